@@ -1,0 +1,3 @@
+from fsspark.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,148 @@
+"""Flags and the TOML file, both made from the declared options."""
+
+import argparse
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from fsspark import __version__
+from fsspark.errors import InputError, suggestion
+from fsspark.options import COMMA_LISTS, GROUPS, SPECS, Options, flag
+
+
+class Command(NamedTuple):
+    module: str
+    help: str
+    publishes: bool = True
+
+
+COMMANDS = {
+    "demo": Command("demo", "select terms from Python's own docstrings; needs no data"),
+    "score": Command("selecting", "count and score every feature"),
+    "select": Command("selecting", "select the best features by a method"),
+    "search": Command("searching", "search for the best or the smallest subset"),
+    "evaluate": Command("evaluating", "compare methods and sizes with a classifier, and recommend one"),
+    "rescore": Command("rescoring", "select again, counting only the files that have changed"),
+    "transform": Command("transforming", "turn records into vectors of the selected features"),
+    "runs": Command("history", "list the runs in OUT", publishes=False),
+    "rollback": Command("history", "point LATEST at an earlier run", publishes=False),
+}
+METHODS_HELP = """methods:
+  rankings        df, ig, gain-ratio, chi2; and chi2, pmi, ig or bns followed by -max, -avg or -round-robin
+  without labels  mst, pil, term-strength
+  by redundancy   least-squares, mrmr, jmi, cmim"""
+SEARCH_HELP = """strategies:
+  depth-first, breadth-first, branch-and-bound, greedy, best-first, beam, random, eliminate, genetic
+measures:
+  inconsistency, information-gain, gain-ratio, cfs, accuracy, precision, recall, f1-micro, f1-macro"""
+PLACEHOLDERS = {int: "N", float: "X", str: "TEXT"}
+
+
+class Request(NamedTuple):
+    command: str
+    inputs: list[str]
+    out: str
+    options: Options
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def _names(command: str) -> list[str]:
+    return [name for name, spec in SPECS.items() if spec.group in (*GROUPS[command], "run")]
+
+
+def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
+    groups = {group: parser.add_argument_group(f"{group} options") for group in (*GROUPS[command], "run")}
+    groups["run"].add_argument("--config", metavar="FILE.toml", help="options from a file; a flag wins over it")
+    groups["run"].add_argument("--version", action="version", version=f"fsspark {__version__}")
+    for name in _names(command):
+        spec, default = SPECS[name], getattr(Options(), name)
+        flags = [spec.short, flag(name)] if spec.short else [flag(name)]
+        help = spec.help if default in (None, ()) or spec.kind is bool else f"{spec.help} (default: {default})"
+        how: dict[str, Any] = {"action": "append" if spec.many else "store"}
+        how["metavar"] = "|".join(spec.choices) or PLACEHOLDERS.get(spec.kind, "") + ",..." * (name in COMMA_LISTS)
+        how = {"action": argparse.BooleanOptionalAction} if spec.kind is bool else how
+        groups[spec.group].add_argument(*flags, dest=name, help=help, **how)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fsspark", description="Exact, fast feature selection on Apache Spark.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"fsspark {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        own = commands.add_parser(
+            name,
+            help=command.help,
+            description=f"{command.help[0].upper()}{command.help[1:]}.",
+            usage=f"fsspark {name} "
+            + ("[-o OUT]" if name == "demo" else "INPUT... -o OUT" if command.publishes else "OUT")
+            + " [options]",
+            epilog=SEARCH_HELP if name == "search" else METHODS_HELP if "method" in GROUPS[name] else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if not command.publishes:
+            own.add_argument("folder", nargs="?", metavar="OUT", help="the folder of runs")
+        elif name != "demo":
+            own.add_argument("input", nargs="*", metavar="INPUT", help="files, folders, globs, or earlier runs")
+        if name == "rollback":
+            own.add_argument("--to", dest="input", nargs=1, metavar="ID", help="the run (default: the one before)")
+        own.add_argument("-o", "--output", metavar="OUT", help="the folder of runs")
+        _add_options(own, name)
+    return parser
+
+
+def _typed(name: str, given: Any) -> Any:
+    """A flag's text as its option's type. What does not convert is left for the option to refuse."""
+    if isinstance(given, list):
+        return [_typed(name, item) for text in given for item in (text.split(",") if name in COMMA_LISTS else [text])]
+    try:
+        return None if given is None else SPECS[name].kind(given.strip() if name in COMMA_LISTS else given)
+    except ValueError:
+        return given
+
+
+def read_config(path: str) -> dict[str, Any]:
+    try:
+        config = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the configuration {path}: {error}.") from None
+    known = [*SPECS, "input", "output"]
+    config = {key.replace("-", "_"): value for key, value in config.items()}
+    for key in config:
+        if key not in known:
+            hint = suggestion(key.replace("_", "-"), (name.replace("_", "-") for name in known))
+            raise InputError(f"{path} has the unknown key {key.replace('_', '-')!r}.{hint}")
+    for name in COMMA_LISTS:
+        if isinstance(config.get(name), str):
+            config[name] = _typed(name, [config[name]])
+    return config
+
+
+def parse(arguments: Sequence[str]) -> Request:
+    parser = build_parser()
+    parsed, rest = parser.parse_known_args(arguments or ["--help"])
+    given, command = vars(parsed), parsed.command
+    for word in rest:
+        if word.startswith("-") or not COMMANDS[command].publishes or command == "demo":
+            hint = suggestion(word.partition("=")[0], map(flag, _names(command)))
+            raise InputError(f"`fsspark {command}` does not take {word}.{hint} See `fsspark {command} --help`.")
+    config = read_config(parsed.config) if parsed.config else {}
+    inputs, out = config.pop("input", []), config.pop("output", None)
+    inputs = (given.get("input") or []) + rest or (inputs if COMMANDS[command].publishes else [])
+    inputs = inputs if isinstance(inputs, list) else [inputs]
+    out = given.get("folder") or parsed.output or out or ("fsspark-demo" if command == "demo" else None)
+    if not inputs and command != "demo" and COMMANDS[command].publishes:
+        raise InputError(f"Name the input: fsspark {command} INPUT... -o OUT")
+    if not out:
+        raise InputError("Name the folder of runs with -o OUT.")
+    if not all(isinstance(path, str) and path for path in (*inputs, out)):
+        raise InputError("Each input and the output must be a path.")
+    options = Options().updated(**{name: config[name] for name in _names(command) if name in config})
+    flags = {name: _typed(name, given[name]) for name in _names(command)}
+    flags["conf"] = [*options.conf, *(flags["conf"] or [])]
+    return Request(command, inputs, out, options.updated(**flags))

@@ -1,0 +1,90 @@
+"""Results, on stdout."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fsspark.cli.terminal import printable
+from fsspark.report.sentences import headlines
+from fsspark.store.runs import Run
+
+TOP = 15
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for at, name in enumerate(header):
+        numeric = all(not isinstance(row[at], str) or not row[at] for row in rows)
+        table.add_column(name, justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(cell)) for cell in row))
+    console = Console(highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)
+    print()
+
+
+def _cell(cell: Any) -> str:
+    if isinstance(cell, str):
+        return printable(cell)
+    return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.4f}"
+
+
+def show_run(run: Run, as_json: bool) -> None:
+    manifest = run.manifest
+    if as_json:
+        print(json.dumps(manifest | {"run": run.path}, indent=2))
+        return
+    if "evaluation" in manifest:
+        _curves(manifest["evaluation"])
+    elif "best" in manifest:
+        _table(["feature", "ig"], list(manifest["best"].items())[:TOP])
+    elif manifest["command"] != "transform":
+        chosen = run.selection
+        columns = {"#": range(1, len(chosen) + 1), "feature": chosen.features, "score": chosen.scores, "df": chosen.df}
+        columns |= {name: own for name, own in (("points to", chosen.categories), ("partner", chosen.partners)) if own}
+        _table(list(columns), zip(*(column[:TOP] for column in columns.values()), strict=True))
+    for line in headlines(manifest):
+        print(printable(line))
+    print(f"Run:    {printable(run.path)}")
+    print(f"Report: {printable(run.path)}/report.html")
+
+
+def _curves(evaluation: dict[str, Any]) -> None:
+    metric, points = evaluation["metric"], evaluation["curves"]
+    sizes = sorted({point["k"] for point in points if point["method"] != "all"})
+    rows: dict[str, dict[int, float]] = {}
+    for point in points:
+        if point["method"] != "all":
+            rows.setdefault(point["method"], {})[point["k"]] = point[metric.replace("-", "_")]
+    _table(
+        [metric, *(f"k={k:,}" for k in sizes)], ([name, *(own.get(k, "") for k in sizes)] for name, own in rows.items())
+    )
+
+
+def show_runs(runs: Sequence[Run], latest: Run | None, as_json: bool) -> None:
+    rows = [
+        {
+            "id": run.id,
+            "latest": latest is not None and run.id == latest.id,
+            **{
+                key: run.manifest.get(key)
+                for key in ("command", "method", "documents", "selected", "stopped_by_guards")
+            },
+        }
+        for run in runs
+    ]
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    header = ["id", "command", "method", "documents", "selected"]
+    states = ["LATEST" if row["latest"] else "stopped by a guard" if row["stopped_by_guards"] else "" for row in rows]
+    _table(
+        [*header, ""], ([*(row[key] or "" for key in header), state] for row, state in zip(rows, states, strict=True))
+    )

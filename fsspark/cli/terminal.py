@@ -1,0 +1,97 @@
+"""Progress, notes, warnings and errors, on stderr."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from fsspark.journal import Listener
+
+SECONDS_BETWEEN_LOG_LINES = 15
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelt out, so that none can steer the terminal."""
+    return "".join(char if char.isprintable() or char.isalnum() else ascii(char)[1:-1] for char in text)
+
+
+class Terminal(Listener):
+    """A live bar on a terminal; in a log, a line now and then."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._console = Console(file=sys.stderr, highlight=False, soft_wrap=True)
+        text = [TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("stage", "detail")]
+        self._bar = Progress(
+            *(SpinnerColumn(), text[0], BarColumn(30), TimeElapsedColumn(), text[1]),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=quiet or not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("", total=None, stage="Working", detail="")
+        self._stages: list[str] = []
+        self._counted_at: int | None = None
+        self._logged = time.monotonic()
+
+    def begin(self, stage: str) -> None:
+        self._stages.append(stage)
+        if self._counted_at is None:
+            self._show(0, None, "")
+
+    def end(self) -> None:
+        self._stages.pop()
+        if self._counted_at is not None and len(self._stages) < self._counted_at:
+            self._counted_at = None
+
+    def advance(self, done: float, total: float | None, detail: str) -> None:
+        self._counted_at = len(self._stages)
+        self._show(done, total, detail)
+
+    def _show(self, done: float, total: float | None, detail: str) -> None:
+        stage = (self._stages[: self._counted_at] or ["Working"])[-1]
+        self._bar.update(self._task, completed=min(done, 0.999 * total) if total else 0, stage=stage, detail=detail)
+        self._bar.tasks[0].total = total
+        if self._bar.disable and detail and time.monotonic() - self._logged > SECONDS_BETWEEN_LOG_LINES:
+            self._logged = time.monotonic()
+            self.note(f"{stage}: {detail}")
+
+    @contextmanager
+    def watching(self, tasks: Callable[[], tuple[int, int]]) -> Iterator[None]:
+        """Show the bar. It follows Spark's tasks, except in a stage that counts its own progress."""
+        stop = threading.Event()
+
+        def watch() -> None:
+            with suppress(Exception):  # if Spark dies, the main thread says why
+                while not stop.wait(0.5) and not self._quiet:
+                    done, total = tasks()
+                    if total and self._counted_at is None:
+                        self._show(done, total if done else None, f"{done:,} of {total:,} tasks")
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        if not self._bar.disable:
+            self._bar.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            watcher.join(2)
+            if not self._bar.disable:
+                self._bar.stop()
+
+    def note(self, message: str) -> None:
+        if not self._quiet:
+            self._console.print(Text(printable(message), "dim"))
+
+    def warn(self, message: str) -> None:
+        self._console.print(Text.assemble(("warning: ", "yellow"), printable(message)))
+
+    def error(self, message: str) -> None:
+        self._console.print(Text.assemble(("error: ", "bold red"), printable(message)))

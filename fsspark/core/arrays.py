@@ -1,0 +1,104 @@
+"""Array types, the one rule for ranking, and bridges between NumPy and Arrow."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+Array = NDArray[Any]
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.int64]
+
+DECIMALS = 10
+
+
+def rounded(values: Any) -> Any:
+    """Values as they are ranked, tied and tested against bounds. They are stored unrounded."""
+    return np.round(values, DECIMALS)
+
+
+def best_first(scores: Array, k: int | None = None) -> IntArray:
+    """Positions of the k highest scores. Features are numbered in name order, so ties go to the first name."""
+    keys = -rounded(scores)
+    if k is None or k >= len(keys):
+        return np.argsort(keys, kind="stable")
+    contenders = np.flatnonzero(keys <= np.partition(keys, k - 1)[k - 1])
+    return contenders[np.argsort(keys[contenders], kind="stable")[:k]]
+
+
+def divide_or_zero(top: Any, bottom: Any) -> FloatArray:
+    out = np.zeros(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
+    return np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
+
+
+def offsets_of(lengths: Any) -> IntArray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def owners(offsets: Array) -> IntArray:
+    """The row of each item in a ragged array."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def spans(sizes: Array, limit: float) -> Iterator[slice]:
+    """Consecutive slices whose sizes add up to less than `limit` plus their last item."""
+    starts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // max(limit, 1), prepend=-1))
+    for start, stop in pairwise([*starts.tolist(), len(sizes)]):
+        yield slice(start, stop)
+
+
+def unpack(lists: pa.Array) -> tuple[pa.Array, IntArray]:
+    """The items and offsets of an Arrow list array. A null list is empty."""
+    return lists.flatten(), offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def pack(items: pa.Array, offsets: Array) -> pa.Array:
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items)
+
+
+def flags(booleans: pa.Array) -> Array:
+    """An Arrow boolean array in NumPy, with null as false."""
+    return booleans.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def distinct(values: pa.Array) -> tuple[pa.Array, Array]:
+    """The distinct values, and the position of each value among them. Null is a value."""
+    encoded = values.dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def positions(values: pa.Array, among: pa.Array) -> Array:
+    """The position of each value, or -1."""
+    return pc.index_in(values, value_set=among).fill_null(-1).to_numpy()
+
+
+def ones(columns: Array, offsets: Array, width: int) -> csr_matrix:
+    """A sparse matrix with a 1 for each item of a ragged array; repeats add up in any product."""
+    return csr_matrix((np.ones(len(columns), np.int32), columns, offsets), shape=(len(offsets) - 1, width))
+
+
+def presence(matrix: csr_matrix) -> csr_matrix:
+    return ones(matrix.indices, matrix.indptr, matrix.shape[1])
+
+
+def sum_rows(matrix: csr_matrix, targets: Array, height: int) -> csr_matrix:
+    """Row i is added into row targets[i]."""
+    return ones(targets, np.arange(len(targets) + 1), height).T.tocsr() @ matrix
+
+
+def move_columns(matrix: csr_matrix, targets: Array, width: int) -> csr_matrix:
+    """Column j becomes column targets[j], or is dropped where that is -1."""
+    columns = targets[matrix.indices]
+    kept = columns >= 0
+    moved = csr_matrix((matrix.data[kept], columns[kept], offsets_of(kept)[matrix.indptr]), (matrix.shape[0], width))
+    moved.sort_indices()
+    return moved
+
+
+def sparse_bytes(matrix: csr_matrix) -> int:
+    return matrix.data.nbytes + matrix.indices.nbytes + matrix.indptr.nbytes

@@ -1,0 +1,100 @@
+"""A batch of documents or table rows: what every reader yields and every job consumes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_matrix
+
+from fsspark.core.arrays import Array, distinct, move_columns, ones, positions, spans, unpack
+from fsspark.core.tokens import Bag, Tokeniser
+
+TOKENS = pa.list_(pa.string())
+SPARSE = pa.list_(pa.struct([("index", pa.int64()), ("value", pa.float64())]))
+TOKENISED_AT_ONCE = 4 << 20  # bytes; the distinct chunks of this much text stay in the processor's cache
+
+
+def kind_of(content: pa.Array | pa.Table) -> str:
+    """text, tokens, sparse or table."""
+    if isinstance(content, pa.Table):
+        return "table"
+    return "text" if pa.types.is_string(content.type) else "tokens" if content.type == TOKENS else "sparse"
+
+
+def bag_of(content: pa.Array, tokeniser: Tokeniser) -> Bag:
+    """The terms of text or tokens, or the non-zero sparse features, named by their index."""
+    if kind_of(content) != "sparse":
+        return tokeniser.bag(content)
+    entries, offsets = unpack(content)
+    indices, ids = distinct(entries.field("index"))
+    values = csr_matrix((entries.field("value").to_numpy(), ids, offsets), (len(content), len(indices)), copy=True)
+    values.eliminate_zeros()
+    return Bag(indices.cast(pa.string()), values)
+
+
+def small_spans(content: pa.Array | pa.Table) -> Iterator[slice]:
+    """Slices of a batch that are each quick and small to tokenise."""
+    if kind_of(content) == "text":
+        return spans(pc.binary_length(content).fill_null(0).to_numpy(), TOKENISED_AT_ONCE)
+    return iter([slice(0, len(content))])
+
+
+@dataclass(frozen=True)
+class Documents:
+    content: Any
+    """An Arrow array of strings, TOKENS or SPARSE; or an Arrow table of string and float64 columns."""
+    labels: pa.Array
+    """A list of distinct labels for each document; empty where it has none."""
+    groups: pa.Array | None = None
+    file: str = ""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: slice | Array) -> "Documents":
+        """A slice, or the rows where a mask is true."""
+
+        def pick(column: Any) -> Any:
+            return column[rows] if isinstance(rows, slice) else column.filter(pa.array(rows))
+
+        groups = None if self.groups is None else pick(self.groups)
+        return replace(self, content=pick(self.content), labels=pick(self.labels), groups=groups)
+
+    def labelled(self) -> Array:
+        return np.diff(unpack(self.labels)[1]) > 0
+
+    def memberships(self, categories: tuple[str, ...] | None = None) -> tuple[tuple[str, ...], csr_matrix]:
+        """The categories (by default those that occur), and who is in which, shape (documents, categories)."""
+        labels, offsets = unpack(self.labels)
+        names, ids = distinct(labels)
+        if categories is None:
+            categories = tuple(sorted(names.to_pylist()))
+        targets = positions(names, pa.array(categories, pa.string()))
+        return categories, move_columns(ones(ids, offsets, len(names)), targets, len(categories))
+
+    def keys(self) -> Array:
+        """A 64-bit digest of each row's content and labels, which stands in for a row number that Spark cannot give."""
+        if kind_of(self.content) == "table":
+            names = sorted(self.content.column_names)
+            cells = zip(*(self.content[name].to_pylist() for name in names), strict=True)
+            content = [[pair for pair in zip(names, row, strict=True) if pair[1] is not None] for row in cells]
+        else:
+            content = self.content.to_pylist()
+        return digests([(row or "", sorted(own)) for row, own in zip(content, self.labels.to_pylist(), strict=True)])
+
+
+def digests(values: list[Any]) -> Array:
+    data = b"".join(blake2b(ascii(value).encode(), digest_size=8).digest() for value in values)
+    return np.frombuffer(data, "<u8")
+
+
+def uniform(keys: Array, seed: int, purpose: str) -> Array:
+    """A number in [0, 1) for each key, fixed by the seed and independent for each purpose (SplitMix64's mixer)."""
+    mixed = keys ^ digests([(seed, purpose)])
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return (mixed >> np.uint64(11)) * 2.0**-53

@@ -1,0 +1,1 @@
+"""Selection from pairs of features or documents, with no labels."""

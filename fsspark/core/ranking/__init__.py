@@ -1,0 +1,1 @@
+"""Scores of single features, and the ways to turn them into a selection."""

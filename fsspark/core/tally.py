@@ -1,0 +1,193 @@
+"""Document counts of terms, by category. Tallies add, which is all that map-reduce needs."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_matrix, hstack, vstack
+
+from fsspark.core.arrays import (
+    Array,
+    IntArray,
+    distinct,
+    flags,
+    move_columns,
+    pack,
+    positions,
+    presence,
+    sum_rows,
+    unpack,
+)
+from fsspark.core.documents import Documents, bag_of
+from fsspark.core.tokens import Tokeniser
+from fsspark.errors import InputError
+
+EVERY = ""
+"""The term that every document holds. Its row gives N and the size of each category."""
+MOST_CATEGORIES = 50_000
+LABELLED, UNLABELLED, FIRST_CATEGORY = range(3)
+
+SCHEMA = pa.schema(
+    [
+        ("feature", pa.string()),
+        ("labelled", pa.int64()),
+        ("unlabelled", pa.int64()),
+        ("categories", pa.list_(pa.string())),
+        ("counts", pa.list_(pa.int64())),
+    ]
+)
+
+
+@dataclass
+class Totals:
+    """How many documents there are: with labels, without, and in each category."""
+
+    labelled: int = 0
+    unlabelled: int = 0
+    sizes: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, documents: Documents) -> "Totals":
+        labelled = int(documents.labelled().sum())
+        return cls(labelled, len(documents) - labelled, Counter(documents.labels.flatten().to_pylist()))
+
+    def __add__(self, other: "Totals") -> "Totals":
+        sizes = self.sizes.copy()
+        sizes.update(other.sizes)
+        check_category_count(len(sizes))
+        sizes = Counter({name: size for name, size in sizes.items() if size})
+        return Totals(self.labelled + other.labelled, self.unlabelled + other.unlabelled, sizes)
+
+    @property
+    def documents(self) -> int:
+        return self.labelled + self.unlabelled
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return tuple(sorted(self.sizes))
+
+    @property
+    def size_array(self) -> IntArray:
+        return np.array([self.sizes[name] for name in self.categories], np.int64)
+
+
+def check_category_count(count: int) -> None:
+    if count > MOST_CATEGORIES:
+        raise InputError(
+            f"There are more than {MOST_CATEGORIES:,} categories, which is the limit. "
+            "The label column may be an identifier: name the right one with --label-column."
+        )
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`counts` has a row for each feature. Its columns are LABELLED, UNLABELLED and then the categories."""
+
+    features: pa.Array
+    categories: tuple[str, ...]
+    counts: csr_matrix
+
+    @classmethod
+    def of(cls, documents: Documents, tokeniser: Tokeniser) -> "Tally":
+        terms, values = bag_of(documents.content, tokeniser)
+        categories, members = documents.memberships()
+        labelled = documents.labelled()
+        columns = hstack([csr_matrix(np.column_stack([labelled, ~labelled])), members], "csr", np.int32)
+        counts = vstack([(columns.T.tocsr() @ presence(values)).T.tocsr(), csr_matrix(columns.sum(axis=0))], "csr")
+        return cls(pa.concat_arrays([terms, pa.array([EVERY])]), categories, counts.astype(np.int64))
+
+    @classmethod
+    def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """The sum, without the features whose counts cancel."""
+        categories = tuple(sorted(set().union(*(tally.categories for tally in tallies))))
+        check_category_count(len(categories))
+        features, ids = distinct(pa.concat_arrays([tally.features for tally in tallies]))
+        stacked = vstack([tally.aligned(categories).counts for tally in tallies], "csr")
+        total = cls(features, categories, sum_rows(stacked, ids, len(features)))
+        used = np.diff(total.counts.indptr) > 0
+        return total if used.all() else total.take(np.flatnonzero(used))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __neg__(self) -> "Tally":
+        return replace(self, counts=-self.counts)
+
+    @property
+    def nbytes(self) -> int:
+        return self.features.nbytes + 12 * self.counts.nnz + 4 * len(self)
+
+    def take(self, rows: Array) -> "Tally":
+        return Tally(self.features.take(rows), self.categories, self.counts[rows])
+
+    def only(self, features: pa.Array) -> "Tally":
+        return self.take(np.flatnonzero(flags(pc.is_in(self.features, value_set=features))))
+
+    def sorted(self) -> "Tally":
+        return self.take(pc.sort_indices(self.features).to_numpy())
+
+    def aligned(self, categories: tuple[str, ...]) -> "Tally":
+        """The same counts, with a column for each of these categories."""
+        if categories == self.categories:
+            return self
+        at = positions(pa.array(self.categories, pa.string()), pa.array(categories, pa.string()))
+        targets = np.concatenate([[LABELLED, UNLABELLED], np.where(at < 0, -1, at + FIRST_CATEGORY)])
+        return Tally(self.features, categories, move_columns(self.counts, targets, FIRST_CATEGORY + len(categories)))
+
+    def df(self, labelled_only: bool) -> IntArray:
+        columns = self.counts[:, : UNLABELLED if labelled_only else FIRST_CATEGORY]
+        return np.asarray(columns.sum(axis=1)).ravel()
+
+    def cells(self) -> csr_matrix:
+        """A, shape (features, categories)."""
+        return self.counts[:, FIRST_CATEGORY:].sorted_indices()
+
+    def totals(self) -> Totals:
+        row = np.asarray(self.only(pa.array([EVERY])).counts.sum(axis=0)).ravel().tolist()
+        sizes = {name: size for name, size in zip(self.categories, row[FIRST_CATEGORY:], strict=True) if size}
+        return Totals(row[LABELLED], row[UNLABELLED], Counter(sizes))
+
+    def split(self, shards: int) -> Iterator[tuple[int, "Tally"]]:
+        """Parts by a hash of the feature, so that each feature meets its other counts in one shard."""
+        hashes = np.fromiter(map(zlib.crc32, self.features.view(pa.binary()).to_pylist()), np.int64, len(self))
+        shard = hashes % shards
+        order = np.argsort(shard, kind="stable")
+        used, starts = np.unique(shard[order], return_index=True)
+        return ((int(number), self.take(rows)) for number, rows in zip(used, np.split(order, starts[1:]), strict=False))
+
+    def to_table(self) -> pa.Table:
+        cells = self.cells()
+        labelled = self.df(labelled_only=True)
+        names = pa.array(self.categories, pa.string()).take(cells.indices)
+        columns = [self.features, labelled, self.df(labelled_only=False) - labelled]
+        return pa.table([*columns, pack(names, cells.indptr), pack(pa.array(cells.data), cells.indptr)], schema=SCHEMA)
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Tally":
+        column = {name: table[name].combine_chunks() for name in SCHEMA.names}
+        labels, offsets = unpack(column["categories"])
+        names, ids = distinct(labels)
+        cells = csr_matrix((column["counts"].flatten().to_numpy(), ids, offsets), (len(table), len(names)))
+        dfs = csr_matrix(np.column_stack([column["labelled"].to_numpy(), column["unlabelled"].to_numpy()]))
+        return cls(column["feature"], tuple(names.to_pylist()), hstack([dfs, cells], "csr", np.int64))
+
+
+def combine(tallies: Iterable[Tally], limit: float = float("inf")) -> Iterator[Tally]:
+    """Add tallies as they come. A sum that passes `limit` bytes is given out, and a new one begun."""
+    waiting: list[Tally] = []
+    size, merge_at = 0, 24 << 20
+    for tally in tallies:
+        waiting.append(tally)
+        size += tally.nbytes + 4096
+        if size >= merge_at:
+            waiting = [Tally.sum(waiting)]
+            if waiting[0].nbytes >= limit:
+                yield waiting.pop()
+            size = sum(kept.nbytes for kept in waiting)
+            merge_at = max(merge_at, 2 * size)
+    if waiting:
+        yield Tally.sum(waiting)

@@ -1,0 +1,82 @@
+"""What a run has to say while it works: stages, progress, notes and warnings.
+
+Library code calls the functions here. The command line shows them; a Python caller gets ordinary warnings.
+"""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class FsSparkWarning(UserWarning):
+    """Something in the data or the options that the user should know of."""
+
+
+class Listener:
+    """Receives a run's news. This one passes on warnings and ignores the rest."""
+
+    def begin(self, stage: str) -> None: ...
+
+    def end(self) -> None: ...
+
+    def advance(self, done: float, total: float | None, detail: str) -> None: ...
+
+    def note(self, message: str) -> None: ...
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, FsSparkWarning, stacklevel=4)
+
+
+class Journal:
+    """The warnings and timings of one run, for its manifest."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.listener = listener
+        self.warnings: list[str] = []
+        self.timings: dict[str, float] = {}
+
+
+_active: ContextVar[Journal | None] = ContextVar("journal", default=None)
+
+
+def _current() -> Journal:
+    return _active.get() or Journal(Listener())
+
+
+@contextmanager
+def recording(listener: Listener | None = None) -> Iterator[Journal]:
+    """Keep a new journal, which reports to `listener` or else to the current one."""
+    journal = Journal(listener or _current().listener)
+    token = _active.set(journal)
+    try:
+        yield journal
+    finally:
+        _active.reset(token)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    journal, start = _current(), time.perf_counter()
+    journal.listener.begin(name)
+    try:
+        yield
+    finally:
+        journal.timings[name] = round(journal.timings.get(name, 0) + time.perf_counter() - start, 3)
+        journal.listener.end()
+
+
+def advance(done: float, total: float | None, detail: str = "") -> None:
+    _current().listener.advance(done, total, detail)
+
+
+def note(message: str) -> None:
+    _current().listener.note(message)
+
+
+def warn(message: str) -> None:
+    journal = _current()
+    if message not in journal.warnings:
+        journal.warnings.append(message)
+        journal.listener.warn(message)

@@ -1,0 +1,39 @@
+"""A folder for each class, and a file for each document."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Audit, Reading, Records
+
+
+def read_documents(files: Iterable[tuple[Iterable[bytes], Reading]]) -> Iterator[Records]:
+    """Many files share a batch, which is named after the last."""
+    rows: list[tuple[str, str | None, str]] = []
+    size = 0
+    for chunks, reading in files:
+        text = _text(chunks, reading)
+        rows.append((reading.piece.path, reading.piece.columns[0][1], text))
+        size += len(text) + 100
+        if size > BATCH_BYTES:
+            yield _batch(rows)
+            rows, size = [], 0
+    if rows:
+        yield _batch(rows)
+
+
+def _text(chunks: Iterable[bytes], reading: Reading) -> str:
+    data = bytearray()
+    for chunk in chunks:
+        data += chunk
+        if len(data) > LARGEST_RECORD:
+            raise reading.too_large(None)
+    try:
+        return data.decode(reading.options.encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise reading.undecodable(error, 0) from None
+
+
+def _batch(rows: list[tuple[str, str | None, str]]) -> Records:
+    columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
+    return Records(pa.table(columns, names=["file", "label", "text"]), rows[-1][0], Audit())

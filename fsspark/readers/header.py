@@ -1,0 +1,77 @@
+"""Finding the header and the delimiter of a delimited file."""
+
+import csv
+from collections.abc import Iterator
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from fsspark.readers.layout import Header
+from fsspark.readers.records import Reading
+
+DELIMITERS = {"csv": ",;\t", "tsv": "\t,;"}
+
+
+class Row(NamedTuple):
+    """One reading of a line: its trimmed cells, and the lines before and through it."""
+
+    cells: list[str]
+    delimiter: str
+    start: int
+    stop: int
+
+    @property
+    def extent(self) -> int:
+        return max((at + 1 for at, cell in enumerate(self.cells) if cell), default=0)
+
+
+def dialect(reading: Reading, delimiter: str) -> dict[str, Any]:
+    quote = reading.options.quote or ('"' if reading.piece.format == "csv" else "none")
+    if quote == delimiter:
+        raise reading.refuse(None, "--quote and --delimiter must differ.")
+    if quote == "none":
+        return {"delimiter": delimiter, "quoting": csv.QUOTE_NONE}
+    return {"delimiter": delimiter, "quotechar": quote, "skipinitialspace": delimiter != " "}
+
+
+def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
+    for start, line in enumerate(lines):
+        for delimiter in (reading.options.separator or DELIMITERS[reading.piece.format]) if line.strip() else "":
+            reader = csv.reader(lines[start : start + 20], **dialect(reading, delimiter))
+            row = Row([cell.strip() for cell in next(reader)], delimiter, start, start + reader.line_num)
+            if row.extent and not (start == 0 and line.lower().startswith("sep=")):
+                yield row
+
+
+def find_header(lines: list[str], reading: Reading) -> Row | None:
+    """The first row that holds the wanted columns, among a file's first lines. None if the file is blank."""
+    options, rows = reading.options, []
+    given = [name for name, _ in reading.piece.columns]
+    if options.columns:
+        first = list(_rows([line for line in lines if line.strip()][:1], reading))
+        fitting = [row for row in first if len(row.cells) == len(options.columns)] + first
+        return Row(list(options.columns), fitting[0].delimiter, 0, 0) if first else None
+    unlabelled = None
+    for row in _rows(lines, reading):
+        header = Header([cell for cell in row.cells if len(cell) < 256] + given)
+        if options.table:
+            as_wide = sum(row.delimiter == above.delimiter and above.extent >= row.extent for above in rows)
+            fits = row.extent > 1 and as_wide < 3
+        else:
+            fits = None not in header.texts(options)
+            if fits and (unlabelled is None or (row.start == unlabelled.start and row.extent > unlabelled.extent)):
+                unlabelled = row
+        if fits and header.label(options) and (row.extent > 1 or not given):
+            return row
+        rows.append(row)
+    if rows and "\0" in lines[0]:
+        raise reading.undecodable(UnicodeError(), 0)
+    return unlabelled or _first_full_row(rows)
+
+
+def _first_full_row(rows: list[Row]) -> Row | None:
+    """With no name to go by: the first row that is as wide as most. A comma comes last, as numbers may hold one."""
+    for delimiter in dict.fromkeys(["\t", ";", *(row.delimiter for row in rows)]):
+        own = [row for row in rows if row.delimiter == delimiter]
+        if own and (usual := median_low(row.extent for row in own)) > 1:
+            return next(row for row in own if row.extent >= usual)
+    return max(rows[:3], key=lambda row: row.extent, default=None)

@@ -1,0 +1,38 @@
+"""The tokeniser that the options ask for."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from fsspark.core.stop_words import ENGLISH
+from fsspark.core.tokens import Tokeniser
+from fsspark.errors import InputError, listing
+from fsspark.options import Options
+
+
+def tokeniser_of(options: Options) -> Tokeniser:
+    if options.stem is not None:
+        import Stemmer
+
+        if options.stem not in Stemmer.algorithms():
+            raise InputError(f"--stem cannot be {options.stem!r}: use one of {listing(Stemmer.algorithms(), 99)}.")
+    plain = Tokeniser(pattern=options.token_pattern)
+    stop_words = plain.bag(pa.array(_stop_words(options.stop_words), pa.string())).terms.to_pylist()
+    return replace(
+        plain,
+        stop_words=tuple(sorted(stop_words)),
+        stem=options.stem,
+        ngrams=options.ngrams,
+        drop_numbers=options.drop_numbers,
+    )
+
+
+def _stop_words(name: str | None) -> list[str]:
+    if name is None or name == "english":
+        return list(ENGLISH) if name else []
+    try:
+        lines = Path(name).read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"--stop-words needs 'english' or a UTF-8 file of words: {error}.") from None
+    return [line for line in lines if not line.startswith("#")]

@@ -1,0 +1,52 @@
+"""The geometry of a line chart. The template draws it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 760, 380, 56, 170, 14, 46
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31", "#444444")
+Line = Sequence[tuple[float, float]]
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Round numbers that cover a range."""
+    rough = (high - low or abs(high) or 1) / 5
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    first = math.floor(low / step)
+    return [at * step for at in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def line_chart(
+    lines: dict[str, Line], x_name: str, y_name: str, log_x: bool = False, level: tuple[str, float] | None = None
+) -> dict[str, Any]:
+    """`level` is a named value that is drawn across the chart."""
+    xs = sorted({x for line in lines.values() for x, _ in line})
+    ys = [y for line in lines.values() for _, y in line] + ([level[1]] if level else [])
+    x_ticks, y_ticks = xs[:: len(xs) // 9 + 1] if log_x else _ticks(xs[0], xs[-1]), _ticks(min(ys), max(ys))
+    scale = math.log if log_x else float
+    start, end = scale(x_ticks[0]), scale(max(x_ticks[-1], xs[-1]))
+
+    def across(x: float) -> float:
+        return round(LEFT + (scale(x) - start) / (end - start or 1) * (WIDTH - LEFT - RIGHT), 1)
+
+    def up(y: float) -> float:
+        return round(HEIGHT - BOTTOM - (y - y_ticks[0]) / (y_ticks[-1] - y_ticks[0]) * (HEIGHT - TOP - BOTTOM), 1)
+
+    return {
+        "box": {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": WIDTH - RIGHT, "bottom": HEIGHT - BOTTOM},
+        "x_name": x_name,
+        "y_name": y_name,
+        "x_ticks": [(across(x), f"{x:,.10g}") for x in x_ticks],
+        "y_ticks": [(up(y), f"{y:.4g}") for y in y_ticks],
+        "level": level and (up(level[1]), level[0]),
+        "lines": [
+            {
+                "name": name,
+                "colour": COLOURS[at % len(COLOURS)],
+                "points": [(across(x), up(y), f"{name}: {y:.4f} at {x:,}") for x, y in line],
+            }
+            for at, (name, line) in enumerate(lines.items())
+        ],
+    }

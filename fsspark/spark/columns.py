@@ -1,0 +1,161 @@
+"""Table columns, counted by map-reduce and then typed, binned and scored on the executors."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import RDD
+from scipy.sparse import csr_matrix, hstack
+from scipy.special import chdtrc
+
+from fsspark import journal
+from fsspark.core.arrays import move_columns, rounded
+from fsspark.core.columns import ColumnRules, Profile, ValueCounts, add_counts, cells_of, profile
+from fsspark.core.documents import Documents
+from fsspark.core.numbers import ambiguous_mark
+from fsspark.core.ranking.cutoffs import Cut, ranked
+from fsspark.core.ranking.scores import TABLE_SCORES
+from fsspark.core.tally import Totals
+from fsspark.errors import InputError, listing
+from fsspark.options import Options
+from fsspark.readers.checks import has_classes
+from fsspark.readers.layout import Header
+from fsspark.readers.records import Audit
+from fsspark.spark.blocks import collect, keep, shuffle, whole_waves
+from fsspark.spark.corpus import Corpus
+
+CHUNK_BYTES = 96 << 20
+SHARD_BYTES = 96 << 20
+Part = tuple[str, tuple[str, ...], ValueCounts]
+
+
+class ColumnCounts(NamedTuple):
+    """For each column, the counts of its distinct values in some chunks of rows."""
+
+    parts: RDD[Part]
+    totals: Totals
+    audit: Audit
+
+
+def _chunks(batches: Iterable[Documents]) -> Iterator[list[Documents]]:
+    """Runs of batches with the same columns. Work on a column has a fixed cost, which a wide table needs to spread."""
+    held: list[Documents] = []
+    size = 0
+    for batch in batches:
+        if held and (size > CHUNK_BYTES or batch.content.schema != held[0].content.schema):
+            yield held
+            held, size = [], 0
+        held.append(batch)
+        size += 8 * batch.content.num_columns * len(batch) + 50 * len(batch)
+    if held:
+        yield held
+
+
+def _count(batches: Iterable[Documents]) -> Iterator[Part | Totals]:
+    for chunk in _chunks(batches):
+        rows = Documents(pa.concat_tables(b.content for b in chunk), pa.concat_arrays([b.labels for b in chunk]))
+        categories, members = rows.memberships()
+        weights = hstack([csr_matrix(np.ones((len(rows), 1), np.int32)), members], "csr")
+        names = rows.content.column_names
+        for name, cells in zip(names, cells_of(rows.content, names), strict=True):
+            yield name, categories, ValueCounts(cells, weights).merged()
+        yield Totals.of(rows)
+
+
+def count_columns(corpus: Corpus) -> ColumnCounts:
+    def measure(partition: Iterable[Any]) -> list[tuple[Totals, Audit, int]]:
+        totals, audit, size = Totals(), Audit(), 0
+        for part in partition:
+            if isinstance(part, tuple):
+                size += part[2].values.nbytes + 12 * part[2].counts.nnz + 1000
+            else:
+                totals, audit = (totals + part, audit) if isinstance(part, Totals) else (totals, audit.add(part))
+        return [(totals, audit, size)]
+
+    parts: RDD[Any] = keep(corpus.audited_scan(_count))
+    totals, audit, size = Totals(), Audit(), 0
+    with journal.stage("Counting values"):
+        for own_totals, own_audit, own_size in collect(parts.mapPartitions(measure)):
+            totals, audit, size = totals + own_totals, audit.add(own_audit), size + own_size
+    shards = whole_waves(corpus.spark, size / SHARD_BYTES) if size > 1 << 18 else 1
+    numbered = parts.filter(lambda part: isinstance(part, tuple)).keyBy(lambda part: zlib.crc32(part[0].encode()))
+    return ColumnCounts(shuffle(numbered, shards), totals, audit)
+
+
+def _profiles(parts: Iterable[Part], totals: Totals, rules: ColumnRules) -> Iterator[Profile]:
+    everyone = totals.categories
+    column_of = {name: at for at, name in enumerate(everyone, 1)}
+    seen: dict[str, list[ValueCounts]] = {}
+    for name, categories, (values, counts) in parts:
+        if categories != everyone:
+            counts = move_columns(counts, np.array([0, *map(column_of.get, categories)]), 1 + len(everyone))
+        own = seen.setdefault(name, [])
+        own.append(ValueCounts(values, counts.astype(np.int64)))
+        if len(own) > 16:
+            own[:] = [add_counts(own)]
+    while seen:
+        name, own = seen.popitem()
+        yield profile(name, add_counts(own), totals, rules)
+
+
+def _row(column: Profile, scored: bool) -> dict[str, Any]:
+    row: dict[str, Any] = {"feature": column.coding.name, "df": int(column.rows[:-1].sum())}
+    row["values"] = int(np.count_nonzero(column.rows))
+    if scored:
+        table = column.table[np.diff(column.table.indptr) > 0].toarray()
+        row |= {name: float(score(table, int(table.sum()))) for name, score in TABLE_SCORES.items()}
+        freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
+        row["p_value"] = float(chdtrc(freedom, row["chi2"])) if freedom else 1.0
+    return row
+
+
+class Columns:
+    """A table's fitted columns. `table` is their scores, in name order."""
+
+    def __init__(self, counts: ColumnCounts, options: Options, binning: str, labelled_only: bool) -> None:
+        totals = self.totals = counts.totals
+        self.documents = totals.labelled if labelled_only else totals.documents
+        categorical = tuple(map(Header(sorted(counts.audit.columns)).find, options.categorical))
+        rules = ColumnRules(binning, options.bins, options.decimal, options.missing, categorical)  # type: ignore[arg-type]
+        scored = has_classes(totals)
+        if binning == "mdl" and not scored:
+            raise InputError("MDL binning needs labels of two classes or more. Use --binning quantile.")
+        self.profiles = keep(counts.parts.mapPartitions(lambda parts: _profiles(parts, totals, rules)))
+        with journal.stage("Scoring columns"):
+            found = collect(self.profiles.map(lambda p: (_row(p, scored), p.identifier, p.coding.decimal, p.thousands)))
+        if not found:
+            raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
+        found.sort(key=lambda column: column[0]["feature"])
+        self.table = pa.Table.from_pylist([row for row, *_ in found])
+        self.count = len(found)
+        if any(decimal == "," for _, _, decimal, _ in found):
+            for row, _, _, thousands in found:
+                if thousands is not None:
+                    raise ambiguous_mark(row["feature"], thousands)
+        if identifiers := [row["feature"] for row, identifier, *_ in found if identifier]:
+            journal.warn(
+                f"Column {listing(identifiers)} looks like an identifier: nearly every row has its own value, "
+                "so it may score high and predict nothing. Leave it out with --exclude."
+            )
+
+    def top(self, column: str, cut: Cut) -> pa.Table:
+        ranking = self.table.append_column("score", self.table[column].cast(pa.float64()))
+        if column != "chi2":
+            return cut.apply(ranked(ranking), self.count)
+        # Degrees of freedom differ, so the p-value ranks; the statistic breaks ties, as where p underflows to 0.
+        keys = ranking.append_column("statistic", [rounded(ranking["chi2"].to_numpy())])
+        order = pc.sort_indices(keys, [("p_value", "ascending"), ("statistic", "descending"), ("feature", "ascending")])
+        return cut.apply(ranking.take(order), self.count)
+
+    def only(self, names: Sequence[str]) -> list[Profile]:
+        wanted = set(names)
+        found = {each.coding.name: each for each in collect(self.profiles.filter(lambda p: p.coding.name in wanted))}
+        return [found[name] for name in names]
+
+    @cached_property
+    def whole(self) -> list[Profile]:
+        return self.only(self.table["feature"].to_pylist())

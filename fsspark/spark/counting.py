@@ -1,0 +1,103 @@
+"""Counting as map-reduce: a tally for each partition, then a shard of the sum for each reducer."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from pyspark import RDD
+from pyspark.sql import SparkSession
+
+from fsspark import journal
+from fsspark.core.documents import Documents, small_spans
+from fsspark.core.tally import SCHEMA, Tally, Totals, combine
+from fsspark.core.tokens import Tokeniser
+from fsspark.errors import InputError
+from fsspark.files import Location, locate
+from fsspark.readers.records import Audit
+from fsspark.readers.tokeniser import tokeniser_of
+from fsspark.spark.blocks import collect, keep, shuffle, whole_waves
+from fsspark.spark.corpus import Corpus
+from fsspark.spark.parquet import read_tables, write_tables
+from fsspark.stored import read_json, write_json
+
+MAP_BYTES = 32 << 20
+"""A task hands on its tally once that is this large."""
+SHARD_BYTES = 48 << 20
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Unpruned document counts of every term, by category. They add, and serve any ranking without the text."""
+
+    spark: SparkSession
+    shards: RDD[Tally]
+    totals: Totals
+    audit: Audit
+    tokeniser: Tokeniser
+    text_columns: tuple[str, ...] = ()
+
+    def __add__(self, other: "Counts") -> "Counts":
+        if other.tokeniser != self.tokeniser:
+            raise InputError("These counts were made with different tokeniser options, so they cannot be added.")
+        parts: RDD[Any] = self.shards.union(other.shards)
+        total = reduce_tallies(self.spark, parts, self.tokeniser, self.text_columns)
+        return replace(total, audit=Audit().add(self.audit).add(other.audit))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        folder = locate(path, self.spark)
+        if (folder / "counts.parquet").exists():
+            raise InputError(f"{folder} already holds counts, and nothing is overwritten. Choose another folder.")
+        write_tables(self.spark, self.shards.map(Tally.to_table), SCHEMA, folder / "counts.parquet")
+        about = {"tokeniser": asdict(self.tokeniser), "text_columns": self.text_columns, "audit": self.audit.to_json()}
+        write_json(folder / "counts.json", about | {"documents": self.totals.documents})
+
+    @classmethod
+    def load(cls, spark: SparkSession, path: str | os.PathLike[str]) -> "Counts":
+        folder = locate(path, spark)
+        about = read_json(folder / "counts.json")
+        tokeniser = Tokeniser.from_json(about["tokeniser"])
+        with journal.stage("Loading counts"):
+            counts = reduce_tallies(spark, stored_tallies(spark, folder), tokeniser, tuple(about["text_columns"]))
+        if counts.totals.documents != about["documents"]:
+            raise InputError(f"Part of {folder}/counts.parquet is missing. Restore it, or count again.")
+        return replace(counts, audit=Audit.from_json(about["audit"]))
+
+
+def stored_tallies(spark: SparkSession, folder: Location) -> RDD[Any]:
+    return read_tables(spark, [folder / "counts.parquet"], SCHEMA).map(Tally.from_table)
+
+
+def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
+    small = (Tally.of(batch[rows], tokeniser) for batch in batches for rows in small_spans(batch.content))
+    return combine(small, MAP_BYTES)
+
+
+def count(corpus: Corpus) -> Counts:
+    tokeniser = tokeniser_of(corpus.options)
+    with journal.stage("Counting terms"):
+        parts = corpus.audited_scan(lambda batches: tallies_of(batches, tokeniser))
+        return reduce_tallies(corpus.spark, parts, tokeniser, corpus.options.text_column)
+
+
+def reduce_tallies(
+    spark: SparkSession, parts: RDD[Tally | Audit], tokeniser: Tokeniser, text_columns: tuple[str, ...]
+) -> Counts:
+    """Sum tallies into shards. The parts are measured first, so that a shard fits a worker whatever the vocabulary."""
+
+    def measure(partition: Iterable[Tally | Audit]) -> list[tuple[Totals, Audit, int]]:
+        totals, audit, size = Totals(), Audit(), 0
+        for part in partition:
+            if isinstance(part, Audit):
+                audit.add(part)
+            else:
+                totals, size = totals + part.totals(), size + part.nbytes
+        return [(totals, audit, size)]
+
+    totals, audit, size = Totals(), Audit(), 0
+    for own_totals, own_audit, own_size in collect(keep(parts).mapPartitions(measure)):
+        totals, audit, size = totals + own_totals, audit.add(own_audit), size + own_size
+    shards = whole_waves(spark, size / SHARD_BYTES) if size > 1 << 18 else 1
+    numbered = parts.flatMap(lambda part: () if isinstance(part, Audit) else part.split(shards))
+    summed = shuffle(numbered, shards).mapPartitions(combine).map(Tally.sorted)
+    return Counts(spark, keep(summed), totals, audit, tokeniser, text_columns)

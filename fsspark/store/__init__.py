@@ -1,0 +1,1 @@
+"""Run folders, the LATEST pointer, and what else is kept between runs."""

@@ -1,0 +1,1 @@
+"""A short function for each command."""

@@ -1,0 +1,37 @@
+"""`score` and `select`."""
+
+from pyspark.sql import SparkSession
+
+from fsspark.methods import registry
+from fsspark.methods.dataset import Dataset
+from fsspark.options import Options
+from fsspark.selection import Selection
+from fsspark.spark.corpus import Inputs
+from fsspark.store.runs import Run
+from fsspark.workflows.publishing import Job, job
+
+
+def score(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Run:
+    with job(spark, "score", out, options) as work:
+        data = work.dataset(inputs)
+        features = data.features(labels=True)
+        best = registry.select(data, options.updated(method="ig", k=min(features.count, 20)))
+        work.facts["best"] = dict(zip(best.features, best.scores, strict=True))
+        with work.output.draft() as run:
+            work.write_scores(run, data, features)
+            return work.publish(run)
+
+
+def select(spark: SparkSession, inputs: Inputs, out: str, options: Options, command: str = "select") -> Run:
+    registry.method_name(options)
+    with job(spark, command, out, options) as work:
+        data = work.dataset(inputs)
+        selection = registry.select(data)
+        with work.output.draft() as run:
+            write_selected(work, run, data, selection)
+            return work.publish(run)
+
+
+def write_selected(work: Job, run: Run, data: Dataset, selection: Selection) -> None:
+    work.write_scores(run, data, registry.METHODS[selection.method].features(data))
+    work.write_selection(run, selection)

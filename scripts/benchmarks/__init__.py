@@ -1,0 +1,1 @@
+"""fsspark beside its peers. Run it with scripts/benchmark."""

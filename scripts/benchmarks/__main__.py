@@ -1,0 +1,34 @@
+import argparse
+import os
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.harness import Bench
+
+ROOT = Path(__file__).resolve().parents[2]
+SUITES = {
+    "ranking": ("warm", "cold", "scaling", "unicode", "formats"),
+    "scale": ("vocabulary", "categories", "tall", "wide", "pairs_x10", "genetic_x10"),
+    "pairs": ("pairwise", "dense_tree", "greedy"),
+    "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
+    "quality": ("unlabelled", "least_squares", "variants"),
+    "nightly": ("rescore",),
+}
+HOMES = {name: module for module, names in SUITES.items() for name in names}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("scripts/benchmark", description="Run nothing else on the machine meanwhile.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"what to run (default: all): {', '.join(HOMES)}")
+    parser.add_argument("--rounds", type=int, default=3, help="turns of each contender (default: 3)")
+    parser.add_argument("--data", type=Path, default=os.environ.get("FSSPARK_DATA", ROOT.parent / "shared" / "data"))
+    parser.add_argument("--work", type=Path, default=ROOT / ".benchmark", help="where generated inputs are kept")
+    arguments = parser.parse_args()
+    for unknown in set(arguments.names) - set(HOMES):
+        parser.error(f"there is no benchmark {unknown}")
+    if not (arguments.data / "newsgroups").is_dir():
+        parser.error(f"{arguments.data} does not hold the corpora: see docs/benchmarks.md")
+    bench = Bench(arguments.data, arguments.work.resolve(), arguments.rounds)
+    for name in arguments.names or HOMES:
+        run = getattr(import_module(f"benchmarks.{HOMES[name]}"), name)
+        print(f"\n## {name}: {run.__doc__}", flush=True)
+        run(bench)
