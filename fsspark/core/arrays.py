@@ -45,6 +45,12 @@ def owners(offsets: Array) -> IntArray:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
+def ranges(starts: Array, lengths: Array) -> IntArray:
+    """The ranges [start, start + length), joined."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
 def spans(sizes: Array, limit: float) -> Iterator[slice]:
     """Consecutive slices whose sizes add up to less than `limit` plus their last item."""
     starts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // max(limit, 1), prepend=-1))

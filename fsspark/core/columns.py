@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,11 @@ class Coding:
     cuts: tuple[float, ...] | None = None
     decimal: str = "."
     missing: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Coding":
+        lists: dict[str, Any] = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
+        return cls(**saved | lists)
 
     @property
     def size(self) -> int:

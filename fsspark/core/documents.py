@@ -94,7 +94,7 @@ def digests(values: list[Any]) -> Array:
 
 def uniform(keys: Array, seed: int, purpose: str) -> Array:
     """A number in [0, 1) for each key, fixed by the seed and independent for each purpose (SplitMix64's mixer)."""
-    mixed = keys ^ digests([(seed, purpose)])
+    mixed: Array = keys ^ digests([(seed, purpose)])
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return (mixed >> np.uint64(11)) * 2.0**-53

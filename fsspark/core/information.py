@@ -59,7 +59,6 @@ def gain_ratio(tables: Array, n: int) -> FloatArray:
     return divide_or_zero(mutual_information(tables, n), entropy(tables.sum(axis=-1), n))
 
 
-def symmetrical_uncertainty(table: Array, n: int) -> float:
-    """2 I(X; Y) / (H(X) + H(Y))."""
-    spread = entropy(table.sum(axis=0), n) + entropy(table.sum(axis=1), n)
-    return float(divide_or_zero(2 * mutual_information(table, n), spread))
+def symmetrical_uncertainty(first: Any, second: Any, joint: Any) -> FloatArray:
+    """2 I(X; Y) / (H(X) + H(Y)), from entropies in UNITs."""
+    return divide_or_zero(2 * information(first, second, joint), bits(first) + bits(second))

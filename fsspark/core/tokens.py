@@ -5,7 +5,7 @@ on the distinct chunks only, and a sparse product turns documents x chunks into 
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +66,7 @@ class Tokeniser:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Tokeniser":
-        return cls(**saved | {"stop_words": tuple(saved["stop_words"])})
+        return replace(cls(**saved), stop_words=tuple(saved["stop_words"]))
 
     def bag(self, documents: pa.Array) -> Bag:
         """Term frequencies of an array of strings, or of lists of ready-made tokens."""

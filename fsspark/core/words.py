@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import Array, IntArray, offsets_of
+from fsspark.core.arrays import Array, IntArray, offsets_of, ranges
 
 UNKNOWN, SEPARATOR, SPACED, UNSPACED = range(4)
 UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々]"
@@ -35,14 +35,8 @@ def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
     starts, lengths = edges[:-1], np.diff(edges)
     in_bigrams = (kinds[starts] == UNSPACED) & (lengths > 1)
     words = np.where(in_bigrams, lengths - 1, kinds[starts] != SEPARATOR)
-    first = _ranges(starts, words)
+    first = ranges(starts, words)
     return first, first + np.repeat(np.where(in_bigrams, 2, lengths), words)
-
-
-def _ranges(starts: Array, lengths: Array) -> IntArray:
-    """The ranges [start, start + length), joined."""
-    offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
 def find_words(chunks: list[str]) -> tuple[pa.Array, IntArray]:
@@ -53,6 +47,6 @@ def find_words(chunks: list[str]) -> tuple[pa.Array, IntArray]:
     data = np.frombuffer(text.encode(), np.uint8)
     byte_at = np.flatnonzero(data & 0xC0 != 0x80)  # where each character starts
     sizes = byte_at[ends] - byte_at[starts]
-    buffers = [offsets_of(sizes).astype(np.int32), data[_ranges(byte_at[starts], sizes)]]
+    buffers = [offsets_of(sizes).astype(np.int32), data[ranges(byte_at[starts], sizes)]]
     words = pa.Array.from_buffers(pa.string(), len(starts), [None, *map(pa.py_buffer, buffers)])
     return words, np.diff(np.searchsorted(starts, np.flatnonzero(points == ord("\n"))), prepend=0)

@@ -1,7 +1,7 @@
 """Every method by name. The command line, the Python API and the Estimators all read this table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from fsspark.core.ranking.cutoffs import Cut
 from fsspark.core.ranking.scores import CELL_SCORES, TABLE_SCORES
 from fsspark.core.ranking.terms import COMBINERS
 from fsspark.errors import InputError, listing, suggestion
-from fsspark.methods import ranking
+from fsspark.methods import ranking, redundancy, unlabelled
 from fsspark.methods.dataset import Dataset, Features
 from fsspark.methods.picks import Picks
 from fsspark.options import DEFAULT_K, Options
@@ -26,19 +26,23 @@ class Method:
     """Whether it reads the documents again, so that stored counts are not enough."""
     nested: bool = True
     """Whether the first j features of a selection are the selection for k = j."""
-    cuts: tuple[str, ...] = field(default=("k", "percent", "threshold"))
+    cuts: tuple[str, ...] = ("k", "percent", "threshold")
 
     def features(self, data: Dataset) -> Features:
         return data.features(self.labels, "quantile" if self.documents else "mdl")
 
 
-SIZE_ONLY = ("k", "percent")
 METHODS: dict[str, Method] = {
     "df": Method(partial(ranking.by_column, "df"), labels=False),
     **{name.replace("_", "-"): Method(partial(ranking.by_column, name), tables=True) for name in TABLE_SCORES},
     "chi2": Method(partial(ranking.by_column, "chi2"), tables=True, cuts=("k", "percent", "threshold", "p_value")),
     **{f"{s}-{c}": Method(partial(ranking.by_column, f"{s}_{c}")) for s in CELL_SCORES for c in COMBINERS},
     **{f"{score}-round-robin": Method(partial(ranking.round_robin, score)) for score in CELL_SCORES},
+    "mst": Method(unlabelled.mst, labels=False, tables=True, documents=True),
+    "pil": Method(unlabelled.pil, labels=False, tables=True, documents=True, nested=False, cuts=("k", "percent")),
+    "term-strength": Method(unlabelled.term_strength, labels=False, documents=True),
+    "least-squares": Method(redundancy.least_squares, documents=True),
+    **{n: Method(partial(redundancy.informative, n), tables=True, documents=True) for n in ("mrmr", "jmi", "cmim")},
 }
 ALIASES = {"mi-max": "pmi-max", "mi-avg": "pmi-avg", "pmi": "pmi-max"}
 
@@ -57,6 +61,8 @@ def method_name(options: Options) -> str:
             raise InputError(f"{flag} does not apply to {name}{' (only to chi2)' * (cut == 'p_value')}. Use -k.")
     if options.correction != "none" and options.p_value is None:
         raise InputError("--correction needs --p-value.")
+    if options.candidates is not None and not METHODS[name].documents:
+        raise InputError(f"--candidates does not apply to {name}, which ranks every feature. Drop it.")
     if options.tree and name != "mst":
         raise InputError("--tree needs -m mst.")
     if options.table and options.weight == "pmi":

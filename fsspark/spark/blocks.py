@@ -16,6 +16,7 @@ from fsspark.errors import InputError
 T = TypeVar("T")
 U = TypeVar("U")
 ROWS_AT_ONCE = 50_000
+FRAGMENT = 1 << 16
 _REFUSAL = re.compile(r"fsspark\.errors\.InputError: (.*)")
 
 
@@ -44,7 +45,8 @@ def fold(blocks: RDD[T], add: Callable[[T, T], T]) -> T:
 
 
 def keep(blocks: RDD[T]) -> RDD[T]:
-    return blocks.persist(StorageLevel.MEMORY_AND_DISK)
+    """On the executors' disks, where the operating system caches them. Large blocks would strain a small JVM heap."""
+    return blocks.persist(StorageLevel.DISK_ONLY)
 
 
 def cores(spark: SparkSession) -> int:
@@ -62,8 +64,26 @@ def spread(spark: SparkSession, tasks: Sequence[T]) -> RDD[T]:
 
 
 def shuffle(numbered: RDD[tuple[int, T]], partitions: int) -> RDD[T]:
-    """Each block goes to the partition that it names."""
-    return numbered.partitionBy(partitions, int).values()
+    """Each block goes to the partition that it names.
+
+    PySpark buffers a shuffle by the number of items, not by their size, so blocks travel as small fragments.
+    """
+
+    def cut(task: int, blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, Any]]:
+        for serial, (target, block) in enumerate(blocks):
+            data = pickle.dumps(block, 5)
+            for start in range(0, len(data), FRAGMENT):
+                yield target, ((task, serial), start, len(data), data[start : start + FRAGMENT])
+
+    def join(fragments: Iterable[Any]) -> Iterator[T]:
+        held: dict[tuple[int, int], dict[int, bytes]] = {}
+        for block, start, size, data in fragments:
+            own = held.setdefault(block, {})
+            own[start] = data
+            if len(own) * FRAGMENT >= size:
+                yield pickle.loads(b"".join(data for _, data in sorted(held.pop(block).items())))
+
+    return numbered.mapPartitionsWithIndex(cut).partitionBy(partitions, int).values().mapPartitions(join)
 
 
 def from_frame(frame: DataFrame, work: Callable[[Iterator[pa.Table]], Iterable[U]]) -> RDD[U]:

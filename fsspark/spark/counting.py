@@ -23,7 +23,7 @@ from fsspark.stored import read_json, write_json
 
 MAP_BYTES = 32 << 20
 """A task hands on its tally once that is this large."""
-SHARD_BYTES = 48 << 20
+SHARD_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Counts:
 
 
 def stored_tallies(spark: SparkSession, folder: Location) -> RDD[Any]:
-    return read_tables(spark, [folder / "counts.parquet"], SCHEMA).map(Tally.from_table)
+    return read_tables(spark, folder / "counts.parquet", SCHEMA).map(Tally.from_table)
 
 
 def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:

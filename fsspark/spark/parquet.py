@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -54,11 +54,11 @@ def read_table(file: Location) -> pa.Table:
 
 
 def read_tables(
-    spark: SparkSession, folders: Sequence[Location], schema: pa.Schema, only: tuple[str, list[str]] | None = None
+    spark: SparkSession, folder: Location, schema: pa.Schema, only: tuple[str, list[str]] | None = None
 ) -> RDD[pa.Table]:
-    """The folders' rows; with `only`, those whose named column holds one of the values."""
-    if not all(folder.local for folder in folders):
-        frame = spark.read.schema(from_arrow_schema(schema)).parquet(*(literal(folder.uri) for folder in folders))
+    """The folder's rows; with `only`, those whose named column holds one of the values."""
+    if not folder.local:
+        frame = spark.read.schema(from_arrow_schema(schema)).parquet(literal(folder.uri))
         frame = frame if only is None else frame.where(col(only[0]).isin(only[1]))
         return from_frame(frame, lambda tables: (table.cast(schema) for table in tables))
 
@@ -71,5 +71,5 @@ def read_tables(
         ):
             yield pa.Table.from_batches([batch]).cast(schema)
 
-    parts = [part.path for folder in folders for part in folder.children() if part.name.startswith("part-")]
+    parts = [part.path for part in folder.children() if part.name.startswith("part-")]
     return spread(spark, parts).flatMap(read)

@@ -44,7 +44,7 @@ class Cut:
             return max(math.ceil(rounded(features * self.percent / 100)), 1)
         return min(self.k or features, features)
 
-    def clears(self, scores: Array) -> Array:
+    def clears(self, scores: Array | float) -> Array:
         return rounded(scores) > (-np.inf if self.threshold is None else rounded(self.threshold))
 
     def significant(self, p_values: FloatArray, tests: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fsspark.core.arrays import Array, FloatArray, divide_or_zero
+from fsspark.core.arrays import Array, FloatArray, IntArray, divide_or_zero
 from fsspark.core.information import (
     binary_entropy_units,
     entropy_shares,
@@ -30,6 +30,10 @@ class Contingency(NamedTuple):
         b, c = self.df - self.a, self.size - self.a
         return self.a, b, c, self.n - self.df - c
 
+    def joint_entropy(self) -> IntArray:
+        a, b, c, d = (entropy_shares(cell, self.n) for cell in self.cells())
+        return a + b + c + d
+
     def float_cells(self) -> list[FloatArray]:
         return [np.asarray(cell, np.float64) for cell in self.cells()]
 
@@ -48,10 +52,8 @@ def pointwise_information(table: Contingency) -> FloatArray:
 
 def expected_information(table: Contingency) -> FloatArray:
     """Expected mutual information of the 2 x 2 table."""
-    a, b, c, d = (entropy_shares(cell, table.n) for cell in table.cells())
-    return information(
-        binary_entropy_units(table.df, table.n), binary_entropy_units(table.size, table.n), a + b + c + d
-    )
+    term, category = binary_entropy_units(table.df, table.n), binary_entropy_units(table.size, table.n)
+    return information(term, category, table.joint_entropy())
 
 
 def bi_normal_separation(table: Contingency) -> FloatArray:
