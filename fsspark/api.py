@@ -6,9 +6,11 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from fsspark import journal
 from fsspark.errors import InputError
-from fsspark.methods import registry
+from fsspark.methods import evaluating, registry
 from fsspark.methods.dataset import Dataset
+from fsspark.methods.searching import Search
 from fsspark.options import SPECS, Options, flag
 from fsspark.selection import Selection
 from fsspark.spark import session
@@ -54,6 +56,25 @@ def score(data: Corpus | Counts, **options: Any) -> DataFrame:
 def select(data: Corpus | Counts, method: str | None = None, k: int | None = None, **options: Any) -> Selection:
     """The best features by a method. Counts are enough for every ranking."""
     return registry.select(_dataset(data, {"method": method, "k": k} | options))
+
+
+def search(corpus: Corpus, strategy: str, **options: Any) -> Selection:
+    """The best or the smallest subset. `details["search"]` has its value, and `tables["history"]` the progress."""
+    if "resume" in options:
+        raise InputError("Checkpoints are kept in OUT, so resume needs the command or the job: fsspark search -o OUT.")
+    return Search(_dataset(corpus, {"strategy": strategy} | options)).run()
+
+
+def evaluate(
+    corpus: Corpus,
+    methods: Sequence[str] | None = None,
+    k: Sequence[int] | None = None,
+    test: Corpus | None = None,
+    **options: Any,
+) -> evaluating.Evaluation:
+    """Each method's quality at each size, on a test corpus or by folds, and a recommendation."""
+    with journal.recording():
+        return evaluating.evaluate(_dataset(corpus, {"methods": methods, "sizes": k} | options), test)
 
 
 def _dataset(data: Corpus | Counts, changes: dict[str, Any]) -> Dataset:

@@ -36,6 +36,7 @@ class Journal:
         self.listener = listener
         self.warnings: list[str] = []
         self.timings: dict[str, float] = {}
+        self.muted = False
 
 
 _active: ContextVar[Journal | None] = ContextVar("journal", default=None)
@@ -67,6 +68,17 @@ def stage(name: str) -> Iterator[None]:
         journal.listener.end()
 
 
+@contextmanager
+def repeating() -> Iterator[None]:
+    """Work on a part of what has been checked whole. Its warnings would say the same again, so they are dropped."""
+    journal = _current()
+    journal.muted = True
+    try:
+        yield
+    finally:
+        journal.muted = False
+
+
 def advance(done: float, total: float | None, detail: str = "") -> None:
     _current().listener.advance(done, total, detail)
 
@@ -77,6 +89,6 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     journal = _current()
-    if message not in journal.warnings:
+    if message not in journal.warnings and not journal.muted:
         journal.warnings.append(message)
         journal.listener.warn(message)

@@ -40,7 +40,7 @@ class Spec:
             raise InputError(f"{flag(name)} must be {wanted}, not {value!r}.")
         if self.choices and value not in self.choices:
             raise InputError(f"{flag(name)} cannot be {value!r}: use one of {listing(self.choices)}.")
-        if self.kind in (int, float) and not (self.low <= value <= self.high and abs(value) < float("inf")):
+        if isinstance(value, int | float) and not (self.low <= value <= self.high and abs(value) < float("inf")):
             limits = f"at least {self.low:g}" if self.high == float("inf") else f"from {self.low:g} to {self.high:g}"
             raise InputError(f"{flag(name)} must be {'finite' if self.low == -float('inf') else limits}, not {value}.")
         return value
@@ -74,7 +74,7 @@ class Options:
     categorical: tuple[str, ...] = option((), "table", str, "columns to take as categories though they hold numbers")
     missing: tuple[str, ...] = option((), "table", str, "further values that mean missing")
     decimal: str | None = option(None, "table", str, "decimal mark (default: from the column)", choices=(".", ","))
-    binning: str | None = option(None, "table", str, "(default: mdl for rankings)", choices=("mdl", "quantile"))
+    binning: str | None = option(None, "table", str, "for numbers (default: mdl for rankings, else quantile)", choices=("mdl", "quantile"))  # noqa: E501
     bins: int = option(5, "table", int, "number of quantile bins", low=2, high=10_000)
 
     stop_words: str | None = option(None, "tokens", str, "'english', or a file of words to drop")
@@ -87,12 +87,12 @@ class Options:
     max_df: float = option(1.0, "limits", float, "drop terms in more than this share of documents", low=0, high=1)
     drop_top: int = option(0, "limits", int, "drop this many of the most common terms", low=0)
 
-    method: str | None = option(None, "select", str, "(default: ig-round-robin; ig for tables)", short="-m")
+    method: str | None = option(None, "select", str, "how to select (default: ig-round-robin; tables ig)", short="-m")
     k: int | None = option(None, "select", int, f"features to keep (default: {DEFAULT_K})", low=1)
     percent: float | None = option(None, "select", float, "keep this percentage of the features", low=1e-12, high=100)
     threshold: float | None = option(None, "select", float, "keep features that score above this")
     p_value: float | None = option(None, "select", float, "keep features significant by chi2", low=0, high=1)
-    correction: str = option("none", "select", str, "for --p-value", choices=("none", "fdr", "fwe"))
+    correction: str = option("none", "select", str, "for many tests, with --p-value", choices=("none", "fdr", "fwe"))
     tree: bool = option(False, "select", bool, "mst: also write the maximum spanning tree")
 
     weight: str = option("mi", "method", str, "mst, pil: weight of a pair", choices=("mi", "pmi"))
@@ -107,7 +107,7 @@ class Options:
 
     strategy: str | None = option(None, "search", str, "how subsets are explored")
     direction: str | None = option(None, "search", str, "forward, backward, bidirectional or random")
-    measure: tuple[str, ...] = option((), "search", str, "(default: f1-micro; inconsistency for tables)")
+    measure: tuple[str, ...] = option((), "search", str, "of a subset (default: f1-micro; tables inconsistency)")
     objective: str | None = option(None, "search", str, "what to look for", choices=("smallest", "best"))
     bound: tuple[float, ...] = option((), "search", float, "value to meet (default: that of all features)")
     max_features: int | None = option(None, "search", int, "largest subset", low=1)
@@ -134,7 +134,7 @@ class Options:
     methods: tuple[str, ...] = option((), "evaluate", str, "methods to compare", short="-m")
     sizes: tuple[int, ...] = option((), "evaluate", int, "numbers of features to try", low=1, short="-k")
     test: tuple[str, ...] = option((), "evaluate", str, "test set (default: folds of the input)")
-    metric: str = option("f1-micro", "evaluate", str, "to recommend by", choices=("f1-micro", "f1-macro"))
+    metric: str = option("f1-micro", "evaluate", str, "what to recommend by", choices=("f1-micro", "f1-macro"))
 
     window: str | None = option(None, "rescore", str, "use only recent files, such as 30d or 12h")
     window_by: str = option("auto", "rescore", str, "what dates a file", choices=("auto", "partition", "modified"))
@@ -145,7 +145,7 @@ class Options:
     min_documents: int | None = option(None, "rescore", int, "guard: fewest documents", low=0)
 
     selection: str | None = option(None, "transform", str, "the run, or its OUT, whose selection to apply")
-    values: str | None = option(None, "transform", str, "(default: count; codes for tables)", choices=("binary", "count", "tfidf", "codes", "raw"))  # noqa: E501
+    values: str | None = option(None, "transform", str, "what vectors hold (default: count; tables codes)", choices=("binary", "count", "tfidf", "codes", "raw"))  # noqa: E501
 
     master: str | None = option(None, "run", str, "Spark master (default: every local core)")
     conf: tuple[str, ...] = option((), "run", str, "Spark setting, as KEY=VALUE")
@@ -163,7 +163,8 @@ class Options:
         cuts = [flag(name) for name in CUTS if name in checked]
         if len(cuts) > 1:
             raise InputError(f"Give one cut-off, not {' and '.join(cuts)}.")
-        options = replace(self, **(dict.fromkeys(CUTS) if cuts else {}) | checked)
+        cleared: dict[str, Any] = dict.fromkeys(CUTS if cuts else ())
+        options = replace(self, **cleared | checked)
         options._check_text()
         return options
 

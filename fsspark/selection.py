@@ -137,5 +137,5 @@ class Selection:
         """From a selection.json."""
         saved = read_json(locate(path, spark))
         del saved["format_version"]
-        bins = [Coding(**{k: tuple(v) if isinstance(v, list) else v for k, v in c.items()}) for c in saved["bins"]]
-        return cls(**saved | {"bins": bins, "tokeniser": Tokeniser.from_json(saved["tokeniser"])})
+        bins = [Coding.from_json(coding) for coding in saved["bins"]]
+        return replace(cls(**saved), bins=bins, tokeniser=Tokeniser.from_json(saved["tokeniser"]))

@@ -60,7 +60,7 @@ def write_report(folder: Location, manifest: dict[str, Any]) -> None:
 def _features(selection: dict[str, Any], manifest: dict[str, Any]) -> dict[str, Any] | None:
     if best := manifest.get("best"):
         return {"title": "Best by information gain", "total": len(best), "columns": _ranked(best, ig=best.values())}
-    if not selection:
+    if not selection.get("features"):
         return None
     named = {"score": "scores", "df": "df", "points to": "categories", "partner": "partners"}
     columns = _ranked(selection["features"], **{name: selection[key] for name, key in named.items() if selection[key]})

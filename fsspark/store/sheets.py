@@ -14,7 +14,7 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if risky else cell
 
 
-def sheet(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+def sheet(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *([*map(_as_text, row)] for row in rows)])
     return text.getvalue().encode()

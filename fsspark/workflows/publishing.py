@@ -23,7 +23,6 @@ from fsspark.selection import Selection
 from fsspark.spark import session
 from fsspark.spark.columns import Columns
 from fsspark.spark.corpus import Corpus, Inputs, open_corpus
-from fsspark.spark.counting import Counts
 from fsspark.spark.parquet import write_table, write_tables
 from fsspark.store.runs import MANIFEST, Output, Run, find_run
 from fsspark.store.sheets import selection_sheet
@@ -92,14 +91,14 @@ class Job:
             with journal.stage("Summarising"):
                 write_json(run.folder / "summary.json", features.summary())
 
-    def write_scores(self, run: Run, data: Dataset, features: Features) -> None:
+    def write_scores(self, run: Run, data: Dataset, features: Features, counts: bool = True) -> None:
         self.describe(run, data, features)
         with journal.stage("Writing scores"):
             if isinstance(features, Columns):
                 write_table(features.table, run.folder / "scores.parquet")
                 return
-            assert isinstance(data.counted, Counts)
-            data.counted.save(run.folder.uri)
+            if counts:
+                features.counts.save(run.folder.uri)
             write_tables(self.spark, features.scores(), features.schema, run.folder / "scores.parquet")
             if features.score_columns:
                 write_tables(

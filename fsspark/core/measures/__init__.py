@@ -1,0 +1,1 @@
+"""Measures of a subset of features. Each gives statistics that add over rows, and a value from their sum."""
