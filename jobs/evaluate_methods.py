@@ -1,4 +1,7 @@
-"""Compare methods and sizes with a classifier. Takes the arguments of `fsspark evaluate`, under spark-submit."""
+"""Compare methods and sizes with a classifier.
+
+Takes the arguments of `fsspark evaluate`, under spark-submit.
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Select again, counting only the files that have changed. Takes the arguments of `fsspark rescore`, under spark-submit."""
+"""Select again, counting only the files that have changed.
+
+Takes the arguments of `fsspark rescore`, under spark-submit.
+"""
 
 import sys
 

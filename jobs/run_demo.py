@@ -1,4 +1,7 @@
-"""Select terms from Python's own docstrings. Takes the arguments of `fsspark demo`, under spark-submit."""
+"""Select terms from Python's own docstrings.
+
+Takes the arguments of `fsspark demo`, under spark-submit.
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Count and score every feature. Takes the arguments of `fsspark score`, under spark-submit."""
+"""Count and score every feature.
+
+Takes the arguments of `fsspark score`, under spark-submit.
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Search for the best or the smallest subset. Takes the arguments of `fsspark search`, under spark-submit."""
+"""Search for the best or the smallest subset.
+
+Takes the arguments of `fsspark search`, under spark-submit.
+"""
 
 import sys
 

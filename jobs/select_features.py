@@ -1,4 +1,7 @@
-"""Select the best features by a method. Takes the arguments of `fsspark select`, under spark-submit."""
+"""Select the best features by a method.
+
+Takes the arguments of `fsspark select`, under spark-submit.
+"""
 
 import sys
 

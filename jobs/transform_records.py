@@ -1,4 +1,7 @@
-"""Turn records into vectors of the selected features. Takes the arguments of `fsspark transform`, under spark-submit."""
+"""Turn records into vectors of the selected features.
+
+Takes the arguments of `fsspark transform`, under spark-submit.
+"""
 
 import sys
 

@@ -40,7 +40,7 @@ def _execute(request: Request, terminal: Terminal) -> int:
     command, options = COMMANDS[request.command], request.options
     work = getattr(import_module(f"fsspark.workflows.{command.module}"), request.command)
     if not command.publishes and "://" not in request.out:
-        results.show_runs(*work(None, request.inputs, request.out), options.json)
+        results.show_runs(work(None, request.inputs, request.out), options.json)
         return DONE
     from fsspark.spark import session
 
@@ -48,12 +48,12 @@ def _execute(request: Request, terminal: Terminal) -> int:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, signal.default_int_handler)  # PySpark's own handler calls a JVM that is gone
         if not command.publishes:
-            results.show_runs(*work(spark, request.inputs, request.out), options.json)
+            results.show_runs(work(spark, request.inputs, request.out), options.json)
             return DONE
         with terminal.watching(session.running_tasks):
             run = work(spark, request.inputs, request.out, options)
         results.show_run(run, options.json)
-        for reason in (stopped := run.manifest.get("stopped_by_guards", [])):
+        for reason in (stopped := [] if run.is_latest else run.manifest.get("stopped_by_guards", [])):
             terminal.error(f"{reason} LATEST is as it was.")
         return GUARDED if stopped else DONE
 

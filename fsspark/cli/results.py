@@ -68,11 +68,12 @@ def _curves(evaluation: dict[str, Any]) -> None:
     )
 
 
-def show_runs(runs: Sequence[Run], latest: Run | None, as_json: bool) -> None:
+def show_runs(history: tuple[Sequence[Run], str | None], as_json: bool) -> None:
+    runs, latest = history
     rows = [
         {
             "id": run.id,
-            "latest": latest is not None and run.id == latest.id,
+            "latest": run.id == latest,
             **{
                 key: run.manifest.get(key)
                 for key in ("command", "method", "documents", "selected", "stopped_by_guards")

@@ -44,7 +44,8 @@ def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
 
 def find_header(lines: list[str], reading: Reading) -> Row | None:
     """The first row that holds the wanted columns, among a file's first lines. None if the file is blank."""
-    options, rows = reading.options, []
+    options = reading.options
+    rows: list[Row] = []
     given = [name for name, _ in reading.piece.columns]
     if options.columns:
         first = list(_rows([line for line in lines if line.strip()][:1], reading))

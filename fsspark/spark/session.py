@@ -32,7 +32,7 @@ def session(options: Options) -> Iterator[SparkSession]:
         try:
             if not options.verbose:
                 spark.sparkContext.setLogLevel("OFF")
-            if not submitted and not spark.sparkContext.master.startswith("local") and PACKAGE.is_dir():
+            if not submitted and not str(spark.sparkContext.master).startswith("local") and PACKAGE.is_dir():
                 archive = shutil.make_archive(f"{scratch}/fsspark", "zip", PACKAGE.parent, PACKAGE.name)
                 spark.sparkContext.addPyFile(archive)
             yield spark

@@ -1,4 +1,4 @@
-"""The terms that pass the df limits, scored and ranked on the executors. Only the top of a ranking reaches the driver."""
+"""The terms that pass the df limits, scored and ranked on the executors. The driver gets only the top."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial

@@ -42,8 +42,20 @@ class Run:
         return self.folder.path
 
     @property
+    def started(self) -> datetime | None:
+        """From the id; None for a folder that is not named as a run."""
+        try:
+            return datetime.strptime(self.id.rpartition("-")[0], ID_TIME).replace(tzinfo=UTC)
+        except ValueError:
+            return None
+
+    @property
     def whole(self) -> bool:
         return (self.folder / MANIFEST).exists()
+
+    @property
+    def is_latest(self) -> bool:
+        return Output(self.folder.at(self.path.rsplit("/", 2)[0])).latest_id() == self.id
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -77,19 +89,27 @@ class Output:
 
     def runs(self) -> list[Run]:
         """The whole runs, oldest first."""
-        return [run for folder in (self.folder / "runs").children() if (run := Run(folder, self.spark)).whole]
+        runs = (Run(folder, self.spark) for folder in (self.folder / "runs").children())
+        return [run for run in runs if run.started and run.whole]
+
+    def latest_id(self) -> str | None:
+        pointer = self.folder / "LATEST"
+        return pointer.read().decode().strip() if pointer.exists() else None
 
     def latest(self) -> Run | None:
-        pointer = self.folder / "LATEST"
-        if not pointer.exists():
+        if (id := self.latest_id()) is None:
             return None
-        run = self.run(pointer.read().decode().strip())
-        if not run.whole:
-            raise InputError(f"{pointer} names a run that is gone. Point it at another with `fsspark rollback --to`.")
-        return run
+        if not self.run(id).whole:
+            raise InputError(f"LATEST in {self.folder} names a run that is gone. Mend it with `fsspark rollback`.")
+        return self.run(id)
 
     def point_to(self, run: Run) -> None:
         (self.folder / "LATEST").write(f"{run.id}\n".encode())
+
+    def remove(self, run: Run) -> None:
+        """The manifest goes first, so a run that is half removed is never taken for whole."""
+        (run.folder / MANIFEST).delete()
+        run.folder.delete()
 
     @contextmanager
     def draft(self, base: Run | None = None) -> Iterator[Run]:
@@ -106,6 +126,7 @@ class Output:
             with suppress(Exception):  # the first error is the one to report
                 if not run.whole:
                     run.folder.delete()
+                    (self.folder / "state" / run.id).delete()
             raise
         finally:
             with suppress(Exception):

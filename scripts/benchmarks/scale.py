@@ -21,9 +21,7 @@ def small_driver(bench: Bench, name: str, verb: str, path: Path, *options: Any) 
     bench.race({name: run}, rounds=1)
     done = fsspark.load(out)
     facts, report = done.manifest, Path(done.path, "report.html").stat().st_size
-    print(
-        f"  {facts['documents']:,} documents, {facts['features']:,} features, report {report >> 10} kB; {facts['timings']}"
-    )
+    print(f"  {facts['documents']:,} documents, {facts['features']:,} features, report {report >> 10} kB")
 
 
 def write_corpus(terms: int, documents: int, categories: int, path: Path) -> None:

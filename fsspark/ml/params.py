@@ -1,0 +1,62 @@
+"""Params made from the declared options, with the getters and setters that pyspark.ml's users expect."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pyspark.ml.param import Param, Params
+
+from fsspark.errors import InputError
+from fsspark.options import CUTS, SPECS, Options
+
+P = TypeVar("P", bound=type[Params])
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
+
+
+def _converter(name: str) -> Callable[[Any], Any]:
+    def convert(value: Any) -> Any:
+        try:
+            checked = SPECS[name].check(name, value)
+        except InputError as error:
+            raise TypeError(str(error)) from None
+        return list(checked) if SPECS[name].many else checked
+
+    return convert
+
+
+def option_params(*names: str) -> Callable[[P], P]:
+    """Gives a class a Param for each of these options, and every Param that it has a getter and a setter."""
+
+    def accessors(cls: P, name: str) -> None:
+        def getter(self: Params) -> Any:
+            return self.getOrDefault(name)
+
+        def setter(self: Params, value: Any) -> Params:
+            return self._set(**{name: value})
+
+        for verb, method in (("get", getter), ("set", setter)):
+            method.__doc__ = f"{verb.capitalize()}s the value of {name}."
+            setattr(cls, f"{verb}{name[0].upper()}{name[1:]}", method)
+
+    def decorate(cls: P) -> P:
+        for name in names:
+            setattr(cls, camel(name), Param(Params._dummy(), camel(name), SPECS[name].help, _converter(name)))
+        for name in dir(cls):
+            if isinstance(getattr(cls, name), Param):
+                accessors(cls, name)
+        return cls
+
+    return decorate
+
+
+def defaults(params: Params) -> dict[str, Any]:
+    own = ((camel(name), getattr(Options(), name)) for name in SPECS if name not in CUTS)
+    return {name: value for name, value in own if params.hasParam(name) and value not in (None, ())}
+
+
+def options_of(params: Params, **more: Any) -> Options:
+    given = [name for name in SPECS if params.hasParam(camel(name)) and params.isSet(camel(name))]
+    return Options().updated(**{name: params.getOrDefault(camel(name)) for name in given} | more)

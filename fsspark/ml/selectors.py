@@ -1,0 +1,178 @@
+"""TermSelector takes text, and FeatureSelector takes vectors. The classes' module path is part of saved Pipelines."""
+
+from typing import Any, Self, TypeVar
+
+from pyspark.ml import Estimator, Model
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import HasFeaturesCol, HasInputCol, HasLabelCol, HasOutputCol
+from pyspark.ml.util import (
+    DefaultParamsReadable,
+    DefaultParamsReader,
+    DefaultParamsWritable,
+    DefaultParamsWriter,
+    MLReadable,
+    MLReader,
+    MLWritable,
+    MLWriter,
+)
+from pyspark.sql import DataFrame
+
+from fsspark.errors import InputError
+from fsspark.files import locate
+from fsspark.methods import registry
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.searching import Search
+from fsspark.ml.params import defaults, option_params, options_of
+from fsspark.options import SPECS
+from fsspark.readers.layout import Header
+from fsspark.selection import Selection
+from fsspark.spark.blocks import pick
+from fsspark.spark.corpus import open_corpus
+
+M = TypeVar("M", bound=Params)
+
+
+def _names(*groups: str) -> list[str]:
+    return [
+        name for name, spec in SPECS.items() if spec.group in groups and name not in ("tree", "resume", "group_column")
+    ]
+
+
+FITTING = (*_names("limits", "select", "method", "work", "search", "validate"), "seed", "sample")
+
+
+class _Common(HasLabelCol, HasOutputCol):
+    values: Param[str] = Param(
+        Params._dummy(), "values", "what the vectors hold: count, binary or tfidf", TypeConverters.toString
+    )
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self._setDefault(values="count", **defaults(self))
+        self.setParams(**params)
+
+    def setParams(self, **params: Any) -> Self:
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+
+class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultParamsWritable):
+    def _select(self, frame: DataFrame, columns: list[str], **reading: Any) -> Selection:
+        """By `method` or, where `strategy` is set, by a subset search."""
+        label = Header(frame.columns).find(self.getLabelCol())
+        options = options_of(self, label_column=label, **reading)
+        if options.strategy and options.method:
+            raise InputError("Set method or strategy, not both.")
+        if label is None and (options.strategy or registry.METHODS[registry.method_name(options)].labels):
+            raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
+        frame = pick(frame, [*columns, label] if label else columns)
+        data = Dataset(options, open_corpus(frame.sparkSession, frame, options))
+        return Search(data).run() if options.strategy else registry.select(data)
+
+    def _fitted(self, model: M) -> M:
+        """As in pyspark.ml, a model has its Estimator's id and Params."""
+        return self._copyValues(model._resetUid(self.uid))
+
+    def _column(self, frame: DataFrame, param: str) -> str:
+        if (name := Header(frame.columns).find(self.getOrDefault(param))) is None:
+            raise Header(frame.columns).lacks("The DataFrame", self.getOrDefault(param), param)
+        return name
+
+
+class _Writer(DefaultParamsWriter):
+    def saveImpl(self, path: str) -> None:
+        super().saveImpl(path)
+        model: Any = self.instance
+        model.selection.save((locate(path, self.sparkSession) / "selection.json").uri, self.sparkSession)
+
+
+class _Reader(DefaultParamsReader[Any]):
+    def load(self, path: str) -> Any:
+        model = super().load(path)
+        model.selection = Selection.load((locate(path, self.sparkSession) / "selection.json").uri, self.sparkSession)
+        return model
+
+
+class _SelectorModel(_Common, Model, MLReadable[Any], MLWritable):
+    """`selection` is the fitted Selection, which also applies without Spark."""
+
+    def __init__(self, selection: Selection | None = None, **params: Any) -> None:
+        super().__init__(**params)
+        self.selection: Selection = selection  # type: ignore[assignment]  # the reader sets it after construction
+
+    def write(self) -> MLWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> MLReader[Any]:
+        return _Reader(cls)  # type: ignore[arg-type]
+
+
+@option_params(*FITTING, *_names("tokens"), "label_separator", "fold_labels")
+class _TermParams(HasInputCol):
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(inputCol="text")
+
+
+@option_params()
+class TermSelectorModel(_SelectorModel, _TermParams):
+    @property
+    def vocabulary(self) -> list[str]:
+        """The selected terms, in the order of the vectors' slots."""
+        return self.selection.features
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        return self.selection.transform(dataset, self.getOrDefault("values"), self.getInputCol(), self.getOutputCol())
+
+
+@option_params()
+class TermSelector(_Selector, _TermParams):
+    """Selects terms of a column of text or tokens. Its model adds a column of sparse vectors.
+
+    Params are the options in camel case: TermSelector(inputCol="body", method="chi2-max", k=500, minDf=5).
+    """
+
+    def _fit(self, dataset: DataFrame) -> TermSelectorModel:
+        column = self._column(dataset, "inputCol")
+        return self._fitted(TermSelectorModel(self._select(dataset, [column], text_column=column)))
+
+
+@option_params(*FITTING, "table", "binning", "bins")
+class _FeatureParams(HasFeaturesCol):
+    pass
+
+
+@option_params()
+class FeatureSelectorModel(_SelectorModel, _FeatureParams):
+    @property
+    def selectedFeatures(self) -> list[int]:
+        """The selected indices, in the order of the vectors' slots."""
+        return [int(name) for name in self.selection.features]
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        chosen = self.selection
+        slots = Selection(chosen.method, "sparse", chosen.features, [], [], chosen.documents, idf=chosen.idf)
+        if chosen.kind == "table" and self.getOrDefault("values") == "tfidf":
+            raise InputError("values='tfidf' does not apply with table=True. Use count, which keeps the numbers.")
+        return slots.transform(dataset, self.getOrDefault("values"), self.getFeaturesCol(), self.getOutputCol())
+
+
+@option_params()
+class FeatureSelector(_Selector, _FeatureParams):
+    """Selects slots of a vector column. Its model adds a column of shorter vectors.
+
+    A slot is a sparse feature, present where it is not 0; or, with table=True, a numeric column that is binned.
+    """
+
+    def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
+        column = self._column(dataset, "featuresCol")
+        if not self.getOrDefault("table"):
+            return self._fitted(FeatureSelectorModel(self._select(dataset, [column], text_column=column)))
+        label = Header(dataset.columns).find(self.getLabelCol())
+        plain = pick(dataset, [column, label] if label else [column]).toDF(*["vector", "label"][: 1 + bool(label)])
+        plain = plain.withColumn("vector", vector_to_array(plain["vector"]))
+        names = [str(at) for at in range(max((len(row[0]) for row in plain.take(1)), default=0))]
+        cells = [plain["vector"][int(name)].alias(name) for name in names]
+        table = plain.select(*cells, *([plain["label"].alias(label)] if label else []))
+        return self._fitted(FeatureSelectorModel(self._select(table, names)))

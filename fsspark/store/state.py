@@ -1,0 +1,83 @@
+"""What `rescore` keeps between runs, and pruning it.
+
+A run's state.json lists each file that it counted, and the segment that holds that file's own counts. A segment,
+OUT/state/<run id>/, is written once by the run that first counted those files, and never changes. Runs at the same time
+therefore share nothing that either writes.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from fsspark.files import Location
+from fsspark.store.runs import Output, Run
+from fsspark.stored import read_json, write_json
+
+STATE = "state.json"
+LONGEST_RUN = timedelta(days=1)
+"""A claim older than this is taken to be that of a run that died."""
+
+
+class Counted(NamedTuple):
+    size: int
+    modified: float
+    columns: list[list[str | None]]
+    segment: str
+    """Empty where the file's counts are not stored, as for tables."""
+    documents: int
+    audit: dict[str, Any]
+
+
+class State(NamedTuple):
+    recipe: dict[str, Any]
+    """The options that decide a file's counts."""
+    files: dict[str, Counted]
+
+    def save(self, run: Run) -> None:
+        files = {path: counted._asdict() for path, counted in self.files.items()}
+        write_json(run.folder / STATE, {"recipe": self.recipe, "files": files}, indent=None)
+
+    @classmethod
+    def of(cls, run: Run | None) -> "State | None":
+        if run is None or not (run.folder / STATE).exists():
+            return None
+        saved = read_json(run.folder / STATE)
+        return cls(saved["recipe"], {path: Counted(**counted) for path, counted in saved["files"].items()})
+
+    @property
+    def segments(self) -> set[str]:
+        return {counted.segment for counted in self.files.values()} - {""}
+
+
+def segment(output: Output, name: str) -> Location:
+    return output.folder / "state" / name
+
+
+def _ours(folders: Iterable[Location]) -> list[Location]:
+    return [folder for folder in folders if Run(folder).started is not None]
+
+
+def prune(output: Output, keep: int) -> int:
+    """Remove all but the newest runs, and state that none of the rest uses. LATEST and runs in progress are safe.
+
+    Folders are listed before claims, and LATEST is read last, so whatever a run is doing meanwhile is seen in one.
+    """
+    folders, segments = (_ours((output.folder / name).children()) for name in ("runs", "state"))
+    needed = set()
+    for claim in _ours((output.folder / "running").children()):
+        if datetime.now(UTC) - (Run(claim).started or datetime.now(UTC)) > LONGEST_RUN:
+            claim.delete()
+            continue
+        needed.add(claim.name)
+        if claim.exists():
+            needed.add(claim.read().decode())
+    whole = output.runs()
+    needed |= {run.id for run in (*whole[-keep:], output.latest()) if run}
+    old = [folder for folder in folders if folder.name not in needed]
+    for folder in old:
+        output.remove(Run(folder))
+    used = needed.union(*(state.segments for state in map(State.of, output.runs()) if state))
+    for folder in segments:
+        if folder.name not in used:
+            folder.delete()
+    return len(old)

@@ -1,0 +1,33 @@
+"""`runs` and `rollback`. Both return the runs and the id in LATEST."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from fsspark.errors import InputError
+from fsspark.files import locate
+from fsspark.store.runs import Output, Run
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def runs(spark: "SparkSession | None", inputs: Sequence[str], out: str) -> tuple[list[Run], str | None]:
+    output = Output(locate(out, spark), spark)
+    if not (found := output.runs()):
+        raise InputError(f"{output.folder} holds no runs. Give the folder that was named with -o.")
+    return found, output.latest_id()
+
+
+def rollback(spark: "SparkSession | None", inputs: Sequence[str], out: str) -> tuple[list[Run], str | None]:
+    """To the run whose id starts as given or, by default, to the published one before LATEST."""
+    found, latest = runs(spark, inputs, out)
+    if inputs:
+        chosen = [run for run in found if run.id.startswith(inputs[0])]
+        if len(chosen) != 1:
+            raise InputError(f"{len(chosen)} runs have an id that starts {inputs[0]!r}. `fsspark runs` lists them.")
+    else:
+        chosen = [run for run in found if run.id < (latest or "") and not run.manifest.get("stopped_by_guards")]
+        if not chosen:
+            raise InputError("There is no published run before LATEST. Name a run with --to.")
+    Output(locate(out, spark), spark).point_to(chosen[-1])
+    return found, chosen[-1].id

@@ -1,0 +1,45 @@
+"""Incremental re-scoring."""
+
+import os
+import shutil
+import statistics
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from benchmarks.harness import Bench, timed
+from fsspark.options import Options
+from fsspark.workflows import rescoring, selecting
+
+
+def rescore(bench: Bench) -> None:
+    """20 Newsgroups x30 in 100 files, and a new file (1%) each day for 100 days."""
+
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        table = bench.newsgroups()
+        for day, rows in enumerate(np.array_split(np.arange(30 * len(table)) % len(table), 100)):
+            pq.write_table(table.take(rows), folder / f"{day}.parquet")
+
+    days, inbox, out = bench.made("days", make), bench.scratch("inbox"), str(bench.scratch("nightly"))
+    shutil.copytree(days, inbox, copy_function=os.link)
+    arrivals = iter(range(10**6))
+
+    def night() -> None:
+        day = next(arrivals)
+        os.link(days / f"{day % 100}.parquet", inbox / f"new-{day}.parquet")
+        rescoring.rescore(bench.spark, [str(inbox)], out, Options())
+
+    def full() -> None:
+        selecting.select(bench.spark, [str(inbox)], str(bench.scratch()), Options())
+
+    print(f"first rescore, which counts every file: {timed(night).seconds:.1f} s")
+    first = bench.race({"rescore": night, "full select": full})["rescore"].seconds
+    later = [timed(night).seconds for _ in range(100 + bench.rounds)]
+    last = statistics.median(later[-bench.rounds :])
+    print(f"after 100 more runs: {last:.2f} s, {last / first:.2f}x the first")
+    print(
+        f"with no change: {timed(partial(rescoring.rescore, bench.spark, [str(inbox)], out, Options())).seconds:.2f} s"
+    )
