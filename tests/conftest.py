@@ -1,0 +1,118 @@
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import fsspark
+from fsspark.cli import main
+from tests.support import DATA, EIGHT, write_csv
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the cluster, fault and packaging tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
+        items[:] = [item for item in items if "slow" not in item.keywords]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("FSSPARK_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"No test may skip here: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def mount(tmp_path_factory):
+    """The folder behind viewfs://test/data."""
+    return tmp_path_factory.mktemp("mount")
+
+
+@pytest.fixture(scope="session")
+def spark(mount, tmp_path_factory):
+    conf = {
+        "spark.hadoop.fs.viewfs.mounttable.test.link./data": mount.as_uri(),
+        "spark.sql.warehouse.dir": tmp_path_factory.mktemp("warehouse"),
+        "spark.sql.shuffle.partitions": 2,
+        "spark.executorEnv.PYTHONPATH": Path(__file__).parent.parent,
+    }
+    session = fsspark.local_session(master="local[2]", conf=conf)
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (DATA / "reuters").is_dir():
+        pytest.skip(f"the public corpora are not in {DATA}")
+    return DATA
+
+
+@pytest.fixture
+def eight(tmp_path):
+    return write_csv(tmp_path / "eight.csv", EIGHT)
+
+
+class Done(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def manifest(self):
+        assert self.status in (0, 3), self.err
+        return json.loads(self.out)
+
+    @property
+    def folder(self):
+        return Path(self.manifest["run"])
+
+
+@pytest.fixture
+def cli(spark, tmp_path, capsys):
+    """Runs a command in this process, by default with --json and into tmp_path/out."""
+
+    def run(*arguments, out=tmp_path / "out", plain=False):
+        capsys.readouterr()
+        status = main([*map(str, arguments), "-o", str(out), *([] if plain else ["--json"])])
+        return Done(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def refused(cli, tmp_path):
+    """Runs a command that must be refused in one line and publish nothing. Returns that line."""
+
+    def run(*arguments, out=tmp_path / "refused"):
+        done = cli(*arguments, out=out)
+        errors = [line for line in done.err.splitlines() if line.startswith("error: ")]
+        assert (done.status, done.out, len(errors)) == (2, "", 1), done.err
+        assert "Traceback" not in done.err
+        assert not (Path(out) / "LATEST").exists()
+        return errors[0]
+
+    return run
+
+
+@pytest.fixture
+def jobs(spark):
+    """The number of Spark jobs so far."""
+
+    def count():
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        return max(spark.sparkContext.statusTracker().getJobIdsForGroup(), default=-1)
+
+    return count

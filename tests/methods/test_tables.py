@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy.stats import chi2_contingency
+from scipy.stats.contingency import crosstab
+
+import fsspark
+from tests import oracles
+from tests.support import TENNIS, TENNIS_HEADER, random_table, rows_of, write_csv
+
+
+def scores(spark, source, **options):
+    return {row.feature: row for row in fsspark.score(fsspark.read(spark, source, table=True, **options)).collect()}
+
+
+def test_play_tennis(cli, tmp_path):
+    path = write_csv(
+        tmp_path / "in.csv",
+        [(f"2026-05-{day:02}", *row) for day, row in enumerate(TENNIS, 1)],
+        ("Date", *TENNIS_HEADER),
+    )
+    done = cli("select", path, "--table")
+    selection = fsspark.load(done.folder).selection
+    assert selection.features == ["Date", "Outlook", "Humidity", "Wind", "Temperature"]
+    assert selection.scores == pytest.approx([0.940, 0.247, 0.152, 0.048, 0.029], abs=5e-4)
+    assert rows_of(done.folder / "scores.parquet")[0]["gain_ratio"] == pytest.approx(0.247, abs=5e-4)
+    assert "'Date' looks like an identifier" in done.err
+    done = cli("select", path, "--table", "--exclude", "date")
+    assert (done.manifest["features"], done.manifest["warnings"]) == (4, [])
+
+
+def test_splice_draws_the_identifier_warning(spark, data):
+    with pytest.warns(fsspark.FsSparkWarning, match="'Instance_name' looks like an identifier"):
+        fsspark.select(fsspark.read(spark, data / "tables" / "splice.csv", table=True))
+
+
+def test_scores_equal_the_oracles_and_chi2_ranks_by_p_value(spark, tmp_path):
+    header, rows = random_table(5, columns=12)
+    path, cells = write_csv(tmp_path / "in.csv", rows, header), np.array(rows)
+    tables = {name: crosstab(cells[:, at], cells[:, -1]).count for at, name in enumerate(header[:-1])}
+    for name, row in scores(spark, path).items():
+        test = chi2_contingency(tables[name], correction=False)
+        assert (row.ig, row.chi2, row.p_value) == pytest.approx((oracles.table_mi(tables[name]), *test[:2]), rel=1e-9)
+    expected = sorted(tables, key=lambda name: (chi2_contingency(tables[name], correction=False)[1], name))
+    assert expected != oracles.best({name: oracles.table_chi2(table) for name, table in tables.items()})
+    assert fsspark.select(fsspark.read(spark, path, table=True), "chi2").features == expected
+
+
+def test_numbers_are_the_same_however_they_are_written(spark, tmp_path):
+    random = np.random.default_rng(0)
+    numbers = [
+        (None if at % 9 == 0 else round(random.normal() + 3 * (at % 2), 2), 1.0, "ab"[at % 2]) for at in range(90)
+    ]
+    header = ("len.cm", "unit price", "class")
+    spelt = [
+        (["?", "", "NA"][at % 4 % 3] if x is None else str(x).replace(".", ","), "1", c)
+        for at, (x, _, c) in enumerate(numbers)
+    ]
+    frame = spark.createDataFrame(numbers, header).repartition(3)
+    expected = scores(spark, frame)
+    assert scores(spark, write_csv(tmp_path / "in.csv", spelt, header, delimiter=";")) == expected
+    assert (expected["len.cm"].df, expected["unit price"].ig, expected["unit price"].chi2) == (80, 0, 0)
+    selection = fsspark.select(fsspark.read(spark, frame, table=True), k=1)
+    known = [(x, label) for x, _, label in numbers if x is not None]
+    [cut] = oracles.mdl_cuts(*map(np.array, zip(*known, strict=True)))
+    assert selection.bins[0].cuts == (cut,)
+    vectors = {row["len.cm"]: row.features[0] for row in selection.transform(frame).collect()}
+    assert vectors == {x: 2 if x is None else x > cut for x, _, _ in numbers}
+
+
+def test_doubtful_numbers_are_refused_until_the_user_says(spark, refused, tmp_path):
+    path = write_csv(tmp_path / "in.csv", [(f"{at},{at:03}", "ab"[at > 10]) for at in range(1, 21)], ("x", "class"))
+    assert "--decimal" in refused("score", path, "--table")
+    cuts = [fsspark.select(fsspark.read(spark, path, table=True, decimal=mark)).bins[0].cuts[0] for mark in ",."]
+    assert cuts == pytest.approx([10.5105, 10510.5])
+
+
+def test_json_records_that_lack_a_key_have_it_missing(spark, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "1.jsonl").write_text('{"x": true, "y": 1, "class": "a"}\n' * 2)
+    (tmp_path / "in" / "2.jsonl").write_text('{"y": 1, "class": "b"}\n' * 2)
+    assert {name: (row.df, row.ig) for name, row in scores(spark, tmp_path / "in").items()} == {
+        "x": (2, 1),
+        "y": (4, 0),
+    }
+
+
+def test_refusals(refused, tmp_path):
+    first = write_csv(tmp_path / "a.csv", TENNIS, TENNIS_HEADER)
+    second = write_csv(tmp_path / "b.csv", [row[1:] for row in TENNIS], TENNIS_HEADER[1:])
+    assert "differ in their columns: 'Outlook'" in refused("score", first, second, "--table")
+    assert "Did you mean 'Wind'" in refused("score", first, "--table", "--exclude", "Wnd")
+    assert "does not apply to tables" in refused("select", first, "--table", "-m", "bns-max")
+    assert "does not apply to tables" in refused("select", first, "--table", "-m", "mst", "--weight", "pmi")
+
+
+def test_the_number_of_jobs_does_not_grow_with_the_columns(spark, tmp_path, jobs):
+    used = []
+    for columns in (3, 300):
+        header, rows = random_table(0, columns=columns)
+        before = jobs()
+        fsspark.select(fsspark.read(spark, write_csv(tmp_path / f"{columns}.csv", rows, header), table=True))
+        used.append(jobs() - before)
+    assert used[0] == used[1]

@@ -1,0 +1,183 @@
+"""Every job by spark-submit, on a standalone cluster whose workers have only what is shipped to them."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support import ROOT, rows_of
+
+pytestmark = pytest.mark.slow
+
+
+def script(name, *arguments, **environment):
+    clean = {key: value for key, value in os.environ.items() if not key.startswith(("PYSPARK_", "PYTHONPATH"))}
+    command = [ROOT / "scripts" / name, *map(str, arguments)]
+    settings = clean | {"SPARK_LOCAL_IP": "127.0.0.1"} | {key: str(value) for key, value in environment.items()}
+    return subprocess.Popen(command, env=settings, stdout=subprocess.PIPE, text=True)
+
+
+def finish(process):
+    try:
+        out = process.communicate(timeout=900)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 0
+    return out
+
+
+class Cluster:
+    def __init__(self, folder):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        self.folder, self.settings = (
+            folder,
+            {"FSSPARK_CLUSTER": folder, "FSSPARK_PORT": port, "FSSPARK_DIST": folder / "dist"},
+        )
+        finish(script("package", folder / "dist"))
+        self.url = finish(script("cluster", "start", **self.settings)).strip()
+
+    def submit(self, *arguments, shipping=("--environment",), **environment):
+        conf = ["ui.enabled=false", "driver.host=127.0.0.1", "scheduler.minRegisteredResourcesRatio=1", "cores.max=2"]
+        conf += ["scheduler.maxRegisteredResourcesWaitingTime=120s", "locality.wait=0"]
+        options = [word for setting in conf for word in ("--conf", f"spark.{setting}")]
+        return script(
+            "submit", *shipping, "--master", self.url, *options, *arguments, "--json", **self.settings, **environment
+        )
+
+    def kill_an_executor(self, process, when):
+        """One that this cluster's workers started, as soon as `when(executor)` holds."""
+        workers = [psutil.Process(int(path.read_text())) for path in self.folder.glob("worker?.pid")]
+        while process.poll() is None:
+            for executor in (child for worker in workers for child in worker.children()):
+                if when(executor):
+                    executor.kill()
+                    return
+            time.sleep(0.05)
+        pytest.fail("the job ended before an executor could be killed")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    started = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield started
+    finish(script("cluster", "stop", **started.settings))
+
+
+@pytest.fixture(scope="module")
+def bare_python(cluster):
+    """The packed environment without fsspark: a cluster's Python, with the dependencies and nothing of ours."""
+    folder = cluster.folder / "bare"
+    folder.mkdir()
+    subprocess.run(
+        ["tar", "xf", cluster.folder / "dist" / "environment.tar.gz", "-C", folder, "--exclude", "fsspark*"], check=True
+    )
+    for module, status in (("fsspark", 1), ("pyspark", 1), ("pyarrow", 0)):
+        assert (
+            subprocess.run([folder / "bin" / "python", "-I", "-c", f"import {module}"], capture_output=True).returncode
+            == status
+        )
+    return folder / "bin" / "python"
+
+
+def outcome(manifest):
+    folder = Path(manifest["run"])
+    orders = {"scores": ["feature"], "edges": ["source", "target"], "history": ["step"], "vectors": ["id"]}
+    found = {
+        name: rows_of(path, *keys) for name, keys in orders.items() if (path := folder / f"{name}.parquet").exists()
+    }
+    return found | {
+        name: path.read_text() for name in ("selection.json", "curves.csv") if (path := folder / name).exists()
+    }
+
+
+def assert_as_local(manifest, local):
+    found, expected = outcome(manifest), outcome(local.manifest)
+    if "search" in manifest:  # its details say how many processes took part
+        found["selection.json"], expected["selection.json"] = (
+            json.loads(own["selection.json"])["features"] for own in (found, expected)
+        )
+    assert (bool(found), found == expected) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "score {train}",
+        "select {train} -m mst --tree --min-df 20 --memory 8",
+        "search {train} --strategy genetic --generations 2 --population 20 --max-features 30 --evaluator rows",
+        "evaluate {train} --test {test} -m ig,least-squares -k 20,50 --classifier naive-bayes",
+        "rescore {train} {test}",
+        "transform {train} --selection {fitted}",
+        "demo",
+    ],
+    ids=lambda arguments: arguments.split()[0],
+)
+def test_every_job_equals_local_mode(cluster, bare_python, cli, data, tmp_path, arguments):
+    paths = {name: data / "reuters" / f"{name}.parquet" for name in ("train", "test")} | {"fitted": tmp_path / "fitted"}
+    words = [word.format(**paths) for word in arguments.split()]
+    if words[0] == "transform":
+        cli("select", paths["test"], "-k", 50, out=paths["fitted"])
+    by_zip = {} if words[0] == "select" else {"shipping": (), "PYSPARK_PYTHON": bare_python}
+    manifest = json.loads(finish(cluster.submit(*words, "-o", tmp_path / "cluster", **by_zip)))
+    assert (manifest["spark"]["master"], manifest["spark"]["executors"]) == (cluster.url, 2)
+    assert_as_local(manifest, cli(*words))
+
+
+def test_killing_an_executor_while_counting(cluster, bare_python, cli, data, tmp_path):
+    table = pq.read_table(data / "newsgroups")
+    for copy in range(4):
+        (tmp_path / "in").mkdir(exist_ok=True)
+        pq.write_table(table, tmp_path / "in" / f"{copy}.parquet")
+
+    def is_reading(executor):
+        try:
+            return any(
+                str(tmp_path / "in") in file.path for own in executor.children(True) for file in own.open_files()
+            )
+        except psutil.Error:
+            return False
+
+    job = cluster.submit("select", tmp_path / "in", "-o", tmp_path / "cluster", shipping=(), PYSPARK_PYTHON=bare_python)
+    cluster.kill_an_executor(job, is_reading)
+    assert_as_local(json.loads(finish(job)), cli("select", tmp_path / "in"))
+
+
+def test_killing_an_executor_during_the_genetic_algorithm(cluster, bare_python, cli, data, tmp_path):
+    words = [
+        "search",
+        data / "newsgroups" / "test.parquet",
+        "--strategy",
+        "genetic",
+        "--generations",
+        12,
+        "--patience",
+        99,
+    ]
+    words += ["--max-features", 50, "--evaluator", "rows"]
+    job = cluster.submit(*words, "-o", tmp_path / "cluster", shipping=(), PYSPARK_PYTHON=bare_python)
+    cluster.kill_an_executor(job, lambda _: any((tmp_path / "cluster").glob("checkpoints/*/part-*")))
+    assert_as_local(json.loads(finish(job)), cli(*words))
+
+
+def test_plain_spark_submit_in_local_mode(eight, tmp_path):
+    tools = Path(sys.executable).parent
+    environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
+    command = [
+        tools / "spark-submit",
+        "--master",
+        "local[2]",
+        "--conf",
+        "spark.ui.enabled=false",
+        ROOT / "jobs" / "select_features.py",
+    ]
+    manifest = json.loads(subprocess.check_output([*command, eight, "-o", tmp_path / "out", "--json"], env=environment))
+    assert (manifest["spark"]["master"], manifest["selected"]) == ("local[2]", 7)

@@ -1,0 +1,121 @@
+"""Killing the driver, with its JVM and workers, as a lost machine would."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import fsspark
+from tests.support import random_corpus, rows_of, write_csv
+
+pytestmark = pytest.mark.slow
+
+# Dies just before its nth step: a Spark job, a rename that completes a file, or a deletion.
+DYING = """
+import os, signal, sys
+import psutil
+from pyspark import RDD
+from fsspark.cli import main
+from fsspark.files import LocalLocation
+
+steps, last = 0, int(sys.argv[1])
+
+def counted(function):
+    def step(*arguments):
+        global steps
+        steps += 1
+        if steps == last:
+            for process in [*psutil.Process().children(recursive=True), psutil.Process()]:
+                try:
+                    process.kill()
+                except psutil.NoSuchProcess:
+                    pass
+        return function(*arguments)
+    return step
+
+for owner, name in ((RDD, "collect"), (LocalLocation, "write"), (LocalLocation, "delete")):
+    setattr(owner, name, counted(getattr(owner, name)))
+main(sys.argv[2:])
+print(steps)
+"""
+
+
+def write_day(folder, day):
+    write_csv(folder / f"{day}.csv", [(labels[0], text) for labels, text in random_corpus(day, documents=12)])
+
+
+def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path):
+    inbox, out = tmp_path / "in", tmp_path / "out"
+
+    def night(day, last):
+        write_day(inbox, day + 2)
+        (inbox / f"{day}.csv").unlink()
+        command = [
+            sys.executable,
+            "-c",
+            DYING,
+            str(last),
+            "rescore",
+            inbox,
+            "-o",
+            out,
+            "--keep",
+            "1",
+            "--master",
+            "local[1]",
+        ]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    for day in (0, 1):
+        write_day(inbox, day)
+        cli("rescore", inbox, "--keep", 1)
+    steps = int(night(0, 0).stdout.split()[-1])
+    assert steps >= 20
+    for step in range(1, steps + 1):
+        before = rows_of(f"{fsspark.load(out).path}/scores.parquet")
+        assert night(step, step).returncode == -signal.SIGKILL
+        after = rows_of(cli("select", inbox, out=tmp_path / "full").folder / "scores.parquet")
+        survivor = fsspark.load(out)
+        assert rows_of(f"{survivor.path}/scores.parquet") in (before, after)
+        assert len(survivor.selection) == survivor.manifest["selected"]
+        assert rows_of(cli("rescore", inbox, "--keep", 1).folder / "scores.parquet") == after
+
+
+def test_a_search_on_one_core_resumes_after_a_kill_to_the_result_on_two(cli, tmp_path):
+    path = write_csv(
+        tmp_path / "in.csv", [(labels[0], text) for labels, text in random_corpus(0, documents=300, terms=200)]
+    )
+    words = [
+        "search",
+        str(path),
+        "--strategy",
+        "genetic",
+        "--generations",
+        "30",
+        "--patience",
+        "99",
+        "--population",
+        "20",
+        "--seed",
+        "0",
+    ]
+    command = [sys.executable, "-m", "fsspark", *words, "-o", tmp_path / "killed", "--master", "local[1]", "--json"]
+    driver = psutil.Popen(command)
+    while not any((tmp_path / "killed").glob("checkpoints/*/part-*")):
+        with pytest.raises(psutil.TimeoutExpired):
+            driver.wait(0.05)
+    for process in [driver, *driver.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    driver.wait()
+    assert not os.path.exists(tmp_path / "killed" / "LATEST")
+    done = subprocess.run([*command, "--resume"], capture_output=True, text=True, check=True)
+    resumed, whole = json.loads(done.stdout)["run"], cli(*words).folder
+    assert "Resuming from" in done.stderr
+    assert fsspark.load(resumed).selection == fsspark.load(whole).selection
+    assert rows_of(f"{resumed}/history.parquet", "step") == rows_of(whole / "history.parquet", "step")

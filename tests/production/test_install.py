@@ -1,0 +1,47 @@
+"""Installed outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def outside(tmp_path_factory):
+    """An empty environment, and a git repository of the tracked files."""
+    folder = tmp_path_factory.mktemp("outside")
+    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+    for name in subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).split("\0")[:-1]:
+        (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / "source" / name)
+    for words in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "Copy"],
+    ):
+        subprocess.run(["git", *words], cwd=folder / "source", check=True, capture_output=True)
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs(outside, source):
+    tools, target = outside / "venv" / "bin", f"git+{(outside / 'source').as_uri()}"
+    if source == "wheel":
+        subprocess.run(
+            [sys.executable, "-m", "build", "--wheel", "-o", outside, outside / "source"],
+            check=True,
+            capture_output=True,
+        )
+        [target] = outside.glob("*.whl")
+    subprocess.run([tools / "pip", "uninstall", "-qqy", "fsspark"], check=True)
+    subprocess.run([tools / "pip", "install", "-qq", "-c", ROOT / "conf" / "constraints.txt", target], check=True)
+    done = subprocess.run([tools / "fsspark", "demo", "--json", "--quiet"], cwd=outside, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "logger" in Path(json.loads(done.stdout)["run"], "report.html").read_text()

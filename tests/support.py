@@ -1,0 +1,82 @@
+"""Small corpora, and ways to write and read files."""
+
+import csv
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+import fsspark
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("FSSPARK_DATA", ROOT.parent / "shared" / "data"))
+
+EIGHT = [("sport", text) for text in ("the goal goal team", "the goal team", "the goal win", "the team rain")] + [
+    ("money", text) for text in ("the bank loan", "the bank win", "the bank team", "the bank loan rain")
+]
+TENNIS_HEADER = ("Outlook", "Temperature", "Humidity", "Wind", "class")
+_DAYS = """
+Sunny Hot High Weak No
+Sunny Hot High Strong No
+Overcast Hot High Weak Yes
+Rain Mild High Weak Yes
+Rain Cool Normal Weak Yes
+Rain Cool Normal Strong No
+Overcast Cool Normal Strong Yes
+Sunny Mild High Weak No
+Sunny Cool Normal Weak Yes
+Rain Mild Normal Weak Yes
+Sunny Mild Normal Strong Yes
+Overcast Mild High Strong Yes
+Overcast Hot Normal Weak Yes
+Rain Mild High Strong No
+"""
+TENNIS = [tuple(day.split()) for day in _DAYS.strip().splitlines()]
+
+
+def write_csv(path, rows, header=("label", "text"), **dialect):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, **dialect).writerows([header, *rows])
+    return path
+
+
+def rows_of(path, *keys):
+    return sorted(pq.read_table(path).to_pylist(), key=lambda row: [row[key] for key in keys or ["feature"]])
+
+
+def random_corpus(seed, documents=40, terms=14, classes=3, multi_label=False):
+    """(labels, text) rows, with a duplicate term, a term in every document, and two terms that never meet."""
+    random = np.random.default_rng(seed)
+    rates = random.beta(0.7, 2, (classes, terms))
+    rows = []
+    for number in range(documents):
+        own = {number % classes, *random.integers(classes, size=random.integers(3) * multi_label).tolist()}
+        words = [
+            f"t{term:02}" for term, count in enumerate(random.poisson(rates[number % classes])) for _ in range(count)
+        ]
+        words += ["twin"] * words.count("t00") + ["every", "odd" if random.random() < 0.4 else "even"]
+        rows.append(([f"c{at}" for at in sorted(own)], " ".join(words)))
+    return rows
+
+
+def random_table(seed, rows=80, columns=6):
+    """A header and rows of letters. The class follows the first two columns, and one column is a copy."""
+    random = np.random.default_rng(seed)
+    codes = random.integers(random.integers(2, 5, columns), size=(rows, columns))
+    codes[:, -1] = codes[:, 0]
+    label = np.where(random.random(rows) < 0.1, random.integers(3, size=rows), (codes[:, 0] + codes[:, 1] // 2) % 3)
+    cells = [["abcd"[code] for code in row] + [f"c{own}"] for row, own in zip(codes, label, strict=True)]
+    return [f"f{at}" for at in range(columns)] + ["class"], cells
+
+
+def corpus_of(spark, rows, partitions=2, **options):
+    frame = spark.createDataFrame(spark.sparkContext.parallelize(rows, partitions), "labels array<string>, text string")
+    return fsspark.read(spark, frame, **options)
+
+
+def corpus_in_files(spark, folder, rows, **options):
+    """The same as corpus_of, and quicker to read again and again."""
+    path = write_csv(folder / "corpus.csv", [("|".join(labels), text) for labels, text in rows])
+    return fsspark.read(spark, path, label_separator="|", **options)
