@@ -1,10 +1,12 @@
 """Progress, notes, warnings and errors, on stderr."""
 
+import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -20,12 +22,20 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char.isalnum() else ascii(char)[1:-1] for char in text)
 
 
+def _stderr() -> Any:
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        return sys.stderr
+    from fsspark.spark.session import SubmitStderr
+
+    return SubmitStderr()
+
+
 class Terminal(Listener):
     """A live bar on a terminal; in a log, a line now and then."""
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
-        self._console = Console(file=sys.stderr, highlight=False, soft_wrap=True)
+        self._console = Console(file=_stderr(), highlight=False, soft_wrap=True)
         text = [TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("stage", "detail")]
         self._bar = Progress(
             *(SpinnerColumn(), text[0], BarColumn(30), TimeElapsedColumn(), text[1]),

@@ -1,8 +1,9 @@
 """A batch of documents or table rows: what every reader yields and every job consumes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,14 @@ class Documents:
     labels: pa.Array
     """A list of distinct labels for each document; empty where it has none."""
     groups: pa.Array | None = None
-    file: str = ""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Documents"]) -> "Documents":
+        if len(parts) == 1:
+            return parts[0]
+        join = pa.concat_tables if kind_of(parts[0].content) == "table" else pa.concat_arrays
+        groups = None if parts[0].groups is None else pa.concat_arrays([part.groups for part in parts])
+        return cls(join([part.content for part in parts]), pa.concat_arrays([part.labels for part in parts]), groups)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -85,6 +93,20 @@ class Documents:
         else:
             content = self.content.to_pylist()
         return digests([(row or "", sorted(own)) for row, own in zip(content, self.labels.to_pylist(), strict=True)])
+
+
+def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
+    """Runs of batches with the same columns, joined until they hold `size` bytes. Work on a batch has a fixed cost."""
+    for _, alike in groupby(batches, lambda batch: getattr(batch.content, "schema", None) or kind_of(batch.content)):
+        held, total = [], 0
+        for batch in alike:
+            held.append(batch)
+            total += batch.content.nbytes + batch.labels.nbytes + 1000
+            if total >= size:
+                yield Documents.joined(held)
+                held, total = [], 0
+        if held:
+            yield Documents.joined(held)
 
 
 def digests(values: list[Any]) -> Array:

@@ -1,6 +1,7 @@
 """Finding words in Unicode text, a whole array of strings at a time."""
 
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,14 @@ _kinds = np.zeros(0x110000, np.uint8)
 
 def normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def lookalikes(names: Iterable[str]) -> list[str]:
+    """The names that differ from another only in case, in Unicode form or in a final full stop."""
+    spellings: dict[str, list[str]] = {}
+    for name in names:
+        spellings.setdefault(normalise(name).removesuffix("."), []).append(name)
+    return [name for own in spellings.values() if len(own) > 1 for name in own]
 
 
 def _kinds_of(points: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from fsspark import journal
 from fsspark.core.tally import Totals
-from fsspark.core.words import normalise
+from fsspark.core.words import lookalikes
 from fsspark.errors import InputError, listing
 from fsspark.options import Options
 from fsspark.readers.layout import LABEL_NAMES, Header
@@ -53,11 +53,10 @@ def check_labels(audit: Audit, totals: Totals, options: Options) -> None:
         )
     if totals.unlabelled:
         journal.warn(f"Left out {totals.unlabelled:,} document(s) that have no label.")
-    spellings: dict[str, list[str]] = {}
-    for name in totals.categories:
-        spellings.setdefault(normalise(name), []).append(name)
-    if alike := [name for names in spellings.values() if len(names) > 1 for name in names]:
-        journal.warn(f"Some labels differ only in case or form: {listing(alike)}. Pass --fold-labels to merge them.")
+    if alike := lookalikes(totals.categories):
+        journal.warn(
+            f"Some labels are nearly the same: {listing(alike)}. --fold-labels merges cases and Unicode forms."
+        )
 
 
 def labels_look_like_identifiers(totals: Totals) -> bool:

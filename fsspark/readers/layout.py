@@ -94,7 +94,7 @@ def documents_of(records: Records, options: Options) -> Documents:
         labels = pa.nulls(len(table)) if layout.label is None else table[layout.label].combine_chunks()
         groups = table[layout.group].combine_chunks() if layout.group else pa.nulls(len(table))
         groups = groups.cast(pa.string()) if options.group_column else None
-        documents = Documents(content, label_lists(labels, options), groups, file)
+        documents = Documents(content, label_lists(labels, options), groups)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
     except InputError as error:

@@ -15,11 +15,12 @@ from scipy.special import chdtrc
 from fsspark import journal
 from fsspark.core.arrays import move_columns, rounded
 from fsspark.core.columns import ColumnRules, Profile, ValueCounts, add_counts, cells_of, profile
-from fsspark.core.documents import Documents
+from fsspark.core.documents import Documents, coalesced
 from fsspark.core.numbers import ambiguous_mark
 from fsspark.core.ranking.cutoffs import Cut, ranked
 from fsspark.core.ranking.scores import TABLE_SCORES
 from fsspark.core.tally import Totals
+from fsspark.core.words import lookalikes
 from fsspark.errors import InputError, listing
 from fsspark.options import Options
 from fsspark.readers.checks import has_classes
@@ -29,6 +30,7 @@ from fsspark.spark.blocks import collect, keep, shuffle, whole_waves
 from fsspark.spark.corpus import Corpus
 
 CHUNK_BYTES = 96 << 20
+"""Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
 SHARD_BYTES = 96 << 20
 Part = tuple[str, tuple[str, ...], ValueCounts]
 
@@ -41,23 +43,8 @@ class ColumnCounts(NamedTuple):
     audit: Audit
 
 
-def _chunks(batches: Iterable[Documents]) -> Iterator[list[Documents]]:
-    """Runs of batches with the same columns. Work on a column has a fixed cost, which a wide table needs to spread."""
-    held: list[Documents] = []
-    size = 0
-    for batch in batches:
-        if held and (size > CHUNK_BYTES or batch.content.schema != held[0].content.schema):
-            yield held
-            held, size = [], 0
-        held.append(batch)
-        size += 8 * batch.content.num_columns * len(batch) + 50 * len(batch)
-    if held:
-        yield held
-
-
 def _count(batches: Iterable[Documents]) -> Iterator[Part | Totals]:
-    for chunk in _chunks(batches):
-        rows = Documents(pa.concat_tables(b.content for b in chunk), pa.concat_arrays([b.labels for b in chunk]))
+    for rows in coalesced(batches, CHUNK_BYTES):
         categories, members = rows.memberships()
         weights = hstack([csr_matrix(np.ones((len(rows), 1), np.int32)), members], "csr")
         names = rows.content.column_names
@@ -113,6 +100,40 @@ def _row(column: Profile, scored: bool) -> dict[str, Any]:
     return row
 
 
+class _Summary(NamedTuple):
+    """What the driver learns of a column."""
+
+    name: str
+    scores: dict[str, Any]
+    identifier: bool
+    decimal: str
+    thousands: str | None
+    alike: list[str]
+
+    @classmethod
+    def of(cls, column: Profile, scored: bool) -> "_Summary":
+        coding = column.coding
+        alike = [] if column.identifier else lookalikes(coding.words or ())[:4]
+        return cls(coding.name, _row(column, scored), column.identifier, coding.decimal, column.thousands, alike)
+
+
+def _check(columns: list[_Summary]) -> None:
+    if any(column.decimal == "," for column in columns):
+        for column in columns:
+            if column.thousands is not None:
+                raise ambiguous_mark(column.name, column.thousands)
+    if identifiers := [column.name for column in columns if column.identifier]:
+        journal.warn(
+            f"Column {listing(identifiers)} looks like an identifier: nearly every row has its own value, "
+            "so it may score high and predict nothing. Leave it out with --exclude."
+        )
+    if doubtful := [column for column in columns if column.alike]:
+        journal.warn(
+            f"Column {listing(column.name for column in doubtful)} has values that are nearly the same, such as "
+            f"{listing(doubtful[0].alike)}. They are counted apart: correct them if they mean one thing."
+        )
+
+
 class Columns:
     """A table's fitted columns. `table` is their scores, in name order."""
 
@@ -126,21 +147,12 @@ class Columns:
             raise InputError("MDL binning needs labels of two classes or more. Use --binning quantile.")
         self.profiles = keep(counts.parts.mapPartitions(lambda parts: _profiles(parts, totals, rules)))
         with journal.stage("Scoring columns"):
-            found = collect(self.profiles.map(lambda p: (_row(p, scored), p.identifier, p.coding.decimal, p.thousands)))
+            found = sorted(collect(self.profiles.map(lambda column: _Summary.of(column, scored))))
         if not found:
             raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
-        found.sort(key=lambda column: column[0]["feature"])
-        self.table = pa.Table.from_pylist([row for row, *_ in found])
+        self.table = pa.Table.from_pylist([column.scores for column in found])
         self.count = len(found)
-        if any(decimal == "," for _, _, decimal, _ in found):
-            for row, _, _, thousands in found:
-                if thousands is not None:
-                    raise ambiguous_mark(row["feature"], thousands)
-        if identifiers := [row["feature"] for row, identifier, *_ in found if identifier]:
-            journal.warn(
-                f"Column {listing(identifiers)} looks like an identifier: nearly every row has its own value, "
-                "so it may score high and predict nothing. Leave it out with --exclude."
-            )
+        _check(found)
 
     def top(self, column: str, cut: Cut) -> pa.Table:
         ranking = self.table.append_column("score", self.table[column].cast(pa.float64()))

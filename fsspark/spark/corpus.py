@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from fsspark import journal
 from fsspark.core.arrays import Array
-from fsspark.core.documents import Documents, uniform
+from fsspark.core.documents import Documents, coalesced, uniform
 from fsspark.errors import InputError, listing
 from fsspark.files import locate
 from fsspark.options import Options
@@ -22,6 +22,7 @@ from fsspark.readers.records import Audit, Records
 from fsspark.spark.sources import FileSource, FrameSource
 
 T = TypeVar("T")
+SMALLEST_BATCH = 1 << 20
 Filter = Callable[[Documents], Array]
 Inputs = DataFrame | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -63,9 +64,13 @@ class Corpus:
 def _documents(
     batches: Iterable[Records], audit: Audit, options: Options, filters: tuple[Filter, ...]
 ) -> Iterator[Documents]:
-    for records in batches:
-        documents = documents_of(records, options)
-        audit.add(records.audit)
+    def converted() -> Iterator[Documents]:
+        for records in batches:
+            documents = documents_of(records, options)
+            audit.add(records.audit)
+            yield documents
+
+    for documents in coalesced(converted(), SMALLEST_BATCH):
         for wanted in filters:
             documents = documents[wanted(documents)] if len(documents) else documents
         if len(documents):

@@ -1,5 +1,6 @@
 """Starting Spark with no settings from the user, and asking a session what it has done."""
 
+import io
 import os
 import shutil
 import sys
@@ -62,6 +63,20 @@ def start(options: Options) -> SparkSession:
         return builder.getOrCreate()
     with _stderr_of_children_aside():
         return builder.getOrCreate()
+
+
+class SubmitStderr(io.TextIOBase):
+    """spark-submit's own stderr. It sends a Python driver's stderr to stdout, which must carry only the result."""
+
+    def __init__(self) -> None:
+        SparkContext._ensure_initialized()
+        jvm: Any = SparkContext._jvm
+        self._stream = jvm.java.lang.System.err
+
+    def write(self, text: str) -> int:
+        data = text.encode(errors="backslashreplace")
+        self._stream.write(data, 0, len(data))
+        return len(text)
 
 
 def _setting(text: str) -> tuple[str, str]:

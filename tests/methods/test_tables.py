@@ -84,6 +84,14 @@ def test_json_records_that_lack_a_key_have_it_missing(spark, tmp_path):
     }
 
 
+def test_values_that_differ_only_in_case_draw_a_warning(spark, tmp_path):
+    path = write_csv(tmp_path / "in.csv", [("Red", "a"), ("red", "a"), ("blue", "b")], ("colour", "class"))
+    with pytest.warns(
+        fsspark.FsSparkWarning, match="'colour' has values that are nearly the same, such as 'Red', 'red'"
+    ):
+        assert scores(spark, path)["colour"]["values"] == 3
+
+
 def test_refusals(refused, tmp_path):
     first = write_csv(tmp_path / "a.csv", TENNIS, TENNIS_HEADER)
     second = write_csv(tmp_path / "b.csv", [row[1:] for row in TENNIS], TENNIS_HEADER[1:])
