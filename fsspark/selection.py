@@ -68,8 +68,9 @@ class Selection:
         if not len(documents):
             return csr_matrix((0, len(self)))
         if self.kind == "table":
-            table = pa.table({name: [row.get(name) for row in documents] for name in self.features})
-            return self.vectors(table, self.features, values)
+            keys = {str(key): key for row in documents for key in row}
+            names = self.columns_in(list(keys), Options(), "The input")
+            return self.vectors(pa.table({n: [row.get(keys[n]) for row in documents] for n in names}), names, values)
         if self.kind == "sparse":
             documents = pa.array([sorted(row.items()) for row in documents], SPARSE)
         return self.vectors(pa.table({"text": documents}), ["text"], values)
@@ -104,7 +105,7 @@ class Selection:
         allowed = TABLE_VALUES if self.kind == "table" else TERM_VALUES
         if values is not None and values not in allowed:
             raise InputError(f"--values cannot be {values!r} for this selection: use one of {listing(allowed)}.")
-        return values or allowed[0]
+        return values or str(self.details.get("values", allowed[0]))
 
     def vectors(self, table: pa.Table, columns: Sequence[str], values: str | None) -> csr_matrix:
         values = self.check_values(values)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix, vstack
 
-from fsspark.core.arrays import FloatArray, IntArray, distinct, flags, positions, sum_rows
+from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, flags, positions, sum_rows
 from fsspark.core.binning import mdl_cuts, quantile_cuts
 from fsspark.core.numbers import FEW_VALUES, MISSING_NUMBERS, could_be_thousands, decimal_mark, parse_numbers
 from fsspark.core.tally import Totals
@@ -40,26 +40,34 @@ class Coding:
 
     def raw(self, cells: pa.Array) -> FloatArray:
         """The numbers of a numeric column, with NaN for missing."""
-        if not pa.types.is_string(cells.type):
-            return cells.to_numpy(zero_copy_only=False).clip(-LARGEST, LARGEST) + 0.0
-        words, ids = distinct(cells)
-        words = _tidy(words, self.missing)
-        numbers = parse_numbers(words, self.decimal)
-        odd = np.isnan(numbers) & flags(pc.is_valid(_tidy(pc.utf8_lower(words), MISSING_NUMBERS)))
-        if odd.any():
-            raise InputError(
-                f"Column {self.name!r} held numbers when it was fitted, but now holds "
-                f"{words[int(odd.argmax())].as_py()[:60]!r}. Correct that value."
-            )
-        return numbers.clip(-LARGEST, LARGEST)[ids] + 0.0
+        return self._read(cells)[0]
+
+    def _read(self, cells: pa.Array) -> tuple[FloatArray, Array]:
+        """The numbers, and which cells hold a word. That is a value never seen, unless the column is binned."""
+        if pa.types.is_string(cells.type):
+            words, ids = distinct(cells)
+            words = _tidy(words, self.missing)
+            numbers = parse_numbers(words, self.decimal)
+            odd = np.isnan(numbers) & flags(pc.is_valid(_tidy(pc.utf8_lower(words), MISSING_NUMBERS)))
+            if odd.any() and self.cuts is not None:
+                raise InputError(
+                    f"Column {self.name!r} held numbers when it was fitted, but now holds "
+                    f"{words[int(odd.argmax())].as_py()[:60]!r}. Correct that value."
+                )
+            numbers, odd = numbers[ids], odd[ids]
+        else:
+            numbers, odd = cells.to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
+        if self.missing:
+            numbers = np.where(np.isin(numbers, parse_numbers(pa.array(self.missing), self.decimal)), np.nan, numbers)
+        return numbers.clip(-LARGEST, LARGEST) + 0.0, odd
 
     def codes(self, cells: pa.Array) -> IntArray:
         if self.words is not None:
             words = _tidy(cells.cast(pa.string()), self.missing)
             absent, codes = flags(pc.is_null(words)), positions(words, pa.array(self.words, pa.string()))
         else:
-            numbers = self.raw(cells)
-            absent = np.isnan(numbers)
+            numbers, odd = self._read(cells)
+            absent = np.isnan(numbers) & ~odd
             if self.cuts is None:
                 codes = positions(pa.array(numbers), pa.array(self.numbers, pa.float64()))
             else:

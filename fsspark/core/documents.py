@@ -85,14 +85,17 @@ class Documents:
         return categories, move_columns(ones(ids, offsets, len(names)), targets, len(categories))
 
     def keys(self) -> Array:
-        """A 64-bit digest of each row's content and labels, which stands in for a row number that Spark cannot give."""
-        if kind_of(self.content) == "table":
-            names = sorted(self.content.column_names)
-            cells = zip(*(self.content[name].to_pylist() for name in names), strict=True)
-            content = [[pair for pair in zip(names, row, strict=True) if pair[1] is not None] for row in cells]
-        else:
-            content = self.content.to_pylist()
-        return digests([(row or "", sorted(own)) for row, own in zip(content, self.labels.to_pylist(), strict=True)])
+        """A 64-bit digest of each row's content, which stands in for a row number that Spark cannot give."""
+        if kind_of(self.content) != "table":
+            return digests([row or "" for row in self.content.to_pylist()])
+        names = sorted(self.content.column_names)
+        rows = zip(*(self.content[name].to_pylist() for name in names), strict=True)
+        return digests([[pair for pair in zip(names, row, strict=True) if pair[1] is not None] for row in rows])
+
+    def identities(self, keys: Array) -> Array:
+        """A digest of each row's key, labels and group."""
+        groups = [None] * len(self) if self.groups is None else self.groups.to_pylist()
+        return digests([*zip(keys.tolist(), map(sorted, self.labels.to_pylist()), groups, strict=True)])
 
 
 def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:

@@ -37,6 +37,8 @@ def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
 def decimal_mark(column: str, words: pa.Array, given: str | None) -> str | None:
     """The decimal mark of a column's distinct values, or None if they are not numbers."""
     words = words.filter(pc.invert(pc.is_in(pc.utf8_lower(words), value_set=pa.array(MISSING_NUMBERS))))
+    if not len(words):
+        return None
     if _is(words, r"^[+-]?\d+$").all() or (given is None and _is(words, _PLAIN).all()):
         return given or "."
     readings = {mark: parse_numbers(words, mark) for mark in (given or ".,")}

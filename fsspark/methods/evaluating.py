@@ -53,6 +53,8 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     census = Census.of(test or data.corpus)
     if test is not None:
         check_records(census.audit, census.totals.documents)
+        if shared := {piece.path for piece in test.listing.pieces} & {p.path for p in data.corpus.listing.pieces}:
+            journal.warn(f"{min(shared)} is both trained and tested on, so these figures are too high.")
         if not census.totals.labelled:
             check_labels(census.audit, census.totals, options)
         if census.audit.kinds != data.counted.audit.kinds:
@@ -102,9 +104,7 @@ def _score(
     features = _features(train)
     chosen = [selection for method in methods for selection in _selections(train, method, sizes)]
     names = Space.of(features, True).names.to_pylist()
-    space = replace(
-        Space.of(train.features(False, "quantile"), True, sorted({*names}.union(*chosen))), categories=categories
-    )
+    space = replace(Space.of(features, True, sorted({*names}.union(*chosen))), categories=categories)
     lattice = Lattice(len(space), len(space))
 
     def subset(own: list[str]) -> int:

@@ -11,12 +11,12 @@ from scipy.sparse import csr_matrix
 
 from fsspark import journal
 from fsspark.core.arrays import Array, IntArray, offsets_of
-from fsspark.core.documents import Documents, digests
+from fsspark.core.documents import Documents
 from fsspark.core.encoding import TableEncoder
 from fsspark.core.information import entropy_shares, symmetrical_uncertainty
 from fsspark.core.measures.cfs import Merit
 from fsspark.core.measures.confusion import Validation
-from fsspark.core.measures.folds import Folds, places
+from fsspark.core.measures.folds import Folds, mostly_repeats, places
 from fsspark.core.measures.joint import JOINT_MEASURES, JointMeasure
 from fsspark.core.measures.naive_bayes import NaiveBayes, Training
 from fsspark.core.measures.rows import Measure, Rows
@@ -50,12 +50,8 @@ class Census(NamedTuple):
             for batch in batches:
                 labelled = batch[batch.labelled()]
                 keys = labelled.keys()
-                mixed = (
-                    keys
-                    if labelled.groups is None
-                    else digests([*zip(keys.tolist(), labelled.groups.to_pylist(), strict=True)])
-                )
-                yield cls(Totals.of(batch), Audit(), Counter(places(labelled, keys, seed)), int(mixed.sum()))
+                digest = int(labelled.identities(keys).sum())
+                yield cls(Totals.of(batch), Audit(), Counter(places(labelled, keys, seed)), digest)
 
         def add(one: Any, other: Any) -> Census:
             one.places.update(other.places)
@@ -76,7 +72,14 @@ class Census(NamedTuple):
 
     def folds(self, corpus: Corpus, count: int, holdout: float = 0.0) -> Folds:
         options = corpus.options
-        folds = Folds.deal(self.places, count, holdout, options.seed, options.group_column is not None)
+        grouped = options.group_column is not None
+        if not grouped and (count > 1 or holdout) and mostly_repeats(self.places):
+            grouped = True
+            journal.warn(
+                "Most rows repeat another. Identical rows share a fold, so the values are for combinations not seen in "
+                "training. To spread the copies over folds, give a column of row ids to --group-column."
+            )
+        folds = Folds.deal(self.places, count, holdout, options.seed, grouped)
         if len(set(folds.assigned.values())) < count + (holdout > 0):
             what = "groups" if options.group_column else "distinct labelled rows"
             raise InputError(
@@ -108,14 +111,15 @@ def evaluator_for(
                 encoder.encode(batch.content),
                 labels,
                 folds_of(batch),
-                batch.keys() if wrapped else np.zeros(len(batch)),
+                batch.identities(batch.keys()) if wrapped else np.zeros(len(batch)),
             )
 
         return space.scan(corpus, rows)
 
     with journal.stage("Building the matrix"):
         rows = keep(data.spark.sparkContext.union([rows_of(*part) for part in parts]))
-        dense = len(space) * (names[0] in JOINT_MEASURES)
+        indicators = _indicators(space) if wrapped else None
+        dense = len(space) * (names[0] in JOINT_MEASURES) + 8 * sum(indicators or ())
         sizes = np.array(collect(rows.map(lambda own: (own.nbytes + dense * len(own.keys), own.labels.nnz))))
         size, observations = sizes.sum(axis=0).tolist()
         if wrapped and way == "rows":
@@ -123,7 +127,7 @@ def evaluator_for(
         if size > options.budget and (wrapped or way in ("driver", "subsets")):
             raise InputError(
                 f"The data takes {size / 2**20:,.1f} MB, over --memory {options.memory:g} for one process. "
-                "Raise that, ask for a share with --sample, or use naive Bayes with --evaluator auto, at any size."
+                "Raise that, --exclude identifiers, ask for a --sample, or use naive Bayes, which works at any size."
             )
         way = "rows" if size > options.budget else "subsets" if way == "executors" else way
         measure: Measure
@@ -147,10 +151,13 @@ def _wrapped(data: Dataset, space: Space, validation: Validation, name: str) -> 
     from fsspark.core.measures.classifiers import Wrapped, classifier  # scikit-learn takes a second to import
 
     steps, model = classifier(name, data.options.classifier_option, data.options.seed, data.kind)
-    words = None
-    if isinstance(space.encoder, TableEncoder):
-        words = tuple(0 if coding.words is None else coding.size for coding in space.encoder.codings)
-    return Wrapped(**vars(validation), steps=steps, model=model, word_counts=words)
+    return Wrapped(**vars(validation), steps=steps, model=model, word_counts=_indicators(space))
+
+
+def _indicators(space: Space) -> tuple[int, ...] | None:
+    if not isinstance(space.encoder, TableEncoder):
+        return None
+    return tuple(0 if coding.words is None else coding.size for coding in space.encoder.codings)
 
 
 def _merit(data: Dataset, space: Space) -> Merit:

@@ -1,5 +1,6 @@
 """TermSelector takes text, and FeatureSelector takes vectors. The classes' module path is part of saved Pipelines."""
 
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from pyspark.ml import Estimator, Model
@@ -67,7 +68,12 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
             raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
         frame = pick(frame, [*columns, label] if label else columns)
         data = Dataset(options, open_corpus(frame.sparkSession, frame, options))
-        return Search(data).run() if options.strategy else registry.select(data)
+        selection = Search(data).run() if options.strategy else registry.select(data)
+        values = self.getOrDefault("values")
+        if options.table and values != "count":
+            raise InputError("With table=True the vectors keep their numbers. Leave values unset.")
+        values = "raw" if options.table else selection.check_values(values)
+        return replace(selection, details=selection.details | {"values": values})  # its default without Spark too
 
     def _fitted(self, model: M) -> M:
         """As in pyspark.ml, a model has its Estimator's id and Params."""
@@ -153,8 +159,6 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         chosen = self.selection
         slots = Selection(chosen.method, "sparse", chosen.features, [], [], chosen.documents, idf=chosen.idf)
-        if chosen.kind == "table" and self.getOrDefault("values") == "tfidf":
-            raise InputError("values='tfidf' does not apply with table=True. Use count, which keeps the numbers.")
         return slots.transform(dataset, self.getOrDefault("values"), self.getFeaturesCol(), self.getOutputCol())
 
 

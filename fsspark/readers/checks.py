@@ -23,7 +23,7 @@ def check_records(audit: Audit, documents: int) -> None:
     if len(audit.headers) > 1:
         (first, names), (second, others) = sorted(audit.headers.items())
         odd = listing(sorted(set(names) ^ set(others)))
-        raise InputError(f"{first} and {second} differ in their columns: {odd}. Leave those out with --exclude.")
+        raise InputError(f"{first} and {second} differ in their columns: {odd}. Rename or --exclude them.")
 
 
 def check_columns(audit: Audit, options: Options) -> None:
@@ -39,6 +39,9 @@ def check_labels(audit: Audit, totals: Totals, options: Options) -> None:
     """For methods that need labels."""
     for file, names in audit.unlabelled.items():
         raise Header(names).lacks(file, options.label_column or LABEL_NAMES[0], "--label-column")
+    if len(audit.label_columns) > 1:
+        found = listing(sorted(audit.label_columns))
+        raise InputError(f"Records differ in which label column they have: {found}. Choose one with --label-column.")
     if not totals.labelled:
         raise InputError(
             f"No document has a label; the columns are {listing(sorted(audit.columns))}. "

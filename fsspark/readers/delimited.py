@@ -61,6 +61,9 @@ def _top(lines: Iterator[str], reading: Reading) -> list[str]:
 
 def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading) -> Iterator[list[str]]:
     """The rows that hold a record, each as wide as the named part of the header."""
+    latest = [""]
+    if reading.options.on_bad_record == "skip":
+        lines = _remembering(lines, latest)
     reader = csv.reader(lines, strict=True, **dialect(reading, header.delimiter))
     width = header.extent
     names, unnamed = header.cells[:width], [at for at, name in enumerate(header.cells) if not name]
@@ -71,7 +74,8 @@ def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading) -> I
         except UnicodeError as error:
             raise reading.undecodable(error, before + reader.line_num) from None
         except csv.Error as error:
-            _bad_quote(str(error), line, before + reader.line_num, reading)
+            runs_on = before + reader.line_num > line or latest[0].count(reader.dialect.quotechar or '"') % 2 == 1
+            _bad_quote(str(error), line, latest[0], runs_on, reading)
             continue
         if row is None:
             return
@@ -89,19 +93,24 @@ def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading) -> I
             yield row if len(row) == width else row[:width]
 
 
+def _remembering(lines: Iterator[str], latest: list[str]) -> Iterator[str]:
+    for latest[0] in lines:
+        yield latest[0]
+
+
 def _repeats(row: list[str], names: list[str]) -> bool:
     return [cell.strip() for cell in row[1 : len(names)]] == names[1:]
 
 
-def _bad_quote(error: str, first: int, last: int, reading: Reading) -> None:
+def _bad_quote(error: str, first: int, text: str, runs_on: bool, reading: Reading) -> None:
     """A fault within one line can be skipped. After a quote that runs on, no later record can be trusted."""
     if "field limit" in error:
         raise reading.refuse(
             first, f"a quote is never closed, or a field is over {LARGEST_RECORD >> 20} MB. Correct it."
         )
-    if last > first or "end of data" in error:
+    if runs_on or "end of data" in error:
         raise reading.refuse(first, "a quote is never closed. Close it, or pass --quote none if quotes are plain text.")
-    reading.reject(first, "bad quoting", "text follows a closing quote (write a quote inside a field twice).", error)
+    reading.reject(first, "bad quoting", "text follows a closing quote (write a quote inside a field twice).", text)
 
 
 def _table(cells: list[str], header: Row) -> pa.Table:

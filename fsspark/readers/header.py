@@ -1,6 +1,7 @@
 """Finding the header and the delimiter of a delimited file."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -48,9 +49,7 @@ def find_header(lines: list[str], reading: Reading) -> Row | None:
     rows: list[Row] = []
     given = [name for name, _ in reading.piece.columns]
     if options.columns:
-        first = list(_rows([line for line in lines if line.strip()][:1], reading))
-        fitting = [row for row in first if len(row.cells) == len(options.columns)] + first
-        return Row(list(options.columns), fitting[0].delimiter, 0, 0) if first else None
+        return _without_header(lines, reading)
     unlabelled = None
     for row in _rows(lines, reading):
         header = Header([cell for cell in row.cells if len(cell) < 256] + given)
@@ -69,10 +68,22 @@ def find_header(lines: list[str], reading: Reading) -> Row | None:
     return unlabelled or _first_full_row(rows)
 
 
+def _without_header(lines: list[str], reading: Reading) -> Row | None:
+    """The given names, with the delimiter under which the most lines have that many fields."""
+    names, rows = list(reading.options.columns), list(_rows(lines, reading))
+    if not rows:
+        return None
+    fits = Counter(row.delimiter for row in rows if len(row.cells) == len(names) > 1).most_common(2)
+    if len(fits) == 2 and fits[0][1] == fits[1][1]:
+        raise reading.refuse(None, f"both {fits[0][0]!r} and {fits[1][0]!r} fit --columns. Name one with --delimiter.")
+    return Row(names, fits[0][0] if fits else rows[0].delimiter, 0, 0)
+
+
 def _first_full_row(rows: list[Row]) -> Row | None:
     """With no name to go by: the first row that is as wide as most. A comma comes last, as numbers may hold one."""
+    full = []
     for delimiter in dict.fromkeys(["\t", ";", *(row.delimiter for row in rows)]):
         own = [row for row in rows if row.delimiter == delimiter]
         if own and (usual := median_low(row.extent for row in own)) > 1:
-            return next(row for row in own if row.extent >= usual)
-    return max(rows[:3], key=lambda row: row.extent, default=None)
+            full.append(next(row for row in own if row.extent >= usual))
+    return min(full, key=lambda row: row.start) if full else max(rows[:3], key=lambda row: row.extent, default=None)

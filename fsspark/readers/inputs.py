@@ -1,7 +1,9 @@
 """From the paths that a user gives to the files to read, and those left out."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from urllib.parse import unquote
 
 from fsspark.errors import InputError, listing
@@ -17,6 +19,7 @@ EXTENSIONS = {name: name for name in ("csv", "tsv", "jsonl", "json", "libsvm", "
     "pq": "parquet",
 }
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
 TABLE_LOGS = ("_delta_log", "_spark_metadata", ".hoodie")
 
 
@@ -49,13 +52,22 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
                 _skip(found, match.path)
             else:
                 _add_file(found, next(match.walk()), format, matched=not exists)
-    found.pieces = sorted({piece.path: piece for piece in found.pieces}.values())
+    real_folder = cache(os.path.realpath)
+
+    def identity(piece: Piece) -> str:
+        """A link to a file or a folder is that file or folder; but a document may be linked into two classes."""
+        folder, name = os.path.split(piece.path)
+        if piece.format == "folders" or not piece.path.startswith("/"):
+            return piece.path
+        return os.path.realpath(piece.path) if os.path.islink(piece.path) else f"{real_folder(folder)}/{name}"
+
+    found.pieces = sorted({identity(p): p for p in sorted(found.pieces, key=lambda p: p.path, reverse=True)}.values())
     return found
 
 
 def _skip(found: Listing, path: str) -> None:
     name = path.rpartition("/")[2]
-    if not (name.endswith(".crc") or name.startswith(("_SUCCESS", "_metadata", "_common_metadata"))):
+    if not (name.endswith(".crc") or name.startswith(MARKERS)):
         found.skipped.append(path)
 
 
@@ -88,8 +100,12 @@ def _add_folder(found: Listing, root: Location, format: str | None, matched_name
         else:
             files[file] = parts
     named = {file: format_of(file.path) for file in files}
-    nested = [named[file] for file, parts in files.items() if len(parts) > 1 and parts[-1] != "_SUCCESS"]
-    if format is None and 2 * nested.count(None) > len(nested):
+    nested = [
+        named[file] or "=" in parts[0]
+        for file, parts in files.items()
+        if len(parts) > 1 and not parts[-1].startswith(MARKERS)
+    ]
+    if format is None and 2 * nested.count(False) > len(nested):
         format = "folders"
     if format == "folders":
         wanted = {file for file, parts in files.items() if len(parts) > 1}

@@ -149,7 +149,9 @@ class _Batch:
         layout = Layout.of(names, options, self.reading.piece.path, fixed=False)
         roles = dict.fromkeys(names if self.reading.every_column else layout.columns(), "other")
         roles |= dict.fromkeys(layout.content, "cell" if options.table else "text")
-        roles |= {layout.label: "label"} if layout.label else {}
+        if layout.label:
+            roles[layout.label] = "label"
+            self.reading.audit.label_columns.add(folded(layout.label))
         if len(self._plans) > 10_000:
             self._plans.clear()
         self._plans[keys] = [(key, name, roles[name]) for key, name in zip(keys, names, strict=True) if name in roles]
@@ -161,8 +163,8 @@ class _Batch:
         listed = type(value) is list
         if role == "text" and self._tokenised.setdefault(name, listed) != listed:
             raise ValueError(f"{name!r} is text in some records and a list in others")
-        if role == "label" or (role == "text" and listed):
-            return [_scalar(item, name) for item in (value if listed else [value]) if item is not None]
+        if listed and role in ("label", "text"):
+            return [_scalar(item, name) for item in value if item is not None]
         return json.dumps(value).encode() if role == "other" and type(value) in (dict, list) else _scalar(value, name)
 
     def flush(self) -> pa.Table:

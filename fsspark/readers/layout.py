@@ -89,6 +89,7 @@ def documents_of(records: Records, options: Options) -> Documents:
     table, file, audit = records.table, records.file, records.audit
     layout = Layout.of(table.column_names, options, file, records.fixed)
     audit.columns |= set(table.column_names)
+    audit.label_columns |= {folded(layout.label)} if layout.label else set()
     try:
         content = content_of(table, layout.content, options.table)
         labels = pa.nulls(len(table)) if layout.label is None else table[layout.label].combine_chunks()

@@ -49,6 +49,7 @@ class Audit:
     unlabelled: dict[str, list[str]] = field(default_factory=dict)
     """The first file that has no label column, with the columns that it has."""
     columns: set[str] = field(default_factory=set)
+    label_columns: set[str] = field(default_factory=set)
     kinds: set[str] = field(default_factory=set)
 
     def add(self, other: "Audit") -> "Audit":
@@ -62,6 +63,7 @@ class Audit:
                 self.headers[file] = names
         self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
         self.columns |= other.columns
+        self.label_columns |= other.label_columns
         self.kinds |= other.kinds
         return self
 

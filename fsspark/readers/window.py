@@ -1,5 +1,6 @@
 """Keeping only recent files."""
 
+import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -9,7 +10,7 @@ from fsspark.errors import InputError
 from fsspark.readers.records import Piece
 
 UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
-_DATE = re.compile(r"(?:[/=])(\d{4})(?:-|/(?:\w+=)?)(\d\d?)(?:-|/(?:\w+=)?)(\d\d?)(?=/)|=(20\d\d)(\d\d)(\d\d)(?=/)")
+_DATE = re.compile(r"(?:[/=])(\d{4})(?:-|/(?:\w+=)?)(\d\d?)(?:-|/(?:\w+=)?)(\d\d?)(?=[-/ T])|=(20\d\d)(\d\d)(\d\d)")
 
 
 def window_length(window: str) -> timedelta:
@@ -29,16 +30,19 @@ def partition_date(path: str) -> datetime | None:
 
 def recent(pieces: Sequence[Piece], window: str, by: str) -> list[Piece]:
     """The files dated less than `window` before the newest. So the result depends on the data, and not on the clock."""
-    dates = [partition_date(piece.path) for piece in pieces]
+    folders = [piece.path.rpartition("/")[0] + "/" for piece in pieces]
+    shared = os.path.commonprefix(folders)  # noqa: RUF071  # by character, to see where the names begin to differ
+    above = re.search(r"/[^/]*=|(/\d{1,4})*/[^/]*$", shared)  # a date above every file dates none, unless a partition
+    dates = [partition_date(folder[above.start() if above else 0 :]) for folder in folders]
     if by == "modified" or (by == "auto" and not any(dates)):
-        times = [piece.modified for piece in pieces]
+        by, times = "modification time", [piece.modified for piece in pieces]
     elif None in dates:
         raise InputError(
             f"{pieces[dates.index(None)].path} is in no date partition. Move it, or use --window-by modified."
         )
     else:
-        times = [date.timestamp() for date in dates if date]
+        by, times = "date partition", [date.timestamp() for date in dates if date]
     start = max(times, default=0) - window_length(window).total_seconds()
     kept = [piece for piece, time in zip(pieces, times, strict=True) if time > start]
-    journal.note(f"The window holds {len(kept):,} of {len(pieces):,} files.")
+    journal.note(f"The window holds {len(kept):,} of {len(pieces):,} files, by {by}.")
     return kept

@@ -153,6 +153,8 @@ class Columns:
         self.table = pa.Table.from_pylist([column.scores for column in found])
         self.count = len(found)
         _check(found)
+        if not counts.audit.headers and (alike := lookalikes(column.name for column in found)):
+            raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
 
     def top(self, column: str, cut: Cut) -> pa.Table:
         ranking = self.table.append_column("score", self.table[column].cast(pa.float64()))

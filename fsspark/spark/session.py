@@ -6,10 +6,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
@@ -107,7 +108,8 @@ def _stderr_of_children_aside() -> Iterator[None]:
 def tasks_by_executor(spark: SparkSession) -> dict[str, int]:
     """How many tasks each executor has finished, dead ones included."""
     context: Any = spark.sparkContext._jsc.sc()
-    context.listenerBus().waitUntilEmpty()
+    with suppress(Py4JJavaError):  # a busy bus times out; the counts so far will do
+        context.listenerBus().waitUntilEmpty()
     executors = context.statusStore().executorList(False)
     return {each.id(): each.completedTasks() for each in map(executors.apply, range(executors.size()))}
 

@@ -108,7 +108,11 @@ def _remote_columnar(
             for file in pc.unique(table[_FILE]).to_pylist():
                 reading = Reading(by_path[unquote(file)], options)
                 reading.audit.columns.update(names)
-                yield reading.batch(table.filter(pc.equal(table[_FILE], file)).drop_columns(_FILE))
+                own = table.filter(pc.equal(table[_FILE], file)).drop_columns(_FILE)
+                for name in needed if len(by_path) > 1 else ():  # Spark fills in a column that one file lacks
+                    if name in wanted and own[name].null_count == len(own):
+                        reading.warn("nulls", f"column {name!r} is all null in this file, or absent from it.")
+                yield reading.batch(own)
 
     frame = pick(frame.withColumn(_FILE, col("_metadata.file_path")), [*wanted, _FILE])
     return from_frame(frame, lambda tables: work(records(tables)))

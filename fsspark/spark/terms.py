@@ -94,7 +94,7 @@ class Terms:
     def only(self, features: Sequence[str]) -> Tally:
         """The counts of these features, on the driver, in this order."""
         wanted = pa.array(features, pa.string())
-        found = Tally.sum(collect(self.shards.map(lambda shard: shard.only(wanted))))
+        found = Tally.sum(collect(self.counts.shards.map(lambda shard: shard.only(wanted))))
         return found.take(positions(wanted, found.features)).aligned(self.totals.categories)
 
     @cached_property

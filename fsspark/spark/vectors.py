@@ -30,8 +30,9 @@ def as_vectors(matrix: csr_matrix) -> pa.Array:
     rows, width = matrix.shape
     kind = [pa.array(np.zeros(rows, np.int8)), pa.array(np.full(rows, width, np.int32))]
     entries = [pack(pa.array(items), matrix.indptr) for items in (matrix.indices.astype(np.int32), matrix.data * 1.0)]
-    layout = to_arrow_type(VectorUDT.sqlType())
-    return pa.StructArray.from_arrays(kind + entries, names=[field.name for field in layout]).cast(layout)
+    fields = list(to_arrow_type(VectorUDT.sqlType()))
+    columns = [column.cast(field.type) for column, field in zip(kind + entries, fields, strict=True)]
+    return pa.StructArray.from_arrays(columns, fields=fields)
 
 
 def add_vectors(frame: DataFrame, vectors_of: Callable[[pa.Table], csr_matrix], output: StructField) -> DataFrame:

@@ -15,7 +15,7 @@ from fsspark.core.ranking.terms import CELL_SCHEMA, TermBlock
 from fsspark.errors import InputError
 from fsspark.files import locate
 from fsspark.methods.dataset import Dataset, Features
-from fsspark.options import GROUPS, Options
+from fsspark.options import GROUPS, Options, flag
 from fsspark.readers.records import Audit
 from fsspark.readers.tokeniser import tokeniser_of
 from fsspark.report import write_report
@@ -65,8 +65,10 @@ class Job:
             return Dataset(self.options, self.corpus(inputs))
         if not all(runs):
             raise InputError("The inputs mix runs and data. Run `fsspark score` on the data, and then give the runs.")
-        if self.options.table or self.options.sample or self.options.fold_labels:
-            raise InputError("--table, --sample and --fold-labels need the data itself, not an earlier run.")
+        defaults = Options().of_groups("input")
+        for name, value in self.options.of_groups("input").items():
+            if value != defaults[name] and any(run and run.manifest["options"].get(name) != value for run in runs):
+                raise InputError(f"The run was counted with another {flag(name)}. Drop it, or give the data itself.")
         counts = reduce(add, [run.counts(self.spark) for run in runs if run])
         if tokeniser_of(self.options) not in (tokeniser_of(Options()), counts.tokeniser):
             raise InputError("The run was counted with other tokeniser options. Drop these, or give the corpus itself.")

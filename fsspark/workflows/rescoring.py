@@ -8,6 +8,7 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from fsspark import __version__, journal
+from fsspark.errors import InputError
 from fsspark.methods import registry
 from fsspark.methods.dataset import Dataset
 from fsspark.options import GROUPS, Options
@@ -27,6 +28,8 @@ from fsspark.workflows.selecting import write_selected
 
 def rescore(spark: SparkSession, inputs: Sequence[str], out: str, options: Options) -> Run:
     registry.method_name(options)
+    if options.window is not None and options.format == "catalog":
+        raise InputError("--window needs files. Give the table's folder, or a view of its recent rows.")
     with job(spark, "rescore", out, options) as work:
         corpus = work.corpus(inputs)
         pieces = corpus.listing.pieces

@@ -158,6 +158,18 @@ def test_folds_are_stratified_or_grouped(spark, tmp_path):
     assert (len(set(zip(groups, folds, strict=True))), np.bincount(folds).tolist()) == (10, [40] * 5)
 
 
+def test_repeated_rows_are_not_trained_against_their_own_label(spark, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.integers(2, size=(2000, 4))
+    path = write_csv(
+        tmp_path / "in.csv", np.column_stack([x, x[:, 0] ^ (random.random(2000) < 0.1)]), (*"abcd", "class")
+    )
+    options = {"measure": "accuracy", "classifier": "sklearn.tree.DecisionTreeClassifier", "max_features": 1}
+    with pytest.warns(fsspark.FsSparkWarning, match="Most rows repeat"):
+        found = fsspark.search(fsspark.read(spark, path, table=True), "greedy", **options)
+    assert (found.features, found.scores) == (["a"], [pytest.approx(0.9, abs=0.02)])
+
+
 def test_the_held_out_rows_are_unseen(spark, tmp_path):
     rows = random_corpus(3, documents=150)
     corpus, (terms, counts, _, members) = corpus_in_files(spark, tmp_path, rows), oracles.dense(rows)

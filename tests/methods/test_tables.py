@@ -92,6 +92,14 @@ def test_values_that_differ_only_in_case_draw_a_warning(spark, tmp_path):
         assert scores(spark, path)["colour"]["values"] == 3
 
 
+def test_missing_markers_in_typed_columns_and_columns_without_numbers(spark):
+    frame = spark.createDataFrame([(-999.0, "None", "a"), (None, "", "b")] * 2, "x double, y string, class string")
+    assert {name: (row.df, row.ig) for name, row in scores(spark, frame, missing="-999").items()} == {
+        "x": (0, 0),
+        "y": (2, 1),
+    }
+
+
 def test_refusals(refused, tmp_path):
     first = write_csv(tmp_path / "a.csv", TENNIS, TENNIS_HEADER)
     second = write_csv(tmp_path / "b.csv", [row[1:] for row in TENNIS], TENNIS_HEADER[1:])

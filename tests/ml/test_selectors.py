@@ -63,6 +63,7 @@ def test_dense_vectors_as_a_table(spark):
     frame = spark.createDataFrame([(float(row[2] > 0), Vectors.dense(row)) for row in x], ["label", "features"])
     model = FeatureSelector(table=True, k=1, outputCol="best").fit(frame)
     assert (model.selectedFeatures, vectors(model.transform(frame), "best")) == ([2], x[:, [2]].tolist())
+    assert model.selection.vectorise([dict(enumerate(row)) for row in x]).toarray().tolist() == x[:, [2]].tolist()
 
 
 def test_cross_validator(frame):

@@ -59,6 +59,34 @@ def test_a_quote_that_is_never_closed(file, mode, rest):
         read(file(f'label,text\na,fine\na,"one\n{rest}'), on_bad_record=mode)
 
 
+def test_skipping_invents_no_record_from_the_rest_of_a_broken_one(file):
+    with pytest.raises(InputError, match="line 2"):
+        read(file('label,text\na,"he said \\"hi\\" and\nThanks, Bob\nbye"\n'), on_bad_record="skip")
+
+
+def test_with_no_header_the_delimiter_must_be_clear(file):
+    assert read(file("a;one, two\nb;café\n"), columns=["label", "text"]) == CLEAN
+    with pytest.raises(InputError, match="--delimiter"):
+        read(file("a;one, two\nb;three, four\n"), columns=["label", "text"])
+
+
+@pytest.mark.parametrize(
+    ("text", "names"), [("id,tags\n1,a;b\n2,c;d\n3,e;f\n", ["id", "tags"]), ("x;y\n1,5;2,5\n3,5;4\n", ["x", "y"])]
+)
+def test_the_header_of_a_table_without_labels(file, text, names):
+    [piece] = list_inputs([locate(file(text))], None).pieces
+    assert next(read_pieces([(piece, None)], Options(table=True))).table.column_names == names
+
+
+def test_partitions_are_not_classes_and_a_link_is_read_once(tmp_path):
+    write_csv(tmp_path / "dt=a" / "part-0", [("a", "x")])
+    with pytest.raises(InputError, match="--format"):
+        read(tmp_path)
+    (tmp_path / "dt=a" / "_committed_1").write_text("{}")
+    (tmp_path / "current").symlink_to(tmp_path / "dt=a")
+    assert read(tmp_path, format="csv") == [(["a"], "x")]
+
+
 def test_tsv_has_no_quoting_unless_asked(file):
     assert read(file('label\ttext\na\t"so he said\nb\t5" disk\n', "in.tsv")) == [
         (["a"], '"so he said'),

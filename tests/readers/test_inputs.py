@@ -115,6 +115,11 @@ def test_missing_text_and_labels(cli, tmp_path):
     assert (scores(kept)["x"]["df"], kept.manifest["warnings"]) == (3, [])
 
 
+def test_the_label_column_must_be_the_same_in_every_record(refused, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"text": "a", "label": "x", "category": "y"}\n{"text": "a", "category": "z"}')
+    assert "'category', 'label'. Choose one with --label-column" in refused("score", tmp_path / "in.jsonl")
+
+
 def test_no_label_column(cli, refused, tmp_path):
     path = write_csv(tmp_path / "in.csv", [(text,) for _, text in EIGHT], ("text",))
     assert scores(cli("select", path, "-m", "df"))["the"] == {"feature": "the", "df": 8}

@@ -43,6 +43,7 @@ def test_earlier_runs_serve_without_the_text(cli, refused, tmp_path):
     done = cli("select", runs[0], tmp_path / "1", "-m", "chi2", "-k", 2, plain=True)
     assert re.search(r"bank +8\.0000 +4 +money.*goal +4\.8000.*from 8 documents in 2 categories", done.out, re.S)
     assert "needs the documents" in refused("select", runs[0], "-m", "mrmr")
+    assert "another --label-column" in refused("select", runs[0], "--label-column", "text")
     assert "other tokeniser options" in refused("select", runs[0], "--ngrams", 2)
 
 

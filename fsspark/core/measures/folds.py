@@ -25,6 +25,11 @@ def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]
     return list(zip(strata, (uniform(keys, seed, "folds") * BUCKETS).astype(int).tolist(), strict=True))
 
 
+def mostly_repeats(census: Counter[tuple[str, int]]) -> bool:
+    """Whether the rows fill under half the buckets that so many distinct rows would."""
+    return len({bucket for _, bucket in census}) < BUCKETS * -np.expm1(-census.total() / BUCKETS) / 2
+
+
 @dataclass(frozen=True)
 class Folds:
     """Cuts each stratum's buckets into runs of equal size. The buckets' counts add, so no one needs all the rows."""
@@ -34,18 +39,21 @@ class Folds:
 
     @classmethod
     def deal(cls, census: Counter[tuple[str, int]], folds: int, holdout: float, seed: int, grouped: bool) -> "Folds":
-        strata: dict[str, list[tuple[str, int]]] = {}
-        for place in sorted(census):
-            strata.setdefault(place[0], []).append(place)
-        assigned: dict[tuple[str, int], int] = {}
-        for turn, own in enumerate(strata.values()):
-            sizes = np.ones(len(own)) if grouped else np.array([census[place] for place in own])
+        """Where `grouped`, a bucket stays whole whatever its rows' labels, and each fold gets as many buckets."""
+        strata: dict[str, Counter[int]] = {}
+        for (stratum, bucket), size in sorted(census.items()):
+            strata.setdefault("" if grouped else stratum, Counter())[bucket] = 1 if grouped else size
+        dealt = {}
+        for turn, (stratum, own) in enumerate(strata.items()):
+            buckets, sizes = np.array(sorted(own.items())).T
             middle = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-            fold = ((middle - holdout) / (1 - holdout) * folds).astype(int) + turn  # small strata start in turn
-            assigned |= dict(zip(own, np.where(middle < holdout, HELD_OUT, fold % folds).tolist(), strict=True))
-        return cls(seed, assigned)
+            fold = ((middle - holdout) / (1 - holdout) * folds).astype(int)
+            fold = (fold + turn * (len(sizes) < 2 * folds)) % folds  # small strata start in turn
+            dealt[stratum] = dict(
+                zip(buckets.tolist(), np.where(middle < holdout, HELD_OUT, fold).tolist(), strict=True)
+            )
+        return cls(seed, {(stratum, bucket): dealt["" if grouped else stratum][bucket] for stratum, bucket in census})
 
     def of(self, documents: Documents) -> Array:
-        return np.array(
-            [self.assigned.get(place, 0) for place in places(documents, documents.keys(), self.seed)], np.int8
-        )
+        found = places(documents, documents.keys(), self.seed)
+        return np.array([self.assigned.get(place, 0) for place in found], np.int8)

@@ -78,7 +78,6 @@ class Archive:
     def visit(self, subsets: Iterable[Subset], whole: bool = False) -> None:
         """Evaluate those that are new, in batches of some seconds; or, if `whole`, in one."""
         before, fresh = self.best, (subset for subset in subsets if subset not in self.entries)
-        whole = whole and self.max_seconds == float("inf")
         try:
             while batch := list(dict.fromkeys(islice(fresh, LARGEST_BATCH if whole else self._pace))):
                 room = int(min(self.max_evaluations - len(self.entries), len(batch)))
@@ -93,9 +92,11 @@ class Archive:
 
     def best_of(self, subsets: Iterable[Subset]) -> Subset | None:
         """Visit them, and return the best."""
-        subsets = list(subsets)
-        self.visit(subsets)
-        return min(subsets, key=self.key, default=None)
+        subsets, best = iter(subsets), []
+        while some := list(islice(subsets, LARGEST_BATCH)):
+            self.visit(some)
+            best.append(min(some, key=self.key))
+        return min(best, key=self.key, default=None)
 
     def _enter(self, batch: list[Subset]) -> None:
         if new := [subset for subset in batch if subset not in self.known]:
