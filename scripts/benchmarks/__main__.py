@@ -22,12 +22,13 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3, help="turns of each contender (default: 3)")
     parser.add_argument("--data", type=Path, default=os.environ.get("FSSPARK_DATA", ROOT.parent / "shared" / "data"))
     parser.add_argument("--work", type=Path, default=ROOT / ".benchmark", help="where generated inputs are kept")
+    parser.add_argument("--limit", type=float, help="seconds after which `sequential` stops a peer")
     arguments = parser.parse_args()
     for unknown in set(arguments.names) - set(HOMES):
         parser.error(f"there is no benchmark {unknown}")
     if not (arguments.data / "newsgroups").is_dir():
         parser.error(f"{arguments.data} does not hold the corpora: see docs/benchmarks.md")
-    bench = Bench(arguments.data, arguments.work.resolve(), arguments.rounds)
+    bench = Bench(arguments.data, arguments.work.resolve(), arguments.rounds, arguments.limit)
     for name in arguments.names or HOMES:
         run = getattr(import_module(f"benchmarks.{HOMES[name]}"), name)
         print(f"\n## {name}: {run.__doc__}", flush=True)

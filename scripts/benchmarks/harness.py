@@ -1,6 +1,7 @@
 """Contenders take turns, and each gets a median time and its peak memory."""
 
 import multiprocessing
+import os
 import shutil
 import statistics
 import subprocess
@@ -38,10 +39,23 @@ def timed(work: Callable[..., Any], *arguments: Any) -> Timed:
     return result if isinstance(result, Timed) else Timed(time.perf_counter() - start, result)
 
 
-def apart(work: Callable[..., Any], *arguments: Any) -> Timed:
+def apart(work: Callable[..., Any], *arguments: Any, limit: float | None = None) -> Timed:
     """Run in a fresh process, so that its memory is its own. Starting that process is not timed."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(timed, work, *arguments).result()
+        process = psutil.Process(pool.submit(_started, work).result())
+        try:
+            return pool.submit(timed, work, *arguments).result(limit)
+        except TimeoutError:
+            for own in [*process.children(recursive=True), process]:
+                with suppress(psutil.Error):
+                    own.kill()
+            print(f"stopped unfinished after {limit:g} s: that time is a lower bound")
+            return Timed(limit or 0)
+
+
+def _started(work: Callable[..., Any]) -> int:
+    """Receiving the work imports its module."""
+    return os.getpid()
 
 
 def command(*arguments: Any) -> None:
@@ -76,6 +90,7 @@ class Bench:
     data: Path
     work: Path
     rounds: int
+    limit: float | None = None
 
     @cached_property
     def spark(self) -> SparkSession:

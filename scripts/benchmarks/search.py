@@ -109,7 +109,8 @@ def sequential(bench: Bench) -> None:
     counts, labels = matrix(bench, fsspark.select(corpus(bench), k=500))
     ours = partial(fsspark.search, corpus(bench), "greedy", candidates=500, max_features=20)
     peers = {
-        name: partial(apart, peer_sequential, name, counts.tocsc(), labels) for name in ("scikit-learn", "mlxtend")
+        name: partial(apart, peer_sequential, name, counts.tocsc(), labels, limit=bench.limit)
+        for name in ("scikit-learn", "mlxtend")
     }
     found = bench.race({"fsspark": ours, **peers})["fsspark"].result
     print(f"fsspark chose {len(found)} terms in {found.details['search']['evaluations']:,} evaluations")

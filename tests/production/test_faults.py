@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import count
 
 import psutil
 import pytest
@@ -40,8 +41,7 @@ def counted(function):
 
 for owner, name in ((RDD, "collect"), (LocalLocation, "write"), (LocalLocation, "delete")):
     setattr(owner, name, counted(getattr(owner, name)))
-main(sys.argv[2:])
-print(steps)
+sys.exit(main(sys.argv[2:]))
 """
 
 
@@ -74,16 +74,16 @@ def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path):
     for day in (0, 1):
         write_day(inbox, day)
         cli("rescore", inbox, "--keep", 1)
-    steps = int(night(0, 0).stdout.split()[-1])
-    assert steps >= 20
-    for step in range(1, steps + 1):
+    for step in count(1):
         before = rows_of(f"{fsspark.load(out).path}/scores.parquet")
-        assert night(step, step).returncode == -signal.SIGKILL
+        if (status := night(step - 1, step).returncode) != -signal.SIGKILL:
+            break
         after = rows_of(cli("select", inbox, out=tmp_path / "full").folder / "scores.parquet")
         survivor = fsspark.load(out)
         assert rows_of(f"{survivor.path}/scores.parquet") in (before, after)
         assert len(survivor.selection) == survivor.manifest["selected"]
         assert rows_of(cli("rescore", inbox, "--keep", 1).folder / "scores.parquet") == after
+    assert (status, step > 20) == (0, True)
 
 
 def test_a_search_on_one_core_resumes_after_a_kill_to_the_result_on_two(cli, tmp_path):
