@@ -11,7 +11,7 @@ SUITES = {
     "scale": ("vocabulary", "categories", "tall", "wide", "pairs_x10", "genetic_x10"),
     "pairs": ("pairwise", "dense_tree", "greedy"),
     "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
-    "quality": ("unlabelled", "least_squares", "variants"),
+    "quality": ("unlabelled", "least_squares"),
     "nightly": ("rescore",),
 }
 HOMES = {name: module for module, names in SUITES.items() for name in names}

@@ -49,19 +49,3 @@ def least_squares(bench: Bench) -> None:
             print(
                 name, method, options, *(f"{on_test(bench, name, selection.first(k)):.4f}" for k in SIZES), flush=True
             )
-
-
-def variants(bench: Bench) -> None:
-    """The variants of least-squares on three folds of the training splits: micro-F1 / macro-F1."""
-    choices: list[dict[str, Any]] = [{}, {"term_frequency": True}, {"balance": 0.5}]
-    for name in ("reuters", "newsgroups"):
-        for options in choices:
-            result = fsspark.evaluate(
-                fsspark.read(bench.spark, bench.split(name)), ["least-squares"], SIZES, folds=3, **options
-            )
-            print(
-                name,
-                options,
-                *(f"{row['f1_micro']:.4f}/{row['f1_macro']:.4f}" for row in result.curves[1:]),
-                flush=True,
-            )

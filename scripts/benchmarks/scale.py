@@ -79,7 +79,7 @@ def wide(bench: Bench) -> None:
 def pairs_x10(bench: Bench) -> None:
     """The methods without labels on ten copies of the training split, with its 55,691 terms."""
     path = bench.copies(10, pq.read_table(bench.split("newsgroups")), "train")
-    for method in (["mst", "--tree"], ["pil"], ["term-strength"]):
+    for method in (["mst", "--tree"], ["pil"], ["term-strength", "--similarity", "0.3"]):
         small_driver(bench, " ".join(method), "select", path, "--min-df", 20, "-m", *method)
 
 

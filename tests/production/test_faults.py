@@ -16,13 +16,14 @@ from tests.support import random_corpus, rows_of, write_csv
 
 pytestmark = pytest.mark.slow
 
-# Dies just before its nth step: a Spark job, a rename that completes a file, or a deletion.
+# Dies just before its nth step: a Spark job, a write, a deletion, or a look at LATEST.
 DYING = """
 import os, signal, sys
 import psutil
 from pyspark import RDD
 from fsspark.cli import main
 from fsspark.files import LocalLocation
+from fsspark.store.runs import Output
 
 steps, last = 0, int(sys.argv[1])
 
@@ -39,7 +40,7 @@ def counted(function):
         return function(*arguments)
     return step
 
-for owner, name in ((RDD, "collect"), (LocalLocation, "write"), (LocalLocation, "delete")):
+for owner, name in ((RDD, "collect"), (LocalLocation, "write"), (LocalLocation, "delete"), (Output, "latest_id")):
     setattr(owner, name, counted(getattr(owner, name)))
 sys.exit(main(sys.argv[2:]))
 """
