@@ -46,11 +46,12 @@ def apart(work: Callable[..., Any], *arguments: Any, limit: float | None = None)
         try:
             return pool.submit(timed, work, *arguments).result(limit)
         except TimeoutError:
+            print(f"stopped unfinished after {limit:g} s: that time is a lower bound")
+            return Timed(limit or 0)
+        finally:  # joblib's idle workers would keep the process alive for minutes
             for own in [*process.children(recursive=True), process]:
                 with suppress(psutil.Error):
                     own.kill()
-            print(f"stopped unfinished after {limit:g} s: that time is a lower bound")
-            return Timed(limit or 0)
 
 
 def _started(work: Callable[..., Any]) -> int:
