@@ -5,12 +5,13 @@ OUT/state/<run id>/, is written once by the run that first counted those files, 
 therefore share nothing that either writes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from fsspark.files import Location
-from fsspark.store.runs import Output, Run
+from fsspark.store.runs import MANIFEST, Output, Run
 from fsspark.stored import read_json, write_json
 
 STATE = "state.json"
@@ -57,6 +58,16 @@ def _ours(folders: Iterable[Location]) -> list[Location]:
     return [folder for folder in folders if Run(folder).started is not None]
 
 
+@contextmanager
+def _unless_gone(file: Location) -> Iterator[None]:
+    """A failure to read is no fault where another run has just removed the file."""
+    try:
+        yield
+    except Exception:
+        if file.exists():
+            raise
+
+
 def prune(output: Output, keep: int) -> int:
     """Remove all but the newest runs, and state that none of the rest uses. LATEST and runs in progress are safe.
 
@@ -69,15 +80,17 @@ def prune(output: Output, keep: int) -> int:
             claim.delete()
             continue
         needed.add(claim.name)
-        if claim.exists():
+        with _unless_gone(claim):
             needed.add(claim.read().decode())
     whole = output.runs()
     needed |= {run.id for run in (*whole[-keep:], output.latest()) if run}
     old = [folder for folder in folders if folder.name not in needed]
     for folder in old:
         output.remove(Run(folder))
-    used = needed.union(*(state.segments for state in map(State.of, output.runs()) if state))
+    for run in output.runs():
+        with _unless_gone(run.folder / MANIFEST):
+            needed |= state.segments if (state := State.of(run)) else set()
     for folder in segments:
-        if folder.name not in used:
+        if folder.name not in needed:
             folder.delete()
     return len(old)

@@ -157,6 +157,24 @@ def test_a_failing_write_leaves_latest_as_it_was(cli, tmp_path, monkeypatch, nam
     assert cli("rescore", tmp_path / "in").manifest["documents"] == 22
 
 
+@pytest.mark.parametrize("name", ["running", "state.json"])
+def test_pruning_while_another_run_removes_its_files(cli, eight, tmp_path, monkeypatch, name):
+    other = cli("rescore", eight).folder
+    claim, read = tmp_path / "out" / "running" / other.name, LocalLocation.read
+    kept = cli("rescore", eight, "-k", 2).folder
+    claim.write_text("")
+
+    def too_late(location):
+        if location.path == str(claim if name == "running" else other / name):
+            claim.unlink() if name == "running" else shutil.rmtree(other)
+        return read(location)
+
+    monkeypatch.setattr(LocalLocation, "read", too_late)
+    done = cli("rescore", eight, "-k", 2, "--keep", 1)
+    assert (done.status, done.folder, claim.exists() and other.exists()) == (0, kept, False)
+    assert os.listdir(tmp_path / "out" / "state") == [other.name]
+
+
 def test_two_runs_at_once(spark, cli, tmp_path):
     inbox = tmp_path / "in"
     for day in range(3):
