@@ -17,7 +17,8 @@ from fsspark.core.search.subsets import Lattice, Subset
 from fsspark.spark.blocks import collect, cores, keep, shuffle, spread, whole_waves
 
 SECONDS_OF_A_JOB = 0.6
-SECONDS_PER_TASK = 2.0
+SECONDS_PER_TASK = 1.0
+FIRST_WAVES, MOST_WAVES = 8, 32
 
 
 def _process() -> tuple[str, int]:
@@ -80,8 +81,7 @@ class Evaluator:
             start = time.perf_counter()
             return _values(measure, prepared, lattice, own), time.perf_counter() - start, _process()
 
-        seconds = len(subsets) * (self._seconds_each or 0)
-        count = min(whole_waves(self._spark, seconds / SECONDS_PER_TASK), 4 * cores(self._spark), len(subsets))
+        count = min(self._tasks(len(subsets)), len(subsets))
         # Runs of neighbours share work on their common prefix; dealing the runs out evens the load.
         task = np.arange(len(subsets)) // max(len(subsets) // (200 * count), 1) % count
         shares = [np.flatnonzero(task == number) for number in range(count)]
@@ -90,6 +90,13 @@ class Evaluator:
         self._seconds_each = sum(spent) / len(subsets)
         self.processes.update(processes)
         return np.concatenate(values)[np.argsort(np.concatenate(shares))]
+
+    def _tasks(self, subsets: int) -> int:
+        """Short tasks leave no core idle for long at the end of a batch, and each has a cost of its own."""
+        if self._seconds_each is None:
+            return FIRST_WAVES * cores(self._spark)
+        wanted = whole_waves(self._spark, subsets * self._seconds_each / SECONDS_PER_TASK)
+        return min(wanted, MOST_WAVES * cores(self._spark))
 
     def _by_rows(self, subsets: Sequence[Subset]) -> FloatArray:
         assert self._shards is not None

@@ -40,24 +40,23 @@ class Validation:
 
     def confusion(self, predicted: Array, labels: csr_matrix, folds: Array) -> Confusion:
         """From each row's predicted class or, with several labels, its row of flags."""
-        shape = (self.folds, self.classes)
 
-        def tally(rows: Array, classes: Array) -> Array:
-            return np.bincount(rows * self.classes + classes, None, shape[0] * shape[1]).reshape(shape)
+        def tally(own_folds: Array, classes: Array, weights: Array | None = None) -> Array:
+            cells = np.bincount(own_folds * self.classes + classes, weights, self.folds * self.classes)
+            return cells.astype(np.int64, copy=False).reshape(self.folds, self.classes)
 
-        if self.multi_label:
-            owner, (guesser, guess) = owners(labels.indptr), predicted.nonzero()
-            hit, true_folds, guess_folds = predicted[owner, labels.indices], folds[owner], folds[guesser]
-            right = (np.bincount(owner, ~hit, len(folds)) == 0) & (predicted.sum(axis=1) == np.diff(labels.indptr))
-        else:
-            right = hit = predicted == labels.indices
-            true_folds, guess_folds, guess = folds, folds, predicted
-        counts = (
-            tally(true_folds[hit], labels.indices[hit]),
-            tally(guess_folds, guess),
-            tally(true_folds, labels.indices),
+        if not self.multi_label:
+            hits, actual = tally(folds, predicted, predicted == labels.indices), tally(folds, labels.indices)
+            return Confusion(hits, tally(folds, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
+        owner, (guesser, guess) = owners(labels.indptr), predicted.nonzero()
+        hit = predicted[owner, labels.indices]
+        right = (np.bincount(owner, ~hit, len(folds)) == 0) & (predicted.sum(axis=1) == np.diff(labels.indptr))
+        return Confusion(
+            tally(folds[owner], labels.indices, hit),
+            tally(folds[guesser], guess),
+            tally(folds[owner], labels.indices),
+            *(np.bincount(own, None, self.folds) for own in (folds[right], folds)),
         )
-        return Confusion(*counts, *(np.bincount(own, None, self.folds) for own in (folds[right], folds)))
 
     def add(self, one: Confusion, other: Confusion) -> Confusion:
         return Confusion(*map(np.add, one, other))

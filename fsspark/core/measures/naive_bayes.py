@@ -76,15 +76,15 @@ class NaiveBayes(Validation):
         for subset in subsets:
             columns = subset if self.offsets is None else ranges(self.offsets[subset], np.diff(self.offsets)[subset])
             part = values[:, (columns[:, None] * self.folds + np.arange(self.folds)).ravel()]
-            touched = np.zeros(len(folds), bool)
-            touched[part.indices] = True
+            touched, rows = np.zeros(len(folds), bool), part.indices.astype(np.intp)
+            touched[rows] = True
             active = touched.nonzero()[0]
             place[active] = np.arange(len(active))
-            part = csc_matrix((part.data, place[part.indices], part.indptr), (len(active), part.shape[1]))
+            part = csc_matrix((part.data, place.take(rows), part.indptr), (len(active), part.shape[1]))
             predicted = without_evidence.copy()
             if len(active):
                 evidence = part @ self._weights(columns).reshape(-1, self.classes)
-                evidence += priors[folds[active]]
+                evidence += priors.take(folds.take(active), axis=0)
                 predicted[active] = self._decide(evidence)
             yield self.confusion(predicted, labels, folds)
 
