@@ -1,8 +1,8 @@
 """Array types, the one rule for ranking, and bridges between NumPy and Arrow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
+T = TypeVar("T")
 Array = NDArray[Any]
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
@@ -58,6 +59,20 @@ def spans(sizes: Array, limit: float) -> Iterator[slice]:
         yield slice(start, stop)
 
 
+def gathered(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> Iterator[list[T]]:
+    """Consecutive items of a stream, in lists that each end on reaching `limit`."""
+    held: list[T] = []
+    size = 0.0
+    for item in items:
+        held.append(item)
+        size += size_of(item)
+        if size >= limit:
+            yield held
+            held, size = [], 0.0
+    if held:
+        yield held
+
+
 def unpack(lists: pa.Array) -> tuple[pa.Array, IntArray]:
     """The items and offsets of an Arrow list array. A null list is empty."""
     return lists.flatten(), offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
@@ -90,6 +105,16 @@ def ones(columns: Array, offsets: Array, width: int) -> csr_matrix:
 
 def presence(matrix: csr_matrix) -> csr_matrix:
     return ones(matrix.indices, matrix.indptr, matrix.shape[1])
+
+
+def column_totals(counts: csr_matrix) -> IntArray:
+    totals = np.zeros(counts.shape[1], np.int64)
+    np.add.at(totals, counts.indices, counts.data.astype(np.int64, copy=False))
+    return totals
+
+
+def row_totals(counts: csr_matrix) -> IntArray:
+    return np.diff(offsets_of(counts.data)[counts.indptr])
 
 
 def sum_rows(matrix: csr_matrix, targets: Array, height: int) -> csr_matrix:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import xlogy
 
-from fsspark.core.arrays import Array, FloatArray, IntArray, rounded
+from fsspark.core.arrays import Array, FloatArray, IntArray, column_totals, rounded, row_totals
 from fsspark.core.information import entropy
 
 
@@ -38,10 +38,10 @@ def mdl_cuts(values: FloatArray, counts: csr_matrix) -> FloatArray:
 
 def _split(counts: csr_matrix) -> int | None:
     """How many values lie below the best cut, or None if that cut does not pay for its description."""
-    whole = np.asarray(counts.sum(axis=0)).ravel()
+    whole = column_totals(counts)
     n = int(whole.sum())
     size = int(rounded(_disorder(counts, whole) / n).argmin()) + 1
-    low = np.asarray(counts[:size].sum(axis=0)).ravel()
+    low = column_totals(counts[:size])
     parts = (whole, low, whole - low)
     h, h_low, h_high = (float(entropy(part, int(part.sum()))) for part in parts)
     k, k_low, k_high = (int(np.count_nonzero(part)) for part in parts)
@@ -57,7 +57,7 @@ def _disorder(counts: csr_matrix, whole: IntArray) -> FloatArray:
     after = np.cumsum(by_class.data) - np.repeat(np.cumsum(whole) - whole, np.diff(by_class.indptr))
     change = _two_sides(after, total) - _two_sides(after - by_class.data, total)
     classes = xlogy(whole, whole).sum() + np.cumsum(np.bincount(by_class.indices, change, counts.shape[0]))
-    below = np.cumsum(np.asarray(counts.sum(axis=1)).ravel())
+    below = np.cumsum(row_totals(counts))
     return (_two_sides(below, whole.sum()) - classes)[:-1] / np.log(2)
 
 

@@ -9,7 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix, vstack
 
-from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, flags, positions, sum_rows
+from fsspark.core.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    column_totals,
+    distinct,
+    flags,
+    positions,
+    row_totals,
+    sum_rows,
+)
 from fsspark.core.binning import mdl_cuts, quantile_cuts
 from fsspark.core.numbers import FEW_VALUES, MISSING_NUMBERS, could_be_thousands, decimal_mark, parse_numbers
 from fsspark.core.tally import Totals
@@ -48,7 +58,8 @@ class Coding:
             words, ids = distinct(cells)
             words = _tidy(words, self.missing)
             numbers = parse_numbers(words, self.decimal)
-            odd = np.isnan(numbers) & flags(pc.is_valid(_tidy(pc.utf8_lower(words), MISSING_NUMBERS)))
+            if (odd := np.isnan(numbers)).any():
+                odd &= flags(pc.is_valid(_tidy(pc.utf8_lower(words), MISSING_NUMBERS)))
             if odd.any() and self.cuts is not None:
                 raise InputError(
                     f"Column {self.name!r} held numbers when it was fitted, but now holds "
@@ -118,39 +129,50 @@ class Profile(NamedTuple):
     identifier: bool
     thousands: str | None
 
+    @property
+    def df(self) -> int:
+        """The rows in which it is not missing."""
+        return int(self.rows[:-1].sum())
+
 
 def profile(name: str, seen: ValueCounts, totals: Totals, rules: ColumnRules) -> Profile:
     """Decide a column's type and bins from all its values."""
     decimal: str | None = "."
     thousands, words = None, None
     if pa.types.is_string(seen.values.type) or name in rules.categorical:
-        words = pc.unique(_tidy(seen.values.cast(pa.string()), rules.missing).drop_null()).sort()
+        words = pc.unique(_tidy(seen.values.cast(pa.string()), rules.missing).drop_null())
         decimal = None if name in rules.categorical else decimal_mark(name, words, rules.decimal)
     if decimal is None:
         assert words is not None
-        coding = Coding(name, words=tuple(words.to_pylist()), missing=rules.missing)
-        identifier = totals.documents >= 10 and len(words) >= 0.9 * totals.documents
+        coding = Coding(name, words=tuple(words.sort().to_pylist()), missing=rules.missing)
+        codes, identifier = coding.codes(seen.values), totals.documents >= 10 and len(words) >= 0.9 * totals.documents
     else:
-        coding, identifier = _numeric(Coding(name, decimal=decimal, missing=rules.missing), seen, totals, rules)
+        coding = Coding(name, decimal=decimal, missing=rules.missing)
+        numbers = coding.raw(seen.values)
+        coding, identifier = _numeric(coding, numbers, seen.counts, totals, rules)
+        codes = coding.codes(pa.array(numbers))
         thousands = could_be_thousands(words) if words is not None and rules.decimal is None else None
-    lacking = csr_matrix(np.append(totals.documents, totals.size_array) - seen.counts.sum(axis=0))
-    codes = np.append(coding.codes(seen.values), coding.size - 1)  # a row that lacks the column has it missing
-    counts = sum_rows(vstack([seen.counts, lacking], "csr"), codes, coding.size)
-    return Profile(coding, counts[:, 1:], counts[:, 0].toarray().ravel(), identifier, thousands)
+    lacking = np.append(totals.documents, totals.size_array) - column_totals(seen.counts)
+    counts = sum_rows(seen.counts, codes, coding.size)
+    if lacking.any():  # a row that lacks the column has it missing
+        counts += sum_rows(csr_matrix(lacking), np.array([coding.size - 1]), coding.size)
+    return Profile(coding, counts[:, 1:], row_totals(counts[:, :1]), identifier, thousands)
 
 
-def _numeric(coding: Coding, seen: ValueCounts, totals: Totals, rules: ColumnRules) -> tuple[Coding, bool]:
-    numbers = coding.raw(seen.values)
-    known = np.flatnonzero(~np.isnan(numbers))
-    values, codes = np.unique(numbers[known], return_inverse=True)
+def _numeric(
+    coding: Coding, numbers: FloatArray, counts: csr_matrix, totals: Totals, rules: ColumnRules
+) -> tuple[Coding, bool]:
+    """The coding with its values or cuts, and whether the numbers are serial ones."""
+    values, codes = np.unique(numbers, return_inverse=True)  # NaN, for missing, is last
+    counts, values = sum_rows(counts, codes, len(values)), values[~np.isnan(values)]
     if len(values) <= FEW_VALUES:
         return replace(coding, numbers=tuple(values.tolist())), False
-    counts = sum_rows(seen.counts[known], codes, len(values))
     if rules.binning == "mdl":
-        labelled = np.flatnonzero(np.diff(counts[:, 1:].indptr))
-        cuts = mdl_cuts(values[labelled], counts[labelled][:, 1:])
+        by_class = counts[: len(values), 1:]
+        labelled = np.flatnonzero(np.diff(by_class.indptr))
+        cuts = mdl_cuts(values[labelled], by_class if len(labelled) == len(values) else by_class[labelled])
     else:
-        cuts = quantile_cuts(values, counts[:, 0].toarray().ravel(), rules.bins)
+        cuts = quantile_cuts(values, row_totals(counts[: len(values), :1]), rules.bins)
     serial = len(values) == totals.documents and (values % 1 == 0).all() and np.ptp(values) < 2 * len(values)
     return replace(coding, cuts=tuple(cuts.tolist())), bool(serial)
 

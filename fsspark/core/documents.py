@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from fsspark.core.arrays import Array, distinct, move_columns, ones, positions, spans, unpack
+from fsspark.core.arrays import Array, distinct, gathered, move_columns, ones, positions, spans, unpack
 from fsspark.core.tokens import Bag, Tokeniser
 
 TOKENS = pa.list_(pa.string())
@@ -101,15 +101,9 @@ class Documents:
 def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
     """Runs of batches with the same columns, joined until they hold `size` bytes. Work on a batch has a fixed cost."""
     for _, alike in groupby(batches, lambda batch: getattr(batch.content, "schema", None) or kind_of(batch.content)):
-        held, total = [], 0
-        for batch in alike:
-            held.append(batch)
-            total += batch.content.nbytes + batch.labels.nbytes + 1000
-            if total >= size:
-                yield Documents.joined(held)
-                held, total = [], 0
-        if held:
-            yield Documents.joined(held)
+        yield from map(
+            Documents.joined, gathered(alike, lambda own: own.content.nbytes + own.labels.nbytes + 1000, size)
+        )
 
 
 def digests(values: list[Any]) -> Array:

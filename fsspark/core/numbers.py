@@ -37,10 +37,11 @@ def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
 def decimal_mark(column: str, words: pa.Array, given: str | None) -> str | None:
     """The decimal mark of a column's distinct values, or None if they are not numbers."""
     words = words.filter(pc.invert(pc.is_in(pc.utf8_lower(words), value_set=pa.array(MISSING_NUMBERS))))
-    if not len(words):
+    if not _is(words, r"\d|(?i:inf)").any():
         return None
-    if _is(words, r"^[+-]?\d+$").all() or (given is None and _is(words, _PLAIN).all()):
+    if _is(words, _PLAIN if given is None else r"^[+-]?\d+$").all():
         return given or "."
+    words = words.sort()  # a message then names the same value however the rows were partitioned
     readings = {mark: parse_numbers(words, mark) for mark in (given or ".,")}
     unread = {mark: np.isnan(numbers) for mark, numbers in readings.items()}
     fitting = [mark for mark in readings if not unread[mark].any()]

@@ -13,12 +13,14 @@ from scipy.sparse import csr_matrix, hstack, vstack
 from fsspark.core.arrays import (
     Array,
     IntArray,
+    column_totals,
     distinct,
     flags,
     move_columns,
     pack,
     positions,
     presence,
+    row_totals,
     sum_rows,
     unpack,
 )
@@ -56,6 +58,8 @@ class Totals:
         return cls(labelled, len(documents) - labelled, Counter(documents.labels.flatten().to_pylist()))
 
     def __add__(self, other: "Totals") -> "Totals":
+        if other == Totals():
+            return self
         sizes = self.sizes.copy()
         sizes.update(other.sizes)
         check_category_count(len(sizes))
@@ -139,15 +143,14 @@ class Tally:
         return Tally(self.features, categories, move_columns(self.counts, targets, FIRST_CATEGORY + len(categories)))
 
     def df(self, labelled_only: bool) -> IntArray:
-        columns = self.counts[:, : UNLABELLED if labelled_only else FIRST_CATEGORY]
-        return np.asarray(columns.sum(axis=1)).ravel()
+        return row_totals(self.counts[:, : UNLABELLED if labelled_only else FIRST_CATEGORY])
 
     def cells(self) -> csr_matrix:
         """A, shape (features, categories)."""
         return self.counts[:, FIRST_CATEGORY:].sorted_indices()
 
     def totals(self) -> Totals:
-        row = np.asarray(self.only(pa.array([EVERY])).counts.sum(axis=0)).ravel().tolist()
+        row = column_totals(self.only(pa.array([EVERY])).counts).tolist()
         sizes = {name: size for name, size in zip(self.categories, row[FIRST_CATEGORY:], strict=True) if size}
         return Totals(row[LABELLED], row[UNLABELLED], Counter(sizes))
 

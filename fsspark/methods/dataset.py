@@ -68,7 +68,7 @@ class Dataset:
         """The named features, with what is known of them."""
         if isinstance(features, Columns):
             columns = features.only(names)
-            df = np.array([column.rows[:-1].sum() for column in columns], np.int64)
+            df = np.array([column.df for column in columns], np.int64)
             more["bins"] = [column.coding for column in columns]
         else:
             tally, totals = features.only(names), features.totals

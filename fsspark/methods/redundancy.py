@@ -63,6 +63,9 @@ def least_squares(data: Dataset, features: Features, cut: Cut) -> Picks:
 
         k = cut.most(len(space))
         held = k if k <= rows_in_budget else max(rows_in_budget // 2, 1)
+        if held < k:
+            needed = 8 * k * len(space) // 2**20 + 1
+            journal.note(f"The factor is over --memory, so it is worked in shards. --memory {needed} is much faster.")
         criterion = LeastSquares(
             counts.moments, counts.rows, combine, held=held, ridge=options.ridge, balance=options.balance
         )

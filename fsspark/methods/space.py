@@ -41,7 +41,7 @@ class Space:
         if isinstance(features, Columns):
             columns = features.whole if names is None else features.only(sorted(names))
             codings = tuple(column.coding for column in columns)
-            df = np.array([column.rows[:-1].sum() for column in columns])
+            df = np.array([column.df for column in columns])
             return cls(pa.array([coding.name for coding in codings]), df, TableEncoder(codings), categories)
         tally = features.whole if names is None else features.only(sorted(names))
         encoder = TermEncoder(features.counts.tokeniser, tally.features)

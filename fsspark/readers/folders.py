@@ -4,22 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
+from fsspark.core.arrays import gathered
 from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Audit, Reading, Records
 
 
 def read_documents(files: Iterable[tuple[Iterable[bytes], Reading]]) -> Iterator[Records]:
     """Many files share a batch, which is named after the last."""
-    rows: list[tuple[str, str | None, str]] = []
-    size = 0
-    for chunks, reading in files:
-        text = _text(chunks, reading)
-        rows.append((reading.piece.path, reading.piece.columns[0][1], text))
-        size += len(text) + 100
-        if size > BATCH_BYTES:
-            yield _batch(rows)
-            rows, size = [], 0
-    if rows:
-        yield _batch(rows)
+    rows = ((reading.piece.path, reading.piece.columns[0][1], _text(chunks, reading)) for chunks, reading in files)
+    return map(_batch, gathered(rows, lambda row: len(row[2]) + 100, BATCH_BYTES))
 
 
 def _text(chunks: Iterable[bytes], reading: Reading) -> str:

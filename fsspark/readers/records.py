@@ -1,7 +1,9 @@
 """What readers take and give: a piece of a file in, batches of records and an account of them out."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -66,6 +68,10 @@ class Audit:
         self.label_columns |= other.label_columns
         self.kinds |= other.kinds
         return self
+
+    @classmethod
+    def sum(cls, audits: Iterable["Audit"]) -> "Audit":
+        return reduce(cls.add, audits, cls())
 
     def to_json(self) -> dict[str, Any]:
         return {name: sorted(value) if isinstance(value, set) else value for name, value in vars(self).items() if value}

@@ -26,8 +26,9 @@ from fsspark.options import Options
 from fsspark.readers.checks import has_classes
 from fsspark.readers.layout import Header
 from fsspark.readers.records import Audit
-from fsspark.spark.blocks import collect, keep, shuffle, whole_waves
+from fsspark.spark.blocks import collect, keep, shuffle
 from fsspark.spark.corpus import Corpus
+from fsspark.spark.counting import Survey
 
 CHUNK_BYTES = 96 << 20
 """Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
@@ -53,24 +54,19 @@ def _count(batches: Iterable[Documents]) -> Iterator[Part | Totals]:
         yield Totals.of(rows)
 
 
-def count_columns(corpus: Corpus) -> ColumnCounts:
-    def measure(partition: Iterable[Any]) -> list[tuple[Totals, Audit, int]]:
-        totals, audit, size = Totals(), Audit(), 0
-        for part in partition:
-            if isinstance(part, tuple):
-                size += part[2].values.nbytes + 12 * part[2].counts.nnz + 1000
-            else:
-                totals, audit = (totals + part, audit) if isinstance(part, Totals) else (totals, audit.add(part))
-        return [(totals, audit, size)]
+def _measure(part: Part | Totals) -> tuple[Totals, int]:
+    if isinstance(part, Totals):
+        return part, 0
+    values, counts = part[2]
+    return Totals(), values.nbytes + 12 * counts.nnz + 1000
 
-    parts: RDD[Any] = keep(corpus.audited_scan(_count))
-    totals, audit, size = Totals(), Audit(), 0
+
+def count_columns(corpus: Corpus) -> ColumnCounts:
+    parts: RDD[Any] = corpus.audited_scan(_count)
     with journal.stage("Counting values"):
-        for own_totals, own_audit, own_size in collect(parts.mapPartitions(measure)):
-            totals, audit, size = totals + own_totals, audit.add(own_audit), size + own_size
-    shards = whole_waves(corpus.spark, size / SHARD_BYTES) if size > 1 << 18 else 1
+        found = Survey.of(parts, _measure)
     numbered = parts.filter(lambda part: isinstance(part, tuple)).keyBy(lambda part: zlib.crc32(part[0].encode()))
-    return ColumnCounts(shuffle(numbered, shards), totals, audit)
+    return ColumnCounts(shuffle(numbered, found.shards(corpus.spark, SHARD_BYTES)), found.totals, found.audit)
 
 
 def _profiles(parts: Iterable[Part], totals: Totals, rules: ColumnRules) -> Iterator[Profile]:
@@ -90,7 +86,7 @@ def _profiles(parts: Iterable[Part], totals: Totals, rules: ColumnRules) -> Iter
 
 
 def _row(column: Profile, scored: bool) -> dict[str, Any]:
-    row: dict[str, Any] = {"feature": column.coding.name, "df": int(column.rows[:-1].sum())}
+    row: dict[str, Any] = {"feature": column.coding.name, "df": column.df}
     row["values"] = int(np.count_nonzero(column.rows))
     if scored:
         table = column.table[np.diff(column.table.indptr) > 0].toarray()

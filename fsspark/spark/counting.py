@@ -1,9 +1,10 @@
 """Counting as map-reduce: a tally for each partition, then a shard of the sum for each reducer."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
 
 from pyspark import RDD
 from pyspark.sql import SparkSession
@@ -16,14 +17,16 @@ from fsspark.errors import InputError
 from fsspark.files import Location, locate
 from fsspark.readers.records import Audit
 from fsspark.readers.tokeniser import tokeniser_of
-from fsspark.spark.blocks import collect, keep, shuffle, whole_waves
+from fsspark.spark.blocks import fold, keep, shuffle, whole_waves
 from fsspark.spark.corpus import Corpus
 from fsspark.spark.parquet import read_tables, write_tables
 from fsspark.stored import read_json, write_json
 
+T = TypeVar("T")
 MAP_BYTES = 32 << 20
 """A task hands on its tally once that is this large."""
 SHARD_BYTES = 32 << 20
+WORTH_SHARDING = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Counts:
             raise InputError("These counts were made with different tokeniser options, so they cannot be added.")
         parts: RDD[Any] = self.shards.union(other.shards)
         total = reduce_tallies(self.spark, parts, self.tokeniser, self.text_columns)
-        return replace(total, audit=Audit().add(self.audit).add(other.audit))
+        return replace(total, audit=Audit.sum([self.audit, other.audit]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         folder = locate(path, self.spark)
@@ -80,24 +83,36 @@ def count(corpus: Corpus) -> Counts:
         return reduce_tallies(corpus.spark, parts, tokeniser, corpus.options.text_column)
 
 
+class Survey(NamedTuple):
+    """What the map side has made. It is measured before the shuffle, so that a shard fits a worker at any size."""
+
+    totals: Totals
+    nbytes: int
+    audit: Audit
+
+    @classmethod
+    def of(cls, parts: RDD[T | Audit], measure: Callable[[T], tuple[Totals, int]]) -> "Survey":
+        """`measure` gives a part's documents and bytes. The parts are kept, for the shuffle."""
+
+        def add_up(partition: Iterable[T | Audit]) -> list[Survey]:
+            each = (cls(Totals(), 0, p) if isinstance(p, Audit) else cls(*measure(p), Audit()) for p in partition)
+            return [reduce(cls.plus, each, cls(Totals(), 0, Audit()))]
+
+        return fold(keep(parts).mapPartitions(add_up), cls.plus)
+
+    def plus(self, other: "Survey") -> "Survey":
+        return Survey(self.totals + other.totals, self.nbytes + other.nbytes, self.audit.add(other.audit))
+
+    def shards(self, spark: SparkSession, shard_bytes: int) -> int:
+        return whole_waves(spark, self.nbytes / shard_bytes) if self.nbytes > WORTH_SHARDING else 1
+
+
 def reduce_tallies(
     spark: SparkSession, parts: RDD[Tally | Audit], tokeniser: Tokeniser, text_columns: tuple[str, ...]
 ) -> Counts:
-    """Sum tallies into shards. The parts are measured first, so that a shard fits a worker whatever the vocabulary."""
-
-    def measure(partition: Iterable[Tally | Audit]) -> list[tuple[Totals, Audit, int]]:
-        totals, audit, size = Totals(), Audit(), 0
-        for part in partition:
-            if isinstance(part, Audit):
-                audit.add(part)
-            else:
-                totals, size = totals + part.totals(), size + part.nbytes
-        return [(totals, audit, size)]
-
-    totals, audit, size = Totals(), Audit(), 0
-    for own_totals, own_audit, own_size in collect(keep(parts).mapPartitions(measure)):
-        totals, audit, size = totals + own_totals, audit.add(own_audit), size + own_size
-    shards = whole_waves(spark, size / SHARD_BYTES) if size > 1 << 18 else 1
+    """Sum tallies into shards."""
+    found = Survey.of(parts, lambda tally: (tally.totals(), tally.nbytes))
+    shards = found.shards(spark, SHARD_BYTES)
     numbered = parts.flatMap(lambda part: () if isinstance(part, Audit) else part.split(shards))
     summed = shuffle(numbered, shards).mapPartitions(combine).map(Tally.sorted)
-    return Counts(spark, keep(summed), totals, audit, tokeniser, text_columns)
+    return Counts(spark, keep(summed), found.totals, found.audit, tokeniser, text_columns)

@@ -9,6 +9,7 @@ from pyspark import RDD
 from pyspark.sql import SparkSession
 
 from fsspark import journal
+from fsspark.core.arrays import gathered
 from fsspark.core.tally import SCHEMA, Tally, combine
 from fsspark.core.tokens import Tokeniser
 from fsspark.files import Location
@@ -38,13 +39,9 @@ def count_by_file(corpus: Corpus, tokeniser: Tokeniser, segment: Location) -> In
             yield file, audit
 
     def tables(parts: Iterable[tuple[str, Tally]]) -> Iterator[pa.Table]:
-        held: list[pa.Table] = []
-        for file, tally in parts:
-            held.append(tally.to_table().append_column("file", pa.repeat(file, len(tally))))
-            if len(held) >= 200 or sum(map(len, held)) > 50_000:  # small files share a row group
-                yield pa.concat_tables(held)
-                held = []
-        yield pa.concat_tables(held or [SEGMENT_SCHEMA.empty_table()])
+        """Small files share a row group."""
+        own = (tally.to_table().append_column("file", pa.repeat(file, len(tally))) for file, tally in parts)
+        return map(pa.concat_tables, gathered(own, lambda table: len(table) + 250, 50_000))
 
     parts: RDD[Any] = keep(corpus.source.records(count, corpus.options, by_file=True))
     documents: dict[str, int] = {}

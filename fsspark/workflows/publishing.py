@@ -31,6 +31,11 @@ from fsspark.stored import write_json
 MOST_SKIPPED = 1000
 
 
+def _names(inputs: Inputs) -> list[str]:
+    """The paths or tables that were named; none for a DataFrame."""
+    return [str(name) for name in inputs] if isinstance(inputs, list | tuple) else []
+
+
 class Job:
     """One command's run, from its inputs to LATEST."""
 
@@ -45,8 +50,8 @@ class Job:
 
     def corpus(self, inputs: Inputs, options: Options | None = None) -> Corpus:
         options = options or self.options
-        out = self.output.folder
-        for name in inputs if isinstance(inputs, list | tuple) and options.format != "catalog" else ():
+        out, names = self.output.folder, _names(inputs)
+        for name in names if options.format != "catalog" else ():
             if locate(name, self.spark).holds(out):
                 raise InputError(f"The output {out} is inside the input {name}. Choose an -o outside it.")
         with journal.stage("Listing files"):
@@ -54,12 +59,12 @@ class Job:
         for root in corpus.listing.roots:
             if root.holds(out) or (out / "runs").holds(root):
                 raise InputError(f"The input {root} and the output {out} overlap. Choose another -o.")
-        self.facts["inputs"] += [str(name) for name in inputs] if isinstance(inputs, list | tuple) else []
+        self.facts["inputs"] += names
         return corpus
 
     def dataset(self, inputs: Inputs) -> Dataset:
         """A corpus; or, where the inputs are earlier runs, the sum of their counts."""
-        names = inputs if isinstance(inputs, list | tuple) and self.options.format is None else []
+        names = _names(inputs) if self.options.format is None else []
         runs = [find_run(name, self.spark) for name in names]
         if not any(runs):
             return Dataset(self.options, self.corpus(inputs))

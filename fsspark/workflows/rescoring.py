@@ -98,10 +98,7 @@ def _counts(
         counts = reduce_tallies(spark, spark.sparkContext.union(parts), tokeniser, work.options.text_column)
     if counts.totals.documents != sum(counted.documents for counted in files.values()):
         raise RuntimeError(f"the counts stored in {work.output.folder} are incomplete: run once with --recount")
-    audit = Audit()
-    for counted in files.values():
-        audit.add(Audit.from_json(counted.audit))
-    return replace(counts, audit=audit)
+    return replace(counts, audit=Audit.sum(Audit.from_json(counted.audit) for counted in files.values()))
 
 
 def _only(corpus: Corpus, pieces: list[Piece]) -> Corpus:

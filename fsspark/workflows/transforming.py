@@ -56,9 +56,8 @@ def transform(spark: SparkSession, inputs: Inputs, out: str, options: Options) -
         corpus = work.corpus(inputs)
         with journal.stage("Checking records"):
             found = collect(corpus.source.records(survey, options, every_column=True))
-        schema, documents, audit = _unify([own for own, *_ in found]), sum(rows for _, rows, _ in found), Audit()
-        for *_, own in found:
-            audit.add(own)
+        schema, documents = _unify([own for own, *_ in found]), sum(rows for _, rows, _ in found)
+        audit = Audit.sum(own for *_, own in found)
         check_records(audit, documents)
         name = "selected_features" if Header(schema.names).find("features") else "features"
         layout = from_arrow_schema(schema).add(vector_field(name, selection.features))

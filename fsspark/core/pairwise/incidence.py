@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from fsspark.core.arrays import Array, IntArray, ones, owners, ranges, sparse_bytes
+from fsspark.core.arrays import Array, IntArray, column_totals, gathered, ones, owners, presence, ranges, sparse_bytes
 from fsspark.core.information import entropy_shares
 from fsspark.core.ranking.scores import Contingency
 
@@ -49,16 +49,7 @@ class Incidence:
 
 def stacked(parts: Iterable[Incidence], limit: float) -> Iterator[Incidence]:
     """Parts joined into blocks of about `limit` bytes."""
-    held: list[Incidence] = []
-    size = 0
-    for part in parts:
-        held.append(part)
-        size += sparse_bytes(part.values)
-        if size >= limit:
-            yield Incidence.stack(held)
-            held, size = [], 0
-    if held:
-        yield Incidence.stack(held)
+    return map(Incidence.stack, gathered(parts, lambda part: sparse_bytes(part.values), limit))
 
 
 class Moments(NamedTuple):
@@ -76,8 +67,8 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, block: Incidence) -> "Moments":
         values, labels = block.values.astype(np.int64), block.labels.astype(np.int64)
-        sums, squares, sizes = (np.asarray(m.sum(axis=0)).ravel() for m in (values, values.power(2), labels))
-        work = ones(values.indices, values.indptr, values.shape[1]).T @ np.diff(values.indptr).astype(np.int64)
+        sums, squares, sizes = map(column_totals, (values, values.power(2), labels))
+        work = presence(values).T @ np.diff(values.indptr).astype(np.int64)
         return cls(values.shape[0], sparse_bytes(block.values), sums, squares, work, (values.T @ labels).tocsr(), sizes)
 
     def plus(self, other: "Moments") -> "Moments":
