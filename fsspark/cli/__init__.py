@@ -4,6 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 
 from fsspark import journal
@@ -43,8 +44,12 @@ def _execute(request: Request, terminal: Terminal) -> int:
         results.show_runs(work(None, request.inputs, request.out), options.json)
         return DONE
     from fsspark.spark import session
+    from fsspark.workflows.checking import check_options
 
-    with session.session(options) as spark:
+    check_options(request.command, options)
+    with ExitStack() as stack:
+        with terminal.waiting("Starting Spark"):
+            spark = stack.enter_context(session.session(options))
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, signal.default_int_handler)  # PySpark's own handler calls a JVM that is gone
         if not command.publishes:

@@ -3,6 +3,7 @@
 import argparse
 import tomllib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -36,7 +37,37 @@ SEARCH_HELP = """strategies:
   depth-first, breadth-first, branch-and-bound, greedy, best-first, beam, random, eliminate, genetic
 measures:
   inconsistency, information-gain, gain-ratio, cfs, accuracy, precision, recall, f1-micro, f1-macro"""
-PLACEHOLDERS = {int: "N", float: "X", str: "TEXT"}
+EXAMPLES = """examples:
+  fsspark demo
+  fsspark select tickets.csv -o out -k 500
+  fsspark select table.csv --table -o out
+  fsspark select --help"""
+TITLES = {
+    "input": "reading",
+    "table": "columns of a table",
+    "limits": "document frequency",
+    "select": "selecting",
+    "method": "settings of a method",
+    "work": "size of the work",
+    "validate": "classifier and folds",
+    "run": "every command",
+}
+PLACEHOLDERS = {
+    "COLUMN": ("text_column", "label_column", "group_column", "columns", "exclude", "categorical"),
+    "TEXT": ("label_separator", "missing"),
+    "CHARACTER": ("delimiter", "quote"),
+    "SHARE": ("sample", "max_df", "holdout", "max_churn"),
+    "KEY=VALUE": ("conf",),
+    "NAME=VALUE": ("classifier_option",),
+    "english|FILE": ("stop_words",),
+    "LANGUAGE": ("stem",),
+    "REGEX": ("token_pattern",),
+    "MB": ("memory",),
+    "INPUT": ("test",),
+    "LENGTH": ("window",),
+    "RUN": ("selection",),
+    "URL": ("master",),
+}
 
 
 class Request(NamedTuple):
@@ -47,6 +78,10 @@ class Request(NamedTuple):
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        layout = partial(argparse.RawDescriptionHelpFormatter, max_help_position=32)
+        super().__init__(**settings, formatter_class=layout, allow_abbrev=False)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
@@ -55,24 +90,33 @@ def _names(command: str) -> list[str]:
     return [name for name, spec in SPECS.items() if spec.group in (*GROUPS[command], "run")]
 
 
+def _placeholder(name: str) -> str:
+    spec = SPECS[name]
+    word = next((word for word, names in PLACEHOLDERS.items() if name in names), None)
+    word = "|".join(spec.choices) or word or {int: "N", float: "X", str: "NAME"}[spec.kind]
+    return word + ",..." * (name in COMMA_LISTS)
+
+
 def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
-    groups = {group: parser.add_argument_group(f"{group} options") for group in (*GROUPS[command], "run")}
+    groups = {group: parser.add_argument_group(TITLES.get(group, group)) for group in (*GROUPS[command], "run")}
     groups["run"].add_argument("--config", metavar="FILE.toml", help="options from a file; a flag wins over it")
     groups["run"].add_argument("--version", action="version", version=f"fsspark {__version__}")
     for name in _names(command):
         spec, default = SPECS[name], getattr(Options(), name)
         flags = [spec.short, flag(name)] if spec.short else [flag(name)]
-        help = spec.help if default in (None, ()) or spec.kind is bool else f"{spec.help} (default: {default})"
-        how: dict[str, Any] = {"action": "append" if spec.many else "store"}
-        how["metavar"] = "|".join(spec.choices) or PLACEHOLDERS.get(spec.kind, "") + ",..." * (name in COMMA_LISTS)
-        how = {"action": argparse.BooleanOptionalAction} if spec.kind is bool else how
-        groups[spec.group].add_argument(*flags, dest=name, help=help, **how)
+        add = partial(groups[spec.group].add_argument, *flags, dest=name)
+        if spec.kind is bool:
+            add(help=spec.help, action=argparse.BooleanOptionalAction)
+            continue
+        help = spec.help if default in (None, ()) else f"{spec.help} (default: {str(default).removesuffix('.0')})"
+        help += "; may repeat" * (spec.many and name not in COMMA_LISTS)
+        add(help=help, action="append" if spec.many else "store", metavar=_placeholder(name))
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="fsspark", description="Exact, fast feature selection on Apache Spark.", allow_abbrev=False)
+    parser = _Parser(prog="fsspark", description="Exact, fast feature selection on Apache Spark.", epilog=EXAMPLES)
     parser.add_argument("--version", action="version", version=f"fsspark {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
         own = commands.add_parser(
             name,
@@ -82,8 +126,6 @@ def build_parser() -> argparse.ArgumentParser:
             + ("[-o OUT]" if name == "demo" else "INPUT... -o OUT" if command.publishes else "OUT")
             + " [options]",
             epilog=SEARCH_HELP if name == "search" else METHODS_HELP if "method" in GROUPS[name] else None,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
         )
         if not command.publishes:
             own.add_argument("folder", nargs="?", metavar="OUT", help="the folder of runs")
@@ -124,6 +166,10 @@ def read_config(path: str) -> dict[str, Any]:
 
 
 def parse(arguments: Sequence[str]) -> Request:
+    if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
+        raise InputError(
+            f"There is no command {arguments[0]!r}.{suggestion(arguments[0], COMMANDS)} See `fsspark --help`."
+        )
     parser = build_parser()
     parsed, rest = parser.parse_known_args(arguments or ["--help"])
     given, command = vars(parsed), parsed.command

@@ -5,16 +5,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from fsspark.journal import Listener
 
 SECONDS_BETWEEN_LOG_LINES = 15
+TRANSIENT: dict[str, Any] = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
 
 
 def printable(text: str) -> str:
@@ -40,10 +42,8 @@ class Terminal(Listener):
         self._bar = Progress(
             *(SpinnerColumn(), text[0], BarColumn(30), TimeElapsedColumn(), text[1]),
             console=self._console,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
             disable=quiet or not self._console.is_terminal,
+            **TRANSIENT,
         )
         self._task = self._bar.add_task("", total=None, stage="Working", detail="")
         self._stages: list[str] = []
@@ -71,6 +71,13 @@ class Terminal(Listener):
         if self._bar.disable and detail and time.monotonic() - self._logged > SECONDS_BETWEEN_LOG_LINES:
             self._logged = time.monotonic()
             self.note(f"{stage}: {detail}")
+
+    @contextmanager
+    def waiting(self, what: str) -> Iterator[None]:
+        """A line that is drawn once and erased after, since stderr may lead elsewhere meanwhile."""
+        line = Live(Text(f"{what}...", "dim"), console=self._console, auto_refresh=False, **TRANSIENT)
+        with nullcontext() if self._bar.disable else line:
+            yield
 
     @contextmanager
     def watching(self, tasks: Callable[[], tuple[int, int]]) -> Iterator[None]:

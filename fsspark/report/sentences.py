@@ -30,6 +30,8 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
         yield f"Selected {manifest['selected']:,} of {features} by {manifest['method']}, from {read}."
     else:
         yield f"Scored {features}, from {read}."
+    if manifest["command"] != "transform" and manifest.get("method", "").endswith("round-robin"):
+        yield "The categories took turns, so each score is for one category, and they are not in falling order."
     if "search" in manifest:
         yield from _search(manifest["search"])
     if "evaluation" in manifest:

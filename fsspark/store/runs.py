@@ -68,7 +68,10 @@ class Run:
     @cached_property
     def selection(self) -> Selection:
         if not self.selects:
-            raise InputError(f"{self.path} is a `{self.manifest['command']}` run, with no selection. Name another run.")
+            raise InputError(
+                f"{self.path} is a run of `{self.manifest['command']}`, which selects nothing. "
+                "Run `fsspark select`, or name another run's folder."
+            )
         return Selection.load((self.folder / "selection.json").uri, self.spark)
 
     def counts(self, spark: "SparkSession") -> "Counts":

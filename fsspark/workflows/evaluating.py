@@ -13,7 +13,6 @@ from fsspark.workflows.publishing import job
 
 
 def evaluate(spark: SparkSession, inputs: Sequence[str], out: str, options: Options) -> Run:
-    evaluating.methods_of(options)
     with job(spark, "evaluate", out, options) as work:
         data = work.dataset(inputs)
         result = evaluating.evaluate(data, work.corpus(list(options.test)) if options.test else None)

@@ -8,7 +8,6 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from fsspark import __version__, journal
-from fsspark.errors import InputError
 from fsspark.methods import registry
 from fsspark.methods.dataset import Dataset
 from fsspark.options import GROUPS, Options
@@ -27,9 +26,6 @@ from fsspark.workflows.selecting import write_selected
 
 
 def rescore(spark: SparkSession, inputs: Sequence[str], out: str, options: Options) -> Run:
-    registry.method_name(options)
-    if options.window is not None and options.format == "catalog":
-        raise InputError("--window needs files. Give the table's folder, or a view of its recent rows.")
     with job(spark, "rescore", out, options) as work:
         corpus = work.corpus(inputs)
         pieces = corpus.listing.pieces
@@ -40,7 +36,7 @@ def rescore(spark: SparkSession, inputs: Sequence[str], out: str, options: Optio
         state = _usable(work, State.of(base))
         fresh = [piece for piece in pieces if not _unchanged(piece, state.files.get(piece.path))]
         if base and pieces and not fresh and len(state.files) == len(pieces) and _asks_the_same(base, options):
-            journal.note("Nothing has changed since the last run.")
+            journal.note("Nothing has changed, so there is no new run. This is the last one.")
             run = base
         else:
             with work.output.draft(base) as run:

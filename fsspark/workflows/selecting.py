@@ -23,7 +23,6 @@ def score(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Ru
 
 
 def select(spark: SparkSession, inputs: Inputs, out: str, options: Options, command: str = "select") -> Run:
-    registry.method_name(options)
     with job(spark, command, out, options) as work:
         data = work.dataset(inputs)
         selection = registry.select(data)

@@ -8,7 +8,6 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from fsspark import journal
-from fsspark.errors import InputError
 from fsspark.options import Options
 from fsspark.readers.checks import check_records
 from fsspark.readers.layout import Header
@@ -23,10 +22,7 @@ from fsspark.workflows.publishing import job
 
 
 def transform(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Run:
-    if options.selection is None:
-        raise InputError("Name the run whose selection to apply, with --selection.")
-    if options.sample is not None:
-        raise InputError("--sample does not apply to transform, which keeps every record.")
+    assert options.selection is not None
     fitted = load(options.selection, spark)
     selection = fitted.selection
     selection.check_values(options.values)

@@ -156,6 +156,25 @@ def test_bad_options(refused, eight, options, message):
     assert message in refused("select", eight, *options)
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("selct", "Did you mean 'select'"),
+        ("select -m chi-max", "Did you mean 'chi2-max'"),
+        ("search", "Give --strategy"),
+        ("evaluate -m ig,mrrm", "Did you mean 'mrmr'"),
+        ("rescore --window soon", "hours, days or weeks"),
+        ("rescore --window 1d --format catalog", "--window needs files"),
+        ("transform", "with --selection"),
+        ("transform --selection out --sample 0.5", "keeps every record"),
+    ],
+)
+def test_bad_options_are_refused_before_spark_starts(monkeypatch, capsys, words, message):
+    monkeypatch.setattr("fsspark.spark.session.session", lambda _: pytest.fail("Spark was started"))
+    assert main([*words.split(), "in.csv", "-o", "out"]) == 2
+    assert message in capsys.readouterr().err
+
+
 def test_help_and_stored_selections_need_no_spark():
     code = f"""
 import sys, contextlib, fsspark, fsspark.cli

@@ -1,0 +1,26 @@
+"""What can be refused from the options alone, before Spark takes its seconds to start."""
+
+from fsspark.errors import InputError
+from fsspark.methods import evaluating, registry
+from fsspark.methods.search_request import settled
+from fsspark.options import GROUPS, Options
+from fsspark.readers.tokeniser import tokeniser_of
+from fsspark.readers.window import window_length
+
+
+def check_options(command: str, options: Options) -> None:
+    tokeniser_of(options)
+    if "select" in GROUPS[command]:
+        registry.method_name(options)
+    if command == "search":
+        settled(options)
+    if command == "evaluate":
+        evaluating.methods_of(options)
+    if command == "transform" and options.selection is None:
+        raise InputError("Name the run whose selection to apply, with --selection.")
+    if command == "transform" and options.sample is not None:
+        raise InputError("--sample does not apply to transform, which keeps every record.")
+    if options.window is not None:
+        window_length(options.window)
+        if options.format == "catalog":
+            raise InputError("--window needs files. Give the table's folder, or a view of its recent rows.")
