@@ -8,7 +8,7 @@ from benchmarks.harness import Bench
 ROOT = Path(__file__).resolve().parents[2]
 SUITES = {
     "ranking": ("warm", "cold", "scaling", "unicode", "formats"),
-    "scale": ("vocabulary", "categories", "tall", "wide", "pairs_x10", "genetic_x10"),
+    "scale": ("vocabulary", "categories", "tall", "wide", "one_file", "many_files", "pairs_x10", "genetic_x10"),
     "pairs": ("pairwise", "dense_tree", "greedy"),
     "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
     "quality": ("unlabelled", "least_squares"),
