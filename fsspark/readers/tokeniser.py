@@ -32,6 +32,8 @@ def _stop_words(name: str | None) -> list[str]:
     if name is None or name == "english":
         return list(ENGLISH) if name else []
     try:
+        if Path(name).is_fifo():  # a run reads the words more than once, and would find a pipe empty
+            raise InputError(f"--stop-words cannot read the pipe {name}. Save the words to a file.")
         lines = Path(name).read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"--stop-words needs 'english' or a UTF-8 file of words: {error}.") from None

@@ -1,3 +1,4 @@
+import os
 from collections import Counter
 
 import pyarrow as pa
@@ -6,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fsspark.core.tokens import Tokeniser
+from fsspark.errors import InputError
 from fsspark.options import Options
 from fsspark.readers.tokeniser import tokeniser_of
 from tests import oracles
@@ -62,6 +64,14 @@ def test_options(options, expected):
 def test_stop_words_from_a_file_are_normalised(tmp_path):
     (tmp_path / "stop.txt").write_text("\ufeffSTRASSE\r\n# und\n\nCafe\u0301\n", encoding="utf-8")
     assert bags(["Straße und Café"], tokeniser_of(Options(stop_words=str(tmp_path / "stop.txt")))) == [{"und": 1}]
+
+
+def test_stop_words_from_a_pipe_are_refused():
+    reading, writing = os.pipe()
+    os.write(writing, b"the\n")
+    os.close(writing)
+    with open(reading), pytest.raises(InputError, match="Save the words to a file"):
+        tokeniser_of(Options(stop_words=f"/dev/fd/{reading}"))
 
 
 def test_ready_made_tokens_are_taken_as_they_are():
