@@ -16,10 +16,20 @@ def check_options(command: str, options: Options) -> None:
         settled(options)
     if command == "evaluate":
         evaluating.methods_of(options)
-    if command == "transform" and options.selection is None:
+    if command == "transform":
+        run_to_apply(options)
+    check_window(options)
+
+
+def run_to_apply(options: Options) -> str:
+    if options.selection is None:
         raise InputError("Name the run whose selection to apply, with --selection.")
-    if command == "transform" and options.sample is not None:
+    if options.sample is not None:
         raise InputError("--sample does not apply to transform, which keeps every record.")
+    return options.selection
+
+
+def check_window(options: Options) -> None:
     if options.window is not None:
         window_length(options.window)
         if options.format == "catalog":

@@ -21,11 +21,13 @@ from fsspark.spark.sources import FileSource
 from fsspark.store.runs import Run
 from fsspark.store.state import Counted, State, prune, segment
 from fsspark.workflows.changes import changes_since, tripped_guards
+from fsspark.workflows.checking import check_window
 from fsspark.workflows.publishing import Job, job
 from fsspark.workflows.selecting import write_selected
 
 
 def rescore(spark: SparkSession, inputs: Sequence[str], out: str, options: Options) -> Run:
+    check_window(options)
     with job(spark, "rescore", out, options) as work:
         corpus = work.corpus(inputs)
         pieces = corpus.listing.pieces

@@ -18,12 +18,12 @@ from fsspark.spark.corpus import Inputs
 from fsspark.spark.parquet import write_frame
 from fsspark.spark.vectors import as_vectors, vector_field
 from fsspark.store.runs import Run, load
+from fsspark.workflows.checking import run_to_apply
 from fsspark.workflows.publishing import job
 
 
 def transform(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Run:
-    assert options.selection is not None
-    fitted = load(options.selection, spark)
+    fitted = load(run_to_apply(options), spark)
     selection = fitted.selection
     selection.check_values(options.values)
     options = replace(
