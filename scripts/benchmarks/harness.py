@@ -1,5 +1,6 @@
 """Contenders take turns, and each gets a median time and its peak memory."""
 
+import csv
 import multiprocessing
 import os
 import shutil
@@ -13,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -147,3 +149,25 @@ class Bench:
                 pq.write_table(rows, folder / f"{copy:02}.parquet", row_group_size=4096)
 
         return self.made(f"{name}-x{count}", make)
+
+    def csv_file(self, copies: int) -> Path:
+        """All of 20 Newsgroups, so many times over, in one CSV file."""
+
+        def make(path: Path) -> None:
+            rows = self.newsgroups().to_pylist()
+            with path.open("w", encoding="utf-8", newline="") as file:
+                writer = csv.writer(file)
+                writer.writerow(rows[0].keys())
+                writer.writerows(row.values() for row in rows * copies)
+
+        return self.made(f"x{copies}.csv", make)
+
+    def class_folders(self, files: int) -> Path:
+        """So many documents of 20 Newsgroups, repeated as needed, each a file in its label's folder."""
+
+        def make(folder: Path) -> None:
+            for number, row in enumerate(islice(cycle(self.newsgroups().to_pylist()), files)):
+                (folder / row["label"]).mkdir(parents=True, exist_ok=True)
+                (folder / row["label"] / str(number)).write_bytes(row["text"].encode())
+
+        return self.made(f"folders-{files}", make)

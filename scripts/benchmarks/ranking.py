@@ -1,6 +1,5 @@
 """From text to a published chi2 selection."""
 
-import csv
 import json
 import subprocess
 import sys
@@ -100,21 +99,11 @@ def unicode(bench: Bench) -> None:
 def formats(bench: Bench) -> None:
     """Ten copies as one CSV and one JSON Lines file, and one copy as class folders, against Parquet."""
     rows = bench.newsgroups().to_pylist()
-
-    def write_csv(path: Path) -> None:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows * 10)])
-
-    def write_folders(path: Path) -> None:
-        for number, row in enumerate(rows):
-            (path / row["label"]).mkdir(parents=True, exist_ok=True)
-            (path / row["label"] / str(number)).write_bytes(row["text"].encode())
-
     jsonl = bench.made("x10.jsonl", lambda path: path.write_text("".join(json.dumps(row) + "\n" for row in rows) * 10))
     product(bench, bench.copies(1))
     for paths in (
-        {"Parquet x10": bench.copies(10), "CSV x10": bench.made("x10.csv", write_csv), "JSON Lines x10": jsonl},
-        {"Parquet x1": bench.copies(1), "18,846 files": bench.made("folders", write_folders)},
+        {"Parquet x10": bench.copies(10), "CSV x10": bench.csv_file(10), "JSON Lines x10": jsonl},
+        {"Parquet x1": bench.copies(1), "18,846 files": bench.class_folders(len(rows))},
     ):
         bench.race({name: partial(product, bench, path) for name, path in paths.items()})
 

@@ -1,7 +1,6 @@
 """Large inputs, each as a whole process with a 1 GB driver."""
 
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -79,25 +78,12 @@ def wide(bench: Bench) -> None:
 
 def one_file(bench: Bench) -> None:
     """One CSV file of 5 GB: 140 copies of 20 Newsgroups."""
-
-    def make(path: Path) -> None:
-        table = bench.newsgroups()
-        with pyarrow.csv.CSVWriter(path, table.schema) as writer:
-            for _ in range(140):
-                writer.write_table(table)
-
-    small_driver(bench, "select", "select", bench.made("one-file.csv", make))
+    small_driver(bench, "select", "select", bench.csv_file(140))
 
 
 def many_files(bench: Bench) -> None:
     """100,000 files in class folders."""
-
-    def make(folder: Path) -> None:
-        for number, row in enumerate(islice(cycle(bench.newsgroups().to_pylist()), 100_000)):
-            (folder / row["label"]).mkdir(parents=True, exist_ok=True)
-            (folder / row["label"] / f"{number}.txt").write_bytes(row["text"].encode())
-
-    small_driver(bench, "select", "select", bench.made("many-files", make))
+    small_driver(bench, "select", "select", bench.class_folders(100_000))
 
 
 def pairs_x10(bench: Bench) -> None:
