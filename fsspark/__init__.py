@@ -1,46 +1,84 @@
-"""Exact, fast feature selection on Apache Spark.
+"""Exact, fast feature selection, on a laptop or on Apache Spark.
 
-Names are imported when first used, so that `--help`, executors and servers load only what they need.
+>>> corpus = fsspark.read("tickets.csv", text="body", label="queue")
+>>> selection = fsspark.select(corpus, k=500)
+
+`fsspark.sklearn` has selectors for scikit-learn, and `fsspark.ml` for Spark ML. Names are imported when first used, so
+that `--help`, executors and servers load only what they need.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
-    "api": ("read", "count", "score", "select", "search", "evaluate", "local_session"),
+    "api": (
+        "read",
+        "count",
+        "score",
+        "select",
+        "search",
+        "evaluate",
+        "rescore",
+        "transform",
+        "demo",
+        "runs",
+        "rollback",
+        "local_session",
+    ),
     "errors": ("InputError",),
     "journal": ("FsSparkWarning",),
+    "methods.comparison": ("Evaluation",),
     "selection": ("Selection",),
-    "spark.corpus": ("Corpus",),
-    "spark.counting": ("Counts",),
+    "steps.corpus": ("Corpus",),
+    "steps.counting": ("Counts",),
     "store.runs": ("Run", "load"),
 }
 __all__ = [
     "Corpus",
     "Counts",
+    "Evaluation",
     "FsSparkWarning",
     "InputError",
     "Run",
     "Selection",
     "count",
+    "demo",
     "evaluate",
     "load",
     "local_session",
     "read",
+    "rescore",
+    "rollback",
+    "runs",
     "score",
     "search",
     "select",
+    "transform",
 ]
 
 if TYPE_CHECKING:
-    from fsspark.api import count, evaluate, local_session, read, score, search, select
+    from fsspark.api import (
+        count,
+        demo,
+        evaluate,
+        local_session,
+        read,
+        rescore,
+        rollback,
+        runs,
+        score,
+        search,
+        select,
+        transform,
+    )
     from fsspark.errors import InputError
     from fsspark.journal import FsSparkWarning
+    from fsspark.methods.comparison import Evaluation
     from fsspark.selection import Selection
-    from fsspark.spark.corpus import Corpus
-    from fsspark.spark.counting import Counts
+    from fsspark.steps.corpus import Corpus
+    from fsspark.steps.counting import Counts
     from fsspark.store.runs import Run, load
 
 
@@ -49,3 +87,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"fsspark.{home}"), name)
     raise AttributeError(f"module 'fsspark' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,3 +1,3 @@
-from fsspark.cli import main
+from fsspark.cli import run
 
-raise SystemExit(main())
+run()

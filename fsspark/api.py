@@ -1,43 +1,90 @@
 """The Python API. Keywords are the command line's options, with underscores. A caller's session is left as it is."""
 
+import os
 from collections.abc import Sequence
-from typing import Any
-
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from fsspark import journal
+from fsspark.engines.choice import engine_of, is_spark, needs_spark
 from fsspark.errors import InputError
-from fsspark.methods import evaluating, registry
+from fsspark.methods import comparison, registry
 from fsspark.methods.dataset import Dataset
-from fsspark.methods.searching import Search
-from fsspark.options import SPECS, Options, flag
+from fsspark.methods.explaining import with_explanations
+from fsspark.methods.subset_search import Search
+from fsspark.options import SPECS, Options, RunOptions, flag
 from fsspark.selection import Selection
-from fsspark.spark import session
-from fsspark.spark.blocks import spread, to_frame
-from fsspark.spark.columns import Columns
-from fsspark.spark.corpus import Corpus, Inputs, open_corpus
-from fsspark.spark.counting import Counts
+from fsspark.steps.columns import Columns
+from fsspark.steps.corpus import Corpus, open_corpus, paths_in
+from fsspark.steps.counting import Counts
+from fsspark.steps.features import Features
+from fsspark.store.runs import Run
+from fsspark.workflows.commands import on_spark, workflow
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from fsspark.keywords import (
+        CountKeywords,
+        EvaluateKeywords,
+        ReadKeywords,
+        RescoreKeywords,
+        SearchKeywords,
+        SelectKeywords,
+    )
+
+Path = str | os.PathLike[str]
 
 
-def local_session(**options: Any) -> SparkSession:
-    """A quiet session that needs no settings, as the command line starts it. Takes `master` and `conf`."""
-    return SparkSession.getActiveSession() or session.start(Options().updated(**options))
+def local_session(**options: Any) -> Any:
+    """A quiet Spark session that needs no settings, as the command line starts it. Takes `master`, `conf`, `remote`.
+
+    >>> spark = fsspark.local_session(master="local[4]")
+    """
+    return _session(Options().updated(**options))
+
+
+def _session(options: RunOptions) -> Any:
+    from fsspark.engines.spark import session
+
+    return (not options.remote and session.active_session()) or session.start(options)
 
 
 def read(
-    spark: SparkSession,
-    source: Inputs,
-    text: str | Sequence[str] | None = None,
-    label: str | None = None,
-    **options: Any,
+    *given: Any, text: str | Sequence[str] | None = None, label: str | None = None, **options: "Unpack[ReadKeywords]"
 ) -> Corpus:
-    """A corpus from paths, globs, folders or a DataFrame. The options given here hold for all that is done with it."""
-    return open_corpus(spark, source, Options().updated(**{"text_column": text, "label_column": label} | options))
+    """A corpus: `read(source, ...)`, or `read(spark, source, ...)`.
+
+    The source is a path, glob or folder, a list of them, or a pandas, Polars, Arrow or Spark table. `text` and `label`
+    name its columns, and `table=True` makes its columns the features. The options given here hold for all that is done
+    with it. With no session it runs embedded, unless one is active or the input is over 1 GB.
+
+    >>> corpus = fsspark.read("tickets.csv", text="body", label="queue")
+    >>> table = fsspark.read(frame, label="churn", table=True)
+    """
+    keywords: dict[str, Any] = dict(options)
+    rest = list(given)
+    spark = (
+        rest.pop(0) if rest and (rest[0] is None or is_spark(rest[0], "SparkSession")) else keywords.pop("spark", None)
+    )
+    if not (rest := [keywords.pop("source"), *rest] if "source" in keywords else rest) or len(rest) > 3:
+        raise InputError("Give the data to read: fsspark.read(source, text=..., label=...).")
+    source, text, label = rest + [text, label][len(rest) - 1 :]
+    settings = Options().updated(**{"text_column": text, "label_column": label} | keywords)
+    if is_spark(source, "DataFrame"):
+        spark = source.sparkSession
+    elif settings.engine == "embedded" or spark is None:
+        catalog = settings.format == "catalog"
+        wanted = needs_spark(settings, [] if catalog else paths_in(source), catalog=catalog)
+        spark = _session(settings) if wanted else None
+    return open_corpus(engine_of(spark), source, settings)
 
 
-def count(corpus: Corpus, **options: Any) -> Counts:
-    """Unpruned term counts, which can be saved, loaded and added."""
+def count(corpus: Corpus, **options: "Unpack[CountKeywords]") -> Counts:
+    """Unpruned term counts, which can be saved, loaded and added.
+
+    >>> fsspark.count(corpus).save("january")
+    """
     if corpus.options.table:
         raise InputError("Only terms have stored counts. Give the table itself to score() or select().")
     counts = _dataset(corpus, options).counted
@@ -45,24 +92,39 @@ def count(corpus: Corpus, **options: Any) -> Counts:
     return counts
 
 
-def score(data: Corpus | Counts, **options: Any) -> DataFrame:
-    """Every score of every feature, as in scores.parquet."""
-    features = _dataset(data, options).features(labels=True)
-    if isinstance(features, Columns):
-        return to_frame(data.spark, spread(data.spark, [features.table]), from_arrow_schema(features.table.schema))
-    return to_frame(data.spark, features.scores(), from_arrow_schema(features.schema))
+def score(data: Corpus | Counts, **options: "Unpack[CountKeywords]") -> Any:
+    """Every score of every feature, as in scores.parquet: a Spark DataFrame on Spark, and a pandas one otherwise.
+
+    >>> fsspark.score(corpus, min_df=5)
+    """
+    with journal.recording():
+        features = _dataset(data, options).features(labels=True)
+    return data.engine.to_frame(features.scores(), features.schema)
 
 
-def select(data: Corpus | Counts, method: str | None = None, k: int | None = None, **options: Any) -> Selection:
-    """The best features by a method. Counts are enough for every ranking."""
-    return registry.select(_dataset(data, {"method": method, "k": k} | options))
+def select(
+    data: Corpus | Counts, method: str | None = None, k: int | str | None = None, **options: "Unpack[SelectKeywords]"
+) -> Selection:
+    """The best `k` features by a `method`. Counts are enough for every ranking. For a table, `k` may be "auto".
+
+    >>> selection = fsspark.select(corpus, "least-squares", k=300, ban=["regards"])
+    """
+    with journal.recording() as notes:
+        dataset = _dataset(data, {"method": method, "k": k, **options})
+        selection = with_explanations(registry.select(dataset), dataset)
+        return _with_report(selection, dataset, registry.METHODS[selection.method].features(dataset), notes)
 
 
-def search(corpus: Corpus, strategy: str, **options: Any) -> Selection:
-    """The best or the smallest subset. `details["search"]` has its value, and `tables["history"]` the progress."""
+def search(corpus: Corpus, strategy: str, **options: "Unpack[SearchKeywords]") -> Selection:
+    """The best or the smallest subset. `details["search"]` has its value, and `tables["history"]` the progress.
+
+    >>> fsspark.search(table, "genetic", measure="auc", max_features=10, holdout=0.2)
+    """
     if "resume" in options:
         raise InputError("Checkpoints are kept in OUT, so resume needs the command or the job: fsspark search -o OUT.")
-    return Search(_dataset(corpus, {"strategy": strategy} | options)).run()
+    with journal.recording() as notes:
+        problem = Search(_dataset(corpus, {"strategy": strategy, **options}))
+        return _with_report(problem.run(), problem.data, problem.features, notes)
 
 
 def evaluate(
@@ -70,18 +132,91 @@ def evaluate(
     methods: Sequence[str] | None = None,
     k: Sequence[int] | None = None,
     test: Corpus | None = None,
-    **options: Any,
-) -> evaluating.Evaluation:
-    """Each method's quality at each size, on a test corpus or by folds, and a recommendation."""
+    **options: "Unpack[EvaluateKeywords]",
+) -> comparison.Evaluation:
+    """Each method's quality at each size `k`, on a `test` corpus or by folds, and a recommendation.
+
+    >>> fsspark.evaluate(corpus, ["chi2-max", "least-squares"], [100, 300]).recommendation
+    """
+    if test is not None and test.spark is not corpus.spark:
+        raise InputError("The test set is on another engine than the corpus. Read both in the same way.")
     with journal.recording():
-        return evaluating.evaluate(_dataset(corpus, {"methods": methods, "sizes": k} | options), test)
+        return comparison.evaluate(_dataset(corpus, {"methods": methods, "sizes": k, **options}), test)
 
 
-def _dataset(data: Corpus | Counts, changes: dict[str, Any]) -> Dataset:
+def rescore(source: Any, out: Path, spark: Any = None, **options: "Unpack[RescoreKeywords]") -> Run:
+    """Select again, counting only the files that have changed. A guard that trips leaves `run.is_latest` false.
+
+    >>> run = fsspark.rescore("inbox/", "out", k=500, max_drift=0.5)
+    """
+    run: Run = _command("rescore", source, out, spark, options)
+    for reason in [] if run.is_latest else run.manifest.get("stopped_by_guards", []):
+        journal.warn(f"{reason} LATEST is as it was.")
+    return run
+
+
+def transform(
+    source: Any, out: Path, selection: Path | Run, spark: Any = None, **options: "Unpack[ReadKeywords]"
+) -> Run:
+    """Write the records as vectors of a run's selection. `Selection.transform` does the same for a table in memory.
+
+    >>> fsspark.transform("new.jsonl", "vectors", selection="out", values="tfidf")
+    """
+    run: Run = _command(
+        "transform", source, out, spark, {"selection": getattr(selection, "path", selection), **options}
+    )
+    return run
+
+
+def demo(out: Path = "fsspark-demo", spark: Any = None, **options: "Unpack[ReadKeywords]") -> Run:
+    """Select terms from Python's own docstrings.
+
+    >>> fsspark.demo().selection.features[:5]
+    """
+    run: Run = _command("demo", [], out, spark, options)
+    return run
+
+
+def runs(out: Path, spark: Any = None) -> list[Run]:
+    """The whole runs in an OUT, oldest first.
+
+    >>> [run.id for run in fsspark.runs("out")]
+    """
+    return list(workflow("runs")(spark, [], os.fspath(out))[0])
+
+
+def rollback(out: Path, to: str | None = None, spark: Any = None) -> Run:
+    """Point LATEST at the run whose id starts with `to`, or at the published one before it. Gives that run.
+
+    >>> fsspark.rollback("out")
+    """
+    found, latest = workflow("rollback")(spark, [to] if to else [], os.fspath(out))
+    run: Run = next(run for run in found if run.id == latest)
+    return run
+
+
+def _command(command: str, source: Any, out: Path, spark: Any, keywords: Any) -> Any:
+    names = {"text": "text_column", "label": "label_column"}
+    options, out = (
+        Options().updated(**{names.get(name, name): value for name, value in keywords.items()}),
+        os.fspath(out),
+    )
+    wanted = on_spark(command, source, out, options)
+    spark = source.sparkSession if is_spark(source, "DataFrame") else spark
+    return workflow(command)(_session(options) if spark is None and wanted else spark, source, out, options)
+
+
+def _with_report(selection: Selection, data: Dataset, features: Features, notes: journal.Journal) -> Selection:
+    about = data.describe(features) | {"score": registry.meaning_of(selection.method), "warnings": notes.warnings}
+    tables = {"columns": features.account(selection.features)} if isinstance(features, Columns) else {}
+    return replace(selection, about=about, tables=selection.tables | tables)
+
+
+def _dataset(data: Corpus | Counts, changes: Any) -> Dataset:
     if not isinstance(data, Corpus | Counts):
         raise InputError(f"This needs a corpus or counts, not a {type(data).__name__}. Pass it to fsspark.read first.")
     options = (data.options if isinstance(data, Corpus) else Options()).updated(**changes)
-    for name in changes:
+    for name in changes.keys() - {"model", "target"}:
         if SPECS[name].group == "input" or (SPECS[name].group == "tokens" and isinstance(data, Counts)):
             raise InputError(f"It is too late for {flag(name)}: give {name} to fsspark.read.")
     return Dataset(options, data) if isinstance(data, Corpus) else Dataset(options, counts=data)

@@ -11,6 +11,10 @@ class InputError(ValueError):
         super().__init__(" ".join(message.splitlines()))
 
 
+class DamageError(InputError):
+    """Something that fsspark stored is no longer as it was written."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """' Did you mean ...?' for the nearest known name, or nothing where none is near."""
     nearest = get_close_matches(name, list(known), n=1)

@@ -1,5 +1,6 @@
-"""Paths on any file system that Spark can reach. This is the only code that touches Hadoop's file API."""
+"""Paths that Python can open itself: local ones, and object stores through pyarrow."""
 
+import fcntl
 import glob
 import os
 import re
@@ -7,16 +8,17 @@ import shutil
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from fsspark.errors import InputError
 
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
-RENAMING_SCHEMES = ("hdfs", "viewfs", "webhdfs", "swebhdfs")
-"""File systems that rename atomically. On the others, object stores, one write is atomic."""
+OBJECT_STORES = ("s3",)
 
 
 class File(NamedTuple):
@@ -28,7 +30,9 @@ class File(NamedTuple):
 class Location(ABC):
     """A file or folder. `path` is absolute: a plain path where it is local, and a URI otherwise."""
 
-    local: bool
+    direct = True
+    """Whether a worker can open it without Spark."""
+    writable = True
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -46,7 +50,7 @@ class Location(ABC):
     @property
     def uri(self) -> str:
         """The path for Spark's writers."""
-        return f"file://{self.path}" if self.local else self.path
+        return f"file://{self.path}" if self.path.startswith("/") else self.path
 
     def holds(self, other: "Location") -> bool:
         return f"{other.real()}/".startswith(f"{self.real().rstrip('/')}/")
@@ -68,9 +72,23 @@ class Location(ABC):
     def children(self) -> list["Location"]:
         """What a folder holds, by name; nothing if there is no such folder."""
 
-    @abstractmethod
     def matches(self) -> list["Location"]:
-        """What the path matches as a glob."""
+        """What the path matches as a glob, by the rules of Python's `glob`."""
+        parts = self.path.split("/")
+        fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?\[]", part)), None)
+        if fixed is None or not (root := self.at("/".join(parts[:fixed]))).is_folder():
+            return []
+        below = (file.path[len(root.path.rstrip("/")) + 1 :].split("/") for file in root.walk())
+        paths = {tuple(names[:end]) for names in below for end in range(1, len(names) + 1)}
+        return [root / "/".join(names) for names in sorted(paths) if _fits(names, tuple(parts[fixed:]))]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps others who ask the same out of this folder, where the file system can."""
+        yield
+
+    def cannot_write(self) -> InputError:
+        return InputError(f"Spark Connect cannot write to {self}. Give a mounted path or an s3:// one.")
 
     @abstractmethod
     def walk(self) -> Iterator[File]:
@@ -87,19 +105,38 @@ class Location(ABC):
     def delete(self) -> None: ...
 
 
-def _temporary(path: str) -> str:
+def _fits(names: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    if not names or not pattern:
+        return not names and pattern in ((), ("**",))
+    visible = not names[0].startswith(".") or pattern[0].startswith(".")
+    if pattern[0] == "**":
+        return _fits(names, pattern[1:]) or (visible and _fits(names[1:], pattern))
+    return visible and fnmatchcase(names[0], pattern[0]) and _fits(names[1:], pattern[1:])
+
+
+def temporary_beside(path: str) -> str:
     folder, _, name = path.rpartition("/")
     return f"{folder}/.{name}.{uuid.uuid4().hex}.tmp"
 
 
 class LocalLocation(Location):
-    local = True
-
     def at(self, path: str) -> Location:
         return LocalLocation(path)
 
     def real(self) -> str:
         return os.path.realpath(self.path)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # some mounts have no locks
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            with suppress(OSError):  # a worker that was forked meanwhile would keep the lock
+                fcntl.flock(folder, fcntl.LOCK_UN)
+            os.close(folder)
 
     def exists(self) -> bool:
         return os.path.exists(self.path)
@@ -131,13 +168,10 @@ class LocalLocation(Location):
         return Path(self.path).read_bytes()
 
     def write(self, data: bytes) -> None:
-        os.makedirs(os.path.dirname(self.path), exist_ok=True)
-        temporary = _temporary(self.path)
-        with open(temporary, "wb") as file:
+        with created(self.path) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, self.path)
 
     def delete(self) -> None:
         if self.is_folder():
@@ -146,88 +180,108 @@ class LocalLocation(Location):
             Path(self.path).unlink(missing_ok=True)
 
 
-class HadoopLocation(Location):
-    local = False
-
-    def __init__(self, path: str, jvm: Any, settings: Any) -> None:
-        self._jvm, self._settings, self._api = jvm, settings, jvm.org.apache.hadoop.fs
-        given = self._api.Path(path)
-        self._system = given.getFileSystem(settings)
-        self._path = self._system.makeQualified(given)
-        super().__init__(self._path.toString())
+class StoreLocation(Location):
+    """On an object store, where one write is atomic and a folder is only the start of some names."""
 
     def at(self, path: str) -> Location:
-        return HadoopLocation(path, self._jvm, self._settings)
+        return StoreLocation(path)
+
+    def _info(self) -> Any:
+        store, key = _store(self.path)
+        try:
+            return store.get_file_info(key)
+        except OSError as error:
+            raise InputError(f"Cannot reach {self}: {error}. Check the path and the AWS settings.") from None
+
+    def _below(self, recursive: bool) -> list[Any]:
+        from pyarrow.fs import FileSelector
+
+        store, key = _store(self.path)
+        return list(store.get_file_info(FileSelector(key, allow_not_found=True, recursive=recursive)))
 
     def exists(self) -> bool:
-        return bool(self._system.exists(self._path))
+        return bool(self._info().type.name != "NotFound")
 
     def is_folder(self) -> bool:
-        return bool(self._system.isDirectory(self._path))
+        return bool(self._info().type.name == "Directory")
 
     def children(self) -> list[Location]:
-        return self._locations(self._system.listStatus(self._path)) if self.is_folder() else []
-
-    def matches(self) -> list[Location]:
-        return self._locations(self._system.globStatus(self._path) or [])
-
-    def _locations(self, statuses: Any) -> list[Location]:
-        return [self.at(path) for path in sorted(status.getPath().toString() for status in statuses)]
+        return [self / name for name in sorted(info.base_name for info in self._below(recursive=False))]
 
     def walk(self) -> Iterator[File]:
-        found = self._system.listFiles(self._path, True)
-        while found.hasNext():
-            status = found.next()
-            yield File(status.getPath().toString(), status.getLen(), status.getModificationTime() / 1000)
+        for info in self._below(recursive=True) if self.is_folder() else [self._info()]:
+            if info.is_file:  # a listing has milliseconds, and one object's own time has none
+                yield File(f"{scheme_of(self.path)}://{info.path}", info.size, float(info.mtime_ns // 10**9))
 
     def read(self) -> bytes:
-        stream = self._system.open(self._path)
-        try:
-            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
-        finally:
-            stream.close()
+        with opened(self.path) as file:
+            return bytes(file.read())
 
     def write(self, data: bytes) -> None:
-        renames = self.path.partition(":")[0] in RENAMING_SCHEMES
-        target = self._api.Path(_temporary(self.path)) if renames else self._path
-        stream = self._system.create(target, True)
-        try:
-            stream.write(data)
-        finally:
-            stream.close()
-        if renames:
-            rename = getattr(self._api, "Options$Rename")
-            how = self._jvm.java.lang.reflect.Array.newInstance(rename.OVERWRITE.getClass(), 1)
-            how[0] = rename.OVERWRITE
-            self._api.FileContext.getFileContext(self._path.toUri(), self._settings).rename(target, self._path, how)
+        with created(self.path) as file:
+            file.write(data)
 
     def delete(self) -> None:
-        self._system.delete(self._path, True)
+        store, key = _store(self.path)
+        with suppress(FileNotFoundError):
+            (store.delete_dir if self.is_folder() else store.delete_file)(key)
 
 
-def locate(path: str | os.PathLike[str], spark: "SparkSession | None" = None) -> Location:
-    """A path as Spark means it: without a scheme, on the session's default file system."""
+def _store(path: str) -> tuple[Any, str]:
+    scheme, _, key = path.partition("://")
+    return _connection(scheme, key.partition("/")[0], os.getpid()), key.rstrip("/")
+
+
+@lru_cache(maxsize=None)  # noqa: UP033
+def _connection(scheme: str, bucket: str, process: int) -> Any:
+    """One for each process, since a forked worker must not talk over its parent's sockets."""
+    from pyarrow.fs import FileSystem, S3FileSystem
+
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if region or endpoint:
+        return S3FileSystem(region=region or "us-east-1", endpoint_override=endpoint)
+    return FileSystem.from_uri(f"{scheme}://{bucket}")[0]
+
+
+def opened(path: str) -> pa.NativeFile:
+    """A file that can be read at any place, on the driver or on a worker."""
+    if path.startswith("/"):
+        return pa.OSFile(path)
+    store, key = _store(path)
+    return store.open_input_file(key)
+
+
+@contextmanager
+def created(path: str) -> Iterator[Any]:
+    """A file to write, which appears whole or not at all. A writer that dies may leave a hidden file."""
+    if not path.startswith("/"):
+        store, key = _store(path)
+        yield (content := pa.BufferOutputStream())  # closing a store's own stream would publish what it had so far
+        with store.open_output_stream(key, compression=None) as file:
+            file.write(content.getvalue())
+        return
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    temporary = temporary_beside(path)
+    with open(temporary, "wb") as local:
+        yield local
+    os.replace(temporary, path)
+
+
+def scheme_of(path: str) -> str | None:
+    found = re.match(r"([a-zA-Z][\w+.-]+):/", path)
+    return found[1] if found else None
+
+
+def needs_hadoop(path: str) -> bool:
+    return scheme_of(path) not in (None, "file", *OBJECT_STORES)
+
+
+def locate(path: str | os.PathLike[str]) -> Location:
+    """A path that needs no Spark. An engine's own `locate` reaches further."""
     path = os.fspath(path)
-    scheme = re.match(r"file:(//(?=/))?(?=/)|[a-zA-Z][\w+.-]+://?", path)
-    if scheme and scheme[0].startswith("file:"):
-        return LocalLocation(os.path.abspath(path[scheme.end() :]))
-    if spark is None:
-        if scheme:
-            raise InputError(f"{path} is not a local path: pass a Spark session to read it.")
-        return LocalLocation(os.path.abspath(path))
-    session: Any = spark
-    settings = session._jsparkSession.sessionState().newHadoopConf()
-    if not scheme and settings.get("fs.defaultFS", "file:").startswith("file:"):
-        return LocalLocation(os.path.abspath(path))
-    from py4j.protocol import Py4JJavaError
-
-    try:
-        return HadoopLocation(path, session._jvm, settings)
-    except Py4JJavaError as error:
-        cause = error.java_exception.getMessage()
-        raise InputError(f"Spark cannot open {path}: {cause}. Check the scheme and its connector.") from None
-
-
-def literal(uri: str) -> str:
-    """A path for Spark's readers, which take every path as a glob."""
-    return re.sub(r"([\\*?\[\]{}])", r"\\\1", uri)
+    if needs_hadoop(path):
+        raise InputError(f"{path} is not a local path: pass a Spark session to read it.")
+    if scheme_of(path) in OBJECT_STORES:
+        return StoreLocation(re.sub(r":/+", "://", path.rstrip("/"), count=1))
+    return LocalLocation(os.path.abspath(re.sub(r"^file:(//(?=/))?(?=/)", "", path)))

@@ -35,6 +35,7 @@ class Journal:
     def __init__(self, listener: Listener) -> None:
         self.listener = listener
         self.warnings: list[str] = []
+        self.notes: list[str] = []
         self.timings: dict[str, float] = {}
         self.muted = False
 
@@ -72,11 +73,12 @@ def stage(name: str) -> Iterator[None]:
 def repeating() -> Iterator[None]:
     """Work on a part of what has been checked whole. Its warnings would say the same again, so they are dropped."""
     journal = _current()
-    journal.muted = True
+    token, before, journal.muted = _active.set(journal), journal.muted, True
     try:
         yield
     finally:
-        journal.muted = False
+        journal.muted = before
+        _active.reset(token)
 
 
 def advance(done: float, total: float | None, detail: str = "") -> None:
@@ -84,11 +86,15 @@ def advance(done: float, total: float | None, detail: str = "") -> None:
 
 
 def note(message: str) -> None:
-    _current().listener.note(message)
+    journal = _current()
+    if message not in journal.notes and not journal.muted:
+        journal.notes.append(message)
+        journal.listener.note(message)
 
 
-def warn(message: str) -> None:
+def warn(message: str, first: bool = False) -> None:
+    """`first` is for what should stop a reader: it stands before the other warnings."""
     journal = _current()
     if message not in journal.warnings and not journal.muted:
-        journal.warnings.append(message)
+        journal.warnings.insert(0 if first else len(journal.warnings), message)
         journal.listener.warn(message)

@@ -1,15 +1,15 @@
 """Every option, declared once: flags, TOML keys, Python keywords and the manifest all come from here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from fsspark.errors import InputError, listing, suggestion
 
-FORMATS = ("csv", "tsv", "jsonl", "json", "libsvm", "parquet", "orc", "folders", "catalog")
 CUTS = ("k", "percent", "threshold", "p_value")
+METRICS = ("f1-micro", "f1-macro", "auc", "log-loss", "r2", "rmse")
 DEFAULT_K = 1000
 
 
@@ -23,6 +23,8 @@ class Spec:
     high: float = float("inf")
     many: bool = False
     short: str = ""
+    also: Callable[[Any], bool] = lambda value: False
+    """Values that it takes beside those of its kind."""
 
     def check(self, name: str, value: Any) -> Any:
         if not self.many:
@@ -32,6 +34,8 @@ class Spec:
         return tuple(self._one(name, item) for item in (value if isinstance(value, list | tuple) else [value]))
 
     def _one(self, name: str, value: Any) -> Any:
+        if self.also(value):
+            return value
         value = value.item() if hasattr(value, "item") else str(value) if isinstance(value, Path) else value
         if self.kind is float and type(value) is int:
             value = float(value)
@@ -56,45 +60,100 @@ def option(default: Any, group: str, kind: type, help: str, **rest: Any) -> Any:
 
 # fmt: off
 @dataclass(frozen=True)
-class Options:
-    format: str | None = option(None, "input", str, "input format (default: from the name)", choices=FORMATS)
+class InputOptions:
+    """How files become records, and which columns matter."""
+
+    format: str | None = option(None, "input", str, "such as csv, jsonl or parquet (default: from the name)")
     text_column: tuple[str, ...] = option((), "input", str, "column of text, tokens or vectors (default: text)")
     label_column: str | None = option(None, "input", str, "column of labels (default: label, labels, class, category)")
+    label_columns: tuple[str, ...] = option((), "input", str, "a column of 0 and 1 for each label")
+    unlabelled: tuple[str, ...] = option((), "input", str, "a label that means there is none")
+    target: str | None = option(None, "input", str, "what the label is (default: from its values)", choices=("classes", "numeric"))  # noqa: E501
     label_separator: str | None = option(None, "input", str, "splits one cell into several labels")
-    fold_labels: bool = option(False, "input", bool, "merge labels that differ only in case or Unicode form")
+    fold_labels: bool = option(False, "input", bool, "merge labels such as Spam and spam, 1 and 1.0, a and a.")
     columns: tuple[str, ...] = option((), "input", str, "column names, where the file has no header")
     encoding: str = option("utf-8", "input", str, "encoding of text files")
     delimiter: str | None = option(None, "input", str, "field separator (default: comma, semicolon or tab)")
     quote: str | None = option(None, "input", str, "quote character, or 'none' (default: \" in CSV, none in TSV)")
+    escape: str | None = option(None, "input", str, "what comes before a quote inside a field, as \\ in Spark's CSV")
+    sheet: str | None = option(None, "input", str, "the sheet of a workbook (default: the first)")
     on_bad_record: str = option("fail", "input", str, "stop, or skip and count", choices=("fail", "skip"))
     sample: float | None = option(None, "input", float, "use only this share of the documents", low=1e-12, high=1)
     table: bool = option(False, "input", bool, "the features are the columns of a table")
     exclude: tuple[str, ...] = option((), "input", str, "table columns to leave out")
+    group_column: str | None = option(None, "validate", str, "rows that share this value share a fold")
+    time_column: str | None = option(None, "validate", str, "each fold trains on the past and tests on what follows")
+
+    @property
+    def separator(self) -> str | None:
+        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How a table's columns are typed and binned."""
 
     categorical: tuple[str, ...] = option((), "table", str, "columns to take as categories though they hold numbers")
     missing: tuple[str, ...] = option((), "table", str, "further values that mean missing")
     decimal: str | None = option(None, "table", str, "decimal mark (default: from the column)", choices=(".", ","))
+    date_format: str | None = option(None, "table", str, "how dates are written, such as %d/%m/%Y")
+    max_missing: float | None = option(None, "table", float, "leave out columns with more than this share missing", low=0, high=1)  # noqa: E501
+    min_variance: float | None = option(None, "table", float, "leave out numeric columns with less variance", low=0)
+    max_correlation: float | None = option(None, "table", float, "of two columns that correlate more, keep one", low=0, high=1)  # noqa: E501
     binning: str | None = option(None, "table", str, "for numbers (default: mdl for rankings, else quantile)", choices=("mdl", "quantile"))  # noqa: E501
     bins: int = option(5, "table", int, "number of quantile bins", low=2, high=10_000)
+
+
+@dataclass(frozen=True)
+class TokenOptions:
+    """How text becomes terms."""
 
     stop_words: str | None = option(None, "tokens", str, "'english', or a file of words to drop")
     stem: str | None = option(None, "tokens", str, "Snowball stemmer, such as english")
     ngrams: int = option(1, "tokens", int, "also count runs of up to this many words", low=1, high=8)
     drop_numbers: bool = option(False, "tokens", bool, "drop tokens that are all digits")
+    emoji: bool = option(False, "tokens", bool, "count each emoji as a token")
     token_pattern: str | None = option(None, "tokens", str, "regular expression that matches a token")
+
+
+@dataclass(frozen=True)
+class LimitOptions:
+    """Which terms are too rare or too common to consider."""
 
     min_df: int = option(2, "limits", int, "drop terms in fewer documents", low=0)
     max_df: float = option(1.0, "limits", float, "drop terms in more than this share of documents", low=0, high=1)
     drop_top: int = option(0, "limits", int, "drop this many of the most common terms", low=0)
 
-    method: str | None = option(None, "select", str, "how to select (default: ig-round-robin; tables ig)", short="-m")
-    k: int | None = option(None, "select", int, f"features to keep (default: {DEFAULT_K})", low=1)
+
+@dataclass(frozen=True)
+class SelectOptions:
+    """The method, and where its ranking ends."""
+
+    method: str | None = option(None, "select", str, "how to select (default: ig-round-robin; tables auto)", short="-m")
+    k: int | str | None = option(None, "select", int, f"features to keep (default: {DEFAULT_K}); for a table, also auto", low=1, also=lambda k: k == "auto")  # noqa: E501
     percent: float | None = option(None, "select", float, "keep this percentage of the features", low=1e-12, high=100)
     threshold: float | None = option(None, "select", float, "keep features that score above this")
-    p_value: float | None = option(None, "select", float, "keep features significant by chi2", low=0, high=1)
+    p_value: float | None = option(None, "select", float, "keep features significant by chi2 or f-test", low=0, high=1)
     correction: str = option("none", "select", str, "for many tests, with --p-value", choices=("none", "fdr", "fwe"))
     tree: bool = option(False, "select", bool, "mst: also write the maximum spanning tree")
+    stability: int | None = option(None, "select", int, "repeat on this many halves of the rows, and compare", low=2)
+    examples: int = option(0, "select", int, "snippets in the report for each leading term", low=0, high=20)
 
+
+@dataclass(frozen=True)
+class SteeringOptions:
+    """Features that are chosen or ruled out beforehand."""
+
+    include: tuple[str, ...] = option((), "steer", str, "features that are always selected, or @file")
+    ban: tuple[str, ...] = option((), "steer", str, "features that are never selected, or @file")
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    """Settings that belong to one method."""
+
+    adjust: bool = option(False, "method", bool, "ig, mrmr, jmi, cmim: subtract the gain that chance would give")
+    neighbours: int = option(10, "method", int, "relieff: nearest rows of each class", low=1)
     weight: str = option("mi", "method", str, "mst, pil: weight of a pair", choices=("mi", "pmi"))
     similarity: float | None = option(None, "method", float, "term-strength: least cosine", low=1e-9, high=1)
     related: float = option(10.0, "method", float, "term-strength: related documents, on average", low=1e-9)
@@ -102,8 +161,23 @@ class Options:
     balance: float = option(0.0, "method", float, "least-squares: 1 weighs all categories alike", low=0, high=1)
     term_frequency: bool = option(False, "method", bool, "least-squares: 1 + floor(log2 tf) in place of presence")
 
+
+@dataclass(frozen=True)
+class WorkOptions:
+    """The size of the work."""
+
     candidates: int | None = option(None, "work", int, "consider only this many features, best first", low=1)
     memory: float = option(512.0, "work", float, "MB that one process may spend on its blocks", low=1e-4)
+
+    @property
+    def budget(self) -> int:
+        """`memory` in bytes."""
+        return int(self.memory * 2**20)
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """A subset search."""
 
     strategy: str | None = option(None, "search", str, "how subsets are explored")
     direction: str | None = option(None, "search", str, "forward, backward, bidirectional or random")
@@ -125,38 +199,89 @@ class Options:
     max_seconds: float | None = option(None, "search", float, "stop after this long", low=0)
     resume: bool = option(False, "search", bool, "continue from the checkpoint in OUT")
 
-    classifier: str | None = option(None, "validate", str, "svm, naive-bayes, knn or a scikit-learn import path")
-    classifier_option: tuple[str, ...] = option((), "validate", str, "NAME=VALUE for that classifier")
-    folds: int = option(5, "validate", int, "folds of cross-validation", low=2, high=100)
-    group_column: str | None = option(None, "validate", str, "rows that share this value share a fold")
+
+@dataclass(frozen=True)
+class ValidationOptions:
+    """The model and the folds that measure a subset."""
+
+    classifier: Any = option(None, "model", str, "svm, linear, trees, forest, knn, naive-bayes or an import path", short="--model", also=lambda model: hasattr(model, "get_params"))  # noqa: E501
+    classifier_option: tuple[str, ...] = option((), "model", str, "NAME=VALUE for that model")
+    folds: int = option(5, "model", int, "folds of cross-validation", low=2, high=100)
+    metric: str | None = option(None, "model", str, "what to judge a model by (default: f1-micro; numeric targets r2)", choices=METRICS)  # noqa: E501
     tolerance: float | None = option(None, "validate", float, "loss to accept (default: 0; evaluate 0.01)", low=0)
+
+
+@dataclass(frozen=True)
+class EvaluateOptions:
+    """What `evaluate` compares."""
 
     methods: tuple[str, ...] = option((), "evaluate", str, "methods to compare", short="-m")
     sizes: tuple[int, ...] = option((), "evaluate", int, "numbers of features to try", low=1, short="-k")
     test: tuple[str, ...] = option((), "evaluate", str, "test set (default: folds of the input)")
-    metric: str = option("f1-micro", "evaluate", str, "what to recommend by", choices=("f1-micro", "f1-macro"))
+
+
+@dataclass(frozen=True)
+class RescoreOptions:
+    """Windows, pruning and guards."""
 
     window: str | None = option(None, "rescore", str, "use only recent files, such as 30d or 12h")
     window_by: str = option("auto", "rescore", str, "what dates a file", choices=("auto", "partition", "modified"))
     keep: int | None = option(None, "rescore", int, "runs to keep", low=1)
     recount: bool = option(False, "rescore", bool, "count every file again")
     max_churn: float | None = option(None, "rescore", float, "guard: share of the selection replaced", low=0, high=1)
+    max_drift: float | None = option(None, "rescore", float, "guard: how unlike the old files the new may be", low=0, high=1)  # noqa: E501
     max_rejected: float | None = option(None, "rescore", float, "guard: share (below 1) or number rejected", low=0)
     min_documents: int | None = option(None, "rescore", int, "guard: fewest documents", low=0)
+
+
+@dataclass(frozen=True)
+class TransformOptions:
+    """What `transform` applies."""
 
     selection: str | None = option(None, "transform", str, "the run, or its OUT, whose selection to apply")
     values: str | None = option(None, "transform", str, "what vectors hold (default: count; tables codes)", choices=("binary", "count", "tfidf", "codes", "raw"))  # noqa: E501
 
-    master: str | None = option(None, "run", str, "Spark master (default: every local core)")
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Where a command runs, and what it prints."""
+
+    engine: str | None = option(None, "run", str, "where to run (default: embedded up to 1 GB)", choices=("embedded", "spark"))  # noqa: E501
+    remote: str | None = option(None, "run", str, "a Spark Connect server, as sc://host:port")
+    master: str | None = option(None, "run", str, "Spark master, such as yarn or local[*]")
     conf: tuple[str, ...] = option((), "run", str, "Spark setting, as KEY=VALUE")
     seed: int = option(0, "run", int, "seed of folds, samples and random searches", low=0)
     json: bool = option(False, "run", bool, "print the manifest as JSON, and nothing else")
     quiet: bool = option(False, "run", bool, "no progress or notes")
     verbose: bool = option(False, "run", bool, "show Spark's log, and tracebacks")
-    # fmt: on
+
+
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Options(
+    RunOptions,
+    TransformOptions,
+    RescoreOptions,
+    EvaluateOptions,
+    ValidationOptions,
+    SearchOptions,
+    WorkOptions,
+    MethodOptions,
+    SteeringOptions,
+    SelectOptions,
+    LimitOptions,
+    TokenOptions,
+    TableOptions,
+    InputOptions,
+):
+    """Every group. Commands and methods hold this; the layers below them take only the group that they need."""
 
     def updated(self, **changes: Any) -> "Options":
         """These options with checked changes. None leaves an option alone, and a new cut-off replaces the old."""
+        if "model" in changes:
+            changes["classifier"] = changes.pop("model")
         for name in changes.keys() - SPECS.keys():
             raise InputError(f"There is no option {name!r}.{suggestion(name, SPECS)}")
         checked = {name: SPECS[name].check(name, value) for name, value in changes.items() if value is not None}
@@ -171,25 +296,23 @@ class Options:
     def of_groups(self, *groups: str) -> dict[str, Any]:
         """The values of these groups, as JSON has them."""
         values = {name: getattr(self, name) for name, spec in SPECS.items() if spec.group in groups}
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
-
-    @property
-    def budget(self) -> int:
-        """`memory` in bytes."""
-        return int(self.memory * 2**20)
-
-    @property
-    def separator(self) -> str | None:
-        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+        return {name: _as_json(value) for name, value in values.items()}
 
     def _check_text(self) -> None:
         try:
             "".encode(self.encoding)
         except LookupError:
             raise InputError(f"--encoding {self.encoding!r} is unknown: try utf-8, cp1252 or utf-16.") from None
-        for name, value in (("delimiter", self.separator), ("quote", None if self.quote == "none" else self.quote)):
+        quote = None if self.quote == "none" else self.quote
+        for name, value in (("delimiter", self.separator), ("quote", quote), ("escape", self.escape)):
             if value is not None and (len(value) != 1 or value in "\r\n"):
                 raise InputError(f"{flag(name)} must be one character, not {value!r}.")
+        if self.label_column and self.label_columns:
+            raise InputError("Give --label-column or --label-columns, not both.")
+        if self.group_column and self.time_column:
+            raise InputError("Give --group-column or --time-column, not both.")
+        if self.date_format is not None and not re.fullmatch(r"([^%]*%[dmYybBHIMSfpzaAj])+[^%]*", self.date_format):
+            raise InputError(f"--date-format needs a pattern such as %d/%m/%Y or %m/%d/%Y, not {self.date_format!r}.")
         if self.label_separator == "":
             raise InputError("--label-separator must not be empty.")
         try:
@@ -198,18 +321,34 @@ class Options:
             raise InputError(f"--token-pattern is not a Python regular expression: {error}.") from None
 
 
+def _as_json(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else repr(value) if hasattr(value, "get_params") else value
+
+
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
-COMMA_LISTS = ("columns", "exclude", "categorical", "measure", "bound", "methods", "sizes")
+COMMA_LISTS = (
+    "columns",
+    "label_columns",
+    "exclude",
+    "categorical",
+    "include",
+    "ban",
+    "measure",
+    "bound",
+    "methods",
+    "sizes",
+)
 """Options that may be given as a,b,c."""
 
 _READING = ("input", "table", "tokens", "limits")
+_SELECTING = ("select", "steer", "method", "model", "work")
 GROUPS = {
-    "demo": ("tokens", "limits", "select", "method", "work"),
+    "demo": ("tokens", "limits", *_SELECTING),
     "score": _READING,
-    "select": (*_READING, "select", "method", "work"),
-    "search": (*_READING, "search", "validate", "work"),
-    "evaluate": (*_READING, "evaluate", "validate", "method", "work"),
-    "rescore": (*_READING, "select", "method", "work", "rescore"),
+    "select": (*_READING, *_SELECTING),
+    "search": (*_READING, "search", "steer", "model", "validate", "work"),
+    "evaluate": (*_READING, "evaluate", "steer", "model", "validate", "method", "work"),
+    "rescore": (*_READING, *_SELECTING, "rescore"),
     "transform": ("input", "transform"),
     "runs": (),
     "rollback": (),

@@ -1,37 +1,45 @@
 """A selection: the chosen features, and all that is needed to apply them, with Spark or without."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
 from fsspark.core.arrays import presence
-from fsspark.core.columns import Coding
-from fsspark.core.documents import SPARSE, kind_of
+from fsspark.core.documents import SPARSE, ZERO_WHERE_ABSENT, kind_of
 from fsspark.core.encoding import TableEncoder, TermEncoder, tf_idf
+from fsspark.core.spark_types import vector_field
+from fsspark.core.table.coding import Coding
 from fsspark.core.tokens import Tokeniser
-from fsspark.errors import InputError, listing
+from fsspark.engines.choice import engine_of, is_spark
+from fsspark.errors import InputError, listing, suggestion
 from fsspark.files import locate
-from fsspark.options import Options
-from fsspark.readers.layout import Header, Layout, content_of
-from fsspark.stored import read_json, write_json
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+from fsspark.options import InputOptions, Options
+from fsspark.readers.layout import Layout, content_of
+from fsspark.readers.memory import as_column, as_table
+from fsspark.readers.names import Header
+from fsspark.report.page import selection_html, selection_page
+from fsspark.versioned import load_json, save_json
 
 TERM_VALUES = ("count", "binary", "tfidf")
 TABLE_VALUES = ("codes", "raw")
-_PER_FEATURE = ("features", "scores", "df", "categories", "partners", "idf", "bins")
+_PER_FEATURE = ("scores", "df", "categories", "partners", "idf", "bins")
+FROM_SPARKS_LIBSVM = "numFeatures"
+"""In the metadata of the column that Spark's LIBSVM reader makes."""
 
 
 @dataclass(frozen=True, repr=False)
 class Selection:
-    """Slot i of a vector is features[i]. The lists that run beside `features` are empty where they do not apply."""
+    """Slot i of a vector is features[i]. The lists that run beside `features` are empty where they do not apply.
+
+    >>> selection = fsspark.select(fsspark.read("tickets.csv"), k=500)
+    >>> matrix = selection.vectorise(["My card was charged twice"], values="tfidf")
+    """
 
     method: str
     kind: str
@@ -50,7 +58,12 @@ class Selection:
     details: dict[str, Any] = field(default_factory=dict, compare=False)
     """What the method found on the way, such as a search's value or term strength's threshold."""
     tables: dict[str, pa.Table] = field(default_factory=dict, compare=False)
-    """`edges` of a tree, or `history` of a search. A run stores these as Parquet."""
+    """Such as the `edges` of a tree, or the `history` of a search. A run stores these as Parquet."""
+    about: dict[str, Any] = field(default_factory=dict, compare=False)
+    """What its report says of the data, as a manifest would. It is not saved."""
+
+    def __post_init__(self) -> None:
+        vars(self).update(_fitted=list(self.features), _terms=pa.array(self.features, pa.string()))
 
     def __len__(self) -> int:
         return len(self.features)
@@ -58,48 +71,152 @@ class Selection:
     def __repr__(self) -> str:
         return f"<Selection of {len(self):,} by {self.method}: {listing(self.features, 8)}>"
 
-    def first(self, k: int) -> "Selection":
-        return replace(self, **{name: getattr(self, name)[:k] for name in _PER_FEATURE})
+    def _repr_html_(self) -> str:
+        return selection_html(self.to_json(), self.about)
 
-    def vectorise(self, documents: Sequence[Any], values: str | None = None) -> csr_matrix:
-        """A row for each string, list of tokens, {index: value} or {column: cell}. This needs no Spark."""
+    def _of(self, names: Iterable[str]) -> "Selection":
+        """Of these features, with their scores, idf and bins."""
+        fitted, names = vars(self)["_fitted"], list(names)
+        place, beside = (
+            {name: at for at, name in enumerate(fitted)},
+            {name: getattr(self, name) for name in _PER_FEATURE},
+        )
+        if any(part and (len(part) != len(fitted) or not place.keys() >= set(names)) for part in beside.values()):
+            raise InputError(
+                "The list of features no longer fits their scores. Use `without`, or select with `include`."
+            )
+        parts: dict[str, Any] = {key: part and [part[place[name]] for name in names] for key, part in beside.items()}
+        return replace(self, features=names, **parts)
+
+    def _in_step(self) -> "Selection":
+        """Itself, unless someone has changed `features` in place."""
+        whole = self.features == vars(self)["_fitted"] and {len(self.idf), len(self.bins)} <= {0, len(self)}
+        return self if whole else self._of(self.features)
+
+    def first(self, k: int) -> "Selection":
+        """A new Selection of the first k features.
+
+        >>> selection.first(100).features
+        """
+        return self._of(self.features[:k])
+
+    def without(self, features: str | Iterable[str]) -> "Selection":
+        """A new Selection without these features, with its scores, idf and bins in step.
+
+        >>> selection.without(["regards", "sincerely"])
+        """
+        dropped = {features} if isinstance(features, str) else set(features)
+        for name in sorted(dropped - set(self.features)):
+            raise InputError(f"{name!r} is not in the selection.{suggestion(name, self.features)}")
+        return self._of(name for name in self.features if name not in dropped)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each feature, as in selection.csv.
+
+        >>> selection.to_pandas().head()
+        """
+        return pa.table(self.columns()).to_pandas()
+
+    def columns(self) -> dict[str, list[Any]]:
+        """Those of selection.csv."""
+        chosen = self._in_step()
+        columns: dict[str, list[Any]] = {"rank": list(range(1, len(chosen) + 1)), "feature": chosen.features}
+        columns |= {"score": chosen.scores, "df": chosen.df, "category": chosen.categories or [""] * len(chosen)}
+        if stability := self.details.get("stability"):
+            columns["stability"] = [stability["shares"][name] for name in chosen.features]
+        return columns | ({"partner": chosen.partners} if chosen.partners else {})
+
+    def keep_columns(self, frame: Any) -> Any:
+        """The selected columns of a pandas, Polars, Arrow or Spark table, unchanged, in the same kind of table.
+
+        >>> model.fit(selection.keep_columns(frame), frame["churn"])
+        """
+        if self.kind != "table":
+            raise InputError("Only a table's selection has columns to keep. For terms, use `vectorise` or `transform`.")
+        given = {str(name): name for name in (frame.column_names if hasattr(frame, "column_names") else frame.columns)}
+        names = [given[name] for name in self.columns_in(list(given), InputOptions(), "The DataFrame")]
+        if is_spark(frame, "DataFrame"):
+            from fsspark.engines.spark.frames import quoted
+
+            return frame.select(*map(quoted, names))
+        return frame[names] if hasattr(frame, "iloc") else frame.select(names)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one page that opens offline.
+
+        >>> selection.report("report.html")
+        """
+        locate(path).write(selection_page(self.to_json(), self.about, self.tables).encode(errors="backslashreplace"))
+
+    def vectorise(self, documents: Any, values: str | None = None) -> csr_matrix:
+        """A SciPy matrix, with a row for each string, list of tokens, {index: value} or {column: cell}.
+
+        `documents` may also be a pandas, Polars or Arrow table. `values` is count, binary or tfidf; for a table's
+        selection, codes or raw. This needs no Spark.
+
+        >>> selection.vectorise(["My card was charged twice"], values="tfidf")
+        """
         if isinstance(documents, str | Mapping):
             raise InputError("Give a list of documents, not a single one.")
         if not len(documents):
             return csr_matrix((0, len(self)))
+        if hasattr(documents, "columns"):
+            table = as_table(documents)
+            return self.vectors(table, self.columns_in(table.column_names, InputOptions(), "The DataFrame"), values)
         if self.kind == "table":
             keys = {str(key): key for row in documents for key in row}
-            names = self.columns_in(list(keys), Options(), "The input")
-            return self.vectors(pa.table({n: [row.get(keys[n]) for row in documents] for n in names}), names, values)
+            names = self.columns_in(list(keys), InputOptions(), "The input")
+            cells = {name: as_column([row.get(keys[name]) for row in documents]) for name in names}
+            return self.vectors(pa.table(cells or {"": pa.nulls(len(documents))}), names, values)
         if self.kind == "sparse":
             documents = pa.array([sorted(row.items()) for row in documents], SPARSE)
-        return self.vectors(pa.table({"text": documents}), ["text"], values)
+        return self.vectors(pa.table({"text": as_column(documents)}), ["text"], values)
 
     def transform(
-        self,
-        frame: "DataFrame",
-        values: str | None = None,
-        text: str | Sequence[str] | None = None,
-        output: str = "features",
-    ) -> "DataFrame":
-        """The DataFrame with a sparse vector column added. `text` defaults to the columns that were fitted."""
-        from fsspark.spark.vectors import add_vectors, vector_field
+        self, frame: Any, values: str | None = None, text: str | Sequence[str] | None = None, output: str = "features"
+    ) -> Any:
+        """The table with a column of vectors added. `text` defaults to the columns that were fitted.
 
+        A Spark DataFrame gains sparse Spark ML vectors. Any other table becomes a pandas one, with a NumPy array in
+        each row; `vectorise` gives the same as one sparse matrix.
+
+        >>> vectors = selection.transform(df, values="tfidf")
+        """
         self.check_values(values)
-        columns = self.columns_in(frame.columns, Options().updated(text_column=text), "The DataFrame")
-        vectors_of = partial(replace(self, tables={}).vectors, columns=columns, values=values)
-        return add_vectors(frame, vectors_of, vector_field(output, self.features))
+        options, chosen = Options().updated(text_column=text), replace(self._in_step(), tables={}, about={})
+        if not is_spark(frame, "DataFrame"):
+            table = as_table(frame)
+            if output in table.column_names:
+                raise InputError(f"The DataFrame already has a column {output!r}. Name another output column.")
+            vectors = chosen.vectors(table, self.columns_in(table.column_names, options, "The DataFrame"), values)
+            return (frame if hasattr(frame, "iloc") else table.to_pandas()).assign(**{output: list(vectors.toarray())})
+        from fsspark.engines.spark.vectors import add_vectors
 
-    def columns_in(self, names: Sequence[str], options: Options, file: str, fixed: bool = True) -> list[str]:
+        columns = self.columns_in(frame.columns, options, "The DataFrame")
+        sources = list(dict.fromkeys(map(Header(frame.columns).source, columns))) or frame.columns[:1]
+        chosen = chosen.renumbered() if FROM_SPARKS_LIBSVM in frame.schema[sources[0]].metadata else chosen
+        return add_vectors(
+            frame, sources, partial(chosen.vectors, columns=columns, values=values), vector_field(output, self.features)
+        )
+
+    def renumbered(self) -> "Selection":
+        """For vectors from Spark's LIBSVM reader, which takes 1 from each of the file's indices."""
+        if self.details.get("numbering") != "libsvm":
+            return self
+        return replace(self, features=[str(int(name) - 1) for name in self.features])
+
+    def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True) -> list[str]:
         """Which of these columns the selection reads: for a table, one for each feature."""
         if self.kind != "table":
             options = replace(options, text_column=options.text_column or tuple(self.text_columns))
             return Layout.of(names, options, file, fixed).content
         header = Header(names)
         found = [header.find(name) for name in self.features]
+        if all(name.isdigit() for name in self.features) and not any(found) and (sparse := header.find("features")):
+            return [sparse]
         if fixed and None in found:
             raise InputError(f"{file} lacks the selected column {self.features[found.index(None)]!r}. Add it.")
-        return [own or name for own, name in zip(found, self.features, strict=True)]
+        return [column or name for column, name in zip(found, self.features, strict=True)]
 
     def check_values(self, values: str | None) -> str:
         allowed = TABLE_VALUES if self.kind == "table" else TERM_VALUES
@@ -108,35 +225,45 @@ class Selection:
         return values or str(self.details.get("values", allowed[0]))
 
     def vectors(self, table: pa.Table, columns: Sequence[str], values: str | None) -> csr_matrix:
-        values = self.check_values(values)
+        chosen, values = self._in_step(), self.check_values(values)
+        if not len(chosen):
+            return csr_matrix((len(table), 0))
         if self.kind == "table":
             present = set(table.column_names)
             content = content_of(table, [name for name in columns if name in present], as_table=True)
-            codings = tuple(replace(coding, name=name) for coding, name in zip(self.bins, columns, strict=True))
+            names = chosen.features if content.schema.metadata == ZERO_WHERE_ABSENT else columns
+            codings = tuple(replace(coding, name=name) for coding, name in zip(chosen.bins, names, strict=True))
             return csr_matrix(TableEncoder(codings, raw=values == "raw").encode(content).astype(np.float64))
         content = content_of(table, columns, as_table=False)
         if (kind_of(content) == "sparse") != (self.kind == "sparse") and content.null_count < len(content):
             raise InputError(f"This selection was fitted on {self.kind} input, and cannot apply to {kind_of(content)}.")
-        counts = self._encoder.encode(content)
+        counts = TermEncoder(self.tokeniser, vars(chosen)["_terms"]).encode(content)
         if values == "tfidf":
-            return tf_idf(counts, np.array(self.idf), sublinear=self.kind != "sparse")
+            return tf_idf(counts, np.array(chosen.idf), sublinear=self.kind != "sparse")
         return (presence(counts) if values == "binary" else counts).astype(np.float64)
 
-    @cached_property
-    def _encoder(self) -> TermEncoder:
-        return TermEncoder(self.tokeniser, pa.array(self.features, pa.string()))
-
     def to_json(self) -> dict[str, Any]:
-        plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "tables"}
-        return plain | {"bins": [asdict(coding) for coding in self.bins], "tokeniser": asdict(self.tokeniser)}
+        chosen = self._in_step()
+        plain = {each.name: getattr(chosen, each.name) for each in fields(self) if each.name not in ("tables", "about")}
+        return plain | {"bins": [vars(coding) for coding in chosen.bins], "tokeniser": asdict(self.tokeniser)}
 
-    def save(self, path: str | os.PathLike[str], spark: "SparkSession | None" = None) -> None:
-        write_json(locate(path, spark), self.to_json(), indent=None)
+    def save(self, path: str | os.PathLike[str], spark: Any = None) -> None:
+        """Write a selection.json. A session is needed only for a file system that only Spark can reach.
+
+        >>> selection.save("selection.json")
+        """
+        save_json(engine_of(spark).locate(path), self.to_json(), indent=None, checked=True)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], spark: "SparkSession | None" = None) -> "Selection":
-        """From a selection.json."""
-        saved = read_json(locate(path, spark))
-        del saved["format_version"]
-        bins = [Coding.from_json(coding) for coding in saved["bins"]]
-        return replace(cls(**saved), bins=bins, tokeniser=Tokeniser.from_json(saved["tokeniser"]))
+    def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":
+        """Read a selection.json.
+
+        >>> selection = fsspark.Selection.load("selection.json")
+        """
+        return cls.from_json(load_json(engine_of(spark).locate(path)))
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Selection":
+        bins, tokeniser = [*map(Coding.from_json, saved["bins"])], Tokeniser.from_json(saved["tokeniser"])
+        plain = {key: part for key, part in saved.items() if key != "format_version"}
+        return replace(cls(**plain), bins=bins, tokeniser=tokeniser)

@@ -3,9 +3,7 @@
 Takes the arguments of `fsspark evaluate`, under spark-submit.
 """
 
-import sys
-
-from fsspark.cli import main
+from fsspark.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main(["evaluate", *sys.argv[1:]]))
+    run("evaluate")

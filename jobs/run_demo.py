@@ -3,9 +3,7 @@
 Takes the arguments of `fsspark demo`, under spark-submit.
 """
 
-import sys
-
-from fsspark.cli import main
+from fsspark.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main(["demo", *sys.argv[1:]]))
+    run("demo")

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import fsspark
 from fsspark.cli import main
-from tests.support import DATA, EIGHT, write_csv
+from tests.support import DATA, EIGHT, ROOT, write_csv
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -18,7 +18,7 @@ os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # short-l
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the cluster, fault and packaging tests")
+    parser.addoption("--slow", action="store_true", help="also run the contract, cluster, fault and packaging tests")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -47,7 +47,8 @@ def spark(mount, tmp_path_factory):
         "spark.hadoop.fs.viewfs.mounttable.test.link./data": mount.as_uri(),
         "spark.sql.warehouse.dir": tmp_path_factory.mktemp("warehouse"),
         "spark.sql.shuffle.partitions": 2,
-        "spark.executorEnv.PYTHONPATH": Path(__file__).parent.parent,
+        "spark.executorEnv.PYTHONPATH": ROOT,
+        "spark.driver.maxResultSize": "64m",
     }
     session = fsspark.local_session(master="local[2]", conf=conf)
     yield session
@@ -82,10 +83,13 @@ class Done(NamedTuple):
 
 
 @pytest.fixture
-def cli(spark, tmp_path, capsys):
-    """Runs a command in this process, by default with --json and into tmp_path/out."""
+def cli(request, tmp_path, capsys):
+    """Runs a command in this process: by default embedded, with --json, and into tmp_path/out."""
 
-    def run(*arguments, out=tmp_path / "out", plain=False):
+    def run(*arguments, out=tmp_path / "out", plain=False, engine="embedded"):
+        if engine == "spark":
+            request.getfixturevalue("spark")
+        arguments = (*arguments, "--engine", engine) if engine else arguments
         capsys.readouterr()
         status = main([*map(str, arguments), "-o", str(out), *([] if plain else ["--json"])])
         return Done(status, *capsys.readouterr())
@@ -97,8 +101,8 @@ def cli(spark, tmp_path, capsys):
 def refused(cli, tmp_path):
     """Runs a command that must be refused in one line and publish nothing. Returns that line."""
 
-    def run(*arguments, out=tmp_path / "refused"):
-        done = cli(*arguments, out=out)
+    def run(*arguments, out=tmp_path / "refused", **how):
+        done = cli(*arguments, out=out, **how)
         errors = [line for line in done.err.splitlines() if line.startswith("error: ")]
         assert (done.status, done.out, len(errors)) == (2, "", 1), done.err
         assert "Traceback" not in done.err

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import combinations, groupby
 
 import numpy as np
+import regex
 from scipy.stats import chi2_contingency, norm
 from sklearn.metrics import mutual_info_score
 
@@ -15,6 +16,9 @@ UNSPACED = (
     "HIRAGANA LETTER",
     "KATAKANA LETTER",
     "THAI",
+    "LAO",
+    "KHMER",
+    "MYANMAR",
     "KATAKANA-HIRAGANA PROLONGED",
     "IDEOGRAPHIC ITER",
 )
@@ -24,7 +28,7 @@ def tokens(text):
     def kind(char):
         return unicodedata.category(char)[0] in "LMN" and 1 + unicodedata.name(char, "").startswith(UNSPACED)
 
-    found = []
+    found, text = [], regex.sub(r"(?!\u200b)\p{Default_Ignorable_Code_Point}", "", text)
     for own, run in groupby(unicodedata.normalize("NFKC", text).casefold(), kind):
         run = "".join(run)
         if own:

@@ -2,14 +2,19 @@
 
 import csv
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fsspark
+from fsspark.readers.records import ReadLog, Records
+from fsspark.steps.sources import KeptSource
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
 DATA = Path(os.environ.get("FSSPARK_DATA", ROOT.parent / "shared" / "data"))
 
 EIGHT = [("sport", text) for text in ("the goal goal team", "the goal team", "the goal win", "the team rain")] + [
@@ -71,12 +76,28 @@ def random_table(seed, rows=80, columns=6):
     return [f"f{at}" for at in range(columns)] + ["class"], cells
 
 
-def corpus_of(spark, rows, partitions=2, **options):
-    frame = spark.createDataFrame(spark.sparkContext.parallelize(rows, partitions), "labels array<string>, text string")
-    return fsspark.read(spark, frame, **options)
+def read(source, **options):
+    """On the embedded engine, though another test has started Spark."""
+    return fsspark.read(source, engine="embedded", **options)
 
 
-def corpus_in_files(spark, folder, rows, **options):
-    """The same as corpus_of, and quicker to read again and again."""
+def corpus_of(rows, partitions=2, spark=None, **options):
+    """(labels, text) rows, in just so many partitions."""
+    schema = pa.schema({"labels": pa.list_(pa.string()), "text": pa.string()})
+    table = pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
+    return in_partitions(table, partitions, spark, **options)
+
+
+def in_partitions(table, /, partitions, spark=None, **options):
+    corpus = fsspark.read(spark, table, **options) if spark else read(table, **options)
+    parts = [Records(table.take(rows), "rows", ReadLog()) for rows in np.array_split(np.arange(len(table)), partitions)]
+    return replace(corpus, source=KeptSource(corpus.engine.spread(parts).keep()))
+
+
+def corpus_in_files(folder, rows, spark=None, **options):
     path = write_csv(folder / "corpus.csv", [("|".join(labels), text) for labels, text in rows])
-    return fsspark.read(spark, path, label_separator="|", **options)
+    return (
+        fsspark.read(spark, path, label_separator="|", **options)
+        if spark
+        else read(path, label_separator="|", **options)
+    )

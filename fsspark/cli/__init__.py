@@ -3,16 +3,25 @@
 import signal
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
-from importlib import import_module
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from fsspark import journal
 from fsspark.cli.arguments import COMMANDS, Request, parse
 from fsspark.cli.terminal import Terminal
 from fsspark.errors import InputError
 
-DONE, FAILED, REFUSED, GUARDED, INTERRUPTED = 0, 1, 2, 3, 130
+DONE, FAILED, REFUSED, GUARDED, INTERRUPTED, TERMINATED = 0, 1, 2, 3, 130, 143
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, as a scheduler sends it. It is tidied up after as Ctrl-C is."""
+
+
+def run(*command: str) -> None:
+    """For a script. Success raises nothing, since some platforms take any SystemExit for a failure."""
+    if status := main([*command, *sys.argv[1:]]):
+        sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,9 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         terminal.error(str(error))
         return REFUSED
-    except KeyboardInterrupt:
-        terminal.error("Interrupted. LATEST is as it was.")
-        return INTERRUPTED
+    except KeyboardInterrupt as stop:
+        terminal.error("Interrupted. LATEST still names a whole run, if it did before.")
+        return TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED
     except Exception as error:
         if verbose:
             raise
@@ -35,28 +44,36 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return FAILED
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """PySpark's own handler of Ctrl-C calls a JVM that is gone."""
+
+    def terminate(*_: object) -> None:
+        raise _Terminated
+
+    handlers = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: terminate}
+    with ExitStack() as stack:
+        for number, handler in handlers.items() if threading.current_thread() is threading.main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, handler))  # type: ignore[arg-type]
+        yield
+
+
 def _execute(request: Request, terminal: Terminal) -> int:
     from fsspark.cli import results
+    from fsspark.engines.choice import running
+    from fsspark.workflows.commands import on_spark, workflow
 
-    command, options = COMMANDS[request.command], request.options
-    work = getattr(import_module(f"fsspark.workflows.{command.module}"), request.command)
-    if not command.publishes and "://" not in request.out:
-        results.show_runs(work(None, request.inputs, request.out), options.json)
-        return DONE
-    from fsspark.spark import session
-    from fsspark.workflows.checking import check_options
-
-    check_options(request.command, options)
+    command, inputs, out, options = request
+    spark = on_spark(*request)
     with ExitStack() as stack:
-        with terminal.waiting("Starting Spark"):
-            spark = stack.enter_context(session.session(options))
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, signal.default_int_handler)  # PySpark's own handler calls a JVM that is gone
-        if not command.publishes:
-            results.show_runs(work(spark, request.inputs, request.out), options.json)
+        with terminal.waiting("Starting Spark") if spark else nullcontext():
+            engine = stack.enter_context(running(spark, options))
+        stack.enter_context(_interruptible())
+        if not COMMANDS[command].publishes:
+            results.show_runs(workflow(command)(engine, inputs, out), options.json)
             return DONE
-        with terminal.watching(session.running_tasks):
-            run = work(spark, request.inputs, request.out, options)
+        with terminal.watching(engine.running_tasks):
+            run = workflow(command)(engine, inputs, out, options)
         results.show_run(run, options.json)
         for reason in (stopped := [] if run.is_latest else run.manifest.get("stopped_by_guards", [])):
             terminal.error(f"{reason} LATEST is as it was.")
@@ -65,6 +82,8 @@ def _execute(request: Request, terminal: Terminal) -> int:
 
 def _cause(error: Exception) -> str:
     """The line of an error that says most. Spark wraps a cause in many lines of Java and Python stack."""
+    if notes := getattr(error, "__notes__", None):
+        return str(notes[-1])
     lines = [line.strip(": \t") for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
     causes = [line for line in lines if "Error:" in line or "Exception:" in line]
     return (causes[-1] if causes else lines[0] if lines else type(error).__name__)[:500]

@@ -1,7 +1,7 @@
 """Flags and the TOML file, both made from the declared options."""
 
 import argparse
-import tomllib
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,37 +11,46 @@ from fsspark import __version__
 from fsspark.errors import InputError, suggestion
 from fsspark.options import COMMA_LISTS, GROUPS, SPECS, Options, flag
 
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
 
 class Command(NamedTuple):
-    module: str
     help: str
     publishes: bool = True
 
 
 COMMANDS = {
-    "demo": Command("demo", "select terms from Python's own docstrings; needs no data"),
-    "score": Command("selecting", "count and score every feature"),
-    "select": Command("selecting", "select the best features by a method"),
-    "search": Command("searching", "search for the best or the smallest subset"),
-    "evaluate": Command("evaluating", "compare methods and sizes with a classifier, and recommend one"),
-    "rescore": Command("rescoring", "select again, counting only the files that have changed"),
-    "transform": Command("transforming", "turn records into vectors of the selected features"),
-    "runs": Command("history", "list the runs in OUT", publishes=False),
-    "rollback": Command("history", "point LATEST at an earlier run", publishes=False),
+    "demo": Command("select terms from Python's subparser docstrings; needs no data"),
+    "score": Command("count and score every feature"),
+    "select": Command("select the best features by a method"),
+    "search": Command("search for the best or the smallest subset"),
+    "evaluate": Command("compare methods and sizes with a classifier, and recommend one"),
+    "rescore": Command("select again, counting only the files that have changed"),
+    "transform": Command("turn records into vectors of the selected features"),
+    "runs": Command("list the runs in OUT", publishes=False),
+    "rollback": Command("point LATEST at an earlier run", publishes=False),
 }
 METHODS_HELP = """methods:
-  rankings        df, ig, gain-ratio, chi2; and chi2, pmi, ig or bns followed by -max, -avg or -round-robin
+  for tables      auto
+  rankings        df, ig, gain-ratio, chi2, f-test; and chi2, pmi, ig or bns followed by -max, -avg or -round-robin
   without labels  mst, pil, term-strength
-  by redundancy   least-squares, mrmr, jmi, cmim"""
+  by redundancy   least-squares, mrmr, jmi, cmim
+  by a model      relieff, permutation, rfe, boruta"""
 SEARCH_HELP = """strategies:
   depth-first, breadth-first, branch-and-bound, greedy, best-first, beam, random, eliminate, genetic
 measures:
-  inconsistency, information-gain, gain-ratio, cfs, accuracy, precision, recall, f1-micro, f1-macro"""
+  inconsistency, information-gain, gain-ratio, cfs, accuracy, precision, recall, f1-micro, f1-macro,
+  auc, log-loss, r2, rmse"""
 EXAMPLES = """examples:
   fsspark demo
   fsspark select tickets.csv -o out -k 500
   fsspark select table.csv --table -o out
   fsspark select --help"""
+EVERYDAY = ("select", "steer", "search", "evaluate", "rescore", "transform")
+"""The groups of options that come first in a command's help."""
 TITLES = {
     "input": "reading",
     "table": "columns of a table",
@@ -49,14 +58,26 @@ TITLES = {
     "select": "selecting",
     "method": "settings of a method",
     "work": "size of the work",
-    "validate": "classifier and folds",
+    "steer": "steering",
+    "model": "model and folds",
+    "validate": "validation",
     "run": "every command",
 }
 PLACEHOLDERS = {
-    "COLUMN": ("text_column", "label_column", "group_column", "columns", "exclude", "categorical"),
-    "TEXT": ("label_separator", "missing"),
-    "CHARACTER": ("delimiter", "quote"),
-    "SHARE": ("sample", "max_df", "holdout", "max_churn"),
+    "COLUMN": (
+        "text_column",
+        "label_column",
+        "label_columns",
+        "group_column",
+        "time_column",
+        "columns",
+        "exclude",
+        "categorical",
+    ),
+    "TEXT": ("label_separator", "missing", "unlabelled"),
+    "CHARACTER": ("delimiter", "quote", "escape"),
+    "PATTERN": ("date_format",),
+    "SHARE": ("sample", "max_df", "holdout", "max_churn", "max_missing"),
     "KEY=VALUE": ("conf",),
     "NAME=VALUE": ("classifier_option",),
     "english|FILE": ("stop_words",),
@@ -66,7 +87,7 @@ PLACEHOLDERS = {
     "INPUT": ("test",),
     "LENGTH": ("window",),
     "RUN": ("selection",),
-    "URL": ("master",),
+    "URL": ("master", "remote"),
 }
 
 
@@ -98,7 +119,8 @@ def _placeholder(name: str) -> str:
 
 
 def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
-    groups = {group: parser.add_argument_group(TITLES.get(group, group)) for group in (*GROUPS[command], "run")}
+    order = sorted((*GROUPS[command], "run"), key=lambda group: group not in EVERYDAY)
+    groups = {group: parser.add_argument_group(TITLES.get(group, group)) for group in order}
     groups["run"].add_argument("--config", metavar="FILE.toml", help="options from a file; a flag wins over it")
     groups["run"].add_argument("--version", action="version", version=f"fsspark {__version__}")
     for name in _names(command):
@@ -110,15 +132,17 @@ def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
             continue
         help = spec.help if default in (None, ()) else f"{spec.help} (default: {str(default).removesuffix('.0')})"
         help += "; may repeat" * (spec.many and name not in COMMA_LISTS)
-        add(help=help, action="append" if spec.many else "store", metavar=_placeholder(name))
+        add(help=help.replace("%", "%%"), action="append" if spec.many else "store", metavar=_placeholder(name))
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="fsspark", description="Exact, fast feature selection on Apache Spark.", epilog=EXAMPLES)
+    parser = _Parser(
+        prog="fsspark", description="Exact, fast feature selection, on a laptop or on Apache Spark.", epilog=EXAMPLES
+    )
     parser.add_argument("--version", action="version", version=f"fsspark {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
-        own = commands.add_parser(
+        subparser = commands.add_parser(
             name,
             help=command.help,
             description=f"{command.help[0].upper()}{command.help[1:]}.",
@@ -128,13 +152,15 @@ def build_parser() -> argparse.ArgumentParser:
             epilog=SEARCH_HELP if name == "search" else METHODS_HELP if "method" in GROUPS[name] else None,
         )
         if not command.publishes:
-            own.add_argument("folder", nargs="?", metavar="OUT", help="the folder of runs")
+            subparser.add_argument("folder", nargs="?", metavar="OUT", help="the folder of runs")
         elif name != "demo":
-            own.add_argument("input", nargs="*", metavar="INPUT", help="files, folders, globs, or earlier runs")
+            subparser.add_argument("input", nargs="*", metavar="INPUT", help="files, folders, globs, or earlier runs")
         if name == "rollback":
-            own.add_argument("--to", dest="input", nargs=1, metavar="ID", help="the run (default: the one before)")
-        own.add_argument("-o", "--output", metavar="OUT", help="the folder of runs")
-        _add_options(own, name)
+            subparser.add_argument(
+                "--to", dest="input", nargs=1, metavar="ID", help="the run (default: the one before)"
+            )
+        subparser.add_argument("-o", "--output", metavar="OUT", help="the folder of runs")
+        _add_options(subparser, name)
     return parser
 
 

@@ -42,13 +42,18 @@ def show_run(run: Run, as_json: bool) -> None:
         print(json.dumps(manifest | {"run": run.path}, indent=2))
         return
     if "evaluation" in manifest:
-        _curves(manifest["evaluation"])
+        evaluation = manifest["evaluation"]
+        for title, key in (("With the suspected leak:", "with_leak"), ("Without it:", "curves")):
+            print(end=f"{title}\n" * ("with_leak" in evaluation))
+            _curves(evaluation["metric"], evaluation.get(key, []))
     elif "best" in manifest:
         _table(["feature", "ig"], list(manifest["best"].items())[:TOP])
-    elif manifest["command"] != "transform":
+    elif manifest["command"] != "transform" and manifest["selected"]:
         chosen = run.selection
         columns = {"#": range(1, len(chosen) + 1), "feature": chosen.features, "score": chosen.scores, "df": chosen.df}
-        columns |= {name: own for name, own in (("points to", chosen.categories), ("partner", chosen.partners)) if own}
+        columns |= {
+            name: part for name, part in (("points to", chosen.categories), ("partner", chosen.partners)) if part
+        }
         _table(list(columns), zip(*(column[:TOP] for column in columns.values()), strict=True))
     for line in headlines(manifest):
         print(printable(line))
@@ -56,15 +61,16 @@ def show_run(run: Run, as_json: bool) -> None:
     print(f"Report: {printable(run.path)}/report.html")
 
 
-def _curves(evaluation: dict[str, Any]) -> None:
-    metric, points = evaluation["metric"], evaluation["curves"]
+def _curves(metric: str, points: list[dict[str, Any]]) -> None:
+    if not points:
+        return
     sizes = sorted({point["k"] for point in points if point["method"] != "all"})
     rows: dict[str, dict[int, float]] = {}
     for point in points:
         if point["method"] != "all":
             rows.setdefault(point["method"], {})[point["k"]] = point[metric.replace("-", "_")]
     _table(
-        [metric, *(f"k={k:,}" for k in sizes)], ([name, *(own.get(k, "") for k in sizes)] for name, own in rows.items())
+        [metric, *(f"k={k:,}" for k in sizes)], ([name, *(row.get(k, "") for k in sizes)] for name, row in rows.items())
     )
 
 

@@ -1,5 +1,6 @@
 """Array types, the one rule for ranking, and bridges between NumPy and Arrow."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -23,7 +24,7 @@ def rounded(values: Any) -> Any:
     return np.round(values, DECIMALS)
 
 
-def best_first(scores: Array, k: int | None = None) -> IntArray:
+def top_positions(scores: Array, k: int | None = None) -> IntArray:
     """Positions of the k highest scores. Features are numbered in name order, so ties go to the first name."""
     keys = -rounded(scores)
     if k is None or k >= len(keys):
@@ -85,6 +86,24 @@ def pack(items: pa.Array, offsets: Array) -> pa.Array:
 def flags(booleans: pa.Array) -> Array:
     """An Arrow boolean array in NumPy, with null as false."""
     return booleans.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def valid_strings(column: Any) -> Any:
+    strings = column.cast(pa.string())
+    strings.validate(full=True)
+    return strings
+
+
+def mixed(keys: Array) -> Array:
+    """Each 64-bit key, scrambled (SplitMix64's mixer)."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return keys
+
+
+def hashes(strings: pa.Array) -> Array:
+    """A 32-bit hash of each string, which is the same in every process."""
+    return np.fromiter(map(zlib.crc32, strings.fill_null("").view(pa.binary()).to_pylist()), np.uint64, len(strings))
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, Array]:

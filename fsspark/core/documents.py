@@ -1,7 +1,7 @@
 """A batch of documents or table rows: what every reader yields and every job consumes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import groupby
 from typing import Any
@@ -11,12 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from fsspark.core.arrays import Array, distinct, gathered, move_columns, ones, positions, spans, unpack
+from fsspark.core.arrays import Array, distinct, gathered, mixed, move_columns, ones, positions, spans, unpack
+from fsspark.core.chunks import KERNEL
 from fsspark.core.tokens import Bag, Tokeniser
 
 TOKENS = pa.list_(pa.string())
 SPARSE = pa.list_(pa.struct([("index", pa.int64()), ("value", pa.float64())]))
-TOKENISED_AT_ONCE = 4 << 20  # bytes; the distinct chunks of this much text stay in the processor's cache
+ZERO_WHERE_ABSENT = {b"fsspark.absent": b"0"}
+"""Marks a table that was spread from sparse features."""
+TOKENISED_AT_ONCE = (16 if KERNEL == "compiled" else 4) << 20
+"""Bytes. The plain path is quickest while the distinct chunks stay in the processor's cache."""
 
 
 def kind_of(content: pa.Array | pa.Table) -> str:
@@ -51,6 +55,8 @@ class Documents:
     labels: pa.Array
     """A list of distinct labels for each document; empty where it has none."""
     groups: pa.Array | None = None
+    target: Array | None = None
+    """Each label's number, where the target is numeric. The labels are then its bins."""
 
     @classmethod
     def joined(cls, parts: Sequence["Documents"]) -> "Documents":
@@ -58,7 +64,9 @@ class Documents:
             return parts[0]
         join = pa.concat_tables if kind_of(parts[0].content) == "table" else pa.concat_arrays
         groups = None if parts[0].groups is None else pa.concat_arrays([part.groups for part in parts])
-        return cls(join([part.content for part in parts]), pa.concat_arrays([part.labels for part in parts]), groups)
+        target = None if parts[0].target is None else np.concatenate([part.target for part in parts])
+        labels = pa.concat_arrays([part.labels for part in parts])
+        return cls(join([part.content for part in parts]), labels, groups, target)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -70,7 +78,9 @@ class Documents:
             return column[rows] if isinstance(rows, slice) else column.filter(pa.array(rows))
 
         groups = None if self.groups is None else pick(self.groups)
-        return replace(self, content=pick(self.content), labels=pick(self.labels), groups=groups)
+        return Documents(
+            pick(self.content), pick(self.labels), groups, None if self.target is None else self.target[rows]
+        )
 
     def labelled(self) -> Array:
         return np.diff(unpack(self.labels)[1]) > 0
@@ -89,21 +99,27 @@ class Documents:
         if kind_of(self.content) != "table":
             return digests([row or "" for row in self.content.to_pylist()])
         names = sorted(self.content.column_names)
+        blank = 0.0 if self.content.schema.metadata == ZERO_WHERE_ABSENT else None
         rows = zip(*(self.content[name].to_pylist() for name in names), strict=True)
-        return digests([[pair for pair in zip(names, row, strict=True) if pair[1] is not None] for row in rows])
+        return digests([[pair for pair in zip(names, row, strict=True) if pair[1] != blank] for row in rows])
 
     def identities(self, keys: Array) -> Array:
         """A digest of each row's key, labels and group."""
         groups = [None] * len(self) if self.groups is None else self.groups.to_pylist()
-        return digests([*zip(keys.tolist(), map(sorted, self.labels.to_pylist()), groups, strict=True)])
+        labels = map(sorted, self.labels.to_pylist()) if self.target is None else self.target.tolist()
+        return digests([*zip(keys.tolist(), labels, groups, strict=True)])
 
 
 def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
     """Runs of batches with the same columns, joined until they hold `size` bytes. Work on a batch has a fixed cost."""
     for _, alike in groupby(batches, lambda batch: getattr(batch.content, "schema", None) or kind_of(batch.content)):
-        yield from map(
-            Documents.joined, gathered(alike, lambda own: own.content.nbytes + own.labels.nbytes + 1000, size)
-        )
+        yield from map(Documents.joined, gathered(alike, _bytes, size))
+
+
+def _bytes(batch: Documents) -> int:
+    content = batch.content
+    size = 8 * len(batch) * content.num_columns if isinstance(content, pa.Table) else content.nbytes
+    return int(size + batch.labels.nbytes + 1000)
 
 
 def digests(values: list[Any]) -> Array:
@@ -112,8 +128,5 @@ def digests(values: list[Any]) -> Array:
 
 
 def uniform(keys: Array, seed: int, purpose: str) -> Array:
-    """A number in [0, 1) for each key, fixed by the seed and independent for each purpose (SplitMix64's mixer)."""
-    mixed: Array = keys ^ digests([(seed, purpose)])
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return (mixed >> np.uint64(11)) * 2.0**-53
+    """A number in [0, 1) for each key, fixed by the seed and independent for each purpose."""
+    return (mixed(keys ^ digests([(seed, purpose)])) >> np.uint64(11)) * 2.0**-53

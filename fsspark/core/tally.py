@@ -1,9 +1,9 @@
 """Document counts of terms, by category. Tallies add, which is all that map-reduce needs."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,10 @@ from fsspark.core.arrays import (
     column_totals,
     distinct,
     flags,
+    hashes,
+    mixed,
     move_columns,
+    owners,
     pack,
     positions,
     presence,
@@ -55,7 +58,11 @@ class Totals:
     @classmethod
     def of(cls, documents: Documents) -> "Totals":
         labelled = int(documents.labelled().sum())
-        return cls(labelled, len(documents) - labelled, Counter(documents.labels.flatten().to_pylist()))
+        names, sizes = pc.value_counts(documents.labels.flatten()).flatten()
+        check_category_count(len(names))
+        return cls(
+            labelled, len(documents) - labelled, Counter(dict(zip(names.to_pylist(), sizes.to_pylist(), strict=True)))
+        )
 
     def __add__(self, other: "Totals") -> "Totals":
         if other == Totals():
@@ -81,10 +88,14 @@ class Totals:
 
 def check_category_count(count: int) -> None:
     if count > MOST_CATEGORIES:
-        raise InputError(
-            f"There are more than {MOST_CATEGORIES:,} categories, which is the limit. "
-            "The label column may be an identifier: name the right one with --label-column."
-        )
+        raise too_many_categories()
+
+
+def too_many_categories() -> InputError:
+    return InputError(
+        f"There are more than {MOST_CATEGORIES:,} categories, which is the limit. The label column may be an "
+        "identifier: name the right one with --label-column. For a quantity, pass --target numeric."
+    )
 
 
 @dataclass(frozen=True)
@@ -154,10 +165,24 @@ class Tally:
         sizes = {name: size for name, size in zip(self.categories, row[FIRST_CATEGORY:], strict=True) if size}
         return Totals(row[LABELLED], row[UNLABELLED], Counter(sizes))
 
+    @cached_property
+    def hashes(self) -> Array:
+        return hashes(self.features)
+
+    def cell_keys(self) -> Array:
+        """A hash of the feature and the category of each count, whatever else the tally holds."""
+        columns = np.append(
+            np.arange(FIRST_CATEGORY, dtype=np.uint64), hashes(pa.array(self.categories, pa.string())) + FIRST_CATEGORY
+        )
+        return mixed((self.hashes << np.uint64(32))[owners(self.counts.indptr)] ^ columns[self.counts.indices])
+
+    def checksum(self, keys: Array | None = None) -> int:
+        """Checksums add as tallies do, modulo 2^64, so a sum can be checked against those of its parts."""
+        return int((self.counts.data.astype(np.uint64) * (self.cell_keys() if keys is None else keys)).sum())
+
     def split(self, shards: int) -> Iterator[tuple[int, "Tally"]]:
         """Parts by a hash of the feature, so that each feature meets its other counts in one shard."""
-        hashes = np.fromiter(map(zlib.crc32, self.features.view(pa.binary()).to_pylist()), np.int64, len(self))
-        shard = hashes % shards
+        shard = (self.hashes % np.uint64(shards)).astype(np.min_scalar_type(shards))
         order = np.argsort(shard, kind="stable")
         used, starts = np.unique(shard[order], return_index=True)
         return ((int(number), self.take(rows)) for number, rows in zip(used, np.split(order, starts[1:]), strict=False))

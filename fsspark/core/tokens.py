@@ -1,6 +1,6 @@
 """The tokeniser, which serves both fitting and applying.
 
-Text is cut into chunks at ASCII separators by a byte table. Everything costly (Unicode, stop words, stemming) then runs
+Text is cut into chunks at ASCII separators. Everything costly (Unicode, stop words, stemming) then runs
 on the distinct chunks only, and a sparse product turns documents x chunks into documents x terms.
 """
 
@@ -13,15 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix, hstack
 
-from fsspark.core.arrays import Array, distinct, flags, offsets_of, ones, owners, unpack
-from fsspark.core.words import find_words, normalise
+from fsspark.core.arrays import distinct, flags, offsets_of, ones, owners, unpack
+from fsspark.core.chunks import Ragged, chunks_in
+from fsspark.core.emoji import apart
+from fsspark.core.words import RULES, find_words, normalise, visible
 
 LONGEST_TOKEN = 255
-
-# U+0338 is the one mark that composes with an ASCII separator (= becomes ≠), so near it those stay in their chunks.
-_OVERLAY = "\u0338".encode()
-_SPACES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
-_SPACES_NEAR_OVERLAY = bytes(b if b in b"<=>" else _SPACES[b] for b in range(256))
 
 
 class Bag(NamedTuple):
@@ -31,31 +28,6 @@ class Bag(NamedTuple):
     values: csr_matrix
 
 
-class Ragged(NamedTuple):
-    """Rows of strings, in order: row r is strings[ids[offsets[r]:offsets[r + 1]]]."""
-
-    strings: pa.Array
-    ids: Array
-    offsets: Array
-
-    @classmethod
-    def of(cls, items: pa.Array, offsets: Array) -> "Ragged":
-        return cls(*distinct(items), offsets)
-
-    def matrix(self) -> csr_matrix:
-        return ones(self.ids, self.offsets, len(self.strings))
-
-    def keep(self, wanted: Array) -> "Ragged":
-        """Only the strings that are wanted."""
-        kept = wanted[self.ids]
-        ids = (np.cumsum(wanted) - 1)[self.ids[kept]]
-        return Ragged(self.strings.filter(pa.array(wanted)), ids, offsets_of(kept)[self.offsets])
-
-    def rename(self, strings: pa.Array) -> "Ragged":
-        merged, ids = distinct(strings)
-        return Ragged(merged, ids[self.ids], self.offsets)
-
-
 @dataclass(frozen=True)
 class Tokeniser:
     stop_words: tuple[str, ...] = ()
@@ -63,10 +35,15 @@ class Tokeniser:
     ngrams: int = 1
     drop_numbers: bool = False
     pattern: str | None = None
+    emoji: bool = False
+    rules: int = RULES
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Tokeniser":
-        return replace(cls(**saved), stop_words=tuple(saved["stop_words"]))
+        return replace(cls(**saved), stop_words=tuple(saved["stop_words"]), rules=saved.get("rules", 1))
+
+    def has_the_options_of(self, other: "Tokeniser") -> bool:
+        return replace(other, rules=self.rules) == self
 
     def bag(self, documents: pa.Array) -> Bag:
         """Term frequencies of an array of strings, or of lists of ready-made tokens."""
@@ -81,13 +58,32 @@ class Tokeniser:
         """The chunks of each document, and the words of each distinct chunk."""
         if pa.types.is_string(documents.type):
             if self.pattern is None:
-                chunks = _chunks(documents)
-                return chunks, _short(_words(chunks.strings))
-            chunks = _short(_matches(documents, self.pattern))
+                if self.emoji:
+                    return self._split_at_emoji(documents)
+                chunks = chunks_in(documents)
+                return chunks, _short(_words(chunks.strings, self.rules))
+            chunks = _short(_matches(visible(documents) if self.rules > 1 else documents, self.pattern))
         else:
             chunks = Ragged.of(*unpack(documents))
         each = np.arange(len(chunks.strings) + 1)
         return chunks, Ragged(chunks.strings, each[:-1], each)
+
+    def _split_at_emoji(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
+        """Each emoji is a chunk, and its own one word."""
+        parts = [[text] if text.isascii() else apart(text) for text in documents.fill_null("").to_pylist()]
+        chunks, words = replace(self, emoji=False)._split(pa.array([t for row in parts for t in row[::2]], pa.string()))
+        emoji, emoji_ids = distinct(pa.array([each for row in parts for each in row[1::2]], pa.string()))
+        first_texts = offsets_of([len(row) // 2 + 1 for row in parts])
+        after = np.delete(np.arange(1, first_texts[-1] + 1), first_texts[1:] - 1)  # the text that follows each emoji
+        ids = np.insert(chunks.ids, chunks.offsets[after], emoji_ids + len(chunks.strings))
+        offsets = chunks.offsets[first_texts] + first_texts - np.arange(len(first_texts))
+        added = np.arange(len(emoji))
+        words = Ragged(
+            pa.concat_arrays([words.strings, emoji]),
+            np.append(words.ids, len(words.strings) + added),
+            np.append(words.offsets, words.offsets[-1] + 1 + added),
+        )
+        return Ragged(pa.concat_arrays([chunks.strings, emoji]), ids, offsets), words.rename(words.strings)
 
     def _refine(self, words: Ragged) -> Ragged:
         wanted = flags(pc.not_equal(words.strings, ""))
@@ -105,18 +101,9 @@ class Tokeniser:
         return words.rename(pa.array([stem or word for stem, word in zip(stems, whole, strict=True)], pa.string()))
 
 
-def _chunks(texts: pa.Array) -> Ragged:
-    texts = texts.fill_null("")
-    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
-    data = texts.buffers()[2][int(offsets[0]) : int(offsets[-1])].to_pybytes() if offsets[-1] else b""
-    data = data.translate(_SPACES_NEAR_OVERLAY if _OVERLAY[:1] in data and _OVERLAY in data else _SPACES)
-    spaced = pa.Array.from_buffers(pa.string(), len(texts), [None, *map(pa.py_buffer, (offsets - offsets[0], data))])
-    return Ragged.of(*unpack(pc.ascii_split_whitespace(spaced)))
-
-
-def _words(chunks: pa.Array) -> Ragged:
+def _words(chunks: pa.Array, rules: int) -> Ragged:
     plain = flags(pc.ascii_is_alnum(chunks))
-    found, counts = find_words(chunks.filter(pa.array(~plain)).to_pylist())
+    found, counts = find_words(chunks.filter(pa.array(~plain)), rules)
     lengths = np.ones(len(chunks), np.int64)
     lengths[~plain] = counts
     strings, ids = distinct(pa.concat_arrays([pc.ascii_lower(chunks.filter(pa.array(plain))), found]))
@@ -132,8 +119,7 @@ def _matches(texts: pa.Array, pattern: str) -> Ragged:
 
 
 def _short(words: Ragged) -> Ragged:
-    short = flags(pc.less_equal(pc.utf8_length(words.strings), LONGEST_TOKEN))
-    return words if short.all() else words.keep(short)
+    return words.keep(flags(pc.less_equal(pc.utf8_length(words.strings), LONGEST_TOKEN)))
 
 
 def _ngrams(words: Ragged, longest: int) -> Bag:

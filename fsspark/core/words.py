@@ -1,5 +1,6 @@
 """Finding words in Unicode text, a whole array of strings at a time."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -7,12 +8,40 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import Array, IntArray, offsets_of, ranges
+from fsspark.core.arrays import Array, IntArray, flags, offsets_of, ranges
 
 UNKNOWN, SEPARATOR, SPACED, UNSPACED = range(4)
-UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々]"
+RULES = 2
+"""The version of the rules for tokens and bins. What was stored under version 1 keeps that."""
+_FIRST_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々"
+UNSPACED_SCRIPTS = {1: f"[{_FIRST_UNSPACED}]", 2: rf"[{_FIRST_UNSPACED}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]"}
+IGNORABLE = (
+    r"[\x{ad}\x{34f}\x{61c}\x{115f}\x{1160}\x{17b4}\x{17b5}\x{180b}-\x{180f}\x{200c}-\x{200f}\x{202a}-\x{202e}"
+    r"\x{2060}-\x{206f}\x{3164}\x{fe00}-\x{fe0f}\x{feff}\x{ffa0}\x{fff0}-\x{fff8}\x{1bca0}-\x{1bca3}"
+    r"\x{1d173}-\x{1d17a}\x{e0000}-\x{e0fff}]"
+)
+"""Unicode's default-ignorable code points, but for the zero-width space, which separates words."""
 
-_kinds = np.zeros(0x110000, np.uint8)
+_kinds = {rules: np.zeros(0x110000, np.uint8) for rules in UNSPACED_SCRIPTS}
+
+
+def visible(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, IGNORABLE, "")
+
+
+def composed(texts: pa.Array) -> pa.Array:
+    """In Unicode's form NFC, so that the same text is the same string."""
+    other = ~flags(pc.string_is_ascii(texts).fill_null(True))
+    if not other.any():
+        return texts
+    changed = [unicodedata.normalize("NFC", text) for text in texts.filter(pa.array(other)).to_pylist()]
+    return pc.replace_with_mask(texts, pa.array(other), pa.array(changed, pa.string()))
+
+
+def fold_label(name: str) -> str:
+    """What is left of a name without its case, its Unicode form, a final full stop, or a whole number's .0 and +."""
+    name = normalise(name).strip()
+    return re.sub(r"^\+?(-?\d+)(\.0*)?$", r"\1", name.removesuffix(".") or name)
 
 
 def normalise(text: str) -> str:
@@ -20,22 +49,23 @@ def normalise(text: str) -> str:
 
 
 def lookalikes(names: Iterable[str]) -> list[str]:
-    """The names that differ from another only in case, in Unicode form or in a final full stop."""
+    """The names that fold to the same as another."""
     spellings: dict[str, list[str]] = {}
     for name in names:
-        spellings.setdefault(normalise(name).removesuffix("."), []).append(name)
-    return [name for own in spellings.values() if len(own) > 1 for name in own]
+        spellings.setdefault(fold_label(name), []).append(name)
+    return [name for alike in spellings.values() if len(alike) > 1 for name in alike]
 
 
-def _kinds_of(points: Array) -> Array:
+def _kinds_of(points: Array, rules: int) -> Array:
     """The kind of each code point, looked up in the Unicode tables the first time that it is met."""
-    new = np.unique(points[_kinds[points] == UNKNOWN])
+    kinds = _kinds[rules]
+    new = np.unique(points[kinds[points] == UNKNOWN])
     if len(new):
         characters = [chr(point) for point in new]
         in_word = [unicodedata.category(character)[0] in "LMN" for character in characters]
-        unspaced = pc.match_substring_regex(pa.array(characters), UNSPACED_SCRIPTS).to_pylist()
-        _kinds[new] = np.where(in_word, np.where(unspaced, UNSPACED, SPACED), SEPARATOR)
-    return _kinds[points]
+        unspaced = pc.match_substring_regex(pa.array(characters), UNSPACED_SCRIPTS[rules]).to_pylist()
+        kinds[new] = np.where(in_word, np.where(unspaced, UNSPACED, SPACED), SEPARATOR)
+    return kinds[points]
 
 
 def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
@@ -48,11 +78,11 @@ def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
     return first, first + np.repeat(np.where(in_bigrams, 2, lengths), words)
 
 
-def find_words(chunks: list[str]) -> tuple[pa.Array, IntArray]:
+def find_words(chunks: pa.Array, rules: int) -> tuple[pa.Array, IntArray]:
     """The normalised words of strings that hold no line feed, and how many each string gave."""
-    text = "".join([normalise(chunk) + "\n" for chunk in chunks])
+    text = "".join([normalise(chunk) + "\n" for chunk in (visible(chunks) if rules > 1 else chunks).to_pylist()])
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    starts, ends = _word_ranges(_kinds_of(points))
+    starts, ends = _word_ranges(_kinds_of(points, rules))
     data = np.frombuffer(text.encode(), np.uint8)
     byte_at = np.flatnonzero(data & 0xC0 != 0x80)  # where each character starts
     sizes = byte_at[ends] - byte_at[starts]

@@ -1,39 +1,71 @@
 """What methods work on: a corpus or stored counts, with each pass over it made at most once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fsspark.core.encoding import smooth_idf
-from fsspark.core.ranking.terms import blocks
+from fsspark import journal
+from fsspark.core.table.column_types import ColumnRules
+from fsspark.core.table.targets import FEW_CLASSES, look_like_classes
 from fsspark.errors import InputError
+from fsspark.methods import steering
 from fsspark.options import Options
-from fsspark.readers.checks import check_columns, check_labels, check_records, has_classes
+from fsspark.readers.checks import check_columns, check_labels, check_records
 from fsspark.selection import Selection
-from fsspark.spark.columns import ColumnCounts, Columns, count_columns
-from fsspark.spark.corpus import Corpus
-from fsspark.spark.counting import Counts, count
-from fsspark.spark.terms import Terms
-
-Features = Terms | Columns
+from fsspark.steps.column_counting import ColumnCounts, count_columns
+from fsspark.steps.columns import Columns
+from fsspark.steps.corpus import Corpus, Filter
+from fsspark.steps.counting import Counts, count_terms
+from fsspark.steps.features import Features
+from fsspark.steps.first_look import FirstLook, numbers_in, with_target
+from fsspark.steps.screens import Finding, announce, screen
+from fsspark.steps.terms import Terms
 
 
 class Dataset:
-    def __init__(self, options: Options, corpus: Corpus | None = None, counts: Counts | None = None) -> None:
+    """This is the one place that asks whether it holds terms or a table. `features` hides the answer."""
+
+    def __init__(
+        self, options: Options, corpus: Corpus | None = None, counts: Counts | None = None, whole: bool = True
+    ) -> None:
         source = corpus or counts
         assert source is not None
-        self.options, self.spark = options, source.spark
+        self.options, self.engine, self._whole = options, source.engine, whole
         self._corpus, self._counts = corpus and replace(corpus, options=options), counts
         self._features: dict[tuple[bool, str], Features] = {}
+
+    def part(self, wanted: Filter) -> "Dataset":
+        """Some of the rows. A feature of --include that they lack is passed over."""
+        return Dataset(self.options, self.corpus.where(wanted), whole=False)
+
+    @cached_property
+    def _looked(self) -> tuple[Corpus, FirstLook]:
+        assert self._corpus is not None
+        corpus = self._corpus.kept() if self.options.table else self._corpus
+        look = FirstLook.of(corpus)
+        check_records(look.log, look.rows)
+        check_columns(look.log, self.options, self.options.categorical)
+        return with_target(corpus, look), look
 
     @property
     def corpus(self) -> Corpus:
         if self._corpus is None:
             raise InputError("This needs the documents, not stored counts. Give the corpus itself as the input.")
-        return self._corpus
+        unsettled = self.options.table or (self.options.target == "numeric" and self._corpus.target is None)
+        return self._looked[0] if unsettled else self._corpus
+
+    @property
+    def has_documents(self) -> bool:
+        return self._corpus is not None
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the target is a number."""
+        return self._counts.numeric if self._counts else self.corpus.target is not None
 
     @property
     def skipped(self) -> list[str]:
@@ -41,41 +73,91 @@ class Dataset:
 
     @cached_property
     def counted(self) -> Counts | ColumnCounts:
-        counted = self._counts or (count_columns(self.corpus) if self.options.table else count(self.corpus))
-        check_records(counted.audit, counted.totals.documents)
-        check_columns(counted.audit, self.options)
-        return counted
+        if self.options.table:
+            return count_columns(*self._looked)
+        counts = self._counts or count_terms(self.corpus)
+        check_records(counts.log, counts.totals.documents)
+        check_columns(counts.log, self.options, self.options.categorical)
+        if counts.log.with_emoji > 0.01 * counts.totals.documents and not counts.tokeniser.emoji:
+            journal.note(
+                f"{counts.log.with_emoji / counts.totals.documents:.0%} of the documents hold emoji. "
+                "--emoji counts them as terms."
+            )
+        return counts
 
     @property
     def kind(self) -> str:
-        return min(self.counted.audit.kinds, default="text")
+        return min(self.counted.log.kinds, default="text")
+
+    @cached_property
+    def _steered(self) -> tuple[list[str], list[str]]:
+        counted = self.counted
+        if isinstance(counted, Counts):
+            return steering.terms(self.options, counted, self.kind, self._whole)
+        return steering.columns(self.options, list(counted.summaries))
+
+    @cached_property
+    def findings(self) -> dict[str, Finding]:
+        """What the screens found in a table."""
+        return {} if isinstance(self.counted, Counts) else screen(self.corpus, self.counted, *self._steered)
 
     def features(self, labels: bool, binning: str = "mdl") -> Features:
         """The features as a method sees them: by whether it needs labels, and by how it prefers a table binned."""
         counted = self.counted
-        binning = (self.options.binning or binning) if self.options.table else ""
         if labels:
-            check_labels(counted.audit, counted.totals, self.options)
-        key = (labels and counted.totals.unlabelled > 0, binning)
-        if key not in self._features:
-            if isinstance(counted, Counts):
-                self._features[key] = Terms(counted, self.options, key[0])
-            else:
-                self._features[key] = Columns(counted, self.options, binning, key[0])
+            check_labels(counted.log, counted.totals, self.options)
+        key = (labels and counted.totals.unlabelled > 0, binning if self.options.table else "")
+        if key in self._features:
+            return self._features[key]
+        if isinstance(counted, Counts):
+            self._features[key] = terms = Terms(counted, self.options, key[0], *self._steered)
+            self._check_terms(terms, labels)
+        else:
+            self._features[key] = Columns(self.corpus, counted, self.findings, binning, key[0], self._steered[0])
+            if len(self._features) == 1:
+                announce(self.findings, counted.summaries, leaves_out=binning == "auto")
         return self._features[key]
+
+    def _check_terms(self, terms: Terms, labels: bool) -> None:
+        if self.kind == "sparse" and terms.in_nearly_all:
+            journal.warn(
+                f"{terms.in_nearly_all:,} feature(s) are in nearly every row, "
+                "and only their presence is counted, so they "
+                "score about 0. To judge their values, pass --table."
+            )
+        if (
+            labels
+            and not terms.counts.numeric
+            and self.options.target is None
+            and len(terms.totals.sizes) > FEW_CLASSES
+        ):
+            with suppress(InputError):
+                numbers = numbers_in(terms.totals.sizes, ColumnRules())
+                if numbers is not None and not look_like_classes(numbers):
+                    journal.warn(
+                        f"The label's {len(numbers):,} numbers are taken as classes. If they are amounts, "
+                        "pass --target numeric."
+                    )
+
+    def describe(self, features: Features) -> dict[str, Any]:
+        """For a manifest, or a report."""
+        totals = features.totals
+        facts = {
+            "kind": self.kind,
+            "documents": totals.documents,
+            "unlabelled": totals.unlabelled,
+            "features": features.scored,
+        }
+        return facts | {
+            "target": "numeric" if self.numeric else "classes",
+            "categories": dict(sorted(totals.sizes.items())),
+        }
 
     def selection(self, features: Features, method: str, names: Sequence[str], scores: Any, **more: Any) -> Selection:
         """The named features, with what is known of them."""
-        if isinstance(features, Columns):
-            columns = features.only(names)
-            df = np.array([column.df for column in columns], np.int64)
-            more["bins"] = [column.coding for column in columns]
-        else:
-            tally, totals = features.only(names), features.totals
-            df = tally.df(features.labelled_only)
-            more["idf"] = smooth_idf(df, features.documents).tolist()
-            more |= {"tokeniser": features.counts.tokeniser, "text_columns": list(features.counts.text_columns)}
-            if has_classes(totals):
-                more["categories"] = [name for block in blocks(tally, totals) for name in block.points_to()]
+        if self.kind == "sparse" and self.counted.log.formats == {"libsvm"}:
+            more["details"] = more.get("details", {}) | {"numbering": "libsvm"}
         scores = np.asarray(scores, np.float64).tolist()
-        return Selection(method, self.kind, list(names), scores, df.tolist(), features.documents, **more)
+        return Selection(
+            method, self.kind, list(names), scores, documents=features.documents, **features.describe(names), **more
+        )

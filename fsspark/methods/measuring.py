@@ -1,95 +1,69 @@
-"""Building a measure on a corpus: its folds, its rows, and the evaluator that scores subsets of them."""
+"""Building a measure on a corpus: its rows, and the evaluator that scores subsets of them."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from pyspark import RDD
 from scipy.sparse import csr_matrix
 
 from fsspark import journal
-from fsspark.core.arrays import Array, IntArray, offsets_of
+from fsspark.core.arrays import Array
 from fsspark.core.documents import Documents
-from fsspark.core.encoding import TableEncoder
+from fsspark.core.encoding import Encoder
 from fsspark.core.information import entropy_shares, symmetrical_uncertainty
 from fsspark.core.measures.cfs import Merit
-from fsspark.core.measures.confusion import Validation
-from fsspark.core.measures.folds import Folds, mostly_repeats, places
+from fsspark.core.measures.confusion import DIRECT_MEASURES, RATIOS, WRAPPER_MEASURES, Validation
 from fsspark.core.measures.joint import JOINT_MEASURES, JointMeasure
 from fsspark.core.measures.naive_bayes import NaiveBayes, Training
 from fsspark.core.measures.rows import Measure, Rows
 from fsspark.core.search.subsets import Lattice
-from fsspark.core.tally import Totals
+from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
 from fsspark.methods.dataset import Dataset
-from fsspark.methods.space import Space
-from fsspark.readers.records import Audit
-from fsspark.spark.blocks import collect, fold, keep
-from fsspark.spark.corpus import Corpus
-from fsspark.spark.evaluators import Evaluator
+from fsspark.methods.folding import FoldsOf
+from fsspark.steps.corpus import Corpus
+from fsspark.steps.evaluators import Evaluator
+from fsspark.steps.space import Space
 
-FoldsOf = Callable[[Documents], Array]
 NAIVE_BAYES = "naive-bayes"
 
 
-class Census(NamedTuple):
-    """One pass over a corpus: what it holds, where its labelled rows fall for folds, and a digest of them."""
-
-    totals: Totals
-    audit: Audit
-    places: Counter[tuple[str, int]]
-    digest: int
-
-    @classmethod
-    def of(cls, corpus: Corpus) -> "Census":
-        seed = corpus.options.seed
-
-        def count(batches: Iterable[Documents]) -> Iterator[Census]:
-            for batch in batches:
-                labelled = batch[batch.labelled()]
-                keys = labelled.keys()
-                digest = int(labelled.identities(keys).sum())
-                yield cls(Totals.of(batch), Audit(), Counter(places(labelled, keys, seed)), digest)
-
-        def add(one: Any, other: Any) -> Census:
-            one.places.update(other.places)
-            return cls(
-                one.totals + other.totals, one.audit.add(other.audit), one.places, (one.digest + other.digest) % 2**64
-            )
-
-        def nothing(audit: Audit) -> Census:
-            return cls(Totals(), audit, Counter(), 0)
-
-        with journal.stage("Dealing folds"):
-            parts = corpus.audited_scan(count).map(lambda part: nothing(part) if isinstance(part, Audit) else part)
-            return fold(parts, add)
-
-    @property
-    def multi_label(self) -> bool:
-        return self.totals.sizes.total() > self.totals.labelled
-
-    def folds(self, corpus: Corpus, count: int, holdout: float = 0.0) -> Folds:
-        options = corpus.options
-        grouped = options.group_column is not None
-        if not grouped and (count > 1 or holdout) and mostly_repeats(self.places):
-            grouped = True
-            journal.warn(
-                "Most rows repeat another. Identical rows share a fold, so the values are for combinations not seen in "
-                "training. To spread the copies over folds, give a column of row ids to --group-column."
-            )
-        folds = Folds.deal(self.places, count, holdout, options.seed, grouped)
-        if len(set(folds.assigned.values())) < count + (holdout > 0):
-            what = "groups" if options.group_column else "distinct labelled rows"
-            raise InputError(
-                f"There are too few {what} for {count} folds{' and --holdout' * (holdout > 0)}. Lower --folds."
-            )
-        return folds
+def metric_of(data: Dataset) -> str:
+    """A classifier that is named for a numeric target is judged on its bins."""
+    on_bins = isinstance(data.options.classifier, str) and data.options.classifier == NAIVE_BAYES
+    return data.options.metric or ("r2" if data.numeric and not on_bins else "f1-micro")
 
 
-def constant(fold: int) -> FoldsOf:
-    return lambda documents: np.full(len(documents), fold, np.int8)
+def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blocks[Rows]:
+    """`keyed` gives each row a key by its content, for work whose result depends on the rows' order."""
+
+    def rows(encoder: Encoder, batch: Documents, labels: csr_matrix) -> Rows:
+        keys = batch.identities(batch.keys()) if keyed else np.zeros(len(batch))
+        target = np.zeros(len(batch), np.uint8) if batch.target is None else batch.target
+        return Rows(encoder.encode(batch.content), labels, folds_of(batch), keys, target)
+
+    return space.scan(corpus, rows)
+
+
+def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:
+    """In bytes, and in observations."""
+    size, observations = rows.map(
+        lambda some: np.array([some.nbytes + more_per_row * len(some.keys), some.labels.nnz])
+    ).fold(np.add)
+    return int(size), int(observations)
+
+
+def _too_large(data: Dataset, size: int) -> InputError:
+    return InputError(
+        f"The data takes {size / 2**20:,.1f} MB, over --memory {data.options.memory:g} for one process. Raise that, "
+        "--exclude identifiers, lower --candidates, ask for a --sample, or use naive Bayes, which spreads the rows."
+    )
+
+
+def check_size(data: Dataset, rows: Blocks[Rows], more_per_row: int) -> int:
+    if (size := _size(rows, more_per_row)[0]) > data.options.budget:
+        raise _too_large(data, size)
+    return size
 
 
 def evaluator_for(
@@ -97,80 +71,67 @@ def evaluator_for(
     space: Space,
     parts: list[tuple[Corpus, FoldsOf]],
     validation: Validation,
-    classifier: str,
+    model: Any,
     way: str,
+    lattice: Lattice | None = None,
+    dense: bool = False,
 ) -> Evaluator:
-    """An evaluator of `validation.names` on the rows of these corpora. The way `executors` is subsets or rows."""
-    options, names = data.options, validation.names
-    wrapped = names[0] not in (*JOINT_MEASURES, "cfs") and classifier != NAIVE_BAYES
-    encoder = replace(space.encoder, raw=wrapped) if isinstance(space.encoder, TableEncoder) else space.encoder
+    """An evaluator of `validation.names` on the rows of these corpora.
 
-    def rows_of(corpus: Corpus, folds_of: FoldsOf) -> RDD[Rows]:
-        def rows(batch: Documents, labels: csr_matrix) -> Rows:
-            return Rows(
-                encoder.encode(batch.content),
-                labels,
-                folds_of(batch),
-                batch.identities(batch.keys()) if wrapped else np.zeros(len(batch)),
-            )
-
-        return space.scan(corpus, rows)
-
+    The way `executors` is subsets or rows. `dense` gives a model terms as it gives it a table's numbers.
+    """
+    names, bayes = validation.names, isinstance(model, str) and model == NAIVE_BAYES
+    joint, modelled = (
+        names[0] in (*JOINT_MEASURES, "alone"),
+        names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS,
+    )
+    wrapped = modelled and (dense or not bayes or any(name in DIRECT_MEASURES for name in names))
+    if validation.regresses and not data.numeric:
+        raise InputError(f"{names[0]} needs a numeric target. Pass --target numeric, or choose another measure.")
+    if wrapped and way == "rows":
+        raise InputError("--evaluator rows works with naive Bayes and the count-based measures. Use subsets.")
+    space = replace(space, encoder=space.encoder.for_models()) if wrapped and not bayes else space
+    indicators = space.encoder.indicators or ((0,) * len(space) if dense else None)
     with journal.stage("Building the matrix"):
-        rows = keep(data.spark.sparkContext.union([rows_of(*part) for part in parts]))
-        indicators = _indicators(space) if wrapped else None
-        dense = len(space) * (names[0] in JOINT_MEASURES) + 8 * sum(indicators or ())
-        sizes = np.array(collect(rows.map(lambda own: (own.nbytes + dense * len(own.keys), own.labels.nnz))))
-        size, observations = sizes.sum(axis=0).tolist()
-        if wrapped and way == "rows":
-            raise InputError("--evaluator rows works with naive Bayes and the count-based measures. Use subsets.")
-        if size > options.budget and (wrapped or way in ("driver", "subsets")):
-            raise InputError(
-                f"The data takes {size / 2**20:,.1f} MB, over --memory {options.memory:g} for one process. "
-                "Raise that, --exclude identifiers, ask for a --sample, or use naive Bayes, which works at any size."
-            )
-        way = "rows" if size > options.budget else "subsets" if way == "executors" else way
+        rows = data.engine.union([rows_of(corpus, space, folds_of, wrapped) for corpus, folds_of in parts]).keep()
+        size, observations = _size(rows, len(space) * (joint + 8 * dense) + 8 * wrapped * sum(indicators or ()))
+        if size > data.options.budget and (wrapped or way in ("driver", "subsets")):
+            raise _too_large(data, size)
+        way = "rows" if size > data.options.budget else "subsets" if way == "executors" else way
         measure: Measure
-        if names[0] in JOINT_MEASURES:
+        if joint:
             measure = JointMeasure(names, validation.classes, observations)
-        elif names[0] == "cfs":
-            measure = _merit(Dataset(options, parts[0][0]), space)
+        elif not modelled:
+            measure = _merit(parts[0][0], space, data.options.budget)
         elif wrapped:
-            measure = _wrapped(data, space, validation, classifier)
+            measure = _wrapped(data, validation, model, indicators)
         else:
-            offsets: IntArray | None = None
-            if isinstance(encoder, TableEncoder):
-                offsets = offsets_of([coding.size + 1 for coding in encoder.codings])
-            folds = validation.folds
-            training = fold(rows.map(lambda own: Training.of(own, folds, offsets)), Training.plus)
+            offsets = space.encoder.code_offsets
+            training = rows.map(lambda some: Training.of(some, validation, offsets)).fold(Training.plus)
             measure = NaiveBayes(**vars(validation), training=training, offsets=offsets)
-        return Evaluator(data.spark, measure, rows, Lattice(len(space), len(space)), way)
+        return Evaluator(measure, rows, lattice or Lattice(len(space), len(space)), way, size)
 
 
-def _wrapped(data: Dataset, space: Space, validation: Validation, name: str) -> Measure:
-    from fsspark.core.measures.classifiers import Wrapped, classifier  # scikit-learn takes a second to import
+def _wrapped(data: Dataset, validation: Validation, given: Any, indicators: tuple[int, ...] | None) -> Measure:
+    from fsspark.core.measures.models import model_of  # scikit-learn takes a second to import
+    from fsspark.core.measures.wrapped import Wrapped
 
-    steps, model = classifier(name, data.options.classifier_option, data.options.seed, data.kind)
-    return Wrapped(**vars(validation), steps=steps, model=model, word_counts=_indicators(space))
-
-
-def _indicators(space: Space) -> tuple[int, ...] | None:
-    if not isinstance(space.encoder, TableEncoder):
-        return None
-    return tuple(0 if coding.words is None else coding.size for coding in space.encoder.codings)
+    options, kind = data.options, data.kind if indicators is None else "table"
+    steps, model = model_of(given, options.classifier_option, options.seed, kind, validation.regresses)
+    return Wrapped(**vars(validation), steps=steps, model=model, indicators=indicators)
 
 
-def _merit(data: Dataset, space: Space) -> Merit:
-    if 8 * len(space) ** 2 > data.options.budget:
+def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:
+    if 8 * len(space) ** 2 > budget:
         raise InputError(f"cfs holds {len(space):,} x {len(space):,} values, over --memory. Lower --candidates.")
-    with space.cooccurrence(data, observations=True) as counts:
-        variables, moments = counts.variables, counts.moments
-        own = variables.entropies
+    counts = space.cooccurrence(corpus, budget, observations=True)
+    variables, moments = counts.variables, counts.moments
+    entropies = variables.entropies
 
-        def between(features: Array, rows: csr_matrix) -> list[Array]:
-            joints = zip(features, variables.joint_with(features, rows), strict=True)
-            return [symmetrical_uncertainty(own[feature], own, joint) for feature, joint in joints]
+    def between(features: Array, rows: csr_matrix) -> list[Array]:
+        joints = zip(features, variables.joint_with(features, rows), strict=True)
+        return [symmetrical_uncertainty(entropies[feature], entropies, joint) for feature, joint in joints]
 
-        pairs = np.vstack([row for block in counts.map(np.arange(len(space)), between) for row in block])
+    pairs = np.vstack([row for block in counts.map(np.arange(len(space)), between) for row in block])
     joint = variables.joint_entropies(moments.cross.T.tocsr(), moments.sizes)
-    return Merit(symmetrical_uncertainty(own, entropy_shares(moments.sizes, variables.n).sum(), joint), pairs)
+    return Merit(symmetrical_uncertainty(entropies, entropy_shares(moments.sizes, variables.n).sum(), joint), pairs)

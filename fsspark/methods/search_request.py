@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 
-from fsspark.core.measures.confusion import WRAPPER_MEASURES
+from fsspark.core.measures.confusion import LOWER_IS_BETTER, REGRESSION_MEASURES, WRAPPER_MEASURES
 from fsspark.core.measures.joint import JOINT_MEASURES
 from fsspark.core.search.archive import Goal
-from fsspark.core.search.engine import STRATEGIES
+from fsspark.core.search.strategies import STRATEGIES
 from fsspark.errors import InputError, listing, suggestion
 from fsspark.options import Options, flag
 
-FAMILIES = (tuple(JOINT_MEASURES), ("cfs",), WRAPPER_MEASURES)
+FAMILIES = (tuple(JOINT_MEASURES), ("cfs",), WRAPPER_MEASURES[: -len(REGRESSION_MEASURES)], REGRESSION_MEASURES)
 MEASURES = tuple(name for family in FAMILIES for name in family)
 MONOTONE = ("inconsistency", "information-gain")
-LOWER_IS_BETTER = ("inconsistency",)
 OWN_OPTIONS = {
     "branch-and-bound": ("delta",),
     "greedy": ("look_ahead", "floating"),
@@ -23,7 +22,7 @@ OWN_OPTIONS = {
 
 def settled(options: Options) -> Options:
     strategy = options.strategy
-    combinations = "; ".join(f"{name} ({', '.join(way.directions)})" for name, way in STRATEGIES.items())
+    combinations = "; ".join(f"{name} ({', '.join(spec.directions)})" for name, spec in STRATEGIES.items())
     if strategy not in STRATEGIES:
         fault = (
             f"There is no strategy {strategy!r}.{suggestion(strategy, STRATEGIES)}" if strategy else "Give --strategy."
@@ -34,10 +33,14 @@ def settled(options: Options) -> Options:
         raise InputError(
             f"{strategy} cannot go {direction!r}. The strategies and their directions are: {combinations}."
         )
-    measure = options.measure or (("inconsistency",) if options.table else ("f1-micro",))
+    measure = (
+        options.measure
+        or ((options.metric,) if options.metric else ())
+        or (("inconsistency",) if options.table else ("f1-micro",))
+    )
     for name in measure:
         if name not in MEASURES:
-            raise InputError(f"There is no measure {name!r}.{suggestion(name, MEASURES)} Use {listing(MEASURES)}.")
+            raise InputError(f"There is no measure {name!r}.{suggestion(name, MEASURES)} Use {listing(MEASURES, 99)}.")
     if not any(set(measure) <= set(family) for family in FAMILIES):
         raise InputError(f"Measures can be combined only within one kind: {'; '.join(map(', '.join, FAMILIES))}.")
     bounded = strategy == "eliminate" or options.bound or len(measure) > 1 or options.tolerance
@@ -48,7 +51,7 @@ def settled(options: Options) -> Options:
         raise InputError("--size-penalty needs --objective best.")
     if options.bound and (len(options.bound) != len(measure) or options.tolerance):
         raise InputError("Give one --bound for each measure, or else --tolerance.")
-    if (options.classifier or options.classifier_option) and measure[0] not in WRAPPER_MEASURES:
+    if (options.classifier is not None or options.classifier_option) and measure[0] not in WRAPPER_MEASURES:
         raise InputError(f"--classifier needs a --measure that uses one: {listing(WRAPPER_MEASURES)}.")
     for owner, names in OWN_OPTIONS.items():
         for name in names:

@@ -53,8 +53,8 @@ def option_params(*names: str) -> Callable[[P], P]:
 
 
 def defaults(params: Params) -> dict[str, Any]:
-    own = ((camel(name), getattr(Options(), name)) for name in SPECS if name not in CUTS)
-    return {name: value for name, value in own if params.hasParam(name) and value not in (None, ())}
+    declared = ((camel(name), getattr(Options(), name)) for name in SPECS if name not in CUTS)
+    return {name: value for name, value in declared if params.hasParam(name) and value not in (None, ())}
 
 
 def options_of(params: Params, **more: Any) -> Options:

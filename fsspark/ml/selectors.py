@@ -1,10 +1,9 @@
 """TermSelector takes text, and FeatureSelector takes vectors. The classes' module path is part of saved Pipelines."""
 
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from pyspark.ml import Estimator, Model
-from pyspark.ml.functions import vector_to_array
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasFeaturesCol, HasInputCol, HasLabelCol, HasOutputCol
 from pyspark.ml.util import (
@@ -19,28 +18,32 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
+from fsspark.engines.choice import engine_of
+from fsspark.engines.spark.frames import pick
 from fsspark.errors import InputError
-from fsspark.files import locate
 from fsspark.methods import registry
 from fsspark.methods.dataset import Dataset
-from fsspark.methods.searching import Search
+from fsspark.methods.subset_search import Search
 from fsspark.ml.params import defaults, option_params, options_of
 from fsspark.options import SPECS
-from fsspark.readers.layout import Header
+from fsspark.readers.names import Header
 from fsspark.selection import Selection
-from fsspark.spark.blocks import pick
-from fsspark.spark.corpus import open_corpus
+from fsspark.steps.corpus import open_corpus
 
 M = TypeVar("M", bound=Params)
 
 
 def _names(*groups: str) -> list[str]:
-    return [
-        name for name, spec in SPECS.items() if spec.group in groups and name not in ("tree", "resume", "group_column")
-    ]
+    unfit = ("tree", "resume", "group_column", "time_column", "examples")
+    return [name for name, spec in SPECS.items() if spec.group in groups and name not in unfit]
 
 
-FITTING = (*_names("limits", "select", "method", "work", "search", "validate"), "seed", "sample")
+FITTING = (
+    *_names("limits", "select", "steer", "method", "work", "search", "model", "validate"),
+    "seed",
+    "sample",
+    "target",
+)
 
 
 class _Common(HasLabelCol, HasOutputCol):
@@ -53,7 +56,7 @@ class _Common(HasLabelCol, HasOutputCol):
         self._setDefault(values="count", **defaults(self))
         self.setParams(**params)
 
-    def setParams(self, **params: Any) -> Self:
+    def setParams(self: M, **params: Any) -> M:
         return self._set(**{name: value for name, value in params.items() if value is not None})
 
 
@@ -67,7 +70,7 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         if label is None and (options.strategy or registry.METHODS[registry.method_name(options)].labels):
             raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
         frame = pick(frame, [*columns, label] if label else columns)
-        data = Dataset(options, open_corpus(frame.sparkSession, frame, options))
+        data = Dataset(options, open_corpus(engine_of(frame.sparkSession), frame, options))
         selection = Search(data).run() if options.strategy else registry.select(data)
         values = self.getOrDefault("values")
         if options.table and values != "count":
@@ -89,13 +92,13 @@ class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         model: Any = self.instance
-        model.selection.save((locate(path, self.sparkSession) / "selection.json").uri, self.sparkSession)
+        model.selection.save(f"{path}/selection.json", self.sparkSession)
 
 
 class _Reader(DefaultParamsReader[Any]):
     def load(self, path: str) -> Any:
         model = super().load(path)
-        model.selection = Selection.load((locate(path, self.sparkSession) / "selection.json").uri, self.sparkSession)
+        model.selection = Selection.load(f"{path}/selection.json", self.sparkSession)
         return model
 
 
@@ -144,7 +147,7 @@ class TermSelector(_Selector, _TermParams):
         return self._fitted(TermSelectorModel(self._select(dataset, [column], text_column=column)))
 
 
-@option_params(*FITTING, "table", "binning", "bins")
+@option_params(*FITTING, "table", "binning", "bins", "max_missing", "min_variance", "max_correlation")
 class _FeatureParams(HasFeaturesCol):
     pass
 
@@ -171,12 +174,7 @@ class FeatureSelector(_Selector, _FeatureParams):
 
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
         column = self._column(dataset, "featuresCol")
-        if not self.getOrDefault("table"):
-            return self._fitted(FeatureSelectorModel(self._select(dataset, [column], text_column=column)))
-        label = Header(dataset.columns).find(self.getLabelCol())
-        plain = pick(dataset, [column, label] if label else [column]).toDF(*["vector", "label"][: 1 + bool(label)])
-        plain = plain.withColumn("vector", vector_to_array(plain["vector"]))
-        names = [str(at) for at in range(max((len(row[0]) for row in plain.take(1)), default=0))]
-        cells = [plain["vector"][int(name)].alias(name) for name in names]
-        table = plain.select(*cells, *([plain["label"].alias(label)] if label else []))
-        return self._fitted(FeatureSelectorModel(self._select(table, names)))
+        table = self.getOrDefault("table")
+        return self._fitted(
+            FeatureSelectorModel(self._select(dataset, [column], text_column=None if table else column))
+        )

@@ -1,30 +1,42 @@
-"""Parquet and ORC files that an executor can open itself, which saves passing the text through the JVM."""
+"""Parquet and ORC files, which a worker opens itself. That saves passing the text through a JVM."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsspark.readers.layout import Layout
 from fsspark.readers.records import BATCH_BYTES, Reading, Records
+from fsspark.readers.streams import file_of, whole_file
 
 BATCH_CELLS = 4_000_000
+LARGEST_UNPACKED = 1 << 30
 
 
-def read_columnar(reading: Reading) -> Iterator[Records]:
+def read_parquet(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    return _read(_parquet, chunks, reading)
+
+
+def read_orc(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    return _read(_orc, chunks, reading)
+
+
+def _read(
+    tables: Callable[[pa.NativeFile, Reading], Iterator[pa.Table]], chunks: Iterable[bytes], reading: Reading
+) -> Iterator[Records]:
     piece = reading.piece
+    unpacked = pa.BufferReader(whole_file(chunks, reading, LARGEST_UNPACKED)) if piece.compression else None
     try:
-        with pa.OSFile(piece.path) if piece.data is None else pa.BufferReader(piece.data) as source:
-            for batch in (_parquet if piece.format == "parquet" else _orc)(source, reading):
-                yield reading.batch(pa.Table.from_batches([batch]))
+        with file_of(reading) as source:
+            yield from map(reading.batch, tables(source if unpacked is None else unpacked, reading))
     except (pa.ArrowException, OSError) as error:
         raise reading.refuse(None, f"cannot be read as {piece.format}: {error} Restore it, or pass --format.") from None
 
 
-def _wanted(names: list[str], reading: Reading) -> list[str]:
+def wanted_columns(names: list[str], reading: Reading) -> list[str]:
     given = [name for name, _ in reading.piece.columns if name not in names]
-    needed = set(Layout.of(names + given, reading.options, reading.piece.path).columns())
-    reading.audit.columns.update(names)
+    needed = set(Layout.of(names + given, reading.options, reading.piece.path).sources(names))
+    reading.log.columns.update(names)
     return names if reading.every_column else [name for name in names if name in needed]
 
 
@@ -32,9 +44,23 @@ def _share(count: int, reading: Reading) -> range:
     return range(int(count * reading.piece.start), int(count * (reading.piece.stop or 1)))
 
 
-def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.RecordBatch]:
-    file = pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
-    columns, rows = _wanted(file.schema_arrow.names, reading), _share(file.metadata.num_rows, reading)
+def schema_of(file: pq.ParquetFile) -> pa.Schema:
+    """Spark's INT96 times are instants, which Arrow would take for times without a zone."""
+    schema, stored = file.schema_arrow, file.schema
+    if not any(pa.types.is_timestamp(kind) for kind in schema.types):
+        return schema
+    instants = {column.path for column in map(stored.column, range(len(stored))) if column.physical_type == "INT96"}
+    return pa.schema(
+        [field.with_type(pa.timestamp("us", "UTC")) if field.name in instants else field for field in schema]
+    )
+
+
+def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
+    settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+    file = pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False, **settings)
+    schema = schema_of(file)
+    columns, rows = wanted_columns(schema.names, reading), _share(file.metadata.num_rows, reading)
+    zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
     at = 0
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
@@ -43,21 +69,26 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.RecordBatch
             continue
         by_bytes = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
         # Repeated text is stored once, so the stored size can understate a batch's size many times over.
-        size = BATCH_CELLS // max(len(columns), 1) if reading.options.table else min(by_bytes, 4096)
+        size = max(BATCH_CELLS // max(len(columns), 1), 1024) if reading.options.table else min(by_bytes, 4096)
         for batch in file.iter_batches(max(size, 1), [number], columns, use_threads=False):
             if start + len(batch) > rows.start:
-                yield batch[max(rows.start - start, 0) : rows.stop - start]
+                table = pa.Table.from_batches([batch[max(rows.start - start, 0) : rows.stop - start]])
+                for field in zoned:
+                    table = table.set_column(
+                        table.column_names.index(field.name), field, table[field.name].cast(field.type)
+                    )
+                yield table
             start += len(batch)
             if start >= rows.stop:
                 return
 
 
-def _orc(source: pa.NativeFile, reading: Reading) -> Iterator[pa.RecordBatch]:
+def _orc(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
     from pyarrow.orc import ORCFile
 
     file = ORCFile(source)
-    columns = _wanted(file.schema.names, reading)
+    columns = wanted_columns(file.schema.names, reading)
     for number in _share(file.nstripes, reading):
-        stripe = file.read_stripe(number, columns)
+        stripe = pa.Table.from_batches([file.read_stripe(number, columns)])
         step = max(BATCH_BYTES * len(stripe) // max(stripe.nbytes, 1), 1)
         yield from (stripe[start : start + step] for start in range(0, len(stripe), step))

@@ -1,13 +1,15 @@
 """CSV and TSV, by the standard library's strict parser."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from fsspark.readers.header import Row, dialect, find_header
+from fsspark.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.readers.layout import Layout
 from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
 from fsspark.readers.streams import chunks_of, decoded, short_lines
@@ -23,6 +25,9 @@ def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Record
     header = find_header(top, reading)
     if header is None:
         return
+    row_names = has_row_names(top, header, reading)
+    if row_names:
+        reading.log.notes.add("The first field of each row has no header. It is taken as a row name, and left out.")
     if not piece.start:
         lines = chain(top[header.stop :], lines)
         if above := sum(bool(line.strip(f"{header.delimiter} \t\r\n")) for line in top[: header.start]):
@@ -31,10 +36,13 @@ def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Record
     Layout.of([header.cells[at] for at in named] + [name for name, _ in piece.columns], reading.options, piece.path)
     cells: list[str] = []
     size = 0
-    for row in _rows(lines, header, piece.line or header.stop, reading):
+    escape = reading.options.escape or ("\\" if row_names else None)  # R escapes quotes too
+    if escape and (quote := dialect(reading, header.delimiter).get("quotechar")) not in (None, escape):
+        lines = _unescaped(lines, header.delimiter, quote, escape)
+    for row in _rows(lines, header, piece.line or header.stop, reading, row_names):
         cells += row
         size += sum(map(len, row))
-        if size > BATCH_BYTES or len(cells) > BATCH_CELLS:
+        if size > BATCH_BYTES * (4 if reading.options.table else 1) or len(cells) > max(BATCH_CELLS, 256 * len(row)):
             yield reading.batch(_table(cells, header))
             cells, size = [], 0
     yield reading.batch(_table(cells, header))
@@ -59,11 +67,25 @@ def _top(lines: Iterator[str], reading: Reading) -> list[str]:
     return top
 
 
-def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading) -> Iterator[list[str]]:
+def _unescaped(lines: Iterator[str], delimiter: str, quote: str, escape: str) -> Iterator[str]:
+    """The lines in standard quoting.
+
+    Spark escapes only inside quotes, where Python's parser would do so outside too.
+    """
+    q, e, d = map(re.escape, (quote, escape, delimiter))
+    field = re.compile(rf"(?:^|(?<={d})) *{q}(?:{e}.|{q}{q}|[^{q}])*({q})?", re.DOTALL)
+    standard = partial(re.compile(rf"{e}([{q}{e}])").sub, lambda found: found[1] * (1 + (found[1] == quote)))
+    inside = False
+    for line in lines:
+        text = quote * inside + line
+        yield field.sub(lambda found: standard(found[0]), text)[inside:]
+        inside = any(found[1] is None for found in field.finditer(text))
+
+
+def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[list[str]]:
     """The rows that hold a record, each as wide as the named part of the header."""
     latest = [""]
-    if reading.options.on_bad_record == "skip":
-        lines = _remembering(lines, latest)
+    lines = _remembering(lines, latest)
     reader = csv.reader(lines, strict=True, **dialect(reading, header.delimiter))
     width = header.extent
     names, unnamed = header.cells[:width], [at for at, name in enumerate(header.cells) if not name]
@@ -74,6 +96,7 @@ def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading) -> I
         except UnicodeError as error:
             raise reading.undecodable(error, before + reader.line_num) from None
         except csv.Error as error:
+            _check_escapes(latest[0], line, reading)
             runs_on = before + reader.line_num > line or latest[0].count(reader.dialect.quotechar or '"') % 2 == 1
             _bad_quote(str(error), line, latest[0], runs_on, reading)
             continue
@@ -81,9 +104,14 @@ def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading) -> I
             return
         if not row or not (row[0].strip() or "".join(row).strip()):
             continue
+        row = row[1:] if row_names else row
         if len(row) != width and (len(row) < width or "".join(row[len(header.cells) :]).strip()):
-            hint = " If its fields are quoted, pass --quote '\"'." if reader.dialect.quoting == csv.QUOTE_NONE else ""
-            problem = f"the row has {len(row)} field(s), and the header has {width}.{hint}"
+            _check_escapes(latest[0], line, reading)
+            problem = (
+                f"the row has {len(row)} field(s), and {'--columns' if header.stop == 0 else 'the header'} has {width}."
+            )
+            if reader.dialect.quoting == csv.QUOTE_NONE and not reading.options.quote and '"' in latest[0]:
+                problem += " If its fields are quoted, pass --quote '\"'."
             reading.reject(line, "wrong number of fields", problem, header.delimiter.join(row))
         elif row[0].lstrip("\ufeff").strip() == names[0] and width > 1 and _repeats(row, names):
             reading.warn("repeated header", f"line {line} repeats the header, and is not read.")
@@ -98,6 +126,12 @@ def _remembering(lines: Iterator[str], latest: list[str]) -> Iterator[str]:
         yield latest[0]
 
 
+def _check_escapes(text: str, line: int, reading: Reading) -> None:
+    """Skipping is no remedy for a file in another dialect."""
+    if '\\"' in text and reading.options.escape is None and reading.piece.format == "csv":
+        raise reading.refuse(line, "a quote follows a backslash, as in the CSV that Spark writes. Pass --escape '\\'.")
+
+
 def _repeats(row: list[str], names: list[str]) -> bool:
     return [cell.strip() for cell in row[1 : len(names)]] == names[1:]
 
@@ -110,7 +144,11 @@ def _bad_quote(error: str, first: int, text: str, runs_on: bool, reading: Readin
         )
     if runs_on or "end of data" in error:
         raise reading.refuse(first, "a quote is never closed. Close it, or pass --quote none if quotes are plain text.")
-    reading.reject(first, "bad quoting", "text follows a closing quote (write a quote inside a field twice).", text)
+    problem = (
+        "text follows a closing quote. A quote inside a field is written twice; if quotes are plain text, "
+        "pass --quote none."
+    )
+    reading.reject(first, "bad quoting", problem, text)
 
 
 def _table(cells: list[str], header: Row) -> pa.Table:

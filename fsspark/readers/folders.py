@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from fsspark.core.arrays import gathered
-from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Audit, Reading, Records
+from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Reading, ReadLog, Records
+from fsspark.readers.streams import whole_file
 
 
 def read_documents(files: Iterable[tuple[Iterable[bytes], Reading]]) -> Iterator[Records]:
@@ -15,11 +16,7 @@ def read_documents(files: Iterable[tuple[Iterable[bytes], Reading]]) -> Iterator
 
 
 def _text(chunks: Iterable[bytes], reading: Reading) -> str:
-    data = bytearray()
-    for chunk in chunks:
-        data += chunk
-        if len(data) > LARGEST_RECORD:
-            raise reading.too_large(None)
+    data = whole_file(chunks, reading, LARGEST_RECORD)
     try:
         return data.decode(reading.options.encoding).removeprefix("\ufeff")
     except UnicodeError as error:
@@ -28,4 +25,4 @@ def _text(chunks: Iterable[bytes], reading: Reading) -> str:
 
 def _batch(rows: list[tuple[str, str | None, str]]) -> Records:
     columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-    return Records(pa.table(columns, names=["file", "label", "text"]), rows[-1][0], Audit())
+    return Records(pa.table(columns, names=["file", "label", "text"]), rows[-1][0], ReadLog())

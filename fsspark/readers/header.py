@@ -1,15 +1,18 @@
 """Finding the header and the delimiter of a delimited file."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from fsspark.readers.layout import Header
+from fsspark.readers.names import Header
 from fsspark.readers.records import Reading
 
 DELIMITERS = {"csv": ",;\t", "tsv": "\t,;"}
+_QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
+"""As R's write.table writes a header."""
 
 
 class Row(NamedTuple):
@@ -36,7 +39,8 @@ def dialect(reading: Reading, delimiter: str) -> dict[str, Any]:
 
 def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
     for start, line in enumerate(lines):
-        for delimiter in (reading.options.separator or DELIMITERS[reading.piece.format]) if line.strip() else "":
+        usual = " " if _QUOTED_NAMES.fullmatch(line) else DELIMITERS[reading.piece.format]
+        for delimiter in (reading.options.separator or usual) if line.strip() else "":
             reader = csv.reader(lines[start : start + 20], **dialect(reading, delimiter))
             row = Row([cell.strip() for cell in next(reader)], delimiter, start, start + reader.line_num)
             if row.extent and not (start == 0 and line.lower().startswith("sep=")):
@@ -60,12 +64,24 @@ def find_header(lines: list[str], reading: Reading) -> Row | None:
             fits = None not in header.texts(options)
             if fits and (unlabelled is None or (row.start == unlabelled.start and row.extent > unlabelled.extent)):
                 unlabelled = row
-        if fits and header.label(options) and (row.extent > 1 or not given):
+        labelled = header.label(options) or (options.label_columns and header.find(options.label_columns[0]))
+        if fits and labelled and (row.extent > 1 or not given):
             return row
         rows.append(row)
     if rows and "\0" in lines[0]:
         raise reading.undecodable(UnicodeError(), 0)
     return unlabelled or _first_full_row(rows)
+
+
+def has_row_names(lines: list[str], header: Row, reading: Reading) -> bool:
+    """Whether, as R writes a table, each row starts with a name of its own, for which the header has no field."""
+    body = [line for line in lines[header.stop :] if line.strip()]
+    rows = list(csv.reader(body, **dialect(reading, header.delimiter)))
+    rows = rows[:-1] if len(rows) > 20 else rows  # the last may be cut short
+    names = [row[0] for row in rows if len(row) == len(header.cells) + 1]
+    marked = all(name.isdigit() for name in names) or (body and body[0].startswith('"'))
+    filled = any(row[-1].strip() for row in rows)
+    return bool(marked and filled and 1 < len(rows) == len(set(names)) and not reading.options.columns)
 
 
 def _without_header(lines: list[str], reading: Reading) -> Row | None:

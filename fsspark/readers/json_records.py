@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 
-from fsspark.readers.layout import Layout, folded
+from fsspark.options import InputOptions
+from fsspark.readers.layout import Layout
+from fsspark.readers.names import Header, folded, named_columns
 from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
 from fsspark.readers.streams import CHUNK, decoded, numbered_lines
 
@@ -42,7 +44,7 @@ def read_json(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     first = next(chunks, b"")
     parse = _array if is_array(first) and not reading.piece.start else _lines
     batch, size = _Batch(reading), 0
-    for line, record, text in parse(chain([first], chunks), reading):
+    for line, record, text in _by_rows(parse(chain([first], chunks), reading), reading.options):
         batch.add(line, record, text)
         size += len(text)
         if size > BATCH_BYTES:
@@ -53,6 +55,19 @@ def read_json(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
         names = [*batch.spellings.values(), *(name for name, _ in reading.piece.columns)]
         Layout.of(list(dict.fromkeys(names)), reading.options, reading.piece.path)
     yield last
+
+
+def _by_rows(parsed: Parsed, options: InputOptions) -> Parsed:
+    """pandas writes, by default, one object that holds {row: cell} for each column. Those become rows."""
+    start = list(islice(parsed, 2))
+    line, columns, _ = start[0] if len(start) == 1 else (0, None, "")
+    nested = any("." in name for name in named_columns(options))
+    if columns and type(columns) is dict and not nested and all(type(cells) is dict for cells in columns.values()):
+        rows = list(next(iter(columns.values())))
+        if all(list(cells) == rows for cells in columns.values()):
+            records = ({name: cells[row] for name, cells in columns.items()} for row in rows)
+            return ((line, record, str(record)) for record in records)
+    return chain(start, parsed)
 
 
 def _fault(error: Exception) -> str:
@@ -68,8 +83,10 @@ def _lines(chunks: Iterable[bytes], reading: Reading) -> Parsed:
         except (ValueError, RecursionError) as error:
             if "\0" in line[:2] and number == 1:
                 raise reading.undecodable(UnicodeError(), 0) from None
-            hint = " JSON Lines holds one whole record on each line." if line.strip() == "{" else ""
-            reading.reject(number, "invalid JSON", _fault(error) + hint, line)
+            if line.strip() == "{":
+                problem = "a record runs over several lines. Put each on one line, or all of them in one [array]."
+                raise reading.refuse(number, problem) from None
+            reading.reject(number, "invalid JSON", _fault(error), line)
 
 
 def _array(chunks: Iterable[bytes], reading: Reading) -> Parsed:
@@ -125,6 +142,7 @@ class _Batch:
         self.rows: list[dict[str, Any]] = []
         self._plans: dict[tuple[str, ...], list[tuple[str, str, str]]] = {}
         self._tokenised: dict[str, bool] = {}
+        self._dotted = [name for name in named_columns(reading.options) if "." in name]
 
     def add(self, line: int, record: Any, text: str) -> None:
         try:
@@ -132,6 +150,9 @@ class _Batch:
                 raise ValueError("the record is not a JSON object")
             if any(type(value) in (dict, list) for value in record.values()) and _depth(record) > DEEPEST:
                 raise ValueError(f"the record is nested past the limit of {DEEPEST} levels")
+            for path in self._dotted:
+                if (value := _nested(record, path)) is not None and Header(list(record)).find(path) is None:
+                    record[path] = value
             plan = self._plans.get(keys := tuple(record)) or self._plan(keys)
             self.rows.append({name: self._cell(record[key], name, role) for key, name, role in plan})
         except UnicodeError:
@@ -145,13 +166,13 @@ class _Batch:
         names = [self.spellings.setdefault(folded(key), key.strip()) for key in keys]
         names = names if len(set(names)) == len(names) else list(keys)
         "".join(names).encode()  # raises on half a surrogate pair
-        self.reading.audit.columns.update(names)
+        self.reading.log.columns.update(names)
         layout = Layout.of(names, options, self.reading.piece.path, fixed=False)
         roles = dict.fromkeys(names if self.reading.every_column else layout.columns(), "other")
         roles |= dict.fromkeys(layout.content, "cell" if options.table else "text")
         if layout.label:
             roles[layout.label] = "label"
-            self.reading.audit.label_columns.add(folded(layout.label))
+            self.reading.log.label_columns.add(folded(layout.label))
         if len(self._plans) > 10_000:
             self._plans.clear()
         self._plans[keys] = [(key, name, roles[name]) for key, name in zip(keys, names, strict=True) if name in roles]
@@ -177,7 +198,13 @@ class _Batch:
                 columns[name] = pa.array(cells, pa.list_(pa.string()))
             else:
                 columns[name] = pa.array(cells, pa.string())
-        return pa.table(columns) if columns else pa.table({"": pa.nulls(len(rows))}).select([])
+        return pa.table(columns or {"": pa.nulls(len(rows))})  # a table without columns would forget its rows
+
+
+def _nested(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(Header(list(value)).find(key)) if type(value) is dict else None
+    return value
 
 
 def _scalar(value: Any, name: str) -> bytes:

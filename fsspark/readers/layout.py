@@ -1,6 +1,6 @@
 """Which columns are the text, the labels and the features; and records as documents."""
 
-import json
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,111 +8,113 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import distinct, flags, offsets_of, owners, pack, unpack
-from fsspark.core.documents import SPARSE, TOKENS, Documents, kind_of
-from fsspark.core.tokens import Ragged
-from fsspark.core.words import normalise
-from fsspark.errors import InputError, listing, suggestion
-from fsspark.options import Options
+from fsspark.core.arrays import flags, owners, pack, unpack, valid_strings
+from fsspark.core.documents import SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, bag_of, kind_of
+from fsspark.core.spark_types import is_list, is_vector
+from fsspark.core.tokens import Tokeniser
+from fsspark.errors import InputError, listing
+from fsspark.options import InputOptions
+from fsspark.readers.labels import LabelForm, indicator_labels, label_lists
+from fsspark.readers.names import TEXT_NAMES, Header, folded
 from fsspark.readers.records import Records
 
-LABEL_NAMES = ("label", "labels", "class", "category")
-TEXT_NAMES = ("text", "features")
-
-
-def folded(name: str) -> str:
-    return " ".join(normalise(name).split())
-
-
-class Header:
-    """Column names, found whatever their case and spacing."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
-        self._spellings: dict[str, list[str]] = {}
-        for name in names:
-            self._spellings.setdefault(folded(name), []).append(name)
-
-    def find(self, *wanted: str) -> str | None:
-        """The first of the wanted columns that exists."""
-        for name in wanted:
-            if spellings := self._spellings.get(folded(name)):
-                return name if name in spellings else spellings[0]
-        return None
-
-    def texts(self, options: Options) -> list[str | None]:
-        return [self.find(name) for name in options.text_column] or [self.find(*TEXT_NAMES)]
-
-    def label(self, options: Options) -> str | None:
-        return self.find(*([options.label_column] if options.label_column else LABEL_NAMES))
-
-    def lacks(self, file: str, name: str, flag: str) -> InputError:
-        known = [name for name in self.names if name]
-        return InputError(
-            f"{file} has no column {name!r}; it has {listing(known)}.{suggestion(name, known)} "
-            f"Name the right one with {flag}" + (", or pass --table." if flag == "--text-column" else ".")
-        )
+MOST_SPREAD_CELLS = 50_000_000
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Layout(NamedTuple):
     content: list[str]
     label: str | None
     group: str | None
+    """The column that decides a row's fold: its group, or its time."""
+    indicators: list[str]
 
     @classmethod
-    def of(cls, names: Sequence[str], options: Options, file: str, fixed: bool = True) -> "Layout":
-        header = Header(names)
-        label, group = header.label(options), header.find(options.group_column) if options.group_column else None
+    def of(
+        cls, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True, label: str | None = None
+    ) -> "Layout":
+        header, grouping = Header(names), options.group_column or options.time_column
+        label, group = label or header.label(options), header.reach(grouping) if grouping else None
+        indicators = [header.reach(name) for name in options.label_columns]
         if options.table:
-            left_out = {label, group, *map(header.find, options.exclude)}
-            content: Sequence[str | None] = [name for name in names if name not in left_out]
+            left_out = {"", label, group, *indicators, *map(header.find, options.exclude)}
+            left_out |= {header.source(name) for name in (label, group, *indicators) if name}
+            content: Sequence[str | None] = [n for n in names if n not in left_out and not _PANDAS_INDEX.fullmatch(n)]
         else:
             content = header.texts(options)
-        if fixed:
-            for name, found in zip(options.text_column or TEXT_NAMES[:1], content, strict=False):
-                if found is None:
-                    raise header.lacks(file, name, "--text-column")
-            if options.group_column and group is None:
-                raise header.lacks(file, options.group_column, "--group-column")
-        layout = cls([name for name in content if name is not None], label, group)
-        used = layout.columns()
-        if len(set(names)) < len(names) and (twice := [name for name in used if names.count(name) > 1]):
-            raise InputError(f"{file} has two columns named {twice[0]!r}. Rename one.")
+        needs = [
+            ("--text-column", options.text_column or TEXT_NAMES[:1], content),
+            ("--label-columns", options.label_columns, indicators),
+            ("--group-column" if options.group_column else "--time-column", [grouping] if grouping else [], [group]),
+        ]
+        for flag, wanted, found in needs if fixed else ():
+            for name, column in zip(wanted, found, strict=False):
+                if column is None:
+                    raise header.lacks(file, name, flag)
+        layout = cls(list(filter(None, content)), label, group, list(filter(None, indicators)))
+        if len(set(names)) < len(names) and (twice := [name for name in layout.columns() if names.count(name) > 1]):
+            raise InputError(f"{file} has two columns named {twice[0]!r}. {header.other_remedy(file)}Rename one.")
         return layout
 
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for name in (*self.content, self.label, self.group) if name is not None))
+        return list(dict.fromkeys(filter(None, (*self.content, self.label, self.group, *self.indicators))))
+
+    def sources(self, names: Sequence[str]) -> list[str]:
+        """The columns to read, which for a path are those that it leads into."""
+        present, header = set(names), Header(names)
+        return list(dict.fromkeys(name if name in present else header.source(name) for name in self.columns()))
 
 
-def documents_of(records: Records, options: Options) -> Documents:
-    """Records as documents. Their audit learns of the columns."""
-    table, file, audit = records.table, records.file, records.audit
-    layout = Layout.of(table.column_names, options, file, records.fixed)
-    audit.columns |= set(table.column_names)
-    audit.label_columns |= {folded(layout.label)} if layout.label else set()
+def column_of(table: pa.Table, name: str) -> pa.Array:
+    """A column, or the field that a path leads to."""
+    if table.schema.get_all_field_indices(name):
+        return table[name].combine_chunks()
+    root, *path = name.split(".")
+    if (source := Header(table.column_names).find(root)) is None:
+        return pa.nulls(len(table), pa.string())
+    column = table[source].combine_chunks()
+    for key in path:
+        fields = [field.name for field in column.type] if pa.types.is_struct(column.type) else []
+        if (field := Header(fields).find(key)) is None:
+            raise InputError(f"there is no column {name!r}: {key!r} is not among the fields ({listing(fields)}).")
+        column = pc.struct_field(column, [field])
+    return column
+
+
+def documents_of(records: Records, options: InputOptions, form: LabelForm = LabelForm()) -> Documents:  # noqa: B008
+    """Records as documents. Their log learns of the columns."""
+    table, file, log = records.table, records.file, records.log
+    layout = Layout.of(table.column_names, options, file, records.fixed, records.label)
+    log.columns |= {*table.column_names, *layout.columns()} - {""}
+    log.label_columns |= {folded(layout.label)} if layout.label else set()
     try:
         content = content_of(table, layout.content, options.table)
-        labels = pa.nulls(len(table)) if layout.label is None else table[layout.label].combine_chunks()
-        groups = table[layout.group].combine_chunks() if layout.group else pa.nulls(len(table))
-        groups = groups.cast(pa.string()) if options.group_column else None
-        documents = Documents(content, label_lists(labels, options), groups)
+        if layout.indicators:
+            labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
+        else:
+            labels = label_lists(column_of(table, layout.label or "."), options, form, log.label_shapes)
+        groups = (
+            column_of(table, layout.group or ".").cast(pa.string())
+            if options.group_column or options.time_column
+            else None
+        )
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     if len(table) and (options.table or content.null_count < len(table)):
-        audit.kinds.add(kind_of(content))
-    if records.fixed and layout.label is None:
-        audit.unlabelled[file] = sorted(audit.columns)
+        log.kinds.add(kind_of(content))
+    if records.fixed and layout.label is None and not layout.indicators:
+        log.unlabelled[file] = sorted(log.columns)
     if records.fixed and options.table:
-        audit.headers[file] = sorted(layout.content)
-    return documents
+        log.headers[file] = sorted(layout.content)
+    return Documents(content, labels, groups)
 
 
 def content_of(table: pa.Table, names: Sequence[str], as_table: bool) -> Any:
     if as_table:
-        return pa.table([_cells(name, table[name]) for name in names], names=list(names))
-    parts = [_content(name, table[name].combine_chunks()) for name in names] or [pa.nulls(len(table), pa.string())]
+        return _table_of(table, names)
+    parts = [_content(name, column_of(table, name)) for name in names] or [pa.nulls(len(table), pa.string())]
     if len(parts) == 1:
         return parts[0]
     if any(kind_of(part) != "text" for part in parts):
@@ -120,22 +122,39 @@ def content_of(table: pa.Table, names: Sequence[str], as_table: bool) -> Any:
     return pc.binary_join_element_wise(*(part.fill_null("") for part in parts), "\n")
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+def _table_of(table: pa.Table, names: Sequence[str]) -> pa.Table:
+    """Columns of strings and of float64. A lone column of sparse features is spread into a column for each."""
+    if not names:  # a table without columns would forget its rows
+        return pa.table({"": pa.nulls(len(table), pa.string())})
+    table = table.select(names).replace_schema_metadata()
+    if len(names) == 1 and (table.schema.types[0] == SPARSE or is_vector(table.schema.types[0])):
+        return _spread(_content(names[0], table[0].combine_chunks()))
+    if set(table.schema.types) <= {pa.float64()}:
+        return table
+    return pa.table(
+        [_cells(name, column) for name, column in zip(names, table.columns, strict=True)], names=list(names)
+    )
 
 
-def _strings(column: Any) -> Any:
-    strings = column.cast(pa.string())
-    strings.validate(full=True)
-    return strings
+def _spread(features: pa.Array) -> pa.Table:
+    bag = bag_of(features, Tokeniser())
+    if bag.values.shape[0] * bag.values.shape[1] > MOST_SPREAD_CELLS:
+        raise InputError("the features are too many and too sparse to be a table. Drop --table.")
+    columns = dict(zip(bag.terms.to_pylist(), bag.values.T.toarray(), strict=True))
+    return pa.table(columns or {"": np.zeros(len(features))}, metadata=ZERO_WHERE_ABSENT)
 
 
 def _cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_nested(column.type):
-        raise InputError(f"column {name!r} holds {column.type}, not single values. Leave it out with --exclude.")
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _cells(name, column.cast(kind.value_type))
+    if pa.types.is_nested(kind):
+        raise InputError(f"column {name!r} holds {kind}, not single values. Leave it out with --exclude.")
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64())  # the direct cast is not the nearest float
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return column.cast(pa.float64(), safe=False)
-    return _strings(column)
+    return valid_strings(column)
 
 
 def _content(name: str, column: pa.Array) -> pa.Array:
@@ -143,13 +162,13 @@ def _content(name: str, column: pa.Array) -> pa.Array:
         return _sparse(column)
     if column.type == SPARSE:
         return column
-    if _is_list(column.type):
+    if is_list(column.type):
         items, offsets = unpack(column)
         if not (pa.types.is_nested(items.type) or pa.types.is_floating(items.type)):
-            return pack(_strings(items), offsets).cast(TOKENS)
+            return pack(valid_strings(items), offsets).cast(TOKENS)
     if pa.types.is_nested(column.type):
         raise InputError(f"column {name!r} holds {column.type}, not text, tokens or vectors. Use --text-column.")
-    return _strings(column)
+    return valid_strings(column)
 
 
 def _sparse(vectors: pa.StructArray) -> pa.Array:
@@ -161,27 +180,3 @@ def _sparse(vectors: pa.StructArray) -> pa.Array:
     sparse = flags(pc.equal(fields["type"], 0))
     indices[sparse[rows]] = fields["indices"].filter(pa.array(sparse)).flatten().to_numpy()
     return pack(pa.StructArray.from_arrays([pa.array(indices), values], fields=list(SPARSE.value_type)), offsets)
-
-
-def label_lists(column: pa.Array, options: Options) -> pa.Array:
-    """Each document's distinct, trimmed labels."""
-    items, offsets = unpack(column) if _is_list(column.type) else (column, np.arange(len(column) + 1))
-    if pa.types.is_nested(items.type):
-        raise InputError(f"the label column holds {column.type}. Name another with --label-column.")
-    if not (pa.types.is_floating(items.type) or pa.types.is_boolean(items.type)):
-        items = _strings(items)
-    values, ids = distinct(items)
-    cleaned = [_labels(value, options) for value in values.to_pylist()]
-    names = Ragged.of(
-        pa.array([name for own in cleaned for name in own], pa.string()), offsets_of([*map(len, cleaned)])
-    )
-    members = Ragged(values, ids, offsets).matrix() @ names.matrix()
-    return pack(names.strings.take(members.indices), members.indptr)
-
-
-def _labels(value: Any, options: Options) -> list[str]:
-    if value is None or value != value:
-        return []
-    text = value if isinstance(value, str) else json.dumps(value)
-    parts = text.split(options.label_separator) if options.label_separator else [text]
-    return [name for part in parts if (name := (normalise(part) if options.fold_labels else part).strip())]

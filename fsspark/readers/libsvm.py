@@ -1,6 +1,7 @@
 """LIBSVM lines: labels, then index:value pairs, with the file's own numbering."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
@@ -45,7 +46,14 @@ def _parse(fields: list[str]) -> Line:
             entries.append((index, value))
     if len(dict(entries)) < len(entries):
         raise ValueError("an index appears twice")
-    return labels.split(","), entries
+    return [label_as_number(label) for label in labels.split(",")], entries
+
+
+def label_as_number(label: str) -> str:
+    """+1, 1.0 and 1e0 are the label 1."""
+    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", label, re.ASCII) or label.isdigit():
+        return label
+    return repr(float(label) + 0.0).removesuffix(".0")
 
 
 def _table(rows: list[Line]) -> pa.Table:

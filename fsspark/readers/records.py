@@ -9,11 +9,16 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from fsspark.errors import InputError
-from fsspark.options import Options
+from fsspark.options import InputOptions
 
 LARGEST_RECORD = 64 << 20
 BATCH_BYTES = 8 << 20
 SAMPLES = 100
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+
+
+def compression_of(path: str) -> str | None:
+    return next((suffix for suffix in COMPRESSIONS if path.lower().endswith(suffix)), None)
 
 
 class Piece(NamedTuple):
@@ -31,16 +36,18 @@ class Piece(NamedTuple):
     line: int = 0
     """Lines before `start`."""
     data: bytes | None = None
-    """The content, where the driver had to fetch it."""
+    """The content, where a worker cannot open the file itself."""
+    direct: bool = True
+    """Whether a worker can open it without Spark."""
 
     @property
-    def gzipped(self) -> bool:
-        return self.path.lower().endswith(".gz")
+    def compression(self) -> str | None:
+        return compression_of(self.path)
 
 
 @dataclass
-class Audit:
-    """What was met in reading, apart from the documents. Audits add."""
+class ReadLog:
+    """What was met in reading, apart from the documents. ReadLogs add."""
 
     rejected: Counter[str] = field(default_factory=Counter)
     samples: list[dict[str, Any]] = field(default_factory=list)
@@ -53,8 +60,18 @@ class Audit:
     columns: set[str] = field(default_factory=set)
     label_columns: set[str] = field(default_factory=set)
     kinds: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+    label_shapes: set[str] = field(default_factory=set)
+    """What the label cells look like, which decides how they are read."""
+    categorical: set[str] = field(default_factory=set)
+    """Columns that the file declares to be categories."""
+    formats: set[str] = field(default_factory=set)
+    with_emoji: int = 0
+    """Documents that hold an emoji."""
+    kernels: set[str] = field(default_factory=set)
+    """What cut the text into tokens. It is of this run, and is not stored."""
 
-    def add(self, other: "Audit") -> "Audit":
+    def add(self, other: "ReadLog") -> "ReadLog":
         self.rejected.update(other.rejected)
         if other.samples:
             self.samples = sorted(self.samples + other.samples, key=lambda s: (s["file"], s["at"]))[:SAMPLES]
@@ -64,20 +81,22 @@ class Audit:
             if len(self.headers) < 2 and names not in self.headers.values():
                 self.headers[file] = names
         self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
-        self.columns |= other.columns
-        self.label_columns |= other.label_columns
-        self.kinds |= other.kinds
+        self.with_emoji += other.with_emoji
+        for name, value in vars(other).items():
+            if isinstance(value, set):
+                getattr(self, name).update(value)
         return self
 
     @classmethod
-    def sum(cls, audits: Iterable["Audit"]) -> "Audit":
-        return reduce(cls.add, audits, cls())
+    def sum(cls, logs: Iterable["ReadLog"]) -> "ReadLog":
+        return reduce(cls.add, logs, cls())
 
     def to_json(self) -> dict[str, Any]:
-        return {name: sorted(value) if isinstance(value, set) else value for name, value in vars(self).items() if value}
+        stored = {name: value for name, value in vars(self).items() if value and name != "kernels"}
+        return {name: sorted(value) if isinstance(value, set) else value for name, value in stored.items()}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Audit":
+    def from_json(cls, saved: dict[str, Any]) -> "ReadLog":
         empty = cls()
         return cls(**{name: type(getattr(empty, name))(value) for name, value in saved.items()})
 
@@ -87,16 +106,18 @@ class Records(NamedTuple):
 
     table: pa.Table
     file: str
-    audit: Audit
+    log: ReadLog
     fixed: bool = True
+    label: str | None = None
+    """The column that the format itself takes for the label."""
 
 
 class Reading:
     """A reader's hold on one piece: the options, and the account since the last batch."""
 
-    def __init__(self, piece: Piece, options: Options, every_column: bool = False) -> None:
+    def __init__(self, piece: Piece, options: InputOptions, every_column: bool = False) -> None:
         self.piece, self.options, self.every_column = piece, options, every_column
-        self.audit = Audit()
+        self.log = ReadLog()
 
     def refuse(self, at: int | None, problem: str, unit: str = "line") -> InputError:
         return InputError(f"{self.piece.path}{'' if at is None else f', {unit} {at}'}: {problem}")
@@ -104,21 +125,23 @@ class Reading:
     def reject(self, at: int, reason: str, problem: str, record: str, unit: str = "line") -> None:
         """A bad record: the end of the run, or an entry in the account if the user chose to skip."""
         if self.options.on_bad_record == "fail":
-            raise self.refuse(at, f"{problem} Correct it, or pass --on-bad-record skip.", unit)
-        self.audit.rejected[reason] += 1
-        if len(self.audit.samples) < SAMPLES:
+            other = f" If the file is not {self.piece.format}, pass --format." if at == 1 else ""
+            raise self.refuse(at, f"{problem}{other} Correct it, or pass --on-bad-record skip.", unit)
+        self.log.rejected[reason] += 1
+        if len(self.log.samples) < SAMPLES:
             sample = {"file": self.piece.path, "at": at, "unit": unit, "reason": reason, "record": record[:500]}
-            self.audit.samples.append(sample)
+            self.log.samples.append(sample)
 
     def warn(self, kind: str, message: str) -> None:
-        self.audit.warnings.setdefault(kind, f"{self.piece.path}: {message}")
+        self.log.warnings.setdefault(kind, f"{self.piece.path}: {message}")
 
     def batch(self, table: pa.Table, fixed: bool = True) -> Records:
-        audit, self.audit = self.audit, Audit()
+        log, self.log = self.log, ReadLog()
+        log.formats.add(self.piece.format)
         for name, value in self.piece.columns:
             if name not in table.column_names:
                 table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
-        return Records(table, self.piece.path, audit, fixed)
+        return Records(table, self.piece.path, log, fixed)
 
     def too_large(self, at: int | None) -> InputError:
         return self.refuse(at, f"a record is over the limit of {LARGEST_RECORD >> 20} MB. Split or remove it.")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 from fsspark import journal
 from fsspark.errors import InputError
@@ -23,7 +23,7 @@ def partition_date(path: str) -> datetime | None:
     """The innermost folder's date: date=2026-01-31, dt=20260131, 2026/01/31 or year=2026/month=1/day=31."""
     try:
         year, month, day = (int(part) for part in _DATE.findall(path)[-1] if part)
-        return datetime(year, month, day, tzinfo=UTC)
+        return datetime(year, month, day, tzinfo=timezone.utc)
     except (IndexError, ValueError):
         return None
 

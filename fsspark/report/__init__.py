@@ -1,5 +1,5 @@
 """report.html: one self-contained page from a run's files. It needs no Spark."""
 
-from fsspark.report.page import write_report
+from fsspark.report.page import evaluation_html, framed, selection_html, selection_page, write_report
 
-__all__ = ["write_report"]
+__all__ = ["evaluation_html", "framed", "selection_html", "selection_page", "write_report"]

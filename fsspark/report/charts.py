@@ -1,12 +1,16 @@
 """The geometry of a line chart. The template draws it."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 760, 380, 56, 170, 14, 46
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 520, 320, 62, 18, 14, 46
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31", "#444444")
-Line = Sequence[tuple[float, float]]
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    spread: float = 0.0
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -19,11 +23,13 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def line_chart(
-    lines: dict[str, Line], x_name: str, y_name: str, log_x: bool = False, level: tuple[str, float] | None = None
+    lines: dict[str, list[Point]], x_name: str, y_name: str, log_x: bool = False, level: tuple[str, float] | None = None
 ) -> dict[str, Any]:
     """`level` is a named value that is drawn across the chart."""
-    xs = sorted({x for line in lines.values() for x, _ in line})
-    ys = [y for line in lines.values() for _, y in line] + ([level[1]] if level else [])
+    xs = sorted({x for line in lines.values() for x, *_ in line})
+    ys = [y + side * spread for line in lines.values() for _, y, spread in line for side in (-1, 1)] + (
+        [level[1]] if level else []
+    )
     x_ticks, y_ticks = xs[:: len(xs) // 9 + 1] if log_x else _ticks(xs[0], xs[-1]), _ticks(min(ys), max(ys))
     scale = math.log if log_x else float
     start, end = scale(x_ticks[0]), scale(max(x_ticks[-1], xs[-1]))
@@ -39,13 +45,14 @@ def line_chart(
         "x_name": x_name,
         "y_name": y_name,
         "x_ticks": [(across(x), f"{x:,.10g}") for x in x_ticks],
-        "y_ticks": [(up(y), f"{y:.4g}") for y in y_ticks],
+        "y_ticks": [(up(y), f"{y:,.6g}") for y in y_ticks],
         "level": level and (up(level[1]), level[0]),
         "lines": [
             {
                 "name": name,
                 "colour": COLOURS[at % len(COLOURS)],
-                "points": [(across(x), up(y), f"{name}: {y:.4f} at {x:,}") for x, y in line],
+                "points": [(across(x), up(y), f"{name}: {y:.4f} at {x:,}") for x, y, _ in line],
+                "spreads": [(across(x), up(y - spread), up(y + spread)) for x, y, spread in line if spread],
             }
             for at, (name, line) in enumerate(lines.items())
         ],

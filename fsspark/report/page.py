@@ -1,60 +1,144 @@
 """Gathering what the page shows. Every list is capped, so the page's size does not grow with the data."""
 
+import html
+import shlex
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fsspark import __version__
 from fsspark.files import Location
-from fsspark.report.charts import line_chart
-from fsspark.report.sentences import headlines
-from fsspark.stored import read_json
+from fsspark.report.charts import Point, line_chart
+from fsspark.report.sentences import headlines, of_evaluation, title_of
+from fsspark.versioned import load_json
 
-MOST_ROWS = 50_000
-MOST_CLASSES = 60
-MOST_EDGES = 40
-MOST_POINTS = 400
+MOST_ROWS, MOST_LISTED, MOST_CLASSES, MOST_EDGES, MOST_POINTS, MOST_BARS = 50_000, 500, 60, 40, 400, 20
+TABLES = ("edges", "history", "columns", "groups", "examples")
 
 
 @cache
-def _templates() -> Environment:
+def _templates() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # the workers do without it
+
     loader = PackageLoader("fsspark.report")
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
 def write_report(folder: Location, manifest: dict[str, Any]) -> None:
-    def saved(name: str) -> dict[str, Any]:
-        return read_json(folder / name) if (folder / name).exists() else {}
+    files = {file.name: file for file in folder.children()}
+    saved = {
+        name: load_json(files[f"{name}.json"]) if f"{name}.json" in files else {}
+        for name in ("selection", "summary", "rejected")
+    }
+    tables = {
+        name: pq.ParquetFile(pa.BufferReader(files[key].read())).read()
+        for name in TABLES
+        if (key := f"{name}.parquet") in files
+    }
+    (folder / "report.html").write(_page(folder.name, manifest, tables, **saved).encode(errors="backslashreplace"))
+    if evaluation := manifest.get("evaluation"):
+        picture = _templates().from_string('{% from "chart.svg.jinja" import draw %}{{ draw(chart, legend=True) }}')
+        (folder / "curves.svg").write(picture.render(chart=_chart(evaluation["curves"], evaluation["metric"])).encode())
 
-    def table(name: str) -> pa.Table | None:
-        return pq.read_table(pa.BufferReader((folder / name).read())) if (folder / name).exists() else None
 
-    summary, edges, history = saved("summary.json"), table("edges.parquet"), table("history.parquet")
-    powers = enumerate(summary.get("df_by_power_of_two", []))
-    curves = _curves(manifest["evaluation"]) if "evaluation" in manifest else {}
+def _manifest_of(selection: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
+    known = {"kind": selection["kind"], "documents": selection["documents"], "categories": {}, "warnings": []}
+    chosen = {"command": "select", "method": selection["method"], "selected": len(selection["features"])}
+    return known | {"version": __version__} | about | selection["details"] | chosen
+
+
+def selection_page(selection: dict[str, Any], about: dict[str, Any], tables: Mapping[str, pa.Table]) -> str:
+    """The page of a selection that has no run. Each category's leading terms are then those that point to it."""
+    markers: dict[str, list[str]] = {}
+    for feature, category in zip(selection["features"], selection["categories"], strict=False):
+        if category and len(markers.setdefault(category, [])) < 10:
+            markers[category].append(feature)
+    return _page(
+        "", _manifest_of(selection, about), tables, selection, {"markers": dict(sorted(markers.items())[:200])}, {}
+    )
+
+
+def selection_html(selection: dict[str, Any], about: dict[str, Any]) -> str:
+    """For a notebook. It has no script, and no style sheet that could reach the other cells."""
+    manifest, shown = _manifest_of(selection, about), _features(selection, {})
+    rows = list(zip(*(values[:MOST_BARS] for _, values in shown["columns"]), strict=True)) if shown else []
+    names = [name for name, _ in shown["columns"]] if shown else []
+    return str(
+        _templates()
+        .get_template("notebook.html.jinja")
+        .render(lines=headlines(manifest), names=names, rows=rows, chart=None)
+    )
+
+
+def evaluation_html(evaluation: dict[str, Any]) -> str:
+    points, chart = evaluation["curves"], _chart(evaluation["curves"], evaluation["metric"])
+    names = ["method", "k", evaluation["metric"].replace("-", "_"), "spread"]
+    rows = [[point[name] for name in names] for point in points]
+    return str(
+        _templates()
+        .get_template("notebook.html.jinja")
+        .render(lines=of_evaluation(evaluation), names=names, rows=rows, chart=chart)
+    )
+
+
+def framed(page: str) -> str:
+    style = "width:100%;height:40rem;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+def _page(
+    run: str,
+    manifest: dict[str, Any],
+    tables: Mapping[str, pa.Table],
+    selection: dict[str, Any],
+    summary: dict[str, Any],
+    rejected: dict[str, Any],
+) -> str:
+    rows: dict[str, list[Any]] = {
+        name: tables[name].to_pylist() if name in tables else [] for name in ("columns", "groups", "examples")
+    }
+    powers, evaluation = enumerate(summary.get("df_by_power_of_two", [])), manifest.get("evaluation")
+    best = manifest.get("best") or dict(zip(selection.get("features", []), selection.get("scores", []), strict=True))
+    examples: dict[str, list[str]] = {}
+    for row in rows["examples"]:
+        examples.setdefault(row["feature"], []).append(row["snippet"])
     page = (
         _templates()
         .get_template("report.html.jinja")
         .render(
-            run=folder.name,
+            run=run,
             manifest=manifest,
+            title=title_of(manifest),
             headlines=list(headlines(manifest)),
-            features=_features(saved("selection.json"), manifest),
-            classes=sorted(manifest["categories"].items(), key=lambda item: -item[1])[:MOST_CLASSES],
+            leading=list(best.items())[:MOST_BARS],
+            features=_features(selection, manifest),
+            classes=sorted(
+                manifest["categories"].items(), key=lambda item: -item[1] * (manifest.get("target") != "numeric")
+            )[:MOST_CLASSES],
             df=[(f"{1 << p:,} to {(2 << p) - 1:,}" if p else "1", terms) for p, terms in powers if terms or p],
             markers=summary.get("markers", {}),
-            rejected=saved("rejected.json").get("records", []),
-            edges=[] if edges is None else edges[:MOST_EDGES].to_pylist(),
-            progress=None if history is None else _progress(history, manifest["search"]),
-            curves=curves,
+            rejected=rejected.get("records", []),
+            edges=tables["edges"][:MOST_EDGES].to_pylist() if "edges" in tables else [],
+            progress=_progress(tables["history"], manifest["search"]) if "history" in tables else None,
+            left_out=[row for row in rows["columns"] if row["status"] == "left out"],
+            columns=[row for row in rows["columns"] if row["status"] != "left out"],
+            most=MOST_LISTED,
+            groups=[row | {"ban": shlex.quote(",".join(row["terms"]))} for row in rows["groups"][:MOST_BARS]],
+            examples=examples,
+            evaluation=evaluation,
+            charts={
+                key: _chart(evaluation[key], evaluation["metric"])
+                for key in ("curves", "with_leak")
+                if key in evaluation
+            }
+            if evaluation
+            else {},
         )
     )
-    (folder / "report.html").write(page.encode(errors="backslashreplace"))
-    if curves:
-        picture = _templates().from_string('{% from "chart.svg.jinja" import draw %}{{ draw(chart) }}')
-        (folder / "curves.svg").write(picture.render(chart=curves[manifest["evaluation"]["metric"]]).encode())
+    return str(page)
 
 
 def _features(selection: dict[str, Any], manifest: dict[str, Any]) -> dict[str, Any] | None:
@@ -63,8 +147,14 @@ def _features(selection: dict[str, Any], manifest: dict[str, Any]) -> dict[str, 
     if not selection.get("features"):
         return None
     named = {"score": "scores", "df": "df", "points to": "categories", "partner": "partners"}
-    columns = _ranked(selection["features"], **{name: selection[key] for name, key in named.items() if selection[key]})
-    return {"title": "Selection", "total": len(selection["features"]), "columns": columns}
+    others = {name: selection[key] for name, key in named.items() if selection[key]}
+    if stability := selection["details"].get("stability"):
+        others["stability"] = [stability["shares"][name] for name in selection["features"]]
+    return {
+        "title": "Every selected feature",
+        "total": len(selection["features"]),
+        "columns": _ranked(selection["features"], **others),
+    }
 
 
 def _ranked(features: Any, **others: Any) -> list[tuple[str, list[Any]]]:
@@ -72,18 +162,17 @@ def _ranked(features: Any, **others: Any) -> list[tuple[str, list[Any]]]:
     return [(name, list(values)[:MOST_ROWS]) for name, values in columns.items()]
 
 
-def _curves(evaluation: dict[str, Any]) -> dict[str, Any]:
-    charts = {}
-    for metric in ("f1-micro", "f1-macro"):
-        lines: dict[str, list[tuple[float, float]]] = {}
-        for point in evaluation["curves"]:
-            lines.setdefault(point["method"], []).append((point["k"], point[metric.replace("-", "_")]))
-        (everything, level), *_ = lines.pop("all")
-        charts[metric] = line_chart(dict(lines), "features", metric, True, (f"all {everything:,} features", level))
-    return charts
+def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:
+    lines: dict[str, list[Point]] = {}
+    for point in points:
+        lines.setdefault(point["method"], []).append(
+            Point(point["k"], point[metric.replace("-", "_")], point["spread"] or 0)
+        )
+    everything, level, _ = lines.pop("all")[0]
+    return line_chart(lines, "features", metric, True, (f"all {everything:,} features", level))
 
 
 def _progress(history: pa.Table, search: dict[str, Any]) -> dict[str, Any]:
     rows = history.select(["evaluations", "best_value"]).to_pylist()
-    line = [(row["evaluations"], row["best_value"]) for row in rows[:: len(rows) // MOST_POINTS + 1] + rows[-1:]]
+    line = [Point(row["evaluations"], row["best_value"]) for row in rows[:: len(rows) // MOST_POINTS + 1] + rows[-1:]]
     return line_chart({"best so far": line}, "subsets evaluated", search["measure"][0])

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from fsspark.errors import listing
+
 STOPS = {
     "finished": "it ran to its end",
     "patience": "it stopped improving (--patience)",
@@ -16,13 +18,26 @@ def _count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def _noun(manifest: dict[str, Any]) -> str:
+    return {"table": "column", "text": "term", "tokens": "term"}.get(manifest.get("kind") or "", "feature")
+
+
+def title_of(manifest: dict[str, Any]) -> str:
+    if manifest["command"] == "transform":
+        return f"{_count(manifest['documents'], 'record')} as vectors"
+    if evaluation := manifest.get("evaluation"):
+        return f"{_count(evaluation['recommendation']['k'], _noun(manifest))} recommended"
+    if "selected" in manifest:
+        return f"{_count(manifest['selected'], _noun(manifest))} selected"
+    return f"{_count(manifest['features'], _noun(manifest))} scored"
+
+
 def headlines(manifest: dict[str, Any]) -> Iterator[str]:
-    kind = manifest.get("kind")
-    read = _count(manifest["documents"], "row" if kind == "table" else "document")
-    features = _count(
-        manifest["features"], {"table": "column", "text": "term", "tokens": "term"}.get(kind or "", "feature")
-    )
-    if classes := len(manifest["categories"]):
+    read = _count(manifest["documents"], "row" if manifest.get("kind") == "table" else "document")
+    features = _count(manifest["features"], _noun(manifest)) if "features" in manifest else f"the {_noun(manifest)}s"
+    if manifest.get("target") == "numeric":
+        read += " with a numeric target"
+    elif classes := len(manifest["categories"]):
         read += f" in {_count(classes, 'category', 'categories')}"
     if manifest["command"] == "transform":
         yield f"Wrote {read} as vectors of {features}, to vectors.parquet."
@@ -32,12 +47,27 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
         yield f"Scored {features}, from {read}."
     if manifest["command"] != "transform" and manifest.get("method", "").endswith("round-robin"):
         yield "The categories took turns, so each score is for one category, and they are not in falling order."
+    if verdicts := manifest.get("boruta"):
+        yield (
+            f"{len(verdicts['confirmed']):,} are confirmed, "
+            f"{len(verdicts['tentative']):,} tentative and {len(verdicts['rejected']):,} rejected."
+        )
+    if stability := manifest.get("stability"):
+        yield (
+            f"On {stability['repeats']:,} random halves of the rows, "
+            f"the stability is {stability['index']:.2f} (1 is always the same, and 0 is chance)."
+        )
     if "search" in manifest:
         yield from _search(manifest["search"])
     if "evaluation" in manifest:
-        yield from _evaluation(manifest["evaluation"])
+        yield from of_evaluation(manifest["evaluation"])
     if files := manifest.get("files"):
         yield f"Files: {files['counted']:,} counted, {files['reused']:,} reused, {files['dropped']:,} dropped."
+    if manifest.get("drift"):
+        yield (
+            f"The new files' drift is {manifest['drift']:.2f} (0 is like the earlier files, "
+            "and 1 is nothing like them)."
+        )
     if changes := manifest.get("changes"):
         entered, left = changes["entered_count"], changes["left_count"]
         yield f"Since the last run {entered:,} entered and {left:,} left; the overlap is {changes['overlap']:.1%}."
@@ -46,15 +76,27 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
 def _search(search: dict[str, Any]) -> Iterator[str]:
     held_out = f", and {search['holdout_value']:.4f} on the held-out rows" if "holdout_value" in search else ""
     yield f"Its {search['measure'][0]} is {search['value']:.4f}{held_out}."
+    if "holdout_prediction" in search:
+        yield (
+            f"A model of the subset has {search['holdout_metric']} {search['holdout_prediction']:.4f} on the "
+            "held-out rows, "
+            f"where a guess has {search['holdout_guess']:.4f}."
+        )
     proof = "The subset is proved optimal." if search["optimal"] else "The subset is not proved optimal."
     yield f"The search evaluated {_count(search['evaluations'], 'subset')}, and {STOPS[search['stopped_by']]}. {proof}"
 
 
-def _evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
+def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
     metric, advice = evaluation["metric"], evaluation["recommendation"]
     yield f"With all features, {metric} is {evaluation['baseline']:.4f}; the best selection has {advice['best']:.4f}."
+    if advice.get("ban"):
+        yield f"These figures leave out {listing(advice['ban'])}, as an identifier or a suspected leak."
+    if leaky := evaluation.get("with_leak"):
+        yield f"With the suspected leak, {metric} is {leaky[0][metric.replace('-', '_')]:.4f} with all features."
+    spread = f" ± {advice['spread']:.4f} over the folds" if advice.get("spread") is not None else ""
     yield (
-        f"Recommended: {advice['method']} with k = {advice['k']:,} ({advice['value']:.4f}), "
-        f"the smallest within {advice['tolerance']:g} of the best selection."
+        f"Recommended: {advice['method']} with k = {advice['k']:,} ({advice['value']:.4f}{spread}), "
+        f"the smallest within {advice['tolerance']:.3g} of the best selection."
     )
-    yield f"  {advice['command']}"
+    if "command" in advice:
+        yield f"  {advice['command']}"

@@ -21,11 +21,5 @@ def sheet(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
 
 
 def selection_sheet(selection: Selection) -> bytes:
-    columns = {
-        "rank": range(1, len(selection) + 1),
-        "feature": selection.features,
-        "score": selection.scores,
-        "df": selection.df,
-        "category": selection.categories or [""] * len(selection),
-    } | ({"partner": selection.partners} if selection.partners else {})
+    columns = selection.columns()
     return sheet(list(columns), zip(*columns.values(), strict=True))

@@ -6,13 +6,14 @@ therefore share nothing that either writes.
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
+from fsspark.errors import DamageError
 from fsspark.files import Location
 from fsspark.store.runs import MANIFEST, Output, Run
-from fsspark.stored import read_json, write_json
+from fsspark.versioned import load_json, save_json
 
 STATE = "state.json"
 LONGEST_RUN = timedelta(days=1)
@@ -27,6 +28,9 @@ class Counted(NamedTuple):
     """Empty where the file's counts are not stored, as for tables."""
     documents: int
     audit: dict[str, Any]
+    """Its ReadLog."""
+    checksum: int | None = None
+    """Of its counts. Format 1 has none."""
 
 
 class State(NamedTuple):
@@ -36,13 +40,13 @@ class State(NamedTuple):
 
     def save(self, run: Run) -> None:
         files = {path: counted._asdict() for path, counted in self.files.items()}
-        write_json(run.folder / STATE, {"recipe": self.recipe, "files": files}, indent=None)
+        save_json(run.folder / STATE, {"recipe": self.recipe, "files": files}, indent=None, checked=True)
 
     @classmethod
     def of(cls, run: Run | None) -> "State | None":
         if run is None or not (run.folder / STATE).exists():
             return None
-        saved = read_json(run.folder / STATE)
+        saved = load_json(run.folder / STATE)
         return cls(saved["recipe"], {path: Counted(**counted) for path, counted in saved["files"].items()})
 
     @property
@@ -76,7 +80,7 @@ def prune(output: Output, keep: int) -> int:
     folders, segments = (_ours((output.folder / name).children()) for name in ("runs", "state"))
     needed = set()
     for claim in _ours((output.folder / "running").children()):
-        if datetime.now(UTC) - (Run(claim).started or datetime.now(UTC)) > LONGEST_RUN:
+        if datetime.now(timezone.utc) - (Run(claim).started or datetime.now(timezone.utc)) > LONGEST_RUN:
             claim.delete()
             continue
         needed.add(claim.name)
@@ -88,7 +92,7 @@ def prune(output: Output, keep: int) -> int:
     for folder in old:
         output.remove(Run(folder))
     for run in output.runs():
-        with _unless_gone(run.folder / MANIFEST):
+        with _unless_gone(run.folder / MANIFEST), suppress(DamageError):  # a damaged state can use no segment
             needed |= state.segments if (state := State.of(run)) else set()
     for folder in segments:
         if folder.name not in needed:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fsspark.options import Options
+from fsspark.options import RescoreOptions
 from fsspark.selection import Selection
 from fsspark.store.runs import Run
 
@@ -16,7 +16,7 @@ def changes_since(before: Run, selection: Selection, sizes: dict[str, int]) -> d
     entered = [name for name in selection.features if name not in old]
     left = [name for name in before.selection.features if name not in new]
     shifts = {name: [old_sizes.get(name, 0), sizes.get(name, 0)] for name in sorted({*old_sizes, *sizes})}
-    larger = max(len(old), len(new))
+    larger = max(len(old), len(new), 1)
     return {
         "since": before.id,
         "entered": entered[:MOST_NAMES],
@@ -31,7 +31,7 @@ def changes_since(before: Run, selection: Selection, sizes: dict[str, int]) -> d
     }
 
 
-def tripped_guards(facts: dict[str, Any], options: Options) -> Iterator[str]:
+def tripped_guards(facts: dict[str, Any], options: RescoreOptions) -> Iterator[str]:
     documents, rejected = facts["documents"], sum(facts["rejected"].values())
     if options.min_documents is not None and documents < options.min_documents:
         yield f"There are {documents:,} documents, fewer than --min-documents {options.min_documents:,}."
@@ -39,3 +39,10 @@ def tripped_guards(facts: dict[str, Any], options: Options) -> Iterator[str]:
         yield f"{rejected:,} of {documents + rejected:,} records were rejected, more than --max-rejected {most:g}."
     if options.max_churn is not None and (churn := facts.get("changes", {}).get("churn", 0)) > options.max_churn:
         yield f"{churn:.1%} of the selection changed, more than --max-churn {options.max_churn:g}."
+    if options.max_drift is not None and (drift := facts.get("drift") or 0) > options.max_drift:
+        yield (
+            f"The new files' drift is {drift:.2f}, more than --max-drift {options.max_drift:g}: "
+            "their labels may be shuffled or leaked."
+        )
+    if not facts["selected"]:
+        yield "Nothing was selected."

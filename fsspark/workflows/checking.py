@@ -1,21 +1,23 @@
 """What can be refused from the options alone, before Spark takes its seconds to start."""
 
 from fsspark.errors import InputError
-from fsspark.methods import evaluating, registry
+from fsspark.methods import comparison, registry
 from fsspark.methods.search_request import settled
 from fsspark.options import GROUPS, Options
+from fsspark.readers.formats import check_format
 from fsspark.readers.tokeniser import tokeniser_of
 from fsspark.readers.window import window_length
 
 
 def check_options(command: str, options: Options) -> None:
     tokeniser_of(options)
+    check_format(options.format)
     if "select" in GROUPS[command]:
         registry.method_name(options)
     if command == "search":
         settled(options)
     if command == "evaluate":
-        evaluating.methods_of(options)
+        comparison.methods_of(options)
     if command == "transform":
         run_to_apply(options)
     check_window(options)

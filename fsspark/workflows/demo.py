@@ -4,12 +4,12 @@ import ast
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from pyspark.sql import SparkSession
+import pyarrow as pa
 
 from fsspark import journal
 from fsspark.options import Options
-from fsspark.spark.corpus import Inputs
 from fsspark.store.runs import Run
 from fsspark.workflows.selecting import select
 
@@ -25,6 +25,8 @@ def docstrings() -> Iterator[tuple[str, str]]:
                     yield package, text
 
 
-def demo(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Run:
+def demo(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     journal.note("The corpus is the docstrings of Python's standard library, each labelled with its package.")
-    return select(spark, spark.createDataFrame(list(docstrings()), "label string, text string"), out, options, "demo")
+    return select(
+        engine, pa.table(list(zip(*docstrings(), strict=True)), names=["label", "text"]), out, options, "demo"
+    )

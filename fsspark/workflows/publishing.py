@@ -3,141 +3,135 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import datetime, timezone
 from functools import reduce
 from operator import add
 from typing import Any
 
-from pyspark.sql import SparkSession
-
 from fsspark import __version__, journal
-from fsspark.core.ranking.terms import CELL_SCHEMA, TermBlock
+from fsspark.core.tokens import Tokeniser
+from fsspark.core.words import RULES
+from fsspark.engines.base import Engine
+from fsspark.engines.choice import engine_of
 from fsspark.errors import InputError
-from fsspark.files import locate
-from fsspark.methods.dataset import Dataset, Features
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.registry import meaning_of
 from fsspark.options import GROUPS, Options, flag
-from fsspark.readers.records import Audit
+from fsspark.readers.records import ReadLog
 from fsspark.readers.tokeniser import tokeniser_of
 from fsspark.report import write_report
 from fsspark.selection import Selection
-from fsspark.spark import session
-from fsspark.spark.columns import Columns
-from fsspark.spark.corpus import Corpus, Inputs, open_corpus
-from fsspark.spark.parquet import write_table, write_tables
-from fsspark.store.runs import MANIFEST, Output, Run, find_run
+from fsspark.steps.corpus import Corpus, open_corpus, paths_in
+from fsspark.steps.features import Features
+from fsspark.steps.parquet import write_table
+from fsspark.store.runs import MANIFEST, Output, Run, find_run, now
 from fsspark.store.sheets import selection_sheet
-from fsspark.stored import write_json
+from fsspark.versioned import save_json
 
 MOST_SKIPPED = 1000
-
-
-def _names(inputs: Inputs) -> list[str]:
-    """The paths or tables that were named; none for a DataFrame."""
-    return [str(name) for name in inputs] if isinstance(inputs, list | tuple) else []
 
 
 class Job:
     """One command's run, from its inputs to LATEST."""
 
-    def __init__(self, spark: SparkSession, command: str, out: str, options: Options, notes: journal.Journal) -> None:
-        self.spark, self.command, self.options, self._notes = spark, command, options, notes
-        self.output = Output(locate(out, spark), spark)
+    def __init__(self, engine: Engine, command: str, out: str, options: Options, notes: journal.Journal) -> None:
+        self.engine, self.command, self.options, self._notes = engine, command, options, notes
+        self.output = Output(engine.locate(out), engine.session)
+        if not self.output.folder.writable:
+            raise self.output.folder.cannot_write()
         if self.output.folder.exists() and not self.output.folder.is_folder():
             raise InputError(f"{self.output.folder} is a file. Give a folder to -o.")
-        self.facts: dict[str, Any] = {"inputs": []}
+        self.facts: dict[str, Any] = {"inputs": [], "listed": now()}
         """What the manifest will say."""
-        self._tasks, self._start = session.tasks_by_executor(spark), time.perf_counter()
+        self._tasks, self._start = engine.tasks_by_executor(), time.perf_counter()
 
-    def corpus(self, inputs: Inputs, options: Options | None = None) -> Corpus:
-        options = options or self.options
-        out, names = self.output.folder, _names(inputs)
-        for name in names if options.format != "catalog" else ():
-            if locate(name, self.spark).holds(out):
+    def corpus(self, inputs: Any) -> Corpus:
+        out, names = self.output.folder, paths_in(inputs)
+        for name in names if self.options.format != "catalog" else ():
+            if self.engine.locate(name).holds(out):
                 raise InputError(f"The output {out} is inside the input {name}. Choose an -o outside it.")
         with journal.stage("Listing files"):
-            corpus = open_corpus(self.spark, inputs, options)
+            corpus = open_corpus(self.engine, inputs, self.options)
+        self.facts["listed"] = now()
         for root in corpus.listing.roots:
             if root.holds(out) or (out / "runs").holds(root):
                 raise InputError(f"The input {root} and the output {out} overlap. Choose another -o.")
         self.facts["inputs"] += names
         return corpus
 
-    def dataset(self, inputs: Inputs) -> Dataset:
+    def dataset(self, inputs: Any, rules: int = RULES) -> Dataset:
         """A corpus; or, where the inputs are earlier runs, the sum of their counts."""
-        names = _names(inputs) if self.options.format is None else []
-        runs = [find_run(name, self.spark) for name in names]
+        names = paths_in(inputs) if self.options.format is None else []
+        runs = [find_run(name, self.engine) for name in names]
         if not any(runs):
-            return Dataset(self.options, self.corpus(inputs))
+            return Dataset(self.options, replace(self.corpus(inputs), rules=rules))
         if not all(runs):
             raise InputError("The inputs mix runs and data. Run `fsspark score` on the data, and then give the runs.")
         defaults = Options().of_groups("input")
         for name, value in self.options.of_groups("input").items():
             if value != defaults[name] and any(run and run.manifest["options"].get(name) != value for run in runs):
                 raise InputError(f"The run was counted with another {flag(name)}. Drop it, or give the data itself.")
-        counts = reduce(add, [run.counts(self.spark) for run in runs if run])
-        if tokeniser_of(self.options) not in (tokeniser_of(Options()), counts.tokeniser):
+        counts = reduce(add, [run.counts(self.engine) for run in runs if run])
+        if tokeniser_of(self.options, counts.tokeniser.rules) not in (
+            Tokeniser(rules=counts.tokeniser.rules),
+            counts.tokeniser,
+        ):
             raise InputError("The run was counted with other tokeniser options. Drop these, or give the corpus itself.")
         self.facts["inputs"] = [run.path for run in runs if run]
         return Dataset(self.options, counts=counts)
 
-    def account(self, run: Run, audit: Audit, skipped: Sequence[str]) -> None:
+    def account(self, run: Run, log: ReadLog, skipped: Sequence[str]) -> None:
         self.facts |= {
-            "rejected": dict(audit.rejected),
+            "rejected": dict(log.rejected),
             "skipped": skipped[:MOST_SKIPPED],
             "skipped_files": len(skipped),
+            "kernel": " and ".join(sorted(log.kernels)) or None,
         }
-        if audit.samples:
-            write_json(run.folder / "rejected.json", {"records": audit.samples})
+        if log.samples:
+            save_json(run.folder / "rejected.json", {"records": log.samples})
 
-    def describe(self, run: Run, data: Dataset, features: Features) -> None:
-        totals = features.totals
-        self.facts |= {"kind": data.kind, "documents": totals.documents, "unlabelled": totals.unlabelled}
-        self.facts |= {"categories": dict(sorted(totals.sizes.items())), "features": features.count}
-        self.account(run, data.counted.audit, data.skipped)
-        if not isinstance(features, Columns):
-            with journal.stage("Summarising"):
-                write_json(run.folder / "summary.json", features.summary())
-
-    def write_scores(self, run: Run, data: Dataset, features: Features, counts: bool = True) -> None:
-        self.describe(run, data, features)
+    def write_scores(
+        self, run: Run, data: Dataset, features: Features, selected: Sequence[str] = (), counts: bool = True
+    ) -> dict[str, Any]:
+        """Gives what the report shows of them."""
+        self.facts |= data.describe(features)
+        self.account(run, data.counted.log, data.skipped)
         with journal.stage("Writing scores"):
-            if isinstance(features, Columns):
-                write_table(features.table, run.folder / "scores.parquet")
-                return
-            if counts:
-                features.counts.save(run.folder.uri)
-            write_tables(self.spark, features.scores(), features.schema, run.folder / "scores.parquet")
-            if features.score_columns:
-                write_tables(
-                    self.spark, features.each_block(TermBlock.cells), CELL_SCHEMA, run.folder / "cells.parquet"
-                )
+            if summary := features.write(run.folder, selected, counts):
+                save_json(run.folder / "summary.json", summary)
+        return summary
 
     def write_selection(self, run: Run, selection: Selection) -> None:
-        selection.save((run.folder / "selection.json").uri, self.spark)
+        save_json(run.folder / "selection.json", selection.to_json(), indent=None, checked=True)
         (run.folder / "selection.csv").write(selection_sheet(selection))
         for name, table in selection.tables.items():
             write_table(table, run.folder / f"{name}.parquet")
-        self.facts |= {"method": selection.method, "selected": len(selection)} | selection.details
+        self.facts |= {"method": selection.method, "selected": len(selection), "score": meaning_of(selection.method)}
+        self.facts |= selection.details
 
     def publish(self, run: Run, latest: bool = True) -> Run:
         manifest = {
             "version": __version__,
             "command": self.command,
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "options": self.options.of_groups(*GROUPS[self.command]) | {"seed": self.options.seed},
             **self.facts,
             "warnings": self._notes.warnings,
+            "notes": self._notes.notes,
             "timings": self._notes.timings | {"total": round(time.perf_counter() - self._start, 3)},
-            "spark": session.describe(self.spark, self._tasks),
+            "engine": self.engine.name,
+            "spark": self.engine.describe(self._tasks),
         }
         write_report(run.folder, manifest)
-        write_json(run.folder / MANIFEST, manifest)
+        save_json(run.folder / MANIFEST, manifest)
         if latest:
-            self.output.point_to(run)
+            self.output.publish(run)
         return run
 
 
 @contextmanager
-def job(spark: SparkSession, command: str, out: str, options: Options) -> Iterator[Job]:
+def job(engine: Any, command: str, out: str, options: Options) -> Iterator[Job]:
+    """`engine` is an engine, a Spark session, or None for the embedded engine."""
     with journal.recording() as notes:
-        yield Job(spark, command, out, options, notes)
+        yield Job(engine_of(engine), command, out, options, notes)

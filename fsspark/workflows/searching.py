@@ -1,22 +1,22 @@
 """`search`."""
 
-from pyspark.sql import SparkSession
+from typing import Any
 
 from fsspark.methods.search_request import settled
-from fsspark.methods.searching import Search
+from fsspark.methods.subset_search import Search
 from fsspark.options import Options
-from fsspark.spark.corpus import Inputs
 from fsspark.store.checkpoints import Checkpoints
 from fsspark.store.runs import Run
 from fsspark.workflows.publishing import job
 
 
-def search(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Run:
-    with job(spark, "search", out, settled(options)) as work:
-        problem = Search(work.dataset(inputs))
-        selection = problem.run(Checkpoints(work.output.folder))
+def search(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    with job(engine, "search", out, settled(options)) as work:
+        checkpoints = Checkpoints(work.output.folder)
+        problem = Search(work.dataset(inputs, checkpoints.rules(work.options)))
+        selection = problem.run(checkpoints)
         with work.output.draft() as run:
-            work.write_scores(run, problem.data, problem.features, counts=not options.holdout)
+            work.write_scores(run, problem.data, problem.features, selection.features, counts=not options.holdout)
             work.write_selection(run, selection)
             work.facts["held_out"] = problem.documents - work.facts["documents"]
             work.facts["documents"] = problem.documents

@@ -1,18 +1,18 @@
 """`score` and `select`."""
 
-from pyspark.sql import SparkSession
+from typing import Any
 
 from fsspark.methods import registry
 from fsspark.methods.dataset import Dataset
+from fsspark.methods.explaining import with_explanations
 from fsspark.options import Options
 from fsspark.selection import Selection
-from fsspark.spark.corpus import Inputs
 from fsspark.store.runs import Run
 from fsspark.workflows.publishing import Job, job
 
 
-def score(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Run:
-    with job(spark, "score", out, options) as work:
+def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    with job(engine, "score", out, options) as work:
         data = work.dataset(inputs)
         features = data.features(labels=True)
         best = registry.select(data, options.updated(method="ig", k=min(features.count, 20)))
@@ -22,15 +22,16 @@ def score(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Ru
             return work.publish(run)
 
 
-def select(spark: SparkSession, inputs: Inputs, out: str, options: Options, command: str = "select") -> Run:
-    with job(spark, command, out, options) as work:
+def select(engine: Any, inputs: Any, out: str, options: Options, command: str = "select") -> Run:
+    with job(engine, command, out, options) as work:
         data = work.dataset(inputs)
-        selection = registry.select(data)
+        selection = with_explanations(registry.select(data), data)
         with work.output.draft() as run:
             write_selected(work, run, data, selection)
             return work.publish(run)
 
 
-def write_selected(work: Job, run: Run, data: Dataset, selection: Selection) -> None:
-    work.write_scores(run, data, registry.METHODS[selection.method].features(data))
+def write_selected(work: Job, run: Run, data: Dataset, selection: Selection) -> dict[str, Any]:
+    summary = work.write_scores(run, data, registry.METHODS[selection.method].features(data), selection.features)
     work.write_selection(run, selection)
+    return summary

@@ -1,96 +1,141 @@
 """`transform`: records in, the same records with a vector in place of their text out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
-from pyspark.sql import SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from fsspark import journal
+from fsspark.core.arrays import Array, FloatArray
+from fsspark.core.documents import SPARSE
+from fsspark.core.spark_types import PARQUET_KEY, as_vectors, storable, vector_field
+from fsspark.errors import listing
 from fsspark.options import Options
 from fsspark.readers.checks import check_records
-from fsspark.readers.layout import Header
-from fsspark.readers.records import Audit, Records
-from fsspark.selection import Selection
-from fsspark.spark.blocks import collect, to_frame
-from fsspark.spark.corpus import Inputs
-from fsspark.spark.parquet import write_frame
-from fsspark.spark.vectors import as_vectors, vector_field
+from fsspark.readers.formats import PieceReader
+from fsspark.readers.names import Header
+from fsspark.readers.records import ReadLog, Records
+from fsspark.selection import FROM_SPARKS_LIBSVM, Selection
+from fsspark.steps.parquet import write_tables
 from fsspark.store.runs import Run, load
 from fsspark.workflows.checking import run_to_apply
 from fsspark.workflows.publishing import job
 
+MANY_UNSEEN, MANY_EMPTY = 0.1, 0.5
 
-def transform(spark: SparkSession, inputs: Inputs, out: str, options: Options) -> Run:
-    fitted = load(run_to_apply(options), spark)
-    selection = fitted.selection
+
+class _Read(NamedTuple):
+    """What a first pass finds: the columns to pass through, the rows, and the log."""
+
+    schema: pa.Schema
+    rows: int
+    log: ReadLog
+
+    def plus(self, other: "_Read") -> "_Read":
+        return _Read(_unify([self.schema, other.schema]), self.rows + other.rows, self.log.add(other.log))
+
+
+def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    fitted = load(run_to_apply(options), engine)
+    selection, trained = replace(fitted.selection, about={}), fitted.manifest["options"]
     selection.check_values(options.values)
     options = replace(
         options,
         table=selection.kind == "table",
         text_column=options.text_column or tuple(selection.text_columns),
-        label_column=options.label_column or fitted.manifest["options"].get("label_column"),
-        exclude=options.exclude or tuple(fitted.manifest["options"].get("exclude", ())),
+        label_column=options.label_column or trained.get("label_column"),
+        exclude=options.exclude or tuple(trained.get("exclude", ())),
     )
+    with job(engine, "transform", out, options) as work:
+        corpus, shared = work.corpus(inputs), work.engine.share(selection)
 
-    def survey(batches: Iterable[Records]) -> Iterator[tuple[pa.Schema, int, Audit]]:
-        schema, rows, audit = pa.schema([]), 0, Audit()
-        for records in batches:
-            schema = _unify([schema, records.table.select(_kept(records, selection, options)).schema])
-            rows, audit = rows + len(records.table), audit.add(records.audit)
-        yield schema, rows, audit
+        def look(records: Records) -> _Read:
+            records.log.columns.update(records.table.column_names)
+            kept = records.table.select(_kept(records, shared.value, options))
+            return _Read(_unify([kept.schema]), len(records.table), records.log)
 
-    def convert(batches: Iterable[Records]) -> Iterator[pa.Table]:
-        for table, file, _, fixed in batches:
-            columns = selection.columns_in(table.column_names, options, file, fixed)
-            vectors = as_vectors(selection.vectors(table, columns, options.values))
-            kept = [_column(table, field) for field in schema]
-            yield pa.table([*kept, vectors], names=[*schema.names, name])
+        def convert(records: Records) -> tuple[pa.Table, Array]:
+            vectors, tally = _vectors(records, shared.value, options)
+            return pa.table([*(_column(records.table, field) for field in found.schema), vectors], schema=schema), tally
 
-    with job(spark, "transform", out, options) as work:
-        corpus = work.corpus(inputs)
         with journal.stage("Checking records"):
-            found = collect(corpus.source.records(survey, options, every_column=True))
-        schema, documents = _unify([own for own, *_ in found]), sum(rows for _, rows, _ in found)
-        audit = Audit.sum(own for *_, own in found)
-        check_records(audit, documents)
-        name = "selected_features" if Header(schema.names).find("features") else "features"
-        layout = from_arrow_schema(schema).add(vector_field(name, selection.features))
+            looks = corpus.source.records(PieceReader(partial(map, look), options, every_column=True))
+            found = looks.fold(_Read.plus, _Read(pa.schema([]), 0, ReadLog()))
+        check_records(found.log, found.rows)
+        selection.columns_in(sorted(found.log.columns), options, "Every record")
+        name = "selected_features" if Header(found.schema.names).find("features") else "features"
+        schema = found.schema.append(vector_field(name, selection.features))
         with work.output.draft() as run, journal.stage("Writing vectors"):
-            vectors = corpus.source.records(convert, options, every_column=True)
-            write_frame(to_frame(spark, vectors, layout), run.folder / "vectors.parquet")
-            work.facts |= {"documents": documents, "categories": {}, "features": len(selection), "applied": fitted.path}
-            work.account(run, audit, corpus.listing.skipped)
+            converted = corpus.source.records(PieceReader(partial(map, convert), options, every_column=True)).keep()
+            write_tables(converted.map(lambda pair: pair[0]), schema, run.folder / "vectors.parquet")
+            work.facts |= {
+                "documents": found.rows,
+                "categories": {},
+                "features": len(selection),
+                "applied": fitted.path,
+            }
+            work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add) / found.rows)
+            work.account(run, found.log, corpus.listing.skipped)
             work.write_selection(run, selection)
             return work.publish(run)
 
 
+def _vectors(records: Records, selection: Selection, options: Options) -> tuple[pa.Array, Array]:
+    """The vectors; and how many are empty, followed by how many values of each column were never seen."""
+    table = records.table
+    if FROM_SPARKS_LIBSVM.encode() in (table.schema.metadata or {}).get(PARQUET_KEY, b""):
+        selection = selection.renumbered()
+    columns = selection.columns_in(table.column_names, options, records.file, records.fixed)
+    matrix = selection.vectors(table, columns, options.values)
+    if selection.kind != "table":
+        return as_vectors(matrix), np.array([np.count_nonzero(np.diff(matrix.indptr) == 0)])
+    codes = (
+        matrix if selection.check_values(options.values) == "codes" else selection.vectors(table, columns, "codes")
+    ).toarray()
+    sizes = np.array([coding.size for coding in selection.bins])
+    return as_vectors(matrix), np.append((codes >= sizes - 1).all(axis=1).sum(), (codes == sizes).sum(axis=0))
+
+
+def _coverage(selection: Selection, shares: FloatArray) -> dict[str, Any]:
+    empty, unseen = float(shares[0]), dict(zip(selection.features, shares[1:].tolist(), strict=False))
+    if strange := [name for name, share in unseen.items() if share > MANY_UNSEEN]:
+        journal.warn(
+            f"In {listing(strange)}, up to {max(unseen.values()):.0%} of the values were never seen in "
+            "fitting. Check how they are spelt."
+        )
+    if empty > MANY_EMPTY:
+        journal.warn(
+            f"{empty:.0%} of the vectors are empty: their records hold nothing that the selection knows. "
+            "Check the input's columns."
+        )
+    return {"empty_vectors": empty, "unseen": unseen}
+
+
 def _kept(records: Records, selection: Selection, options: Options) -> list[str]:
     """Every column but the text; of a table, the selected columns, the label and those that were excluded."""
-    names = records.table.column_names
+    names = [name for name in records.table.column_names if name]
     read = selection.columns_in(names, options, records.file, records.fixed)
     if selection.kind != "table":
         return [name for name in names if name not in read]
     header = Header(names)
-    wanted = {*read, header.label(options), *map(header.find, options.exclude)}
-    return [name for name in names if name in wanted]
+    wanted = {
+        *read,
+        records.label or header.label(options),
+        *map(header.find, (*options.exclude, *options.label_columns)),
+    }
+    return [name for name in names if name in wanted and records.table.schema.field(name).type != SPARSE]
 
 
 def _unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
     """Columns by name, in types that Spark has. One whose type differs between files becomes text."""
     kinds: dict[str, pa.DataType] = {}
-    for field in (field for schema in schemas for field in schema):
-        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-        if pa.types.is_unsigned_integer(kind):
-            kind = pa.decimal128(20) if kind == pa.uint64() else pa.int64()
-        elif pa.types.is_timestamp(kind):
-            kind = pa.timestamp("us", "UTC")
-        elif pa.types.is_null(kind) or pa.types.is_large_string(kind) or pa.types.is_time(kind):
-            kind = pa.string()
-        before = kinds.setdefault(field.name, kind)
-        if before != kind:
-            kinds[field.name] = next(filter(pa.types.is_list, (before, kind)), pa.string())
+    for field in (field for schema in schemas for field in storable(schema)):
+        before = kinds.setdefault(field.name, field.type)
+        if before != field.type:
+            kinds[field.name] = next(filter(pa.types.is_list, (before, field.type)), pa.string())
     return pa.schema(kinds.items())
 
 

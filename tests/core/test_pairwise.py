@@ -5,10 +5,10 @@ import pytest
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from fsspark.core.arrays import best_first
+from fsspark.core.arrays import top_positions
 from fsspark.core.pairwise import tree
 from fsspark.core.pairwise.incidence import Incidence, Variables
-from fsspark.core.pairwise.pil import Ledger, eliminate
+from fsspark.core.pairwise.pil import WholeWeights, eliminate
 from fsspark.core.pairwise.weights import PairWeights
 from tests import oracles
 
@@ -42,7 +42,7 @@ def test_the_tree_and_its_selection(seed, weight):
 
     known = look(np.arange(n))
     for k in (1, 4, 9, n - 1):
-        assert set(best_first(known.weights[:, 0], k).tolist()) == oracles.mst_selection(edges, n, k)
+        assert set(top_positions(known.weights[:, 0], k).tolist()) == oracles.mst_selection(edges, n, k)
     found = tree.spanning_tree(known, look)
     assert list(zip(found.sources, found.targets, strict=True)) == list(oracles.kruskal(edges, n))
     scipys = minimum_spanning_tree(csr_matrix((50 - np.array([*edges.values()]), np.array([*edges]).T), (n, n)))
@@ -51,8 +51,10 @@ def test_the_tree_and_its_selection(seed, weight):
 
 def test_pil(seed, weight):
     pairs, rows, edges = case(seed, weight)
-    n, ledger, k = len(pairs), Ledger(pairs), 1 + seed % 7
-    kept, sums = eliminate(ledger, ledger.sums(rows(np.arange(n))), k, rows, np.full(n, n), seed * 8, lambda _: None)
+    n, whole_weights, k = len(pairs), WholeWeights(pairs), 1 + seed % 7
+    kept, sums = eliminate(
+        whole_weights, whole_weights.sums(rows(np.arange(n))), k, rows, np.full(n, n), seed * 8, lambda _: None
+    )
     assert dict(zip(kept.tolist(), sums, strict=True)) == pytest.approx(oracles.pil_selection(edges, n, k), abs=1e-9)
 
 

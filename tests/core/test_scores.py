@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 from scipy.stats import false_discovery_control
 
-from fsspark.core.binning import mdl_cuts, quantile_cuts
-from fsspark.core.numbers import decimal_mark, parse_numbers
+from fsspark.core.chance import expected_bits
 from fsspark.core.ranking.cutoffs import Cut
 from fsspark.core.ranking.scores import CELL_SCORES, TABLE_SCORES, Contingency
+from fsspark.core.table.binning import Cells, mdl_cuts, quantile_cuts
+from fsspark.core.table.column_types import ColumnRules, column_types, odd_word, sightings_in
 from fsspark.errors import InputError
 from tests import oracles
 
@@ -56,13 +57,30 @@ def test_mdl_equals_the_definition(seed):
     labels = random.integers(3, size=150)
     numbers = (random.normal(size=150) + labels * seed / 4).round(1)
     values, codes = np.unique(numbers, return_inverse=True)
-    cuts = mdl_cuts(values, csr_matrix((np.ones(150, int), (codes, labels))))
-    assert cuts.tolist() == oracles.mdl_cuts(numbers, labels)
+    cells = csr_matrix((np.ones(150, int), (codes, labels))).tocoo()
+    assert values[mdl_cuts(Cells(cells.row, cells.col, cells.data))].mean(axis=1).tolist() == oracles.mdl_cuts(
+        numbers, labels
+    )
 
 
 def test_quantiles():
-    assert quantile_cuts(np.arange(20.0), np.ones(20, int), 5).tolist() == [3.5, 7.5, 11.5, 15.5]
-    assert quantile_cuts(np.arange(12.0), np.array([1] * 11 + [100]), 5).tolist() == [10.5]
+    assert quantile_cuts(np.ones(20, int), 5).tolist() == [3, 7, 11, 15]
+    assert quantile_cuts(np.array([1] * 12 + [100]), 5).tolist() == [2, 5, 8, 11]
+    assert quantile_cuts(np.array([1] * 4 + [100] + [1] * 12), 5).tolist() == [3, 4, 8, 12]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_gain_of_luck_equals_scikit_learns(seed):
+    from sklearn.metrics.cluster import expected_mutual_information
+
+    table = np.random.default_rng(seed).poisson([0.3, 1, 4, 15, 20, 500][seed], (9, 3)) + np.eye(9, 3, dtype=int)
+    found = expected_bits(table.sum(axis=1), table.sum(axis=0)).sum() / table.sum()
+    assert found == pytest.approx(expected_mutual_information(table, table.sum()) / np.log(2), rel=1e-3)
+
+
+def coding_of(words):
+    [coding] = column_types(sightings_in(pa.table({"x": words}), ColumnRules()), ColumnRules())
+    return coding
 
 
 @pytest.mark.parametrize(
@@ -73,15 +91,24 @@ def test_quantiles():
         (["1,234.5", "1,000", "0.5"], [1234.5, 1000, 0.5]),
         (["1 234,5", "−3", "(4)"], [1234.5, -3, -4]),
         (["$1.50", "2.5 €", "12%"], [1.5, 2.5, 12]),
+        (["1 month", "36 Months", "2.5months", "n/a"], [1, 36, 2.5, np.nan]),
+        (["71,5 kg", "80 kg"], [71.5, 80]),
+        (["1970-01-02", "1970-01-01T01:00:00Z", "1970-01-01 02:00:30.5+01:00"], [86400, 3600, 3630.5]),
+        (["13/01/1970", "02/01/1970 1:00 PM"], [12 * 86400, 86400 + 13 * 3600]),
+        (["Jan 3, 1970", "Feb 1, 1970"], [2 * 86400, 31 * 86400]),
+        (["00:01", "12:00:01 am"], [60, 1]),
     ],
 )
 def test_numbers_as_people_write_them(words, expected):
-    np.testing.assert_array_equal(parse_numbers(pa.array(words), decimal_mark("x", pa.array(words), None)), expected)
+    np.testing.assert_array_equal(coding_of(words).raw(pa.array(words)), expected)
 
 
 def test_words_are_not_numbers_and_doubt_is_refused():
-    assert decimal_mark("x", pa.array(["1", "2", "many"]), None) is None
+    for words in (["1", "2", "many"], ["1 kg", "2 lb"], ["2021-02-30", "2021-02-03"], ["1.2.10", "1.3.11"]):
+        assert coding_of(words).type == "category"
     with pytest.raises(InputError, match=r"'1,234'.*--decimal"):
-        decimal_mark("x", pa.array(["1,234", "17"]), None)
+        coding_of(["1,234", "17"])
+    with pytest.raises(InputError, match=r"'01/02/2024'.*--date-format"):
+        coding_of(["01/02/2024", "03/03/2024"])
     with pytest.raises(InputError, match=r"'oops'.*--missing"):
-        decimal_mark("x", pa.array([*map(str, range(20)), "oops"]), None)
+        odd_word("x", pa.array([*map(str, range(20)), "oops"]), ColumnRules())

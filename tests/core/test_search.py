@@ -5,14 +5,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from fsspark.core.search import engine
+from fsspark.core.search import strategies
 from fsspark.core.search.archive import Archive, Goal
 from fsspark.core.search.plan import Plan
 from fsspark.core.search.subsets import Lattice
 from fsspark.errors import InputError
 from tests import oracles
 
-EVERY_WAY = [(name, direction) for name, way in engine.STRATEGIES.items() for direction in way.directions]
+EVERY_WAY = [(name, direction) for name, way in strategies.STRATEGIES.items() for direction in way.directions]
 COMPLETE = [way for way in EVERY_WAY if way[0] in ("depth-first", "breadth-first", "branch-and-bound", "random")]
 BEST = Goal(smallest=False)
 
@@ -26,7 +26,7 @@ def search(measure, n, strategy, direction, goal=BEST, cap=None, limit=np.inf, *
         return np.array([[measure(subset)] for subset in batches[-1]], float)
 
     archive = Archive(lattice, goal, evaluate, limit)
-    outcome = engine.run(strategy, direction, archive, Plan(range(n), **plan))
+    outcome = strategies.run(strategy, direction, archive, Plan(range(n), **plan))
     seen = [subset for batch in batches for subset in batch]
     assert len(seen) == len(set(seen)) == len(archive.entries)
     return None if archive.best is None else tuple(lattice.members(archive.best).tolist()), outcome, batches

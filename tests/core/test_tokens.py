@@ -3,16 +3,21 @@ from collections import Counter
 
 import pyarrow as pa
 import pytest
+import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fsspark.core.tokens import Tokeniser
+from fsspark.core.words import visible
 from fsspark.errors import InputError
 from fsspark.options import Options
 from fsspark.readers.tokeniser import tokeniser_of
 from tests import oracles
 
-AWKWARD = "aAHJIzZ09 _-'<=>\n\t\0\u00a0éÉßİıΣςσﬁ①½㈱Ａｶ\u0301\u0307\u030c\u0331\u0338किा猫喝ひカー々ไท้ง한😀\u200d"
+AWKWARD = (
+    "aAHJIzZ09 "
+    "_-'<=>\n\t\0\u00a0éÉßİıΣςσﬁ①½㈱Ａｶ\u0301\u0307\u030c\u0331\u0338किा猫喝ひカー々ไท้ง한😀\u200d\u00ad\u200b\ufe0fລາខ្ញ，。"
+)
 
 
 def bags(documents, tokeniser=None):
@@ -76,3 +81,24 @@ def test_stop_words_from_a_pipe_are_refused():
 
 def test_ready_made_tokens_are_taken_as_they_are():
     assert bags([["New York", "a", "a", "", None], None]) == [{"New York": 1, "a": 2}, {}]
+
+
+def test_the_ignorables_are_unicodes():
+    every = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000]
+    removed = [char for char, left in zip(every, visible(pa.array(every)).to_pylist(), strict=True) if not left]
+    assert removed == regex.findall(r"(?!\u200b)\p{Default_Ignorable_Code_Point}", "".join(every))
+
+
+def test_the_first_rules_stay_as_they_were():
+    assert bags(["a\u00adb ❤\ufe0f ລາວ"], Tokeniser(rules=1)) == [{"a": 1, "b": 1, "\ufe0f": 1, "ລາວ": 1}]
+
+
+def test_an_emoji_sequence_is_one_token_in_its_place():
+    family = "👨\u200d👩\u200d👧"
+    found = bags([f"a{family}b👍🏽", None, "🇩🇪🇫🇷 ©", "1\ufe0f\u20e3"], Tokeniser(emoji=True, ngrams=2))
+    assert [set(bag) for bag in found] == [
+        {"a", family, "b", "👍", f"a {family}", f"{family} b", "b 👍"},
+        set(),
+        {"🇩🇪", "🇫🇷", "🇩🇪 🇫🇷"},
+        {"1\u20e3"},
+    ]

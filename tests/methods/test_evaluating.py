@@ -27,9 +27,9 @@ MODELS = {
 @pytest.mark.parametrize(
     ("classifier", "multi_label"), [("svm", False), ("svm", True), ("naive-bayes", False), ("knn", False)]
 )
-def test_curves_equal_scikit_learns(spark, tmp_path, classifier, multi_label):
+def test_curves_equal_scikit_learns(tmp_path, classifier, multi_label):
     rows = random_corpus(0, documents=160, terms=40, multi_label=multi_label)
-    train, test = (corpus_in_files(spark, tmp_path / name, own) for name, own in (("a", rows[:100]), ("b", rows[100:])))
+    train, test = (corpus_in_files(tmp_path / name, own) for name, own in (("a", rows[:100]), ("b", rows[100:])))
     result = fsspark.evaluate(train, ["ig-round-robin"], [25], test, classifier=classifier)
     terms, counts, _, members = oracles.dense(rows)
     y, order = members if multi_label else members.argmax(axis=1), list(oracles.round_robin(rows[:100], "ig"))
@@ -42,16 +42,16 @@ def test_curves_equal_scikit_learns(spark, tmp_path, classifier, multi_label):
             assert [point[f"{name}_{average}"] for name in ("precision", "recall", "f1")] == pytest.approx(expected)
 
 
-def test_shuffled_labels_give_chance(spark, tmp_path):
+def test_shuffled_labels_give_chance(tmp_path):
     """With many more terms than documents, a selection that saw the test rows would look far better than chance."""
     random = np.random.default_rng(0)
     rows = [(["ab"[at % 2]], " ".join(f"t{term}" for term in random.integers(3000, size=300))) for at in range(200)]
-    corpus = corpus_in_files(spark, tmp_path, rows)
+    corpus = corpus_in_files(tmp_path, rows)
     honest = fsspark.evaluate(corpus, ["chi2"], [100], folds=3)
     assert [abs(point["f1_micro"] - 0.5) < 0.12 for point in honest.curves] == [True, True]
     leaked = set(fsspark.select(corpus, "chi2", 100).features)
     rows = [(labels, " ".join(word for word in text.split() if word in leaked)) for labels, text in rows]
-    assert fsspark.evaluate(corpus_in_files(spark, tmp_path, rows), ["chi2"], [99], folds=3).baseline > 0.8
+    assert fsspark.evaluate(corpus_in_files(tmp_path, rows), ["chi2"], [99], folds=3).baseline > 0.8
 
 
 def test_the_recommended_command_makes_the_recommended_selection(cli, tmp_path):

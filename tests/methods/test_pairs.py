@@ -1,4 +1,4 @@
-"""Methods on pairs, through Spark. A budget of a few kB makes many blocks, and rules out the broadcast."""
+"""Methods on pairs. A budget of a few kB makes many blocks, and rules out sharing the matrix."""
 
 import random
 
@@ -6,21 +6,21 @@ import numpy as np
 import pytest
 
 import fsspark
-from fsspark.spark import pairs
+from fsspark.steps import pairs
 from tests import oracles
-from tests.support import corpus_in_files, corpus_of, random_corpus, random_table, rows_of, write_csv
+from tests.support import corpus_in_files, corpus_of, random_corpus, random_table, read, rows_of, write_csv
 
 TINY = 0.008
 
 
 @pytest.fixture(params=["driver", "broadcast", "sharded"])
-def way(request, spark, tmp_path, monkeypatch):
+def way(request, tmp_path, monkeypatch):
     """Opens rows as a corpus whose co-occurrence rows are made in one of the three ways."""
     if request.param == "broadcast":
-        monkeypatch.setattr(pairs, "CHEAPER_THAN_A_JOB", 0)
+        monkeypatch.setattr(pairs, "PRODUCTS_A_SECOND", 0)
     if request.param == "sharded":
-        return lambda rows: corpus_of(spark, random.Random(0).sample(rows, len(rows)), 3, memory=TINY)
-    return lambda rows: corpus_in_files(spark, tmp_path, rows)
+        return lambda rows: corpus_of(random.Random(0).sample(rows, len(rows)), 3, memory=TINY)
+    return lambda rows: corpus_in_files(tmp_path, rows)
 
 
 def assert_same(selection, names, expected):
@@ -55,12 +55,12 @@ def test_mst_and_pil(way, weight):
 @pytest.mark.parametrize(
     ("seed", "memory", "options"), [(0, 512, {}), (1, 0.015, {"related": 3}), (2, 0.015, {"similarity": 0.6})]
 )
-def test_term_strength(spark, seed, memory, options):
+def test_term_strength(seed, memory, options):
     rows = random_corpus(seed, documents=30)
     rows = [([], text) for _, text in rows + rows[:4]] + [([], "")]
     terms, counts, *_ = oracles.dense(rows)
     values = dict(enumerate(oracles.term_strength(counts, **options)))
-    found = fsspark.select(corpus_of(spark, rows, 1 + seed), "term-strength", memory=memory, **options)
+    found = fsspark.select(corpus_of(rows, 1 + seed), "term-strength", memory=memory, **options)
     assert_same(found, terms, {at: values[at] for at in oracles.best(values)})
 
 
@@ -81,10 +81,10 @@ def test_least_squares(way):
     assert_same(fsspark.select(way(rows), "least-squares"), terms, oracles.least_squares(counts > 0, members, 99))
 
 
-def test_least_squares_with_a_factor_past_the_budget_and_its_variants(spark, tmp_path):
+def test_least_squares_with_a_factor_past_the_budget_and_its_variants(tmp_path):
     rows = random_corpus(5, documents=60, terms=40, multi_label=True)
     terms, counts, _, members = oracles.dense(rows)
-    corpus = corpus_in_files(spark, tmp_path, rows)
+    corpus = corpus_in_files(tmp_path, rows)
     held = 8 * len(terms) * 8.5 / 2**20  # room for eight rows of the factor
     found = fsspark.select(corpus, "least-squares", 10, memory=held, candidates=len(terms))
     assert_same(found, terms, oracles.least_squares(counts > 0, members, 10))
@@ -94,10 +94,10 @@ def test_least_squares_with_a_factor_past_the_budget_and_its_variants(spark, tmp
 
 
 @pytest.mark.parametrize("memory", [512, TINY])
-def test_table_columns(spark, tmp_path, memory):
+def test_table_columns(tmp_path, memory):
     header, rows = random_table(2)
     corpus, cells = (
-        fsspark.read(spark, write_csv(tmp_path / "in.csv", rows, header), table=True, memory=memory),
+        read(write_csv(tmp_path / "in.csv", rows, header), table=True, memory=memory),
         np.array(rows),
     )
     edges, members = oracles.pair_weights(cells[:, :-1], "mi"), cells[:, [-1]] == np.unique(cells[:, -1])
@@ -116,8 +116,8 @@ def test_a_shortlist_and_a_sample_are_only_by_request_and_are_recorded(cli, tmp_
 
 
 def test_rows_are_fetched_in_batches(spark, tmp_path, jobs, monkeypatch):
-    monkeypatch.setattr(pairs, "CHEAPER_THAN_A_JOB", 0)
-    corpus = corpus_in_files(spark, tmp_path, random_corpus(0, documents=150, terms=400))
+    monkeypatch.setattr(pairs, "PRODUCTS_A_SECOND", 0)
+    corpus = corpus_in_files(tmp_path, random_corpus(0, documents=150, terms=400), spark)
     for method, options, most in (
         ("mst", {}, 8),
         ("mst", {"tree": True}, 8 + 9),

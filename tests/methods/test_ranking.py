@@ -3,14 +3,14 @@ import random
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from chispa import assert_approx_df_equality, assert_df_equality
+from chispa import assert_approx_df_equality
 from scipy.stats import chi2
 from sklearn.feature_extraction.text import CountVectorizer
 
 import fsspark
 from fsspark.methods.registry import METHODS
 from tests import oracles
-from tests.support import corpus_in_files, corpus_of, random_corpus, rows_of
+from tests.support import corpus_in_files, corpus_of, random_corpus, read, rows_of
 
 
 def test_the_eight_documents(spark, eight):
@@ -22,22 +22,22 @@ def test_the_eight_documents(spark, eight):
     ]
     rows += [(term, df, 0.0, 0.0, 0.0) for term, df in (("rain", 2), ("the", 8), ("win", 2))]
     expected = spark.createDataFrame(rows, ["feature", "df", "chi2", "ig", "pmi_max"])
-    found = fsspark.score(fsspark.count(fsspark.read(spark, eight)))
+    found = fsspark.score(fsspark.count(fsspark.read(spark, str(eight))))
     assert_approx_df_equality(found.select(expected.columns), expected, 1e-4, ignore_row_order=True)
     assert set(found.where("feature = 'the'").first()[2:]) == {0}
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["one label", "several labels"])
-def case(request, spark, tmp_path_factory):
+def case(request, tmp_path_factory):
     rows = random_corpus(3, multi_label=request.param)
     terms, counts, _, members = oracles.dense(rows)
     expected = {term: oracles.scores(counts[:, at] > 0, members) for at, term in enumerate(terms)}
-    return rows, fsspark.count(corpus_in_files(spark, tmp_path_factory.mktemp("case"), rows)), expected
+    return rows, fsspark.count(corpus_in_files(tmp_path_factory.mktemp("case"), rows)), expected
 
 
 def test_every_score_equals_the_oracles(case):
     _, counts, expected = case
-    found = {row.pop("feature"): row for row in (row.asDict() for row in fsspark.score(counts).collect())}
+    found = {row.pop("feature"): row for row in fsspark.score(counts).to_dict("records")}
     assert found == {term: pytest.approx(row, rel=1e-9, abs=1e-9) for term, row in expected.items()}
 
 
@@ -68,8 +68,8 @@ def test_cut_offs(case):
     ]
 
 
-def test_df_limits(spark, eight):
-    counts = fsspark.count(fsspark.read(spark, eight))
+def test_df_limits(eight):
+    counts = fsspark.count(read(eight))
     assert fsspark.select(counts, "df", min_df=3, max_df=0.5).features == ["bank", "team", "goal"]
     assert fsspark.select(counts, "df", drop_top=2, min_df=3).features == ["team", "goal"]
     with pytest.warns(fsspark.FsSparkWarning, match="only 7"):
@@ -77,28 +77,28 @@ def test_df_limits(spark, eight):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_partitioning_and_order_change_nothing_and_counts_add(spark, tmp_path, seed):
+def test_partitioning_and_order_change_nothing_and_counts_add(tmp_path, seed):
     rows = random_corpus(seed, classes=4, multi_label=True) + [([], "t01 nameless")] * 2
-    whole = fsspark.count(corpus_of(spark, rows, 1))
+    whole = fsspark.count(corpus_of(rows, 1))
     shuffled = random.Random(seed).sample(rows, len(rows))
-    fsspark.count(corpus_of(spark, shuffled[:3], 4)).save(tmp_path / "part")
-    added = fsspark.Counts.load(spark, tmp_path / "part") + fsspark.count(corpus_of(spark, shuffled[3:], 3))
+    fsspark.count(corpus_of(shuffled[:3], 4)).save(tmp_path / "part")
+    added = fsspark.Counts.load(tmp_path / "part") + fsspark.count(corpus_of(shuffled[3:], 3))
     assert added.totals == whole.totals
     with pytest.warns(fsspark.FsSparkWarning, match="no label"):
-        assert_df_equality(fsspark.score(added, min_df=1), fsspark.score(whole, min_df=1), ignore_row_order=True)
+        assert fsspark.score(added, min_df=1).equals(fsspark.score(whole, min_df=1))
     assert fsspark.select(added, "df") == fsspark.select(whole, "df")
 
 
-def test_counts_of_different_tokenisers_do_not_add(spark, eight):
+def test_counts_of_different_tokenisers_do_not_add(eight):
     with pytest.raises(fsspark.InputError, match="tokeniser"):
-        fsspark.count(fsspark.read(spark, eight)) + fsspark.count(fsspark.read(spark, eight, ngrams=2))
+        fsspark.count(read(eight)) + fsspark.count(read(eight, ngrams=2))
 
 
-def test_strong_terms_rank_by_the_statistic(spark, tmp_path):
+def test_strong_terms_rank_by_the_statistic(tmp_path):
     rows = [(["A"], "zz aa" if at < 1900 else "zz") for at in range(2000)] + [
         (["B"], "aa" * (at < 100)) for at in range(2000)
     ]
-    found = fsspark.select(corpus_in_files(spark, tmp_path, rows), "chi2", p_value=0.01)
+    found = fsspark.select(corpus_in_files(tmp_path, rows), "chi2", p_value=0.01)
     assert (found.features, found.scores) == (["zz", "aa"], pytest.approx([4000, 3240]))
 
 
@@ -112,10 +112,10 @@ def test_no_overflow(spark, ansi):
     )
 
 
-def test_round_robin_asks_for_more_when_categories_want_the_same_terms(spark, tmp_path):
+def test_round_robin_asks_for_more_when_categories_want_the_same_terms(tmp_path):
     everyone = [f"c{at:04}" for at in range(3000)]
     rows = [(everyone, " ".join(f"t{at:02}" for at in range(last + 1))) for last in range(40)] + [(["z"], "")] * 40
-    assert fsspark.select(corpus_in_files(spark, tmp_path, rows), k=30).features == [f"t{at:02}" for at in range(30)]
+    assert fsspark.select(corpus_in_files(tmp_path, rows), k=30).features == [f"t{at:02}" for at in range(30)]
 
 
 KNOWN = {
@@ -128,10 +128,10 @@ KNOWN = {
 
 
 @pytest.mark.parametrize("name", KNOWN)
-def test_the_public_corpora(spark, cli, data, name):
+def test_the_public_corpora(cli, data, name):
     done = cli("select", data / name / "train.parquet")
     assert (done.manifest["features"], done.manifest["selected"]) == (KNOWN[name][0], 1000)
-    counts = fsspark.load(done.folder).counts(spark)
+    counts = fsspark.load(done.folder).counts()
     for column, expected in KNOWN[name][1].items():
         found = fsspark.select(counts, column.replace("_", "-"), len(expected))
         assert (found.features, found.scores) == (list(expected), pytest.approx(list(expected.values()), abs=1e-6))

@@ -10,9 +10,9 @@ from sklearn.tree import DecisionTreeClassifier
 import fsspark
 from fsspark.core.documents import Documents
 from fsspark.core.measures.folds import HELD_OUT
-from fsspark.methods.measuring import Census
+from fsspark.methods.folding import FoldCounts
 from tests import oracles
-from tests.support import corpus_in_files, corpus_of, random_corpus, random_table, rows_of, write_csv
+from tests.support import corpus_in_files, corpus_of, random_corpus, random_table, read, rows_of, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
 SCORERS = {
@@ -34,10 +34,10 @@ SMALLEST = {
 
 @pytest.mark.parametrize("name", SMALLEST)
 @pytest.mark.parametrize("strategy", ["breadth-first", "depth-first", "branch-and-bound"])
-def test_smallest_consistent_subsets(spark, data, name, strategy):
+def test_smallest_consistent_subsets(data, name, strategy):
     path = data / "tables" / f"{name}.csv"
     header = path.read_text().splitlines()[0].split(",")
-    found = fsspark.search(fsspark.read(spark, path, table=True), strategy)
+    found = fsspark.search(read(path, table=True), strategy)
     assert (sorted(header.index(own) + 1 for own in found.features), found.details["search"]["optimal"]) == (
         SMALLEST[name],
         True,
@@ -45,15 +45,15 @@ def test_smallest_consistent_subsets(spark, data, name, strategy):
 
 
 @pytest.mark.parametrize(("strategy", "options"), [("breadth-first", {}), ("depth-first", {"max_features": 5})])
-def test_mushroom(spark, data, strategy, options):
+def test_mushroom(data, strategy, options):
     header, *rows = (line.split(",") for line in (data / "tables" / "mushroom.csv").read_text().splitlines())
-    found = fsspark.search(fsspark.read(spark, data / "tables" / "mushroom.csv", table=True), strategy, **options)
+    found = fsspark.search(read(data / "tables" / "mushroom.csv", table=True), strategy, **options)
     assert (len(found), found.details["search"]["optimal"]) == (4, True)
     assert oracles.inconsistency(rows, [row[-1] for row in rows], [*map(header.index, found.features)]) == 0
 
 
 def folds_of(corpus, content, labels, count=5, holdout=0.0, groups=None):
-    return Census.of(corpus).folds(corpus, count, holdout).of(Documents(content, pa.array(labels), groups))
+    return FoldCounts.of(corpus).folds(corpus, count, holdout).of(Documents(content, pa.array(labels), groups))
 
 
 def text_folds(corpus, rows, **more):
@@ -69,9 +69,9 @@ def assert_fitness(found, model, x, y, folds):
 
 @pytest.mark.parametrize("multi_label", [False, True])
 @pytest.mark.parametrize("classifier", [None, "sklearn.naive_bayes.MultinomialNB"])
-def test_fitness_on_terms_equals_scikit_learns(spark, tmp_path, multi_label, classifier):
+def test_fitness_on_terms_equals_scikit_learns(tmp_path, multi_label, classifier):
     rows = random_corpus(1, documents=120, multi_label=multi_label)
-    corpus, (terms, counts, _, members) = corpus_in_files(spark, tmp_path, rows), oracles.dense(rows)
+    corpus, (terms, counts, _, members) = corpus_in_files(tmp_path, rows), oracles.dense(rows)
     found = fsspark.search(corpus, "eliminate", measure=list(SCORERS), tolerance=0.03, classifier=classifier)
     assert 1 < len(found) < len(terms)
     model, y = (
@@ -80,9 +80,9 @@ def test_fitness_on_terms_equals_scikit_learns(spark, tmp_path, multi_label, cla
     assert_fitness(found, model, counts[:, sorted(map(terms.index, found.features))], y, text_folds(corpus, rows))
 
 
-def test_fitness_on_a_table_equals_scikit_learns(spark, tmp_path):
+def test_fitness_on_a_table_equals_scikit_learns(tmp_path):
     header, rows = random_table(3, rows=150)
-    corpus, cells = fsspark.read(spark, write_csv(tmp_path / "in.csv", rows, header), table=True), np.array(rows)
+    corpus, cells = read(write_csv(tmp_path / "in.csv", rows, header), table=True), np.array(rows)
     found = fsspark.search(corpus, "eliminate", measure=list(SCORERS), tolerance=0.01)
     codes = np.column_stack(
         [np.unique(cells[:, header.index(name)], return_inverse=True)[1] for name in sorted(found.features)]
@@ -91,21 +91,19 @@ def test_fitness_on_a_table_equals_scikit_learns(spark, tmp_path):
     assert_fitness(found, CategoricalNB(min_categories=codes.max(axis=0) + 1), codes, cells[:, -1], folds)
 
 
-def test_scikit_learn_gets_raw_numbers(spark, tmp_path):
+def test_scikit_learn_gets_raw_numbers(tmp_path):
     x = np.random.default_rng(0).random((200, 3)).round(4)
     path = write_csv(tmp_path / "in.csv", [(*row, int(row[1] > 0.9)) for row in x], ("a", "b", "c", "class"))
     tree = f"{DecisionTreeClassifier.__module__}.DecisionTreeClassifier"
-    found = fsspark.search(fsspark.read(spark, path, table=True), "greedy", measure="accuracy", classifier=tree)
+    found = fsspark.search(read(path, table=True), "greedy", measure="accuracy", classifier=tree)
     assert (found.features, found.scores[0] > 0.98) == (["b"], True)  # five bins could not pass 0.92
 
 
 @pytest.mark.parametrize("measure", ["information-gain", "gain-ratio", "cfs"])
-def test_count_based_measures_equal_their_definitions(spark, tmp_path, measure):
+def test_count_based_measures_equal_their_definitions(tmp_path, measure):
     rows = random_corpus(2, multi_label=True)
     terms, counts, _, members = oracles.dense(rows)
-    found = fsspark.search(
-        corpus_in_files(spark, tmp_path, rows), "beam", measure=measure, objective="best", max_features=3
-    )
+    found = fsspark.search(corpus_in_files(tmp_path, rows), "beam", measure=measure, objective="best", max_features=3)
     documents, label = members.nonzero()
     x = [counts[documents, terms.index(name)] > 0 for name in found.features]
 
@@ -121,11 +119,11 @@ def test_count_based_measures_equal_their_definitions(spark, tmp_path, measure):
 
 
 @pytest.mark.parametrize("measure", ["f1-macro", "inconsistency"])
-def test_one_seed_gives_one_search_however_it_is_evaluated(spark, measure):
+def test_one_seed_gives_one_search_however_it_is_evaluated(measure):
     rows = random_corpus(6, documents=90, terms=25)
     options = {"measure": measure, "population": 12, "generations": 2, "max_features": 5, "objective": "best"}
     found = [
-        fsspark.search(corpus_of(spark, rows[::step], partitions), "genetic", evaluator=way, seed=0, **options)
+        fsspark.search(corpus_of(rows[::step], partitions), "genetic", evaluator=way, seed=0, **options)
         for way, partitions, step in (("driver", 1, 1), ("subsets", 2, -1), ("rows", 3, 1))
     ]
     assert found[0] == found[1] == found[2]
@@ -134,7 +132,7 @@ def test_one_seed_gives_one_search_however_it_is_evaluated(spark, measure):
 
 @pytest.mark.parametrize("way", ["auto", "rows"])
 def test_the_genetic_algorithm_runs_on_executors_with_one_job_a_generation(spark, jobs, way):
-    corpus, used = corpus_of(spark, random_corpus(0, documents=90, terms=40)), []
+    corpus, used = corpus_of(random_corpus(0, documents=90, terms=40), spark=spark), []
     for generations in (1, 4):
         before = jobs()
         found = fsspark.search(corpus, "genetic", population=20, generations=generations, evaluator=way)
@@ -143,9 +141,9 @@ def test_the_genetic_algorithm_runs_on_executors_with_one_job_a_generation(spark
     assert found.details["search"]["processes"] > 1
 
 
-def test_folds_are_stratified_or_grouped(spark, tmp_path):
+def test_folds_are_stratified_or_grouped(tmp_path):
     rows = [(["rare" if at < 20 else "common"], f"w{at}") for at in range(200)]
-    folds = text_folds(corpus_in_files(spark, tmp_path, rows), rows)
+    folds = text_folds(corpus_in_files(tmp_path, rows), rows)
     assert np.bincount(folds[:20]).tolist() == [4] * 5
     assert np.ptp(np.bincount(folds)) <= 2
     groups = [str(at % 10) for at in range(200)]
@@ -154,11 +152,11 @@ def test_folds_are_stratified_or_grouped(spark, tmp_path):
         [(x[0], text, g) for (x, text), g in zip(rows, groups, strict=True)],
         ("label", "text", "g"),
     )
-    folds = text_folds(fsspark.read(spark, path, group_column="g"), rows, groups=pa.array(groups))
+    folds = text_folds(read(path, group_column="g"), rows, groups=pa.array(groups))
     assert (len(set(zip(groups, folds, strict=True))), np.bincount(folds).tolist()) == (10, [40] * 5)
 
 
-def test_repeated_rows_are_not_trained_against_their_own_label(spark, tmp_path):
+def test_repeated_rows_are_not_trained_against_their_own_label(tmp_path):
     random = np.random.default_rng(0)
     x = random.integers(2, size=(2000, 4))
     path = write_csv(
@@ -166,13 +164,13 @@ def test_repeated_rows_are_not_trained_against_their_own_label(spark, tmp_path):
     )
     options = {"measure": "accuracy", "classifier": "sklearn.tree.DecisionTreeClassifier", "max_features": 1}
     with pytest.warns(fsspark.FsSparkWarning, match="Most rows repeat"):
-        found = fsspark.search(fsspark.read(spark, path, table=True), "greedy", **options)
+        found = fsspark.search(read(path, table=True), "greedy", **options)
     assert (found.features, found.scores) == (["a"], [pytest.approx(0.9, abs=0.02)])
 
 
-def test_the_held_out_rows_are_unseen(spark, tmp_path):
+def test_the_held_out_rows_are_unseen(tmp_path):
     rows = random_corpus(3, documents=150)
-    corpus, (terms, counts, _, members) = corpus_in_files(spark, tmp_path, rows), oracles.dense(rows)
+    corpus, (terms, counts, _, members) = corpus_in_files(tmp_path, rows), oracles.dense(rows)
     found = fsspark.search(corpus, "greedy", holdout=0.3, max_features=4)
     out, y = text_folds(corpus, rows, holdout=0.3) == HELD_OUT, members.argmax(axis=1)
     x = counts[:, [terms.index(name) for name in found.features]]

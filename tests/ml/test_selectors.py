@@ -11,7 +11,6 @@ from pyspark.ml.linalg import Vectors
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 import fsspark
-from fsspark.methods.registry import METHODS
 from fsspark.ml import FeatureSelector, TermSelector
 from tests import oracles
 from tests.support import random_corpus
@@ -39,7 +38,7 @@ def test_params_follow_the_conventions():
         selector.setK(0)
 
 
-@pytest.mark.parametrize("method", ["bns-max", *(name for name, method in METHODS.items() if method.documents)])
+@pytest.mark.parametrize("method", ["bns-max", "mst", "least-squares"])
 def test_every_kind_of_method(frame, method):
     by_text = TermSelector(method=method, k=3).fit(frame)
     assert by_text.selection.method == method

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from tests.servers import free_port
 from tests.support import ROOT, rows_of
 
 pytestmark = pytest.mark.slow
@@ -35,9 +35,7 @@ def finish(process):
 
 class Cluster:
     def __init__(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         self.folder, self.settings = (
             folder,
             {"FSSPARK_CLUSTER": folder, "FSSPARK_PORT": port, "FSSPARK_DIST": folder / "dist"},
@@ -121,7 +119,7 @@ def assert_as_local(manifest, local):
     ],
     ids=lambda arguments: arguments.split()[0],
 )
-def test_every_job_equals_local_mode(cluster, bare_python, cli, data, tmp_path, arguments):
+def test_every_job_equals_the_embedded_engine(cluster, bare_python, cli, data, tmp_path, arguments):
     paths = {name: data / "reuters" / f"{name}.parquet" for name in ("train", "test")} | {"fitted": tmp_path / "fitted"}
     words = [word.format(**paths) for word in arguments.split()]
     if words[0] == "transform":
@@ -129,12 +127,13 @@ def test_every_job_equals_local_mode(cluster, bare_python, cli, data, tmp_path, 
     by_zip = {} if words[0] == "select" else {"shipping": (), "PYSPARK_PYTHON": bare_python}
     manifest = json.loads(finish(cluster.submit(*words, "-o", tmp_path / "cluster", **by_zip)))
     assert (manifest["spark"]["master"], manifest["spark"]["executors"]) == (cluster.url, 2)
+    assert manifest["kernel"] == {"select": "compiled", "transform": None}.get(words[0], "plain")
     assert_as_local(manifest, cli(*words))
 
 
 def test_killing_an_executor_while_counting(cluster, bare_python, cli, data, tmp_path):
     table = pq.read_table(data / "newsgroups")
-    for copy in range(4):
+    for copy in range(8):
         (tmp_path / "in").mkdir(exist_ok=True)
         pq.write_table(table, tmp_path / "in" / f"{copy}.parquet")
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from itertools import count
 
@@ -16,13 +17,13 @@ from tests.support import random_corpus, rows_of, write_csv
 
 pytestmark = pytest.mark.slow
 
-# Dies just before its nth step: a Spark job, a write, a deletion, or a look at LATEST.
+# Dies just before its nth step: a job, a write, a deletion, or a look at LATEST.
 DYING = """
 import os, signal, sys
 import psutil
-from pyspark import RDD
 from fsspark.cli import main
-from fsspark.files import LocalLocation
+from fsspark.engines.base import Blocks
+from fsspark.files import LocalLocation, StoreLocation
 from fsspark.store.runs import Output
 
 steps, last = 0, int(sys.argv[1])
@@ -40,7 +41,8 @@ def counted(function):
         return function(*arguments)
     return step
 
-for owner, name in ((RDD, "collect"), (LocalLocation, "write"), (LocalLocation, "delete"), (Output, "latest_id")):
+files = [(kind, name) for kind in (LocalLocation, StoreLocation) for name in ("write", "delete")]
+for owner, name in ((Blocks, "collect"), (Output, "latest_id"), *files):
     setattr(owner, name, counted(getattr(owner, name)))
 sys.exit(main(sys.argv[2:]))
 """
@@ -50,26 +52,14 @@ def write_day(folder, day):
     write_csv(folder / f"{day}.csv", [(labels[0], text) for labels, text in random_corpus(day, documents=12)])
 
 
-def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path):
+@pytest.mark.parametrize("engine", [["--engine", "embedded"], ["--master", "local[1]"]], ids=["embedded", "spark"])
+def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine):
     inbox, out = tmp_path / "in", tmp_path / "out"
 
     def night(day, last):
         write_day(inbox, day + 2)
         (inbox / f"{day}.csv").unlink()
-        command = [
-            sys.executable,
-            "-c",
-            DYING,
-            str(last),
-            "rescore",
-            inbox,
-            "-o",
-            out,
-            "--keep",
-            "1",
-            "--master",
-            "local[1]",
-        ]
+        command = [sys.executable, "-c", DYING, str(last), "rescore", inbox, "-o", out, "--keep", "1", *engine]
         return subprocess.run(command, capture_output=True, text=True)
 
     for day in (0, 1):
@@ -120,3 +110,23 @@ def test_a_search_on_one_core_resumes_after_a_kill_to_the_result_on_two(cli, tmp
     assert "Resuming from" in done.stderr
     assert fsspark.load(resumed).selection == fsspark.load(whole).selection
     assert rows_of(f"{resumed}/history.parquet", "step") == rows_of(whole / "history.parquet", "step")
+
+
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_signal_leaves_no_worker_behind(tmp_path, sign, status):
+    """The pattern takes a very long time on this text, so the workers are busy when the signal comes."""
+    for part in "ab":
+        write_csv(tmp_path / "in" / f"{part}.csv", [(part, "a" * 28 + "!")] * 40_000)
+    words = ["rescore", tmp_path / "in", "-o", tmp_path / "out", "--token-pattern", "(a+)+b"]
+    driver = psutil.Popen([sys.executable, "-m", "fsspark", *words])
+    while len(workers := driver.children()) < 2:
+        with pytest.raises(psutil.TimeoutExpired):
+            driver.wait(0.05)
+    time.sleep(0.5)
+    driver.send_signal(sign)
+    assert driver.wait(20) == status
+    alive = [worker for worker in psutil.wait_procs(workers, 3)[1] if worker.status() != psutil.STATUS_ZOMBIE]
+    for worker in alive:
+        worker.kill()
+    assert alive == []
+    assert sign == signal.SIGKILL or [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == []

@@ -30,18 +30,22 @@ def outside(tmp_path_factory):
     return folder
 
 
+@pytest.mark.parametrize("kernel", ["plain", "compiled"])
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs(outside, source):
+def test_the_demo_runs(outside, monkeypatch, source, kernel):
+    if kernel == "plain":
+        monkeypatch.setenv("CC", "/no/compiler")
+    shutil.rmtree(outside / "source" / "build", ignore_errors=True)
     tools, target = outside / "venv" / "bin", f"git+{(outside / 'source').as_uri()}"
     if source == "wheel":
         subprocess.run(
-            [sys.executable, "-m", "build", "--wheel", "-o", outside, outside / "source"],
+            [sys.executable, "-m", "build", "--wheel", "-o", outside / kernel, outside / "source"],
             check=True,
             capture_output=True,
         )
-        [target] = outside.glob("*.whl")
+        [target] = (outside / kernel).glob("*.whl")
     subprocess.run([tools / "pip", "uninstall", "-qqy", "fsspark"], check=True)
     subprocess.run([tools / "pip", "install", "-qq", "-c", ROOT / "conf" / "constraints.txt", target], check=True)
     done = subprocess.run([tools / "fsspark", "demo", "--json", "--quiet"], cwd=outside, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr, json.loads(done.stdout)["kernel"]) == (0, "", kernel)
     assert "logger" in Path(json.loads(done.stdout)["run"], "report.html").read_text()

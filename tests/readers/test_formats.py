@@ -18,20 +18,20 @@ from fsspark.readers import json_records, splitting, streams
 from fsspark.readers.formats import read_pieces
 from fsspark.readers.inputs import list_inputs
 from fsspark.readers.layout import documents_of
-from fsspark.readers.records import LARGEST_RECORD, Audit
+from fsspark.readers.records import LARGEST_RECORD, ReadLog
 from tests.support import write_csv
 
 CLEAN = [(["a"], "one, two"), (["b"], "café")]
 
 
 def read_with_audit(path, split=None, **given):
-    options, audit, rows = Options().updated(**given), Audit(), []
+    options, log, rows = Options().updated(**given), ReadLog(), []
     pieces = list_inputs([locate(path)], options.format).pieces
     for records in read_pieces([(piece, None) for piece in (split(pieces[0], options) if split else pieces)], options):
         documents = documents_of(records, options)
-        audit.add(records.audit)
+        log.add(records.log)
         rows += zip(map(sorted, documents.labels.to_pylist()), documents.content.to_pylist(), strict=True)
-    return rows, audit
+    return rows, log
 
 
 def read(path, **given):
@@ -115,9 +115,9 @@ def test_as_spreadsheets_save_it(file, content):
 
 
 def test_text_in_an_unnamed_column_draws_a_warning(file):
-    rows, audit = read_with_audit(file('label,text,\na,"one, two",note\nb,café,\n'))
+    rows, log = read_with_audit(file('label,text,\na,"one, two",note\nb,café,\n'))
     assert rows == CLEAN
-    assert "line 2 has text in a column without a name" in audit.warnings["unnamed"]
+    assert "line 2 has text in a column without a name" in log.warnings["unnamed"]
 
 
 def test_no_header_and_another_delimiter(file):
@@ -188,8 +188,8 @@ def test_a_bad_record_is_refused_or_counted(file, name, bad):
     path = file(f"{first}\n{good}\n{bad}\n{good}\n", name)
     with pytest.raises(InputError, match=rf"{name}, line 3: .*--on-bad-record skip"):
         read(path)
-    rows, audit = read_with_audit(path, on_bad_record="skip")
-    assert (len(rows), audit.rejected.total(), audit.samples[0]["at"]) == (2, 1, 3)
+    rows, log = read_with_audit(path, on_bad_record="skip")
+    assert (len(rows), log.rejected.total(), log.samples[0]["at"]) == (2, 1, 3)
 
 
 @pytest.mark.parametrize(

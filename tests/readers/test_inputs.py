@@ -81,7 +81,7 @@ def test_partitioned_by_label(spark, mount, format):
 def test_a_catalog_table(spark, refused):
     spark.createDataFrame(EIGHT, ["label", "text"]).write.saveAsTable("eight")
     assert_eight(fsspark.count(fsspark.read(spark, "eight", format="catalog")))
-    assert "nine" in refused("score", "nine", "--format", "catalog")
+    assert "nine" in refused("score", "nine", "--format", "catalog", engine="spark")
 
 
 def test_remote_files_stream_unchanged(spark, mount):

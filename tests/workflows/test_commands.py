@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -11,7 +12,7 @@ from fsspark.cli import main
 from fsspark.cli.arguments import parse
 from fsspark.errors import InputError
 from fsspark.options import SPECS, flag
-from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, rows_of, write_csv
+from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, read, rows_of, write_csv
 
 
 def test_a_run_folder(cli, eight, tmp_path):
@@ -21,7 +22,8 @@ def test_a_run_folder(cli, eight, tmp_path):
     assert json.loads((done.folder / "manifest.json").read_text()) | {"run": str(done.folder)} == manifest
     expected = {"format_version": 1, "command": "select", "documents": 8, "rejected": {}, "features": 7, "warnings": []}
     assert {key: manifest[key] for key in expected} == expected
-    assert (manifest["spark"]["master"], manifest["spark"]["executors"], manifest["options"]["k"]) == ("local[2]", 1, 2)
+    assert manifest["spark"] == {"version": version("pyspark"), "master": "embedded", "executors": 0}
+    assert (manifest["engine"], manifest["options"]["k"]) == ("embedded", 2)
     assert list(csv.reader((done.folder / "selection.csv").open())) == [
         ["rank", "feature", "score", "df", "category"],
         ["1", "bank", "8.0", "4", "money"],
@@ -75,10 +77,10 @@ def test_transform(spark, cli, tmp_path, values, expected):
     assert (len(vectors), vectors["000"], vectors["003"]) == (8, expected, [0, 0])
 
 
-def test_tfidf_equals_scikit_learns(spark, eight):
+def test_tfidf_equals_scikit_learns(eight):
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    selection, texts = fsspark.select(fsspark.read(spark, eight), k=5), [text for _, text in EIGHT]
+    selection, texts = fsspark.select(read(eight), k=5), [text for _, text in EIGHT]
     expected = TfidfVectorizer(vocabulary=selection.features, sublinear_tf=True).fit_transform(texts)
     assert selection.vectorise(texts, "tfidf").toarray() == pytest.approx(expected.toarray())
 
@@ -90,7 +92,7 @@ def test_transform_of_a_table_and_of_sparse_features(spark, cli, refused, tmp_pa
             row.features.toArray().tolist() for row in spark.read.parquet(str(folder / "vectors.parquet")).collect()
         ]
 
-    fitted = cli("select", write_csv(tmp_path / "in.csv", TENNIS, TENNIS_HEADER), "--table", "-k", 2).folder
+    fitted = cli("select", write_csv(tmp_path / "in.csv", TENNIS, TENNIS_HEADER), "--table", "-m", "ig", "-k", 2).folder
     new = write_csv(tmp_path / "new.csv", [("High", "Sunny"), ("", "Snow")], ("humidity", "Outlook"))
     assert vectors(new, fitted) == [[2, 0], [4, 2]]
     assert "lacks the selected column" in refused(
@@ -170,8 +172,8 @@ def test_bad_options(refused, eight, options, message):
     ],
 )
 def test_bad_options_are_refused_before_spark_starts(monkeypatch, capsys, words, message):
-    monkeypatch.setattr("fsspark.spark.session.session", lambda _: pytest.fail("Spark was started"))
-    assert main([*words.split(), "in.csv", "-o", "out"]) == 2
+    monkeypatch.setattr("fsspark.engines.spark.session.session_for", lambda _: pytest.fail("Spark was started"))
+    assert main([*words.split(), "in.csv", "-o", "out", "--engine", "spark"]) == 2
     assert message in capsys.readouterr().err
 
 

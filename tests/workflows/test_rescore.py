@@ -130,10 +130,10 @@ def test_input_output_and_state_on_another_scheme(spark, cli, mount, tmp_path):
     inbox, out = "viewfs://test/data/inbox", "viewfs://test/data/out [1]"
     for day in range(2):
         write_day(mount / "inbox" / f"{day}.csv", day)
-    cli("rescore", inbox, out=out)
+    cli("rescore", inbox, out=out, engine="spark")
     (mount / "inbox" / "0.csv").unlink()
     write_day(mount / "inbox" / "2.csv", 2)
-    done, full = cli("rescore", inbox, "--keep", 1, out=out), cli("select", mount / "inbox")
+    done, full = cli("rescore", inbox, "--keep", 1, out=out, engine="spark"), cli("select", mount / "inbox")
     assert done.manifest["files"] == {"counted": 1, "reused": 1, "dropped": 1}
     assert published(done, mount / "out [1]" / "runs" / latest(mount / "out [1]")) == published(full)
     assert fsspark.load(out, spark).selection == fsspark.load(full.folder).selection
@@ -175,12 +175,12 @@ def test_pruning_while_another_run_removes_its_files(cli, eight, tmp_path, monke
     assert os.listdir(tmp_path / "out" / "state") == [other.name]
 
 
-def test_two_runs_at_once(spark, cli, tmp_path):
+def test_two_runs_at_once(cli, tmp_path):
     inbox = tmp_path / "in"
     for day in range(3):
         write_day(inbox / f"{day}.csv", day)
         with ThreadPoolExecutor(2) as pool:
-            runs = [pool.submit(rescore, spark, [str(inbox)], str(tmp_path / "out"), Options(keep=1)) for _ in range(2)]
+            runs = [pool.submit(rescore, None, [str(inbox)], str(tmp_path / "out"), Options(keep=1)) for _ in range(2)]
         assert latest(tmp_path / "out") in [run.result().id for run in runs]
     (inbox / "1.csv").unlink()
     done = cli("rescore", inbox)

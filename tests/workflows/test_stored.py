@@ -1,4 +1,4 @@
-"""What users have stored must open whole in every release. Never make tests/fixtures/v1 again: add v2 beside it."""
+"""What users have stored must open whole in every release. Never make a fixture again: add the next beside it."""
 
 import json
 import os
@@ -8,9 +8,9 @@ import pytest
 from pyspark.ml import PipelineModel
 
 import fsspark
-from tests.support import EIGHT, ROOT, write_csv
+from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, write_csv
 
-V1 = ROOT / "tests" / "fixtures" / "v1"
+V1, V2 = (ROOT / "tests" / "fixtures" / name for name in ("v1", "v2"))
 
 
 @pytest.fixture
@@ -59,3 +59,43 @@ def test_an_unknown_version_is_refused(cli, out, eight, name):
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
     done = cli("select", out) if name == "counts.json" else cli("rescore", eight)
     assert (done.status, "format version 99" in done.err, "Upgrade" in done.err) == (2, True, True)
+
+
+def test_format_1_keeps_its_token_rules_until_a_recount(cli, out, tmp_path):
+    assert fsspark.load(out).selection.vectorise(["go\u00adal"]).nnz == 0
+    path = write_csv(tmp_path / "in.csv", [(label, f"{text} kredit\u00adkarte") for label, text in EIGHT])
+    terms = [set(fsspark.load(cli("rescore", path, *more).folder).selection.features) for more in ([], ["--recount"])]
+    assert ({"kredit", "karte"} <= terms[0], "kreditkarte" in terms[0], "kreditkarte" in terms[1]) == (
+        True,
+        False,
+        True,
+    )
+    with pytest.warns(fsspark.FsSparkWarning, match="older token rules"):
+        assert (fsspark.load(V1 / "out").counts() + fsspark.load(out).counts()).totals.documents == 16
+
+
+def test_a_table_that_was_ranked_by_the_old_default_stays_on_it(cli, tmp_path):
+    path = write_csv(tmp_path / "in.csv", TENNIS, TENNIS_HEADER)
+    manifest = cli("rescore", path, "--table", "-m", "ig").folder / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"method": "ig"', '"method": null', 1))
+    assert [cli("rescore", path, "--table", "-k", k).manifest["method"] for k in (2, 3)] == ["ig", "ig"]
+
+
+def test_format_2(cli, eight, tmp_path):
+    """Made as format 1's were, but with --emoji, and of a table with a date and a unit."""
+    out = shutil.copytree(V2 / "out", tmp_path / "out")
+    run = fsspark.load(out)
+    assert (run.selection.vectorise(["go\u00adal"]).toarray().tolist(), run.selection.tokeniser.emoji) == (
+        [[0, 1, 0]],
+        True,
+    )
+    assert fsspark.select(run.counts(), "chi2", 4).scores == pytest.approx([8, 4.8, 8 / 3, 2])
+    done = cli("rescore", eight, "-m", "chi2", "-k", 3, "--emoji")
+    assert (done.manifest["files"]["dropped"], done.manifest["warnings"]) == (2, [])
+    table = fsspark.Selection.load(V2 / "table-selection.json")
+    assert table.vectorise([{"day": "20/01/2026", "size": "3 kg"}]).toarray().tolist() == [[1, 0]]
+    shutil.copytree(V2 / "checkpoints", out / "checkpoints")
+    assert (
+        "Resuming from 4"
+        in cli("search", eight, "--strategy", "breadth-first", "--measure", "inconsistency", "--resume").err
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -11,13 +11,15 @@ from fsspark.core.arrays import Array, FloatArray, divide_or_zero, owners
 
 
 class Confusion(NamedTuple):
-    """Shape (folds, classes), and for the last two (folds,)."""
+    """Shape (folds, classes), and for `right` and `rows` (folds,)."""
 
     hits: Array
     predicted: Array
     actual: Array
     right: Array
     rows: Array
+    direct: Any = 0.0
+    """Shape (measures, folds): the values of the measures that do not come from counts."""
 
 
 Ratio = Callable[[Confusion], tuple[Array, Array]]
@@ -26,7 +28,10 @@ RATIOS: dict[str, Ratio] = {
     "precision": lambda counts: (counts.hits, counts.predicted),
     "recall": lambda counts: (counts.hits, counts.actual),
 }
-WRAPPER_MEASURES = ("accuracy", "precision", "recall", "f1-micro", "f1-macro")
+REGRESSION_MEASURES = ("r2", "rmse")
+DIRECT_MEASURES = ("auc", "log-loss", *REGRESSION_MEASURES)
+WRAPPER_MEASURES = ("accuracy", "precision", "recall", "f1-micro", "f1-macro", *DIRECT_MEASURES)
+LOWER_IS_BETTER = ("inconsistency", "log-loss", "rmse")
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,24 @@ class Validation:
     folds: int
     classes: int
     multi_label: bool
+    in_time: bool
+    """Whether the folds are periods, newest first. Each is then tested by a model of the older ones."""
+    by_class: bool
+    """Whether the F1 of each class follows the measures."""
+
+    @property
+    def regresses(self) -> bool:
+        return self.names[0] in REGRESSION_MEASURES
+
+    def trains(self, folds: Array, fold: int) -> Array:
+        """Which rows the model of a fold learns from."""
+        return folds > fold if self.in_time else folds != fold
 
     def confusion(self, predicted: Array, labels: csr_matrix, folds: Array) -> Confusion:
         """From each row's predicted class or, with several labels, its row of flags."""
 
-        def tally(own_folds: Array, classes: Array, weights: Array | None = None) -> Array:
-            cells = np.bincount(own_folds * self.classes + classes, weights, self.folds * self.classes)
+        def tally(of_rows: Array, classes: Array, weights: Array | None = None) -> Array:
+            cells = np.bincount(of_rows * self.classes + classes, weights, self.folds * self.classes)
             return cells.astype(np.int64, copy=False).reshape(self.folds, self.classes)
 
         if not self.multi_label:
@@ -55,7 +72,7 @@ class Validation:
             tally(folds[owner], labels.indices, hit),
             tally(folds[guesser], guess),
             tally(folds[owner], labels.indices),
-            *(np.bincount(own, None, self.folds) for own in (folds[right], folds)),
+            *(np.bincount(some, None, self.folds) for some in (folds[right], folds)),
         )
 
     def add(self, one: Confusion, other: Confusion) -> Confusion:
@@ -63,9 +80,12 @@ class Validation:
 
     def values(self, statistics: Confusion) -> list[float]:
         """Each metric's mean over the folds, as scikit-learn's cross_val_score has it."""
-        return [float(self._metric(name, statistics).mean()) for name in self.names]
+        by_class = divide_or_zero(*RATIOS["f1"](statistics)).mean(axis=0).tolist() if self.by_class else []
+        return [float(self._metric(name, statistics).mean()) for name in self.names] + by_class
 
     def _metric(self, name: str, counts: Confusion) -> FloatArray:
+        if name in DIRECT_MEASURES:
+            return np.asarray(counts.direct[self.names.index(name)])
         if name == "accuracy":
             return divide_or_zero(counts.right, counts.rows)
         ratio, _, average = name.partition("-")

@@ -8,6 +8,7 @@ import numpy as np
 
 from fsspark.core.arrays import Array, flags, unpack
 from fsspark.core.documents import Documents, digests, uniform
+from fsspark.core.table.coding import Coding
 
 BUCKETS = 1 << 14
 HELD_OUT = -1
@@ -25,9 +26,9 @@ def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]
     return list(zip(strata, (uniform(keys, seed, "folds") * BUCKETS).astype(int).tolist(), strict=True))
 
 
-def mostly_repeats(census: Counter[tuple[str, int]]) -> bool:
+def mostly_repeats(fold_counts: Counter[tuple[str, int]]) -> bool:
     """Whether the rows fill under half the buckets that so many distinct rows would."""
-    return len({bucket for _, bucket in census}) < BUCKETS * -np.expm1(-census.total() / BUCKETS) / 2
+    return len({bucket for _, bucket in fold_counts}) < BUCKETS * -np.expm1(-fold_counts.total() / BUCKETS) / 2
 
 
 @dataclass(frozen=True)
@@ -38,22 +39,38 @@ class Folds:
     assigned: dict[tuple[str, int], int]
 
     @classmethod
-    def deal(cls, census: Counter[tuple[str, int]], folds: int, holdout: float, seed: int, grouped: bool) -> "Folds":
+    def deal(
+        cls, fold_counts: Counter[tuple[str, int]], folds: int, holdout: float, seed: int, grouped: bool
+    ) -> "Folds":
         """Where `grouped`, a bucket stays whole whatever its rows' labels, and each fold gets as many buckets."""
         strata: dict[str, Counter[int]] = {}
-        for (stratum, bucket), size in sorted(census.items()):
+        for (stratum, bucket), size in sorted(fold_counts.items()):
             strata.setdefault("" if grouped else stratum, Counter())[bucket] = 1 if grouped else size
         dealt = {}
-        for turn, (stratum, own) in enumerate(strata.items()):
-            buckets, sizes = np.array(sorted(own.items())).T
+        for turn, (stratum, filled) in enumerate(strata.items()):
+            buckets, sizes = np.array(sorted(filled.items())).T
             middle = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
             fold = ((middle - holdout) / (1 - holdout) * folds).astype(int)
             fold = (fold + turn * (len(sizes) < 2 * folds)) % folds  # small strata start in turn
             dealt[stratum] = dict(
                 zip(buckets.tolist(), np.where(middle < holdout, HELD_OUT, fold).tolist(), strict=True)
             )
-        return cls(seed, {(stratum, bucket): dealt["" if grouped else stratum][bucket] for stratum, bucket in census})
+        return cls(
+            seed, {(stratum, bucket): dealt["" if grouped else stratum][bucket] for stratum, bucket in fold_counts}
+        )
 
     def of(self, documents: Documents) -> Array:
         found = places(documents, documents.keys(), self.seed)
         return np.array([self.assigned.get(place, 0) for place in found], np.int8)
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Folds in time. `folds` has the fold of each stretch between the coding's cuts."""
+
+    coding: Coding
+    folds: tuple[int, ...]
+
+    def of(self, documents: Documents) -> Array:
+        times = self.coding.raw(documents.groups)
+        return np.array(self.folds, np.int8)[np.searchsorted(self.coding.cuts or (), times)]

@@ -17,6 +17,11 @@ def inconsistency(table: Array, n: int) -> float:
     return 1 - np.maximum.reduce(table.T).sum() / n
 
 
+def alone(table: Array, n: int) -> float:
+    """The share of observations that are the only one in their group. It judges a search, and is not searched by."""
+    return float(np.count_nonzero(table.sum(axis=1) == 1) / n)
+
+
 JOINT_MEASURES: dict[str, Callable[[Array, int], Any]] = {
     "inconsistency": inconsistency,
     "information-gain": mutual_information,
@@ -109,4 +114,4 @@ class JointMeasure:
         return Groups(table, values[first])
 
     def values(self, statistics: Groups) -> list[float]:
-        return [float(JOINT_MEASURES[name](statistics.table, self.observations)) for name in self.names]
+        return [float(JOINT_MEASURES.get(name, alone)(statistics.table, self.observations)) for name in self.names]

@@ -15,12 +15,16 @@ class Rows(NamedTuple):
     labels: csr_matrix
     folds: Array
     keys: Array
+    target: Array
+    """The numbers of a numeric target, and otherwise zeros."""
 
     @classmethod
     def stack(cls, parts: Sequence["Rows"]) -> "Rows":
         """In the order of their content, so that nothing depends on how they were partitioned."""
-        columns = [vstack(own, "csr") if issparse(own[0]) else np.concatenate(own) for own in zip(*parts, strict=True)]
-        order = np.lexsort(columns[2:])
+        columns = [
+            vstack(some, "csr") if issparse(some[0]) else np.concatenate(some) for some in zip(*parts, strict=True)
+        ]
+        order = np.lexsort(columns[2:4])
         return cls(*(column[order] for column in columns))
 
     @property

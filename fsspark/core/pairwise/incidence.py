@@ -12,7 +12,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from fsspark.core.arrays import Array, IntArray, column_totals, gathered, ones, owners, presence, ranges, sparse_bytes
+from fsspark.core.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    column_totals,
+    gathered,
+    ones,
+    owners,
+    presence,
+    ranges,
+    sparse_bytes,
+)
+from fsspark.core.chance import expected_bits
 from fsspark.core.information import entropy_shares
 from fsspark.core.ranking.scores import Contingency
 
@@ -65,14 +77,31 @@ class Moments(NamedTuple):
     sizes: IntArray
 
     @classmethod
-    def of(cls, block: Incidence) -> "Moments":
-        values, labels = block.values.astype(np.int64), block.labels.astype(np.int64)
-        sums, squares, sizes = map(column_totals, (values, values.power(2), labels))
-        work = presence(values).T @ np.diff(values.indptr).astype(np.int64)
-        return cls(values.shape[0], sparse_bytes(block.values), sums, squares, work, (values.T @ labels).tocsr(), sizes)
+    def of(cls, total: "SparseMoments") -> "Moments":
+        sums, squares, work = total.by_column[:3].toarray()
+        return cls(total.rows, total.nbytes, sums, squares, work, total.by_column[3:].T.tocsr(), total.sizes)
 
-    def plus(self, other: "Moments") -> "Moments":
-        return Moments(*map(add, self, other))
+
+class SparseMoments(NamedTuple):
+    """Moments as they are added up, which take room only for the columns that their rows hold."""
+
+    rows: int
+    nbytes: int
+    by_column: csr_matrix
+    sizes: IntArray
+
+    @classmethod
+    def of(cls, block: Incidence) -> "SparseMoments":
+        values, labels = block.values.astype(np.int64), block.labels.astype(np.int64)
+        everyone, lengths = (
+            csr_matrix(np.ones(values.shape[0], np.int64)),
+            csr_matrix(np.diff(values.indptr).astype(np.int64)),
+        )
+        parts = [everyone @ values, everyone @ values.power(2), lengths @ presence(values), labels.T.tocsr() @ values]
+        return cls(values.shape[0], sparse_bytes(block.values), vstack(parts, "csr"), column_totals(labels))
+
+    def plus(self, other: "SparseMoments") -> "SparseMoments":
+        return SparseMoments(*map(add, self, other))
 
 
 @dataclass(frozen=True)
@@ -106,6 +135,12 @@ class Variables:
             by_column += whole.sum()
         np.add.at(by_column, counts.indices, shares)
         return np.add.reduceat(by_column, self.offsets[:-1])
+
+    def expected_bits(self, counts: Array, sizes: Array) -> FloatArray:
+        """N x the information that luck gives each feature about classes of these sizes, from its columns' counts."""
+        if not self.implied:
+            return np.add.reduceat(expected_bits(counts, sizes), self.offsets[:-1])
+        return expected_bits(np.append(counts, sizes.sum() - counts), sizes).reshape(2, -1).sum(axis=0)
 
     def joint_with(self, features: Array, rows: csr_matrix) -> Iterator[IntArray]:
         """H(each of these features, X) for every feature X, from their co-occurrence rows."""

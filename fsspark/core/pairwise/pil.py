@@ -3,7 +3,7 @@
 Sums are whole numbers of a small unit, so they do not depend on the order in which rows are added or taken away.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -16,7 +16,7 @@ REMOVED = 3 << 61
 """Sums stay within ±2^60, so a removed feature's stays above them all, however many rows are taken from it."""
 
 
-class Ledger:
+class WholeWeights:
     """Weights as whole numbers. A row is what it would be if the feature met no one, plus a sparse correction."""
 
     def __init__(self, pairs: PairWeights) -> None:
@@ -39,41 +39,44 @@ class Ledger:
 
 
 def eliminate(
-    ledger: Ledger,
+    whole_weights: WholeWeights,
     sums: IntArray,
     k: int,
     fetch: Callable[[Array, Array], Iterable[Row]],
     cost: Array,
     budget: float,
     progress: Callable[[int], None],
+    spared: Sequence[int] = (),
 ) -> tuple[IntArray, FloatArray]:
     """The k features that remain, and their sums over each other.
 
     `fetch(features, remaining)` gives rows, which may leave out removed partners. Rows of the lowest features are
     fetched ahead, as far as their `cost` fits the budget; that changes how often it is called, and nothing else.
     """
-    sums, level = sums.copy(), ledger.pairs.level
-    remaining, slack = np.ones(len(sums), bool), int(SLACK * ledger.scale)
+    sums, level = sums.copy(), whole_weights.pairs.level
+    remaining, slack = np.ones(len(sums), bool), int(SLACK * whole_weights.scale)
+    sums[list(spared)] += REMOVED
     cache: dict[int, tuple[Array, IntArray]] = {}
     first_of_level = np.unique(level, return_index=True)[1]
-    unmet_row = lru_cache(16)(lambda own: ledger.unmet(int(first_of_level[own])).take(level))
+    unmet_row = lru_cache(16)(lambda at: whole_weights.unmet(int(first_of_level[at])).take(level))
     for left in range(len(sums), k, -1):
         lowest = np.flatnonzero(sums <= sums.min() + slack)
-        values = rounded(sums[lowest] / ledger.scale)
+        values = rounded(sums[lowest] / whole_weights.scale)
         feature = int(lowest[values == values.min()][-1])
         if feature not in cache:
             progress(len(sums) - left)
-            queue = np.append(feature, np.argsort(sums, kind="stable")[: min(2 * (left - k) + 100, left)])
+            queue = np.append(feature, np.argsort(sums, kind="stable")[: min(2 * (left - k) + 100, left - len(spared))])
             held = np.array([len(cache[at][0]) if at in cache else -1 for at in queue.tolist()])
             queue = queue[
                 : max(np.searchsorted(np.cumsum(np.where(held < 0, np.minimum(cost[queue], left), held)), budget), 1)
             ]
             cache = {at: cache[at] for at in queue.tolist() if at in cache}
             for row in fetch(np.unique([at for at in queue.tolist() if at not in cache]), remaining):
-                cache[row.feature] = row.partners.astype(np.int32), ledger.correction(row)
+                cache[row.feature] = row.partners.astype(np.int32), whole_weights.correction(row)
         partners, correction = cache.pop(feature)
         np.subtract.at(sums, partners, correction)
-        if ledger.pairs.joins_strangers:
+        if whole_weights.pairs.joins_strangers:
             sums -= unmet_row(level[feature])
         sums[feature], remaining[feature] = REMOVED, False
-    return np.flatnonzero(remaining), sums[remaining] / ledger.scale
+    sums[list(spared)] -= REMOVED
+    return np.flatnonzero(remaining), sums[remaining] / whole_weights.scale

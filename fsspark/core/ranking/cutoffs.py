@@ -19,6 +19,12 @@ def ranked(table: pa.Table, k: int | None = None) -> pa.Table:
     return table.take(pc.sort_indices(keys, [("score", "descending"), ("feature", "ascending")])[:k])
 
 
+def by_significance(table: pa.Table) -> pa.Table:
+    """For tests whose degrees of freedom differ: by p-value, and by the statistic where that has underflowed to 0."""
+    table = ranked(table)
+    return table.take(np.argsort(table["p_value"].to_numpy(), kind="stable"))
+
+
 def ranked_by_category(table: pa.Table, depth: int) -> pa.Table:
     """The best `depth` rows of each category, with the categories in order."""
     table = ranked(table)
@@ -37,6 +43,8 @@ class Cut:
     threshold: float | None = None
     p_value: float | None = None
     correction: str = "none"
+    by_chance: bool = False
+    """With no limit set: where the next column no longer beats chance."""
 
     def most(self, features: int) -> int:
         """How many of so many features may be kept."""

@@ -1,12 +1,12 @@
 """Adding one feature at a time, by criteria that know of redundancy (Brown and others, JMLR 2012)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from fsspark.core.arrays import Array, FloatArray, best_first, offsets_of, sum_rows
+from fsspark.core.arrays import Array, FloatArray, column_totals, offsets_of, sum_rows, top_positions
 from fsspark.core.information import entropy_shares, information
 from fsspark.core.pairwise.incidence import Moments, Variables
 
@@ -22,15 +22,17 @@ class Criterion(Protocol):
     def add(self, feature: int) -> None: ...
 
 
-def steps(criterion: Criterion, count: int, ahead: int) -> Iterator[tuple[int, float]]:
-    """Each feature in turn, with its score. Fetching `ahead` likely ones at once changes no choice."""
+def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = ()) -> Iterator[tuple[int, float]]:
+    """Each feature in turn, from those that come `first`, with its score. Fetching `ahead` changes no choice."""
     taken = np.zeros(count, bool)
     for left in range(count, 0, -1):
         scores = np.where(taken, -np.inf, criterion.scores())
-        best = int(best_first(scores, 1)[0])
+        best = first[count - left] if count - left < len(first) else int(top_positions(scores, 1)[0])
         yield best, float(scores[best])
         if best not in criterion.ready:
-            likely = best_first(scores, min(2 * ahead, left)).tolist()
+            likely = list(
+                dict.fromkeys([best, *first[count - left :], *top_positions(scores, min(2 * ahead, left)).tolist()])
+            )
             criterion.ready = {at: criterion.ready[at] for at in likely if at in criterion.ready}
             criterion.fetch(np.sort([at for at in likely[:ahead] if at not in criterion.ready]))
         criterion.add(best)
@@ -41,11 +43,12 @@ class Informative:
     """mrmr, jmi and cmim, from each chosen feature's co-occurrence rows (for the last two, a row for each class)."""
 
     def __init__(
-        self, name: str, variables: Variables, moments: Moments, rows: Callable[[Array, bool], csr_matrix]
+        self, name: str, variables: Variables, moments: Moments, rows: Callable[[Array, bool], csr_matrix], adjust: bool
     ) -> None:
+        self._adjust = adjust
         self.name, self.variables, self.moments, self._rows = name, variables, moments, rows
         self._by_class = moments.cross.T.tocsr()
-        self.relevance = self._information(self._by_class, moments.sizes)
+        self.relevance = self._information(self._by_class, moments.sizes) - self._luck(variables.counts, moments.sizes)
         self._total, self._chosen = np.full(len(variables), np.inf if name == "cmim" else 0.0), 0
         self.ready: dict[int, csr_matrix] = {}
 
@@ -64,7 +67,9 @@ class Informative:
         counts, columns = self.ready.pop(feature), self.variables.columns(np.array([feature]))
         self._chosen += 1
         if self.name == "mrmr":
-            self._total += self._shared(counts, feature)
+            states = self.variables.counts[columns]
+            states = np.append(states, self.variables.n - states.sum())
+            self._total += self._shared(counts, feature) - self._luck(self.variables.counts, states)
             return
         classes = len(self.moments.sizes)
         sizes, strata = self.moments.cross[columns].toarray().ravel(), counts
@@ -75,16 +80,22 @@ class Informative:
             )
         pooled = sum_rows(counts, np.arange(counts.shape[0]) // classes, len(columns))
         beyond = np.maximum(self._information(strata, sizes) - self._shared(pooled, feature), 0)  # I(X; Y | chosen)
+        for state in range(len(sizes) // classes if self._adjust else 0):  # luck has its chance within each state
+            within = slice(state * classes, (state + 1) * classes)
+            beyond -= self._luck(column_totals(strata[within]), sizes[within])
         if self.name == "jmi":
             self._total += self.relevance[feature] + beyond
         else:
             self._total = np.minimum(self._total, beyond)
 
+    def _luck(self, counts: Array, sizes: Array) -> Any:
+        return self.variables.expected_bits(counts, sizes) / self.variables.n if self._adjust else 0.0
+
     def _shared(self, counts: csr_matrix, feature: int) -> FloatArray:
         """I(X; chosen) for every feature X."""
-        own = self.variables.entropies
-        return information(own[feature], own, next(self.variables.joint_with(np.array([feature]), counts)))
+        entropies = self.variables.entropies
+        return information(entropies[feature], entropies, next(self.variables.joint_with(np.array([feature]), counts)))
 
     def _information(self, counts: csr_matrix, sizes: Array) -> FloatArray:
-        own = entropy_shares(sizes, self.variables.n).sum()
-        return information(self.variables.entropies, own, self.variables.joint_entropies(counts, sizes))
+        of_states = entropy_shares(sizes, self.variables.n).sum()
+        return information(self.variables.entropies, of_states, self.variables.joint_entropies(counts, sizes))

@@ -28,6 +28,7 @@ class LeastSquares:
 
     Older rows are shed. They equal the pivots' small triangle solved against their co-occurrence rows, so
     `combine(pivots, W)`, which is W' X[:, pivots]' X computed in shards elsewhere, stands in for them.
+    A numeric target is one column of whole numbers of a `unit`.
     """
 
     def __init__(
@@ -39,13 +40,14 @@ class LeastSquares:
         held: int,
         ridge: float,
         balance: float,
+        unit: float | None = None,
     ) -> None:
         self._rows, self._combine, self._ridge = rows, combine, ridge
         self._sums, self._n = moments.sums.astype(np.float64), moments.rows
         self._variance = moments.squares - self._sums**2 / self._n
         self._negligible = DEPENDENT * (1 + self._variance)
         spread = moments.sizes * (1 - moments.sizes / self._n)
-        weights = np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
+        weights = unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
         self._cross = np.asfortranarray(
             (moments.cross.toarray() - np.outer(self._sums, moments.sizes) / self._n) * weights
         )

@@ -11,7 +11,7 @@ import numpy as np
 from fsspark.core.arrays import FloatArray, rounded
 from fsspark.core.search.subsets import Lattice, Subset
 
-Evaluator = Callable[[Sequence[Subset]], FloatArray]
+Evaluate = Callable[[Sequence[Subset]], FloatArray]
 """Values of a batch of subsets, shape (subsets, measures)."""
 Key = tuple[float, ...]
 LARGEST_BATCH = 50_000
@@ -54,7 +54,7 @@ class Step(NamedTuple):
 class Archive:
     lattice: Lattice
     goal: Goal
-    evaluate: Evaluator
+    evaluate: Evaluate
     max_evaluations: float = float("inf")
     max_seconds: float = float("inf")
     known: dict[Subset, Sequence[float]] = field(default_factory=dict)

@@ -22,6 +22,8 @@ class Lattice:
 
     n: int
     cap: int
+    included: tuple[int, ...] = ()
+    """Columns of the data that are in every subset. The n features are the other columns."""
 
     @property
     def full(self) -> Subset:
@@ -31,16 +33,24 @@ class Lattice:
         return sum(1 << (self.n - 1 - int(feature)) for feature in features)
 
     def to_bytes(self, subset: Subset) -> bytes:
-        return subset.to_bytes((self.n + 7) // 8)
+        return subset.to_bytes((self.n + 7) // 8, "big")
 
     def flags(self, subset: Subset) -> Array:
-        return np.unpackbits(np.frombuffer(self.to_bytes(subset), np.uint8))[-self.n :].view(bool)
+        return np.unpackbits(np.frombuffer(self.to_bytes(subset), np.uint8))[-self.n % 8 :].view(bool)
 
     def from_flags(self, flags: Array) -> Subset:
-        return int.from_bytes(np.packbits(flags).tobytes()) >> (-self.n % 8)
+        return int.from_bytes(np.packbits(flags).tobytes(), "big") >> (-self.n % 8)
 
     def members(self, subset: Subset) -> Array:
         return self.flags(subset).nonzero()[0]
+
+    def columns(self, subset: Subset) -> Array:
+        """The subset's columns of the data, with those that are included."""
+        if not self.included:
+            return self.members(subset)
+        return np.union1d(
+            np.delete(np.arange(self.n + len(self.included)), self.included)[self.members(subset)], self.included
+        )
 
     def bits(self, subset: Subset) -> list[Subset]:
         """Each member as a subset of one, in name order."""

@@ -1,0 +1,36 @@
+"""Emoji as tokens. A sequence, such as a flag or a family, is one; skin tones and variation selectors are dropped."""
+
+import re
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_TONES_AND_SELECTORS = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
+_LIKELY = r"[\x{2600}-\x{27bf}\x{2b50}\x{1f1e6}-\x{1faff}]"
+
+
+@cache
+def _pattern() -> Any:
+    import regex  # for Unicode's emoji properties; workers need it only with --emoji
+
+    picture = (
+        r"(?:[©®™]\ufe0f|(?![©®™])\p{Extended_Pictographic})[\ufe0e\ufe0f\p{Emoji_Modifier}\U000e0020-\U000e007f]*"
+    )
+    return regex.compile(rf"(\p{{Regional_Indicator}}{{2}}|[#*0-9]\ufe0f?\u20e3|{picture}(?:\u200d{picture})*)")
+
+
+def apart(text: str) -> list[str]:
+    """The text between the emoji, at the even places, and the emoji, at the odd ones."""
+    parts: list[str] = _pattern().split(text)
+    parts[1::2] = [_TONES_AND_SELECTORS.sub("", emoji) for emoji in parts[1::2]]
+    return parts
+
+
+def count_with_emoji(texts: pa.Array) -> int:
+    data = texts.buffers()[2]
+    if data is None or np.frombuffer(data, np.uint8).max(initial=0) < 0xE2:  # the first byte of the lowest
+        return 0
+    return int(pc.sum(pc.match_substring_regex(texts, _LIKELY)).as_py() or 0)

@@ -1,0 +1,113 @@
+"""scikit-learn models by name, by import path or as objects, and the steps that prepare their columns."""
+
+import ast
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
+
+from fsspark.errors import InputError
+
+
+class BuiltIn(NamedTuple):
+    classifier: Callable[..., Any]
+    regressor: Callable[..., Any] | None
+    settings: dict[str, Any]
+    scaled: bool = True
+    """Whether it gets standardised numbers, or tf-idf."""
+
+
+BUILT_IN = {
+    "svm": BuiltIn(svm.LinearSVC, partial(svm.LinearSVR, loss="squared_epsilon_insensitive"), {"dual": "auto"}),
+    "linear": BuiltIn(partial(linear_model.LogisticRegression, max_iter=1000), linear_model.Ridge, {}),
+    "knn": BuiltIn(
+        neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor, {"n_neighbors": 10, "weights": "distance"}
+    ),
+    "trees": BuiltIn(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor, {}, False),
+    "forest": BuiltIn(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, {"max_depth": 7}, False),
+    "naive-bayes": BuiltIn(naive_bayes.MultinomialNB, None, {}, False),
+}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    try:
+        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+def _made(given: Any, kind: str, regresses: bool) -> Any:
+    if not isinstance(given, str):
+        return clone(given)
+    if given in BUILT_IN:
+        maker = BUILT_IN[given].regressor if regresses else BUILT_IN[given].classifier
+        if maker is None:
+            raise TypeError("it cannot predict a number")
+        distance = {"metric": "euclidean" if kind == "table" else "cosine"} if given == "knn" else {}
+        return maker(**BUILT_IN[given].settings, **distance)
+    module, _, attribute = given.rpartition(".")
+    imported = getattr(import_module(module), attribute)
+    if not (isinstance(imported, type) and hasattr(imported, "fit") and hasattr(imported, "get_params")):
+        raise TypeError("it is not the class of an estimator")
+    return imported()
+
+
+def model_of(given: Any, settings: Sequence[str], seed: int, kind: str, regresses: bool) -> tuple[list[Any], Any]:
+    """The steps that prepare a subset's columns, and the model. It is tried once, so that it fails here."""
+    try:
+        model = _made(given, kind, regresses)
+        if not (is_regressor if regresses else is_classifier)(model):
+            raise TypeError("it is not a regressor, which r2 and rmse need" if regresses else "it is not a classifier")
+        model.set_params(
+            **{
+                name: seed
+                for name, value in model.get_params().items()
+                if name.endswith("random_state") and value is None
+            }
+        )
+        model.set_params(**dict(map(_setting, settings)))
+        dense = kind == "table" or not _takes_sparse(model)
+        if dense and not (isinstance(given, str) and given in BUILT_IN and not settings):
+            _trial(model, np.asarray)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"--classifier {given} cannot be used: {error}. Give {', '.join(BUILT_IN)} or an import path such as "
+            "sklearn.tree.DecisionTreeClassifier, with --classifier-option NAME=VALUE."
+        ) from None
+    scaled = isinstance(given, str) and given in BUILT_IN and BUILT_IN[given].scaled
+    if kind == "table":
+        return [SimpleImputer(strategy="median", keep_empty_features=True), *[StandardScaler()] * scaled], model
+    if scaled:
+        return [MaxAbsScaler() if kind == "sparse" else TfidfTransformer(sublinear_tf=True)], model
+    return [FunctionTransformer(csr_matrix.toarray)] * dense, model
+
+
+def _trial(model: Any, form: Any) -> None:
+    with quietly():
+        clone(model).fit(form(np.random.default_rng(0).random((60, 3))), np.arange(60) % 2)
+
+
+def _takes_sparse(model: Any) -> bool:
+    try:
+        _trial(model, csr_matrix)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Table columns: what a cell means, counting values, bins, and the screens."""

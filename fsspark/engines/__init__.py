@@ -1,0 +1,1 @@
+"""Where the work runs. `base` is the protocol, `choice` picks an engine, and only `spark/` imports PySpark."""

@@ -1,0 +1,178 @@
+"""The protocol that every engine meets: partitions of Python objects, and a few ways to move them.
+
+A function that is given to `Blocks` runs on a worker. It may hold plain data and `Shared` values, but no engine.
+"""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import pyarrow as pa
+
+from fsspark.errors import InputError
+from fsspark.files import Location, locate
+
+if TYPE_CHECKING:
+    from fsspark.engines.spark.frames import SparkEngine
+
+T = TypeVar("T")
+U = TypeVar("U")
+Step = Callable[[int, Iterator[Any]], Iterable[Any]]
+"""From a partition's number and its blocks to new blocks."""
+MOST_TO_THE_DRIVER = 8
+FAN_IN = 32
+
+
+def unchanged(number: int, blocks: Iterator[T]) -> Iterator[T]:
+    return blocks
+
+
+def _every(step: int, first: int, number: int, blocks: Iterator[T]) -> Iterator[T]:
+    return blocks if number % step == first else iter(())
+
+
+@dataclass(frozen=True)
+class Shared(Generic[T]):
+    """A large value that reaches each worker once, and not with every task. This one is simply at hand."""
+
+    held: Any
+
+    @property
+    def value(self) -> T:
+        found: T = self.held
+        return found
+
+
+@dataclass(frozen=True)
+class Blocks(Generic[T]):
+    """Partitions of blocks: the engine's own `source`, and a step that has not yet been applied to it."""
+
+    engine: "Engine"
+    source: Any
+    partitions: int
+    step: Step = unchanged
+    needs: tuple[Any, ...] = ()
+    """What the engine must hold in order to compute these again. It is released when the last user is dropped."""
+
+    def map_numbered(self, work: Callable[[int, Iterator[T]], Iterable[U]]) -> "Blocks[U]":
+        before = self.step
+        return replace(self, step=lambda number, blocks: work(number, iter(before(number, blocks))))  # type: ignore[return-value]
+
+    def map_partitions(self, work: Callable[[Iterator[T]], Iterable[U]]) -> "Blocks[U]":
+        return self.map_numbered(lambda _, blocks: work(blocks))
+
+    def map(self, work: Callable[[T], U]) -> "Blocks[U]":
+        return self.map_partitions(partial(map, work))
+
+    def flat_map(self, work: Callable[[T], Iterable[U]]) -> "Blocks[U]":
+        return self.map_partitions(lambda blocks: (made for block in blocks for made in work(block)))
+
+    def shuffle(self: "Blocks[tuple[int, U]]", partitions: int) -> "Blocks[U]":
+        """Each block goes to the partition that it names, where blocks arrive in no particular order."""
+        return self.engine.shuffle(self, partitions)
+
+    def keep(self) -> "Blocks[T]":
+        """The same blocks, computed once."""
+        return self.engine.keep(self)
+
+    def collect(self) -> list[T]:
+        """Every block on the driver, in the order of the partitions."""
+        return self.engine.collect(self)
+
+    def collect_large(self, size: float) -> list[T]:
+        """Blocks of about so many bytes in all, in any order, and in as many jobs as the limit on a result needs."""
+        jobs = min(math.ceil(2 * size / self.engine.largest_result), self.partitions)
+        if jobs <= 1:
+            return self.collect()
+        shares = (self.map_numbered(partial(_every, jobs, job)) for job in range(jobs))
+        return [block for share in shares for block in share.collect()]
+
+    def fold(self, add: Callable[[T, T], T], nothing: T | None = None) -> T:
+        """The sum of the blocks, or `nothing` if there are none. `add` may change its first argument."""
+        [total] = self.merge(lambda blocks: reduce(add, blocks)) or ([] if nothing is None else [nothing])
+        return total
+
+    def merge(self, total: Callable[[Iterator[T]], T]) -> list[T]:
+        """`total` of the blocks, or nothing if there are none.
+
+        It is applied in a tree on the workers, so what the driver receives does not grow with the partitions.
+        """
+
+        def merged(blocks: Iterator[T]) -> list[T]:
+            for first in blocks:
+                return [total(chain([first], blocks))]
+            return []
+
+        sums = self.map_partitions(merged)
+        while sums.partitions > (MOST_TO_THE_DRIVER if sums.source is self.source else 1):
+            numbered = sums.map_numbered(lambda number, blocks: ((number // FAN_IN, block) for block in blocks))
+            sums = self.engine.shuffle(numbered, math.ceil(sums.partitions / FAN_IN)).map_partitions(merged)
+        return merged(iter(sums.collect()))
+
+
+class Engine(ABC):
+    name: str
+    """As the manifest gives it."""
+    seconds_of_a_job: float
+    """What the smallest job costs. Work that takes less stays on the driver."""
+    session: Any = None
+
+    @property
+    @abstractmethod
+    def cores(self) -> int: ...
+
+    @abstractmethod
+    def spread(self, items: Sequence[T]) -> Blocks[T]:
+        """A partition for each item."""
+
+    @abstractmethod
+    def share(self, value: T) -> Shared[T]: ...
+
+    @abstractmethod
+    def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]: ...
+
+    @abstractmethod
+    def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]: ...
+
+    @abstractmethod
+    def keep(self, blocks: Blocks[T]) -> Blocks[T]: ...
+
+    @abstractmethod
+    def collect(self, blocks: Blocks[T]) -> list[T]: ...
+
+    @abstractmethod
+    def to_frame(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Any:
+        """A Spark DataFrame where there is a session, and a pandas one otherwise."""
+
+    @abstractmethod
+    def describe(self, before: dict[str, int]) -> dict[str, Any]:
+        """The manifest's `spark` entry. `before` is what `tasks_by_executor` gave when the run began."""
+
+    @property
+    def largest_result(self) -> float:
+        """How many bytes one job may bring to the driver."""
+        return math.inf
+
+    def tasks_by_executor(self) -> dict[str, int]:
+        return {}
+
+    def running_tasks(self) -> tuple[int, int]:
+        """The finished and the total tasks of what is running now."""
+        return 0, 0
+
+    def locate(self, path: str | os.PathLike[str]) -> Location:
+        return locate(path)
+
+    @property
+    def spark(self) -> "SparkEngine":
+        """This engine, for what only Spark can do: DataFrames, the catalog, and Hadoop's file systems."""
+        raise InputError("This input needs Spark. Drop --engine embedded.")
+
+    def whole_waves(self, tasks: float) -> int:
+        """At least so many tasks, in a number that keeps every core busy to the end."""
+        return self.cores * max(math.ceil(tasks / self.cores), 1)

@@ -1,0 +1,109 @@
+"""The embedded engine: this machine's cores, and no JVM.
+
+Blocks that outlive a job are pickled into a temporary file that has no name. The operating system keeps it in memory
+while there is room, and nothing is left of it however the process ends.
+"""
+
+import multiprocessing
+import os
+import pickle
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from fsspark.engines.base import Blocks, Engine, Shared
+from fsspark.engines.pool import run_tasks, usable_cores
+
+T = TypeVar("T")
+Partition = Callable[[], Iterable[Any]]
+Place = tuple[int, int]
+
+
+class _Spool:
+    """Workers append blocks, and any later worker reads them by their place."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="fsspark-", buffering=0)  # noqa: SIM115
+        self._end = multiprocessing.Value("q", 0)
+        weakref.finalize(self, self._file.close)
+
+    def put(self, block: Any) -> Place:
+        data = memoryview(pickle.dumps(block, 5))
+        with self._end.get_lock():
+            start = self._end.value
+            self._end.value += len(data)
+        written = 0
+        while written < len(data):
+            written += os.pwrite(self._file.fileno(), data[written:], start + written)
+        return start, len(data)
+
+    def get(self, places: Iterable[Place]) -> Iterator[Any]:
+        return (pickle.loads(os.pread(self._file.fileno(), size, start)) for start, size in places)
+
+
+class EmbeddedEngine(Engine):
+    name, seconds_of_a_job = "embedded", 0.05
+
+    def __init__(self) -> None:
+        self._progress = (0, 0)
+
+    @property
+    def cores(self) -> int:
+        return usable_cores()
+
+    def _blocks(self, partitions: list[Partition]) -> Blocks[Any]:
+        return Blocks(self, partitions, len(partitions))
+
+    def spread(self, items: Sequence[T]) -> Blocks[T]:
+        return self._blocks([partial(iter, [item]) for item in items])
+
+    def share(self, value: T) -> Shared[T]:
+        return Shared(value)
+
+    def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]:
+        return self._blocks([partial(_compute, part, number) for part in parts for number in range(part.partitions)])
+
+    def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
+        spool = _Spool()
+        places: list[list[Place]] = [[] for _ in range(partitions)]
+        for target, place in blocks.map(lambda pair: (pair[0], spool.put(pair[1]))).collect():
+            places[target].append(place)
+        return self._blocks([partial(spool.get, partition) for partition in places])
+
+    def keep(self, blocks: Blocks[T]) -> Blocks[T]:
+        spool = _Spool()
+        return self._blocks([partial(spool.get, places) for places in self._run(blocks.map(spool.put))])
+
+    def collect(self, blocks: Blocks[T]) -> list[T]:
+        return [block for partition in self._run(blocks) for block in partition]
+
+    def _run(self, blocks: Blocks[T]) -> list[list[T]]:
+        def advance(done: int) -> None:
+            self._progress = done, blocks.partitions
+
+        try:
+            return run_tasks(lambda number: list(_compute(blocks, number)), blocks.partitions, advance)
+        finally:
+            self._progress = (0, 0)
+
+    def running_tasks(self) -> tuple[int, int]:
+        return self._progress
+
+    def to_frame(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Any:
+        return pa.concat_tables([schema.empty_table(), *tables.collect()]).sort_by(schema.names[0]).to_pandas()
+
+    def describe(self, before: dict[str, int]) -> dict[str, Any]:
+        try:
+            installed = version("pyspark")
+        except PackageNotFoundError:
+            installed = None
+        return {"version": installed, "master": "embedded", "executors": 0}
+
+
+def _compute(blocks: Blocks[T], number: int) -> Iterable[T]:
+    return blocks.step(number, iter(blocks.source[number]()))

@@ -1,0 +1,76 @@
+"""Running numbered tasks on every core of this machine.
+
+On Linux the workers are forked for each job, so they start at once and already hold the task and its data. Where
+forking is unsafe (macOS) or not allowed (inside a daemon process), they are threads.
+"""
+
+import ctypes
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+PR_SET_PDEATHSIG = 1
+_task: Callable[[int], Any]
+"""In a forked worker, the job that it serves."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], None]) -> list[T]:
+    """task(0) to task(count - 1). No worker outlives the call, however it ends."""
+    workers, results = min(usable_cores(), count), []
+    with ExitStack() as stack:
+        pool: Executor
+        if workers <= 1:
+            pending = map(task, range(count))
+        elif sys.platform == "linux" and not multiprocessing.current_process().daemon:
+            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (task, os.getpid()))
+            stack.callback(_stop, pool)
+            # A cancelled future would trip the pool when it finds its workers gone, so `pool.map` will not do.
+            futures = [pool.submit(_perform, number) for number in range(count)]
+            pending = (future.result() for future in futures)  # type: ignore[assignment]
+        else:
+            pool = ThreadPoolExecutor(workers)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            pending = pool.map(task, range(count))  # type: ignore[assignment]
+        for result in pending:
+            results.append(result)
+            advance(len(results))
+    return results
+
+
+def _stop(pool: Any) -> None:
+    """A worker may be in a long call that nothing else would end. Before Python 3.14 the pool has no method for it."""
+    for worker in list(pool._processes.values()):
+        worker.kill()
+    pool.shutdown()
+
+
+def _begin(task: Callable[[int], Any], driver: int) -> None:
+    global _task
+    _task = task
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # the kernel ends it if the driver dies
+    if os.getppid() != driver:
+        os._exit(0)
+    _one_thread_each()
+
+
+def _one_thread_each() -> None:
+    """The workers already fill the cores; and OpenMP would wait for threads that a fork has left behind."""
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)
+
+
+def _perform(number: int) -> Any:
+    return _task(number)

@@ -1,0 +1,159 @@
+"""The engine on a classic session. Blocks travel in RDDs, so the JVM never unpacks a row, and a shuffle is one job."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark import RDD, StorageLevel
+from pyspark.sql import DataFrame
+
+from fsspark.engines.base import Blocks, Shared, unchanged
+from fsspark.engines.spark.failures import explained
+from fsspark.engines.spark.frames import (
+    ROWS_AT_ONCE,
+    SparkEngine,
+    fragments,
+    joined,
+    pick,
+    pickled,
+    plainly_named,
+    struct_of,
+    tables_of,
+)
+from fsspark.engines.spark.leases import Lease
+from fsspark.engines.spark.locations import HadoopLocation
+from fsspark.errors import InputError
+from fsspark.files import Location, locate, needs_hadoop, scheme_of
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Broadcast(Shared[T]):
+    lease: Lease
+
+    @property
+    def value(self) -> T:
+        found: T = self.held.value
+        return found
+
+
+class _Unpickled:
+    """Arrives as the value itself. A broadcast's own pickling cannot carry a function."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._data,)
+
+
+def _rdd(blocks: Blocks[T]) -> RDD[T]:
+    source: RDD[T] = blocks.source
+    return source if blocks.step is unchanged else source.mapPartitionsWithIndex(blocks.step)  # type: ignore[arg-type]
+
+
+class ClassicEngine(SparkEngine):
+    name = "spark"
+
+    @property
+    def cores(self) -> int:
+        return max(int(self.session.sparkContext.defaultParallelism), 1)
+
+    def spread(self, items: Sequence[T]) -> Blocks[T]:
+        partitions = max(len(items), 1)
+        return Blocks(self, self.session.sparkContext.parallelize(items, partitions), partitions)
+
+    def share(self, value: T) -> Shared[T]:
+        broadcast = self.session.sparkContext.broadcast(_Unpickled(pickled(value)))
+        return _Broadcast(broadcast, Lease(broadcast.destroy))
+
+    def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]:
+        if len(parts) == 1:
+            return parts[0]
+        whole = self.session.sparkContext.union([_rdd(part) for part in parts])
+        return Blocks(self, whole, sum(part.partitions for part in parts), needs=tuple(parts))
+
+    def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
+        moved = _rdd(blocks.map_numbered(fragments)).partitionBy(partitions, int)
+        return Blocks[Any](self, moved, partitions, needs=(blocks,)).map(lambda pair: pair[1]).map_partitions(joined)
+
+    def keep(self, blocks: Blocks[T]) -> Blocks[T]:
+        """On the executors' disks, where the operating system caches them. Large blocks would strain a small heap."""
+        kept = blocks.source.mapPartitionsWithIndex(blocks.step).persist(StorageLevel.DISK_ONLY)
+        return Blocks(self, kept, blocks.partitions, needs=(blocks, Lease(kept.unpersist)))
+
+    def collect(self, blocks: Blocks[T]) -> list[T]:
+        with explained():
+            return _rdd(blocks).collect()
+
+    def from_frame(
+        self, frame: DataFrame, work: Callable[[Iterator[pa.Table]], Iterable[T]], columns: Sequence[str] | None = None
+    ) -> Blocks[T]:
+        frame = frame if columns is None else pick(frame, columns)
+        names = frame.columns
+
+        def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for block in work(tables_of(batches, names)):
+                yield pa.record_batch([pa.array([pickle.dumps(block, 5)], pa.binary())], names=["block"])
+
+        with explained():
+            rows = plainly_named(frame).mapInArrow(run, "block binary").rdd
+            packed: Blocks[Any] = Blocks(self, rows, rows.getNumPartitions(), needs=(work,))
+        return packed.map(lambda row: pickle.loads(row[0]))
+
+    def to_frame(self, tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
+        def pack(table: pa.Table) -> Iterator[tuple[bytes]]:
+            for batch in table.to_batches(ROWS_AT_ONCE):
+                sink = pa.BufferOutputStream()
+                with pa.ipc.new_stream(sink, batch.schema) as stream:
+                    stream.write_batch(batch)
+                yield (sink.getvalue().to_pybytes(),)
+
+        def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                for block in batch.column(0):
+                    yield from pa.ipc.open_stream(block.as_py())
+
+        packed = self.session.createDataFrame(_rdd(tables.flat_map(pack)), "block binary")
+        frame: Any = packed.mapInArrow(unpack, struct_of(schema))
+        frame._fsspark_needs = tables  # without it the frame is still right, but counts again
+        return frame
+
+    def locate(self, path: str | os.PathLike[str]) -> Location:
+        """A path as Spark means it: without a scheme, on the session's default file system."""
+        path = os.fspath(path)
+        if scheme_of(path) == "file":
+            return locate(path)
+        settings = self.session._jsparkSession.sessionState().newHadoopConf()
+        if not scheme_of(path) and settings.get("fs.defaultFS", "file:").startswith("file:"):
+            return locate(path)
+        try:
+            return HadoopLocation(path, self.session._jvm, settings)
+        except Py4JJavaError as error:
+            if not needs_hadoop(path):
+                return locate(path)
+            cause = error.java_exception.getMessage()
+            raise InputError(f"Spark cannot open {path}: {cause}. Check the scheme and its connector.") from None
+
+    def tasks_by_executor(self) -> dict[str, int]:
+        """How many tasks each executor has finished, dead ones included."""
+        context = self.session.sparkContext._jsc.sc()
+        with suppress(Py4JJavaError):  # a busy bus times out; the counts so far will do
+            context.listenerBus().waitUntilEmpty()
+        executors = context.statusStore().executorList(False)
+        return {each.id(): each.completedTasks() for each in map(executors.apply, range(executors.size()))}
+
+    def describe(self, before: dict[str, int]) -> dict[str, Any]:
+        used = sum(tasks > before.get(name, 0) for name, tasks in self.tasks_by_executor().items())
+        return {"version": self.session.version, "master": self.session.sparkContext.master, "executors": used}
+
+    def running_tasks(self) -> tuple[int, int]:
+        tracker = self.session.sparkContext.statusTracker()
+        stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
+        return sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)

@@ -1,0 +1,134 @@
+"""What the two Spark engines have in common: DataFrames in and out, and the fragments that blocks travel in."""
+
+import math
+import pickle
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import DataFrame
+from pyspark.sql.functions import col
+from pyspark.sql.types import StructType
+
+from fsspark.core.spark_types import spark_schema
+from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.spark.failures import explained
+from fsspark.errors import InputError, listing
+from fsspark.files import Location
+from fsspark.readers.formats import PieceReader
+from fsspark.readers.records import Piece
+
+T = TypeVar("T")
+ROWS_AT_ONCE = 50_000
+FRAGMENT = 1 << 16
+Fragment = tuple[tuple[int, int], int, int, bytes]
+"""The task and the serial number of a block; where this part starts; the block's size; and the part."""
+
+
+def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Fragment]]:
+    """PySpark buffers a shuffle by the number of items, not by their size, so blocks travel in small parts."""
+    for serial, (target, block) in enumerate(blocks):
+        data = pickle.dumps(block, 5)
+        for start in range(0, len(data), FRAGMENT):
+            yield target, ((task, serial), start, len(data), data[start : start + FRAGMENT])
+
+
+def joined(parts: Iterable[Fragment]) -> Iterator[Any]:
+    held: dict[tuple[int, int], dict[int, bytes]] = {}
+    for block, start, size, data in parts:
+        held.setdefault(block, {})[start] = data
+        if len(held[block]) * FRAGMENT >= size:
+            yield pickle.loads(b"".join(data for _, data in sorted(held.pop(block).items())))
+
+
+def pickled(value: Any) -> bytes:
+    """Functions too, as Spark itself sends them."""
+    return bytes(cloudpickle.dumps(value, 5))
+
+
+def plainly_named(frame: DataFrame) -> DataFrame:
+    """The same columns as c0, c1, ...: a dot in a name breaks mapInArrow."""
+    return frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def pick(frame: DataFrame, names: Sequence[str]) -> DataFrame:
+    """The named columns, whatever characters their names hold."""
+    position = {name: at for at, name in enumerate(frame.columns)}
+    return plainly_named(frame).select(*(f"c{position[name]}" for name in names)).toDF(*names)
+
+
+def struct_of(schema: pa.Schema) -> StructType:
+    return StructType.fromJson(spark_schema(schema))
+
+
+def tables_of(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[pa.Table]:
+    return (pa.Table.from_batches([batch]).rename_columns(names) for batch in batches)
+
+
+class SparkEngine(Engine):
+    seconds_of_a_job = 0.6
+
+    def __init__(self, session: Any) -> None:
+        self.session = session
+
+    @property
+    def spark(self) -> "SparkEngine":
+        return self
+
+    @cached_property
+    def largest_result(self) -> float:
+        setting = "1g"
+        with suppress(PySparkException):  # a shared server may not tell
+            setting = self.session.conf.get("spark.driver.maxResultSize", setting).lower()
+        number, unit = re.findall(r"(\d+)\s*([kmgtp]?)", setting)[0]
+        return int(number) * 1024 ** "_kmgtp".index(unit or "_") or math.inf
+
+    @abstractmethod
+    def from_frame(
+        self, frame: DataFrame, work: Callable[[Iterator[pa.Table]], Iterable[T]], columns: Sequence[str] | None = None
+    ) -> Blocks[T]:
+        """What `work` makes of each partition's Arrow tables, of these columns or of all."""
+
+    def catalog_table(self, names: Sequence[str]) -> DataFrame:
+        try:
+            frame: DataFrame = self.session.table(names[0])
+            for name in names[1:]:
+                frame = frame.unionByName(self.session.table(name), allowMissingColumns=True)
+            _ = frame.columns  # Connect looks the table up only now
+        except AnalysisException as error:
+            raise InputError(f"Cannot read {listing(names)} from the catalog: {str(error).splitlines()[0]}") from None
+        return frame
+
+    def write_parquet(self, tables: Blocks[pa.Table], schema: pa.Schema, folder: Location) -> None:
+        with explained():
+            self.to_frame(tables, schema).write.parquet(folder.uri)
+
+    def read_parquet(self, folder: Location, schema: pa.Schema, only: tuple[str, list[str]] | None) -> Blocks[pa.Table]:
+        reader = self.session.read.options(**STRICT, **{"parquet.page.verify-checksum.enabled": True})
+        frame = reader.schema(struct_of(schema)).parquet(literal(folder.uri))
+        frame = frame if only is None else frame.where(col(only[0]).isin(only[1]))
+        return self.from_frame(frame, lambda tables: (table.cast(schema) for table in tables))
+
+    def remote_records(self, pieces: Sequence[Piece], reader: PieceReader[T]) -> list[Blocks[T]]:
+        from fsspark.engines.spark.remote import remote_records
+
+        return remote_records(self, pieces, reader)
+
+
+STRICT = {"ignoreCorruptFiles": False, "ignoreMissingFiles": False}
+"""Options of a reader, which win over the session's."""
+
+
+def literal(uri: str) -> str:
+    """A path for Spark's readers, which take every path as a glob."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", uri)

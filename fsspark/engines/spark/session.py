@@ -1,0 +1,149 @@
+"""Starting Spark with no settings from the user."""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pyspark import SparkContext
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from fsspark.engines.choice import is_submitted
+from fsspark.errors import InputError
+from fsspark.options import RunOptions
+
+PACKAGE = Path(__file__).parents[2]
+
+
+def active_session() -> SparkSession | None:
+    """The session of this thread or, failing that, of this process."""
+    with suppress(PySparkException):
+        session: Any = SparkSession.active()
+        return None if getattr(session, "is_stopped", False) else session
+    return None
+
+
+@contextmanager
+def session_for(options: RunOptions) -> Iterator[SparkSession]:
+    """The running session, spark-submit's, or else a new one. Only a session that is started here is stopped."""
+    if not options.remote and (active := active_session()) is not None:
+        yield active
+        return
+    if SparkContext._active_spark_context is not None and not options.remote:
+        yield SparkSession.builder.getOrCreate()
+        return
+    submitted = is_submitted()
+    if submitted and (options.master or options.conf):
+        raise InputError("Under spark-submit, give --master and --conf to spark-submit itself, before the job's name.")
+    spark = SparkSession.builder.getOrCreate() if submitted else start(options)
+    with tempfile.TemporaryDirectory(prefix="fsspark-") as scratch:
+        try:
+            if not _server(options):
+                _prepare(spark.sparkContext, options, None if submitted else scratch)
+            yield spark
+        finally:
+            spark.stop()
+
+
+def _prepare(context: SparkContext, options: RunOptions, scratch: str | None) -> None:
+    if not options.verbose:
+        context.setLogLevel("OFF")
+    if scratch and not str(context.master).startswith("local") and PACKAGE.is_dir():
+        context.addPyFile(shutil.make_archive(f"{scratch}/fsspark", "zip", PACKAGE.parent, PACKAGE.name))
+
+
+def _server(options: RunOptions) -> str | None:
+    return options.remote or (None if options.master else os.environ.get("SPARK_REMOTE"))
+
+
+def _connect(url: str, options: RunOptions) -> SparkSession:
+    if options.master:
+        raise InputError("--master does not go with --remote: the server has its own. Drop one of them.")
+    if not url.startswith("sc://"):
+        raise InputError("--remote needs the address of a Spark Connect server, such as sc://host:15002.")
+    if find_spec("grpc") is None:
+        raise InputError('Spark Connect needs its client packages. In the clone, run: pip install ".[connect]"')
+    from pyspark.sql.connect.session import SparkSession as ConnectSession
+
+    session: Any = ConnectSession.builder.remote(url).config(map=dict(map(_setting, options.conf))).create()
+    return session
+
+
+def _find_java() -> None:
+    """scripts/run names, in FSSPARK_JAVA_SETUP, a program that finds or installs Java and prints its JAVA_HOME."""
+    setup = os.environ.get("FSSPARK_JAVA_SETUP")
+    if setup and (home := subprocess.run([setup], stdout=subprocess.PIPE, text=True, check=False).stdout.strip()):
+        os.environ["JAVA_HOME"] = home
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise InputError("Spark needs Java 17 or later, and none was found. Install OpenJDK 17, or set JAVA_HOME.")
+
+
+def start(options: RunOptions) -> SparkSession:
+    """A new session. In local mode the cores, the memory, the workers' Python and the address are chosen here."""
+    if url := _server(options):
+        return _connect(url, options)
+    _find_java()
+    settings = {"spark.app.name": "fsspark", "spark.ui.showConsoleProgress": "false"}
+    given = dict(_setting(text) for text in options.conf)
+    settings["spark.master"] = options.master or given.get("spark.master", "local[*]")
+    if settings["spark.master"].startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
+        settings |= {
+            "spark.driver.memory": f"{min(max(memory // 4, 1), 16)}g",
+            "spark.driver.host": "127.0.0.1",
+            "spark.ui.enabled": "false",
+        }
+    builder = SparkSession.builder.config(map={**settings, **given, "spark.master": settings["spark.master"]})
+    if options.verbose:
+        return builder.getOrCreate()
+    with _stderr_of_children_aside():
+        return builder.getOrCreate()
+
+
+class SubmitStderr(io.TextIOBase):
+    """spark-submit's own stderr. It sends a Python driver's stderr to stdout, which must carry only the result."""
+
+    def __init__(self) -> None:
+        SparkContext._ensure_initialized()
+        jvm: Any = SparkContext._jvm
+        self._stream = jvm.java.lang.System.err
+
+    def write(self, text: str) -> int:
+        data = text.encode(errors="backslashreplace")
+        self._stream.write(data, 0, len(data))
+        return len(text)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--conf needs KEY=VALUE, not {text!r}.")
+    return key, value
+
+
+@contextmanager
+def _stderr_of_children_aside() -> Iterator[None]:
+    """The JVM keeps the stderr that it starts with. Give it a file, which is shown only if the start fails."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as log:
+        saved = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        except Exception as error:
+            log.seek(0)
+            said = [*str(error).splitlines()[:2], *log.read().decode(errors="replace").splitlines()[:4]]
+            raise RuntimeError(f"Spark did not start: {' '.join(said)}") from error
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)

@@ -1,0 +1,197 @@
+"""Selectors for scikit-learn pipelines. They run on the embedded engine, so they need no JVM."""
+
+import warnings
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix, issparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import validation
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
+
+from fsspark import api
+from fsspark.core.arrays import Array
+from fsspark.core.spark_types import as_vectors
+from fsspark.methods import registry
+from fsspark.options import Options
+from fsspark.readers.layout import content_of
+from fsspark.readers.memory import as_column, as_table
+from fsspark.selection import Selection
+
+__all__ = ["ColumnSelector", "TermVectorizer"]
+LABEL = "fsspark label"
+
+
+class _Selector(BaseEstimator):
+    options: dict[str, Any] | None
+
+    def _select(self, features: pa.Table, y: Any, **reading: Any) -> Selection:
+        given = {
+            name: value for name, value in self.get_params(deep=False).items() if name not in ("options", "values")
+        }
+        given = {name: value for name, value in given.items() if value is not None} | (self.options or {})
+        if given.keys() & {"percent", "threshold", "p_value"}:
+            given.pop("k", None)
+        if y is None and (
+            "strategy" in given or registry.METHODS[registry.method_name(Options().updated(**reading | given))].labels
+        ):
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if y is not None:
+            check_consistent_length(range(len(features)), y)
+            features, reading = features.append_column(LABEL, _labels(y)), reading | {"label_column": LABEL}
+        keywords: Any = reading | given | {"engine": "embedded"}
+        corpus = api.read(features, **keywords)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Asked for .* all are kept")
+            return api.search(corpus, given["strategy"]) if "strategy" in given else api.select(corpus)
+
+
+def _labels(y: Any) -> pa.Array:
+    """Labels, lists of them, or a matrix of indicators."""
+    if isinstance(y, list) and y and isinstance(y[0], list | tuple | set) and len({*map(len, y)}) > 1:
+        return pa.array([list(labels) for labels in y])
+    y = y.toarray() if issparse(y) else np.asarray(y)
+    if y.ndim == 2 and y.shape[1] > 1:
+        return pa.array(y.tolist())
+    return as_column(column_or_1d(y, warn=True))
+
+
+class ColumnSelector(SelectorMixin, _Selector):
+    """Keeps the best columns of a frame, an array or a sparse matrix, unchanged and in their order.
+
+    `method` and `k` are those of `fsspark.select`; `k` may be "auto". `target` is "classes" or "numeric". `include`
+    and `ban` name columns, which in an array are x0, x1 and so on. `model` serves permutation, rfe and boruta.
+    `options` holds any other keyword of `select`, or a `strategy` and the keywords of `search`. The columns of a
+    sparse matrix are judged by their presence, as terms are, unless `options` has `table=True`.
+
+    After `fit`, `selection_` is the Selection, best first.
+
+    >>> make_pipeline(ColumnSelector(k=10), model).fit(frame, churn)
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        k: int | str | None = 10,
+        *,
+        target: str | None = None,
+        include: Sequence[str] | None = None,
+        ban: Sequence[str] | None = None,
+        model: Any = None,
+        seed: int = 0,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.method, self.k, self.target, self.include, self.ban = method, k, target, include, ban
+        self.model, self.seed, self.options = model, seed, options
+
+    def fit(self, X: Any, y: Any = None) -> "ColumnSelector":
+        values = X if hasattr(X, "columns") else check_array(X, "csr", dtype=None, ensure_min_samples=2, **_ANY_VALUE)
+        _validate(self, X if hasattr(X, "columns") else values)
+        names = list(getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)]))
+        if issparse(values) and not (self.options or {}).get("table"):
+            numbered = {
+                key: [name.removeprefix("x") for name in getattr(self, key) or ()] for key in ("include", "ban")
+            }
+            selector = type(self)(**self.get_params(deep=False) | numbered)
+            self.selection_ = selector._select(pa.table({"features": as_vectors(csr_matrix(values))}), y, min_df=1)
+            names = [name[1:] for name in names]
+        else:
+            values = values.toarray() if issparse(values) else values
+            columns = as_table(values).columns if hasattr(X, "columns") else [as_column(column) for column in values.T]
+            self.selection_ = self._select(pa.table(columns, names=names), y, table=True)
+        self.support_ = np.isin(names, self.selection_.features)
+        return self
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"allow_nan": True, "requires_y": True}
+
+
+_ANY_VALUE = {next(name for name in signature(check_array).parameters if name.endswith("_all_finite")): False}
+
+
+def _validate(estimator: Any, X: Any) -> None:
+    """Notes the number and the names of the columns. scikit-learn 1.6 turned the method for that into a function."""
+    check = getattr(validation, "validate_data", None)
+    check(estimator, X, skip_check_array=True) if check else estimator._validate_data(X, cast_to_ndarray=False)
+
+
+class TermVectorizer(TransformerMixin, _Selector):
+    """Turns strings, or lists of tokens, into a sparse matrix of the best terms.
+
+    `method` and `k` are those of `fsspark.select`, and `values` is "count", "binary" or "tfidf". The other keywords are
+    the options of the same names, and `options` holds any more.
+
+    After `fit`, `selection_` is the Selection, and `vocabulary_` gives each term's column.
+
+    >>> make_pipeline(TermVectorizer("least-squares", k=300, values="tfidf"), model).fit(texts, labels)
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        k: int | None = 1000,
+        *,
+        values: str = "count",
+        stop_words: str | None = None,
+        stem: str | None = None,
+        ngrams: int = 1,
+        min_df: int = 2,
+        max_df: float = 1.0,
+        target: str | None = None,
+        include: Sequence[str] | None = None,
+        ban: Sequence[str] | None = None,
+        seed: int = 0,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.method, self.k, self.values, self.stop_words, self.stem = method, k, values, stop_words, stem
+        self.ngrams, self.min_df, self.max_df, self.target = ngrams, min_df, max_df, target
+        self.include, self.ban, self.seed, self.options = include, ban, seed, options
+
+    def fit(self, X: Any, y: Any = None) -> "TermVectorizer":
+        self.selection_ = self._select(pa.table({"text": _documents(X)}), y)
+        self.selection_.check_values(self.values)
+        self.vocabulary_ = {term: at for at, term in enumerate(self.selection_.features)}
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """A sparse matrix or, where `set_output` asks for a frame, a dense one."""
+        check_is_fitted(self)
+        matrix = self.selection_.vectorise(_documents(X), self.values)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        return matrix if output == "default" else matrix.toarray()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        return np.array(self.selection_.features, object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"X_types": ["string"]}
+
+
+def _documents(X: Any) -> pa.Array:
+    if isinstance(X, str):
+        raise ValueError("Give a list of documents, not a single one.")
+    if hasattr(X, "columns"):
+        table = as_table(X)
+        return content_of(table, table.column_names, as_table=False)
+    return as_column(X if hasattr(X, "__len__") else list(X))

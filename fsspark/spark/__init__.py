@@ -1,1 +1,0 @@
-"""Spark moves and sums; the core decides. Blocks of arrays travel in RDDs, so the JVM never unpacks a row."""

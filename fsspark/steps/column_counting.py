@@ -1,0 +1,130 @@
+"""Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.core.arrays import gathered
+from fsspark.core.documents import Documents, coalesced
+from fsspark.core.table.coding import Coding
+from fsspark.core.table.column_types import ColumnRules, column_types, mixed_columns, odd_word
+from fsspark.core.table.numbers import FEW_VALUES
+from fsspark.core.table.profiles import ColumnProfile, profile, summarised
+from fsspark.core.table.value_counts import ValueCounts, add_counts, count_block
+from fsspark.core.tally import Totals, too_many_categories
+from fsspark.core.words import lookalikes
+from fsspark.engines.base import Blocks
+from fsspark.errors import InputError, listing
+from fsspark.readers.checks import has_classes
+from fsspark.readers.names import Header
+from fsspark.readers.records import ReadLog
+from fsspark.steps.corpus import Corpus
+from fsspark.steps.first_look import FirstLook, rules_of
+
+CHUNK_BYTES = 64 << 20
+"""Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
+HELD_BYTES = 96 << 20
+WORTH_ADDING = 1 << 19
+"""Entries of one column. Fewer distinct numbers than this travel as they are."""
+WORTH_SHARDING = 50_000
+Parts = list[tuple[int, list[ValueCounts]]]
+
+
+@dataclass(frozen=True)
+class ColumnCounts:
+    """`summaries` has the facts and scores of each column, by name.
+
+    The codings, which may be long, stay on the workers.
+    """
+
+    codings: Blocks[dict[str, Coding]]
+    summaries: dict[str, dict[str, Any]]
+    totals: Totals
+    log: ReadLog
+
+
+def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
+    options, engine, totals = corpus.options, corpus.engine, look.totals
+    if totals is None:
+        raise too_many_categories()
+    header = Header(sorted(look.log.columns))
+    categorical = {*filter(None, map(header.find, options.categorical)), *look.log.categorical}
+    rules = rules_of(options, corpus.rules, sorted(categorical))
+    types = column_types(look.columns, rules)
+    if not types:
+        raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
+    if not look.log.headers and (alike := lookalikes(coding.name for coding in types)):
+        raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
+    held = len(types) * min(totals.documents, 2 * WORTH_ADDING) * 16
+    shards = (
+        min(engine.whole_waves(held / HELD_BYTES), len(types)) if len(types) * totals.documents > WORTH_SHARDING else 1
+    )
+    shared = engine.share((types, totals, mixed_columns(look.columns) - categorical))
+
+    def count(batches: Iterator[Documents]) -> Iterator[tuple[int, Parts]]:
+        return _counted(batches, shared.value[0], shared.value[1].categories, shards)
+
+    def finish(blocks: Iterator[Parts]) -> Iterator[tuple[list[dict[str, Coding]], list[dict[str, Any]]]]:
+        types, totals, mixed = shared.value
+        profiles = (_profile(types[at], seen, totals, rules, mixed) for at, seen in _sums(blocks))
+        for some in gathered(profiles, lambda column: 200 + len(column.codings["mdl"].cells.values), 1 << 19):
+            yield summarised(some, totals.size_array if has_classes(totals) else None)
+
+    with journal.stage("Scoring columns"):
+        done = corpus.scan(count).shuffle(shards).map_partitions(finish).keep()
+        summaries = sorted(done.flat_map(lambda block: block[1]).collect(), key=lambda summary: summary["feature"])
+    return ColumnCounts(done.flat_map(lambda block: block[0]), {s["feature"]: s for s in summaries}, totals, look.log)
+
+
+def _counted(
+    batches: Iterable[Documents], types: Sequence[Coding], categories: tuple[str, ...], shards: int
+) -> Iterator[tuple[int, Parts]]:
+    held: dict[int, list[ValueCounts]] = {}
+
+    def handed_on() -> Iterator[tuple[int, Parts]]:
+        for shard in range(shards):
+            parts = [(at, held.pop(at)) for at in range(shard, len(types), shards)]
+            yield shard, [(at, [add_counts(some)] if _repeats(some[-1]) else some) for at, some in parts]
+
+    for rows in coalesced(batches, CHUNK_BYTES):
+        for at, seen in count_block(rows, types, categories):
+            _hold(held.setdefault(at, []), seen)
+        if sum(seen.nbytes for parts in held.values() for seen in parts) > HELD_BYTES:
+            yield from handed_on()
+    if held:
+        yield from handed_on()
+
+
+def _repeats(seen: ValueCounts) -> bool:
+    return seen.counts is None and len(seen.slots) > 4096 and len(np.unique(seen.values[:512])) < 256
+
+
+def _hold(parts: list[ValueCounts], seen: ValueCounts) -> None:
+    """Parts are added up once the new ones outweigh the sum so far, so no entry is added more than a few times."""
+    parts.append(seen)
+    summed = 0 if parts[0].counts is None else len(parts[0].slots)
+    if sum(len(part.slots) for part in parts) - summed > max(WORTH_ADDING, summed):
+        parts[:] = [add_counts(parts)]
+
+
+def _sums(blocks: Iterable[Parts]) -> Iterator[tuple[int, ValueCounts]]:
+    held: dict[int, list[ValueCounts]] = {}
+    for block in blocks:
+        for at, parts in block:
+            for seen in parts:
+                _hold(held.setdefault(at, []), seen)
+    while held:
+        at, parts = held.popitem()
+        yield at, add_counts(parts)
+
+
+def _profile(coding: Coding, seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]) -> ColumnProfile:
+    column = profile(coding, seen, len(totals.sizes), rules)
+    words = column.codings["mdl"].coding.words or ()
+    odd = odd_word(coding.name, pa.array(words), rules) if coding.name in mixed and len(words) > FEW_VALUES else None
+    column.facts.update(odd=odd, alike=[] if column.facts["identifier"] else lookalikes(words)[:4])
+    return column

@@ -1,0 +1,163 @@
+"""A corpus: where the documents are, and how to read them."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from fsspark import journal
+from fsspark.core.arrays import Array
+from fsspark.core.documents import Documents, coalesced, uniform
+from fsspark.core.table.targets import Target
+from fsspark.core.words import RULES
+from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.choice import is_spark
+from fsspark.errors import InputError, listing
+from fsspark.options import InputOptions, Options
+from fsspark.readers.formats import PieceReader
+from fsspark.readers.inputs import Listing, list_inputs
+from fsspark.readers.labels import LabelForm
+from fsspark.readers.layout import documents_of
+from fsspark.readers.memory import as_table, is_frame
+from fsspark.readers.records import Piece, ReadLog, Records
+from fsspark.steps.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
+
+T = TypeVar("T")
+SMALLEST_BATCH = 1 << 20
+Filter = Callable[[Documents], Array]
+
+
+@dataclass
+class Labelling:
+    """How the label cells are read. A corpus shares it with its parts, since the first pass over any settles it."""
+
+    form: LabelForm = field(default_factory=LabelForm)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Documents or table rows, from `fsspark.read`. Nothing is read until a job needs them."""
+
+    engine: Engine
+    source: Source
+    options: Options
+    listing: Listing = field(default_factory=Listing)
+    filters: tuple[Filter, ...] = ()
+    labelling: Labelling = field(default_factory=Labelling)
+    target: Target | None = None
+    """Where the label is a number."""
+    rules: int = RULES
+
+    def __repr__(self) -> str:
+        files = f" of {len(self.listing.pieces):,} file(s)" * bool(self.listing.pieces)
+        return f"<Corpus{files} on the {self.engine.name} engine>"
+
+    @property
+    def spark(self) -> Any:
+        """The Spark session, or None on the embedded engine."""
+        return self.engine.session
+
+    def where(self, wanted: Filter) -> "Corpus":
+        return replace(self, filters=(*self.filters, wanted))
+
+    def only(self, pieces: Sequence[Piece]) -> "Corpus":
+        return replace(self, source=FileSource(self.engine, pieces, self.options))
+
+    def kept(self) -> "Corpus":
+        """The same, for work that makes several passes."""
+        if not self.source.costly:
+            return self
+        return replace(self, source=KeptSource(self.source.records(PieceReader(iter, self.options)).keep()))
+
+    def scan(self, work: Callable[[Iterator[Documents]], Iterable[T]]) -> Blocks[T]:
+        """What `work` makes of each partition's documents."""
+        return self.logged_scan(lambda batches, _: work(batches))
+
+    def logged_scan(self, work: Callable[[Iterator[Documents], ReadLog], Iterable[T]]) -> Blocks[T]:
+        """`work` also gets the partition's log, which is whole once it has taken the last documents."""
+        documents = self.reader()
+
+        def run(records: Iterator[Records]) -> Iterable[T]:
+            log = ReadLog()
+            return work(documents(records, log), log)
+
+        return self.source.records(PieceReader(run, self.options))
+
+    def reader(self) -> Callable[[Iterable[Records], ReadLog], Iterator[Documents]]:
+        """The step from records to documents, in a form that can be sent to a worker."""
+        return partial(
+            _documents, options=self.options, form=self.labelling.form, target=self.target, filters=self.filters
+        )
+
+    def first_pass(self, run: Callable[[], T], log_of: Callable[[T], ReadLog]) -> T:
+        """The result of a pass, which is made again if the label cells turn out to be written lists or indicators."""
+        result = run()
+        form = LabelForm.of(log_of(result).label_shapes)
+        if form == self.labelling.form:
+            return result
+        self.labelling.form = form
+        return run()
+
+
+def _documents(
+    batches: Iterable[Records],
+    log: ReadLog,
+    options: InputOptions,
+    form: LabelForm,
+    target: Target | None,
+    filters: tuple[Filter, ...],
+) -> Iterator[Documents]:
+    def converted() -> Iterator[Documents]:
+        for records in batches:
+            documents = documents_of(records, options, form)
+            log.add(records.log)
+            yield documents if target is None else target.applied(documents)
+
+    for documents in coalesced(converted(), SMALLEST_BATCH):
+        for wanted in filters:
+            documents = documents[wanted(documents)] if len(documents) else documents
+        if len(documents):
+            yield documents
+
+
+def _sampled(documents: Documents, share: float, seed: int) -> Array:
+    return uniform(documents.keys(), seed, "sample") < share
+
+
+def paths_in(inputs: Any) -> list[str]:
+    """The paths or tables that were named; none for a DataFrame."""
+    if is_spark(inputs, "DataFrame") or is_frame(inputs):
+        return []
+    given = [inputs] if isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable) else list(inputs)
+    if not given or isinstance(inputs, dict) or not all(isinstance(name, str | os.PathLike) for name in given):
+        raise InputError(
+            f"Cannot read a {type(inputs).__name__}. Give paths, or a pandas, Polars, Arrow or Spark table."
+        )
+    return [os.fspath(name) for name in given]
+
+
+def open_corpus(engine: Engine, inputs: Any, options: Options) -> Corpus:
+    if is_spark(inputs, "DataFrame"):
+        corpus = Corpus(engine, FrameSource(engine, inputs), options)
+    elif not (names := paths_in(inputs)):
+        corpus = Corpus(engine, MemorySource(engine, as_table(inputs)), options)
+    elif options.format == "catalog":
+        corpus = Corpus(
+            engine, FrameSource(engine, engine.spark.catalog_table(names), f"The table {names[0]}"), options
+        )
+    else:
+        corpus = _files(engine, names, options)
+    if options.sample is None:
+        return corpus
+    return corpus.where(partial(_sampled, share=options.sample, seed=options.seed))
+
+
+def _files(engine: Engine, names: list[str], options: Options) -> Corpus:
+    found = list_inputs([engine.locate(name) for name in names], options.format)
+    for warning in found.warnings:
+        journal.warn(warning)
+    if found.skipped:
+        examples = listing((path.rpartition("/")[2] for path in sorted(found.skipped)), 5)
+        journal.warn(f"Skipped {len(found.skipped):,} file(s) that are not part of the data: {examples}.")
+    return Corpus(engine, FileSource(engine, found.pieces, options), options, found)

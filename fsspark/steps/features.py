@@ -1,0 +1,52 @@
+"""What a method needs of the features that it chooses from. Terms meet it, and so do a table's columns."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from fsspark.core.arrays import FloatArray, IntArray
+from fsspark.core.encoding import Encoder
+from fsspark.core.ranking.cutoffs import Cut
+from fsspark.core.tally import Totals
+from fsspark.engines.base import Blocks
+from fsspark.files import Location
+
+
+class Features(Protocol):
+    totals: Totals
+    documents: int
+    """N, with or without the documents that have no label."""
+    count: int
+    """How many may be chosen."""
+    scored: int
+    """How many have scores. Those that are banned or screened out are among them."""
+    included: Sequence[str]
+    """Those that must be chosen, in order."""
+
+    @property
+    def schema(self) -> pa.Schema: ...
+
+    def scores(self) -> Blocks[pa.Table]:
+        """The rows of scores.parquet."""
+
+    def top(self, column: str, cut: Cut) -> pa.Table:
+        """What a cut keeps of the ranking by one column of the scores."""
+
+    def shortlist(self, k: int) -> pa.Table:
+        """The best by the default ranking."""
+
+    def among(self, names: Sequence[str]) -> "Features":
+        """Only these."""
+
+    def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        """What to take from the numbers of these features, and divide them by, to bring them near 0 and 1."""
+
+    def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, Encoder]:
+        """The names, in name order, the df and the encoder of these features, or of all."""
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        """The fields of a Selection of these."""
+
+    def write(self, folder: Location, selected: Sequence[str], counts: bool) -> dict[str, Any]:
+        """Store the scores, and the `counts` if there are any. Gives what the report shows of them."""

@@ -1,0 +1,229 @@
+"""Selection on tables: its quality beside its peers', and its speed."""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sklearn import ensemble
+from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import KFold, StratifiedKFold
+
+import fsspark
+from benchmarks.harness import Bench, apart, command
+
+TABLES = {
+    "telco": ("business/telco.csv", "Churn"),
+    "bank": ("business/bank.csv", "y"),
+    "adult": ("business/adult_train.csv", "target"),
+    "ames": ("business/ames.csv", "SalePrice"),
+    "madelon": ("tables/madelon_train.csv", "class"),
+    "splice": ("tables/splice.csv", "class"),
+}
+SIZES = (5, 10)
+COPY = " x 3"
+
+
+def load(bench: Bench, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    path, target = TABLES[name]
+    frame = pd.read_csv(bench.data / path, sep=";" if name == "bank" else ",", skipinitialspace=True)
+    return frame.drop(columns=target), frame[target]
+
+
+def with_junk(frame: pd.DataFrame) -> pd.DataFrame:
+    """A rescaled copy of each number, random words with 60 and N/3 values, a constant, and ten columns of noise."""
+    random, n = np.random.default_rng(0), len(frame)
+    junk = {f"{name}{COPY}": frame[name] * 3 for name in frame.select_dtypes("number")}
+    junk |= {f"junk words {count}": [f"w{at}" for at in random.integers(count, size=n)] for count in (60, n // 3)}
+    junk |= {"junk constant": np.ones(n)} | {f"junk noise {at}": random.normal(size=n) for at in range(10)}
+    return pd.concat([frame, pd.DataFrame(junk, index=frame.index)], axis=1)
+
+
+def is_numeric(target: pd.Series) -> bool:
+    return bool(target.nunique() > 20)
+
+
+def encoded(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[bool]]:
+    """Numbers, with the median for a missing one, and a code for each category."""
+    words = [kind.kind == "O" for kind in frame.dtypes]
+    columns = {
+        n: pd.factorize(c, True)[0] + 1 if w else c.fillna(c.median())
+        for (n, c), w in zip(frame.items(), words, strict=True)
+    }
+    return pd.DataFrame(columns, index=frame.index).fillna(0), words
+
+
+def by_auto(frame: pd.DataFrame, target: pd.Series) -> list[str]:
+    corpus = fsspark.read(frame.assign(the_target=target), label="the_target", table=True, engine="embedded")
+    return fsspark.select(corpus, k=max(SIZES)).features
+
+
+def by_mutual_information(frame: pd.DataFrame, target: pd.Series) -> list[str]:
+    x, words = encoded(frame)
+    words = [
+        word and (not is_numeric(target) or x[name].nunique() < len(x)) for name, word in zip(x, words, strict=True)
+    ]
+    score = mutual_info_regression if is_numeric(target) else mutual_info_classif
+    return list(
+        x.columns[np.argsort(-score(x, target, discrete_features=np.array(words), random_state=0), kind="stable")]
+    )
+
+
+def by_forest(frame: pd.DataFrame, target: pd.Series) -> list[str]:
+    forest = (ensemble.RandomForestRegressor if is_numeric(target) else ensemble.RandomForestClassifier)(
+        n_jobs=2, random_state=0
+    )
+    return list(frame.columns[np.argsort(-forest.fit(encoded(frame)[0], target).feature_importances_, kind="stable")])
+
+
+def by_mrmr(frame: pd.DataFrame, target: pd.Series) -> list[str]:
+    from mrmr import mrmr_classif, mrmr_regression
+
+    select = mrmr_regression if is_numeric(target) else mrmr_classif
+    return list(select(encoded(frame)[0], target, K=max(SIZES), n_jobs=1, show_progress=False))
+
+
+SELECTORS: dict[str, Callable[[pd.DataFrame, pd.Series], list[str]]] = {
+    "auto": by_auto,
+    "mutual information": by_mutual_information,
+    "random forest": by_forest,
+    "mrmr-selection": by_mrmr,
+}
+
+
+def folds_of(frame: pd.DataFrame, target: pd.Series) -> Iterator[tuple[Any, Any]]:
+    return iter(
+        (KFold if is_numeric(target) else StratifiedKFold)(3, shuffle=True, random_state=0).split(frame, target)
+    )
+
+
+def quality(frame: pd.DataFrame, target: pd.Series, train: Any, test: Any) -> float:
+    """AUC or R² of boosted trees."""
+    x, words = encoded(frame)
+    settings = {
+        "categorical_features": [word and x[name].max() < 250 for name, word in zip(x, words, strict=True)],
+        "random_state": 0,
+    }
+    kind = ensemble.HistGradientBoostingRegressor if is_numeric(target) else ensemble.HistGradientBoostingClassifier
+    model = kind(**settings).fit(x.iloc[train], target.iloc[train])
+    if is_numeric(target):
+        return float(r2_score(target.iloc[test], model.predict(x.iloc[test])))
+    chances = model.predict_proba(x.iloc[test])
+    return float(
+        roc_auc_score(target.iloc[test], chances if chances.shape[1] > 2 else chances[:, 1], multi_class="ovr")
+    )
+
+
+def junk_in(names: list[str]) -> int:
+    return (
+        sum(name.startswith("junk") for name in names) + len(names) - len({name.removesuffix(COPY) for name in names})
+    )
+
+
+def tables(bench: Bench) -> None:
+    """AUC or R² of boosted trees on 5 and on 10 columns, selected inside each of three folds, with junk planted."""
+    warnings.simplefilter("ignore")
+    rows = []
+    for name in TABLES:
+        frame, target = load(bench, name)
+        frame = with_junk(frame)
+        for train, test in folds_of(frame, target):
+            for selector, select in SELECTORS.items():
+                chosen = select(frame.iloc[train], target.iloc[train])
+                values = {f"{k} columns": quality(frame[chosen[:k]], target, train, test) for k in SIZES}
+                rows.append({"table": name, "selector": selector, **values, "junk in 5": junk_in(chosen[:5])})
+    results = pd.DataFrame(rows)
+    for column in results.columns[2:]:
+        means = results.pivot_table(column, "selector", "table", margins=True, sort=False)[:-1]
+        print(f"\n{column}\n{means.round(4).to_string()}")
+
+
+def write_floats(rows: int, columns: int, path: Path) -> None:
+    random = np.random.default_rng(0)
+    label, parts = random.integers(2, size=rows), range(0, rows, 1_000_000)
+    schema = pa.schema({f"c{at}": pa.float64() for at in range(columns)} | {"label": pa.int64()})
+    with pq.ParquetWriter(path, schema) as writer:
+        for some in (label[start : start + parts.step] for start in parts):
+            writer.write_table(
+                pa.table(
+                    [*(random.normal(size=len(some)) + some * (at % 10 == 0) for at in range(columns)), some], schema
+                )
+            )
+
+
+def floats(bench: Bench, rows: int, columns: int) -> Path:
+    return bench.made(f"floats-{rows}x{columns}.parquet", partial(apart, write_floats, rows, columns))
+
+
+MUTUAL_INFORMATION = """
+import sys, pandas
+from sklearn.feature_selection import mutual_info_classif
+frame = pandas.read_parquet(sys.argv[1])
+mutual_info_classif(frame.drop(columns="label"), frame["label"], n_jobs=2)
+"""
+
+
+def table_speed(bench: Bench) -> None:
+    """Distinct floats in Parquet, as whole embedded processes, against mutual_info_classif on both cores."""
+    for shape in ((500_000, 40), (2000, 10_000)):
+        path = floats(bench, *shape)
+        ours = {
+            f"{name} {shape}": partial(command, "select", path, "--table", "-m", name, "-k", 20, "-o", bench.scratch())
+            for name in ("ig", "auto")
+        }
+        bench.race(
+            {
+                **ours,
+                "scikit-learn": partial(subprocess.run, [sys.executable, "-c", MUTUAL_INFORMATION, path], check=True),
+            }
+        )
+
+
+def table_growth(bench: Bench) -> None:
+    """Ten times the rows, and ten times the columns, as whole embedded processes."""
+    paths = {str(shape): floats(bench, *shape) for shape in ((200_000, 20), (2_000_000, 20), (200_000, 200))}
+    bench.race(
+        {
+            name: partial(command, "select", path, "--table", "-m", "ig", "-o", bench.scratch())
+            for name, path in paths.items()
+        }
+    )
+
+
+def planted(rows: int, columns: int) -> tuple[Any, Any]:
+    x = np.random.default_rng(0).normal(size=(rows, columns))
+    return x, (x[:, 0] * x[:, 1] > 0) * 1
+
+
+def peer_relieff(x: Any, y: Any) -> Any:
+    from skrebate import ReliefF
+
+    return ReliefF(n_neighbors=10, n_jobs=2).fit(x, y).feature_importances_
+
+
+def peer_boruta(x: Any, y: Any) -> Any:
+    from boruta import BorutaPy
+
+    forest = ensemble.RandomForestClassifier(100, max_depth=7, n_jobs=2)
+    return np.flatnonzero(BorutaPy(forest, n_estimators=100, random_state=0).fit(x, y).support_)
+
+
+def ours(method: str, x: Any, y: Any) -> list[str]:
+    frame = pd.DataFrame(x).rename(columns=str).assign(label=y)
+    return fsspark.select(fsspark.read(frame, table=True, engine="embedded"), method).features[:3]
+
+
+def model_based(bench: Bench) -> None:
+    """relieff against skrebate at 2,000 x 100, and boruta against BorutaPy with the same forest at 1,000 x 20."""
+    for method, peer, shape in (("relieff", peer_relieff, (2000, 100)), ("boruta", peer_boruta, (1000, 20))):
+        data = planted(*shape)
+        found = bench.race({method: partial(apart, ours, method, *data), "peer": partial(apart, peer, *data)})
+        print(f"{method} puts first {found[method].result}")

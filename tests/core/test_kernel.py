@@ -1,0 +1,123 @@
+"""The compiled kernel against the plain path. FSSPARK_FUZZ sets how many random batches the fuzzer tries."""
+
+import os
+import platform
+import subprocess
+import sys
+import sysconfig
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fsspark.core import chunks
+from fsspark.core.tokens import Tokeniser
+from tests.support import ROOT
+
+pytestmark = pytest.mark.skipif(chunks.KERNEL == "plain", reason="the kernel was not built")
+PIECES = [
+    *"aAzZ09@[`{/: \n\0<=>IHéÉ猫喝ひカー々，。…\u3099\u0301\u0302\u0307\u0331\u0338\u00ad😀ไ\uffff",
+    "x" * 15,
+    "Y" * 63,
+]
+
+
+def terms_of(texts):
+    terms, values = Tokeniser(ngrams=2).bag(texts)
+    names = terms.to_pylist()
+    return [{names[at]: count for at, count in zip(row.indices, row.data, strict=True)} for row in values]
+
+
+def assert_as_plain(texts):
+    found = terms_of(texts)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "_kernel", None)
+        assert found == terms_of(texts)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.none() | st.text() | st.lists(st.sampled_from(PIECES)).map("".join), max_size=6), st.integers(0, 3))
+def test_any_texts_and_slices(texts, skipped):
+    assert_as_plain(pa.array(texts, pa.string())[skipped:])
+
+
+def test_fuzzing():
+    for seed in range(int(os.environ.get("FSSPARK_FUZZ", 40))):
+        random = np.random.default_rng(seed)
+        pieces = [PIECES[at] for at in random.choice(len(PIECES), random.integers(2, 12))]
+        texts = [
+            "".join(pieces[at] for at in random.integers(len(pieces), size=n)) for n in random.integers(300, size=8)
+        ]
+        assert_as_plain(pa.array(texts))
+        data = random.choice([32, 65, 0x80, 0xB8, 0xE4, 0xEF, 0xFF], random.integers(200)).astype(np.uint8)  # not UTF-8
+        text, starts, *_ = chunks._kernel.chunks(
+            data, np.array([0, len(data)], np.int32), chunks._KINDS, bytes(range(16))
+        )
+        assert np.frombuffer(starts, np.int32)[-1] == len(text) <= 2 * len(data)
+
+
+def test_very_long_documents_and_chunks():
+    assert_as_plain(pa.array([" ".join(f"w{at}" for at in range(60_000)), "x" * 3_000_000, "猫喝" * 100_000, ""]))
+
+
+def test_chunks_that_collide_stay_apart():
+    """With the secret known, these all have one hash. The product draws its secret afresh for each call."""
+    words = [f"aaaaaaaa{at:0{width}}" for at in range(300) for width in (4, 20)]
+    data = " ".join(words * 2).encode()
+    ids = chunks._kernel.chunks(data, np.array([0, len(data)], np.int32), chunks._KINDS, b"a" * 16)[2]
+    assert np.frombuffer(ids, np.int32).tolist() == [*range(600)] * 2
+
+
+def test_the_secret_is_new_for_each_call(monkeypatch):
+    secrets, cut = [], chunks._kernel.chunks
+    monkeypatch.setattr(chunks._kernel, "chunks", lambda *given: (secrets.append(given[3]), cut(*given))[1])
+    for _ in range(3):
+        chunks.chunks_in(pa.array(["a b"]))
+    assert len(set(secrets)) == 3
+
+
+@pytest.mark.parametrize("offsets", [[], [0, 9], [2, 1], [-1, 1]])
+def test_offsets_outside_the_data_are_refused(offsets):
+    with pytest.raises(ValueError, match="do not fit"):
+        chunks._kernel.chunks(b"abc", np.array(offsets, np.int32), chunks._KINDS, bytes(16))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.system() != "Linux", reason="it preloads GCC's sanitizer")
+@pytest.mark.parametrize("flags", [[], ["-DFSSPARK_SCALAR"]], ids=["vector", "scalar"])
+def test_under_the_sanitizers(tmp_path, flags):
+    built = tmp_path / "_kernel.so"
+    flags = [*flags, "-O1", "-g", "-shared", "-fPIC", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    subprocess.run(
+        [
+            "gcc",
+            *flags,
+            "-Wall",
+            "-Werror",
+            f"-I{sysconfig.get_path('include')}",
+            ROOT / "fsspark/core/_kernel.c",
+            "-o",
+            built,
+        ],
+        check=True,
+    )
+    code = f"""
+import sys, pytest
+sys.path.append({str(tmp_path)!r})
+import _kernel
+from fsspark.core import chunks
+chunks._kernel = _kernel
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", {__file__!r}]))
+"""
+    libraries = [
+        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so.6")
+    ]
+    environment = os.environ | {
+        "LD_PRELOAD": " ".join(libraries),
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "PYTHONMALLOC": "malloc",
+    }
+    assert subprocess.run([sys.executable, "-c", code], env=environment, cwd=ROOT).returncode == 0

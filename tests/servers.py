@@ -1,0 +1,91 @@
+"""Real servers on loopback: Spark Connect, and S3."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support import ROOT
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port, folder, **environment):
+    with (folder / "server.log").open("w") as log:
+        server = psutil.Popen(list(map(str, command)), cwd=folder, env=os.environ | environment, stdout=log, stderr=log)
+    try:
+        for _ in range(1200):
+            assert server.poll() is None, (folder / "server.log").read_text()[-3000:]
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.1)
+        yield
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in [*server.children(recursive=True), server]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        server.wait()
+
+
+@contextmanager
+def connect_server(folder, **conf):
+    port, tools = free_port(), Path(sys.executable).parent
+    conf |= {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": port}
+    conf |= {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.driver.memory": "2g"}
+    command = [
+        tools / "spark-submit",
+        "--master",
+        "local[2]",
+        *(f"--conf={key}={value}" for key, value in conf.items()),
+    ]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+    environment = {
+        "PATH": f"{tools}:{os.environ['PATH']}",
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
+    with serving(command, port, folder, PYTHONPATH=str(ROOT), **environment):
+        yield f"sc://127.0.0.1:{port}"
+
+
+@contextmanager
+def s3_server(folder):
+    """Gives the usual AWS settings for it. It has the bucket `data`."""
+    subprocess.run(["bash", "-c", ". scripts/setup && conda_tool minio minio-server"], cwd=ROOT, check=True)
+    port = free_port()
+    (folder / "store" / "data").mkdir(parents=True)
+    command = [
+        ROOT / ".tools/minio/bin/minio",
+        "--config-dir",
+        folder,
+        "server",
+        "--address",
+        f"127.0.0.1:{port}",
+        folder / "store",
+    ]
+    own = {
+        "MINIO_ROOT_USER": "tester",
+        "MINIO_ROOT_PASSWORD": "only-a-test",
+        "MINIO_BROWSER": "off",
+        "MINIO_UPDATE": "off",
+    }
+    with serving(command, port, folder, **own):
+        time.sleep(2)
+        yield {
+            "AWS_ACCESS_KEY_ID": "tester",
+            "AWS_SECRET_ACCESS_KEY": "only-a-test",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }

@@ -1,0 +1,91 @@
+import inspect
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_matrix
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fsspark
+from fsspark import keywords
+from fsspark.options import SPECS
+from fsspark.sklearn import ColumnSelector, TermVectorizer
+from tests.support import EIGHT, read
+
+LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks([ColumnSelector(k=1), TermVectorizer()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_columns_keep_their_names_and_values():
+    frame = pd.DataFrame({"noise": [1, 2] * 4, "plan": list("aaaabbbb"), "size": [1.5, 1.5, 1.5, np.nan, 2, 2, 2, 1.5]})
+    selector = pickle.loads(
+        pickle.dumps(ColumnSelector(k=2, method="ig").set_output(transform="pandas").fit(frame, LABELS))
+    )
+    assert selector.transform(frame).equals(frame[["plan", "size"]])
+    sparse = csr_matrix([[1, 0, 3], [1, 0, 2], [1, 5, 0], [1, 0, 0]])
+    assert ColumnSelector(k=2, include=["x0"]).fit(sparse, [0, 0, 1, 1]).get_support().tolist() == [True, False, True]
+
+
+def test_terms_become_a_matrix():
+    vectoriser = pickle.loads(pickle.dumps(TermVectorizer("chi2", 3, values="tfidf").fit(TEXTS, LABELS)))
+    expected = TfidfVectorizer(vocabulary=["bank", "goal", "loan"], sublinear_tf=True).fit_transform(TEXTS).toarray()
+    assert vectoriser.transform(pd.Series(TEXTS)).toarray() == pytest.approx(expected)
+    assert list(vectoriser.set_output(transform="pandas").transform(TEXTS)) == ["bank", "goal", "loan"]
+
+
+def test_grid_search_with_no_spark():
+    code = f"""
+import sys
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from fsspark.sklearn import ColumnSelector, TermVectorizer
+pipeline = make_pipeline(TermVectorizer("chi2"), ColumnSelector("chi2"), MultinomialNB())
+search = GridSearchCV(pipeline, {{"columnselector__k": [1, 3]}}, cv=2, n_jobs=2).fit({TEXTS * 4}, {LABELS * 4})
+print(search.best_params_["columnselector__k"], "pyspark" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["3", "False"]
+
+
+def test_the_api_shows_itself(eight):
+    assert set(fsspark.__all__) <= set(dir(fsspark))
+    for name in fsspark.__all__:
+        assert not inspect.isfunction(getattr(fsspark, name)) or ">>>" in getattr(fsspark, name).__doc__, name
+    typed = {name for kind in vars(keywords).values() for name in getattr(kind, "__optional_keys__", ())}
+    assert set(SPECS) - typed == {
+        "strategy",
+        "resume",
+        "methods",
+        "sizes",
+        "test",
+        "selection",
+        "json",
+        "quiet",
+        "verbose",
+    }
+
+
+def test_a_call_for_each_command_and_a_display_for_each_result(eight, tmp_path):
+    out, how = tmp_path / "out", {"engine": "embedded"}
+    first, second = (fsspark.rescore(eight, out, k=k, **how) for k in (2, 3))
+    assert [run.id for run in fsspark.runs(out)] == [first.id, second.id]
+    assert fsspark.rollback(out).id == fsspark.load(out).id == first.id
+    assert fsspark.transform(eight, tmp_path / "vectors", first, **how).manifest["documents"] == 8
+    assert "logger" in fsspark.demo(tmp_path / "demo", **how).selection.features
+    selection = fsspark.select(read(pd.DataFrame({"text": [["<b>"], ["c"]] * 2, "label": list("xyxy")})))
+    selection.report(tmp_path / "report.html")
+    for page in (selection._repr_html_(), (tmp_path / "report.html").read_text()):
+        assert ("&lt;b&gt;" in page, "<b>" in page) == (True, False)
+    assert "2 terms selected" in first._repr_html_()
+    assert (
+        "Recommended: ig" in fsspark.evaluate(read(eight), ["ig"], [2], read(eight), model="naive-bayes")._repr_html_()
+    )
