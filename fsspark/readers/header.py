@@ -99,7 +99,7 @@ def _first_full_row(rows: list[Row]) -> Row | None:
     """With no name to go by: the first row that is as wide as most. A comma comes last, as numbers may hold one."""
     full = []
     for delimiter in dict.fromkeys(["\t", ";", *(row.delimiter for row in rows)]):
-        own = [row for row in rows if row.delimiter == delimiter]
-        if own and (usual := median_low(row.extent for row in own)) > 1:
-            full.append(next(row for row in own if row.extent >= usual))
+        alike = [row for row in rows if row.delimiter == delimiter]
+        if alike and (usual := median_low(row.extent for row in alike)) > 1:
+            full.append(next(row for row in alike if row.extent >= usual))
     return min(full, key=lambda row: row.start) if full else max(rows[:3], key=lambda row: row.extent, default=None)

@@ -7,12 +7,27 @@ from benchmarks.harness import Bench
 
 ROOT = Path(__file__).resolve().parents[2]
 SUITES = {
-    "ranking": ("warm", "cold", "scaling", "unicode", "formats"),
-    "scale": ("vocabulary", "categories", "tall", "wide", "one_file", "many_files", "pairs_x10", "genetic_x10"),
+    "ranking": ("warm", "connect", "cold", "growing", "small", "scaling", "unicode", "formats"),
+    "release": ("against_release",),
+    "tables": ("tables", "table_speed", "table_growth", "model_based"),
+    "scale": (
+        "vocabulary",
+        "long_factor",
+        "categories",
+        "tall",
+        "wide",
+        "very_tall",
+        "largest_embedded",
+        "sizing",
+        "one_file",
+        "many_files",
+        "pairs_x10",
+        "genetic_x10",
+    ),
     "pairs": ("pairwise", "dense_tree", "greedy"),
     "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
-    "quality": ("unlabelled", "least_squares"),
-    "nightly": ("rescore",),
+    "quality": ("unlabelled", "least_squares", "together"),
+    "nightly": ("rescore", "drift"),
 }
 HOMES = {name: module for module, names in SUITES.items() for name in names}
 
@@ -23,12 +38,13 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=os.environ.get("FSSPARK_DATA", ROOT.parent / "shared" / "data"))
     parser.add_argument("--work", type=Path, default=ROOT / ".benchmark", help="where generated inputs are kept")
     parser.add_argument("--limit", type=float, help="seconds after which `sequential` stops a peer")
+    parser.add_argument("--release", default="bd0df7e", help="the commit for `against_release` (default: bd0df7e)")
     arguments = parser.parse_args()
     for unknown in set(arguments.names) - set(HOMES):
         parser.error(f"there is no benchmark {unknown}")
     if not (arguments.data / "newsgroups").is_dir():
         parser.error(f"{arguments.data} does not hold the corpora: see docs/benchmarks.md")
-    bench = Bench(arguments.data, arguments.work.resolve(), arguments.rounds, arguments.limit)
+    bench = Bench(arguments.data, arguments.work.resolve(), arguments.rounds, arguments.limit, arguments.release)
     for name in arguments.names or HOMES:
         run = getattr(import_module(f"benchmarks.{HOMES[name]}"), name)
         print(f"\n## {name}: {run.__doc__}", flush=True)

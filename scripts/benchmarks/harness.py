@@ -51,9 +51,9 @@ def apart(work: Callable[..., Any], *arguments: Any, limit: float | None = None)
             print(f"stopped unfinished after {limit:g} s: that time is a lower bound")
             return Timed(limit or 0)
         finally:  # joblib's idle workers would keep the process alive for minutes
-            for own in [*process.children(recursive=True), process]:
+            for child in [*process.children(recursive=True), process]:
                 with suppress(psutil.Error):
-                    own.kill()
+                    child.kill()
 
 
 def _started(work: Callable[..., Any]) -> int:
@@ -69,15 +69,18 @@ def command(*arguments: Any) -> None:
 
 @contextmanager
 def watching_memory(peaks: dict[str, int]) -> Iterator[None]:
-    """The largest resident size of any one Python process, and of any JVM, below this one."""
+    """The largest resident size of any one Python process and of any JVM below this one, and of all together."""
     stop, me = threading.Event(), psutil.Process()
 
     def watch() -> None:
         while not stop.wait(0.2):
-            for process in [me, *me.children(recursive=True)]:
+            total = 0
+            for process in me.children(recursive=True):
                 with suppress(psutil.Error):
                     kind = "python" if process.name().startswith("python") else "jvm"
-                    peaks[kind] = max(peaks.get(kind, 0), process.memory_info().rss >> 20)
+                    peaks[kind] = max(peaks.get(kind, 0), size := process.memory_info().rss >> 20)
+                    total += size
+            peaks["all"] = max(peaks.get("all", 0), total)
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -94,13 +97,14 @@ class Bench:
     work: Path
     rounds: int
     limit: float | None = None
+    release: str = "HEAD"
 
     @cached_property
     def spark(self) -> SparkSession:
         return fsspark.local_session(master=MASTER)
 
     def race(self, contenders: dict[str, Callable[[], Any]], rounds: int | None = None) -> dict[str, Timed]:
-        """Prints each median, and its ratio to the first contender's."""
+        """Prints each median, its ratio to the first contender's, and every round from the quickest to the slowest."""
         turns: dict[str, list[Timed]] = {name: [] for name in contenders}
         peaks: dict[str, dict[str, int]] = {name: {} for name in contenders}
         for _ in range(rounds or self.rounds):
@@ -108,11 +112,11 @@ class Bench:
                 with watching_memory(peaks[name]):
                     turns[name].append(timed(contender))
         medians = {
-            name: Timed(statistics.median(t.seconds for t in own), own[-1].result) for name, own in turns.items()
+            name: Timed(statistics.median(t.seconds for t in some), some[-1].result) for name, some in turns.items()
         }
         first = next(iter(medians.values())).seconds
         for name, (seconds, _) in medians.items():
-            each = " ".join(f"{turn.seconds:.1f}" for turn in turns[name])
+            each = " ".join(f"{seconds:.2f}" for seconds in sorted(turn.seconds for turn in turns[name]))
             memory = ", ".join(f"{kind} {size} MB" for kind, size in sorted(peaks[name].items()))
             print(f"{name:<34}{seconds:8.2f} s {seconds / first:7.2f}x   [{each}]  {memory}", flush=True)
         return medians

@@ -30,6 +30,7 @@ def on_test(bench: Bench, name: str, selection: fsspark.Selection) -> float:
 def unlabelled(bench: Bench) -> None:
     """1,000 terms of Reuters, chosen without labels, on the test split."""
     corpus = fsspark.read(bench.spark, bench.split("reuters"))
+    weight: Any
     for method, weight in (("mst", "mi"), ("pil", "mi"), ("df", "mi"), ("term-strength", "mi"), ("mst", "pmi")):
         print(
             f"{method}, {weight}: {on_test(bench, 'reuters', fsspark.select(corpus, method, 1000, weight=weight)):.4f}"
@@ -38,6 +39,7 @@ def unlabelled(bench: Bench) -> None:
 
 def least_squares(bench: Bench) -> None:
     """k = 100, 300 and 1,000, on the test splits."""
+    options: Any
     for name in ("reuters", "newsgroups"):
         corpus = fsspark.read(bench.spark, bench.split(name))
         for method, options in (
@@ -49,3 +51,15 @@ def least_squares(bench: Bench) -> None:
             print(
                 name, method, options, *(f"{on_test(bench, name, selection.first(k)):.4f}" for k in SIZES), flush=True
             )
+
+
+def together(bench: Bench) -> None:
+    """The README's recipe for columns that matter only together, on madelon's validation split."""
+    train, test = (
+        fsspark.read(bench.data / "tables" / f"madelon_{part}.csv", table=True, engine="embedded")
+        for part in ("train", "valid")
+    )
+    found = fsspark.evaluate(train, ["auto", "jmi"], [10, 20], test, model="trees")
+    print(
+        *(f"{point['method']}, k = {point['k']}: accuracy {point['f1_micro']:.3f}" for point in found.curves), sep="\n"
+    )

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as f
 
 import fsspark
-from benchmarks.harness import MASTER, Bench, apart, command
+from benchmarks.harness import MASTER, Bench, Timed, apart, command, timed
 from fsspark.options import Options
 from fsspark.workflows.selecting import select
 
@@ -27,15 +28,27 @@ def product(bench: Bench, path: Path) -> None:
     select(bench.spark, [str(path)], str(bench.scratch()), Options(method="chi2", k=1000))
 
 
-def mllib(spark: SparkSession, path: Path) -> None:
+def _selector() -> list[Any]:
     selector = UnivariateFeatureSelector(featuresCol="counts", labelCol="class", outputCol="selected")
+    return [selector.setFeatureType("categorical").setLabelType("categorical").setSelectionThreshold(1000)]
+
+
+def mllib(spark: SparkSession, path: Path, cached: bool = False) -> None:
+    """As one Pipeline, which tokenises again for each pass; or with the tokens and the vectors cached."""
+    frame = RegexTokenizer(inputCol="text", outputCol="tokens", pattern=SEPARATORS).transform(
+        spark.read.parquet(str(path))
+    )
     stages: list[Any] = [
-        RegexTokenizer(inputCol="text", outputCol="tokens", pattern=SEPARATORS),
         CountVectorizer(inputCol="tokens", outputCol="counts", binary=True, minDF=2),
         StringIndexer(inputCol="label", outputCol="class"),
-        selector.setFeatureType("categorical").setLabelType("categorical").setSelectionThreshold(1000),
     ]
-    Pipeline(stages=stages).fit(spark.read.parquet(str(path)))
+    if not cached:
+        Pipeline(stages=stages + _selector()).fit(frame)
+        return
+    tokens = frame.select(f.array_distinct("tokens").alias("tokens"), "label").cache()
+    vectors = Pipeline(stages=stages).fit(tokens).transform(tokens).select("counts", "class").cache()
+    Pipeline(stages=_selector()).fit(vectors)
+    spark.catalog.clearCache()
 
 
 def sql(spark: SparkSession, path: Path) -> None:
@@ -45,30 +58,119 @@ def sql(spark: SparkSession, path: Path) -> None:
     counts.write.format("noop").mode("overwrite").save()
 
 
-def scikit_learn(path: Path) -> None:
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.feature_selection import SelectKBest, chi2
+ONE_CORE = r"""
+import sys, pyarrow.parquet
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
+table = pyarrow.parquet.read_table(sys.argv[1])
+counts = CountVectorizer(binary=True, min_df=2, token_pattern=r"[^\W_]+").fit_transform(table["text"].to_pylist())
+SelectKBest(chi2, k=1000).fit(counts, table["label"].to_pylist())
+"""
+BOTH_CORES = r"""
+import sys, joblib, numpy, pyarrow.parquet, scipy.sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
+def count(half):
+    texts = pyarrow.parquet.read_table(sys.argv[1], columns=["text"])["text"]
+    vectoriser = CountVectorizer(binary=True, token_pattern=r"[^\W_]+")
+    counts = vectoriser.fit_transform(texts[half * len(texts) // 2 : (half + 1) * len(texts) // 2].to_pylist())
+    return counts, vectoriser.get_feature_names_out()
+halves = joblib.Parallel(2, backend="multiprocessing")(joblib.delayed(count)(half) for half in (0, 1))
+terms = {term: at for at, term in enumerate({*halves[0][1], *halves[1][1]})}
+moved = [(x.data, numpy.array([terms[name] for name in names])[x.indices], x.indptr) for x, names in halves]
+counts = scipy.sparse.vstack([scipy.sparse.csr_matrix(x, (len(x[2]) - 1, len(terms))) for x in moved])
+labels = pyarrow.parquet.read_table(sys.argv[1], columns=["label"])["label"].to_pylist()
+SelectKBest(chi2, k=1000).fit(counts[:, counts.getnnz(axis=0) > 1], labels)
+"""
+READING = "import sys, pyarrow.parquet; pyarrow.parquet.read_table(sys.argv[1], columns=['text', 'label'])"
 
-    table = pq.read_table(path)
-    counts = CountVectorizer(binary=True, min_df=2, token_pattern=r"[^\W_]+").fit_transform(table["text"].to_pylist())
-    SelectKBest(chi2, k=1000).fit(counts, table["label"].to_pylist())
+
+def script(code: str, *arguments: Any) -> Any:
+    return partial(subprocess.run, [sys.executable, "-c", code, *arguments], check=True)
+
+
+def _mllib_process(path: Path, cached: bool) -> Any:
+    return partial(subprocess.run, [sys.executable, "-m", __name__, path, *["cached"] * cached], check=True)
+
+
+def _ours(bench: Bench, path: Any, *options: Any) -> Any:
+    return partial(command, "select", path, "-o", bench.scratch(), "-m", "chi2", *options)
 
 
 def warm(bench: Bench) -> None:
-    """20 Newsgroups x10 in a warm session."""
+    """20 Newsgroups x10 in a warm Spark session."""
     path, small = bench.copies(10), Path(bench.split("newsgroups", "test"))
     peers = {"fsspark": partial(product, bench), "SQL": partial(sql, bench.spark), "MLlib": partial(mllib, bench.spark)}
+    peers["MLlib, cached"] = partial(mllib, bench.spark, cached=True)
     for peer in peers.values():
         peer(small)
-    contenders = {name: partial(peer, path) for name, peer in peers.items()}
-    bench.race({**contenders, "scikit-learn": partial(apart, scikit_learn, path)})
+    bench.race({name: partial(peer, path) for name, peer in peers.items()})
+
+
+def _on_connect(url: str, path: Path, out: str, rounds: int) -> Timed:
+    spark = fsspark.local_session(remote=url)
+    return Timed(
+        median(timed(select, spark, [str(path)], out, Options(method="chi2")).seconds for _ in range(rounds + 2))
+    )
+
+
+def connect(bench: Bench) -> None:
+    """The same through a Spark Connect server on loopback, against a classic session. Both are warm."""
+    from tests.servers import connect_server
+
+    path, folder = bench.copies(10), bench.scratch("server")
+    folder.mkdir()
+    with connect_server(folder) as url:
+        remote = apart(_on_connect, url, path, str(bench.scratch()), bench.rounds).seconds
+    classic = median(timed(product, bench, path).seconds for _ in range(bench.rounds + 2))
+    print(f"classic {classic:.2f} s, Connect {remote:.2f} s: {remote / classic:.2f}x")
+
+
+def _processes(bench: Bench, path: Path, untuned: bool) -> None:
+    contenders = {
+        "fsspark, embedded": _ours(bench, path),
+        "fsspark, local Spark": _ours(bench, path, "--master", MASTER),
+    }
+    contenders |= {"only reading": script(READING, path), "scikit-learn, both cores": script(BOTH_CORES, path)}
+    contenders |= {"MLlib, cached": _mllib_process(path, True)} | (
+        {"MLlib": _mllib_process(path, False)} if untuned else {}
+    )
+    bench.race(contenders)
 
 
 def cold(bench: Bench) -> None:
     """20 Newsgroups x10, as whole processes."""
-    path = bench.copies(10)
-    ours = partial(command, "select", path, "-o", bench.scratch(), "-m", "chi2", "--master", MASTER)
-    bench.race({"fsspark": ours, "MLlib": partial(subprocess.run, [sys.executable, "-m", __name__, path], check=True)})
+    _processes(bench, bench.copies(10), untuned=True)
+
+
+def growing(bench: Bench) -> None:
+    """Three copies whose vocabulary grows, as whole processes: each copy spells its words of 8 letters or more anew."""
+
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        table = bench.newsgroups()
+        for copy in range(3):
+            text = pc.replace_substring_regex(table["text"], r"\b([a-zA-Z]{8,})\b", rf"\1x{copy}")
+            pq.write_table(
+                pa.table({"text": text, "label": table["label"]}), folder / f"{copy}.parquet", row_group_size=4096
+            )
+
+    _processes(bench, bench.made("growing", make), untuned=False)
+
+
+def small(bench: Bench) -> None:
+    """Small inputs on the embedded engine, as whole processes: the training split of 20 Newsgroups, and vote.csv."""
+    train, vote = bench.split("newsgroups"), bench.data / "tables" / "vote.csv"
+    bench.race(
+        {"fsspark": partial(command, "select", train, "-o", bench.scratch()), "scikit-learn": script(ONE_CORE, train)}
+    )
+    ours = partial(command, "select", vote, "--table", "-o", bench.scratch())
+    bench.race(
+        {
+            "fsspark --table": ours,
+            "importing pandas and scikit-learn": script("import pandas, sklearn.feature_selection"),
+        }
+    )
 
 
 def scaling(bench: Bench) -> None:
@@ -78,7 +180,7 @@ def scaling(bench: Bench) -> None:
 
 
 def unicode(bench: Bench) -> None:
-    """20 Newsgroups x3, with its letters mapped to other scripts."""
+    """20 Newsgroups x3, with its letters mapped to other scripts, in a warm Spark session."""
     table, latin = bench.newsgroups(), "abcdefghijklmnopqrstuvwxyz"
     greek = "αβγδεζηθικλμνξοπρστυφχψωάέ"
     maps = {
@@ -109,4 +211,4 @@ def formats(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    mllib(fsspark.local_session(master=MASTER), Path(sys.argv[1]))
+    mllib(fsspark.local_session(master=MASTER), Path(sys.argv[1]), "cached" in sys.argv[2:])

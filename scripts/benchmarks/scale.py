@@ -1,8 +1,11 @@
 """Large inputs, each as a whole process with a 1 GB driver."""
 
+import pickle
+import resource
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -12,25 +15,35 @@ import pyarrow.parquet as pq
 
 import fsspark
 from benchmarks.harness import MASTER, Bench, apart, command
+from benchmarks.tables import floats
 from fsspark.core.arrays import pack
+from fsspark.engines.embedded import EmbeddedEngine
 
 
-def small_driver(bench: Bench, name: str, verb: str, path: Path, *options: Any) -> None:
+def small_driver(bench: Bench, name: str, verb: str, path: Path, *options: Any, memory: str = "1g") -> None:
     out = bench.scratch()
-    run = partial(command, verb, path, "-o", out, "--master", MASTER, "--conf", "spark.driver.memory=1g", *options)
+    run = partial(
+        command, verb, path, "-o", out, "--master", MASTER, "--conf", f"spark.driver.memory={memory}", *options
+    )
     bench.race({name: run}, rounds=1)
     done = fsspark.load(out)
     facts, report = done.manifest, Path(done.path, "report.html").stat().st_size
     print(f"  {facts['documents']:,} documents, {facts['features']:,} features, report {report >> 10} kB")
 
 
+def corpus_of(bench: Bench, terms: int, documents: int, categories: int) -> Path:
+    return bench.made(
+        f"terms-{terms}-{documents}-{categories}", partial(apart, write_corpus, terms, documents, categories)
+    )
+
+
 def write_corpus(terms: int, documents: int, categories: int, path: Path) -> None:
     """Each term is in two documents or so, beside words of a Zipf distribution."""
     random = np.random.default_rng(0)
     path.mkdir()
-    for part, own in enumerate(np.array_split(random.permutation(2 * terms) % terms, 20)):
+    for part, rare in enumerate(np.array_split(random.permutation(2 * terms) % terms, 20)):
         rows = documents // 20
-        ids = np.hstack([own.reshape(rows, -1), random.zipf(1.3, (rows, 50)) % terms])
+        ids = np.hstack([rare.reshape(rows, -1), random.zipf(1.3, (rows, 50)) % terms])
         words = pc.binary_join_element_wise("t", pa.array(ids.ravel()).cast(pa.string()), "")
         text = pc.binary_join(pack(words, np.arange(rows + 1) * ids.shape[1]), " ")
         pq.write_table(
@@ -49,31 +62,93 @@ def write_table(rows: int, columns: int, path: Path) -> None:
     (pyarrow.csv.write_csv if path.suffix == ".csv" else pq.write_table)(pa.table(cells | {"class": label}), path)
 
 
+def tall_table(bench: Bench) -> Path:
+    return bench.made("tall.parquet", partial(apart, write_table, 10**6, 100))
+
+
+def wide_table(bench: Bench) -> Path:
+    return bench.made("wide.csv", partial(apart, write_table, 2000, 20_000))
+
+
 def vocabulary(bench: Bench) -> None:
-    """Ten million distinct terms."""
-    path = bench.made("vocabulary", partial(apart, write_corpus, 10_000_000, 200_000, 20))
-    small_driver(bench, "select", "select", path, "--min-df", 1)
+    """Thirty million distinct terms."""
+    small_driver(bench, "select", "select", corpus_of(bench, 30_000_000, 200_000, 20), "--min-df", 1)
+
+
+def long_factor(bench: Bench) -> None:
+    """least-squares picks 300 of a million terms, with a 2 GB driver."""
+    small_driver(
+        bench,
+        "select",
+        "select",
+        corpus_of(bench, 10**6, 100_000, 20),
+        "--min-df",
+        1,
+        "-m",
+        "least-squares",
+        "-k",
+        300,
+        memory="2g",
+    )
 
 
 def categories(bench: Bench) -> None:
-    """A thousand categories."""
-    small_driver(
-        bench, "select", "select", bench.made("categories", partial(apart, write_corpus, 100_000, 100_000, 1000))
-    )
+    """A million terms in a thousand categories."""
+    small_driver(bench, "select", "select", corpus_of(bench, 10**6, 100_000, 1000), "--min-df", 1, "-m", "chi2-max")
 
 
 def tall(bench: Bench) -> None:
     """A table of 1,000,000 rows x 100 columns, in Parquet."""
-    small_driver(
-        bench, "select", "select", bench.made("tall.parquet", partial(apart, write_table, 10**6, 100)), "--table"
-    )
+    small_driver(bench, "select", "select", tall_table(bench), "--table", "-m", "ig")
 
 
 def wide(bench: Bench) -> None:
     """A table of 2,000 rows x 20,000 columns, in CSV."""
-    small_driver(
-        bench, "select", "select", bench.made("wide.csv", partial(apart, write_table, 2000, 20_000)), "--table"
+    small_driver(bench, "select", "select", wide_table(bench), "--table", "-m", "ig")
+
+
+def very_tall(bench: Bench) -> None:
+    """50 million rows x 4 columns of distinct floats."""
+    small_driver(bench, "select", "select", floats(bench, 50_000_000, 4), "--table", "-m", "ig")
+
+
+def largest_embedded(bench: Bench) -> None:
+    """Just under 1 GB of input on the embedded engine: 70 copies of 20 Newsgroups, and a table of floats."""
+    inputs: dict[str, Any] = {"text": [bench.copies(70)], "table": [floats(bench, 3_000_000, 40), "--table"]}
+    bench.race(
+        {
+            name: partial(command, "select", *words, "-o", bench.scratch(), "--engine", "embedded")
+            for name, words in inputs.items()
+        },
+        1,
     )
+
+
+def weigh(path: Path, method: str) -> str:
+    """What one selection moves between workers and to the driver. Every engine moves the same blocks."""
+    moved, collect, shuffle = {"shuffled": 0, "to the driver": 0}, EmbeddedEngine.collect, EmbeddedEngine.shuffle
+
+    def collecting(engine: Any, blocks: Any) -> Any:
+        moved["to the driver"] += len(pickle.dumps(found := collect(engine, blocks)))
+        return found
+
+    def shuffling(engine: Any, blocks: Any, partitions: int) -> Any:
+        result = shuffle(engine, blocks, partitions)
+        moved["shuffled"] += sum(size for partition in result.source for _, size in partition.args[0])
+        return result
+
+    with patch.multiple(EmbeddedEngine, collect=collecting, shuffle=shuffling):
+        fsspark.select(fsspark.read(path, engine="embedded", min_df=1), method, 20)
+    moved["driver's peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+    return ", ".join(f"{name} {size / 1e6:,.1f} MB" for name, size in moved.items())
+
+
+def sizing(bench: Bench) -> None:
+    """A ranking, a greedy method and a method on pairs at three sizes, embedded, to check the table for planning."""
+    for method in ("chi2", "mrmr", "mst"):
+        for terms in (50_000, 100_000, 200_000):
+            seconds, moved = apart(weigh, corpus_of(bench, terms, terms // 10, 20), method)
+            print(f"{method}, {terms:,} terms in {terms // 10:,} documents: {seconds:.1f} s, {moved}", flush=True)
 
 
 def one_file(bench: Bench) -> None:

@@ -55,14 +55,15 @@ def genetic(bench: Bench) -> None:
     print(f"evaluations per second: {rate:.1f} against {peer_rate:.1f}, {rate / peer_rate:.1f}x")
     capped = search(max_features=len(columns))
     print(f"test micro-F1: peer {score_on_test(bench, candidates, columns):.4f} with {len(columns)} terms")
-    print(*(f"  fsspark {score_on_test(bench, own):.4f} with {len(own)} terms" for own in (capped, ours)), sep="\n")
+    for name, chosen in (("genetic", capped), ("genetic", ours), ("ranking", candidates.first(len(ours)))):
+        print(f"  fsspark's {name} {score_on_test(bench, chosen):.4f} with {len(chosen)} terms")
 
 
 def ours_costly(path: str, cores: int) -> Timed:
     from fsspark import journal
 
     spark = fsspark.local_session(master=f"local[{cores}]")
-    options = {"classifier": COSTLY, "classifier_option": "n_estimators=10", "max_features": 50, "candidates": 500}
+    options: Any = {"classifier": COSTLY, "classifier_option": "n_estimators=10", "max_features": 50, "candidates": 500}
     search = partial(fsspark.search, fsspark.read(spark, path), "genetic", generations=1, **options)
     search(population=4)
     with journal.recording() as notes:

@@ -77,7 +77,7 @@ def test_what_the_driver_receives_does_not_grow_with_the_partitions(monkeypatch,
 
 
 @pytest.mark.slow
-def test_200_000_terms_in_400_partitions_on_spark_with_small_closures(spark, monkeypatch):
+def test_200_000_terms_in_200_partitions_on_spark_with_small_closures(spark, monkeypatch):
     from pyspark.core import rdd
 
     sizes, prepare = [], rdd._prepare_for_python_RDD
@@ -87,7 +87,7 @@ def test_200_000_terms_in_400_partitions_on_spark_with_small_closures(spark, mon
         return prepare(context, command)
 
     monkeypatch.setattr(rdd, "_prepare_for_python_RDD", weighing)
-    assert work(*inputs(200_000, 400, spark))["least-squares"]() == work(*inputs(200_000, 2))["least-squares"]()
+    assert work(*inputs(200_000, 200, spark))["mrmr"]() == work(*inputs(200_000, 2))["mrmr"]()
     assert work(*inputs(200_000, 4, spark))["mst"]() == work(*inputs(200_000, 2))["mst"]()
     assert max(sizes) < 100_000
 

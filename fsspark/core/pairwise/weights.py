@@ -51,9 +51,9 @@ class PairWeights:
         """`counts` has the co-occurrence rows of the features' columns, in order."""
         variables = self.variables
         if not variables.implied:
-            own = variables.entropies
+            entropies = variables.entropies
             for feature, joint in zip(features.tolist(), variables.joint_with(features, counts), strict=True):
-                yield Row(feature, np.arange(len(self)), information(own[feature], own, joint))
+                yield Row(feature, np.arange(len(self)), information(entropies[feature], entropies, joint))
             return
         for feature, start, stop in zip(features.tolist(), counts.indptr, counts.indptr[1:], strict=False):
             partners, both = counts.indices[start:stop].astype(np.intp), counts.data[start:stop].astype(np.intp)

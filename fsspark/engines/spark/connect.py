@@ -17,7 +17,6 @@ import numpy as np
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
-from pyspark.sql.functions import spark_partition_id
 from pyspark.storagelevel import StorageLevel
 from pyspark.taskcontext import TaskContext
 
@@ -211,4 +210,4 @@ class ConnectEngine(SparkEngine):
 
 @lru_cache(maxsize=1)
 def _cores(session: Any) -> int:
-    return int(session.range(1 << 16).select(spark_partition_id()).distinct().count())
+    return int(session.range(1 << 16).selectExpr("spark_partition_id()").distinct().count())

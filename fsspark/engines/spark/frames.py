@@ -13,7 +13,6 @@ import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame
-from pyspark.sql.functions import col
 from pyspark.sql.types import StructType
 
 from fsspark.core.spark_types import spark_schema
@@ -116,7 +115,7 @@ class SparkEngine(Engine):
     def read_parquet(self, folder: Location, schema: pa.Schema, only: tuple[str, list[str]] | None) -> Blocks[pa.Table]:
         reader = self.session.read.options(**STRICT, **{"parquet.page.verify-checksum.enabled": True})
         frame = reader.schema(struct_of(schema)).parquet(literal(folder.uri))
-        frame = frame if only is None else frame.where(col(only[0]).isin(only[1]))
+        frame = frame if only is None else frame.where(frame[only[0]].isin(only[1]))
         return self.from_frame(frame, lambda tables: (table.cast(schema) for table in tables))
 
     def remote_records(self, pieces: Sequence[Piece], reader: PieceReader[T]) -> list[Blocks[T]]:

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
-from pyspark.sql.functions import col, monotonically_increasing_id
 from pyspark.sql.types import StructType
 
 from fsspark.core.spark_types import storable
@@ -86,7 +85,7 @@ def _columnar(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) 
         alike.setdefault(key, []).append(piece)
     for (format, names, wanted), files in alike.items():
         frame = _load(engine, files, format, schema=StructType.fromJson(json.loads(wanted)))
-        frame = frame.withColumn(FILE, col("_metadata.file_path"))
+        frame = frame.selectExpr("*", f"_metadata.file_path AS `{FILE}`")
         yield engine.from_frame(frame, partial(_rows, {piece.path: piece for piece in files}, names, reader))
 
 
@@ -138,8 +137,8 @@ def _is_array(engine: SparkEngine, piece: Piece) -> bool:
 
 def _lines(engine: SparkEngine, pieces: Sequence[Piece], separator: str) -> DataFrame:
     place = {"file": "file_path", "start": "file_block_start", "length": "file_block_length"}
-    columns = [col(f"_metadata.{source}").alias(name) for name, source in place.items()]
-    return _load(engine, pieces, "text", lineSep=separator).select(*columns, col("value").cast("binary").alias("line"))
+    columns = [f"_metadata.{source} AS `{name}`" for name, source in place.items()]
+    return _load(engine, pieces, "text", lineSep=separator).selectExpr(*columns, "CAST(value AS BINARY) AS line")
 
 
 def _splits(tables: Iterator[pa.Table], separator: bytes) -> Iterator[tuple[Split, Iterator[bytes]]]:
@@ -177,7 +176,7 @@ def _streams(engine: SparkEngine, pieces: list[Piece], separator: str, reader: P
         _lines(engine, pieces, separator),
     )
     if not all(piece.compression for piece in pieces):  # Spark never splits a gzipped file
-        frame = frame.withColumn("serial", monotonically_increasing_id()).repartition(2 * len(pieces), "file")
+        frame = frame.selectExpr("*", "monotonically_increasing_id() AS serial").repartition(2 * len(pieces), "file")
         frame = frame.sortWithinPartitions("file", "start", "serial").drop("serial")
 
     def exactly(piece: Piece, chunks: Iterator[bytes]) -> Iterator[bytes]:
