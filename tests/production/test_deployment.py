@@ -171,9 +171,8 @@ def test_submit_keeps_the_sites_settings(eight, tmp_path):
         "FSSPARK_DIST": str(tmp_path),
         "SPARK_LOCAL_IP": "127.0.0.1",
     }
-    out = subprocess.check_output(
-        [ROOT / "scripts" / "submit", "select", eight, "-o", tmp_path / "out", "--json"], env=environment
-    )
+    words = [ROOT / "scripts" / "submit", "select", eight, "-o", tmp_path / "out", "--json"]
+    out = subprocess.check_output(words, env=environment, cwd=tmp_path)  # so that workers import the zip
     manifest = json.loads(out)
     assert (manifest["spark"]["master"], (tmp_path / "gc.log").exists(), manifest["kernel"]) == (
         "local[1]",

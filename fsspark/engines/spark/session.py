@@ -71,10 +71,7 @@ def _connect(url: str, options: RunOptions) -> SparkSession:
         raise InputError("--remote needs the address of a Spark Connect server, such as sc://host:15002.")
     if find_spec("grpc") is None:
         raise InputError('Spark Connect needs its client packages. In the clone, run: pip install ".[connect]"')
-    from pyspark.sql.connect.session import SparkSession as ConnectSession
-
-    session: Any = ConnectSession.builder.remote(url).config(map=dict(map(_setting, options.conf))).create()
-    return session
+    return SparkSession.builder.remote(url).config(map=dict(map(_setting, options.conf))).create()
 
 
 def _find_java() -> None:
