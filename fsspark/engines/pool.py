@@ -70,6 +70,7 @@ def _one_thread_each() -> None:
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1)
+    os.environ["OMP_NUM_THREADS"] = "1"  # for a library that the worker has yet to load
 
 
 def _perform(number: int) -> Any:

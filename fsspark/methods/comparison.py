@@ -85,14 +85,14 @@ def methods_of(options: Options) -> list[str]:
 
 
 def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
-    """Identifiers are kept from the default methods, and a leak from the recommendation."""
+    """Identifiers are kept from the models, which would get a column for each row; a leak from the recommendation."""
     options, metric = data.options, metric_of(data)
     count = _features(data).count
     ban: dict[str, list[str]] = {"identifier": [], "leak": []}
     for name, finding in data.findings.items():
         if finding.screen in ban and not finding.binding and name not in _features(data).included:
             ban[finding.screen].append(name)
-    identifiers = [] if options.methods else ban["identifier"]
+    identifiers = ban["identifier"] if len(ban["identifier"]) < count else []
     leaks = ban["leak"] if len(ban["leak"]) + len(identifiers) < count else []
     test = test and replace(test, target=data.corpus.target)
     counts = FoldCounts.of(test or data.corpus)

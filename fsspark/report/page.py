@@ -173,6 +173,10 @@ def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:
 
 
 def _progress(history: pa.Table, search: dict[str, Any]) -> dict[str, Any]:
-    rows = history.select(["evaluations", "best_value"]).to_pylist()
-    line = [Point(row["evaluations"], row["best_value"]) for row in rows[:: len(rows) // MOST_POINTS + 1] + rows[-1:]]
-    return line_chart({"best so far": line}, "subsets evaluated", search["measure"][0])
+    """A search for the smallest subset holds its measure to a bound, so what it improves is the size."""
+    column, name = (
+        ("best_size", "features") if search["objective"] == "smallest" else ("best_value", search["measure"][0])
+    )
+    rows = history.select(["evaluations", column]).to_pylist()
+    line = [Point(row["evaluations"], row[column]) for row in rows[:: len(rows) // MOST_POINTS + 1] + rows[-1:]]
+    return line_chart({"best so far": line}, "subsets evaluated", name)

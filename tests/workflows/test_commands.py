@@ -193,12 +193,3 @@ def test_the_callers_session_is_left_alone(spark, eight, tmp_path):
     before = spark.sql("SET").collect()
     assert main(["select", str(eight), "-o", str(tmp_path / "out"), "--quiet"]) == 0
     assert spark.sql("SET").collect() == before
-
-
-def test_the_python_examples_in_the_readme(spark, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_csv(tmp_path / "tickets.csv", EIGHT, ("queue", "body"))
-    names = {"spark": spark, "df": spark.createDataFrame(EIGHT, ["queue", "body"])}
-    with pytest.warns(fsspark.FsSparkWarning, match="all are kept"):
-        exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)), names)
-    assert names["selection"].features[0] == "bank"

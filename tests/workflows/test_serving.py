@@ -110,6 +110,6 @@ def test_tables_in_memory(kind):
     frame = kind({"noise": [1, 2] * 4, "plan": list("aaaabbbb"), "label": list("xxxxyyyy")})
     selection = fsspark.select(read(frame, table=True), k=1)
     kept = selection.keep_columns(frame)
-    assert (type(kept), pa.table(kept).to_pydict()) == (type(frame), {"plan": list("aaaabbbb")})
+    assert (type(kept), kept.shape, [*map(str, kept["plan"])]) == (type(frame), (8, 1), list("aaaabbbb"))
     assert [list(row) for row in selection.transform(frame)["features"]] == [[0]] * 4 + [[1]] * 4
     assert selection.to_pandas()[["rank", "feature", "df"]].values.tolist() == [[1, "plan", 8]]

@@ -7,7 +7,6 @@ import pyarrow as pa
 from pyspark.ml.linalg import SparseVector, VectorUDT
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import UserDefinedType
 from scipy.sparse import csr_matrix
 
 from fsspark.core.spark_types import as_vectors, spark_metadata
@@ -27,25 +26,20 @@ def add_vectors(
         return as_vectors(vectors_of(pa.table(list(cells), names=names)))
 
     def by_pandas(*cells):  # type: ignore[no-untyped-def]  # noqa: ANN002, ANN202  # PySpark reads annotations
-        import pandas as pd
-
-        rows = by_arrow(*map(_from_pandas, cells, kinds)).to_pylist()
-        return pd.Series([SparseVector(row["size"], row["indices"], row["values"]) for row in rows], dtype=object)
+        return pa.RecordBatch.from_struct_array(by_arrow(*map(_from_pandas, cells, kinds))).to_pandas()
 
     library: Any = functions
+    cells = [functions.col(quoted(name)) for name in names]
     if hasattr(functions, "arrow_udf"):  # from PySpark 4.1
-        convert = library.arrow_udf(by_arrow, VectorUDT())
-    else:
-        convert = library.pandas_udf(by_pandas, VectorUDT())
-    vectors = convert(*(functions.col(quoted(name)) for name in names))
+        vectors = library.arrow_udf(by_arrow, VectorUDT())(*cells)
+    else:  # a pandas UDF can return a vector's fields, but not its type
+        struct = "type tinyint, size int, indices array<int>, values array<double>"
+        fields = library.pandas_udf(by_pandas, struct)(*cells)
+        vectors = library.udf(lambda row: SparseVector(*row[1:]), VectorUDT())(fields)
     return frame.select("*", vectors.alias(output.name, metadata=spark_metadata(output)))
 
 
 def _from_pandas(cells: Any, kind: Any) -> pa.Array:
-    if isinstance(kind, UserDefinedType):
-        return pa.array(
-            [None if cell is None else kind.serialize(cell) for cell in cells], to_arrow_type(kind.sqlType())
-        )
-    if cells.ndim == 2:  # a struct
+    if cells.ndim == 2:  # a struct, as a vector is
         return pa.array(cells.to_dict("records"), to_arrow_type(kind), from_pandas=True)
     return pa.array(cells, to_arrow_type(kind), from_pandas=True)

@@ -15,7 +15,7 @@ function add(parent, tag, column, text = "") {
 }
 
 function format(cell, column) {
-  const digits = whole[column] ? {} : { minimumSignificantDigits: 5, maximumSignificantDigits: 5 };
+  const digits = whole[column] || columns[column][0] === "stability" ? {} : { minimumSignificantDigits: 5, maximumSignificantDigits: 5 };
   return numeric[column] ? cell.toLocaleString("en", digits) : cell;
 }
 
