@@ -1,5 +1,7 @@
 """The command line. It imports Spark only once the arguments are known to be good."""
 
+import atexit
+import gc
 import signal
 import sys
 import threading
@@ -20,6 +22,8 @@ class _Terminated(KeyboardInterrupt):
 
 def run(*command: str) -> None:
     """For a script. Success raises nothing, since some platforms take any SystemExit for a failure."""
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
     if status := main([*command, *sys.argv[1:]]):
         sys.exit(status)
 

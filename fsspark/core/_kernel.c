@@ -26,14 +26,15 @@ enum { BLOCK = 64, PADDING = 2 * BLOCK, AHEAD = 16 };
  * with which no short one starts. */
 typedef struct { uint64_t low, high; } Key;
 typedef struct { Key key; const uint8_t *start; size_t length; uint64_t hash; } Chunk;
+typedef struct __attribute__((packed)) { Key key; uint32_t number; } Slot; /* 1 + a chunk's number, or 0 */
 typedef struct { uint8_t *bytes; size_t size, capacity; } Buffer;
 
 typedef struct {
     uint64_t secret[2];   /* random, so that no text can be made to collide */
     const uint8_t *kinds; /* of the first 65,536 code points */
-    uint32_t *slots;      /* open addressing: 1 + a chunk's number, or 0 */
+    Slot *slots;          /* open addressing */
     size_t mask, count;
-    Buffer keys, text, starts, ids;
+    Buffer text, starts, ids;
     Chunk waiting[AHEAD]; /* chunks whose slots are being fetched from memory */
     size_t begun, finished;
     int failed;
@@ -83,13 +84,14 @@ static Key long_key(const Counter *counter, const uint8_t *start, size_t length)
 }
 
 static void grow(Counter *counter) {
-    size_t mask = 4 * counter->mask + 3;
-    uint32_t *slots = calloc(mask + 1, sizeof *slots);
+    size_t mask = 2 * counter->mask + 1;
+    Slot *slots = calloc(mask + 1, sizeof *slots);
     if (!slots) { counter->failed = 1; return; }
-    for (size_t id = 0; id < counter->count; id++) {
-        size_t at = hash_of(counter, ((Key *)counter->keys.bytes)[id]) & mask;
-        while (slots[at]) at = (at + 1) & mask;
-        slots[at] = (uint32_t)id + 1;
+    for (const Slot *old = counter->slots; old <= counter->slots + counter->mask; old++) {
+        if (!old->number) continue;
+        size_t at = hash_of(counter, old->key) & mask;
+        while (slots[at].number) at = (at + 1) & mask;
+        slots[at] = *old;
     }
     free(counter->slots);
     counter->slots = slots, counter->mask = mask;
@@ -97,22 +99,21 @@ static void grow(Counter *counter) {
 
 static inline int32_t number_of(Counter *counter, const Chunk *chunk) {
     size_t at = chunk->hash & counter->mask;
-    for (; counter->slots[at]; at = (at + 1) & counter->mask) {
-        uint32_t id = counter->slots[at] - 1;
-        Key known = ((Key *)counter->keys.bytes)[id];
+    for (; counter->slots[at].number; at = (at + 1) & counter->mask) {
+        uint32_t id = counter->slots[at].number - 1;
+        Key known = counter->slots[at].key;
         if (known.low == chunk->key.low && known.high == chunk->key.high &&
             (chunk->length <= 16 ||
              !memcmp(counter->text.bytes + ((int32_t *)counter->starts.bytes)[id], chunk->start, chunk->length)))
             return (int32_t)id;
     }
-    append(counter, &counter->keys, &chunk->key, sizeof(Key));
     append(counter, &counter->text, chunk->start, chunk->length);
     int32_t end = (int32_t)counter->text.size;
     append(counter, &counter->starts, &end, sizeof end);
     if (counter->text.size > INT32_MAX) counter->failed = 1;
     if (counter->failed) return 0;
-    counter->slots[at] = (uint32_t)++counter->count;
-    if (4 * counter->count > counter->mask) grow(counter);
+    counter->slots[at] = (Slot){chunk->key, (uint32_t)++counter->count};
+    if (2 * counter->count > counter->mask) grow(counter);
     return (int32_t)counter->count - 1;
 }
 
@@ -254,12 +255,62 @@ static PyObject *chunks(PyObject *module, PyObject *arguments) {
 #define BYTES(buffer) ((buffer).bytes ? (const char *)(buffer).bytes : ""), (Py_ssize_t)(buffer).size
     PyObject *result = counter.failed ? PyErr_NoMemory()
         : Py_BuildValue("y#y#y#y#", BYTES(counter.text), BYTES(counter.starts), BYTES(counter.ids), BYTES(rows));
-    void *held[] = {counter.slots, counter.keys.bytes, counter.text.bytes, counter.starts.bytes, counter.ids.bytes, rows.bytes};
+    void *held[] = {counter.slots, counter.text.bytes, counter.starts.bytes, counter.ids.bytes, rows.bytes};
     for (size_t at = 0; at < sizeof held / sizeof *held; at++) free(held[at]);
     return result;
 }
 
+typedef struct { const int32_t *items; size_t count; } Numbers;
+
+static int all_below(Numbers numbers, size_t limit) {
+    int fits = 1;
+    for (size_t at = 0; at < numbers.count; at++) fits &= (uint32_t)numbers.items[at] < limit;
+    return fits;
+}
+
+/* `last` is where each word was last written, plus 1. Whether that was in this row is too hard to predict to branch on. */
+static size_t count_words(Numbers ids, Numbers rows, Numbers words, Numbers starts, int32_t *last, int32_t *found, int32_t *counts, int32_t *ends) {
+    int32_t size = ends[0] = 0;
+    for (size_t row = 1; row < rows.count; ends[row++] = size)
+        for (int32_t first = size, at = rows.items[row - 1]; at < rows.items[row]; at++)
+            for (int32_t next = starts.items[ids.items[at]], stop = starts.items[ids.items[at] + 1]; next < stop; next++) {
+                int32_t word = words.items[next], fresh = last[word] <= first;
+                int32_t place = last[word] - 1 + (-fresh & (size + 1 - last[word]));
+                counts[size] = 0;
+                found[place] = word, counts[place]++, last[word] = place + 1, size += fresh;
+            }
+    return size;
+}
+
+static PyObject *bags(PyObject *module, PyObject *arguments) {
+    const char *bytes[4];
+    Py_ssize_t sizes[4], width;
+    if (!PyArg_ParseTuple(arguments, "y#y#y#y#n", bytes, sizes, bytes + 1, sizes + 1, bytes + 2, sizes + 2, bytes + 3, sizes + 3, &width))
+        return NULL;
+    Numbers given[4];
+    uintptr_t misaligned = 0;
+    for (int at = 0; at < 4; at++) given[at] = (Numbers){(const int32_t *)bytes[at], sizes[at] / 4}, misaligned |= sizes[at] ? (uintptr_t)bytes[at] % 4 : 0;
+    Numbers ids = given[0], rows = given[1], words = given[2], starts = given[3];
+    if (misaligned || width < 0 || !in_order(rows.items, rows.count, ids.count) || !in_order(starts.items, starts.count, words.count) ||
+        !all_below(ids, starts.count - 1) || !all_below(words, width))
+        return PyErr_Format(PyExc_ValueError, "the numbers or their offsets do not fit");
+    size_t most = 1, size;
+    for (size_t at = 0; at < ids.count; at++) most += starts.items[ids.items[at] + 1] - starts.items[ids.items[at]];
+    int32_t *last = most > INT32_MAX ? NULL : calloc(width + 2 * most + rows.count, sizeof *last);
+    if (!last) return PyErr_NoMemory();
+    int32_t *found = last + width, *counts = found + most, *ends = counts + most;
+    Py_BEGIN_ALLOW_THREADS
+    size = count_words(ids, rows, words, starts, last, found, counts, ends);
+    Py_END_ALLOW_THREADS
+    PyObject *result = Py_BuildValue("y#y#y#", counts, (Py_ssize_t)(4 * size), found, (Py_ssize_t)(4 * size), ends, (Py_ssize_t)(4 * rows.count));
+    free(last);
+    return result;
+}
+
 static PyMethodDef functions[] = {
+    {"bags", bags, METH_VARARGS,
+     "bags(ids, rows, words, starts, width): from the chunks of each row and the words of each chunk, the data, "
+     "indices and indptr of a sparse matrix of how often each row holds each word. All are int32."},
     {"chunks", chunks, METH_VARARGS,
      "chunks(data, offsets, kinds, secret): the bytes and the offsets of the distinct chunks, the number of every chunk "
      "in order, and where each text's numbers start. Offsets and numbers are int32."},

@@ -88,6 +88,11 @@ def flags(booleans: pa.Array) -> Array:
     return booleans.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def run_starts(changes: Array) -> IntArray:
+    """Where each run of equal values starts, given whether each value after the first differs from the one before."""
+    return np.concatenate([[True], changes]).nonzero()[0]
+
+
 def valid_strings(column: Any) -> Any:
     strings = column.cast(pa.string())
     strings.validate(full=True)

@@ -60,6 +60,15 @@ class Ragged(NamedTuple):
         return Ragged(merged, ids[self.ids], self.offsets)
 
 
+def word_counts(chunks: Ragged, words: Ragged) -> csr_matrix:
+    """Shape (rows, words), from the chunks of each row and the words of each chunk."""
+    if _kernel is None:
+        return chunks.matrix() @ words.matrix()
+    given = (np.ascontiguousarray(part, np.int32) for part in (chunks.ids, chunks.offsets, words.ids, words.offsets))
+    parts = (np.frombuffer(bytearray(part), np.int32) for part in _kernel.bags(*given, len(words.strings)))
+    return csr_matrix(tuple(parts), (len(chunks.offsets) - 1, len(words.strings)))
+
+
 def chunks_in(texts: pa.Array) -> Ragged:
     """The chunks of each text, in order."""
     texts = texts.fill_null("") if texts.null_count else texts

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_matrix, hstack
 
 from fsspark.core.arrays import distinct, flags, offsets_of, ones, owners, unpack
-from fsspark.core.chunks import Ragged, chunks_in
+from fsspark.core.chunks import Ragged, chunks_in, word_counts
 from fsspark.core.emoji import apart
 from fsspark.core.words import RULES, find_words, normalise, visible
 
@@ -50,7 +50,7 @@ class Tokeniser:
         chunks, words = self._split(documents)
         words = self._refine(words)
         if self.ngrams == 1:
-            return Bag(words.strings, chunks.matrix() @ words.matrix())
+            return Bag(words.strings, word_counts(chunks, words))
         in_order = words.matrix()[chunks.ids]
         return _ngrams(Ragged(words.strings, in_order.indices, in_order.indptr[chunks.offsets]), self.ngrams)
 

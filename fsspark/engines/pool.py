@@ -5,6 +5,7 @@ forking is unsafe (macOS) or not allowed (inside a daemon process), they are thr
 """
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 PR_SET_PDEATHSIG = 1
@@ -57,6 +60,7 @@ def _stop(pool: Any) -> None:
 def _begin(task: Callable[[int], Any], driver: int) -> None:
     global _task
     _task = task
+    gc.freeze()  # a collection would write to every page that the worker shares with the driver
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # the kernel ends it if the driver dies
@@ -67,8 +71,6 @@ def _begin(task: Callable[[int], Any], driver: int) -> None:
 
 def _one_thread_each() -> None:
     """The workers already fill the cores; and OpenMP would wait for threads that a fork has left behind."""
-    from threadpoolctl import threadpool_limits
-
     threadpool_limits(1)
     os.environ["OMP_NUM_THREADS"] = "1"  # for a library that the worker has yet to load
 

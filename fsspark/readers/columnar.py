@@ -55,13 +55,21 @@ def schema_of(file: pq.ParquetFile) -> pa.Schema:
     )
 
 
+def _float_features(schema: pa.Schema, columns: list[str], reading: Reading) -> list[str]:
+    """None if they are all that is read, since a batch without columns would forget its rows."""
+    features = set(Layout.of(schema.names, reading.options, reading.piece.path, fixed=False).content)
+    found = [field.name for field in schema if pa.types.is_floating(field.type) and field.name in features]
+    return found if len(found) < len(columns) else []
+
+
 def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
     settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
-    file = pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False, **settings)
+    file = pq.ParquetFile(source, buffer_size=4096, pre_buffer=False, **settings)  # each column has such a buffer
     schema = schema_of(file)
     columns, rows = wanted_columns(schema.names, reading), _share(file.metadata.num_rows, reading)
     zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
-    at = 0
+    unread, at = [] if reading.floats else _float_features(schema, columns, reading), 0
+    columns = columns if not unread else sorted({*columns} - {*unread})
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
         start, at = at, at + group.num_rows
@@ -69,7 +77,11 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
             continue
         by_bytes = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
         # Repeated text is stored once, so the stored size can understate a batch's size many times over.
-        size = max(BATCH_CELLS // max(len(columns), 1), 1024) if reading.options.table else min(by_bytes, 4096)
+        size = (
+            max(BATCH_CELLS // max(len(columns) + len(unread), 1), 1024)
+            if reading.options.table
+            else min(by_bytes, 4096)
+        )
         for batch in file.iter_batches(max(size, 1), [number], columns, use_threads=False):
             if start + len(batch) > rows.start:
                 table = pa.Table.from_batches([batch[max(rows.start - start, 0) : rows.stop - start]])
@@ -77,6 +89,9 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
                     table = table.set_column(
                         table.column_names.index(field.name), field, table[field.name].cast(field.type)
                     )
+                if unread:
+                    empty = [pa.nulls(len(table), pa.float64())] * len(unread)
+                    table = pa.table(table.columns + empty, names=table.column_names + unread)
                 yield table
             start += len(batch)
             if start >= rows.stop:

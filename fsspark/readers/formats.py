@@ -60,10 +60,14 @@ def check_format(name: str | None) -> None:
 
 
 def read_pieces(
-    pieces: Iterable[Opened], options: InputOptions, every_column: bool = False, by_file: bool = False
+    pieces: Iterable[Opened],
+    options: InputOptions,
+    every_column: bool = False,
+    by_file: bool = False,
+    floats: bool = True,
 ) -> Iterator[Records]:
     """`by_file` keeps each batch to one file. Otherwise the files of class folders share batches."""
-    readings = ((chunks, Reading(piece, options, every_column)) for piece, chunks in pieces)
+    readings = ((chunks, Reading(piece, options, every_column, floats)) for piece, chunks in pieces)
     files = ((chunks_of(reading) if chunks is None else chunks, reading) for chunks, reading in readings)
     for together, run in groupby(files, lambda file: file[1].piece.format == "folders" and not by_file):
         if together:
@@ -82,6 +86,8 @@ class PieceReader(Generic[T]):
     options: InputOptions
     every_column: bool = False
     by_file: bool = False
+    floats: bool = True
+    """If false, a format that knows a table's column to be of floats may leave its cells empty."""
 
     def read(self, pieces: Iterable[Opened]) -> Iterable[T]:
-        return self.work(read_pieces(pieces, self.options, self.every_column, self.by_file))
+        return self.work(read_pieces(pieces, self.options, self.every_column, self.by_file, self.floats))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fsspark.core.words import normalise
 from fsspark.errors import InputError, listing, suggestion
@@ -11,6 +12,7 @@ LABEL_NAMES = ("label", "labels", "class", "category")
 TEXT_NAMES = ("text", "features")
 
 
+@lru_cache(1 << 16)
 def folded(name: str) -> str:
     return " ".join(normalise(name).split())
 

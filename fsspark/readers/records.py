@@ -115,8 +115,8 @@ class Records(NamedTuple):
 class Reading:
     """A reader's hold on one piece: the options, and the account since the last batch."""
 
-    def __init__(self, piece: Piece, options: InputOptions, every_column: bool = False) -> None:
-        self.piece, self.options, self.every_column = piece, options, every_column
+    def __init__(self, piece: Piece, options: InputOptions, every_column: bool = False, floats: bool = True) -> None:
+        self.piece, self.options, self.every_column, self.floats = piece, options, every_column, floats
         self.log = ReadLog()
 
     def refuse(self, at: int | None, problem: str, unit: str = "line") -> InputError:

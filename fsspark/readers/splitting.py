@@ -30,9 +30,11 @@ def weight(piece: Piece) -> float:
     return (3 if piece.compression else 1) * ((piece.stop or piece.size) - piece.start) + 2000
 
 
-def task_count(pieces: Sequence[Piece], cores: int) -> int:
+def task_count(pieces: Sequence[Piece], cores: int, table: bool = False) -> int:
+    """A table's tasks are larger, since each has a fixed cost for every column."""
     total = sum(map(weight, pieces))
-    return min(cores * math.ceil(total / cores / TASK_BYTES), math.ceil(total / SMALLEST_TASK))
+    waves = math.ceil(total / cores / TASK_BYTES / (4 if table else 1))
+    return min(cores * waves, math.ceil(total / SMALLEST_TASK))
 
 
 def deal(pieces: Sequence[Piece], tasks: int) -> list[list[Piece]]:

@@ -74,7 +74,9 @@ class Corpus:
         """What `work` makes of each partition's documents."""
         return self.logged_scan(lambda batches, _: work(batches))
 
-    def logged_scan(self, work: Callable[[Iterator[Documents], ReadLog], Iterable[T]]) -> Blocks[T]:
+    def logged_scan(
+        self, work: Callable[[Iterator[Documents], ReadLog], Iterable[T]], floats: bool = True
+    ) -> Blocks[T]:
         """`work` also gets the partition's log, which is whole once it has taken the last documents."""
         documents = self.reader()
 
@@ -82,7 +84,7 @@ class Corpus:
             log = ReadLog()
             return work(documents(records, log), log)
 
-        return self.source.records(PieceReader(run, self.options))
+        return self.source.records(PieceReader(run, self.options, floats=floats or bool(self.filters)))
 
     def reader(self) -> Callable[[Iterable[Records], ReadLog], Iterator[Documents]]:
         """The step from records to documents, in a form that can be sent to a worker."""

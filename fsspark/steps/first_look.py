@@ -61,7 +61,7 @@ class FirstLook:
 
         with journal.stage("Reading"):
             return corpus.first_pass(
-                lambda: corpus.logged_scan(look).fold(cls.add, cls(Totals(), {}, {}, ReadLog())),
+                lambda: corpus.logged_scan(look, floats=not table).fold(cls.add, cls(Totals(), {}, {}, ReadLog())),
                 lambda found: found.log,
             )
 

@@ -64,11 +64,11 @@ def screen(corpus: Corpus, counts: ColumnCounts, included: Sequence[str], banned
     options, summaries, rows = corpus.options, counts.summaries, counts.totals.documents
     found = dict.fromkeys(banned, Finding("ban", "banned by --ban", True))
 
+    gains = dict(zip(summaries, rounded([gain_of(summary) for summary in summaries.values()]).tolist(), strict=True))
+    in_order = sorted(summaries, key=lambda name: (name not in included, -gains[name], name))
+
     def left(numeric: bool = False) -> list[str]:
-        names = [
-            name for name in summaries if name not in found and (not numeric or summaries[name]["type"] != "category")
-        ]
-        return sorted(names, key=lambda name: (name not in included, -rounded(gain_of(summaries[name])), name))
+        return [n for n in in_order if n not in found and (not numeric or summaries[n]["type"] != "category")]
 
     def find(findings: Iterator[tuple[str, Finding]]) -> None:
         found.update((name, finding) for name, finding in list(findings) if name not in included)

@@ -179,8 +179,8 @@ def scaling(bench: Bench) -> None:
     bench.race({f"x{count}": partial(product, bench, bench.copies(count)) for count in (1, 10)})
 
 
-def unicode(bench: Bench) -> None:
-    """20 Newsgroups x3, with its letters mapped to other scripts, in a warm Spark session."""
+def in_scripts(bench: Bench) -> tuple[dict[str, Path], dict[str, float]]:
+    """20 Newsgroups x3, with its letters mapped to other scripts; and the MB of each."""
     table, latin = bench.newsgroups(), "abcdefghijklmnopqrstuvwxyz"
     greek = "αβγδεζηθικλμνξοπρστυφχψωάέ"
     maps = {
@@ -193,6 +193,12 @@ def unicode(bench: Bench) -> None:
         text = pa.array([text.translate(mapping) for text in table["text"].to_pylist()])
         paths[name] = bench.copies(3, pa.table({"text": text, "label": table["label"]}), name)
         sizes[name] = 3 * pc.sum(pc.binary_length(text)).as_py() / 1e6
+    return paths, sizes
+
+
+def unicode(bench: Bench) -> None:
+    """Three copies in ASCII, Greek and Han letters, in a warm Spark session."""
+    paths, sizes = in_scripts(bench)
     product(bench, bench.copies(1))
     for name, (seconds, _) in bench.race({name: partial(product, bench, path) for name, path in paths.items()}).items():
         print(f"{name}: {sizes[name]:.0f} MB at {sizes[name] / seconds:.1f} MB/s")

@@ -1,5 +1,6 @@
 """This tree against an earlier release, on Spark. Run as a script, it times whichever fsspark is first on the path."""
 
+import compileall
 import json
 import os
 import shutil
@@ -16,17 +17,20 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def against_release(bench: Any) -> None:
-    """The work of warm, pairwise, greedy, genetic and rescore in a warm session; and of tall and wide as processes."""
+    """The work of warm, unicode, pairwise, greedy, genetic and rescore, warm; and tall and wide as processes."""
     from benchmarks.nightly import days_of
+    from benchmarks.ranking import in_scripts
     from benchmarks.scale import tall_table, wide_table
 
     def extract(folder: Path) -> None:
         folder.mkdir()
         archive = subprocess.check_output(["git", "archive", bench.release, "fsspark"], cwd=ROOT)
         subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
+        compileall.compile_dir(folder, quiet=1)
 
     trees = {"now": ROOT, "then": bench.made(f"release-{bench.release}", extract)}
     inputs = [bench.copies(10), bench.split("newsgroups"), days_of(bench), tall_table(bench), wide_table(bench)]
+    inputs += [in_scripts(bench)[0][name] for name in ("greek", "han")]
     rounds: dict[str, list[dict[str, Any]]] = {name: [] for name in trees}
     for _ in range(bench.rounds):
         for name, tree in trees.items():
@@ -41,7 +45,7 @@ def against_release(bench: Any) -> None:
         print(f"{work:<16}{now:8.2f} s now {then:8.2f} s then {then / now:6.2f}x as fast, {same}")
 
 
-def _measure(out: str, copies: str, train: str, days: str, tall: str, wide: str) -> None:
+def _measure(out: str, copies: str, train: str, days: str, tall: str, wide: str, greek: str, han: str) -> None:
     import fsspark
     from fsspark.options import Options
     from fsspark.workflows import rescoring, selecting
@@ -84,7 +88,8 @@ def _measure(out: str, copies: str, train: str, days: str, tall: str, wide: str)
     corpus, chi2 = fsspark.read(spark, train), Options(method="chi2")
     fsspark.select(corpus, "mst", candidates=3000)
     selecting.select(spark, [train], out, chi2)
-    record("warm", lambda: selecting.select(spark, [copies], out, chi2).selection)
+    for name, path in {"warm": copies, "greek": greek, "han": han}.items():
+        record(name, partial(lambda path: selecting.select(spark, [path], out, chi2).selection, path))
     for method in ("mst", "pil", "term-strength", "least-squares", "mrmr", "jmi", "cmim"):
         record(method, partial(fsspark.select, corpus, method, 1000))
     record(

@@ -24,17 +24,17 @@ PIECES = [
 ]
 
 
-def terms_of(texts):
-    terms, values = Tokeniser(ngrams=2).bag(texts)
+def terms_of(texts, ngrams):
+    terms, values = Tokeniser(ngrams=ngrams, stop_words=("a",) * (ngrams == 1)).bag(texts)
     names = terms.to_pylist()
     return [{names[at]: count for at, count in zip(row.indices, row.data, strict=True)} for row in values]
 
 
 def assert_as_plain(texts):
-    found = terms_of(texts)
+    found = terms_of(texts, 1), terms_of(texts, 2)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "_kernel", None)
-        assert found == terms_of(texts)
+        assert found == (terms_of(texts, 1), terms_of(texts, 2))
 
 
 @settings(max_examples=200)
@@ -82,6 +82,15 @@ def test_the_secret_is_new_for_each_call(monkeypatch):
 def test_offsets_outside_the_data_are_refused(offsets):
     with pytest.raises(ValueError, match="do not fit"):
         chunks._kernel.chunks(b"abc", np.array(offsets, np.int32), chunks._KINDS, bytes(16))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [([1], [0, 1], [0], [0, 1]), ([0], [0, 2], [0], [0, 1]), ([0], [0, 1], [-1], [0, 1]), ([0], [0, 1], [0], [])],
+)
+def test_numbers_outside_their_tables_are_refused(given):
+    with pytest.raises(ValueError, match="do not fit"):
+        chunks._kernel.bags(*(np.array(part, np.int32) for part in given), 1)
 
 
 @pytest.mark.slow

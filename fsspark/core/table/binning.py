@@ -63,7 +63,8 @@ def _split(cells: Cells) -> int | None:
     ends = np.flatnonzero(values[1:] != values[:-1])
     if not len(ends):
         return None
-    whole = np.bincount(classes, counts).astype(np.int64)
+    classes = classes.astype(np.intp)  # or NumPy would convert them at each use
+    cells, whole = Cells(values, classes, counts), np.bincount(classes, counts).astype(np.int64)
     n = int(whole.sum())
     size = int(ends[rounded(_disorder(cells, whole, n)[ends] / n).argmin()]) + 1
     low = np.bincount(classes[:size], counts[:size], len(whole)).astype(np.int64)

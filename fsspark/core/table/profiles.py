@@ -9,7 +9,17 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import chdtrc
 
-from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, divide_or_zero, mixed, offsets_of, top_positions
+from fsspark.core.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    distinct,
+    divide_or_zero,
+    mixed,
+    offsets_of,
+    run_starts,
+    top_positions,
+)
 from fsspark.core.chance import expected_bits, p_of_gain
 from fsspark.core.information import bits, entropy_shares, information
 from fsspark.core.table.binning import Cells, between, even_cuts, mdl_cuts, quantile_cuts
@@ -61,11 +71,13 @@ def profile(coding: Coding, seen: ValueCounts, classes: int, rules: ColumnRules)
     """`coding` has the column's type, and `seen` is its summed counts."""
     assert seen.counts is not None
     keys = seen.values if coding.words is None else distinct(seen.values)[1]
-    starts = np.append(0, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
-    ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
-    rows, marks = np.add.reduceat(seen.counts * (seen.slots <= classes), starts), np.add.reduceat(seen.marks, starts)
+    starts = run_starts(keys[1:] != keys[:-1])
+    ids, rows, marks = starts, seen.counts * (seen.slots <= classes), seen.marks
+    if len(starts) < len(keys):
+        ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
+        rows, marks = np.add.reduceat(rows, starts), np.add.reduceat(marks, starts)
     count = len(starts) - int(keys[-1] == MISSING if coding.words is None else seen.values.null_count > 0)
-    labelled = seen.slots > 0
+    labelled = slice(None) if seen.slots.all() else seen.slots > 0
     cells = Cells(ids[labelled], seen.slots[labelled] - 1, seen.counts[labelled])
     if cells.classes.max(initial=-1) >= classes:
         merged, which = np.unique(cells.values * classes + cells.classes % classes, return_inverse=True)
@@ -110,7 +122,8 @@ def _binnings(
     coding: Coding, values: _Values, lows: FloatArray, highs: FloatArray, classes: int, rules: ColumnRules
 ) -> dict[str, Coded]:
     def binned(cuts: tuple[float, ...], tries: float = 1.0) -> Coded:
-        return values.coded(replace(coding, cuts=cuts), np.searchsorted(cuts, lows), tries)
+        edges = np.concatenate([[0], lows.searchsorted(cuts, "right"), [len(lows)]])
+        return values.coded(replace(coding, cuts=cuts), np.arange(len(cuts) + 1).repeat(edges[1:] - edges[:-1]), tries)
 
     def by_quantiles(bins: int) -> Coded:
         return binned(between(lows, highs, (quantile_cuts if rules.version > 1 else even_cuts)(values.rows, bins)))

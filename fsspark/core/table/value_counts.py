@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, flags, hashes, mixed
+from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, flags, hashes, mixed, run_starts
 from fsspark.core.documents import Documents
 from fsspark.core.table.cells import canonical, cells_of, distinct_words, tidy
 from fsspark.core.table.coding import Coding, numbers_of
@@ -127,6 +127,8 @@ def add_counts(parts: Sequence[ValueCounts]) -> ValueCounts:
     order = np.argsort(lows)
     lows = lows[order]
     starts, shift = _cells(lows, shift)
+    if len(starts) == len(lows) and counts is None and not shift:  # no number repeats, so there is nothing to add
+        return ValueCounts(lows, slots[order], marks[order], np.ones(len(lows), np.int64))
     ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(lows)))
     found = _summed(ids, len(starts), slots[order], marks[order], None if counts is None else counts[order])
     ids, found = found.values, found._replace(values=lows[starts][found.values], shift=shift)
@@ -143,4 +145,4 @@ def _cells(numbers: FloatArray, shift: int) -> tuple[IntArray, int]:
     most = MOST_NUMBERS + (numbers[-1] == MISSING)
     if np.count_nonzero(changes) >= most:
         shift = max(shift, int(np.partition(changes, -most)[-most]).bit_length())
-    return np.append(0, np.flatnonzero(changes >> np.uint64(shift)) + 1), shift
+    return run_starts(changes >> np.uint64(shift) > 0), shift
