@@ -18,13 +18,14 @@ os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # short-l
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the contract, cluster, fault and packaging tests")
+    parser.addoption("--slow", action="store_true", help="also run the tests that need Spark, a server or minutes")
 
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
-        items[:] = [item for item in items if "slow" not in item.keywords]
+        slow = {item for item in items if "slow" in item.keywords or "spark" in item.fixturenames}
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
 
 
 @pytest.hookimpl(wrapper=True)

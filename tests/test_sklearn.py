@@ -21,7 +21,8 @@ LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks([ColumnSelector(k=1), TermVectorizer()])
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips
     check(estimator)
 
 

@@ -93,6 +93,13 @@ def run_starts(changes: Array) -> IntArray:
     return np.concatenate([[True], changes]).nonzero()[0]
 
 
+def to_ipc(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as stream:
+        stream.write(rows)
+    return sink.getvalue()
+
+
 def valid_strings(column: Any) -> Any:
     strings = column.cast(pa.string())
     strings.validate(full=True)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from fsspark.core.arrays import to_ipc
 from fsspark.errors import InputError
 from fsspark.options import InputOptions
 
@@ -110,6 +111,14 @@ class Records(NamedTuple):
     fixed: bool = True
     label: str | None = None
     """The column that the format itself takes for the label."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Columns may be slices of one array, and pickle would store all of that array for each."""
+        return _unpickled, (to_ipc(self.table), *self[1:])
+
+
+def _unpickled(data: pa.Buffer, *rest: Any) -> Records:
+    return Records(pa.ipc.open_stream(data).read_all(), *rest)
 
 
 class Reading:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import pickle
 from collections import Counter
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ from fsspark.readers import json_records, splitting, streams
 from fsspark.readers.formats import read_pieces
 from fsspark.readers.inputs import list_inputs
 from fsspark.readers.layout import documents_of
-from fsspark.readers.records import LARGEST_RECORD, ReadLog
+from fsspark.readers.records import LARGEST_RECORD, Piece, ReadLog
 from tests.support import write_csv
 
 CLEAN = [(["a"], "one, two"), (["b"], "café")]
@@ -282,3 +283,10 @@ def test_parquet_splits_within_row_groups(tmp_path, parts):
     pq.write_table(pa.table({"text": [str(at) for at in range(50)]}), tmp_path / "in.parquet", row_group_size=16)
     rows = read(tmp_path / "in.parquet", split=lambda piece, _: splitting.split_columnar(piece, parts))
     assert rows == [([], str(at)) for at in range(50)]
+
+
+def test_a_kept_batch_of_a_wide_csv_is_no_larger_than_its_cells():
+    data = "\n".join(",".join(f"c{row}-{at}" for at in range(300)) for row in range(50)).encode()
+    [records] = read_pieces([(Piece("in.csv", "csv", len(data)), iter([data]))], Options(table=True))
+    stored = pickle.dumps(records)
+    assert (pickle.loads(stored).table == records.table, len(stored) < 3 * len(data)) == (True, True)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, flags, positions
 from fsspark.core.table.cells import as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
 from fsspark.core.table.dates import ISO, parse_dates
-from fsspark.core.table.numbers import parse_numbers, without_units
+from fsspark.core.table.numbers import parse_numbers, plain_numbers, without_units
 from fsspark.errors import InputError
 
 LARGEST = np.finfo(np.float64).max
@@ -57,7 +57,14 @@ class Coding:
 
     def _read(self, cells: pa.Array) -> tuple[FloatArray, Array]:
         """The numbers, and which cells hold a word. That is a value never seen, unless the column is binned."""
-        if cells.type == pa.string() or self.date_format is not None:
+        spelt_out = cells.type == pa.string()
+        if (
+            spelt_out
+            and (self.decimal, self.date_format) == (".", None)
+            and (plain := plain_numbers(cells)) is not None
+        ):
+            numbers, odd = plain, np.zeros(len(cells), bool)
+        elif spelt_out or self.date_format is not None:
             words, ids = distinct(spelt(cells))
             words = tidy(words, self.missing)
             numbers = self._parse(words)

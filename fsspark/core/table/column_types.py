@@ -19,7 +19,15 @@ from fsspark.core.arrays import IntArray, flags
 from fsspark.core.table.cells import cells_of, distinct_words, is_blank, tidy
 from fsspark.core.table.coding import Coding
 from fsspark.core.table.dates import DATE_FORMATS, may_be_dates, parse_dates
-from fsspark.core.table.numbers import FEW_VALUES, PLAIN_PATTERN, SHEET_ERRORS, matching, parse_numbers, without_units
+from fsspark.core.table.numbers import (
+    FEW_VALUES,
+    PLAIN_PATTERN,
+    SHEET_ERRORS,
+    matching,
+    parse_numbers,
+    plain_numbers,
+    without_units,
+)
 from fsspark.core.words import RULES
 from fsspark.errors import InputError, listing
 
@@ -28,7 +36,7 @@ POINT, COMMA, PLAIN_NUMBER, TWO_VALUES, THOUSANDS, FRACTION, UNIT, BLANK, SHEET_
 )
 """THOUSANDS is a number such as 1.234, FRACTION any other with a point, and TWO_... a word with two readings."""
 FIRST_DATE = 10
-TYPED = POINT | COMMA | PLAIN_NUMBER
+TYPED, PLAIN_FRACTION = POINT | COMMA | PLAIN_NUMBER, POINT | PLAIN_NUMBER | FRACTION
 
 
 @dataclass(frozen=True)
@@ -97,10 +105,22 @@ def _date_bits(words: pa.Array, rules: ColumnRules) -> IntArray:
     return bits
 
 
+def _plain_fractions(table: pa.Table, names: list[str], rules: ColumnRules) -> dict[str, str]:
+    """The columns of plain numbers that start with a fraction, and that fraction. It alone settles their type."""
+    columns = list(cells_of(table, names))
+    firsts = pa.concat_arrays([column[:1] for column in columns]).fill_null("?")
+    likely = np.flatnonzero(signatures(firsts, rules)[0] == PLAIN_FRACTION)
+    return {names[at]: firsts[at].as_py() for at in likely if plain_numbers(columns[at]) is not None}
+
+
 def sightings_in(table: pa.Table, rules: ColumnRules) -> Sightings:
     kinds = {name: kind for name, kind in zip(table.column_names, table.schema.types, strict=True) if name}
     names = [name for name, kind in kinds.items() if kind == pa.string()]
     found = {(name, BLANK if kind == pa.string() else TYPED): Sighting("", "", "") for name, kind in kinds.items()}
+    if names and len(table) and not rules.missing:
+        fractions = _plain_fractions(table, names, rules)
+        found |= {(name, PLAIN_FRACTION): Sighting(word, "", "") for name, word in fractions.items()}
+        names = [name for name in names if name not in fractions]
     if not names or not len(table):
         return found
     words, ids = distinct_words(list(cells_of(table, names)))

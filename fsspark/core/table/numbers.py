@@ -1,5 +1,6 @@
 """Reading numbers as people write them."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,6 +21,15 @@ _WITH_UNIT = r"^(?P<number>[^\p{L}°]*\d\.?)[ \x{a0}\x{202f}]?(?P<unit>[\p{L}°]
 
 def matching(words: pa.Array, pattern: str) -> Array:
     return flags(pc.match_substring_regex(words, pattern))
+
+
+def plain_numbers(cells: pa.Array) -> FloatArray | None:
+    """The numbers, if every string is one as a program would write it. That is quick to find out."""
+    try:
+        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return None if np.isnan(numbers).any() else numbers
 
 
 def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:

@@ -12,6 +12,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
+from fsspark.core.arrays import to_ipc
 from fsspark.engines.base import Blocks, Shared, unchanged
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark.frames import (
@@ -109,11 +110,7 @@ class ClassicEngine(SparkEngine):
 
     def to_frame(self, tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
         def pack(table: pa.Table) -> Iterator[tuple[bytes]]:
-            for batch in table.to_batches(ROWS_AT_ONCE):
-                sink = pa.BufferOutputStream()
-                with pa.ipc.new_stream(sink, batch.schema) as stream:
-                    stream.write_batch(batch)
-                yield (sink.getvalue().to_pybytes(),)
+            return ((to_ipc(batch).to_pybytes(),) for batch in table.to_batches(ROWS_AT_ONCE))
 
         def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
