@@ -17,7 +17,8 @@ from fsspark.readers.json_records import is_array
 from fsspark.readers.records import Piece, Reading
 from fsspark.readers.streams import chunks_of
 
-TASK_BYTES = 96 << 20
+TASK_BYTES = 384 << 20
+"""A task streams its input, and pays once for each distinct term or column, so fewer tasks are quicker."""
 SMALLEST_TASK = 1 << 20
 SMALLEST_TEXT_SPLIT = 4 << 20
 LONGEST_HEAD = 4 << 20
@@ -30,11 +31,9 @@ def weight(piece: Piece) -> float:
     return (3 if piece.compression else 1) * ((piece.stop or piece.size) - piece.start) + 2000
 
 
-def task_count(pieces: Sequence[Piece], cores: int, table: bool = False) -> int:
-    """A table's tasks are larger, since each has a fixed cost for every column."""
+def task_count(pieces: Sequence[Piece], cores: int) -> int:
     total = sum(map(weight, pieces))
-    waves = math.ceil(total / cores / TASK_BYTES / (4 if table else 1))
-    return min(cores * waves, math.ceil(total / SMALLEST_TASK))
+    return min(cores * math.ceil(total / cores / TASK_BYTES), math.ceil(total / SMALLEST_TASK))
 
 
 def deal(pieces: Sequence[Piece], tasks: int) -> list[list[Piece]]:

@@ -105,7 +105,7 @@ class FileSource:
         options, files = self.options, [piece for piece in self.pieces if piece.direct]
         if not files:
             return []
-        tasks = splitting.task_count(files, self.engine.cores, options.table)
+        tasks = splitting.task_count(files, self.engine.cores)
         share = sum(map(splitting.weight, files)) / tasks
         pieces, large = [], []
         for file in files:

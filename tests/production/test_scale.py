@@ -100,7 +100,7 @@ def test_shards_follow_the_reduced_size(monkeypatch):
 
 
 def test_work_is_split_by_its_size_when_there_is_no_executor_yet():
-    assert splitting.task_count([Piece("a.csv", "csv", 10**12)], cores=1) > 5000
+    assert splitting.task_count([Piece("a.csv", "csv", 10**12)], cores=1) > 2000
 
 
 def test_the_order_of_a_shuffle_changes_nothing(monkeypatch):
