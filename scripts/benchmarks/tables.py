@@ -18,7 +18,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import KFold, StratifiedKFold
 
 import fsspark
-from benchmarks.harness import Bench, apart, command
+from benchmarks.harness import Bench, Timed, apart, command, timed
 
 TABLES = {
     "telco": ("business/telco.csv", "Churn"),
@@ -198,8 +198,8 @@ def table_growth(bench: Bench) -> None:
     )
 
 
-def planted(rows: int, columns: int) -> tuple[Any, Any]:
-    x = np.random.default_rng(0).normal(size=(rows, columns))
+def planted(rows: int, columns: int, seed: int) -> tuple[Any, Any]:
+    x = np.random.default_rng(seed).normal(size=(rows, columns))
     return x, (x[:, 0] * x[:, 1] > 0) * 1
 
 
@@ -221,9 +221,18 @@ def ours(method: str, x: Any, y: Any) -> list[str]:
     return fsspark.select(fsspark.read(frame, table=True, engine="embedded"), method).features[:3]
 
 
+def on_planted(select: Callable[[Any, Any], Any], shape: tuple[int, int], tables: int) -> Timed:
+    """A tiny table goes first, so that imports are not timed."""
+    select(*planted(200, 2, 0))
+    return timed(lambda: [select(*planted(*shape, seed)) for seed in range(tables)])
+
+
 def model_based(bench: Bench) -> None:
-    """relieff against skrebate at 2,000 x 100, and boruta against BorutaPy with the same forest at 1,000 x 20."""
-    for method, peer, shape in (("relieff", peer_relieff, (2000, 100)), ("boruta", peer_boruta, (1000, 20))):
-        data = planted(*shape)
-        found = bench.race({method: partial(apart, ours, method, *data), "peer": partial(apart, peer, *data)})
+    """relieff against skrebate at 2,000 x 100, and boruta against BorutaPy with the same forest at 1,000 x 20.
+
+    Boruta gets five tables, since the number of its rounds is a matter of luck.
+    """
+    for method, peer, work in (("relieff", peer_relieff, ((2000, 100), 1)), ("boruta", peer_boruta, ((1000, 20), 5))):
+        selectors = {method: partial(ours, method), "peer": peer}
+        found = bench.race({name: partial(apart, on_planted, select, *work) for name, select in selectors.items()})
         print(f"{method} puts first {found[method].result}")
