@@ -65,8 +65,10 @@ class Layout(NamedTuple):
         return list(dict.fromkeys(name if name in present else header.source(name) for name in self.columns()))
 
 
-def column_of(table: pa.Table, name: str) -> pa.Array:
-    """A column, or the field that a path leads to."""
+def column_of(table: pa.Table, name: str | None) -> pa.Array:
+    """A column, or the field that a path leads to. One that is not there is all null."""
+    if name is None:
+        return pa.nulls(len(table), pa.string())
     if table.schema.get_all_field_indices(name):
         return table[name].combine_chunks()
     root, *path = name.split(".")
@@ -92,12 +94,9 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
         if layout.indicators:
             labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
         else:
-            labels = label_lists(column_of(table, layout.label or "."), options, form, log.label_shapes)
-        groups = (
-            column_of(table, layout.group or ".").cast(pa.string())
-            if options.group_column or options.time_column
-            else None
-        )
+            labels = label_lists(column_of(table, layout.label), options, form, log.label_shapes)
+        grouped = options.group_column or options.time_column
+        groups = column_of(table, layout.group).cast(pa.string()) if grouped else None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
     except InputError as error:

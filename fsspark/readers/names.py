@@ -67,6 +67,7 @@ class Header:
             return f"If {mark[0]!r} separates its fields, pass it to --delimiter. "
         if not re.search(r"(?i)\.(csv|tsv|tab|data|txt|xlsx?)(\.\w+)?$", file):
             return ""
+        sheet = "If the data is on another sheet, name that with --sheet. " if re.search(r"(?i)\.xlsx?\b", file) else ""
         if any(re.fullmatch(r"[-+]?[\d.,]+|(\S+\s+){3,}\S+", name) for name in self.names):
-            return "The file seems to have no header: if so, name its columns with --columns. "
-        return "If that first row is data, name the columns with --columns. "
+            return f"{sheet}The file seems to have no header: if so, name its columns with --columns. "
+        return f"{sheet}If that first row is data, name the columns with --columns. "

@@ -180,6 +180,24 @@ def write_workbook(path, **sheets):
     return path
 
 
+def test_a_workbook_that_opens_with_notes(refused, tmp_path):
+    path = write_workbook(tmp_path / "in.xlsx", notes=[("Exported", "May")], data=[("label", "text"), *EIGHT])
+    assert "name that with --sheet" in refused("select", path)
+    assert fsspark.count(read(path, sheet="data")).totals.sizes == FOURS
+
+
+@pytest.mark.parametrize("table", [[], ["--table"]])
+@pytest.mark.parametrize("name", ["in.jsonl", "in.json", "in.csv"])
+def test_an_empty_file(refused, tmp_path, name, table):
+    (tmp_path / name).touch()
+    assert "holds no documents" in refused("select", tmp_path / name, *table)
+
+
+def test_an_unnamed_index_is_not_taken_for_the_label(tmp_path):
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps({"": 1, "text": text}) + "\n" for _, text in EIGHT))
+    assert fsspark.count(read(tmp_path / "in.jsonl")).totals.unlabelled == 8
+
+
 def test_workbooks(refused, tmp_path):
     rows = [("label", "text"), *EIGHT]
     path = write_workbook(tmp_path / "in.xlsx", first=[("Export",), (), *rows], second=rows[:6])
