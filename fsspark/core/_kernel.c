@@ -1,4 +1,4 @@
-/* Cuts UTF-8 texts into chunks at ASCII separators, and numbers the distinct chunks.
+/* Cuts UTF-8 texts into chunks at ASCII separators, numbers the distinct chunks, and counts their words.
  *
  * It knows no rules of language: what a chunk means is decided in Python, once for each distinct chunk.
  * See chunks.py, which also holds the plain path that must lead to the same words.
@@ -26,25 +26,29 @@ enum { BLOCK = 64, PADDING = 2 * BLOCK, AHEAD = 16 };
  * with which no short one starts. */
 typedef struct { uint64_t low, high; } Key;
 typedef struct { Key key; const uint8_t *start; size_t length; uint64_t hash; } Chunk;
-typedef struct __attribute__((packed)) { Key key; uint32_t number; } Slot; /* 1 + a chunk's number, or 0 */
+typedef struct { Key key; uint32_t number, row; } Slot; /* 1 + a chunk's number, or 0; and the last text to hold it */
 typedef struct { uint8_t *bytes; size_t size, capacity; } Buffer;
 
 typedef struct {
-    uint64_t secret[2];   /* random, so that no text can be made to collide */
-    const uint8_t *kinds; /* of the first 65,536 code points */
-    Slot *slots;          /* open addressing */
+    uint64_t secret[2];     /* random, so that no text can be made to collide */
+    uint8_t kinds[1 << 16]; /* of the first code points */
+    Slot *slots;            /* open addressing */
     size_t mask, count;
-    Buffer text, starts, ids;
+    Buffer text, starts;    /* of the distinct chunks */
+    Buffer ids, rows, copy; /* of one batch */
     Chunk waiting[AHEAD]; /* chunks whose slots are being fetched from memory */
-    size_t begun, finished;
-    int failed;
+    size_t begun, finished, given; /* `given` counts the numbers of earlier batches */
+    uint32_t row;                  /* from 1 */
+    int repeats, failed;
 } Counter;
 
-static inline void *extend(Counter *counter, Buffer *buffer, size_t size) {
+#define BYTES(buffer, from) ((buffer).bytes ? (const char *)(buffer).bytes + (from) : ""), (Py_ssize_t)((buffer).size - (from))
+
+static inline void *extend(Buffer *buffer, size_t size) {
     if (buffer->size + size > buffer->capacity) {
         size_t capacity = 2 * (buffer->size + size) + 4096;
         uint8_t *bytes = realloc(buffer->bytes, capacity);
-        if (!bytes) { counter->failed = 1; return NULL; }
+        if (!bytes) return NULL;
         buffer->bytes = bytes, buffer->capacity = capacity;
     }
     buffer->size += size;
@@ -52,8 +56,9 @@ static inline void *extend(Counter *counter, Buffer *buffer, size_t size) {
 }
 
 static inline void append(Counter *counter, Buffer *buffer, const void *bytes, size_t size) {
-    void *end = extend(counter, buffer, size);
+    void *end = extend(buffer, size);
     if (end) memcpy(end, bytes, size);
+    else counter->failed = 1;
 }
 
 static inline uint64_t fold(uint64_t one, uint64_t other) {
@@ -85,8 +90,9 @@ static Key long_key(const Counter *counter, const uint8_t *start, size_t length)
 
 static void grow(Counter *counter) {
     size_t mask = 2 * counter->mask + 1;
-    Slot *slots = calloc(mask + 1, sizeof *slots);
+    Slot *slots = malloc((mask + 1) * sizeof *slots);
     if (!slots) { counter->failed = 1; return; }
+    for (size_t at = 0; at <= mask; at++) slots[at].number = 0; /* with calloc, each page would fault twice */
     for (const Slot *old = counter->slots; old <= counter->slots + counter->mask; old++) {
         if (!old->number) continue;
         size_t at = hash_of(counter, old->key) & mask;
@@ -97,7 +103,8 @@ static void grow(Counter *counter) {
     counter->slots = slots, counter->mask = mask;
 }
 
-static inline int32_t number_of(Counter *counter, const Chunk *chunk) {
+/* The chunk's slot, or NULL if memory has run out. */
+static inline Slot *slot_of(Counter *counter, const Chunk *chunk) {
     size_t at = chunk->hash & counter->mask;
     for (; counter->slots[at].number; at = (at + 1) & counter->mask) {
         uint32_t id = counter->slots[at].number - 1;
@@ -105,23 +112,26 @@ static inline int32_t number_of(Counter *counter, const Chunk *chunk) {
         if (known.low == chunk->key.low && known.high == chunk->key.high &&
             (chunk->length <= 16 ||
              !memcmp(counter->text.bytes + ((int32_t *)counter->starts.bytes)[id], chunk->start, chunk->length)))
-            return (int32_t)id;
+            return &counter->slots[at];
     }
     append(counter, &counter->text, chunk->start, chunk->length);
     int32_t end = (int32_t)counter->text.size;
     append(counter, &counter->starts, &end, sizeof end);
     if (counter->text.size > INT32_MAX) counter->failed = 1;
-    if (counter->failed) return 0;
-    counter->slots[at] = (Slot){chunk->key, (uint32_t)++counter->count};
-    if (2 * counter->count > counter->mask) grow(counter);
-    return (int32_t)counter->count - 1;
+    if (counter->failed) return NULL;
+    counter->slots[at] = (Slot){chunk->key, (uint32_t)++counter->count, 0};
+    return &counter->slots[at];
 }
 
 static inline void finish_one(Counter *counter) {
     const Chunk *chunk = &counter->waiting[counter->finished++ % AHEAD];
-    if (counter->failed) return;
-    int32_t id = number_of(counter, chunk);
-    append(counter, &counter->ids, &id, sizeof id);
+    Slot *slot = counter->failed ? NULL : slot_of(counter, chunk);
+    int32_t *id = slot ? extend(&counter->ids, sizeof *id) : NULL;
+    if (!id) { counter->failed = 1; return; }
+    *id = (int32_t)slot->number - 1;
+    counter->ids.size -= sizeof *id * (!counter->repeats & (slot->row == counter->row));
+    slot->row = counter->row;
+    if (2 * counter->count > counter->mask) grow(counter);
 }
 
 static inline void add(Counter *counter, const uint8_t *start, size_t length) {
@@ -129,6 +139,7 @@ static inline void add(Counter *counter, const uint8_t *start, size_t length) {
     Key key = length <= 16 ? first_bytes(start, length) : long_key(counter, start, length);
     uint64_t hash = hash_of(counter, key);
     __builtin_prefetch(&counter->slots[hash & counter->mask]);
+    __builtin_prefetch(&counter->slots[hash & counter->mask] + 1); /* a slot may lie across two cache lines */
     counter->waiting[counter->begun++ % AHEAD] = (Chunk){key, start, length, hash};
 }
 
@@ -211,109 +222,158 @@ static void cut(Counter *counter, uint8_t *text, size_t size) {
     while (counter->finished < counter->begun) finish_one(counter);
 }
 
-static void cut_all(Counter *counter, const uint8_t *data, const int32_t *offsets, size_t texts, Buffer *rows) {
-    Buffer copy = {0};
-    int32_t chunks = 0;
-    counter->mask = (1 << 12) - 1;
-    counter->slots = calloc(counter->mask + 1, sizeof *counter->slots);
-    counter->failed = !counter->slots;
-    append(counter, &counter->starts, &chunks, sizeof chunks);
-    append(counter, rows, &chunks, sizeof chunks);
+static void cut_all(Counter *counter, const uint8_t *data, const int32_t *offsets, size_t texts) {
+    counter->given += counter->ids.size / sizeof(int32_t);
+    counter->ids.size = counter->rows.size = 0;
     for (size_t row = 0; row < texts && !counter->failed; row++) {
         size_t size = (size_t)(offsets[row + 1] - offsets[row]);
-        copy.size = 0;
-        if (!extend(counter, &copy, 2 * (size + PADDING))) break;
-        memcpy(copy.bytes, data + offsets[row], size);
-        memset(copy.bytes + size, 0, PADDING);
-        cut(counter, copy.bytes, size);
-        chunks = (int32_t)(counter->ids.size / sizeof chunks);
-        append(counter, rows, &chunks, sizeof chunks);
+        counter->copy.size = 0;
+        uint8_t *copy = extend(&counter->copy, 2 * (size + PADDING));
+        if (!copy) { counter->failed = 1; break; }
+        memcpy(copy, data + offsets[row], size);
+        memset(copy + size, 0, PADDING);
+        counter->row++;
+        cut(counter, copy, size);
+        size_t end = counter->given + counter->ids.size / sizeof(int32_t);
+        append(counter, &counter->rows, &(int32_t){(int32_t)end}, sizeof(int32_t));
+        if (end > INT32_MAX || counter->row == UINT32_MAX) counter->failed = 1;
     }
-    free(copy.bytes);
 }
 
-static int in_order(const int32_t *offsets, size_t count, size_t size) {
-    for (size_t at = 0; at < count; at++)
-        if (offsets[at] < (at ? offsets[at - 1] : 0) || (size_t)offsets[at] > size) return 0;
-    return count > 0;
-}
-
-static PyObject *chunks(PyObject *module, PyObject *arguments) {
-    const char *data, *offsets, *kinds, *secret;
-    Py_ssize_t size, offsets_size, kinds_size, secret_size;
-    if (!PyArg_ParseTuple(arguments, "y#y#y#y#", &data, &size, &offsets, &offsets_size, &kinds, &kinds_size, &secret, &secret_size))
-        return NULL;
-    if (kinds_size != 1 << 16 || secret_size != 16 || (uintptr_t)offsets % 4 ||
-        !in_order((const int32_t *)offsets, offsets_size / 4, size))
-        return PyErr_Format(PyExc_ValueError, "the offsets, the kinds or the secret do not fit");
-    Counter counter = {.kinds = (const uint8_t *)kinds};
-    Buffer rows = {0};
-    memcpy(counter.secret, secret, 16);
-    Py_BEGIN_ALLOW_THREADS
-    cut_all(&counter, (const uint8_t *)data, (const int32_t *)offsets, offsets_size / 4 - 1, &rows);
-    Py_END_ALLOW_THREADS
-#define BYTES(buffer) ((buffer).bytes ? (const char *)(buffer).bytes : ""), (Py_ssize_t)(buffer).size
-    PyObject *result = counter.failed ? PyErr_NoMemory()
-        : Py_BuildValue("y#y#y#y#", BYTES(counter.text), BYTES(counter.starts), BYTES(counter.ids), BYTES(rows));
-    void *held[] = {counter.slots, counter.text.bytes, counter.starts.bytes, counter.ids.bytes, rows.bytes};
+static void release(PyObject *capsule) {
+    Counter *counter = PyCapsule_GetPointer(capsule, "Counter");
+    void *held[] = {counter->slots, counter->text.bytes, counter->starts.bytes, counter->ids.bytes, counter->rows.bytes, counter->copy.bytes, counter};
     for (size_t at = 0; at < sizeof held / sizeof *held; at++) free(held[at]);
-    return result;
+}
+
+static PyObject *table(PyObject *module, PyObject *arguments) {
+    const char *kinds, *secret;
+    Py_ssize_t kinds_size, secret_size;
+    int repeats;
+    if (!PyArg_ParseTuple(arguments, "y#y#p", &kinds, &kinds_size, &secret, &secret_size, &repeats)) return NULL;
+    if (kinds_size != 1 << 16 || secret_size != 16) return PyErr_Format(PyExc_ValueError, "the kinds or the secret do not fit");
+    Counter *counter = calloc(1, sizeof *counter);
+    if (!counter) return PyErr_NoMemory();
+    memcpy(counter->kinds, kinds, kinds_size);
+    memcpy(counter->secret, secret, secret_size);
+    counter->repeats = repeats, counter->mask = (1 << 12) - 1;
+    counter->slots = calloc(counter->mask + 1, sizeof *counter->slots);
+    counter->failed = !counter->slots;
+    append(counter, &counter->starts, &(int32_t){0}, sizeof(int32_t));
+    return PyCapsule_New(counter, "Counter", release);
 }
 
 typedef struct { const int32_t *items; size_t count; } Numbers;
 
+/* Misaligned numbers give one that no check passes. */
+static Numbers numbers_in(const char *bytes, Py_ssize_t size) {
+    static const int32_t wrong = -1;
+    return size && (uintptr_t)bytes % 4 ? (Numbers){&wrong, 1} : (Numbers){(const int32_t *)bytes, size / 4};
+}
+
+static int in_order(Numbers offsets, size_t size) {
+    for (size_t at = 0; at < offsets.count; at++)
+        if (offsets.items[at] < (at ? offsets.items[at - 1] : 0) || (size_t)offsets.items[at] > size) return 0;
+    return offsets.count > 0;
+}
+
 static int all_below(Numbers numbers, size_t limit) {
-    int fits = 1;
-    for (size_t at = 0; at < numbers.count; at++) fits &= (uint32_t)numbers.items[at] < limit;
-    return fits;
+    uint32_t highest = 0;
+    for (size_t at = 0; at < numbers.count; at++) highest = (uint32_t)numbers.items[at] > highest ? (uint32_t)numbers.items[at] : highest;
+    return !numbers.count || (highest < limit && highest <= INT32_MAX);
 }
 
-/* `last` is where each word was last written, plus 1. Whether that was in this row is too hard to predict to branch on. */
-static size_t count_words(Numbers ids, Numbers rows, Numbers words, Numbers starts, int32_t *last, int32_t *found, int32_t *counts, int32_t *ends) {
-    int32_t size = ends[0] = 0;
-    for (size_t row = 1; row < rows.count; ends[row++] = size)
-        for (int32_t first = size, at = rows.items[row - 1]; at < rows.items[row]; at++)
-            for (int32_t next = starts.items[ids.items[at]], stop = starts.items[ids.items[at] + 1]; next < stop; next++) {
-                int32_t word = words.items[next], fresh = last[word] <= first;
-                int32_t place = last[word] - 1 + (-fresh & (size + 1 - last[word]));
-                counts[size] = 0;
-                found[place] = word, counts[place]++, last[word] = place + 1, size += fresh;
-            }
-    return size;
-}
-
-static PyObject *bags(PyObject *module, PyObject *arguments) {
-    const char *bytes[4];
-    Py_ssize_t sizes[4], width;
-    if (!PyArg_ParseTuple(arguments, "y#y#y#y#n", bytes, sizes, bytes + 1, sizes + 1, bytes + 2, sizes + 2, bytes + 3, sizes + 3, &width))
-        return NULL;
-    Numbers given[4];
-    uintptr_t misaligned = 0;
-    for (int at = 0; at < 4; at++) given[at] = (Numbers){(const int32_t *)bytes[at], sizes[at] / 4}, misaligned |= sizes[at] ? (uintptr_t)bytes[at] % 4 : 0;
-    Numbers ids = given[0], rows = given[1], words = given[2], starts = given[3];
-    if (misaligned || width < 0 || !in_order(rows.items, rows.count, ids.count) || !in_order(starts.items, starts.count, words.count) ||
-        !all_below(ids, starts.count - 1) || !all_below(words, width))
-        return PyErr_Format(PyExc_ValueError, "the numbers or their offsets do not fit");
-    size_t most = 1, size;
-    for (size_t at = 0; at < ids.count; at++) most += starts.items[ids.items[at] + 1] - starts.items[ids.items[at]];
-    int32_t *last = most > INT32_MAX ? NULL : calloc(width + 2 * most + rows.count, sizeof *last);
-    if (!last) return PyErr_NoMemory();
-    int32_t *found = last + width, *counts = found + most, *ends = counts + most;
+static PyObject *chunks(PyObject *module, PyObject *arguments) {
+    PyObject *capsule;
+    const char *data, *bytes;
+    Py_ssize_t size, bytes_size;
+    if (!PyArg_ParseTuple(arguments, "Oy#y#", &capsule, &data, &size, &bytes, &bytes_size)) return NULL;
+    Counter *counter = PyCapsule_GetPointer(capsule, "Counter");
+    Numbers offsets = numbers_in(bytes, bytes_size);
+    if (!counter) return NULL;
+    if (!in_order(offsets, size)) return PyErr_Format(PyExc_ValueError, "the offsets do not fit");
+    size_t text = counter->text.size, starts = counter->starts.size;
     Py_BEGIN_ALLOW_THREADS
-    size = count_words(ids, rows, words, starts, last, found, counts, ends);
+    cut_all(counter, (const uint8_t *)data, offsets.items, offsets.count - 1);
     Py_END_ALLOW_THREADS
-    PyObject *result = Py_BuildValue("y#y#y#", counts, (Py_ssize_t)(4 * size), found, (Py_ssize_t)(4 * size), ends, (Py_ssize_t)(4 * rows.count));
-    free(last);
+    if (counter->failed) return PyErr_NoMemory();
+    return Py_BuildValue("y#y#y#y#", BYTES(counter->text, text), BYTES(counter->starts, starts), BYTES(counter->ids, 0), BYTES(counter->rows, 0));
+}
+
+static PyObject *holds(PyObject *module, PyObject *arguments) {
+    const char *at, *pair;
+    Py_ssize_t size, pair_size;
+    if (!PyArg_ParseTuple(arguments, "y#y#", &at, &size, &pair, &pair_size)) return NULL;
+    if (pair_size != 2) return PyErr_Format(PyExc_ValueError, "the bytes to look for do not fit");
+    for (const char *end = at + size; end - at > 1 && (at = memchr(at, pair[0], end - at - 1));)
+        if (*++at == pair[1]) Py_RETURN_TRUE;
+    Py_RETURN_FALSE;
+}
+
+/* Row r is items[offsets[r]:offsets[r + 1]]. */
+typedef struct { Numbers items, offsets; } Ragged;
+typedef struct { int32_t visit, count; } Word;
+#define EACH(at, ragged, row) (int32_t at = (ragged).offsets.items[row], stop = (ragged).offsets.items[(row) + 1]; at < stop; at++)
+
+/* Whether a word is new to a text or a group is too hard to predict to branch on. */
+static int count_words(Ragged groups, Ragged texts, Ragged chunks, size_t width, int repeats, Word *words, Buffer out[3]) {
+    size_t size = 0;
+    int32_t *ends = extend(&out[2], 4 * groups.offsets.count);
+    if (!ends) return 0;
+    ends[0] = 0;
+    for (size_t group = 0; group + 1 < groups.offsets.count; ends[++group] = (int32_t)size) {
+        int32_t *counts = extend(&out[0], 4 * width + 4), *found = extend(&out[1], 4 * width + 4), many = 0;
+        if (!counts || !found || size + width > INT32_MAX) return 0;
+        for EACH(member, groups, group)
+            for EACH(chunk, texts, groups.items.items[member])
+                for EACH(at, chunks, texts.items.items[chunk]) {
+                    Word *word = &words[found[many] = chunks.items.items[at]];
+                    many += !word->count;
+                    word->count += repeats | (word->visit != member + 1);
+                    word->visit = member + 1;
+                }
+        for (int32_t at = 0; at < many; at++) counts[at] = words[found[at]].count, words[found[at]].count = 0;
+        out[0].size = out[1].size = 4 * (size += many);
+    }
+    return 1;
+}
+
+static PyObject *counts(PyObject *module, PyObject *arguments) {
+    const char *bytes[6];
+    Py_ssize_t sizes[6], width;
+    int repeats, done;
+#define NUMBERS(at) bytes + (at), sizes + (at)
+    if (!PyArg_ParseTuple(arguments, "y#y#y#y#y#y#np", NUMBERS(0), NUMBERS(1), NUMBERS(2), NUMBERS(3), NUMBERS(4), NUMBERS(5), &width, &repeats))
+        return NULL;
+    Ragged levels[3];
+    for (int at = 2; at >= 0; at--) {
+        Ragged level = levels[at] = (Ragged){numbers_in(bytes[2 * at], sizes[2 * at]), numbers_in(bytes[2 * at + 1], sizes[2 * at + 1])};
+        if (width < 0 || width > INT32_MAX || !in_order(level.offsets, level.items.count) ||
+            !all_below(level.items, at == 2 ? (size_t)width : levels[at + 1].offsets.count - 1))
+            return PyErr_Format(PyExc_ValueError, "the numbers or their offsets do not fit");
+    }
+    Word *words = calloc(width + 1, sizeof *words);
+    Buffer out[3] = {{0}};
+    Py_BEGIN_ALLOW_THREADS
+    done = words && count_words(levels[0], levels[1], levels[2], width, repeats, words, out);
+    Py_END_ALLOW_THREADS
+    PyObject *result = done ? Py_BuildValue("y#y#y#", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0)) : PyErr_NoMemory();
+    free(words), free(out[0].bytes), free(out[1].bytes), free(out[2].bytes);
     return result;
 }
 
 static PyMethodDef functions[] = {
-    {"bags", bags, METH_VARARGS,
-     "bags(ids, rows, words, starts, width): from the chunks of each row and the words of each chunk, the data, "
-     "indices and indptr of a sparse matrix of how often each row holds each word. All are int32."},
+    {"table", table, METH_VARARGS,
+     "table(kinds, secret, repeats): an empty table of chunks, for one thread to use. Without `repeats`, it gives a "
+     "chunk once for each text that holds it."},
     {"chunks", chunks, METH_VARARGS,
-     "chunks(data, offsets, kinds, secret): the bytes and the offsets of the distinct chunks, the number of every chunk "
-     "in order, and where each text's numbers start. Offsets and numbers are int32."},
+     "chunks(table, data, offsets): the bytes and the ends of the chunks that are new to the table, the number of every "
+     "chunk in order, and where each text's numbers end. Ends count from the table's first batch. All numbers are int32."},
+    {"holds", holds, METH_VARARGS, "holds(data, pair): whether two bytes occur together. It copies nothing."},
+    {"counts", counts, METH_VARARGS,
+     "counts(texts, offsets, chunks, offsets, words, offsets, width, repeats): from the texts of each group, the chunks "
+     "of each text and the words of each chunk, the data, indices and indptr of a sparse matrix of groups by words. "
+     "Without `repeats`, a word counts once in each text. All numbers are int32."},
     {0},
 };
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_kernel", .m_methods = functions};

@@ -74,6 +74,11 @@ def gathered(items: Iterable[T], size_of: Callable[[T], float], limit: float) ->
         yield held
 
 
+def unchunked(column: pa.ChunkedArray) -> pa.Array:
+    """Arrow would copy even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def unpack(lists: pa.Array) -> tuple[pa.Array, IntArray]:
     """The items and offsets of an Arrow list array. A null list is empty."""
     return lists.flatten(), offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from fsspark.core.arrays import Array, distinct, offsets_of, ones, unpack
+from fsspark.core.arrays import Array, distinct, offsets_of, ones, presence, unpack
 
 try:
     from fsspark.core import _kernel  # type: ignore[attr-defined]
@@ -25,6 +25,8 @@ _OVERLAY = "\u0338".encode()
 _SPACES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
 _SPACES_NEAR_OVERLAY = bytes(b if b in b"<=>" else _SPACES[b] for b in range(256))
 
+MOST_CHUNKS, MOST_DISTINCT = 3 << 23, 1 << 19
+"""What a Cutter gathers before it is full."""
 _OTHER, _SEPARATOR, _UNSPACED = range(3)
 _KINDS = np.full(1 << 16, _OTHER, np.uint8)
 """Characters that mean the same beside any other of these. The kernel cuts a chunk of only these into its bigrams."""
@@ -60,38 +62,71 @@ class Ragged(NamedTuple):
         return Ragged(merged, ids[self.ids], self.offsets)
 
 
-def word_counts(chunks: Ragged, words: Ragged) -> csr_matrix:
-    """Shape (rows, words), from the chunks of each row and the words of each chunk."""
+def word_counts(chunks: Ragged, words: Ragged, groups: csr_matrix | None = None) -> csr_matrix:
+    """From the chunks of each row and the words of each chunk: how often each row holds each word.
+
+    With `groups`, of shape (groups, rows), it is how many rows of each group hold each word.
+    """
     if _kernel is None:
-        return chunks.matrix() @ words.matrix()
-    given = (np.ascontiguousarray(part, np.int32) for part in (chunks.ids, chunks.offsets, words.ids, words.offsets))
-    parts = (np.frombuffer(bytearray(part), np.int32) for part in _kernel.bags(*given, len(words.strings)))
-    return csr_matrix(tuple(parts), (len(chunks.offsets) - 1, len(words.strings)))
+        counts = chunks.matrix() @ words.matrix()
+        return counts if groups is None else groups @ presence(counts)
+    each = np.arange(len(chunks.offsets))
+    members = (each[:-1], each) if groups is None else (groups.indices, groups.indptr)
+    given = (np.ascontiguousarray(part, np.int32) for part in (*members, *chunks[1:], *words[1:]))
+    parts = _kernel.counts(*given, len(words.strings), groups is None)
+    shape = len(members[1]) - 1, len(words.strings)
+    return csr_matrix(tuple(np.frombuffer(bytearray(part), np.int32) for part in parts), shape)
+
+
+class Cutter:
+    """Cuts batch after batch in the kernel, and keeps only their chunks. Each batch must suit the kernel.
+
+    Without `repeats`, it keeps a chunk once for each text that holds it.
+    """
+
+    def __init__(self, repeats: bool) -> None:
+        self._table = _kernel.table(_KINDS, os.urandom(16), repeats)
+        self._text, self._starts, self._ids, self._rows = bytearray(), bytearray(4), bytearray(), bytearray(4)
+
+    def add(self, texts: pa.Array) -> None:
+        found = _kernel.chunks(self._table, *_bytes_of(texts))
+        for part, more in zip((self._text, self._starts, self._ids, self._rows), found, strict=True):
+            part.extend(more)
+
+    @property
+    def full(self) -> bool:
+        chunks = len(self._ids) + 16 * len(self._rows) + len(self._text)
+        return chunks > 4 * MOST_CHUNKS or len(self._starts) > 4 * MOST_DISTINCT
+
+    def chunks(self) -> Ragged:
+        starts, ids, rows = (np.frombuffer(part, np.int32) for part in (self._starts, self._ids, self._rows))
+        return Ragged(_strings(starts, self._text), ids, rows)
+
+
+def suits_kernel(texts: pa.Array) -> bool:
+    return _kernel is not None and not _kernel.holds(_bytes_of(texts)[0], _OVERLAY)
 
 
 def chunks_in(texts: pa.Array) -> Ragged:
     """The chunks of each text, in order."""
-    texts = texts.fill_null("") if texts.null_count else texts
+    if suits_kernel(texts):
+        cutter = Cutter(repeats=True)
+        cutter.add(texts)
+        return cutter.chunks()
+    view, offsets = _bytes_of(texts)
+    data = view.tobytes()
+    spaced = data.translate(_SPACES_NEAR_OVERLAY if _OVERLAY[:1] in data and _OVERLAY in data else _SPACES)
+    return Ragged.of(*unpack(pc.ascii_split_whitespace(_strings(offsets, spaced))))
+
+
+def _bytes_of(texts: pa.Array) -> tuple[Array, Array]:
+    """The bytes of all the texts, and their offsets."""
     if not len(texts):
-        return Ragged(pa.array([], pa.string()), np.zeros(0, np.int32), np.zeros(1, np.int32))
+        return np.zeros(0, np.uint8), np.zeros(1, np.int32)
+    texts = texts.fill_null("") if texts.null_count else texts
     offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
-    data = memoryview(texts.buffers()[2] or b"")[offsets[0] : offsets[-1]]
-    return (_plain if _kernel is None else _compiled)(data, offsets - offsets[0])
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
 def _strings(offsets: Any, data: Any) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, data))])
-
-
-def _plain(view: memoryview, offsets: Array) -> Ragged:
-    data = bytes(view)
-    data = data.translate(_SPACES_NEAR_OVERLAY if _OVERLAY[:1] in data and _OVERLAY in data else _SPACES)
-    return Ragged.of(*unpack(pc.ascii_split_whitespace(_strings(offsets, data))))
-
-
-def _compiled(data: memoryview, offsets: Array) -> Ragged:
-    text, *numbers = _kernel.chunks(np.frombuffer(data, np.uint8), offsets, _KINDS, os.urandom(16))
-    starts, ids, rows = (np.frombuffer(part, np.int32) for part in numbers)
-    if _OVERLAY in text:
-        return _plain(data, offsets)
-    return Ragged(_strings(starts, text), ids, rows)

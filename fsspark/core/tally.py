@@ -1,9 +1,10 @@
 """Document counts of terms, by category. Tallies add, which is all that map-reduce needs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain, groupby
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +28,8 @@ from fsspark.core.arrays import (
     sum_rows,
     unpack,
 )
-from fsspark.core.documents import Documents, bag_of
+from fsspark.core.chunks import Cutter, Ragged, suits_kernel, word_counts
+from fsspark.core.documents import TOKENISED_AT_ONCE, Documents, bag_of, coalesced, kind_of, small_spans
 from fsspark.core.tokens import Tokeniser
 from fsspark.errors import InputError
 
@@ -109,11 +111,26 @@ class Tally:
     @classmethod
     def of(cls, documents: Documents, tokeniser: Tokeniser) -> "Tally":
         terms, values = bag_of(documents.content, tokeniser)
+        return cls._of(documents, terms, lambda groups: groups @ presence(values))
+
+    @classmethod
+    def of_chunks(cls, chunks: Ragged, labels: pa.Array, tokeniser: Tokeniser) -> "Tally":
+        terms = tokeniser.terms_in(chunks.strings)
+        return cls._of(Documents(None, labels), terms.strings, partial(word_counts, chunks, terms))
+
+    @classmethod
+    def _of(cls, documents: Documents, terms: pa.Array, count: Callable[[csr_matrix], csr_matrix]) -> "Tally":
+        """`count` takes groups of the documents, and gives how many in each hold each term."""
         categories, members = documents.memberships()
         labelled = documents.labelled()
         columns = hstack([csr_matrix(np.column_stack([labelled, ~labelled])), members], "csr", np.int32)
-        counts = vstack([(columns.T.tocsr() @ presence(values)).T.tocsr(), csr_matrix(columns.sum(axis=0))], "csr")
-        return cls(pa.concat_arrays([terms, pa.array([EVERY])]), categories, counts.astype(np.int64))
+        groups = columns.T.tocsr()
+        cells = count(groups[FIRST_CATEGORY:])
+        one_label_each = members.nnz == labelled.sum()
+        df = csr_matrix(column_totals(cells)[None]) if one_label_each else count(groups[LABELLED])
+        counts = vstack([df, count(groups[UNLABELLED]), cells], "csr", np.int64).T.tocsr()
+        counts = vstack([counts, csr_matrix(columns.sum(axis=0))], "csr", np.int64)
+        return cls(pa.concat_arrays([terms, pa.array([EVERY])]), categories, counts)
 
     @classmethod
     def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -202,6 +219,33 @@ class Tally:
         cells = csr_matrix((column["counts"].flatten().to_numpy(), ids, offsets), (len(table), len(names)))
         dfs = csr_matrix(np.column_stack([column["labelled"].to_numpy(), column["unlabelled"].to_numpy()]))
         return cls(column["feature"], tuple(names.to_pylist()), hstack([dfs, cells], "csr", np.int64))
+
+
+def tallies(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
+    """Tallies that add up to that of the batches. Each pays for its distinct terms, so they are made few and large."""
+
+    def streams(batch: Documents) -> bool:
+        return tokeniser.by_chunks and kind_of(batch.content) == "text" and suits_kernel(batch.content)
+
+    def small(some: Iterable[Documents]) -> Iterator[Documents]:
+        return (batch[rows] for batch in some for rows in small_spans(batch.content))
+
+    for streamed, alike in groupby(batches, streams):
+        if streamed:
+            yield from _streamed(small(alike), tokeniser)
+        else:
+            yield from (Tally.of(batch, tokeniser) for batch in small(coalesced(alike, TOKENISED_AT_ONCE // 2)))
+
+
+def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
+    for first in batches:
+        cutter, labels = Cutter(repeats=False), []
+        for batch in chain([first], batches):
+            cutter.add(batch.content)
+            labels.append(batch.labels)
+            if cutter.full:
+                break
+        yield Tally.of_chunks(cutter.chunks(), pa.concat_arrays(labels), tokeniser)
 
 
 def combine(tallies: Iterable[Tally], limit: float = float("inf")) -> Iterator[Tally]:

@@ -54,6 +54,14 @@ class Tokeniser:
         in_order = words.matrix()[chunks.ids]
         return _ngrams(Ragged(words.strings, in_order.indices, in_order.indptr[chunks.offsets]), self.ngrams)
 
+    @property
+    def by_chunks(self) -> bool:
+        """Whether the terms of a text are just the terms of its chunks."""
+        return self.pattern is None and not self.emoji and self.ngrams == 1
+
+    def terms_in(self, chunks: pa.Array) -> Ragged:
+        return self._refine(_short(_words(chunks, self.rules)))
+
     def _split(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
         """The chunks of each document, and the words of each distinct chunk."""
         if pa.types.is_string(documents.type):

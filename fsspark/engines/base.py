@@ -58,6 +58,8 @@ class Blocks(Generic[T]):
     step: Step = unchanged
     needs: tuple[Any, ...] = ()
     """What the engine must hold in order to compute these again. It is released when the last user is dropped."""
+    brief: bool = False
+    """A hint that work on these, and on what is made of them, is too short to be worth starting a process for."""
 
     def map_numbered(self, work: Callable[[int, Iterator[T]], Iterable[U]]) -> "Blocks[U]":
         before = self.step

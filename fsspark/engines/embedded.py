@@ -56,8 +56,8 @@ class EmbeddedEngine(Engine):
     def cores(self) -> int:
         return usable_cores()
 
-    def _blocks(self, partitions: list[Partition]) -> Blocks[Any]:
-        return Blocks(self, partitions, len(partitions))
+    def _blocks(self, partitions: list[Partition], brief: bool = False) -> Blocks[Any]:
+        return Blocks(self, partitions, len(partitions), brief=brief)
 
     def spread(self, items: Sequence[T]) -> Blocks[T]:
         return self._blocks([partial(iter, [item]) for item in items])
@@ -73,11 +73,11 @@ class EmbeddedEngine(Engine):
         places: list[list[Place]] = [[] for _ in range(partitions)]
         for target, place in blocks.map(lambda pair: (pair[0], spool.put(pair[1]))).collect():
             places[target].append(place)
-        return self._blocks([partial(spool.get, partition) for partition in places])
+        return self._blocks([partial(spool.get, partition) for partition in places], blocks.brief)
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
         spool = _Spool()
-        return self._blocks([partial(spool.get, places) for places in self._run(blocks.map(spool.put))])
+        return self._blocks([partial(spool.get, places) for places in self._run(blocks.map(spool.put))], blocks.brief)
 
     def collect(self, blocks: Blocks[T]) -> list[T]:
         return [block for partition in self._run(blocks) for block in partition]
@@ -87,7 +87,7 @@ class EmbeddedEngine(Engine):
             self._progress = done, blocks.partitions
 
         try:
-            return run_tasks(lambda number: list(_compute(blocks, number)), blocks.partitions, advance)
+            return run_tasks(lambda number: list(_compute(blocks, number)), blocks.partitions, advance, blocks.brief)
         finally:
             self._progress = (0, 0)
 

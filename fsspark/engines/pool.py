@@ -1,7 +1,7 @@
 """Running numbered tasks on every core of this machine.
 
 On Linux the workers are forked for each job, so they start at once and already hold the task and its data. Where
-forking is unsafe (macOS) or not allowed (inside a daemon process), they are threads.
+forking is unsafe (macOS), not allowed (inside a daemon process) or longer than the work, they are threads.
 """
 
 import ctypes
@@ -27,14 +27,14 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], None]) -> list[T]:
+def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], None], brief: bool = False) -> list[T]:
     """task(0) to task(count - 1). No worker outlives the call, however it ends."""
     workers, results = min(usable_cores(), count), []
     with ExitStack() as stack:
         pool: Executor
         if workers <= 1:
             pending = map(task, range(count))
-        elif sys.platform == "linux" and not multiprocessing.current_process().daemon:
+        elif sys.platform == "linux" and not brief and not multiprocessing.current_process().daemon:
             pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (task, os.getpid()))
             stack.callback(_stop, pool)
             # A cancelled future would trip the pool when it finds its workers gone, so `pool.map` will not do.

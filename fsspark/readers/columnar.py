@@ -10,6 +10,7 @@ from fsspark.readers.records import BATCH_BYTES, Reading, Records
 from fsspark.readers.streams import file_of, whole_file
 
 BATCH_CELLS = 4_000_000
+COLUMNS_AT_ONCE, SHORT_GROUP = 128, 4096
 LARGEST_UNPACKED = 1 << 30
 
 
@@ -82,7 +83,7 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
             if reading.options.table
             else min(by_bytes, 4096)
         )
-        for batch in file.iter_batches(max(size, 1), [number], columns, use_threads=False):
+        for batch in _batches(file, number, columns, max(size, 1)):
             if start + len(batch) > rows.start:
                 table = pa.Table.from_batches([batch[max(rows.start - start, 0) : rows.stop - start]])
                 for field in zoned:
@@ -96,6 +97,18 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
             start += len(batch)
             if start >= rows.stop:
                 return
+
+
+def _batches(file: pq.ParquetFile, group: int, columns: list[str], size: int) -> Iterable[pa.RecordBatch]:
+    """The reader of a column takes more memory than a short column does, so those are read a few at a time."""
+    if len(columns) <= COLUMNS_AT_ONCE or file.metadata.row_group(group).num_rows > SHORT_GROUP:
+        return file.iter_batches(size, [group], columns, use_threads=False)
+    stripes = [
+        file.read_row_group(group, columns[start : start + COLUMNS_AT_ONCE], use_threads=False)
+        for start in range(0, len(columns), COLUMNS_AT_ONCE)
+    ]
+    schema = pa.schema([field for stripe in stripes for field in stripe.schema])
+    return pa.table([column for stripe in stripes for column in stripe.columns], schema).to_batches()
 
 
 def _orc(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:

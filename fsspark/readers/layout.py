@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import flags, owners, pack, unpack, valid_strings
+from fsspark.core.arrays import flags, owners, pack, unchunked, unpack, valid_strings
 from fsspark.core.documents import SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, bag_of, kind_of
 from fsspark.core.spark_types import is_list, is_vector
 from fsspark.core.tokens import Tokeniser
@@ -70,7 +70,7 @@ def column_of(table: pa.Table, name: str | None) -> pa.Array:
     if name is None:
         return pa.nulls(len(table), pa.string())
     if table.schema.get_all_field_indices(name):
-        return table[name].combine_chunks()
+        return unchunked(table[name])
     root, *path = name.split(".")
     if (source := Header(table.column_names).find(root)) is None:
         return pa.nulls(len(table), pa.string())

@@ -10,9 +10,9 @@ import numpy as np
 from fsspark import journal
 from fsspark.core.arrays import Array
 from fsspark.core.chunks import KERNEL
-from fsspark.core.documents import TOKENISED_AT_ONCE, Documents, coalesced, kind_of, small_spans
+from fsspark.core.documents import Documents, coalesced, kind_of
 from fsspark.core.emoji import count_with_emoji
-from fsspark.core.tally import SCHEMA, Tally, Totals, combine
+from fsspark.core.tally import SCHEMA, Tally, Totals, combine, tallies
 from fsspark.core.tokens import Tokeniser
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.choice import engine_of
@@ -26,6 +26,7 @@ from fsspark.versioned import load_json, save_json
 
 MAP_BYTES = 32 << 20
 """A task hands on its tally once that is this large."""
+SMALL_BATCH = 1 << 18
 SHARD_CELLS = 1_500_000
 WORTH_SHARDING = 20_000
 SKETCH = 1024
@@ -118,14 +119,13 @@ def stored_tallies(engine: Engine, folder: Location) -> Blocks[Any]:
 
 
 def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog) -> Iterator[Tally]:
-    def small() -> Iterator[Tally]:
-        for batch in coalesced(batches, TOKENISED_AT_ONCE // 2):
-            if kind_of(batch.content) == "text":
-                log.kernels.add(KERNEL if tokeniser.pattern is None else "plain")
-                log.with_emoji += count_with_emoji(batch.content)
-            yield from (Tally.of(batch[rows], tokeniser) for rows in small_spans(batch.content))
+    def logged(batch: Documents) -> Documents:
+        if kind_of(batch.content) == "text":
+            log.kernels.add(KERNEL if tokeniser.pattern is None else "plain")
+            log.with_emoji += count_with_emoji(batch.content)
+        return batch
 
-    return combine(small(), MAP_BYTES)
+    return combine(tallies(map(logged, coalesced(batches, SMALL_BATCH)), tokeniser), MAP_BYTES)
 
 
 def count_terms(corpus: Corpus) -> Counts:
@@ -176,6 +176,7 @@ def reduce_tallies(parts: Blocks[Any], tokeniser: Tokeniser, text_columns: tuple
     parts = parts.map(_hashed).keep()
     found = parts.map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
     shards = parts.engine.whole_waves(found.cells / SHARD_CELLS) if found.cells > WORTH_SHARDING else 1
+    parts = replace(parts, brief=found.cells < 2 * SHARD_CELLS)
     return Counts(summed(parts, shards).keep(), found.totals, found.log, tokeniser, text_columns, found.checksum)
 
 

@@ -13,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fsspark.core import chunks
+from fsspark.core.documents import Documents
+from fsspark.core.tally import Tally, tallies
 from fsspark.core.tokens import Tokeniser
 from tests.support import ROOT
 
@@ -30,11 +32,24 @@ def terms_of(texts, ngrams):
     return [{names[at]: count for at, count in zip(row.indices, row.data, strict=True)} for row in values]
 
 
+def counts_of(texts):
+    """Of two batches, in which a text has no label, one or two."""
+    labels = pa.array([["x", "y"][: at % 3] for at in range(len(texts))], pa.list_(pa.string()))
+    documents = Documents(texts, labels)
+    parts = list(tallies([documents[:2], documents[2:]], Tokeniser(stem="english")))
+    return Tally.sum(parts).sorted().to_table().to_pylist() if parts else []
+
+
 def assert_as_plain(texts):
-    found = terms_of(texts, 1), terms_of(texts, 2)
+    found = terms_of(texts, 1), terms_of(texts, 2), counts_of(texts)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "_kernel", None)
-        assert found == (terms_of(texts, 1), terms_of(texts, 2))
+        assert found == (terms_of(texts, 1), terms_of(texts, 2), counts_of(texts))
+
+
+def cut(data, offsets=None, secret=bytes(range(16))):
+    table = chunks._kernel.table(chunks._KINDS, secret, True)
+    return chunks._kernel.chunks(table, data, np.array([0, len(data)] if offsets is None else offsets, np.int32))
 
 
 @settings(max_examples=200)
@@ -52,10 +67,16 @@ def test_fuzzing():
         ]
         assert_as_plain(pa.array(texts))
         data = random.choice([32, 65, 0x80, 0xB8, 0xE4, 0xEF, 0xFF], random.integers(200)).astype(np.uint8)  # not UTF-8
-        text, starts, *_ = chunks._kernel.chunks(
-            data, np.array([0, len(data)], np.int32), chunks._KINDS, bytes(range(16))
-        )
-        assert np.frombuffer(starts, np.int32)[-1] == len(text) <= 2 * len(data)
+        text, ends, *_ = cut(data)
+        assert np.frombuffer(ends, np.int32).max(initial=0) == len(text) <= 2 * len(data)
+        assert chunks._kernel.holds(data, b"\xe4\xb8") == (b"\xe4\xb8" in data.tobytes())
+
+
+def test_a_full_cutter_hands_on_its_tally(monkeypatch):
+    monkeypatch.setattr(chunks, "MOST_DISTINCT", 3)
+    batches = [Documents(pa.array([text]), pa.array([["x"]])) for text in ("a b a", "B c", "a", "é É")]
+    found = [dict(zip(t.features.to_pylist(), t.df(True), strict=True)) for t in tallies(batches, Tokeniser())]
+    assert found == [{"a": 1, "b": 2, "c": 1, "": 2}, {"a": 1, "é": 1, "": 2}]
 
 
 def test_very_long_documents_and_chunks():
@@ -63,16 +84,16 @@ def test_very_long_documents_and_chunks():
 
 
 def test_chunks_that_collide_stay_apart():
-    """With the secret known, these all have one hash. The product draws its secret afresh for each call."""
+    """With the secret known, these all have one hash. The product draws its secret afresh for each table."""
     words = [f"aaaaaaaa{at:0{width}}" for at in range(300) for width in (4, 20)]
     data = " ".join(words * 2).encode()
-    ids = chunks._kernel.chunks(data, np.array([0, len(data)], np.int32), chunks._KINDS, b"a" * 16)[2]
+    ids = cut(data, secret=b"a" * 16)[2]
     assert np.frombuffer(ids, np.int32).tolist() == [*range(600)] * 2
 
 
-def test_the_secret_is_new_for_each_call(monkeypatch):
-    secrets, cut = [], chunks._kernel.chunks
-    monkeypatch.setattr(chunks._kernel, "chunks", lambda *given: (secrets.append(given[3]), cut(*given))[1])
+def test_the_secret_is_new_for_each_table(monkeypatch):
+    secrets, table = [], chunks._kernel.table
+    monkeypatch.setattr(chunks._kernel, "table", lambda *given: (secrets.append(given[1]), table(*given))[1])
     for _ in range(3):
         chunks.chunks_in(pa.array(["a b"]))
     assert len(set(secrets)) == 3
@@ -81,16 +102,21 @@ def test_the_secret_is_new_for_each_call(monkeypatch):
 @pytest.mark.parametrize("offsets", [[], [0, 9], [2, 1], [-1, 1]])
 def test_offsets_outside_the_data_are_refused(offsets):
     with pytest.raises(ValueError, match="do not fit"):
-        chunks._kernel.chunks(b"abc", np.array(offsets, np.int32), chunks._KINDS, bytes(16))
+        cut(b"abc", offsets)
 
 
-@pytest.mark.parametrize(
-    "given",
-    [([1], [0, 1], [0], [0, 1]), ([0], [0, 2], [0], [0, 1]), ([0], [0, 1], [-1], [0, 1]), ([0], [0, 1], [0], [])],
-)
-def test_numbers_outside_their_tables_are_refused(given):
+@pytest.mark.parametrize("place", range(6))
+@pytest.mark.parametrize("wrong", [[1], [-1], [0, 2], [1, 0]])
+def test_numbers_outside_their_tables_are_refused(place, wrong):
+    given = [np.array(part, np.int32) for part in ([0], [0, 1]) * 3]
+    assert [list(np.frombuffer(part, np.int32)) for part in chunks._kernel.counts(*given, 1, True)] == [
+        [1],
+        [0],
+        [0, 1],
+    ]
+    given[place] = np.array([2] if place % 2 and wrong == [1] else wrong, np.int32)
     with pytest.raises(ValueError, match="do not fit"):
-        chunks._kernel.bags(*(np.array(part, np.int32) for part in given), 1)
+        chunks._kernel.counts(*given, 1, True)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import Array, FloatArray, distinct, flags, positions
+from fsspark.core.arrays import Array, FloatArray, distinct, flags, positions, unchunked
 from fsspark.core.documents import ZERO_WHERE_ABSENT
 from fsspark.core.table.numbers import MISSING_NUMBERS, SHEET_ERRORS, parse_numbers
 from fsspark.core.words import composed
@@ -18,8 +18,7 @@ def cells_of(table: pa.Table, names: Iterable[str]) -> Iterator[pa.Array]:
     zeros = table.schema.metadata == ZERO_WHERE_ABSENT
     for name in names:
         if name in position:
-            column = table.column(position[name])
-            yield column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            yield unchunked(table.column(position[name]))
         else:
             yield pa.array(np.zeros(len(table))) if zeros else pa.nulls(len(table), pa.string())
 
