@@ -9,13 +9,15 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from fsspark.core.arrays import gathered
 from fsspark.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.readers.layout import Layout
 from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
 from fsspark.readers.streams import chunks_of, decoded, short_lines
 
 HEADER_LINES = 100
-BATCH_CELLS = 2_000_000
+BATCH_CELLS, WIDE_BATCH_BYTES, FEWEST_ROWS = 2_000_000, 96 << 20, 512
+"""Each column of a batch has a fixed cost, so a wide table gets a larger batch, to have enough rows."""
 
 
 def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
@@ -34,18 +36,24 @@ def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Record
             reading.warn("title", f"the header is on line {header.start + 1}; {above} line(s) above it are not read.")
     named = [at for at, name in enumerate(header.cells) if name]
     Layout.of([header.cells[at] for at in named] + [name for name, _ in piece.columns], reading.options, piece.path)
-    cells: list[str] = []
-    size = 0
     escape = reading.options.escape or ("\\" if row_names else None)  # R escapes quotes too
     if escape and (quote := dialect(reading, header.delimiter).get("quotechar")) not in (None, escape):
         lines = _unescaped(lines, header.delimiter, quote, escape)
-    for row in _rows(lines, header, piece.line or header.stop, reading, row_names):
-        cells += row
-        size += sum(map(len, row))
-        if size > BATCH_BYTES * (4 if reading.options.table else 1) or len(cells) > max(BATCH_CELLS, 256 * len(row)):
-            yield reading.batch(_table(cells, header))
-            cells, size = [], 0
-    yield reading.batch(_table(cells, header))
+    held: list[pa.Array] = []
+    rows = size = 0
+    most, width = BATCH_BYTES * (4 if reading.options.table else 1), header.extent
+    for some in gathered(_rows(lines, header, piece.line or header.stop, reading, row_names), _size, 1 << 20):
+        held.append(pa.array(list(chain.from_iterable(some)), pa.string()))
+        rows, size = rows + len(some), size + held[-1].nbytes
+        enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
+        if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
+            yield reading.batch(_table(held, header))
+            rows = size = 0
+    yield reading.batch(_table(held, header))
+
+
+def _size(row: list[str]) -> int:
+    return len("".join(row)) + 8 * len(row)
 
 
 def find_header_of(chunks: Iterable[bytes], reading: Reading) -> Row | None:
@@ -151,9 +159,13 @@ def _bad_quote(error: str, first: int, text: str, runs_on: bool, reading: Readin
     reading.reject(first, "bad quoting", problem, text)
 
 
-def _table(cells: list[str], header: Row) -> pa.Table:
-    width = header.extent
-    rows, flat = len(cells) // width, pa.array(cells, pa.string())
-    by_column = flat.take(np.arange(len(cells), dtype=np.int32).reshape(rows, width).T.ravel())
+def _table(held: list[pa.Array], header: Row) -> pa.Table:
+    """From cells in the order of the file, which it takes out of `held`."""
+    flat = pa.concat_arrays(held or [pa.array([], pa.string())])
+    held.clear()
+    width, rows = header.extent, len(flat) // header.extent
+    by_column = flat.take(
+        (np.arange(width, dtype=np.int32)[:, None] + np.arange(0, len(flat), width, np.int32)).ravel()
+    )
     named = [at for at, name in enumerate(header.cells) if name]
     return pa.table([by_column.slice(at * rows, rows) for at in named], names=[header.cells[at] for at in named])

@@ -19,6 +19,7 @@ from fsspark.readers.names import TEXT_NAMES, Header, folded
 from fsspark.readers.records import Records
 
 MOST_SPREAD_CELLS = 50_000_000
+_CELL_TYPES = (pa.float64().id, pa.string().id)
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -128,7 +129,8 @@ def _table_of(table: pa.Table, names: Sequence[str]) -> pa.Table:
     table = table.select(names).replace_schema_metadata()
     if len(names) == 1 and (table.schema.types[0] == SPARSE or is_vector(table.schema.types[0])):
         return _spread(_content(names[0], table[0].combine_chunks()))
-    if set(table.schema.types) <= {pa.float64()}:
+    if all(kind.id in _CELL_TYPES for kind in table.schema.types):
+        table.validate(full=True)
         return table
     return pa.table(
         [_cells(name, column) for name, column in zip(names, table.columns, strict=True)], names=list(names)

@@ -1,10 +1,12 @@
 """The engine on a classic session. Blocks travel in RDDs, so the JVM never unpacks a row, and a shuffle is one job."""
 
+import gc
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -13,7 +15,7 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
 from fsspark.core.arrays import to_ipc
-from fsspark.engines.base import Blocks, Shared, unchanged
+from fsspark.engines.base import Blocks, Shared, Step, unchanged
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark.frames import (
     ROWS_AT_ONCE,
@@ -56,7 +58,17 @@ class _Unpickled:
 
 def _rdd(blocks: Blocks[T]) -> RDD[T]:
     source: RDD[T] = blocks.source
-    return source if blocks.step is unchanged else source.mapPartitionsWithIndex(blocks.step)  # type: ignore[arg-type]
+    return source if blocks.step is unchanged else source.mapPartitionsWithIndex(partial(_perform, blocks.step))
+
+
+def _perform(step: Step, number: int, blocks: Iterable[Any]) -> Iterator[Any]:
+    """Wide tables make many objects and little garbage, so the worker looks for it less often meanwhile."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield from step(number, iter(blocks))
+    finally:
+        gc.set_threshold(*usual)
 
 
 class ClassicEngine(SparkEngine):
@@ -86,7 +98,7 @@ class ClassicEngine(SparkEngine):
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
         """On the executors' disks, where the operating system caches them. Large blocks would strain a small heap."""
-        kept = blocks.source.mapPartitionsWithIndex(blocks.step).persist(StorageLevel.DISK_ONLY)
+        kept = blocks.source.mapPartitionsWithIndex(partial(_perform, blocks.step)).persist(StorageLevel.DISK_ONLY)
         return Blocks(self, kept, blocks.partitions, needs=(blocks, Lease(kept.unpersist)))
 
     def collect(self, blocks: Blocks[T]) -> list[T]:

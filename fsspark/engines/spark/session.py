@@ -43,7 +43,7 @@ def session_for(options: RunOptions) -> Iterator[SparkSession]:
     submitted = is_submitted()
     if submitted and (options.master or options.conf):
         raise InputError("Under spark-submit, give --master and --conf to spark-submit itself, before the job's name.")
-    spark = SparkSession.builder.getOrCreate() if submitted else start(options)
+    spark = SparkSession.builder.getOrCreate() if submitted else start(options, for_one_run=True)
     with tempfile.TemporaryDirectory(prefix="fsspark-") as scratch:
         try:
             if not _server(options):
@@ -83,7 +83,7 @@ def _find_java() -> None:
         raise InputError("Spark needs Java 17 or later, and none was found. Install OpenJDK 17, or set JAVA_HOME.")
 
 
-def start(options: RunOptions) -> SparkSession:
+def start(options: RunOptions, for_one_run: bool = False) -> SparkSession:
     """A new session. In local mode the cores, the memory, the workers' Python and the address are chosen here."""
     if url := _server(options):
         return _connect(url, options)
@@ -100,6 +100,8 @@ def start(options: RunOptions) -> SparkSession:
             "spark.driver.host": "127.0.0.1",
             "spark.ui.enabled": "false",
         }
+        if for_one_run:  # such a JVM only passes bytes on, and its second compiler would take a core from the workers
+            settings["spark.driver.defaultJavaOptions"] = "-XX:TieredStopAtLevel=1"
     builder = SparkSession.builder.config(map={**settings, **given, "spark.master": settings["spark.master"]})
     if options.verbose:
         return builder.getOrCreate()
