@@ -164,8 +164,6 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
     flat = pa.concat_arrays(held or [pa.array([], pa.string())])
     held.clear()
     width, rows = header.extent, len(flat) // header.extent
-    by_column = flat.take(
-        (np.arange(width, dtype=np.int32)[:, None] + np.arange(0, len(flat), width, np.int32)).ravel()
-    )
+    by_column = flat.take((np.arange(width, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel())
     named = [at for at, name in enumerate(header.cells) if name]
     return pa.table([by_column.slice(at * rows, rows) for at in named], names=[header.cells[at] for at in named])

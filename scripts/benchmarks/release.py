@@ -8,19 +8,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
+from itertools import count
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+METHODS = ("mst", "pil", "term-strength", "least-squares", "mrmr", "jmi", "cmim")
 
 
-def against_release(bench: Any) -> None:
-    """The work of warm, unicode, pairwise, greedy, genetic and rescore, warm; and tall and wide as processes."""
-    from benchmarks.nightly import days_of
-    from benchmarks.ranking import in_scripts
-    from benchmarks.scale import tall_table, wide_table
+def _trees(bench: Any) -> dict[str, dict[str, Any]]:
+    """For each tree, the arguments that make a subprocess use it."""
 
     def extract(folder: Path) -> None:
         folder.mkdir()
@@ -28,81 +27,85 @@ def against_release(bench: Any) -> None:
         subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
         compileall.compile_dir(folder, quiet=1)
 
-    trees = {"now": ROOT, "then": bench.made(f"release-{bench.release}", extract)}
-    inputs = [bench.copies(10), bench.split("newsgroups"), days_of(bench), tall_table(bench), wide_table(bench)]
-    inputs += [in_scripts(bench)[0][name] for name in ("greek", "han")]
-    rounds: dict[str, list[dict[str, Any]]] = {name: [] for name in trees}
-    for _ in range(bench.rounds):
-        for name, tree in trees.items():
-            command = [sys.executable, "-m", "benchmarks.release", bench.scratch(), *inputs]
-            environment = os.environ | {"PYTHONPATH": f"{tree}:{ROOT / 'scripts'}"}
-            rounds[name].append(json.loads(subprocess.check_output(command, env=environment, cwd=tree)))
-    for work in rounds["now"][0]:
-        now, then = (median(found[work][0] for found in rounds[name]) for name in trees)
-        same = {"True": "the same result", "False": "ANOTHER RESULT"}[
-            str(rounds["now"][0][work][1] == rounds["then"][0][work][1])
-        ]
-        print(f"{work:<16}{now:8.2f} s now {then:8.2f} s then {then / now:6.2f}x as fast, {same}")
+    trees = {"now": ROOT, bench.release: bench.made(f"release-{bench.release}", extract)}
+    return {
+        name: {"cwd": tree, "env": os.environ | {"PYTHONPATH": f"{tree}:{ROOT / 'scripts'}"}}
+        for name, tree in trees.items()
+    }
 
 
-def _measure(out: str, copies: str, train: str, days: str, tall: str, wide: str, greek: str, han: str) -> None:
+def against_release(bench: Any) -> None:
+    """The work of warm, unicode, pairwise, greedy, genetic and rescore, in two warm sessions that take turns."""
+    from benchmarks.harness import Timed
+    from benchmarks.nightly import days_of
+    from benchmarks.ranking import in_scripts
+
+    def ask(session: Any, work: str) -> Timed:
+        print(work, file=session.stdin, flush=True)
+        return Timed(*json.loads(session.stdout.readline()))
+
+    scripts = in_scripts(bench)[0]
+    inputs = [bench.copies(10), bench.split("newsgroups"), days_of(bench), scripts["greek"], scripts["han"]]
+    with ExitStack() as stack:
+        sessions = {}
+        for name, tree in _trees(bench).items():
+            command = [sys.executable, "-m", "benchmarks.release", bench.scratch(f"out-{name}"), *inputs]
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **tree)
+            sessions[name] = stack.enter_context(process)
+            for work in ("rescore", "rescore", "mrmr"):  # the first night counts every file
+                ask(process, work)
+        for work in ("warm", "greek", "han", "rescore", *METHODS, "genetic"):
+            found = bench.race({f"{work}, {name}": partial(ask, session, work) for name, session in sessions.items()})
+            now, then = (result for _, result in found.values())
+            print("  the same result" if now == then else "  ANOTHER RESULT")
+
+
+def tables_against_release(bench: Any) -> None:
+    """The work of tall and wide, as whole processes."""
+    from benchmarks.scale import tall_table, wide_table
+
+    flags = ["--table", "-m", "ig", "--master", "local[2]", "--conf", "spark.driver.memory=1g", "-o", bench.scratch()]
+    for path in (tall_table(bench), wide_table(bench)):
+        run = partial(subprocess.run, [sys.executable, "-m", "fsspark", "select", path, *flags], check=True)
+        bench.race(
+            {f"{path.stem}, {name}": partial(run, capture_output=True, **tree) for name, tree in _trees(bench).items()}
+        )
+
+
+def _serve(out: str, copies: str, train: str, days: str, greek: str, han: str) -> None:
+    """For each name of a work on the standard input, prints its seconds and its result."""
     import fsspark
     from fsspark.options import Options
     from fsspark.workflows import rescoring, selecting
 
-    found = {}
-
-    def record(name: str, work: Callable[[], Any]) -> None:
-        start = time.perf_counter()
-        chosen = work()
-        found[name] = (
-            time.perf_counter() - start,
-            [
-                chosen.features[:100],
-                [round(s, 8) for s in chosen.scores[:100]],
-                chosen.details.get("search", {}).get("value"),
-            ],
-        )
-
-    def process(path: str) -> Any:
-        words = [
-            sys.executable,
-            "-m",
-            "fsspark",
-            "select",
-            path,
-            "--table",
-            "-m",
-            "ig",
-            "-o",
-            out,
-            "--master",
-            "local[2]",
-        ]
-        subprocess.run([*words, "--conf", "spark.driver.memory=1g"], check=True, capture_output=True)
-        return fsspark.load(out).selection
-
-    record("tall", partial(process, tall))
-    record("wide", partial(process, wide))
     spark = fsspark.local_session(master="local[2]")
-    corpus, chi2 = fsspark.read(spark, train), Options(method="chi2")
-    fsspark.select(corpus, "mst", candidates=3000)
-    selecting.select(spark, [train], out, chi2)
-    for name, path in {"warm": copies, "greek": greek, "han": han}.items():
-        record(name, partial(lambda path: selecting.select(spark, [path], out, chi2).selection, path))
-    for method in ("mst", "pil", "term-strength", "least-squares", "mrmr", "jmi", "cmim"):
-        record(method, partial(fsspark.select, corpus, method, 1000))
-    record(
-        "genetic",
-        partial(fsspark.search, corpus, "genetic", candidates=2000, population=200, generations=20, patience=99),
-    )
-    inbox = shutil.copytree(days, f"{out}-inbox-{os.getpid()}", copy_function=os.link)
-    for day in range(3):  # the first night counts every file, and the last is timed
-        os.link(f"{days}/{day}.parquet", f"{inbox}/new-{day}.parquet")
-        record("rescore", lambda: rescoring.rescore(spark, [inbox], f"{out}/nightly", Options()).selection)
-    shutil.rmtree(inbox)
-    print(json.dumps(found))
+    corpus, inbox, nights = fsspark.read(spark, train), shutil.copytree(days, f"{out}/inbox"), count()
+
+    def rank(path: str) -> Any:
+        return selecting.select(spark, [path], f"{out}/ranked", Options(method="chi2")).selection
+
+    def rescore() -> Any:
+        night = next(nights)
+        os.link(f"{days}/{night}.parquet", f"{inbox}/new-{night}.parquet")
+        return rescoring.rescore(spark, [inbox], f"{out}/nightly", Options()).selection
+
+    works: dict[str, Callable[[], Any]] = {
+        **{name: partial(rank, path) for name, path in {"warm": copies, "greek": greek, "han": han}.items()},
+        **{method: partial(fsspark.select, corpus, method, 1000) for method in METHODS},
+        "rescore": rescore,
+        "genetic": partial(
+            fsspark.search, corpus, "genetic", candidates=2000, population=200, generations=20, patience=99
+        ),
+    }
+    for line in sys.stdin:
+        start = time.perf_counter()
+        chosen = works[line.strip()]()
+        seconds, fitness = time.perf_counter() - start, chosen.details.get("search", {}).get("value")
+        print(
+            json.dumps([seconds, [chosen.features[:100], [round(s, 8) for s in chosen.scores[:100]], fitness]]),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
-    _measure(*sys.argv[1:])
+    _serve(*sys.argv[1:])
