@@ -25,11 +25,12 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _not_a_number(_: str) -> None:
-    """NaN and Infinity, which some programs write for a missing value."""
+def _constant(word: str) -> str | None:
+    """Some programs write NaN for a missing value. Infinity is a number, as in the other formats."""
+    return None if word == "NaN" else word
 
 
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=_not_a_number, object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=_constant, object_pairs_hook=_object)
 Parsed = Iterator[tuple[int, Any, str]]
 """The line, the value and the text of each record."""
 

@@ -180,6 +180,15 @@ def write_workbook(path, **sheets):
     return path
 
 
+def test_infinity_is_a_number_in_every_format(tmp_path):
+    frame = pd.DataFrame({"x": [*range(12), np.inf, -np.inf, np.nan], "label": list("aaaaaabbbbbbbab")})
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    frame.to_parquet(tmp_path / "in.parquet")
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in frame.to_dict("records")))
+    found = [fsspark.select(read(path, table=True), "ig") for path in tmp_path.iterdir()]
+    assert [(selection.df, selection.bins[0].cuts) for selection in found] == [([14], (5.5,))] * 3
+
+
 def test_a_workbook_that_opens_with_notes(refused, tmp_path):
     path = write_workbook(tmp_path / "in.xlsx", notes=[("Exported", "May")], data=[("label", "text"), *EIGHT])
     assert "name that with --sheet" in refused("select", path)
