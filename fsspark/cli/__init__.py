@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import signal
 import sys
 import threading
@@ -23,7 +22,6 @@ class _Terminated(KeyboardInterrupt):
 
 def run(*command: str) -> None:
     """For a script. Success raises nothing, since some platforms take any SystemExit for a failure."""
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin in each forked worker
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
     if status := main([*command, *sys.argv[1:]]):

@@ -15,7 +15,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 PR_SET_PDEATHSIG = 1
@@ -71,7 +71,10 @@ def _begin(task: Callable[[int], Any], driver: int) -> None:
 
 def _one_thread_each() -> None:
     """The workers already fill the cores; and OpenMP would wait for threads that a fork has left behind."""
-    threadpool_limits(1)
+    pools = ThreadpoolController()
+    pools.limit(limits=1)
+    for library in pools.select(internal_api="openblas").info():  # a new limit starts its threads, which then spin
+        getattr(ctypes.CDLL(library["filepath"]), "blas_thread_shutdown_", int)()
     os.environ["OMP_NUM_THREADS"] = "1"  # for a library that the worker has yet to load
 
 

@@ -57,7 +57,7 @@ def relieff(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
     space = Space.shortlisted(features, True, data.options.candidates)
     encoder = space.encoder.for_models()
-    blocks = rows_of(data.corpus, replace(space, encoder=encoder), constant(0), keyed=True).keep()
+    blocks = rows_of(data.corpus, replace(space, encoder=encoder), constant(0), keyed=False).keep()
     size = check_size(data, blocks, 8 * len(space))
     rows = Rows.stack(blocks.collect_large(size))
     values = (rows.values.toarray() if issparse(rows.values) else rows.values)[owners(rows.labels.indptr)] * 1.0

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
@@ -16,6 +16,7 @@ from fsspark.readers.layout import Layout
 from fsspark.readers.records import BATCH_BYTES, Piece, ReadLog, Records
 
 T = TypeVar("T")
+BRIEF_TABLE_BYTES = 4 << 20
 
 
 class Source(Protocol):
@@ -68,7 +69,8 @@ class MemorySource:
                 Records(batch, name, ReadLog(columns=set(names), categorical=set(categorical))) for batch in batches
             )
 
-        return self.engine.spread(parts).flat_map(work)
+        brief = reader.options.table and size < BRIEF_TABLE_BYTES
+        return replace(self.engine.spread(parts), brief=brief).flat_map(work)
 
 
 @dataclass(frozen=True)

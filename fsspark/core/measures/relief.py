@@ -24,7 +24,7 @@ class Relief:
 
     @classmethod
     def of(cls, values: FloatArray, numeric: Array, classes: Array, neighbours: int) -> "Relief":
-        order = np.argsort(classes, kind="stable")
+        order = np.lexsort([*values.T, classes])  # so ties among neighbours do not depend on the order of the input
         numbers = values[order][:, numeric]
         numbers[:, np.isnan(numbers).all(axis=0)] = 0
         numbers = np.where(np.isnan(numbers), np.nanmedian(numbers, axis=0), numbers)
