@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -120,7 +120,9 @@ def mixed(keys: Array) -> Array:
 
 def hashes(strings: pa.Array) -> Array:
     """A 32-bit hash of each string, which is the same in every process."""
-    return np.fromiter(map(zlib.crc32, strings.fill_null("").view(pa.binary()).to_pylist()), np.uint64, len(strings))
+    data, step = strings.fill_null("").view(pa.binary()), 1 << 14
+    each = chain.from_iterable(data[at : at + step].to_pylist() for at in range(0, len(data), step))
+    return np.fromiter(map(zlib.crc32, each), np.uint64, len(data))
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, Array]:

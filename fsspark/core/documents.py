@@ -41,10 +41,10 @@ def bag_of(content: pa.Array, tokeniser: Tokeniser) -> Bag:
     return Bag(indices.cast(pa.string()), values)
 
 
-def small_spans(content: pa.Array | pa.Table) -> Iterator[slice]:
+def small_spans(content: pa.Array | pa.Table, most_bytes: int | None = None) -> Iterator[slice]:
     """Slices of a batch that are each quick and small to tokenise."""
     if kind_of(content) == "text":
-        return spans(pc.binary_length(content).fill_null(0).to_numpy(), TOKENISED_AT_ONCE)
+        return spans(pc.binary_length(content).fill_null(0).to_numpy(), most_bytes or TOKENISED_AT_ONCE)
     return iter([slice(0, len(content))])
 
 

@@ -36,6 +36,8 @@ from fsspark.errors import InputError
 EVERY = ""
 """The term that every document holds. Its row gives N and the size of each category."""
 MOST_CATEGORIES = 50_000
+CUT_AT_ONCE = 1 << 20
+"""Bytes. A Cutter is asked after each such slice whether it is full, so it never goes far over."""
 LABELLED, UNLABELLED, FIRST_CATEGORY = range(3)
 
 SCHEMA = pa.schema(
@@ -227,12 +229,12 @@ def tallies(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tall
     def streams(batch: Documents) -> bool:
         return tokeniser.by_chunks and kind_of(batch.content) == "text" and suits_kernel(batch.content)
 
-    def small(some: Iterable[Documents]) -> Iterator[Documents]:
-        return (batch[rows] for batch in some for rows in small_spans(batch.content))
+    def small(some: Iterable[Documents], most_bytes: int | None = None) -> Iterator[Documents]:
+        return (batch[rows] for batch in some for rows in small_spans(batch.content, most_bytes))
 
     for streamed, alike in groupby(batches, streams):
         if streamed:
-            yield from _streamed(small(alike), tokeniser)
+            yield from _streamed(small(alike, CUT_AT_ONCE), tokeniser)
         else:
             yield from (Tally.of(batch, tokeniser) for batch in small(coalesced(alike, TOKENISED_AT_ONCE // 2)))
 

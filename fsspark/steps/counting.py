@@ -24,8 +24,8 @@ from fsspark.steps.corpus import Corpus
 from fsspark.steps.parquet import read_tables, write_tables
 from fsspark.versioned import load_json, save_json
 
-MAP_BYTES = 32 << 20
-"""A task hands on its tally once that is this large."""
+MAP_BYTES = 16 << 20
+"""A task hands on its tally once that is this large. Summing tallies takes up to ten times their size."""
 SMALL_BATCH = 1 << 18
 SHARD_CELLS = 1_500_000
 WORTH_SHARDING = 20_000
