@@ -67,9 +67,15 @@ def command(*arguments: Any) -> None:
     )
 
 
+def _kind(process: psutil.Process) -> str:
+    if not process.name().startswith("python"):
+        return "jvm"
+    return "Spark worker" if "pyspark.daemon" in process.cmdline() else "python"
+
+
 @contextmanager
 def watching_memory(peaks: dict[str, int]) -> Iterator[None]:
-    """The largest resident size of any one Python process and of any JVM below this one, and of all together."""
+    """The largest resident size of any one process of each kind below this one, and of all together."""
     stop, me = threading.Event(), psutil.Process()
 
     def watch() -> None:
@@ -77,7 +83,7 @@ def watching_memory(peaks: dict[str, int]) -> Iterator[None]:
             total = 0
             for process in me.children(recursive=True):
                 with suppress(psutil.Error):
-                    kind = "python" if process.name().startswith("python") else "jvm"
+                    kind = _kind(process)
                     peaks[kind] = max(peaks.get(kind, 0), size := process.memory_info().rss >> 20)
                     total += size
             peaks["all"] = max(peaks.get("all", 0), total)
