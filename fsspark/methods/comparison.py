@@ -87,13 +87,10 @@ def methods_of(options: Options) -> list[str]:
 def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     """Identifiers are kept from the models, which would get a column for each row; a leak from the recommendation."""
     options, metric = data.options, metric_of(data)
-    count = _features(data).count
-    ban: dict[str, list[str]] = {"identifier": [], "leak": []}
-    for name, finding in data.findings.items():
-        if finding.screen in ban and not finding.binding and name not in _features(data).included:
-            ban[finding.screen].append(name)
-    identifiers = ban["identifier"] if len(ban["identifier"]) < count else []
-    leaks = ban["leak"] if len(ban["leak"]) + len(identifiers) < count else []
+    identifiers = data.leave_out("identifier")
+    count, included = _features(data).count, _features(data).included
+    leaks = [name for name, finding in data.findings.items() if finding.screen == "leak" and name not in included]
+    leaks = leaks if len(leaks) < count else []
     test = test and replace(test, target=data.corpus.target)
     counts = FoldCounts.of(test or data.corpus)
     if test is not None:
@@ -104,15 +101,16 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
         names, 1, len(totals.sizes), totals.sizes.total() > totals.labelled, False, metric not in REGRESSION_MEASURES
     )
 
-    def curves(banned: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
+    def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
+        banned = identifiers + without
         whole = Dataset(replace(options, ban=(*options.ban, *banned)), data.corpus) if banned else data
         splits = [(whole, test)] if test is not None else _folds(whole, counts)
         return whole, *_curves(
-            splits, count - len(banned), len(_features(data).included), validation, totals.categories, metric, options
+            splits, count - len(without), len(included), validation, totals.categories, metric, options
         )
 
-    with_leak = curves(identifiers)[1] if leaks else []
-    whole, points, by_class = curves(identifiers + leaks)
+    with_leak = curves([])[1] if leaks else []
+    whole, points, by_class = curves(leaks)
     at, advice = _recommend(points, metric, options.tolerance)
     with journal.repeating():
         advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}

@@ -101,6 +101,15 @@ class Dataset:
         """What the screens found in a table."""
         return {} if isinstance(self.counted, Counts) else screen(self.corpus, self.counted, *self._steered)
 
+    def leave_out(self, kind: str) -> list[str]:
+        """Keeps what one screen found from every method, unless no column would be left. Call it before `features`."""
+        out = {name for name, finding in self.findings.items() if finding.binding}
+        names = [name for name, finding in self.findings.items() if finding.screen == kind and name not in out]
+        if isinstance(self.counted, Counts) or len(out) + len(names) == len(self.counted.summaries):
+            return []
+        self.findings.update({name: self.findings[name]._replace(binding=True) for name in names})
+        return names
+
     def features(self, labels: bool, binning: str = "mdl") -> Features:
         """The features as a method sees them: by whether it needs labels, and by how it prefers a table binned."""
         counted = self.counted

@@ -131,6 +131,21 @@ def test_a_leak_is_shown_and_not_recommended(cli):
     ) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("columns", "flags", "banned"),
+    [(["id", "x"], [], ["id"]), (["id", "x"], ["--include", "id"], []), (["id"], [], [])],
+)
+def test_evaluate_leaves_an_identifier_out_and_says_so(cli, tmp_path, columns, flags, banned):
+    rows = np.arange(300)
+    frame = pd.DataFrame({"id": [f"c{at}" for at in rows], "x": rows % 6 // 4, "label": rows % 2})
+    frame[[*columns, "label"]].to_csv(tmp_path / "in.csv", index=False)
+    done = cli("evaluate", tmp_path / "in.csv", "--table", "-m", "ig", "-k", 1, "--folds", 2, *flags)
+    advice = done.manifest["evaluation"]["recommendation"]
+    assert (advice["ban"], advice["features"]) == (banned, ["x" if banned else "id"])
+    assert ("Left out 'id'" in done.err) == bool(banned)
+    assert ("Leave it out" in done.err) == (columns == ["id"])
+
+
 def test_a_search_that_shows_nothing_says_so(cli, tmp_path):
     numbers(300, 30).assign(label=np.arange(300) % 2).to_csv(tmp_path / "in.csv", index=False)
     done = cli("search", tmp_path / "in.csv", "--table", "--strategy", "greedy", "--holdout", 0.3)
