@@ -52,8 +52,11 @@ def write_day(folder, day):
     write_csv(folder / f"{day}.csv", [(labels[0], text) for labels, text in random_corpus(day, documents=12)])
 
 
-@pytest.mark.parametrize("engine", [["--engine", "embedded"], ["--master", "local[1]"]], ids=["embedded", "spark"])
-def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine):
+@pytest.mark.parametrize(
+    ("engine", "stride"), [(["--engine", "embedded"], 1), (["--master", "local[1]"], 4)], ids=["embedded", "spark"]
+)
+def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine, stride):
+    """The driver publishes by the same code on each engine. Spark needs a new JVM for each kill, so it gets fewer."""
     inbox, out = tmp_path / "in", tmp_path / "out"
 
     def night(day, last):
@@ -65,9 +68,9 @@ def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine):
     for day in (0, 1):
         write_day(inbox, day)
         cli("rescore", inbox, "--keep", 1)
-    for step in count(1):
+    for day, step in enumerate(count(stride, stride)):
         before = rows_of(f"{fsspark.load(out).path}/scores.parquet")
-        if (status := night(step - 1, step).returncode) != -signal.SIGKILL:
+        if (status := night(day, step).returncode) != -signal.SIGKILL:
             break
         after = rows_of(cli("select", inbox, out=tmp_path / "full").folder / "scores.parquet")
         survivor = fsspark.load(out)
