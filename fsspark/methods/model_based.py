@@ -120,7 +120,7 @@ def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
 def boruta(data: Dataset, features: Features, cut: Cut) -> Ranked:
     """Keeps the confirmed and then the tentative features. A feature's score is its mean importance."""
-    from fsspark.core.measures.importance import CONFIRMED, REJECTED, TENTATIVE, against_shadows, verdicts
+    from fsspark.core.measures.importance import CONFIRMED, REJECTED, TENTATIVE, against_shadows, decidable, verdicts
 
     space, measure, rows = _prepared(data, features, "forest")
     shared, seed = data.engine.share((measure, rows)), data.options.seed
@@ -136,7 +136,7 @@ def boruta(data: Dataset, features: Features, cut: Cut) -> Ranked:
                 hits[left], total[left], fits[left] = hits[left] + beats, total[left] + weights, fits[left] + 1
             verdict = np.where(verdict == TENTATIVE, verdicts(hits, done + ROUNDS_AT_ONCE), verdict)
             journal.advance(done + ROUNDS_AT_ONCE, BORUTA_ROUNDS, f"{(verdict == TENTATIVE).sum():,} undecided")
-            if TENTATIVE not in verdict:
+            if TENTATIVE not in verdict[decidable(hits, done + ROUNDS_AT_ONCE, BORUTA_ROUNDS)]:
                 break
     scores = total / fits
     order = top_positions(scores)

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, r2_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import fsspark
+from fsspark.core.measures.importance import decidable
 from fsspark.methods.stability import nogueira
 from tests.support import CASES, corpus_in_files, random_corpus, read, rows_of, write_csv
 
@@ -56,6 +57,11 @@ def test_permutation_agrees_with_scikit_learns():
     expected = permutation_importance(model, fresh, fresh @ [3, 1, 0], random_state=0).importances_mean
     found = fsspark.select(table(x, x @ [3, 1, 0]), "permutation", model=LinearRegression())
     assert found.scores == pytest.approx(expected, rel=0.1, abs=1e-9)
+
+
+def test_boruta_goes_on_only_while_a_verdict_could_change():
+    """With 20 features the level is 0.0025. In 100 tosses, 65 heads or more have p = 0.0018, and 64 or more 0.0033."""
+    assert decidable(np.array([35, 36, 44, 45] * 5), 80, 100).tolist() == [True, False, False, True] * 5
 
 
 @pytest.mark.parametrize("method", ["permutation", "rfe", "boruta"])

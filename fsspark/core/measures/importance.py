@@ -77,3 +77,9 @@ def verdicts(hits: Array, rounds: int) -> Array:
         [CONFIRMED, REJECTED],
         TENTATIVE,
     )
+
+
+def decidable(hits: Array, rounds: int, last: int) -> Array:
+    """Which features would have a verdict by the last round, if they won every round that is left or lost every one."""
+    found: Array = (verdicts(hits + last - rounds, last) == CONFIRMED) | (verdicts(hits, last) == REJECTED)
+    return found
