@@ -66,8 +66,11 @@ class Cluster:
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     started = Cluster(tmp_path_factory.mktemp("cluster"))
+    daemons = [psutil.Process(int(path.read_text())) for path in started.folder.glob("*.pid")]
     yield started
-    finish(script("cluster", "stop", **started.settings))
+    finish(script("cluster", "stop", COLUMNS=40, **started.settings))  # `ps` cuts its lines to the terminal's width
+    alive = [daemon for daemon in psutil.wait_procs(daemons, 30)[1] if daemon.status() != psutil.STATUS_ZOMBIE]
+    assert (len(daemons), alive) == (3, [])
 
 
 @pytest.fixture(scope="module")
