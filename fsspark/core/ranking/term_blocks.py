@@ -40,7 +40,7 @@ class TermBlock:
     """Terms in name order, few enough that terms x categories fits in the cache."""
 
     def __init__(self, tally: Tally, totals: Totals) -> None:
-        self.tally = tally
+        self.tally, self.totals = tally, totals
         self.n, self.sizes = totals.labelled, totals.size_array
         self.df = tally.df(labelled_only=True)
         self.a = tally.cells()
@@ -62,6 +62,15 @@ class TermBlock:
         return np.stack([present, self.sizes - present], axis=1)
 
     def scores(self, columns: Sequence[str], labelled_only: bool) -> pa.Table:
+        """Most terms occur in one category. Those with the same category and df score alike, so one stands for all."""
+        lone, kinds = np.diff(self.a.indptr) == 1, -1 - np.arange(len(self.df))
+        kinds[lone] = self.df[lone] * len(self.sizes) + self.a.indices[self.a.indptr[:-1][lone]]
+        _, firsts, which = np.unique(kinds, return_index=True, return_inverse=True)
+        values = TermBlock(self.tally.take(firsts), self.totals)._values(columns)
+        arrays = [self.tally.features, self.tally.df(labelled_only), *(values[name][which] for name in columns)]
+        return pa.table(arrays, schema=score_schema(columns))
+
+    def _values(self, columns: Sequence[str]) -> dict[str, FloatArray]:
         values = {
             name: TABLE_SCORES[name](self.tables, int(self.sizes.sum())) for name in TABLE_SCORES if name in columns
         }
@@ -73,8 +82,7 @@ class TermBlock:
             if any(f"{score}_{name}" in columns for name in COMBINERS):
                 cells, priors = self.cell_scores(score), self.sizes / self.sizes.sum()
                 values |= {f"{score}_{name}": combiner(cells, priors) for name, combiner in COMBINERS.items()}
-        arrays = [self.tally.features, self.tally.df(labelled_only), *(values[name] for name in columns)]
-        return pa.table(arrays, schema=score_schema(columns))
+        return values
 
     def cells(self) -> pa.Table:
         names = [self.tally.features.take(self.rows), pa.array(self.tally.categories).take(self.a.indices)]
