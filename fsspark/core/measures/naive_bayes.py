@@ -169,36 +169,42 @@ class _Population:
         self._values, self._by_row = tested.values.astype(np.float32), tested.values.tocsr()
         terms = tested.values.shape[1] // model.folds
         self._usual = 2 * np.bincount(np.concatenate(subsets), minlength=terms) > len(subsets)
-        self._logs = np.log(model.counts(np.arange(terms)) + 1)
-        self._table = np.append(self._logs[..., :-1], np.ones((terms, model.folds, 1)), axis=2).astype(np.float32)
-        self._base = self._sums(np.flatnonzero(self._usual), 1)
-        self._priors = model.priors.T.astype(np.float32).take(self._folds, axis=1)
+        self._counts = np.ascontiguousarray(model.counts(np.arange(terms))[..., :-1])
+        self._logs = np.log(self._counts + 1)
+        self._table = np.append(self._logs, np.ones((terms, model.folds, 1)), axis=2).astype(np.float32)
+        self._in_fold = (self._folds == np.arange(model.folds)[:, None]).astype(np.float32)
+        self._priors = np.pad(model.priors.T, ((0, 1), (0, 0))).astype(np.float32).take(self._folds, axis=1)
+        self._base = np.add(self._priors, self._sums(np.flatnonzero(self._usual), 1), order="C")
         largest = np.log(model.totals(np.arange(terms)).max() + terms)
         words, lengths = np.asarray(self._by_row.sum(axis=1)).ravel(), np.diff(self._by_row.indptr)
         self._doubt = (2.0**-21 * (lengths + 8) * (words + 1) * largest).astype(np.float32)  # bounds the rounding
 
     def _sums(self, columns: Array, signs: Any) -> Array:
-        """Σ count x log(1 + the class's count), for each class, and then Σ count."""
+        """Σ count x log(1 + the class's count), for each class, and then Σ count; shape (classes + 1, rows)."""
         weights = self._table[columns] * np.reshape(signs, (-1, 1, 1)).astype(np.float32)
-        return self._values[:, self._model.spread(columns)] @ weights.reshape(-1, weights.shape[2])
+        return (self._values[:, self._model.spread(columns)] @ weights.reshape(-1, weights.shape[2])).T
 
     def predict(self, subset: Array) -> Array:
         model, held = self._model, np.zeros(len(self._usual), bool)
         held[subset] = True
         changed = np.flatnonzero(held != self._usual)
-        sums = (
-            self._sums(subset, 1)
-            if len(subset) < len(changed)
-            else self._base + self._sums(changed, 2 * held[changed] - 1)
-        )
-        totals = model.totals(subset)
-        log_totals = np.log(totals[:, : model.classes] + totals[:, -1:])
-        sums = np.ascontiguousarray(sums.T)
-        evidence = sums[:-1] - sums[-1] * log_totals.T.astype(np.float32).take(self._folds, axis=1) + self._priors
+        if len(subset) < len(changed):
+            sums = np.add(self._priors, self._sums(subset, 1), order="C")
+        else:
+            sums = np.add(self._base, self._sums(changed, 2 * held[changed] - 1), order="C")
+        log_totals = np.log(np.tensordot(held * 1.0, self._counts, 1) + len(subset))
+        evidence = sums[:-1]
+        evidence -= log_totals.T.astype(np.float32) @ (self._in_fold * sums[-1])
         near = (evidence >= evidence.max(axis=0) - self._doubt).view(np.uint8)
         predicted = (near * np.arange(model.classes, dtype=np.uint16)[:, None]).max(axis=0).astype(np.intp)
-        close = np.flatnonzero(near.sum(axis=0, dtype=np.uint16) != 1)
-        weights = (self._logs[..., :-1] - log_totals) * held[:, None, None]
-        exact = self._by_row[close] @ weights.reshape(-1, model.classes) + model.priors[self._folds[close]]
-        predicted[close] = exact.argmax(axis=1)
+        if len(close := np.flatnonzero(near.sum(axis=0, dtype=np.uint16) != 1)):
+            predicted[close] = self._exactly(close, held, log_totals)
         return predicted
+
+    def _exactly(self, rows: Array, held: Array, log_totals: FloatArray) -> Array:
+        part = self._by_row[rows]
+        used, places = np.unique(part.indices, return_inverse=True)
+        terms, folds = np.divmod(used, self._model.folds)
+        weights = (self._logs[terms, folds] - log_totals[folds]) * held[terms, None]
+        evidence = csr_matrix((part.data, places, part.indptr), (len(rows), len(used))) @ weights
+        return (evidence + self._model.priors[self._folds[rows]]).argmax(axis=1)
