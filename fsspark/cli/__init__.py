@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 
 from fsspark import journal
 from fsspark.cli.arguments import COMMANDS, Request, parse
+from fsspark.cli.startup import start_arrow_without_pandas
 from fsspark.cli.terminal import Terminal
 from fsspark.errors import InputError
 
@@ -24,15 +25,17 @@ def run(*command: str) -> None:
     """For a script. Success raises nothing, since some platforms take any SystemExit for a failure."""
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
-    if status := main([*command, *sys.argv[1:]]):
+    if status := main([*command, *sys.argv[1:]], whole_process=True):
         sys.exit(status)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, whole_process: bool = False) -> int:
     terminal, verbose = Terminal(), False
     try:
         request = parse(sys.argv[1:] if arguments is None else arguments)
         terminal, verbose = Terminal(request.options.quiet), request.options.verbose
+        if whole_process:
+            start_arrow_without_pandas()
         with journal.recording(terminal):
             return _execute(request, terminal)
     except InputError as error:

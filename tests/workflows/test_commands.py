@@ -189,6 +189,16 @@ print(run.selection.vectorise(["goal"]).nnz, "pyspark" in sys.modules)
     assert ("--min-df" in out, out.splitlines()[-1]) == (True, "1 False")
 
 
+def test_a_command_does_not_import_pandas_but_can(eight, tmp_path):
+    code = """
+import sys, pyarrow, fsspark.cli
+fsspark.cli.run()
+print("pandas" in sys.modules, pyarrow.table({"a": [1, 2]}).to_pandas()["a"].sum())
+"""
+    words = [sys.executable, "-c", code, "select", eight, "-o", tmp_path / "out"]
+    assert subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()[-1] == "False 3"
+
+
 def test_the_callers_session_is_left_alone(spark, eight, tmp_path):
     before = spark.sql("SET").collect()
     assert main(["select", str(eight), "-o", str(tmp_path / "out"), "--quiet"]) == 0
