@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #if defined(__SSE2__) && !defined(FSSPARK_SCALAR)
 #include <emmintrin.h>
@@ -20,11 +21,12 @@
 #endif
 
 enum { OTHER, SEPARATOR, UNSPACED }; /* the kinds of characters, as in chunks.py */
-enum { BLOCK = 64, PADDING = 2 * BLOCK, AHEAD = 16 };
+enum { BLOCK = 64, PADDING = 2 * BLOCK, AT_ONCE = 128, HUGE_PAGE = 2 << 20 };
 
 /* A chunk of up to 16 bytes is its own key. A longer one has its keyed hash, and then its length under a zero byte,
  * with which no short one starts. */
 typedef struct { uint64_t low, high; } Key;
+typedef struct { const uint8_t *start; size_t length; } Span;
 typedef struct { Key key; const uint8_t *start; size_t length; uint64_t hash; } Chunk;
 typedef struct { Key key; uint32_t number, row; } Slot; /* 1 + a chunk's number, or 0; and the last text to hold it */
 typedef struct { uint8_t *bytes; size_t size, capacity; } Buffer;
@@ -36,9 +38,10 @@ typedef struct {
     size_t mask, count;
     Buffer text, starts;    /* of the distinct chunks */
     Buffer ids, rows, copy; /* of one batch */
-    Chunk waiting[AHEAD]; /* chunks whose slots are being fetched from memory */
-    size_t begun, finished, given; /* `given` counts the numbers of earlier batches */
-    uint32_t row;                  /* from 1 */
+    Span waiting[AT_ONCE];  /* chunks that are yet to be numbered */
+    size_t many_waiting;
+    size_t given;           /* how many numbers earlier batches had */
+    uint32_t row;           /* from 1 */
     int repeats, failed;
 } Counter;
 
@@ -89,9 +92,13 @@ static Key long_key(const Counter *counter, const uint8_t *start, size_t length)
 }
 
 static void grow(Counter *counter) {
-    size_t mask = 2 * counter->mask + 1;
-    Slot *slots = malloc((mask + 1) * sizeof *slots);
-    if (!slots) { counter->failed = 1; return; }
+    size_t mask = 2 * counter->mask + 1, size = (mask + 1) * sizeof(Slot);
+    void *memory;
+    if (posix_memalign(&memory, size < HUGE_PAGE ? 64 : HUGE_PAGE, size)) { counter->failed = 1; return; }
+#ifdef MADV_HUGEPAGE
+    if (size >= HUGE_PAGE) madvise(memory, size, MADV_HUGEPAGE); /* random lookups then miss fewer page tables */
+#endif
+    Slot *slots = memory;
     for (size_t at = 0; at <= mask; at++) slots[at].number = 0; /* with calloc, each page would fault twice */
     for (const Slot *old = counter->slots; old <= counter->slots + counter->mask; old++) {
         if (!old->number) continue;
@@ -123,24 +130,35 @@ static inline Slot *slot_of(Counter *counter, const Chunk *chunk) {
     return &counter->slots[at];
 }
 
-static inline void finish_one(Counter *counter) {
-    const Chunk *chunk = &counter->waiting[counter->finished++ % AHEAD];
-    Slot *slot = counter->failed ? NULL : slot_of(counter, chunk);
-    int32_t *id = slot ? extend(&counter->ids, sizeof *id) : NULL;
-    if (!id) { counter->failed = 1; return; }
-    *id = (int32_t)slot->number - 1;
-    counter->ids.size -= sizeof *id * (!counter->repeats & (slot->row == counter->row));
-    slot->row = counter->row;
-    if (2 * counter->count > counter->mask) grow(counter);
+/* Numbers the chunks that are waiting. All their slots are asked for first, so that they come from memory together. */
+static void finish(Counter *counter) {
+    Chunk chunks[AT_ONCE];
+    size_t many = counter->many_waiting, kept = 0;
+    uint32_t row = counter->row, repeats = counter->repeats;
+    int32_t *ids = counter->failed ? NULL : extend(&counter->ids, sizeof(int32_t[AT_ONCE]));
+    counter->many_waiting = 0;
+    if (ids && 2 * (counter->count + many) > counter->mask) grow(counter);
+    if (!ids || counter->failed) { counter->failed = 1; return; }
+    for (size_t at = 0; at < many; at++) {
+        Span span = counter->waiting[at];
+        Key key = span.length <= 16 ? first_bytes(span.start, span.length) : long_key(counter, span.start, span.length);
+        chunks[at] = (Chunk){key, span.start, span.length, hash_of(counter, key)};
+        __builtin_prefetch(&counter->slots[chunks[at].hash & counter->mask]);
+        __builtin_prefetch(&counter->slots[chunks[at].hash & counter->mask] + 1); /* a slot may lie across two cache lines */
+    }
+    for (size_t at = 0; at < many; at++) {
+        Slot *slot = slot_of(counter, &chunks[at]);
+        if (!slot) return;
+        ids[kept] = (int32_t)slot->number - 1;
+        kept += repeats | (slot->row != row);
+        slot->row = row;
+    }
+    counter->ids.size -= sizeof *ids * (AT_ONCE - kept);
 }
 
 static inline void add(Counter *counter, const uint8_t *start, size_t length) {
-    if (counter->begun - counter->finished == AHEAD) finish_one(counter);
-    Key key = length <= 16 ? first_bytes(start, length) : long_key(counter, start, length);
-    uint64_t hash = hash_of(counter, key);
-    __builtin_prefetch(&counter->slots[hash & counter->mask]);
-    __builtin_prefetch(&counter->slots[hash & counter->mask] + 1); /* a slot may lie across two cache lines */
-    counter->waiting[counter->begun++ % AHEAD] = (Chunk){key, start, length, hash};
+    counter->waiting[counter->many_waiting++] = (Span){start, length};
+    if (counter->many_waiting == AT_ONCE) finish(counter);
 }
 
 /* The kind of the three-byte character that starts here. Any other character is of the kind OTHER. */
@@ -219,7 +237,7 @@ static void cut(Counter *counter, uint8_t *text, size_t size) {
         if (starts) start = text + at + __builtin_ctzll(starts);
         open = inside >> 63;
     }
-    while (counter->finished < counter->begun) finish_one(counter);
+    finish(counter);
 }
 
 static void cut_all(Counter *counter, const uint8_t *data, const int32_t *offsets, size_t texts) {
