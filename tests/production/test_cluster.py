@@ -129,7 +129,9 @@ def test_every_job_equals_the_embedded_engine(cluster, bare_python, cli, data, t
         cli("select", paths["test"], "-k", 50, out=paths["fitted"])
     by_zip = {} if words[0] == "select" else {"shipping": (), "PYSPARK_PYTHON": bare_python}
     manifest = json.loads(finish(cluster.submit(*words, "-o", tmp_path / "cluster", **by_zip)))
-    assert (manifest["spark"]["master"], manifest["spark"]["executors"]) == (cluster.url, 2)
+    assert manifest["spark"]["master"] == cluster.url
+    # The demo's corpus is one task, so chance decides whether the second executor gets any work.
+    assert manifest["spark"]["executors"] in ((1, 2) if words[0] == "demo" else (2,))
     assert manifest["kernel"] == {"select": "compiled", "transform": None}.get(words[0], "plain")
     assert_as_local(manifest, cli(*words))
 
