@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +39,9 @@ def divide_or_zero(top: Any, bottom: Any) -> FloatArray:
 
 
 def offsets_of(lengths: Any) -> IntArray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def owners(offsets: Array) -> IntArray:
@@ -51,6 +53,35 @@ def ranges(starts: Array, lengths: Array) -> IntArray:
     """The ranges [start, start + length), joined."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+class Extents(NamedTuple):
+    """Stretches of an array that do not overlap, each from a start to just before a stop."""
+
+    starts: IntArray
+    stops: IntArray
+
+    @classmethod
+    def whole(cls, length: int) -> "Extents":
+        return cls(np.array([0]), np.array([length]))
+
+    @property
+    def lengths(self) -> IntArray:
+        return self.stops - self.starts
+
+    def where(self, wanted: Array | slice) -> "Extents":
+        return Extents(self.starts[wanted], self.stops[wanted])
+
+    def among(self, positions: Array) -> "Extents":
+        """The stretches of these sorted positions that fall inside each."""
+        return Extents(positions.searchsorted(self.starts), positions.searchsorted(self.stops))
+
+    def slices(self) -> list[slice]:
+        return list(map(slice, self.starts.tolist(), self.stops.tolist()))
+
+    def sums(self, integers: Array) -> IntArray:
+        running = offsets_of(integers)
+        return running[self.stops] - running[self.starts]
 
 
 def spans(sizes: Array, limit: float) -> Iterator[slice]:
@@ -93,9 +124,11 @@ def flags(booleans: pa.Array) -> Array:
     return booleans.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def run_starts(changes: Array) -> IntArray:
-    """Where each run of equal values starts, given whether each value after the first differs from the one before."""
-    return np.concatenate([[True], changes]).nonzero()[0]
+def run_starts(changes: Array, offsets: IntArray) -> IntArray:
+    """Where each run of equal values starts in a ragged array, given whether each value differs from the next."""
+    starts = np.concatenate([[True], changes])
+    starts[offsets[:-1]] = True
+    return starts.nonzero()[0]
 
 
 def to_ipc(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:

@@ -112,7 +112,8 @@ class FoldCounts:
         if len(after) < count + (holdout > 0):
             raise _too_few("distinct times", count, holdout)
         return Periods(
-            replace(coding, cuts=between(seen.values, seen.highs, after)), tuple(period[[*after, -1]].tolist())
+            replace(coding, cuts=between(seen.highs[after], seen.values[after + 1])),
+            tuple(period[[*after, -1]].tolist()),
         )
 
 

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark import journal
-from fsspark.core.arrays import gathered
 from fsspark.core.documents import Documents, coalesced
 from fsspark.core.table.coding import Coding
 from fsspark.core.table.column_types import ColumnRules, column_types, mixed_columns, odd_word
 from fsspark.core.table.numbers import FEW_VALUES
-from fsspark.core.table.profiles import ColumnProfile, profile, summarised
-from fsspark.core.table.value_counts import ValueCounts, add_counts, count_block
+from fsspark.core.table.profiles import Profile, profiles
+from fsspark.core.table.value_counts import ValueCounts, add_counts, column_blocks, count_rows
 from fsspark.core.tally import Totals, too_many_categories
 from fsspark.core.words import lookalikes
 from fsspark.engines.base import Blocks
@@ -29,7 +28,7 @@ CHUNK_BYTES = 64 << 20
 """Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
 HELD_BYTES = 96 << 20
 WORTH_ADDING = 1 << 19
-"""Entries of one column. Fewer distinct numbers than this travel as they are."""
+"""Entries of one block. Fewer distinct numbers than this travel as they are."""
 WORTH_SHARDING = 50_000
 Parts = list[tuple[int, list[ValueCounts]]]
 
@@ -60,38 +59,36 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
     if not look.log.headers and (alike := lookalikes(coding.name for coding in types)):
         raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
     held = len(types) * min(totals.documents, 2 * WORTH_ADDING) * 16
-    shards = (
-        min(engine.whole_waves(held / HELD_BYTES), len(types)) if len(types) * totals.documents > WORTH_SHARDING else 1
-    )
-    shared = engine.share((types, totals, mixed_columns(look.columns) - categorical))
+    blocks = column_blocks(types, look.rows)
+    shards = min(engine.whole_waves(held / HELD_BYTES), len(blocks)) if len(types) * look.rows > WORTH_SHARDING else 1
+    shared = engine.share((blocks, totals, mixed_columns(look.columns) - categorical))
 
     def count(batches: Iterator[Documents]) -> Iterator[tuple[int, Parts]]:
         return _counted(batches, shared.value[0], shared.value[1].categories, shards)
 
-    def finish(blocks: Iterator[Parts]) -> Iterator[tuple[list[dict[str, Coding]], list[dict[str, Any]]]]:
-        types, totals, mixed = shared.value
-        profiles = (_profile(types[at], seen, totals, rules, mixed) for at, seen in _sums(blocks))
-        for some in gathered(profiles, lambda column: 200 + len(column.codings["mdl"].cells.values), 1 << 19):
-            yield summarised(some, totals.size_array if has_classes(totals) else None)
+    def finish(parts: Iterator[Parts]) -> Iterator[list[Profile]]:
+        blocks, totals, mixed = shared.value
+        return (_profiles(blocks[at], seen, totals, rules, mixed) for at, seen in _sums(parts))
 
     with journal.stage("Scoring columns"):
         done = corpus.scan(count).shuffle(shards).map_partitions(finish).keep()
-        summaries = sorted(done.flat_map(lambda block: block[1]).collect(), key=lambda summary: summary["feature"])
-    return ColumnCounts(done.flat_map(lambda block: block[0]), {s["feature"]: s for s in summaries}, totals, look.log)
+        found = done.flat_map(lambda block: (summary for _, summary in block)).collect()
+    summaries = {summary["feature"]: summary for summary in sorted(found, key=lambda summary: summary["feature"])}
+    return ColumnCounts(done.flat_map(lambda block: (codings for codings, _ in block)), summaries, totals, look.log)
 
 
 def _counted(
-    batches: Iterable[Documents], types: Sequence[Coding], categories: tuple[str, ...], shards: int
+    batches: Iterable[Documents], blocks: Sequence[list[Coding]], categories: tuple[str, ...], shards: int
 ) -> Iterator[tuple[int, Parts]]:
     held: dict[int, list[ValueCounts]] = {}
 
     def handed_on() -> Iterator[tuple[int, Parts]]:
         for shard in range(shards):
-            parts = [(at, held.pop(at)) for at in range(shard, len(types), shards)]
+            parts = [(at, held.pop(at)) for at in range(shard, len(blocks), shards)]
             yield shard, [(at, [add_counts(some)] if _repeats(some[-1]) else some) for at, some in parts]
 
     for rows in coalesced(batches, CHUNK_BYTES):
-        for at, seen in count_block(rows, types, categories):
+        for at, seen in enumerate(count_rows(rows, blocks, categories)):
             _hold(held.setdefault(at, []), seen)
         if sum(seen.nbytes for parts in held.values() for seen in parts) > HELD_BYTES:
             yield from handed_on()
@@ -106,8 +103,8 @@ def _repeats(seen: ValueCounts) -> bool:
 def _hold(parts: list[ValueCounts], seen: ValueCounts) -> None:
     """Parts are added up once the new ones outweigh the sum so far, so no entry is added more than a few times."""
     parts.append(seen)
-    summed = 0 if parts[0].counts is None else len(parts[0].slots)
-    if sum(len(part.slots) for part in parts) - summed > max(WORTH_ADDING, summed):
+    summed = 0 if parts[0].counts is None else len(parts[0].values)
+    if sum(len(part.values) for part in parts) - summed > max(WORTH_ADDING, summed):
         parts[:] = [add_counts(parts)]
 
 
@@ -122,9 +119,12 @@ def _sums(blocks: Iterable[Parts]) -> Iterator[tuple[int, ValueCounts]]:
         yield at, add_counts(parts)
 
 
-def _profile(coding: Coding, seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]) -> ColumnProfile:
-    column = profile(coding, seen, len(totals.sizes), rules)
-    words = column.codings["mdl"].coding.words or ()
-    odd = odd_word(coding.name, pa.array(words), rules) if coding.name in mixed and len(words) > FEW_VALUES else None
-    column.facts.update(odd=odd, alike=[] if column.facts["identifier"] else lookalikes(words)[:4])
-    return column
+def _profiles(
+    types: list[Coding], seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
+) -> list[Profile]:
+    found = profiles(types, seen, len(totals.sizes), totals.size_array if has_classes(totals) else None, rules)
+    for codings, summary in found:
+        name, words = summary["feature"], codings["mdl"].words or ()
+        odd = odd_word(name, pa.array(words), rules) if name in mixed and len(words) > FEW_VALUES else None
+        summary.update(odd=odd, alike=[] if summary["identifier"] else lookalikes(words)[:4])
+    return found

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark import journal
-from fsspark.core.arrays import FloatArray
+from fsspark.core.arrays import Extents, FloatArray
 from fsspark.core.documents import Documents, coalesced
 from fsspark.core.table.binning import between, quantile_cuts
 from fsspark.core.table.column_types import (
@@ -126,11 +126,13 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
         journal.note("The label is taken as a number to predict. If its values are classes, pass --target classes.")
     seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
     assert seen.counts is not None and seen.highs is not None
-    after = (
-        quantile_cuts(seen.counts, options.bins) if len(seen.counts) > options.bins else np.arange(len(seen.counts) - 1)
-    )
+    after = np.arange(len(seen.counts) - 1)
+    if len(seen.counts) > options.bins:
+        after = quantile_cuts(seen.counts, Extents.whole(len(seen.counts)), np.array([options.bins]))
     target = Target(
-        replace(coding, cuts=between(seen.values, seen.highs, after)), float(seen.values[0]), float(seen.highs[-1])
+        replace(coding, cuts=between(seen.highs[after], seen.values[after + 1])),
+        float(seen.values[0]),
+        float(seen.highs[-1]),
     )
     sizes = Counter(dict(zip(target.bins, np.add.reduceat(seen.counts, np.append(0, after + 1)).tolist(), strict=True)))
     look.totals = Totals(sizes.total(), look.rows - sizes.total(), sizes)
@@ -144,7 +146,7 @@ def count_numbers(corpus: Corpus, numbers_in: Callable[[Documents], FloatArray])
         for numbers in map(numbers_in, batches):
             if len(numbers := numbers[~np.isnan(numbers)]):
                 yield add_counts(
-                    [ValueCounts(numbers, np.zeros(len(numbers), np.int32), np.zeros(len(numbers), np.uint64))]
+                    [ValueCounts.of(numbers[None], np.zeros(len(numbers), np.int32), np.zeros(len(numbers), np.uint64))]
                 )
 
     seen = corpus.scan(count).fold(lambda *two: add_counts(two))

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 from scipy.stats import false_discovery_control
 
+from fsspark.core.arrays import Extents, offsets_of
 from fsspark.core.chance import expected_bits
 from fsspark.core.ranking.cutoffs import Cut
 from fsspark.core.ranking.scores import CELL_SCORES, TABLE_SCORES, Contingency
@@ -51,22 +52,31 @@ def test_percent_rounds_up_but_not_on_float_noise():
     assert [Cut(percent=p).most(n) for p, n in ((10, 11), (7, 100), (0.001, 5))] == [2, 7, 1]
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_mdl_equals_the_definition(seed):
-    random = np.random.default_rng(seed)
+def side_by_side(columns):
+    offsets = offsets_of([len(column) for column in columns])
+    return np.concatenate(columns), Extents(offsets[:-1], offsets[1:])
+
+
+@pytest.mark.parametrize("most", [1, 7, 1 << 18])
+def test_mdl_equals_the_definition_in_every_column_of_a_block(monkeypatch, most):
+    monkeypatch.setattr("fsspark.core.table.binning.MOST_CLASS_COUNTS", most)
+    random = np.random.default_rng(most)
     labels = random.integers(3, size=150)
-    numbers = (random.normal(size=150) + labels * seed / 4).round(1)
-    values, codes = np.unique(numbers, return_inverse=True)
-    cells = csr_matrix((np.ones(150, int), (codes, labels))).tocoo()
-    assert values[mdl_cuts(Cells(cells.row, cells.col, cells.data))].mean(axis=1).tolist() == oracles.mdl_cuts(
-        numbers, labels
-    )
+    columns = [(random.normal(size=150) + labels * step / 4).round(1) for step in range(12)] + [np.ones(150), labels]
+    values, extents = side_by_side([np.unique(column) for column in columns])
+    codes = [np.unique(column, return_inverse=True)[1] + at for column, at in zip(columns, extents.starts, strict=True)]
+    cells = csr_matrix((np.ones(150 * 14, int), (np.concatenate(codes), np.tile(labels, 14)))).tocoo()
+    sides = mdl_cuts(Cells(cells.row, cells.col, cells.data), extents)
+    assert [values[sides[own]].mean(axis=1).tolist() for own in extents.among(sides[:, 0]).slices()] == [
+        oracles.mdl_cuts(column, labels) for column in columns
+    ]
 
 
 def test_quantiles():
-    assert quantile_cuts(np.ones(20, int), 5).tolist() == [3, 7, 11, 15]
-    assert quantile_cuts(np.array([1] * 12 + [100]), 5).tolist() == [2, 5, 8, 11]
-    assert quantile_cuts(np.array([1] * 4 + [100] + [1] * 12), 5).tolist() == [3, 4, 8, 12]
+    counts, extents = side_by_side([[1] * 20, [1] * 12 + [100], [1] * 4 + [100] + [1] * 12, [100, 1, 1, 1], [1] * 6])
+    after = quantile_cuts(counts, extents, np.array([5, 5, 5, 3, 2]))
+    found = [(after[own] - at).tolist() for own, at in zip(extents.among(after).slices(), extents.starts, strict=True)]
+    assert found == [[3, 7, 11, 15], [2, 5, 8, 11], [3, 4, 8, 12], [0, 2], [2]]
 
 
 @pytest.mark.parametrize("seed", range(6))

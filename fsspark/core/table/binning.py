@@ -1,16 +1,19 @@
-"""Cut points for a numeric column, from its sorted values and their exact counts.
+"""Cut points for numeric columns, from their sorted values and exact counts.
 
-Each function gives the positions of the values after which to cut.
+The values of several columns lie in one array, and `columns` says where. Each function gives the positions of the
+values after which to cut, in order.
 """
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
-from fsspark.core.arrays import Array, FloatArray, IntArray, rounded
+from fsspark.core.arrays import Array, Extents, FloatArray, IntArray, offsets_of, ranges, rounded
+
+MOST_CLASS_COUNTS = 1 << 18
+"""How many counts of a class in a stretch MDL holds at once."""
 
 
 class Cells(NamedTuple):
@@ -21,78 +24,98 @@ class Cells(NamedTuple):
     counts: IntArray
 
 
-def between(lows: FloatArray, highs: FloatArray, after: Array) -> tuple[float, ...]:
-    """A cut between highs[i] and lows[i + 1], for each i. A value at the cut belongs to the lower bin."""
-    below, above = highs[after], lows[after + 1]
+def between(below: FloatArray, above: FloatArray) -> tuple[float, ...]:
+    """A cut between each two numbers. A value at the cut belongs to the lower bin."""
     middle = below / 2 + above / 2
     return tuple(np.where(middle < above, middle, below).tolist())
 
 
-def even_cuts(counts: IntArray, bins: int) -> IntArray:
-    """After the values at which each 1/bins of the rows is reached. Equal values share a bin."""
-    running = np.cumsum(counts)
-    after = np.searchsorted(running * bins, running[-1] * np.arange(1, bins))
-    return np.unique(np.minimum(after, len(counts) - 2))
+def even_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
+    """After the values at which each 1/bins of a column's rows is reached. Equal values share a bin."""
+    running, wanted = offsets_of(counts), np.where(columns.lengths > 1, np.maximum(bins - 1, 0), 0)
+    starts, stops, bins = (each.repeat(wanted) for each in (*columns, bins))
+    shares = ranges(np.ones_like(wanted), wanted) * (running[stops] - running[starts])
+    reached = running.searchsorted(running[starts] + (shares + bins - 1) // bins) - 1
+    return np.unique(np.minimum(reached, stops - 2))
 
 
-def quantile_cuts(counts: IntArray, bins: int) -> IntArray:
+def quantile_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
     """A value that holds a bin's share of the rows has a bin to itself, and the others share the other bins."""
-    heavy = counts * bins >= counts.sum()
-    if not heavy.any():
-        return even_cuts(counts, bins)
-    alone, light = np.flatnonzero(heavy), np.flatnonzero(~heavy)
-    shared = light[even_cuts(counts[light], bins - len(alone))] if len(light) > 1 else light[:0]
-    after = np.unique(np.concatenate([shared, alone - 1, alone]))
-    return after[(after >= 0) & (after < len(counts) - 1)]
+    share, inside = (columns.sums(counts) + bins - 1) // bins, ranges(columns.starts, columns.lengths)
+    heavy = counts[inside] >= share.repeat(columns.lengths)
+    alone, light = inside[heavy], inside[~heavy]
+    shared = light[even_cuts(counts[light], columns.among(light), bins - columns.among(alone).lengths)]
+    return np.union1d(
+        shared, np.append(np.setdiff1d(alone, columns.starts) - 1, np.setdiff1d(alone, columns.stops - 1))
+    )
 
 
-def mdl_cuts(cells: Cells) -> IntArray:
+def mdl_cuts(cells: Cells, columns: Extents) -> IntArray:
     """Fayyad and Irani's recursive splits. Each cut is given as the last value below it and the first above."""
-    cuts, pending = [], [(0, len(cells.values))]
-    while pending:
-        start, stop = pending.pop()
-        if stop > start and (size := _split(Cells(*(part[start:stop] for part in cells)))) is not None:
-            cuts.append(start + size)
-            pending += [(start, start + size), (start + size, stop)]
-    return cells.values.take(np.add.outer(np.array(sorted(cuts), np.int64), [-1, 0]))
+    width = int(cells.classes.max(initial=0)) + 1
+    cuts, pending, most = np.zeros(0, np.int64), columns.among(cells.values), max(MOST_CLASS_COUNTS // width, 1)
+    while len((pending := pending.where(pending.lengths > 1)).starts):
+        now, later = pending.where(slice(most)), pending.where(slice(most, None))
+        inside = ranges(now.starts, now.lengths)
+        below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width)
+        split, at = now.where(below > 0), (now.starts + below)[below > 0]
+        pending = Extents(
+            np.concatenate([later.starts, split.starts, at]), np.concatenate([later.stops, at, split.stops])
+        )
+        cuts = np.append(cuts, at)
+    return cells.values.take(np.add.outer(np.sort(cuts), [-1, 0]))
 
 
-def _split(cells: Cells) -> int | None:
-    """How many cells lie below the best cut, or None if that cut does not pay for its description."""
+def _splits(cells: Cells, lengths: IntArray, width: int) -> IntArray:
+    """For each stretch of cells, how many lie below its best cut, or 0 if that cut does not pay for its description."""
     values, classes, counts = cells
-    ends = np.flatnonzero(values[1:] != values[:-1])
-    if not len(ends):
-        return None
-    classes = classes.astype(np.intp)  # or NumPy would convert them at each use
-    cells, whole = Cells(values, classes, counts), np.bincount(classes, counts).astype(np.int64)
-    n = int(whole.sum())
-    size = int(ends[rounded(_disorder(cells, whole, n)[ends] / n).argmin()]) + 1
-    low = np.bincount(classes[:size], counts[:size], len(whole)).astype(np.int64)
-    parts = np.stack([whole, low, whole - low])
-    sizes, (k, k_low, k_high) = parts.sum(axis=1), np.count_nonzero(parts, axis=1).tolist()
-    h, h_low, h_high = ((_n_log_n(sizes, n) - _n_log_n(parts, n).sum(axis=1)) / sizes).tolist()
-    gain = h - (sizes[1] * h_low + sizes[2] * h_high) / n
-    cost = math.log2(n - 1) + math.log2(3**k - 2) - (k * h - k_low * h_low - k_high * h_high)
-    return size if rounded(gain) > rounded(cost / n) else None
+    offsets, keys = offsets_of(lengths), (np.arange(len(lengths)) * width).repeat(lengths) + classes
+
+    def by_class(some: Array | slice) -> IntArray:
+        return np.bincount(keys[some], counts[some], len(lengths) * width).astype(np.int64).reshape(-1, width)
+
+    whole = by_class(slice(None))
+    n = whole.sum(axis=1)
+    disorder = rounded(_disorder(cells, keys, whole, offsets) / n.astype(float).repeat(lengths))
+    disorder[:-1][values[1:] == values[:-1]] = disorder[offsets[1:] - 1] = np.inf
+    least = np.minimum.reduceat(disorder, offsets[:-1])
+    best = np.flatnonzero(disorder == least.repeat(lengths))
+    below = best[best.searchsorted(offsets[:-1])] + 1 - offsets[:-1]
+    low = by_class(ranges(offsets[:-1], below))
+    return below * (np.isfinite(least) & _pays(np.stack([whole, low, whole - low])))
 
 
-def _disorder(cells: Cells, whole: IntArray, n: int) -> FloatArray:
-    """Σ rows x class entropy over the two sides of a cut after each cell.
+def _pays(parts: IntArray) -> Array:
+    """Whether each cut gains more than it costs. `parts` has the class counts of the whole and of the two sides."""
+    sizes, present = parts.sum(axis=2), np.count_nonzero(parts, axis=2)
+    n, k, largest = sizes[0], present[0], int(sizes.max())
+    total = _n_log_n(sizes, largest) - _n_log_n(parts, largest).sum(axis=2)
+    spread = present * total / sizes
+    choices = k * np.log2(3) + np.log2(1 - 2 * 3.0**-k)  # log2(3^k - 2), which would overflow
+    cost = np.log2(n - 1) + choices - (spread[0] - spread[1] - spread[2])
+    return rounded((total[0] - total[1] - total[2]) / n) > rounded(cost / n)
+
+
+def _disorder(cells: Cells, keys: IntArray, whole: IntArray, offsets: IntArray) -> FloatArray:
+    """Σ rows x class entropy over the two sides of a cut after each cell. `keys` are the cells' places in `whole`.
 
     A cell changes one class, so this is linear.
     """
     _, classes, counts = cells
-    by_class = np.argsort(classes.astype(np.uint16), kind="stable")
+    lengths, n = np.diff(offsets), whole.sum(axis=1)
+    largest = int(n.max())
+    by_class = np.argsort(classes.astype(np.min_scalar_type(whole.shape[1])), kind="stable")
     after = np.empty_like(counts)
     after[by_class] = np.cumsum(counts[by_class])
-    after -= (np.cumsum(whole) - whole)[classes]
+    after -= offsets_of(whole.T.ravel())[:-1].reshape(whole.T.shape).T.ravel()[keys]
 
-    def two_sides(low: Array, total: Array | int) -> FloatArray:
-        return _n_log_n(low, n) + _n_log_n(total - low, n)
+    def two_sides(low: Array, total: Array) -> FloatArray:
+        return _n_log_n(low, largest) + _n_log_n(total - low, largest)
 
-    total = whole[classes]
-    within = _n_log_n(whole, n).sum() + np.cumsum(two_sides(after, total) - two_sides(after - counts, total))
-    return two_sides(np.cumsum(counts), n) - within
+    total = whole.ravel()[keys]
+    within = np.cumsum(two_sides(after, total) - two_sides(after - counts, total))
+    within += (_n_log_n(whole, largest).sum(axis=1) - np.append(0, within[offsets[1:-1] - 1])).repeat(lengths)
+    return two_sides(np.cumsum(counts) - (np.cumsum(n) - n).repeat(lengths), n.repeat(lengths)) - within
 
 
 def _n_log_n(counts: Array, largest: int) -> FloatArray:

@@ -1,15 +1,15 @@
 """How a column's values become numbers and codes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, flags, positions
-from fsspark.core.table.cells import as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
+from fsspark.core.arrays import Array, FloatArray, IntArray, distinct, flags, gathered, positions
+from fsspark.core.table.cells import CELLS_AT_ONCE, as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
 from fsspark.core.table.dates import ISO, parse_dates
 from fsspark.core.table.numbers import parse_numbers, plain_numbers, without_units
 from fsspark.errors import InputError
@@ -113,15 +113,20 @@ class Coding:
 
 
 def numbers_of(table: pa.Table, codings: Sequence[Coding]) -> FloatArray:
-    """A block of numeric columns, shape (columns, rows). Strings that are spelt alike are parsed together."""
-    block = np.empty((len(codings), len(table)))
-    alike: dict[Coding, dict[int, pa.Array]] = {}
-    for at, cells in enumerate(cells_of(table, (coding.name for coding in codings))):
-        if cells.type == pa.string():
-            alike.setdefault(replace(codings[at], name=""), {})[at] = cells
-        else:
-            block[at] = codings[at].raw(cells)
-    for coding, columns in alike.items():
-        coding = replace(coding, name=codings[next(iter(columns))].name)
-        block[list(columns)] = coding.raw(pa.concat_arrays(list(columns.values()))).reshape(len(columns), -1)
+    """A block of numeric columns, shape (columns, rows)."""
+    columns = list(cells_of(table, (coding.name for coding in codings)))
+    return numbers_in(columns, codings) if columns else np.empty((0, len(table)))
+
+
+def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatArray:
+    """Columns that are spelt alike are read together."""
+    block = np.empty((len(codings), len(columns[0])))
+    alike: dict[tuple[Any, ...], list[int]] = {}
+    for at, (cells, coding) in enumerate(zip(columns, codings, strict=True)):
+        named = coding.cuts is not None and cells.type == pa.string()  # it may be refused, and the error must name it
+        spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.name * named
+        alike.setdefault((cells.type.id, *spelling), []).append(at)
+    for same in alike.values():
+        for some in gathered(same, lambda _: block.shape[1], CELLS_AT_ONCE):
+            block[some] = codings[some[0]].raw(pa.concat_arrays([columns[at] for at in some])).reshape(len(some), -1)
     return block

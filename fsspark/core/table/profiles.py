@@ -1,207 +1,154 @@
-"""A column's codings and tables, from the counts of its values; and the scores of a block of columns."""
+"""The codings of a block of columns, and each column's facts and scores under them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import chdtrc
 
-from fsspark.core.arrays import (
-    Array,
-    FloatArray,
-    IntArray,
-    distinct,
-    divide_or_zero,
-    mixed,
-    offsets_of,
-    run_starts,
-    top_positions,
-)
-from fsspark.core.chance import expected_bits, p_of_gain
-from fsspark.core.information import bits, entropy_shares, information
-from fsspark.core.table.binning import Cells, between, even_cuts, mdl_cuts, quantile_cuts
+from fsspark.core.arrays import Array, FloatArray, IntArray, offsets_of, ranges, top_positions
+from fsspark.core.table.binning import between, even_cuts, mdl_cuts, quantile_cuts
 from fsspark.core.table.cells import spelt
 from fsspark.core.table.coding import Coding
+from fsspark.core.table.column_scores import Tables, table_scores
 from fsspark.core.table.column_types import ColumnRules
+from fsspark.core.table.column_values import ColumnValues, added_cells, facts_of
 from fsspark.core.table.numbers import FEW_VALUES
-from fsspark.core.table.value_counts import MISSING, ValueCounts
+from fsspark.core.table.value_counts import ValueCounts
 
+BINNINGS = ("mdl", "quantile", "auto")
 MOST_LEVELS, RARE = 255, 5
 MOST_CODES = 1000
 """Whole numbers are tried as categories up to this many values."""
-_NAMES_AN_INDEX = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr)\.?$|^unnamed|^row)|I[Dd]$")
+Profile = tuple[dict[str, Coding], dict[str, Any]]
+"""A column's coding under each of BINNINGS, and its summary: its facts, with its scores under each."""
 
 
 class Coded(NamedTuple):
-    """A column under one coding. `values` is how many codes occur, and `tries` how many codings it was chosen from."""
+    """A coding for each column of a block, and their tables."""
 
-    coding: Coding
-    cells: Cells
-    values: int
-    tries: float = 1.0
+    codings: list[Coding]
+    tables: Tables
 
 
-class ColumnProfile(NamedTuple):
-    codings: dict[str, Coded]
-    """mdl, quantile, auto and, where whole numbers may be codes, categories."""
-    facts: dict[str, Any]
-
-
-class _Values(NamedTuple):
-    """A column's distinct values, without missing: their rows, and every cell, with missing as the next value."""
-
-    rows: IntArray
-    missing: int
-    cells: Cells
-
-    def coded(self, coding: Coding, codes: Array, tries: float = 1.0) -> Coded:
-        values = int(codes[-1] + 1 if len(codes) else 0) + (self.missing > 0)
-        if coding.cuts is None:
-            return Coded(coding, self.cells, values)
-        width = int(self.cells.classes.max(initial=0)) + 1
-        keys = np.append(codes, coding.size - 1)[self.cells.values] * width + self.cells.classes
-        counts = np.bincount(keys, self.cells.counts).astype(np.int64)
-        return Coded(coding, Cells(*np.divmod(np.flatnonzero(counts), width), counts[counts > 0]), values, tries)
-
-
-def profile(coding: Coding, seen: ValueCounts, classes: int, rules: ColumnRules) -> ColumnProfile:
-    """`coding` has the column's type, and `seen` is its summed counts."""
-    assert seen.counts is not None
-    keys = seen.values if coding.words is None else distinct(seen.values)[1]
-    starts = run_starts(keys[1:] != keys[:-1])
-    ids, rows, marks = starts, seen.counts * (seen.slots <= classes), seen.marks
-    if len(starts) < len(keys):
-        ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
-        rows, marks = np.add.reduceat(rows, starts), np.add.reduceat(marks, starts)
-    count = len(starts) - int(keys[-1] == MISSING if coding.words is None else seen.values.null_count > 0)
-    labelled = slice(None) if seen.slots.all() else seen.slots > 0
-    cells = Cells(ids[labelled], seen.slots[labelled] - 1, seen.counts[labelled])
-    if cells.classes.max(initial=-1) >= classes:
-        merged, which = np.unique(cells.values * classes + cells.classes % classes, return_inverse=True)
-        cells = Cells(*np.divmod(merged, classes), np.bincount(which, cells.counts).astype(np.int64))
-    values = _Values(rows[:count], int(rows[count:].sum()), cells)
-    df = int(values.rows.sum())
-    facts = {"feature": coding.name, "type": coding.type, "df": df, "distinct": count, "uncounted": seen.shift > 0}
-    facts |= {"fingerprint": int(mixed(marks).sum()), "identifier": False, "low": 0.0, "middle": 0.0, "high": 0.0}
-    if coding.words is not None:
-        coding = replace(coding, words=tuple(seen.values.take(starts[:count]).to_pylist()))
-        facts["identifier"] = df >= 10 and count >= 0.9 * df and 2 * df >= rows.sum()
-        return ColumnProfile(dict.fromkeys(BINNINGS, values.coded(coding, np.arange(count))), facts)
-    lows = seen.values[starts[:count]]
-    highs = lows if seen.highs is None else seen.highs[starts[:count]]
-    if count:
-        facts |= {"low": lows[0], "middle": lows[np.searchsorted(np.cumsum(values.rows), df / 2)], "high": highs[-1]}
-    if count <= FEW_VALUES:
-        coded = values.coded(replace(coding, numbers=tuple(lows.tolist())), np.arange(count))
-        return ColumnProfile(dict.fromkeys(BINNINGS, coded), facts)
-    if 4 * count > df or seen.shift:  # values that seldom repeat say the same only if they are in the same order
-        running = np.cumsum(marks[:count])[:-1]
-        facts["fingerprint"] = int(mixed(running).sum()) + int(mixed(marks[:count].sum() - running).sum()) & (2**64 - 1)
-    whole = (
-        coding.type == "number"
-        and not coding.unit
-        and (lows == np.floor(lows)).all()
-        and (highs == np.floor(highs)).all()
-    )
-    if whole and df == rows.sum() and (values.rows <= highs - lows + 1).all():
-        facts["identifier"] = bool(highs[-1] - lows[0] < 2 * df or _NAMES_AN_INDEX.search(coding.name))
-    codings = _binnings(coding, values, lows, highs, classes, rules)
-    if whole and count <= min(MOST_CODES, df / 5):
-        words = tuple(spelt(pa.array(lows)).to_pylist())
-        codings["categories"] = values.coded(Coding(coding.name, words=words, missing=coding.missing), np.arange(count))
-    return ColumnProfile(codings, facts)
-
-
-BINNINGS = ("mdl", "quantile", "auto")
-
-
-def _binnings(
-    coding: Coding, values: _Values, lows: FloatArray, highs: FloatArray, classes: int, rules: ColumnRules
-) -> dict[str, Coded]:
-    def binned(cuts: tuple[float, ...], tries: float = 1.0) -> Coded:
-        edges = np.concatenate([[0], lows.searchsorted(cuts, "right"), [len(lows)]])
-        return values.coded(replace(coding, cuts=cuts), np.arange(len(cuts) + 1).repeat(edges[1:] - edges[:-1]), tries)
-
-    def by_quantiles(bins: int) -> Coded:
-        return binned(between(lows, highs, (quantile_cuts if rules.version > 1 else even_cuts)(values.rows, bins)))
-
-    present = np.searchsorted(values.cells.values, len(lows))
-    sides = mdl_cuts(Cells(*(part[:present] for part in values.cells))).ravel()
-    cuts = between(lows[sides], highs[sides], np.arange(0, len(sides), 2))
-    quantile, finer = by_quantiles(rules.bins), auto_bins(int(values.rows.sum()), classes, rules.bins)
-    mdl = binned(cuts, float(len(lows)) ** min(len(cuts), 50))
-    return {"mdl": mdl, "quantile": quantile, "auto": quantile if finer == rules.bins else by_quantiles(finer)}
-
-
-def auto_bins(rows: int, classes: int, bins: int) -> int:
-    """More rows can fill more bins."""
-    return max(bins, min(int((rows / max(classes, 2)) ** 0.25), 10))
-
-
-def table_scores(columns: Sequence[Coded], sizes: IntArray) -> dict[str, Array]:
-    """The scores of a block of columns, from the cells that are not 0."""
-    n, width = int(sizes.sum()), np.array([column.coding.size for column in columns])
-    values, classes, counts = map(np.concatenate, zip(*(column.cells for column in columns), strict=True))
-    starts = offsets_of(width)
-    values = values + np.repeat(starts[:-1], [len(column.cells.values) for column in columns])
-    rows = np.bincount(values, counts, starts[-1]).astype(np.int64)
-
-    def by_column(of_values: Array) -> Array:
-        return np.add.reduceat(of_values, starts[:-1])
-
-    joint = np.zeros(len(rows), np.int64)
-    np.add.at(joint, values, entropy_shares(counts, n))
-    spread = by_column(entropy_shares(rows, n))
-    gain = information(spread, entropy_shares(sizes, n).sum(), by_column(joint))
-    expected = rows[values] * (sizes[classes] / n)
-    of_empty_cells = rows * (n - np.bincount(values, sizes[classes], len(rows))) / n
-    chi2 = by_column(np.bincount(values, (counts - expected) ** 2 / expected, len(rows)) + of_empty_cells)
-    freedom = (by_column((rows > 0).astype(int)) - 1) * (len(sizes) - 1)
-    luck = by_column(expected_bits(rows, sizes)) / n
-    return {
-        "ig": gain,
-        "gain_ratio": divide_or_zero(gain, bits(spread)),
-        "chi2": np.where(freedom > 0, chi2, 0.0),
-        "p_value": np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), chi2), 1.0),
-        "adjusted_ig": gain - luck,
-        "p_chance": np.minimum(p_of_gain(gain, luck, n) * [column.tries for column in columns], 1),
-    }
-
-
-def summarised(
-    profiles: Sequence[ColumnProfile], sizes: IntArray | None
-) -> tuple[list[dict[str, Coding]], list[dict[str, Any]]]:
-    """Each column's codings, and its facts with the scores under each. Without classes there are no `sizes`."""
-    tables = list({id(coded): coded for column in profiles for coded in column.codings.values()}.values())
-    scores = {} if sizes is None else table_scores(tables, sizes)
-    rows = zip([coded.values for coded in tables], *(column.tolist() for column in scores.values()), strict=True)
-    scored = {
-        id(coded): dict(zip(["values", *scores], row, strict=True)) for coded, row in zip(tables, rows, strict=True)
-    }
-    codings, summaries = [], []
-    for options, facts in profiles:
-        found = {name: scored[id(coded)] for name, coded in options.items()}
-        are_codes = (
-            sizes is not None and "categories" in found and _are_codes(found, len(options["mdl"].coding.cuts or ()))
-        )
+def profiles(
+    types: Sequence[Coding], seen: ValueCounts, classes: int, sizes: IntArray | None, rules: ColumnRules
+) -> list[Profile]:
+    """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `sizes`."""
+    values = ColumnValues.of(seen, classes)
+    whole = values.whole(types)
+    facts = facts_of(values, types, whole)
+    options = _codings(types, values, facts["df"], classes, rules)
+    may_be_codes = whole & (facts["distinct"] <= np.minimum(MOST_CODES, facts["df"] / 5)) & (sizes is not None)
+    if may_be_codes.any():
+        options["categories"] = _as_categories(types, values, may_be_codes)
+    scores = _scores(options, sizes)
+    rows = {name: _rows_by_code(options[name].tables) for name in options.keys() & {"auto", "categories"}}
+    found = []
+    for at, (coding, known) in enumerate(zip(types, _records(facts), strict=True)):
+        own = {name: columns[at] for name, columns in scores.items()}
+        are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
         chosen = {name: "categories" if are_codes and name == "auto" else name for name in BINNINGS}
-        codings.append({name: options[source].coding for name, source in chosen.items()})
-        levels = _frequent(options[chosen["auto"]].cells)
-        summaries.append(
-            facts | {"codes": are_codes, "levels": levels} | {name: found[source] for name, source in chosen.items()}
-        )
-    return codings, summaries
+        summary = {"feature": coding.name, "type": coding.type, "codes": are_codes, **known}
+        summary |= {"levels": _frequent(rows[chosen["auto"]][at])} | {name: own[by] for name, by in chosen.items()}
+        found.append(({name: options[by].codings[at] for name, by in chosen.items()}, summary))
+    return found
 
 
-def _frequent(cells: Cells) -> tuple[list[int], bool]:
+def _records(columns: dict[str, Array]) -> list[dict[str, Any]]:
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> Tables:
+    """In the columns that are `apart` each value has a code. In the others a code starts at each value in `opening`."""
+    tries, (starts, stops) = np.ones(len(apart)) if tries is None else tries, values.present
+    if apart.all():
+        return Tables(values.cells, np.diff(values.offsets), tries)
+    alone = ranges(starts[apart], values.present.lengths[apart])
+    edges = np.unique(np.concatenate([values.offsets, stops, alone, opening]))
+    codes = np.arange(len(edges) - 1).repeat(np.diff(values.cells.values.searchsorted(edges)))
+    return Tables(added_cells(values.cells._replace(values=codes)), np.diff(edges.searchsorted(values.offsets)), tries)
+
+
+def _codings(
+    types: Sequence[Coding], values: ColumnValues, df: IntArray, classes: int, rules: ColumnRules
+) -> dict[str, Coded]:
+    binned, columns = values.binned(), values.present.slices()
+    if values.worded:
+        words = values.lows.to_pylist()
+        listed = [replace(coding, words=tuple(words[own])) for coding, own in zip(types, columns, strict=True)]
+    else:
+        listed = [
+            coding if many else replace(coding, numbers=tuple(values.lows[own].tolist()))
+            for coding, own, many in zip(types, columns, binned, strict=True)
+        ]
+    if not binned.any():
+        return dict.fromkeys(BINNINGS, Coded(listed, _tables(values, ~binned, np.zeros(0, np.int64))))
+
+    def cut(last: IntArray, first: IntArray, searched: bool = False) -> Coded:
+        """Between each last value of a bin and the first value of the next."""
+        cuts, own = between(values.highs[last], values.lows[first]), values.present.among(last)
+        codings = [
+            replace(coding, cuts=cuts[some]) if many else coding
+            for coding, some, many in zip(listed, own.slices(), binned, strict=True)
+        ]
+        tries = values.present.lengths.astype(float) ** np.minimum(own.lengths, 50) if searched else None
+        return Coded(codings, _tables(values, ~binned, first, tries))
+
+    def by_quantiles(bins: IntArray) -> Coded:
+        cuts = quantile_cuts if rules.version > 1 else even_cuts
+        after = cuts(values.rows, values.present.where(binned), bins)
+        return cut(after, after + 1)
+
+    finer = auto_bins(df[binned], classes, rules.bins)
+    quantile = by_quantiles(np.full_like(finer, rules.bins))
+    last, first = mdl_cuts(values.cells, values.present.where(binned)).T
+    auto = quantile if (finer == rules.bins).all() else by_quantiles(finer)
+    return {"mdl": cut(last, first, searched=True), "quantile": quantile, "auto": auto}
+
+
+def auto_bins(rows: IntArray, classes: int, bins: int) -> IntArray:
+    """More rows can fill more bins."""
+    return np.maximum(bins, np.minimum(np.sqrt(np.sqrt(rows / max(classes, 2))).astype(np.int64), 10))
+
+
+def _as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) -> Coded:
+    """The wanted columns, with a word for each number."""
+    codings, columns = list(types), values.present.where(wanted)
+    words = spelt(pa.array(values.lows[ranges(columns.starts, columns.lengths)])).to_pylist()
+    for at, (start, stop) in zip(np.flatnonzero(wanted).tolist(), pairwise(offsets_of(columns.lengths)), strict=True):
+        codings[at] = Coding(types[at].name, words=tuple(words[start:stop]), missing=types[at].missing)
+    return Coded(codings, _tables(values, wanted, np.zeros(0, np.int64)))
+
+
+def _scores(options: dict[str, Coded], sizes: IntArray | None) -> dict[str, list[dict[str, Any]]]:
+    """Under each coding, the scores of each column."""
+    tables = {id(coded): coded.tables for coded in options.values()}
+    scores = {} if sizes is None else table_scores(list(tables.values()), sizes)
+    records = iter(_records({"values": np.concatenate([each.widths for each in tables.values()]), **scores}))
+    scored = {key: [next(records) for _ in each.widths] for key, each in tables.items()}
+    return {name: scored[id(coded)] for name, coded in options.items()}
+
+
+def _rows_by_code(tables: Tables) -> list[Array]:
+    """Of each column, up to the last code that a labelled row has."""
+    offsets, codes = offsets_of(tables.widths), tables.cells.values
+    rows, ends = (
+        np.bincount(codes, tables.cells.counts, offsets[-1]),
+        np.append(0, codes + 1)[codes.searchsorted(offsets[1:])],
+    )
+    return [rows[start:stop] for start, stop in zip(offsets[:-1].tolist(), ends.tolist(), strict=True)]
+
+
+def _frequent(rows: Array) -> tuple[list[int], bool]:
     """The codes that `auto` tells apart, and whether there are rarer ones, which it pools."""
-    rows = np.bincount(cells.values, cells.counts)
-    frequent = np.sort(top_positions(rows, MOST_LEVELS))
-    frequent = frequent[rows[frequent] >= (RARE if len(rows) > FEW_VALUES + 2 else 1)]
-    return frequent.tolist(), bool(len(frequent) < np.count_nonzero(rows))
+    least = RARE if len(rows) > FEW_VALUES + 2 else 1
+    largest = np.sort(top_positions(rows, MOST_LEVELS)).tolist() if len(rows) > MOST_LEVELS else range(len(rows))
+    frequent = [code for code in largest if rows[code] >= least]
+    return frequent, bool(len(frequent) < np.count_nonzero(rows))
 
 
 def _are_codes(scores: dict[str, dict[str, float]], mdl_cuts: int) -> bool:
