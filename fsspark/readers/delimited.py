@@ -1,4 +1,4 @@
-"""CSV and TSV, by the standard library's strict parser."""
+"""CSV and TSV, by the standard library's strict parser. Lines that only need cutting at each delimiter go to Arrow."""
 
 import csv
 import re
@@ -9,13 +9,14 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from fsspark.core.arrays import gathered
 from fsspark.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.readers.layout import Layout
+from fsspark.readers.plain_lines import plain_cells
 from fsspark.readers.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
 from fsspark.readers.streams import chunks_of, decoded, short_lines
 
 HEADER_LINES = 100
+RUN_BYTES = 1 << 20
 BATCH_CELLS, WIDE_BATCH_BYTES, FEWEST_ROWS = 2_000_000, 96 << 20, 512
 """Each column of a batch has a fixed cost, so a wide table gets a larger batch, to have enough rows."""
 
@@ -42,9 +43,9 @@ def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Record
     held: list[pa.Array] = []
     rows = size = 0
     most, width = BATCH_BYTES * (4 if reading.options.table else 1), header.extent
-    for some in gathered(_rows(lines, header, piece.line or header.stop, reading, row_names), _size, 1 << 20):
-        held.append(pa.array(list(chain.from_iterable(some)), pa.string()))
-        rows, size = rows + len(some), size + held[-1].nbytes
+    for cells in _cells(lines, header, piece.line or header.stop, reading, row_names):
+        held.append(cells)
+        rows, size = rows + len(cells) // width, size + cells.nbytes
         enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
         if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
             yield reading.batch(_table(held, header))
@@ -52,8 +53,30 @@ def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Record
     yield reading.batch(_table(held, header))
 
 
-def _size(row: list[str]) -> int:
-    return len("".join(row)) + 8 * len(row)
+def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[pa.Array]:
+    """The cells of a run of records at a time, in the order of the file. `before` lines have been read."""
+    quote = dialect(reading, header.delimiter).get("quotechar", "")
+    while run := _run(lines, before, reading):
+        cells, used = None if row_names else plain_cells(run, header, quote), len(run)
+        if cells is None:
+            rows, used = _rows(run, lines, header, before, reading, row_names)
+            cells = pa.array(list(chain.from_iterable(rows)), pa.string())
+        before += used
+        yield cells
+
+
+def _run(lines: Iterator[str], before: int, reading: Reading) -> list[str]:
+    run: list[str] = []
+    size = 0
+    try:
+        for line in lines:
+            run.append(line)
+            size += len(line) + 32
+            if size > RUN_BYTES:
+                break
+    except UnicodeError as error:
+        raise reading.undecodable(error, before + len(run)) from None
+    return run
 
 
 def find_header_of(chunks: Iterable[bytes], reading: Reading) -> Row | None:
@@ -90,17 +113,17 @@ def _unescaped(lines: Iterator[str], delimiter: str, quote: str, escape: str) ->
         inside = any(found[1] is None for found in field.finditer(text))
 
 
-def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[list[str]]:
-    """The rows that hold a record, each as wide as the named part of the header."""
-    latest = [""]
-    lines = _remembering(lines, latest)
-    reader = csv.reader(lines, strict=True, **dialect(reading, header.delimiter))
-    width = header.extent
+def _rows(
+    run: list[str], rest: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool
+) -> tuple[list[list[str]], int]:
+    """The records that start in a run of lines, each as wide as the named part of the header; and the lines used."""
+    latest, rows, width = [""], [], header.extent
+    reader = csv.reader(_remembering(chain(run, rest), latest), strict=True, **dialect(reading, header.delimiter))
     names, unnamed = header.cells[:width], [at for at, name in enumerate(header.cells) if not name]
-    while True:
+    while reader.line_num < len(run):
         line = before + reader.line_num + 1
         try:
-            row = next(reader, None)
+            row = next(reader)
         except UnicodeError as error:
             raise reading.undecodable(error, before + reader.line_num) from None
         except csv.Error as error:
@@ -108,8 +131,6 @@ def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading, row_
             runs_on = before + reader.line_num > line or latest[0].count(reader.dialect.quotechar or '"') % 2 == 1
             _bad_quote(str(error), line, latest[0], runs_on, reading)
             continue
-        if row is None:
-            return
         if not row or not (row[0].strip() or "".join(row).strip()):
             continue
         row = row[1:] if row_names else row
@@ -126,7 +147,8 @@ def _rows(lines: Iterator[str], header: Row, before: int, reading: Reading, row_
         else:
             if unnamed and any(at < len(row) and row[at].strip() for at in unnamed):
                 reading.warn("unnamed", f"line {line} has text in a column without a name, which is not read.")
-            yield row if len(row) == width else row[:width]
+            rows.append(row if len(row) == width else row[:width])
+    return rows, reader.line_num
 
 
 def _remembering(lines: Iterator[str], latest: list[str]) -> Iterator[str]:

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark import journal
-from fsspark.core.arrays import IntArray, flags
-from fsspark.core.table.cells import cells_of, distinct_words, is_blank, tidy
+from fsspark.core.arrays import IntArray, flags, gathered
+from fsspark.core.table.cells import CELLS_AT_ONCE, cells_of, distinct_words, is_blank, tidy
 from fsspark.core.table.coding import Coding
 from fsspark.core.table.dates import DATE_FORMATS, may_be_dates, parse_dates
 from fsspark.core.table.numbers import (
@@ -110,7 +110,15 @@ def _plain_fractions(table: pa.Table, names: list[str], rules: ColumnRules) -> d
     columns = list(cells_of(table, names))
     firsts = pa.concat_arrays([column[:1] for column in columns]).fill_null("?")
     likely = np.flatnonzero(signatures(firsts, rules)[0] == PLAIN_FRACTION)
-    return {names[at]: firsts[at].as_py() for at in likely if plain_numbers(columns[at]) is not None}
+
+    def plain(some: list[int]) -> bool:
+        return plain_numbers(pa.concat_arrays([columns[at] for at in some])) is not None
+
+    found: list[int] = []
+    for some in gathered(likely.tolist(), lambda _: len(table), CELLS_AT_ONCE):
+        found += some if plain(some) else [at for at in some if len(some) > 1 and plain([at])]
+    words = firsts.to_pylist()
+    return {names[at]: words[at] for at in found}
 
 
 def sightings_in(table: pa.Table, rules: ColumnRules) -> Sightings:
