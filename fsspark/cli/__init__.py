@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, nullcontext
 
 from fsspark import journal
 from fsspark.cli.arguments import COMMANDS, Request, parse
-from fsspark.cli.startup import start_arrow_without_pandas
 from fsspark.cli.terminal import Terminal
+from fsspark.engines.startup import start_arrow_without_pandas
 from fsspark.errors import InputError
 
 DONE, FAILED, REFUSED, GUARDED, INTERRUPTED, TERMINATED = 0, 1, 2, 3, 130, 143

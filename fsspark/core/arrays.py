@@ -132,10 +132,16 @@ def run_starts(changes: Array, offsets: IntArray) -> IntArray:
 
 
 def to_ipc(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as stream:
-        stream.write(rows)
-    return sink.getvalue()
+    """Measured first, since a buffer that grows is copied again and again."""
+
+    def write(sink: pa.NativeFile) -> int:
+        with pa.ipc.new_stream(sink, rows.schema) as stream:
+            stream.write(rows)
+        return int(sink.tell())
+
+    data = pa.allocate_buffer(write(pa.MockOutputStream()))
+    write(pa.FixedSizeBufferWriter(data))
+    return data
 
 
 def valid_strings(column: Any) -> Any:

@@ -7,8 +7,6 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import connected_components
 
 from fsspark import journal
 from fsspark.core.arrays import Array
@@ -58,7 +56,9 @@ def _groups(selection: Selection, corpus: Corpus) -> pa.Table:
 
     both = corpus.scan(count).fold(np.add)
     tied = both >= np.maximum(TOGETHER * (both.diagonal()[:, None] + both.diagonal() - both), FEWEST)
-    group = connected_components(csr_matrix(tied), directed=False)[1]
+    group = np.arange(len(tied))
+    while ((lowest := np.where(tied, group, group[:, None]).min(axis=1)) < group).any():
+        group = np.minimum(group, lowest)
     members = [suspects[group == number] for number in np.flatnonzero(np.bincount(group) > 1)]
     members.sort(key=len, reverse=True)
     return pa.Table.from_pylist(

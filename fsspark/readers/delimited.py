@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from fsspark.core.table.cells import CELLS_AT_ONCE
 from fsspark.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.readers.layout import Layout
 from fsspark.readers.plain_lines import plain_cells
@@ -48,9 +49,9 @@ def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Record
         rows, size = rows + len(cells) // width, size + cells.nbytes
         enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
         if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
-            yield reading.batch(_table(held, header))
+            yield reading.batch(_table(held, header))._replace(decoded=True)
             rows = size = 0
-    yield reading.batch(_table(held, header))
+    yield reading.batch(_table(held, header))._replace(decoded=True)
 
 
 def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[pa.Array]:
@@ -186,6 +187,12 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
     flat = pa.concat_arrays(held or [pa.array([], pa.string())])
     held.clear()
     width, rows = header.extent, len(flat) // header.extent
-    by_column = flat.take((np.arange(width, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel())
+    step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
+    by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
+    columns: list[pa.Array] = []
+    for first in range(0, width, step):
+        count = min(step, width - first)
+        some = flat.slice(first).take(by_column[: count * rows])
+        columns += (some.slice(at * rows, rows) for at in range(count))
     named = [at for at, name in enumerate(header.cells) if name]
-    return pa.table([by_column.slice(at * rows, rows) for at in named], names=[header.cells[at] for at in named])
+    return pa.table([columns[at] for at in named], names=[header.cells[at] for at in named])

@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
     @property
     def extent(self) -> int:
-        return max((at + 1 for at, cell in enumerate(self.cells) if cell), default=0)
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
 
 
 def dialect(reading: Reading, delimiter: str) -> dict[str, Any]:

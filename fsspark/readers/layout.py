@@ -91,7 +91,7 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
     log.columns |= {*table.column_names, *layout.columns()} - {""}
     log.label_columns |= {folded(layout.label)} if layout.label else set()
     try:
-        content = content_of(table, layout.content, options.table)
+        content = content_of(table, layout.content, options.table, records.decoded)
         if layout.indicators:
             labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
         else:
@@ -111,9 +111,9 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
     return Documents(content, labels, groups)
 
 
-def content_of(table: pa.Table, names: Sequence[str], as_table: bool) -> Any:
+def content_of(table: pa.Table, names: Sequence[str], as_table: bool, decoded: bool = False) -> Any:
     if as_table:
-        return _table_of(table, names)
+        return _table_of(table, names, decoded)
     parts = [_content(name, column_of(table, name)) for name in names] or [pa.nulls(len(table), pa.string())]
     if len(parts) == 1:
         return parts[0]
@@ -122,7 +122,7 @@ def content_of(table: pa.Table, names: Sequence[str], as_table: bool) -> Any:
     return pc.binary_join_element_wise(*(part.fill_null("") for part in parts), "\n")
 
 
-def _table_of(table: pa.Table, names: Sequence[str]) -> pa.Table:
+def _table_of(table: pa.Table, names: Sequence[str], decoded: bool) -> pa.Table:
     """Columns of strings and of float64. A lone column of sparse features is spread into a column for each."""
     if not names:  # a table without columns would forget its rows
         return pa.table({"": pa.nulls(len(table), pa.string())})
@@ -130,7 +130,8 @@ def _table_of(table: pa.Table, names: Sequence[str]) -> pa.Table:
     if len(names) == 1 and (table.schema.types[0] == SPARSE or is_vector(table.schema.types[0])):
         return _spread(_content(names[0], table[0].combine_chunks()))
     if all(kind.id in _CELL_TYPES for kind in table.schema.types):
-        table.validate(full=True)
+        if not decoded:
+            table.validate(full=True)
         return table
     return pa.table(
         [_cells(name, column) for name, column in zip(names, table.columns, strict=True)], names=list(names)

@@ -111,6 +111,8 @@ class Records(NamedTuple):
     fixed: bool = True
     label: str | None = None
     """The column that the format itself takes for the label."""
+    decoded: bool = False
+    """Whether the reader decoded its strings, so that they are known to be valid."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Columns may be slices of one array, and pickle would store all of that array for each."""

@@ -111,9 +111,13 @@ class _Raw(io.RawIOBase):
         return size
 
 
+def as_file(chunks: Iterable[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_Raw(chunks), 1 << 16)
+
+
 def decoded(chunks: Iterable[bytes], reading: Reading) -> io.TextIOWrapper:
     """Text with its line ends untouched."""
-    return io.TextIOWrapper(io.BufferedReader(_Raw(chunks), 1 << 16), reading.options.encoding, newline="")
+    return io.TextIOWrapper(as_file(chunks), reading.options.encoding, newline="")
 
 
 def short_lines(chunks: Iterable[bytes], reading: Reading) -> Iterator[bytes]:

@@ -26,6 +26,7 @@ from pyspark.sql import SparkSession
 import fsspark
 
 MASTER = "local[2]"
+DAEMONS = {"pyspark.daemon", "fsspark.engines.spark.local_workers"}
 
 
 class Timed(NamedTuple):
@@ -70,7 +71,7 @@ def command(*arguments: Any) -> None:
 def _kind(process: psutil.Process) -> str:
     if not process.name().startswith("python"):
         return "jvm"
-    return "Spark worker" if "pyspark.daemon" in process.cmdline() else "python"
+    return "Spark worker" if DAEMONS & set(process.cmdline()) else "python"
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from fsspark.core.arrays import DECIMALS, Array, FloatArray, IntArray, rounded
 from fsspark.core.pairwise.weights import PairWeights, Row
@@ -74,6 +73,8 @@ def spanning_tree(known: Neighbours, refresh: Callable[[Array, Array], Neighbour
     A feature whose known edges have all fallen inside its component is refreshed, unless the lightest of them shows
     that it has nothing to offer.
     """
+    from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
+
     count = len(known.partners)
     partners, weights = known.partners.copy(), known.weights.copy()
     component, tree, everyone = (

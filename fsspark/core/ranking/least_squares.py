@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.linalg.blas import dger
+import scipy  # which loads linalg when that is first used
 from scipy.sparse import csr_matrix
 
 from fsspark.core.arrays import Array, FloatArray, divide_or_zero
@@ -67,8 +66,8 @@ class LeastSquares:
         loadings = np.zeros((0, len(features)))
         if self._shed:
             old = np.array(self._pivots[: self._shed])
-            loadings = solve_triangular(self._triangle, rows[:, old].T, lower=True)
-            mix = solve_triangular(self._triangle, loadings, lower=True, trans="T")
+            loadings = scipy.linalg.solve_triangular(self._triangle, rows[:, old].T, lower=True)
+            mix = scipy.linalg.solve_triangular(self._triangle, loadings, lower=True, trans="T")
             rows -= self._combine(old, mix) - np.outer(self._sums[old] @ mix, self._sums) / self._n
         recent = self._factor[: len(self._pivots) - self._shed]
         rows -= recent[:, features].T @ recent
@@ -82,7 +81,7 @@ class LeastSquares:
         used, length = len(self._pivots) - self._shed, np.sqrt(self._variance[feature])
         since = self._factor[step - self._shed : used]
         new = self._factor[used] = (row - since[:, feature] @ since) / length
-        self._cross = dger(-1.0, new, self._cross[feature] / length, a=self._cross, overwrite_a=True)
+        self._cross = scipy.linalg.blas.dger(-1.0, new, self._cross[feature] / length, a=self._cross, overwrite_a=True)
         self._variance -= new**2
         self._pivots.append(feature)
         self._loadings.append(np.concatenate([loadings, self._factor[:used, feature], [length]]))

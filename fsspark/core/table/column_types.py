@@ -149,10 +149,10 @@ def sightings_in(table: pa.Table, rules: ColumnRules) -> Sightings:
 
 def add_sightings(total: Sightings, more: Sightings) -> Sightings:
     for key, new in more.items():
-        old = total.get(key, new)
-        total[key] = Sighting(
-            min(old.word, new.word), min(old.first_unit, new.first_unit), max(old.last_unit, new.last_unit)
-        )
+        if (old := total.setdefault(key, new)) != new:
+            total[key] = Sighting(
+                min(old.word, new.word), min(old.first_unit, new.first_unit), max(old.last_unit, new.last_unit)
+            )
     return total
 
 

@@ -17,17 +17,17 @@ from pyspark.sql import DataFrame
 from fsspark.core.arrays import to_ipc
 from fsspark.engines.base import Blocks, Shared, Step, unchanged
 from fsspark.engines.spark.failures import explained
+from fsspark.engines.spark.fragments import Fragment, fragments, joined
 from fsspark.engines.spark.frames import (
     ROWS_AT_ONCE,
     SparkEngine,
-    fragments,
-    joined,
     pick,
     pickled,
     plainly_named,
     struct_of,
     tables_of,
 )
+from fsspark.engines.spark.lazy_session import LazySession
 from fsspark.engines.spark.leases import Lease
 from fsspark.engines.spark.locations import HadoopLocation
 from fsspark.errors import InputError
@@ -71,12 +71,19 @@ def _perform(step: Step, number: int, blocks: Iterable[Any]) -> Iterator[Any]:
         gc.set_threshold(*usual)
 
 
+def _whole(number: int, pairs: Iterator[tuple[int, Fragment]]) -> Iterator[Any]:
+    return joined(part for _, part in pairs)
+
+
 class ClassicEngine(SparkEngine):
     name = "spark"
 
     @property
     def cores(self) -> int:
         return max(int(self.session.sparkContext.defaultParallelism), 1)
+
+    def setting(self, name: str, default: str) -> str:
+        return str(self.session.sparkContext.getConf().get(name, default))
 
     def spread(self, items: Sequence[T]) -> Blocks[T]:
         partitions = max(len(items), 1)
@@ -94,12 +101,12 @@ class ClassicEngine(SparkEngine):
 
     def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
         moved = _rdd(blocks.map_numbered(fragments)).partitionBy(partitions, int)
-        return Blocks[Any](self, moved, partitions, needs=(blocks,)).map(lambda pair: pair[1]).map_partitions(joined)
+        return Blocks(self, moved, partitions, _whole, needs=(blocks,))
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
-        """On the executors' disks, where the operating system caches them. Large blocks would strain a small heap."""
-        kept = blocks.source.mapPartitionsWithIndex(partial(_perform, blocks.step)).persist(StorageLevel.DISK_ONLY)
-        return Blocks(self, kept, blocks.partitions, needs=(blocks, Lease(kept.unpersist)))
+        """On the executors' disks, where the operating system caches them."""
+        kept = _rdd(blocks.map(lambda block: (0, block)).map_numbered(fragments)).persist(StorageLevel.DISK_ONLY)
+        return Blocks(self, kept, blocks.partitions, _whole, needs=(blocks, Lease(kept.unpersist)))
 
     def collect(self, blocks: Blocks[T]) -> list[T]:
         with explained():
@@ -137,7 +144,8 @@ class ClassicEngine(SparkEngine):
     def locate(self, path: str | os.PathLike[str]) -> Location:
         """A path as Spark means it: without a scheme, on the session's default file system."""
         path = os.fspath(path)
-        if scheme_of(path) == "file":
+        unstarted = isinstance(self.session, LazySession) and not scheme_of(path) and self.session.has_local_files
+        if unstarted or scheme_of(path) == "file":
             return locate(path)
         settings = self.session._jsparkSession.sessionState().newHadoopConf()
         if not scheme_of(path) and settings.get("fs.defaultFS", "file:").startswith("file:"):

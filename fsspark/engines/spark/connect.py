@@ -24,11 +24,10 @@ from fsspark import journal
 from fsspark.core.arrays import gathered
 from fsspark.engines.base import Blocks, Shared
 from fsspark.engines.spark.failures import explained
+from fsspark.engines.spark.fragments import fragments, joined
 from fsspark.engines.spark.frames import (
     ROWS_AT_ONCE,
     SparkEngine,
-    fragments,
-    joined,
     pick,
     pickled,
     plainly_named,

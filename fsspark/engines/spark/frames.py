@@ -1,7 +1,6 @@
-"""What the two Spark engines have in common: DataFrames in and out, and the fragments that blocks travel in."""
+"""What the two Spark engines have in common: DataFrames in and out."""
 
 import math
-import pickle
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,25 +24,6 @@ from fsspark.readers.records import Piece
 
 T = TypeVar("T")
 ROWS_AT_ONCE = 50_000
-FRAGMENT = 1 << 16
-Fragment = tuple[tuple[int, int], int, int, bytes]
-"""The task and the serial number of a block; where this part starts; the block's size; and the part."""
-
-
-def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Fragment]]:
-    """PySpark buffers a shuffle by the number of items, not by their size, so blocks travel in small parts."""
-    for serial, (target, block) in enumerate(blocks):
-        data = pickle.dumps(block, 5)
-        for start in range(0, len(data), FRAGMENT):
-            yield target, ((task, serial), start, len(data), data[start : start + FRAGMENT])
-
-
-def joined(parts: Iterable[Fragment]) -> Iterator[Any]:
-    held: dict[tuple[int, int], dict[int, bytes]] = {}
-    for block, start, size, data in parts:
-        held.setdefault(block, {})[start] = data
-        if len(held[block]) * FRAGMENT >= size:
-            yield pickle.loads(b"".join(data for _, data in sorted(held.pop(block).items())))
 
 
 def pickled(value: Any) -> bytes:
@@ -84,11 +64,14 @@ class SparkEngine(Engine):
     def spark(self) -> "SparkEngine":
         return self
 
+    def setting(self, name: str, default: str) -> str:
+        with suppress(PySparkException):  # a shared server may not tell
+            return str(self.session.conf.get(name, default))
+        return default
+
     @cached_property
     def largest_result(self) -> float:
-        setting = "1g"
-        with suppress(PySparkException):  # a shared server may not tell
-            setting = self.session.conf.get("spark.driver.maxResultSize", setting).lower()
+        setting = self.setting("spark.driver.maxResultSize", "1g").lower()
         number, unit = re.findall(r"(\d+)\s*([kmgtp]?)", setting)[0]
         return int(number) * 1024 ** "_kmgtp".index(unit or "_") or math.inf
 

@@ -7,20 +7,28 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pyspark import SparkContext
+from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from fsspark.engines.choice import is_submitted
+from fsspark.engines.spark.lazy_session import LazySession
 from fsspark.errors import InputError
 from fsspark.options import RunOptions
 
 PACKAGE = Path(__file__).parents[2]
+ONE_LOCAL_RUN = {
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.rdd.compress": "false",
+    "spark.shuffle.compress": "false",
+    "spark.python.daemon.module": "fsspark.engines.spark.local_workers",
+}
+"""Such a JVM only passes bytes on, within one machine. Compressing them, or its second compiler, would take a core."""
 
 
 def active_session() -> SparkSession | None:
@@ -83,7 +91,7 @@ def _find_java() -> None:
         raise InputError("Spark needs Java 17 or later, and none was found. Install OpenJDK 17, or set JAVA_HOME.")
 
 
-def start(options: RunOptions, for_one_run: bool = False) -> SparkSession:
+def start(options: RunOptions, for_one_run: bool = False) -> Any:
     """A new session. In local mode the cores, the memory, the workers' Python and the address are chosen here."""
     if url := _server(options):
         return _connect(url, options)
@@ -100,13 +108,12 @@ def start(options: RunOptions, for_one_run: bool = False) -> SparkSession:
             "spark.driver.host": "127.0.0.1",
             "spark.ui.enabled": "false",
         }
-        if for_one_run:  # such a JVM only passes bytes on, and its second compiler would take a core from the workers
-            settings["spark.driver.defaultJavaOptions"] = "-XX:TieredStopAtLevel=1"
-    builder = SparkSession.builder.config(map={**settings, **given, "spark.master": settings["spark.master"]})
-    if options.verbose:
-        return builder.getOrCreate()
-    with _stderr_of_children_aside():
-        return builder.getOrCreate()
+        settings |= ONE_LOCAL_RUN if for_one_run else {}
+    settings |= {**given, "spark.master": settings["spark.master"]}
+    with nullcontext() if options.verbose else _stderr_of_children_aside():
+        if for_one_run:
+            return LazySession(SparkContext(conf=SparkConf().setAll(list(settings.items()))))
+        return SparkSession.builder.config(map={**settings}).getOrCreate()
 
 
 class SubmitStderr(io.TextIOBase):

@@ -1,4 +1,4 @@
-"""Sparing a command the import of pandas, which takes a quarter of a second."""
+"""Sparing a command and its workers the import of pandas, which takes a quarter of a second."""
 
 import sys
 from importlib.abc import MetaPathFinder

@@ -1,0 +1,39 @@
+"""The small parts that blocks travel in.
+
+PySpark buffers items by their number and not by their size, and a large one strains a small heap.
+"""
+
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+from fsspark.readers.streams import as_file
+
+FRAGMENT = 1 << 16
+Fragment = tuple[tuple[int, int], int, int, bytes]
+"""The task and the serial number of a block; where this part starts; the block's size; and the part."""
+
+
+def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Fragment]]:
+    """Each with the partition that its block names. A block's arrays are cut where they lie, and not copied whole."""
+    for serial, (target, block) in enumerate(blocks):
+        written: list[Any] = []
+        pickle.dump(block, SimpleNamespace(write=written.append), 5)
+        views = [pickle.PickleBuffer(data).raw() for data in written]
+        start, size = 0, sum(map(len, views))
+        for part in (view[at : at + FRAGMENT] for view in views for at in range(0, len(view), FRAGMENT)):
+            yield target, ((task, serial), start, size, bytes(part))
+            start += len(part)
+
+
+def joined(parts: Iterable[Fragment]) -> Iterator[Any]:
+    held: dict[tuple[int, int], dict[int, bytes]] = {}
+    arrived: Counter[tuple[int, int]] = Counter()
+    for block, start, size, data in parts:
+        held.setdefault(block, {})[start] = data
+        arrived[block] += len(data)
+        if arrived[block] == size:
+            del arrived[block]
+            yield pickle.load(as_file(data for _, data in sorted(held.pop(block).items())))
