@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from fsspark import journal
 from fsspark.cli.arguments import COMMANDS, Request, parse
 from fsspark.cli.terminal import Terminal
-from fsspark.engines.startup import start_arrow_without_pandas
+from fsspark.engines.startup import start_arrow_without_pandas, tune_libraries
 from fsspark.errors import InputError
 
 DONE, FAILED, REFUSED, GUARDED, INTERRUPTED, TERMINATED = 0, 1, 2, 3, 130, 143
@@ -25,6 +25,7 @@ def run(*command: str) -> None:
     """For a script. Success raises nothing, since some platforms take any SystemExit for a failure."""
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
+    tune_libraries()
     if status := main([*command, *sys.argv[1:]], whole_process=True):
         sys.exit(status)
 

@@ -86,21 +86,28 @@ class Cutter:
 
     def __init__(self, repeats: bool) -> None:
         self._table = _kernel.table(_KINDS, os.urandom(16), repeats)
-        self._text, self._starts, self._ids, self._rows = bytearray(), bytearray(4), bytearray(), bytearray(4)
+        self._text, self._starts, self._rows = bytearray(), bytearray(4), bytearray(4)
+        self._ids, self._count = np.empty(0, np.int32), 0
 
     def add(self, texts: pa.Array) -> None:
-        found = _kernel.chunks(self._table, *_bytes_of(texts))
-        for part, more in zip((self._text, self._starts, self._ids, self._rows), found, strict=True):
-            part.extend(more)
+        text, starts, ids, rows = _kernel.chunks(self._table, *_bytes_of(texts))
+        self._text += text
+        self._starts += starts
+        self._rows += rows
+        ids = np.frombuffer(ids, np.int32)
+        if (count := self._count + len(ids)) > len(self._ids):  # NumPy asks for huge pages, which a bytearray does not
+            held, self._ids = self._ids[: self._count], np.empty(count + MOST_CHUNKS * (self._count > 0), np.int32)
+            self._ids[: len(held)] = held
+        self._ids[self._count : count], self._count = ids, count
 
     @property
     def full(self) -> bool:
-        chunks = len(self._ids) + 16 * len(self._rows) + len(self._text)
+        chunks = 4 * self._count + 16 * len(self._rows) + len(self._text)
         return chunks > 4 * MOST_CHUNKS or len(self._starts) > 4 * MOST_DISTINCT
 
     def chunks(self) -> Ragged:
-        starts, ids, rows = (np.frombuffer(part, np.int32) for part in (self._starts, self._ids, self._rows))
-        return Ragged(_strings(starts, self._text), ids, rows)
+        starts, rows = (np.frombuffer(part, np.int32) for part in (self._starts, self._rows))
+        return Ragged(_strings(starts, self._text), self._ids[: self._count], rows)
 
 
 def suits_kernel(texts: pa.Array) -> bool:

@@ -24,7 +24,6 @@ from fsspark.core.arrays import (
     pack,
     positions,
     presence,
-    row_totals,
     sum_rows,
     unpack,
 )
@@ -173,7 +172,8 @@ class Tally:
         return Tally(self.features, categories, move_columns(self.counts, targets, FIRST_CATEGORY + len(categories)))
 
     def df(self, labelled_only: bool) -> IntArray:
-        return row_totals(self.counts[:, : UNLABELLED if labelled_only else FIRST_CATEGORY])
+        columns = np.arange(self.counts.shape[1])
+        return np.asarray(self.counts @ (columns < (UNLABELLED if labelled_only else FIRST_CATEGORY)).astype(np.int64))
 
     def cells(self) -> csr_matrix:
         """A, shape (features, categories)."""

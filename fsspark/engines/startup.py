@@ -1,8 +1,20 @@
-"""Sparing a command and its workers the import of pandas, which takes a quarter of a second."""
+"""Settings for a process that is fsspark's own: a command, or one of its workers. A library call changes none."""
 
+import ctypes
+import os
 import sys
 from importlib.abc import MetaPathFinder
 from typing import Any
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_libraries() -> None:
+    """Before NumPy is imported. BLAS's idle threads soon stop spinning, and glibc reuses the memory of freed arrays."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
 
 
 class _NoPandas(MetaPathFinder):
@@ -14,7 +26,7 @@ class _NoPandas(MetaPathFinder):
 def start_arrow_without_pandas() -> None:
     """Arrow imports pandas with its first array, to see whether it was given a Series. A command never gives it one.
 
-    Whatever asks for pandas later still gets it, and so does Arrow's `to_pandas`.
+    This saves a quarter of a second. Whatever asks for pandas later still gets it, as does Arrow's `to_pandas`.
     """
     import pyarrow as pa
 

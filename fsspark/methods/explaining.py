@@ -54,7 +54,7 @@ def _groups(selection: Selection, corpus: Corpus) -> pa.Table:
         matrices = (encoder.incidence(batch.content) for batch in islice(batches, most))
         return ((matrix.T @ matrix).toarray() for matrix in matrices)
 
-    both = corpus.scan(count).fold(np.add)
+    both = replace(corpus.scan(count), brief=most == 1).fold(np.add)
     tied = both >= np.maximum(TOGETHER * (both.diagonal()[:, None] + both.diagonal() - both), FEWEST)
     group = np.arange(len(tied))
     while ((lowest := np.where(tied, group, group[:, None]).min(axis=1)) < group).any():

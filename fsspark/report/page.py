@@ -24,7 +24,9 @@ def _templates() -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined  # the workers do without it
 
     loader = PackageLoader("fsspark.report")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return Environment(
+        loader=loader, autoescape=True, optimized=False, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
 
 
 def write_report(folder: Location, manifest: dict[str, Any]) -> None:

@@ -58,7 +58,8 @@ def _for_spark(schema: pa.Schema) -> pa.Schema:
 
 
 def _writer(file: Any, schema: pa.Schema) -> pq.ParquetWriter:
-    return pq.ParquetWriter(file, schema, write_page_checksum=True)
+    """A dictionary is given up early, since terms and scores seldom repeat enough to pay for one."""
+    return pq.ParquetWriter(file, schema, write_page_checksum=True, dictionary_pagesize_limit=1 << 14)
 
 
 def write_table(table: pa.Table, file: Location) -> None:

@@ -218,6 +218,31 @@ def test_many_distinct_numbers_give_the_same_cuts_under_any_partitioning(monkeyp
     )
 
 
+@pytest.mark.parametrize("binning", ["mdl", "quantile"])
+def test_a_column_scores_among_others_as_it_does_alone(binning):
+    x, random = noisy(1, 600, 1)
+    label, x = random.integers(3, size=600), x.x0.to_numpy()
+    columns = {
+        "a signal": x + label,
+        "b ends where the next starts": np.minimum(x + label, 1).round(1),
+        "c": np.maximum(x + label, 1).round(1),
+        "d codes": random.permutation(30)[label * 10 + random.integers(10, size=600)] * 1.0,
+        "e few": (x > 0) * 1.0,
+        "f gaps": np.where(x > 1, np.nan, x - label),
+        "g zeros": np.where(x > 1, x + label, 0),
+        "h words": pd.Series(list("pqrs")).take(label + (x > 0)).where(x < 1).to_numpy(),
+        "i same words": np.array(list("srq"))[random.integers(3, size=600)],
+    }
+    frame = pd.DataFrame(columns).assign(label=pd.Series(label).mask(random.random(600) < 0.1))
+
+    def found(names, parts):
+        corpus = in_partitions(pa.table(frame[[*names, "label"]]), parts, table=True)
+        chosen = fsspark.select(corpus, "ig", len(names), binning=binning)
+        return {bins.name: (bins, round(score, 10)) for bins, score in zip(chosen.bins, chosen.scores, strict=True)}
+
+    assert found(list(columns), 3) == {name: found([name], 1)[name] for name in columns}
+
+
 def test_a_table_with_several_labels():
     rows = [("a", ["x", "y"]), ("a", ["x"]), ("b", ["y"]), ("b", ["z", "y"]), ("c", [])]
     found = fsspark.select(read(pa.table(list(zip(*rows, strict=True)), names=["f", "labels"]), table=True), "ig")

@@ -181,6 +181,21 @@ def test_submit_keeps_the_sites_settings(eight, tmp_path):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("remote", ["nothing", "by its scheme", "by default"])
+def test_a_command_starts_spark_sql_only_for_hadoops_files(eight, tmp_path, remote):
+    path = {"nothing": eight, "by its scheme": f"viewfs://test/data/{eight.name}", "by default": f"/data/{eight.name}"}
+    conf = [
+        f"spark.driver.extraJavaOptions=-Xlog:class+load:file={tmp_path}/classes.log",
+        f"spark.hadoop.fs.viewfs.mounttable.test.link./data={eight.parent.as_uri()}",
+        *["spark.hadoop.fs.defaultFS=viewfs://test/"] * (remote == "by default"),
+    ]
+    words = ["select", path[remote], "-o", (tmp_path / "out").as_uri(), "-m", "chi2", "-k", "4", "--master", "local[1]"]
+    subprocess.run([sys.executable, "-m", "fsspark", *words, *(f"--conf={each}" for each in conf)], check=True)
+    assert fsspark.load(tmp_path / "out").selection.scores == pytest.approx([8, 4.8, 8 / 3, 2])
+    assert ("sql.internal.SessionState " in (tmp_path / "classes.log").read_text()) == (remote != "nothing")
+
+
 def test_the_demo_needs_no_java(tmp_path):
     (tmp_path / "java").write_text(f"#!/bin/sh\ntouch {tmp_path}/asked\nexit 1\n")
     (tmp_path / "java").chmod(0o755)

@@ -8,17 +8,19 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import orc
 
 from fsspark.errors import InputError
 from fsspark.files import locate
 from fsspark.options import Options
-from fsspark.readers import json_records, splitting, streams
+from fsspark.readers import delimited, json_records, splitting, streams
 from fsspark.readers.formats import read_pieces
+from fsspark.readers.header import Row
 from fsspark.readers.inputs import list_inputs
 from fsspark.readers.layout import documents_of
+from fsspark.readers.plain_lines import plain_cells
 from fsspark.readers.records import LARGEST_RECORD, Piece, ReadLog
 from tests.support import write_csv
 
@@ -290,3 +292,64 @@ def test_a_kept_batch_of_a_wide_csv_is_no_larger_than_its_cells():
     [records] = read_pieces([(Piece("in.csv", "csv", len(data)), iter([data]))], Options(table=True))
     stored = pickle.dumps(records)
     assert (pickle.loads(stored).table == records.table, len(stored) < 3 * len(data)) == (True, True)
+
+
+def outcome(data, format, **given):
+    options = Options(table=True).updated(**given)
+    try:
+        batches = list(read_pieces([(Piece("in", format, len(data)), iter([data]))], options))
+    except InputError as error:
+        return str(error)
+    return [row for batch in batches for row in batch.table.to_pylist()], ReadLog.sum(batch.log for batch in batches)
+
+
+ODD_CELLS = [
+    "",
+    " ",
+    "\x1f",
+    "\xa0",
+    "a",
+    "label",
+    "\ufeffa",
+    '"a"',
+    '""',
+    '" é"',
+    " x",
+    "x ",
+    '"x" ',
+    '"x',
+    'x"',
+    "\0",
+]
+ODD_CELLS += ['"x,y"', '"x\ny"', '"x""y"', "x\ry", "x\x0by", "x\u2028y", "1.5", "'x'"]
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.lists(st.sampled_from(ODD_CELLS), min_size=1, max_size=3) | st.just(["1", '"x"']), max_size=6),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([("csv", ",", {}), ("tsv", "\t", {}), ("csv", "|", {"delimiter": "|", "quote": "'"})]),
+    st.sampled_from([1, 70, 1 << 20]),
+    st.sampled_from(["fail", "skip"]),
+)
+def test_plain_lines_read_as_the_strict_parser_reads_them(rows, end, dialect, run, mode):
+    format, delimiter, options = dialect
+    data = end.join(delimiter.join(row) for row in [["a", "label"], *rows]).encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "RUN_BYTES", run)
+        quick = outcome(data, format, on_bad_record=mode, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "plain_cells", lambda *_: None)
+        assert quick == outcome(data, format, on_bad_record=mode, **options)
+
+
+def test_which_lines_are_plain():
+    header = Row(["a", "b"], ",", 0, 1)
+    assert plain_cells(['1," é"\r\n', ",x\n", '"",2'], header, '"').to_pylist() == ["1", " é", "", "x", "", "2"]
+    for line in ('"1,2"\n', '"1""",2\n', "1, 2\n", "1,2,3\n", ",\n", "\n", "a,b\n"):
+        assert plain_cells(["1,2\n", line], header, '"') is None
+
+
+@pytest.mark.parametrize("last", [b"3,4,5\n", b"3,\xff\n"])
+def test_a_fault_after_many_plain_lines_has_its_line_number(last):
+    assert outcome(b"a,label\n" + b'1,"x\ny"\n' + b"1,2\n" * 100_000 + last, "csv").startswith("in, line 100004: ")
