@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from fsspark import journal
 from fsspark.cli.arguments import COMMANDS, Request, parse
 from fsspark.cli.terminal import Terminal
-from fsspark.engines.startup import start_arrow_without_pandas, tune_libraries
+from fsspark.engines.startup import put_off_numpys_tools, start_arrow_without_pandas, tune_libraries
 from fsspark.errors import InputError
 
 DONE, FAILED, REFUSED, GUARDED, INTERRUPTED, TERMINATED = 0, 1, 2, 3, 130, 143
@@ -36,6 +36,7 @@ def main(arguments: Sequence[str] | None = None, whole_process: bool = False) ->
         request = parse(sys.argv[1:] if arguments is None else arguments)
         terminal, verbose = Terminal(request.options.quiet), request.options.verbose
         if whole_process:
+            put_off_numpys_tools()
             start_arrow_without_pandas()
         with journal.recording(terminal):
             return _execute(request, terminal)

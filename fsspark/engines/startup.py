@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from importlib.abc import MetaPathFinder
+from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import Any
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -15,6 +16,17 @@ def tune_libraries() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+def put_off_numpys_tools() -> None:
+    """SciPy copies every name in NumPy, which would import its Fortran compiler's front end and its test helpers."""
+    import numpy as np
+
+    for name in ("f2py", "testing"):
+        if f"numpy.{name}" not in sys.modules and (spec := find_spec(f"numpy.{name}")) and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+            sys.modules[spec.name] = vars(np)[name] = module = module_from_spec(spec)
+            spec.loader.exec_module(module)
 
 
 class _NoPandas(MetaPathFinder):

@@ -174,7 +174,7 @@ class TallySummary(NamedTuple):
 def reduce_tallies(parts: Blocks[Any], tokeniser: Tokeniser, text_columns: tuple[str, ...]) -> Counts:
     """Sum tallies, and any logs among them, into shards."""
     parts = parts.map(_hashed).keep()
-    found = parts.map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
+    found = replace(parts, brief=True).map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
     shards = parts.engine.whole_waves(found.cells / SHARD_CELLS) if found.cells > WORTH_SHARDING else 1
     parts = replace(parts, brief=found.cells < 2 * SHARD_CELLS)
     return Counts(summed(parts, shards).keep(), found.totals, found.log, tokeniser, text_columns, found.checksum)

@@ -133,8 +133,8 @@ def _processes(bench: Bench, path: Path, untuned: bool) -> None:
     }
     contenders |= {"only reading": script(READING, path), "scikit-learn, both cores": script(BOTH_CORES, path)}
     contenders["MLlib, cached"] = _mllib_process(path, True)
-    if untuned:  # MLlib finds its libraries in memory, after its own twin. So does the first contender, after the last.
-        contenders |= {"MLlib": _mllib_process(path, False), "fsspark, embedded, after MLlib": _ours(bench, path)}
+    if untuned:
+        contenders["MLlib"] = _mllib_process(path, False)
     bench.race(contenders)
 
 
