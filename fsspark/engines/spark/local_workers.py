@@ -1,4 +1,4 @@
-"""PySpark's daemon, as a command starts it in local mode. The workers that it forks are ready sooner."""
+"""PySpark's daemon, as fsspark starts it in local mode. The workers that it forks are ready sooner."""
 
 import gc
 import os
@@ -16,12 +16,23 @@ def main() -> None:
     _prefer_installed_pyspark()
     if sys.platform == "linux":  # elsewhere a fork is not safe once these libraries are loaded
         gc.disable()
-        start_arrow_without_pandas()
-        for module in ("pyspark.worker", "fsspark.engines.spark.classic", "fsspark.workflows.commands"):
-            import_module(module)
+        _import_for_workers()
         gc.freeze()  # a worker collects garbage after every task
         gc.enable()
     runpy.run_module("pyspark.daemon", run_name="__main__")
+
+
+def _import_for_workers() -> None:
+    """A session that is kept also runs the user's own functions, which may use pandas or draw random numbers."""
+    import numpy as np
+    import pyarrow as pa
+
+    if "FSSPARK_ONE_RUN" in os.environ:
+        start_arrow_without_pandas()
+    pa.array([0]).to_numpy()  # Arrow imports more with its first array
+    for module in ("pyspark.worker", "fsspark.engines.spark.classic", "fsspark.workflows.commands"):
+        import_module(module)
+    os.register_at_fork(after_in_child=np.random.seed)
 
 
 def _prefer_installed_pyspark() -> None:

@@ -22,11 +22,13 @@ from fsspark.errors import InputError
 from fsspark.options import RunOptions
 
 PACKAGE = Path(__file__).parents[2]
+READY_WORKERS = {"spark.python.daemon.module": "fsspark.engines.spark.local_workers"}
+"""Spark ends a Python worker that is idle for a minute, so even a session that is kept often needs new ones."""
 ONE_LOCAL_RUN = {
     "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
     "spark.rdd.compress": "false",
     "spark.shuffle.compress": "false",
-    "spark.python.daemon.module": "fsspark.engines.spark.local_workers",
+    "spark.executorEnv.FSSPARK_ONE_RUN": "1",
 }
 """Such a JVM only passes bytes on, within one machine. Compressing them, or its second compiler, would take a core."""
 
@@ -91,6 +93,14 @@ def _find_java() -> None:
         raise InputError("Spark needs Java 17 or later, and none was found. Install OpenJDK 17, or set JAVA_HOME.")
 
 
+def _runs_installed_code() -> bool:
+    """Whether a new Python finds this fsspark and this PySpark. It may not, if the program has changed its own path."""
+    same = "import sys, importlib.util as u; sys.exit(any(u.find_spec(n).origin != f for n, f in {!r}.items()))"
+    files = {name: sys.modules[name].__file__ for name in ("fsspark", "pyspark")}
+    asked = subprocess.run([sys.executable, "-c", same.format(files)], cwd=os.sep, capture_output=True, check=False)
+    return asked.returncode == 0
+
+
 def start(options: RunOptions, for_one_run: bool = False) -> Any:
     """A new session. In local mode the cores, the memory, the workers' Python and the address are chosen here."""
     if url := _server(options):
@@ -108,6 +118,7 @@ def start(options: RunOptions, for_one_run: bool = False) -> Any:
             "spark.driver.host": "127.0.0.1",
             "spark.ui.enabled": "false",
         }
+        settings |= READY_WORKERS if _runs_installed_code() else {}
         settings |= ONE_LOCAL_RUN if for_one_run else {}
     settings |= {**given, "spark.master": settings["spark.master"]}
     with nullcontext() if options.verbose else _stderr_of_children_aside():
