@@ -35,15 +35,20 @@ class _NoPandas(MetaPathFinder):
             raise ModuleNotFoundError(name=name)
 
 
+def start_arrow() -> None:
+    """Arrow leaves some of its imports until it makes its first array."""
+    import pyarrow as pa
+
+    pa.array([0]).to_numpy()
+
+
 def start_arrow_without_pandas() -> None:
     """Arrow imports pandas with its first array, to see whether it was given a Series. A command never gives it one.
 
     This saves a quarter of a second. Whatever asks for pandas later still gets it, as does Arrow's `to_pandas`.
     """
-    import pyarrow as pa
-
     sys.meta_path.insert(0, finder := _NoPandas())
     try:
-        pa.array([0]).to_numpy()
+        start_arrow()
     finally:
         sys.meta_path.remove(finder)

@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from importlib.machinery import PathFinder
 
-from fsspark.engines.startup import start_arrow_without_pandas
+from fsspark.engines.startup import start_arrow, start_arrow_without_pandas
 
 ARCHIVES = ("pyspark.zip", "py4j-", "spark-core")
 
@@ -25,11 +25,11 @@ def main() -> None:
 def _import_for_workers() -> None:
     """A session that is kept also runs the user's own functions, which may use pandas or draw random numbers."""
     import numpy as np
-    import pyarrow as pa
 
     if "FSSPARK_ONE_RUN" in os.environ:
         start_arrow_without_pandas()
-    pa.array([0]).to_numpy()  # Arrow imports more with its first array
+    else:
+        start_arrow()
     for module in ("pyspark.worker", "fsspark.engines.spark.classic", "fsspark.workflows.commands"):
         import_module(module)
     os.register_at_fork(after_in_child=np.random.seed)
