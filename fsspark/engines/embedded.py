@@ -1,15 +1,6 @@
-"""The embedded engine: this machine's cores, and no JVM.
+"""The embedded engine: this machine's cores, and no JVM."""
 
-Blocks that outlive a job are pickled into a temporary file that has no name. The operating system keeps it in memory
-while there is room, and nothing is left of it however the process ends.
-"""
-
-import multiprocessing
-import os
-import pickle
-import tempfile
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeVar
@@ -18,32 +9,10 @@ import pyarrow as pa
 
 from fsspark.engines.base import Blocks, Engine, Shared
 from fsspark.engines.pool import run_tasks, usable_cores
+from fsspark.engines.spool import Place, Spool
 
 T = TypeVar("T")
 Partition = Callable[[], Iterable[Any]]
-Place = tuple[int, int]
-
-
-class _Spool:
-    """Workers append blocks, and any later worker reads them by their place."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(prefix="fsspark-", buffering=0)  # noqa: SIM115
-        self._end = multiprocessing.Value("q", 0)
-        weakref.finalize(self, self._file.close)
-
-    def put(self, block: Any) -> Place:
-        data = memoryview(pickle.dumps(block, 5))
-        with self._end.get_lock():
-            start = self._end.value
-            self._end.value += len(data)
-        written = 0
-        while written < len(data):
-            written += os.pwrite(self._file.fileno(), data[written:], start + written)
-        return start, len(data)
-
-    def get(self, places: Iterable[Place]) -> Iterator[Any]:
-        return (pickle.loads(os.pread(self._file.fileno(), size, start)) for start, size in places)
 
 
 class EmbeddedEngine(Engine):
@@ -69,14 +38,14 @@ class EmbeddedEngine(Engine):
         return self._blocks([partial(_compute, part, number) for part in parts for number in range(part.partitions)])
 
     def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
-        spool = _Spool()
+        spool = Spool()
         places: list[list[Place]] = [[] for _ in range(partitions)]
         for target, place in blocks.map(lambda pair: (pair[0], spool.put(pair[1]))).collect():
             places[target].append(place)
         return self._blocks([partial(spool.get, partition) for partition in places], blocks.brief)
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
-        spool = _Spool()
+        spool = Spool()
         return self._blocks([partial(spool.get, places) for places in self._run(blocks.map(spool.put))], blocks.brief)
 
     def collect(self, blocks: Blocks[T]) -> list[T]:

@@ -1,7 +1,7 @@
 """Running numbered tasks on every core of this machine.
 
 On Linux the workers are forked for each job, so they start at once and already hold the task and its data. Where
-forking is unsafe (macOS), not allowed (inside a daemon process) or longer than the work, they are threads.
+forking is unsafe, not allowed or longer than the work, they are threads.
 """
 
 import ctypes
@@ -10,6 +10,9 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
+import warnings
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -17,10 +20,14 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from fsspark.engines.spool import Place, Spool
+
 T = TypeVar("T")
 PR_SET_PDEATHSIG = 1
-_task: Callable[[int], Any]
+_task: Callable[[int], Place]
 """In a forked worker, the job that it serves."""
+_callers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+"""The threads that have run a job."""
 
 
 def usable_cores() -> int:
@@ -30,17 +37,21 @@ def usable_cores() -> int:
 def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], None], brief: bool = False) -> list[T]:
     """task(0) to task(count - 1). No worker outlives the call, however it ends."""
     workers, results = min(usable_cores(), count), []
+    _callers.add(threading.current_thread())
     with ExitStack() as stack:
         pool: Executor
         if workers <= 1:
             pending = map(task, range(count))
-        elif sys.platform == "linux" and not brief and not multiprocessing.current_process().daemon:
-            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (task, os.getpid()))
+        elif not brief and _may_fork():
+            spool = Spool()  # the pool would wait for ever for the rest of a long message from a worker that has died
+            job = (lambda number: spool.put(task(number)), os.getpid())
+            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, job)
             stack.callback(_stop, pool)
             # A cancelled future would trip the pool when it finds its workers gone, so `pool.map` will not do.
             futures = [pool.submit(_perform, number) for number in range(count)]
-            pending = (future.result() for future in futures)  # type: ignore[assignment]
+            pending = spool.get(future.result() for future in futures)  # type: ignore[assignment]
         else:
+            stack.enter_context(warnings.catch_warnings())  # tasks that overlap restore each other's filters
             pool = ThreadPoolExecutor(workers)
             stack.callback(pool.shutdown, cancel_futures=True)
             pending = pool.map(task, range(count))  # type: ignore[assignment]
@@ -50,6 +61,16 @@ def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], Non
     return results
 
 
+def _may_fork() -> bool:
+    """A lock that another thread holds during a fork, as for an import, stays locked in the worker for ever.
+
+    Daemon threads that have never run a job, such as a notebook's or a progress bar's, are taken to be harmless.
+    """
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    alone = all(thread.daemon and thread not in _callers for thread in others)
+    return alone and sys.platform == "linux" and not multiprocessing.current_process().daemon
+
+
 def _stop(pool: Any) -> None:
     """A worker may be in a long call that nothing else would end. Before Python 3.14 the pool has no method for it."""
     for worker in list(pool._processes.values()):
@@ -57,7 +78,7 @@ def _stop(pool: Any) -> None:
     pool.shutdown()
 
 
-def _begin(task: Callable[[int], Any], driver: int) -> None:
+def _begin(task: Callable[[int], Place], driver: int) -> None:
     global _task
     _task = task
     gc.freeze()  # a collection would write to every page that the worker shares with the driver
@@ -78,5 +99,5 @@ def _one_thread_each() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"  # for a library that the worker has yet to load
 
 
-def _perform(number: int) -> Any:
+def _perform(number: int) -> Place:
     return _task(number)
