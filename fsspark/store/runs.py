@@ -75,7 +75,7 @@ class Run:
     def manifest(self) -> dict[str, Any]:
         return load_json(self.folder / MANIFEST)
 
-    @property
+    @cached_property
     def selects(self) -> bool:
         return (self.folder / "selection.json").exists()
 
@@ -136,9 +136,11 @@ class Output:
     def latest(self) -> Run | None:
         if (id := self.latest_id()) is None:
             return None
-        if not self.run(id).whole:
-            raise InputError(f"LATEST in {self.folder} names a run that is gone. Mend it with `fsspark rollback`.")
-        return self.run(id)
+        if self.run(id).whole:
+            return self.run(id)
+        if self.latest_id() != id:  # another run has just replaced and pruned it
+            return self.latest()
+        raise InputError(f"LATEST in {self.folder} names a run that is gone. Mend it with `fsspark rollback`.")
 
     def point_to(self, run: Run) -> None:
         (self.folder / "LATEST").write(f"{run.id}\n".encode())

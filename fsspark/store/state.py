@@ -63,7 +63,7 @@ def _ours(folders: Iterable[Location]) -> list[Location]:
 
 
 @contextmanager
-def _unless_gone(file: Location) -> Iterator[None]:
+def unless_gone(file: Location) -> Iterator[None]:
     """A failure to read is no fault where another run has just removed the file."""
     try:
         yield
@@ -84,17 +84,19 @@ def prune(output: Output, keep: int) -> int:
             claim.delete()
             continue
         needed.add(claim.name)
-        with _unless_gone(claim):
+        with unless_gone(claim):
             needed.add(claim.read().decode())
     whole = output.runs()
     needed |= {run.id for run in (*whole[-keep:], output.latest()) if run}
     old = [folder for folder in folders if folder.name not in needed]
     for folder in old:
         output.remove(Run(folder))
-    for run in output.runs():
-        with _unless_gone(run.folder / MANIFEST), suppress(DamageError):  # a damaged state can use no segment
+    remaining = output.runs()
+    for run in remaining:
+        with unless_gone(run.folder / MANIFEST), suppress(DamageError):  # a damaged state can use no segment
             needed |= state.segments if (state := State.of(run)) else set()
-    for folder in segments:
-        if folder.name not in needed:
-            folder.delete()
+    if [run.id for run in output.runs()] == [run.id for run in remaining]:  # else a new run may need any segment
+        for folder in segments:
+            if folder.name not in needed:
+                folder.delete()
     return len(old)

@@ -12,8 +12,8 @@ from fsspark.methods.steering import listed
 from fsspark.options import GROUPS, Options
 from fsspark.readers.window import recent
 from fsspark.steps.corpus import Labelling
-from fsspark.store.runs import Run
-from fsspark.store.state import prune
+from fsspark.store.runs import MANIFEST, Run
+from fsspark.store.state import prune, unless_gone
 from fsspark.workflows.changes import changes_since, tripped_guards
 from fsspark.workflows.checking import check_window
 from fsspark.workflows.publishing import Job, job
@@ -49,14 +49,21 @@ def _base(work: Job) -> Run | None:
     """The run to build on. With --recount, one that is damaged is passed over."""
     work.output.recover()
     try:
-        base = work.output.latest()
-        _ = base and base.manifest and base.selects and base.selection
+        while (base := work.output.latest()) and not _opens(base):
+            pass
     except DamageError as error:
         if not work.options.recount:
             raise
         journal.warn(f"{error} The changes since that run are not known.")
         return None
     return base
+
+
+def _opens(run: Run) -> bool:
+    """Reads what is needed of the run, since another rescore may prune it. False if that has already happened."""
+    with unless_gone(run.folder / MANIFEST):
+        _ = run.manifest and run.selects and run.selection
+    return run.whole
 
 
 def _publish(work: Job, run: Run, base: Run | None, update: Update) -> None:
@@ -70,7 +77,7 @@ def _publish(work: Job, run: Run, base: Run | None, update: Update) -> None:
     if base is not None and base.selects:
         work.facts["changes"] = changes_since(base, selection, work.facts["categories"])
     work.facts["stopped_by_guards"] = stopped = list(tripped_guards(work.facts, options))
-    work.publish(run, latest=not stopped)
+    _opens(work.publish(run, latest=not stopped))
 
 
 def _inherited_method(base: Run | None, options: Options) -> str | None:
