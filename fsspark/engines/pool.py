@@ -65,6 +65,7 @@ def _may_fork() -> bool:
     """A lock that another thread holds during a fork, as for an import, stays locked in the worker for ever.
 
     Daemon threads that have never run a job, such as a notebook's or a progress bar's, are taken to be harmless.
+    On macOS a fork is never safe, and a daemon process may have no children.
     """
     others = set(threading.enumerate()) - {threading.current_thread()}
     alone = all(thread.daemon and thread not in _callers for thread in others)

@@ -77,7 +77,7 @@ def _publish(work: Job, run: Run, base: Run | None, update: Update) -> None:
     if base is not None and base.selects:
         work.facts["changes"] = changes_since(base, selection, work.facts["categories"])
     work.facts["stopped_by_guards"] = stopped = list(tripped_guards(work.facts, options))
-    _opens(work.publish(run, latest=not stopped))
+    _opens(work.publish(run, latest=not stopped))  # for the caller, while the draft's claim still protects it
 
 
 def _inherited_method(base: Run | None, options: Options) -> str | None:
