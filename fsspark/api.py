@@ -1,7 +1,8 @@
 """The Python API. Keywords are the command line's options, with underscores. A caller's session is left as it is."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +88,8 @@ def count(corpus: Corpus, **options: "Unpack[CountKeywords]") -> Counts:
     """
     if corpus.options.table:
         raise InputError("Only terms have stored counts. Give the table itself to score() or select().")
-    counts = _dataset(corpus, options).counted
+    with _dataset(corpus, options) as dataset:
+        counts = dataset.counted
     assert isinstance(counts, Counts)
     return counts
 
@@ -97,8 +99,8 @@ def score(data: Corpus | Counts, **options: "Unpack[CountKeywords]") -> Any:
 
     >>> fsspark.score(corpus, min_df=5)
     """
-    with journal.recording():
-        features = _dataset(data, options).features(labels=True)
+    with journal.recording(), _dataset(data, options) as dataset:
+        features = dataset.features(labels=True)
     return data.engine.to_frame(features.scores(), features.schema)
 
 
@@ -109,8 +111,7 @@ def select(
 
     >>> selection = fsspark.select(corpus, "least-squares", k=300, ban=["regards"])
     """
-    with journal.recording() as notes:
-        dataset = _dataset(data, {"method": method, "k": k, **options})
+    with journal.recording() as notes, _dataset(data, {"method": method, "k": k, **options}) as dataset:
         selection = with_explanations(registry.select(dataset), dataset)
         return _with_report(selection, dataset, registry.METHODS[selection.method].features(dataset), notes)
 
@@ -122,8 +123,8 @@ def search(corpus: Corpus, strategy: str, **options: "Unpack[SearchKeywords]") -
     """
     if "resume" in options:
         raise InputError("Checkpoints are kept in OUT, so resume needs the command or the job: fsspark search -o OUT.")
-    with journal.recording() as notes:
-        problem = Search(_dataset(corpus, {"strategy": strategy, **options}))
+    with journal.recording() as notes, _dataset(corpus, {"strategy": strategy, **options}) as dataset:
+        problem = Search(dataset)
         return _with_report(problem.run(), problem.data, problem.features, notes)
 
 
@@ -140,18 +141,22 @@ def evaluate(
     """
     if test is not None and test.spark is not corpus.spark:
         raise InputError("The test set is on another engine than the corpus. Read both in the same way.")
-    with journal.recording():
-        return comparison.evaluate(_dataset(corpus, {"methods": methods, "sizes": k, **options}), test)
+    with (
+        journal.recording(),
+        _dataset(corpus, {"methods": methods, "sizes": k, **options}) as dataset,
+        test.at_rest() if test else nullcontext() as tested,
+    ):
+        return comparison.evaluate(dataset, tested)
 
 
 def rescore(source: Any, out: Path, spark: Any = None, **options: "Unpack[RescoreKeywords]") -> Run:
     """Select again, counting only the files that have changed. A guard that trips leaves `run.is_latest` false.
 
-    >>> run = fsspark.rescore("inbox/", "out", k=500, max_drift=0.5)
+    >>> run = fsspark.rescore("inbox/", "out", k=500, keep=14)
     """
     run: Run = _command("rescore", source, out, spark, options)
-    for reason in [] if run.is_latest else run.manifest.get("stopped_by_guards", []):
-        journal.warn(f"{reason} LATEST is as it was.")
+    for line in run.objections():
+        journal.warn(line)
     return run
 
 
@@ -212,11 +217,16 @@ def _with_report(selection: Selection, data: Dataset, features: Features, notes:
     return replace(selection, about=about, tables=selection.tables | tables)
 
 
-def _dataset(data: Corpus | Counts, changes: Any) -> Dataset:
+@contextmanager
+def _dataset(data: Corpus | Counts, changes: Any) -> Iterator[Dataset]:
     if not isinstance(data, Corpus | Counts):
         raise InputError(f"This needs a corpus or counts, not a {type(data).__name__}. Pass it to fsspark.read first.")
     options = (data.options if isinstance(data, Corpus) else Options()).updated(**changes)
     for name in changes.keys() - {"model", "target"}:
         if SPECS[name].group == "input" or (SPECS[name].group == "tokens" and isinstance(data, Counts)):
             raise InputError(f"It is too late for {flag(name)}: give {name} to fsspark.read.")
-    return Dataset(options, data) if isinstance(data, Corpus) else Dataset(options, counts=data)
+    if isinstance(data, Counts):
+        yield Dataset(options, counts=data)
+    else:
+        with data.at_rest() as corpus:
+            yield Dataset(options, corpus)

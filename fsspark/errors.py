@@ -1,6 +1,9 @@
 """The errors that a user can act on."""
 
-from collections.abc import Iterable
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -13,6 +16,29 @@ class InputError(ValueError):
 
 class DamageError(InputError):
     """Something that fsspark stored is no longer as it was written."""
+
+
+class ResourceError(OSError):
+    """The machine has no room, memory or permission for the work. The message names the place and the remedy."""
+
+
+NEEDS_MEMORY = "Give the job more memory or fewer cores, lower --memory, or run it on a cluster."
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)
+
+
+@contextmanager
+def writing_to(place: object, alternative: str = "write elsewhere") -> Iterator[None]:
+    """Turns a full disk, or a lack of permission, into an error that names the place."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (*_NO_ROOM, *_NOT_ALLOWED):
+            raise
+        remedy = "Free some space there" if error.errno in _NO_ROOM else "Allow writing there"
+        raise ResourceError(
+            f"Cannot write to {place}: {os.strerror(error.errno)}. {remedy}, or {alternative}."
+        ) from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

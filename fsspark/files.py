@@ -5,9 +5,10 @@ import glob
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from fsspark.errors import InputError
+from fsspark.errors import InputError, writing_to
 
 OBJECT_STORES = ("s3",)
 
@@ -25,6 +26,8 @@ class File(NamedTuple):
     path: str
     size: int
     modified: float
+    changed: int = 0
+    """When a local file was last changed in any way, in nanoseconds. Unlike `modified`, no program can set it."""
 
 
 class Location(ABC):
@@ -32,7 +35,6 @@ class Location(ABC):
 
     direct = True
     """Whether a worker can open it without Spark."""
-    writable = True
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -87,8 +89,16 @@ class Location(ABC):
         """Keeps others who ask the same out of this folder, where the file system can."""
         yield
 
-    def cannot_write(self) -> InputError:
-        return InputError(f"Spark Connect cannot write to {self}. Give a mounted path or an s3:// one.")
+    def try_writing(self) -> None:
+        """Fails as a write into this folder would, and leaves nothing behind."""
+        probe = self.at(temporary_beside((self / "probe").path))
+        probe.write(b"")
+        probe.delete()
+
+    def look_again(self, paths: Collection[str]) -> Iterator[File]:
+        """Those of these files that are still there. It may look no further than this file or folder."""
+        now = self.at(self.path)
+        return (file for file in (now.walk() if now.exists() else ()) if file.path in paths)
 
     @abstractmethod
     def walk(self) -> Iterator[File]:
@@ -117,6 +127,11 @@ def _fits(names: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
 def temporary_beside(path: str) -> str:
     folder, _, name = path.rpartition("/")
     return f"{folder}/.{name}.{uuid.uuid4().hex}.tmp"
+
+
+def _local_file(path: str) -> File:
+    status = os.stat(path)
+    return File(path, status.st_size, status.st_mtime, status.st_ctime_ns)
 
 
 class LocalLocation(Location):
@@ -159,10 +174,19 @@ class LocalLocation(Location):
         folders = os.walk(self.path, onerror=refuse, followlinks=True) if self.is_folder() else None
         try:
             for path in [self.path] if folders is None else (f"{at}/{n}" for at, _, names in folders for n in names):
-                status = os.stat(path)
-                yield File(path, status.st_size, status.st_mtime)
+                yield _local_file(path)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+    def look_again(self, paths: Collection[str]) -> Iterator[File]:
+        for path in paths:
+            with suppress(OSError):
+                yield _local_file(path)
+
+    def try_writing(self) -> None:
+        nearest = next(folder for folder in (Path(self.path), *Path(self.path).parents) if os.path.exists(folder))
+        with writing_to(nearest, "choose another -o"):
+            tempfile.TemporaryFile(dir=nearest).close()
 
     def read(self) -> bytes:
         return Path(self.path).read_bytes()
@@ -261,11 +285,17 @@ def created(path: str) -> Iterator[Any]:
         with store.open_output_stream(key, compression=None) as file:
             file.write(content.getvalue())
         return
-    os.makedirs(os.path.dirname(path), exist_ok=True)
     temporary = temporary_beside(path)
-    with open(temporary, "wb") as local:
-        yield local
-    os.replace(temporary, path)
+    try:
+        with writing_to(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(temporary, "wb") as local:
+                yield local
+            os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
 
 
 def scheme_of(path: str) -> str | None:

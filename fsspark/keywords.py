@@ -117,6 +117,8 @@ class RescoreKeywords(ReadKeywords, total=False):
     recount: bool
     max_churn: float
     max_drift: float
+    max_shrink: float
+    max_vanished: float
     max_rejected: float
     min_documents: int
     text: str | Sequence[str]

@@ -226,10 +226,12 @@ class RescoreOptions:
 
     window: str | None = option(None, "rescore", str, "use only recent files, such as 30d or 12h")
     window_by: str = option("auto", "rescore", str, "what dates a file", choices=("auto", "partition", "modified"))
-    keep: int | None = option(None, "rescore", int, "runs to keep", low=1)
+    keep: int | None = option(None, "rescore", int, "published runs to keep (default: all)", low=1)
     recount: bool = option(False, "rescore", bool, "count every file again")
     max_churn: float | None = option(None, "rescore", float, "guard: share of the selection replaced", low=0, high=1)
-    max_drift: float | None = option(None, "rescore", float, "guard: how unlike the old files the new may be", low=0, high=1)  # noqa: E501
+    max_drift: float = option(0.5, "rescore", float, "guard: how unlike the old documents the new may be; 1 is off", low=0, high=1)  # noqa: E501
+    max_shrink: float = option(0.5, "rescore", float, "guard: share of the documents that may go; 1 is off", low=0, high=1)  # noqa: E501
+    max_vanished: float = option(0.0, "rescore", float, "guard: largest share of a class that may vanish; 1 is off", low=0, high=1)  # noqa: E501
     max_rejected: float | None = option(None, "rescore", float, "guard: share (below 1) or number rejected", low=0)
     min_documents: int | None = option(None, "rescore", int, "guard: fewest documents", low=0)
 
@@ -278,6 +280,9 @@ class Options(
 ):
     """Every group. Commands and methods hold this; the layers below them take only the group that they need."""
 
+    given: frozenset[str] = field(default=frozenset(), compare=False)
+    """The options that the user named."""
+
     def updated(self, **changes: Any) -> "Options":
         """These options with checked changes. None leaves an option alone, and a new cut-off replaces the old."""
         if "model" in changes:
@@ -289,7 +294,7 @@ class Options(
         if len(cuts) > 1:
             raise InputError(f"Give one cut-off, not {' and '.join(cuts)}.")
         cleared: dict[str, Any] = dict.fromkeys(CUTS if cuts else ())
-        options = replace(self, **cleared | checked)
+        options = replace(self, **cleared | checked, given=self.given.union(checked))
         options._check_text()
         return options
 
@@ -325,7 +330,7 @@ def _as_json(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else repr(value) if hasattr(value, "get_params") else value
 
 
-SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}
+SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options) if each.metadata}
 COMMA_LISTS = (
     "columns",
     "label_columns",

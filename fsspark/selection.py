@@ -252,7 +252,7 @@ class Selection:
 
         >>> selection.save("selection.json")
         """
-        save_json(engine_of(spark).locate(path), self.to_json(), indent=None, checked=True)
+        save_json(engine_of(spark).locate(path), self.to_json(), indent=None, version=2)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":

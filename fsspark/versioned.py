@@ -1,26 +1,29 @@
-"""The JSON files that users keep. Each carries the version of its format, and those of version 2 a checksum.
+"""The JSON files that users keep. Each carries the version of its format and, from version 2, a checksum.
 
-Version 1 needs no rewriting: what it lacks has defaults that keep its meaning, such as the first token rules.
+A file is written in the oldest version that can express it, so that an older fsspark still reads what it can. An old
+file needs no rewriting: what it lacks has defaults that keep its meaning, such as the first token rules.
 """
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from fsspark import journal
 from fsspark.errors import DamageError, InputError
 from fsspark.files import Location
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
-def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, checked: bool = False) -> None:
-    """What later work builds on is `checked`, and so of version 2. What only describes a run is still of version 1."""
-    content = {"format_version": FORMAT_VERSION if checked else 1} | content
-    content |= {"checksum": _checksum(content)} if checked else {}
+def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, version: int = 1) -> None:
+    content = {"format_version": version} | content
+    content |= {"checksum": _checksum(content)} if version > 1 else {}
     file.write(f"{json.dumps(content, indent=indent, allow_nan=False)}\n".encode())
 
 
@@ -28,14 +31,23 @@ def load_json(file: Location) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(file.read())
         version = content["format_version"]
-        if version == FORMAT_VERSION and content.pop("checksum") != _checksum(content):
+        if version in range(2, FORMAT_VERSION + 1) and content.pop("checksum") != _checksum(content):
             raise ValueError("its checksum does not match")
     except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
         remedy = "Restore it, or make the run again; for `rescore`, pass --recount."
         raise DamageError(f"{file} is missing or damaged ({error}). {remedy}") from None
-    if version not in (1, FORMAT_VERSION):
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{file} has format version {version}; this fsspark reads up to {FORMAT_VERSION}. Upgrade fsspark."
         )
     content.pop("checksum", None)
     return content
+
+
+@contextmanager
+def passed_over_if_damaged(consequence: str = "It is passed over.") -> Iterator[None]:
+    """For what the work can do without. A warning names the damage."""
+    try:
+        yield
+    except DamageError as error:
+        journal.warn(f"{str(error).partition(' Restore')[0]} {consequence}")

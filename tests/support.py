@@ -67,10 +67,11 @@ def random_corpus(seed, documents=40, terms=14, classes=3, multi_label=False):
 
 
 def random_table(seed, rows=80, columns=6):
-    """A header and rows of letters. The class follows the first two columns, and one column is a copy."""
+    """A header and rows of letters. The class follows the first two columns, and one column is nearly a copy."""
     random = np.random.default_rng(seed)
     codes = random.integers(random.integers(2, 5, columns), size=(rows, columns))
     codes[:, -1] = codes[:, 0]
+    codes[0, -1] = codes[0, 0] == 0
     label = np.where(random.random(rows) < 0.1, random.integers(3, size=rows), (codes[:, 0] + codes[:, 1] // 2) % 3)
     cells = [["abcd"[code] for code in row] + [f"c{own}"] for row, own in zip(codes, label, strict=True)]
     return [f"f{at}" for at in range(columns)] + ["class"], cells

@@ -12,7 +12,7 @@ from fsspark import journal
 from fsspark.cli.arguments import COMMANDS, Request, parse
 from fsspark.cli.terminal import Terminal
 from fsspark.engines.startup import put_off_numpys_tools, start_arrow_without_pandas, tune_libraries
-from fsspark.errors import InputError
+from fsspark.errors import NEEDS_MEMORY, InputError, ResourceError
 
 DONE, FAILED, REFUSED, GUARDED, INTERRUPTED, TERMINATED = 0, 1, 2, 3, 130, 143
 
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None, whole_process: bool = False) ->
     except Exception as error:
         if verbose:
             raise
-        terminal.error(f"{_cause(error)} (--verbose shows more.)")
+        terminal.error(str(error) if isinstance(error, ResourceError) else f"{_cause(error)} (--verbose shows more.)")
         return FAILED
 
 
@@ -84,13 +84,15 @@ def _execute(request: Request, terminal: Terminal) -> int:
         with terminal.watching(engine.running_tasks):
             run = workflow(command)(engine, inputs, out, options)
         results.show_run(run, options.json)
-        for reason in (stopped := [] if run.is_latest else run.manifest.get("stopped_by_guards", [])):
-            terminal.error(f"{reason} LATEST is as it was.")
+        for line in (stopped := run.objections()):
+            terminal.error(line)
         return GUARDED if stopped else DONE
 
 
 def _cause(error: Exception) -> str:
     """The line of an error that says most. Spark wraps a cause in many lines of Java and Python stack."""
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory. {NEEDS_MEMORY}"
     if notes := getattr(error, "__notes__", None):
         return str(notes[-1])
     lines = [line.strip(": \t") for line in str(error).splitlines() if line.strip() and not line[0].isspace()]

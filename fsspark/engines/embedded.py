@@ -1,6 +1,7 @@
 """The embedded engine: this machine's cores, and no JVM."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import pyarrow as pa
 from fsspark.engines.base import Blocks, Engine, Shared
 from fsspark.engines.pool import run_tasks, usable_cores
 from fsspark.engines.spool import Place, Spool
+from fsspark.errors import NEEDS_MEMORY, ResourceError
 
 T = TypeVar("T")
 Partition = Callable[[], Iterable[Any]]
@@ -57,6 +59,8 @@ class EmbeddedEngine(Engine):
 
         try:
             return run_tasks(lambda number: list(_compute(blocks, number)), blocks.partitions, advance, blocks.brief)
+        except BrokenProcessPool:
+            raise ResourceError(f"A worker was killed, most likely for lack of memory. {NEEDS_MEMORY}") from None
         finally:
             self._progress = (0, 0)
 

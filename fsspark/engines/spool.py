@@ -3,33 +3,44 @@
 The operating system keeps the file in memory while there is room, and nothing is left of it however the process ends.
 """
 
+import mmap
 import multiprocessing
 import os
 import pickle
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
+from fsspark.errors import writing_to
+
 Place = tuple[int, int]
+
+
+def _writing() -> AbstractContextManager[None]:
+    return writing_to(f"the temporary folder {tempfile.gettempdir()}", "name another with TMPDIR")
 
 
 class Spool:
     """Workers append blocks, and the driver or any later worker reads them by their place."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(prefix="fsspark-", buffering=0)  # noqa: SIM115
-        self._end = multiprocessing.Value("q", 0)
+        with _writing():
+            self._file = tempfile.TemporaryFile(prefix="fsspark-", buffering=0)  # noqa: SIM115
+        self._end = memoryview(mmap.mmap(-1, 8)).cast("q")
+        self._lock = multiprocessing.get_context("fork").Lock()
         weakref.finalize(self, self._file.close)
 
     def put(self, block: Any) -> Place:
         data = memoryview(pickle.dumps(block, 5))
-        with self._end.get_lock():
-            start = self._end.value
-            self._end.value += len(data)
+        with self._lock:
+            start = self._end[0]
+            self._end[0] += len(data)
         written = 0
-        while written < len(data):
-            written += os.pwrite(self._file.fileno(), data[written:], start + written)
+        with _writing():
+            while written < len(data):
+                written += os.pwrite(self._file.fileno(), data[written:], start + written)
         return start, len(data)
 
     def get(self, places: Iterable[Place]) -> Iterator[Any]:

@@ -85,11 +85,11 @@ def methods_of(options: Options) -> list[str]:
 
 
 def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
-    """Identifiers are kept from the models, which would get a column for each row; a leak from the recommendation."""
+    """A suspected leak is kept from the recommendation."""
     options, metric = data.options, metric_of(data)
-    identifiers = data.leave_out("identifier")
     count, included = _features(data).count, _features(data).included
     leaks = [name for name, finding in data.findings.items() if finding.screen == "leak" and name not in included]
+    identifiers = [name for name, finding in data.findings.items() if finding.screen == "identifier"]
     leaks = leaks if len(leaks) < count else []
     test = test and replace(test, target=data.corpus.target)
     counts = FoldCounts.of(test or data.corpus)
@@ -102,7 +102,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     )
 
     def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
-        banned = identifiers + without
+        banned = identifiers + without  # a fold may be too small to show an identifier for what it is
         whole = Dataset(replace(options, ban=(*options.ban, *banned)), data.corpus) if banned else data
         splits = [(whole, test)] if test is not None else _folds(whole, counts)
         return whole, *_curves(

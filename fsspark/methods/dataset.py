@@ -26,6 +26,14 @@ from fsspark.steps.screens import Finding, announce, screen
 from fsspark.steps.terms import Terms
 
 
+def _with_min_df_of(counts: Counts, options: Options) -> Options:
+    lack = f"These counts lack the terms in fewer than {counts.min_df:,} documents"
+    if "min_df" in options.given:
+        raise InputError(f"{lack}. For a lower --min-df, give the data itself, or a run of `fsspark score`.")
+    journal.note(f"{lack}, so --min-df is {counts.min_df} here too.")
+    return replace(options, min_df=counts.min_df)
+
+
 class Dataset:
     """This is the one place that asks whether it holds terms or a table. `features` hides the answer."""
 
@@ -34,6 +42,8 @@ class Dataset:
     ) -> None:
         source = corpus or counts
         assert source is not None
+        if counts and counts.min_df > max(options.min_df, 1):
+            options = _with_min_df_of(counts, options)
         self.options, self.engine, self._whole = options, source.engine, whole
         self._corpus, self._counts = corpus and replace(corpus, options=options), counts
         self._features: dict[tuple[bool, str], Features] = {}
@@ -101,15 +111,6 @@ class Dataset:
         """What the screens found in a table."""
         return {} if isinstance(self.counted, Counts) else screen(self.corpus, self.counted, *self._steered)
 
-    def leave_out(self, kind: str) -> list[str]:
-        """Keeps what one screen found from every method, unless no column would be left. Call it before `features`."""
-        out = {name for name, finding in self.findings.items() if finding.binding}
-        names = [name for name, finding in self.findings.items() if finding.screen == kind and name not in out]
-        if isinstance(self.counted, Counts) or len(out) + len(names) == len(self.counted.summaries):
-            return []
-        self.findings.update({name: self.findings[name]._replace(binding=True) for name in names})
-        return names
-
     def features(self, labels: bool, binning: str = "mdl") -> Features:
         """The features as a method sees them: by whether it needs labels, and by how it prefers a table binned."""
         counted = self.counted
@@ -124,7 +125,7 @@ class Dataset:
         else:
             self._features[key] = Columns(self.corpus, counted, self.findings, binning, key[0], self._steered[0])
             if len(self._features) == 1:
-                announce(self.findings, counted.summaries, leaves_out=binning == "auto")
+                announce(self.findings, counted.summaries, takes_codes=binning == "auto")
         return self._features[key]
 
     def _check_terms(self, terms: Terms, labels: bool) -> None:

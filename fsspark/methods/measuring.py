@@ -56,7 +56,8 @@ def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:
 def _too_large(data: Dataset, size: int) -> InputError:
     return InputError(
         f"The data takes {size / 2**20:,.1f} MB, over --memory {data.options.memory:g} for one process. Raise that, "
-        "--exclude identifiers, lower --candidates, ask for a --sample, or use naive Bayes, which spreads the rows."
+        "--exclude columns of many values, lower --candidates, ask for a --sample, or use naive Bayes, which "
+        "spreads the rows."
     )
 
 

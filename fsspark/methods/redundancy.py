@@ -92,7 +92,7 @@ def _of_groups(data: Dataset, features: Features, space: Space) -> GroupedLeastS
     if 32 * (width + len(space.categories)) ** 2 > options.budget:
         raise InputError(
             f"least-squares holds {width:,} x {width:,} values, over --memory. Raise that, "
-            "--exclude identifiers, or use --candidates."
+            "--exclude columns of many values, or use --candidates."
         )
 
     def products(encoder: Encoder, documents: Documents, labels: csr_matrix) -> FloatArray:

@@ -27,6 +27,7 @@ from fsspark.methods.search_request import goal_of, settled
 from fsspark.options import Options
 from fsspark.readers.checks import check_labels, check_records
 from fsspark.selection import Selection
+from fsspark.steps.columns import Columns
 from fsspark.steps.evaluators import Evaluator
 from fsspark.steps.features import Features
 from fsspark.steps.space import Space
@@ -37,8 +38,8 @@ HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()
 
 
 class Checkpoint(Protocol):
-    def open(self, data: dict[str, Any], options: Options) -> dict[Subset, Sequence[float]]:
-        """The values to resume from."""
+    def open(self, data: dict[str, Any], options: Options, unscreened: list[str]) -> dict[Subset, Sequence[float]]:
+        """The values to resume from. `unscreened` are the features that the search would have without the screens."""
 
     def add(self, values: dict[Subset, Sequence[float]]) -> None: ...
 
@@ -94,7 +95,7 @@ class Search:
         assert options.strategy is not None and options.direction is not None
         identity: dict[str, Any] = {"digest": f"{self._counts.digest:x}", "features": self._space.names.to_pylist()}
         identity |= {"rules": self._whole.rules, "included": self._space.included} if self._whole.rules > 1 else {}
-        known = checkpoint.open(identity, options) if checkpoint else {}
+        known = checkpoint.open(identity, options, self._unscreened()) if checkpoint else {}
         way = "executors" if (options.strategy, options.evaluator) == ("genetic", "auto") else options.evaluator
         unlimited = options.max_evaluations is None and options.max_seconds is None
         budget = strategies.STRATEGIES[options.strategy].budget if unlimited else np.inf
@@ -105,6 +106,7 @@ class Search:
         evaluator = self._evaluator(
             [(self.data.corpus, self._folds.of if self._wrapper else constant(0))], options.folds, way
         )
+        self._whole.source.check_unchanged()  # or the checkpoint would hold the values of other rows
         with journal.stage("Searching"):
             limits = options.max_evaluations or budget, np.inf if options.max_seconds is None else options.max_seconds
             archive = Archive(self._lattice, goal_of(options), evaluator, *limits, known, self._reporter(checkpoint))
@@ -114,6 +116,13 @@ class Search:
                 if checkpoint:
                     checkpoint.flush()
         return self._selection(archive, outcome, {"evaluator": evaluator.way, "processes": len(evaluator.processes)})
+
+    def _unscreened(self) -> list[str]:
+        if not isinstance(self.features, Columns):
+            return list(self._space.names.to_pylist())
+        every = self.features.unscreened()
+        size = min(self.options.candidates or every.count, every.count)
+        return sorted(Ranked.of(lambda some, cut: some.shortlist(cut.k), every, Cut(k=size)).features)
 
     def _reporter(self, checkpoint: Checkpoint | None) -> Callable[[Archive, Sequence[Subset]], None]:
         def report(archive: Archive, new: Sequence[Subset]) -> None:

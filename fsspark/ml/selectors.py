@@ -70,8 +70,9 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         if label is None and (options.strategy or registry.METHODS[registry.method_name(options)].labels):
             raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
         frame = pick(frame, [*columns, label] if label else columns)
-        data = Dataset(options, open_corpus(engine_of(frame.sparkSession), frame, options))
-        selection = Search(data).run() if options.strategy else registry.select(data)
+        with open_corpus(engine_of(frame.sparkSession), frame, options).at_rest() as corpus:
+            data = Dataset(options, corpus)
+            selection = Search(data).run() if options.strategy else registry.select(data)
         values = self.getOrDefault("values")
         if options.table and values != "count":
             raise InputError("With table=True the vectors keep their numbers. Leave values unset.")

@@ -130,7 +130,7 @@ def _rows(
         except csv.Error as error:
             _check_escapes(latest[0], line, reading)
             runs_on = before + reader.line_num > line or latest[0].count(reader.dialect.quotechar or '"') % 2 == 1
-            _bad_quote(str(error), line, latest[0], runs_on, reading)
+            _bad_quote(str(error), line, runs_on, reading)
             continue
         if not row or not (row[0].strip() or "".join(row).strip()):
             continue
@@ -142,7 +142,7 @@ def _rows(
             )
             if reader.dialect.quoting == csv.QUOTE_NONE and not reading.options.quote and '"' in latest[0]:
                 problem += " If its fields are quoted, pass --quote '\"'."
-            reading.reject(line, "wrong number of fields", problem, header.delimiter.join(row))
+            reading.reject(line, "wrong number of fields", problem)
         elif row[0].lstrip("\ufeff").strip() == names[0] and width > 1 and _repeats(row, names):
             reading.warn("repeated header", f"line {line} repeats the header, and is not read.")
         else:
@@ -167,7 +167,7 @@ def _repeats(row: list[str], names: list[str]) -> bool:
     return [cell.strip() for cell in row[1 : len(names)]] == names[1:]
 
 
-def _bad_quote(error: str, first: int, text: str, runs_on: bool, reading: Reading) -> None:
+def _bad_quote(error: str, first: int, runs_on: bool, reading: Reading) -> None:
     """A fault within one line can be skipped. After a quote that runs on, no later record can be trusted."""
     if "field limit" in error:
         raise reading.refuse(
@@ -179,7 +179,7 @@ def _bad_quote(error: str, first: int, text: str, runs_on: bool, reading: Readin
         "text follows a closing quote. A quote inside a field is written twice; if quotes are plain text, "
         "pass --quote none."
     )
-    reading.reject(first, "bad quoting", problem, text)
+    reading.reject(first, "bad quoting", problem)
 
 
 def _table(held: list[pa.Array], header: Row) -> pa.Table:

@@ -104,7 +104,7 @@ def _partitions(folders: Sequence[str]) -> tuple[tuple[str, str | None], ...]:
 
 def _piece(file: File, format: str, folders: Sequence[str], direct: bool) -> Piece:
     columns = (("label", folders[0]),) if format == "folders" else _partitions(folders)
-    return Piece(file.path, format, file.size, file.modified, columns, direct=direct)
+    return Piece(file.path, format, file.size, file.modified, columns, direct=direct, changed=file.changed)
 
 
 def _format_within(location: Location, file: File) -> str | None:

@@ -46,7 +46,7 @@ def read_json(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     parse = _array if is_array(first) and not reading.piece.start else _lines
     batch, size = _Batch(reading), 0
     for line, record, text in _by_rows(parse(chain([first], chunks), reading), reading.options):
-        batch.add(line, record, text)
+        batch.add(line, record)
         size += len(text)
         if size > BATCH_BYTES:
             yield reading.batch(batch.flush(), fixed=False)
@@ -87,7 +87,7 @@ def _lines(chunks: Iterable[bytes], reading: Reading) -> Parsed:
             if line.strip() == "{":
                 problem = "a record runs over several lines. Put each on one line, or all of them in one [array]."
                 raise reading.refuse(number, problem) from None
-            reading.reject(number, "invalid JSON", _fault(error), line)
+            reading.reject(number, "invalid JSON", _fault(error))
 
 
 def _array(chunks: Iterable[bytes], reading: Reading) -> Parsed:
@@ -145,7 +145,7 @@ class _Batch:
         self._tokenised: dict[str, bool] = {}
         self._dotted = [name for name in named_columns(reading.options) if "." in name]
 
-    def add(self, line: int, record: Any, text: str) -> None:
+    def add(self, line: int, record: Any) -> None:
         try:
             if type(record) is not dict:
                 raise ValueError("the record is not a JSON object")
@@ -157,9 +157,9 @@ class _Batch:
             plan = self._plans.get(keys := tuple(record)) or self._plan(keys)
             self.rows.append({name: self._cell(record[key], name, role) for key, name, role in plan})
         except UnicodeError:
-            self.reading.reject(line, "invalid JSON", "a string holds half a surrogate pair.", text)
+            self.reading.reject(line, "invalid JSON", "a string holds half a surrogate pair.")
         except ValueError as error:
-            self.reading.reject(line, "wrong type", f"{error}.", text)
+            self.reading.reject(line, "wrong type", f"{error}.")
 
     def _plan(self, keys: tuple[str, ...]) -> list[tuple[str, str, str]]:
         """The key, the column and the role of each field that is needed."""

@@ -24,7 +24,7 @@ def read_libsvm(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
         except ValueError as error:
             if "\0" in line[:2]:
                 raise reading.undecodable(UnicodeError(), number - 1) from None
-            reading.reject(number, "invalid LIBSVM", f"this is not a label and index:value pairs ({error}).", line)
+            reading.reject(number, "invalid LIBSVM", f"this is not a label and index:value pairs ({error}).")
         size += len(line)
         if size > BATCH_BYTES // 4:
             yield reading.batch(_table(rows))

@@ -40,6 +40,8 @@ class Piece(NamedTuple):
     """The content, where a worker cannot open the file itself."""
     direct: bool = True
     """Whether a worker can open it without Spark."""
+    changed: int = 0
+    """As a `File` has it."""
 
     @property
     def compression(self) -> str | None:
@@ -52,6 +54,7 @@ class ReadLog:
 
     rejected: Counter[str] = field(default_factory=Counter)
     samples: list[dict[str, Any]] = field(default_factory=list)
+    """Where the first rejected records are, and why. Their content, which formats 1 and 2 stored, may be private."""
     warnings: dict[str, str] = field(default_factory=dict)
     """The first warning of each kind."""
     headers: dict[str, list[str]] = field(default_factory=dict)
@@ -71,6 +74,8 @@ class ReadLog:
     """Documents that hold an emoji."""
     kernels: set[str] = field(default_factory=set)
     """What cut the text into tokens. It is of this run, and is not stored."""
+    digest: int | None = None
+    """Of a Spark DataFrame's rows, to tell whether two passes saw the same. It is not stored either."""
 
     def add(self, other: "ReadLog") -> "ReadLog":
         self.rejected.update(other.rejected)
@@ -83,6 +88,8 @@ class ReadLog:
                 self.headers[file] = names
         self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
         self.with_emoji += other.with_emoji
+        if other.digest is not None:
+            self.digest = (self.digest or 0) + other.digest
         for name, value in vars(other).items():
             if isinstance(value, set):
                 getattr(self, name).update(value)
@@ -93,13 +100,15 @@ class ReadLog:
         return reduce(cls.add, logs, cls())
 
     def to_json(self) -> dict[str, Any]:
-        stored = {name: value for name, value in vars(self).items() if value and name != "kernels"}
+        stored = {name: value for name, value in vars(self).items() if value and name not in ("kernels", "digest")}
         return {name: sorted(value) if isinstance(value, set) else value for name, value in stored.items()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ReadLog":
         empty = cls()
-        return cls(**{name: type(getattr(empty, name))(value) for name, value in saved.items()})
+        log = cls(**{name: type(getattr(empty, name))(value) for name, value in saved.items()})
+        log.samples = [{key: value for key, value in each.items() if key != "record"} for each in log.samples]
+        return log
 
 
 class Records(NamedTuple):
@@ -133,15 +142,14 @@ class Reading:
     def refuse(self, at: int | None, problem: str, unit: str = "line") -> InputError:
         return InputError(f"{self.piece.path}{'' if at is None else f', {unit} {at}'}: {problem}")
 
-    def reject(self, at: int, reason: str, problem: str, record: str, unit: str = "line") -> None:
+    def reject(self, at: int, reason: str, problem: str, unit: str = "line") -> None:
         """A bad record: the end of the run, or an entry in the account if the user chose to skip."""
         if self.options.on_bad_record == "fail":
             other = f" If the file is not {self.piece.format}, pass --format." if at == 1 else ""
             raise self.refuse(at, f"{problem}{other} Correct it, or pass --on-bad-record skip.", unit)
         self.log.rejected[reason] += 1
         if len(self.log.samples) < SAMPLES:
-            sample = {"file": self.piece.path, "at": at, "unit": unit, "reason": reason, "record": record[:500]}
-            self.log.samples.append(sample)
+            self.log.samples.append({"file": self.piece.path, "at": at, "unit": unit, "reason": reason})
 
     def warn(self, kind: str, message: str) -> None:
         self.log.warnings.setdefault(kind, f"{self.piece.path}: {message}")

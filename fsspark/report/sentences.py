@@ -63,11 +63,10 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
         yield from of_evaluation(manifest["evaluation"])
     if files := manifest.get("files"):
         yield f"Files: {files['counted']:,} counted, {files['reused']:,} reused, {files['dropped']:,} dropped."
-    if manifest.get("drift"):
-        yield (
-            f"The new files' drift is {manifest['drift']:.2f} (0 is like the earlier files, "
-            "and 1 is nothing like them)."
-        )
+    if (drift := manifest.get("drift")) is not None:
+        yield f"The new documents' drift is {drift:.2f} (0 is like the earlier ones, and 1 is nothing like them)."
+    if manifest.get("unjudged"):
+        yield manifest["unjudged"]
     if changes := manifest.get("changes"):
         entered, left = changes["entered_count"], changes["left_count"]
         yield f"Since the last run {entered:,} entered and {left:,} left; the overlap is {changes['overlap']:.1%}."

@@ -19,6 +19,7 @@ from fsspark.readers.checks import has_classes
 from fsspark.readers.names import Header
 from fsspark.steps.column_counting import ColumnCounts
 from fsspark.steps.corpus import Corpus
+from fsspark.steps.features import Keeping
 from fsspark.steps.parquet import write_table
 from fsspark.steps.screens import Finding, centres_of, codings_of
 
@@ -26,7 +27,7 @@ STORED = ("values", "ig", "gain_ratio", "chi2", "p_value")
 
 
 class Columns:
-    """Under the binning `auto`, all that the screens find but leaks is left out."""
+    """The columns that pass the screens, under one binning."""
 
     def __init__(
         self,
@@ -44,9 +45,7 @@ class Columns:
             raise InputError("MDL binning needs labels of two classes or more. Use --binning quantile.")
         rows = [{"feature": name, "df": s["df"]} | s[self._binning] for name, s in counts.summaries.items()]
         self._all = pa.Table.from_pylist(rows)
-        self.left_out = {
-            name for name, f in findings.items() if f.binding or (binning == "auto" and f.screen != "leak")
-        }
+        self.left_out = {name for name, finding in findings.items() if finding.leaves_out}
         self.table = self._all.filter(pa.array([name not in self.left_out for name in counts.summaries]))
         """The scores of those that may be chosen, in name order."""
         self.count, self.scored = len(self.table), len(rows)
@@ -81,6 +80,16 @@ class Columns:
         some.table = self.table.filter(pc.is_in(self.table["feature"], value_set=pa.array(names, pa.string())))
         some.count = len(some.table)
         return some
+
+    def unscreened(self) -> "Columns":
+        """With the constants, identifiers and duplicates, which the checkpoints of formats 1 and 2 include."""
+        out = [
+            name for name in self.left_out if self.findings[name].screen not in ("constant", "identifier", "duplicate")
+        ]
+        every = copy(self)
+        every.table = self._all.filter(pa.array([name not in out for name in self.counts.summaries]))
+        every.count = len(every.table)
+        return every
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, TableEncoder]:
         names = self.table["feature"].to_pylist() if names is None else sorted(names)
@@ -124,7 +133,7 @@ class Columns:
         ]
         return pa.Table.from_pylist([dict(zip(ACCOUNT.names, row, strict=True)) for row in rows], ACCOUNT)
 
-    def write(self, folder: Location, selected: Sequence[str], counts: bool) -> dict[str, Any]:
+    def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         write_table(self._all.select(self.schema.names), folder / "scores.parquet")
         write_table(self.account(selected), folder / "columns.parquet")
         return {}

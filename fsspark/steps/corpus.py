@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -62,13 +63,23 @@ class Corpus:
         return replace(self, filters=(*self.filters, wanted))
 
     def only(self, pieces: Sequence[Piece]) -> "Corpus":
-        return replace(self, source=FileSource(self.engine, pieces, self.options))
+        return replace(self, source=FileSource(self.engine, pieces, self.options, self.listing.roots))
+
+    @contextmanager
+    def at_rest(self) -> Iterator["Corpus"]:
+        """The corpus as it is now, for one run. The run is refused if the corpus changes before it ends."""
+        corpus = replace(self, source=self.source.as_of_now())
+        with blaming_changes(corpus.source.check_unchanged):
+            yield corpus
+        corpus.source.check_unchanged()
 
     def kept(self) -> "Corpus":
         """The same, for work that makes several passes."""
         if not self.source.costly:
             return self
-        return replace(self, source=KeptSource(self.source.records(PieceReader(iter, self.options)).keep()))
+        return replace(
+            self, source=KeptSource(self.source.records(PieceReader(iter, self.options)).keep(), self.source)
+        )
 
     def scan(self, work: Callable[[Iterator[Documents]], Iterable[T]]) -> Blocks[T]:
         """What `work` makes of each partition's documents."""
@@ -95,11 +106,27 @@ class Corpus:
     def first_pass(self, run: Callable[[], T], log_of: Callable[[T], ReadLog]) -> T:
         """The result of a pass, which is made again if the label cells turn out to be written lists or indicators."""
         result = run()
+        self.source.note_pass(log_of(result))
         form = LabelForm.of(log_of(result).label_shapes)
         if form == self.labelling.form:
             return result
         self.labelling.form = form
         return run()
+
+
+@contextmanager
+def blaming_changes(check_unchanged: Callable[[], None]) -> Iterator[None]:
+    """Where work fails on an input that has changed under it, the change is reported as the cause."""
+    try:
+        yield
+    except Exception:
+        try:
+            check_unchanged()
+        except InputError as change:
+            raise change from None
+        except Exception:  # Spark itself may be what failed
+            pass
+        raise
 
 
 def _documents(
@@ -141,12 +168,12 @@ def paths_in(inputs: Any) -> list[str]:
 
 def open_corpus(engine: Engine, inputs: Any, options: Options) -> Corpus:
     if is_spark(inputs, "DataFrame"):
-        corpus = Corpus(engine, FrameSource(engine, inputs), options)
+        corpus = Corpus(engine, FrameSource(engine, inputs, options), options)
     elif not (names := paths_in(inputs)):
         corpus = Corpus(engine, MemorySource(engine, as_table(inputs)), options)
     elif options.format == "catalog":
         corpus = Corpus(
-            engine, FrameSource(engine, engine.spark.catalog_table(names), f"The table {names[0]}"), options
+            engine, FrameSource(engine, engine.spark.catalog_table(names), options, f"The table {names[0]}"), options
         )
     else:
         corpus = _files(engine, names, options)
@@ -162,4 +189,4 @@ def _files(engine: Engine, names: list[str], options: Options) -> Corpus:
     if found.skipped:
         examples = listing((path.rpartition("/")[2] for path in sorted(found.skipped)), 5)
         journal.warn(f"Skipped {len(found.skipped):,} file(s) that are not part of the data: {examples}.")
-    return Corpus(engine, FileSource(engine, found.pieces, options), options, found)
+    return Corpus(engine, FileSource(engine, found.pieces, options, found.roots), options, found)

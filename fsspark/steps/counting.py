@@ -34,7 +34,7 @@ SKETCH = 1024
 
 @dataclass(frozen=True)
 class Counts:
-    """Unpruned document counts of every term, by category. They add, and serve any ranking without the text.
+    """Document counts of terms, by category. They serve any ranking without the text, and unpruned ones add.
 
     >>> total = fsspark.Counts.load("january") + fsspark.count(fsspark.read("february.csv"))
     """
@@ -47,6 +47,8 @@ class Counts:
     checksum: int = 0
     numeric: bool = False
     """Whether the categories are the bins of a numeric target."""
+    min_df: int = 1
+    """Where this is more than 1, the terms in fewer documents have been dropped, as in the run of a selection."""
 
     @property
     def engine(self) -> Engine:
@@ -66,6 +68,11 @@ class Counts:
         return f"<Counts of {self.totals.documents:,} documents in {len(self.totals.sizes):,} categories>"
 
     def __add__(self, other: "Counts") -> "Counts":
+        if (min_df := max(self.min_df, other.min_df)) > 1:
+            raise InputError(
+                f"These counts lack the terms that --min-df {min_df} dropped, so their sum would be wrong. "
+                "Run `fsspark score` on each part of the data, and add those runs."
+            )
         if not self.tokeniser.has_the_options_of(other.tokeniser):
             raise InputError("These counts were made with different tokeniser options, so they cannot be added.")
         if (self.numeric or other.numeric) and self.totals.categories != other.totals.categories:
@@ -95,7 +102,8 @@ class Counts:
             "audit": self.log.to_json(),
         }
         about |= {"documents": self.totals.documents, "counts_checksum": f"{self.checksum:x}", "numeric": self.numeric}
-        save_json(folder / "counts.json", about, checked=True)
+        about |= {"min_df": self.min_df} if self.min_df > 1 else {}
+        save_json(folder / "counts.json", about, version=3 if self.min_df > 1 else 2)
 
     @classmethod
     def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":
@@ -105,17 +113,20 @@ class Counts:
         about = load_json(folder / "counts.json")
         tokeniser = Tokeniser.from_json(about["tokeniser"])
         with journal.stage("Loading counts"):
-            counts = reduce_tallies(stored_tallies(engine, folder), tokeniser, tuple(about["text_columns"]))
+            counts = reduce_tallies(
+                stored_tallies(engine, folder / "counts.parquet"), tokeniser, tuple(about["text_columns"])
+            )
         if counts.totals.documents != about["documents"] or about.get("counts_checksum") not in (
             None,
             f"{counts.checksum:x}",
         ):
             raise DamageError(f"Part of {folder}/counts.parquet is missing or damaged. Restore it, or count again.")
-        return replace(counts, log=ReadLog.from_json(about["audit"]), numeric=about.get("numeric", False))
+        log = ReadLog.from_json(about["audit"])
+        return replace(counts, log=log, numeric=about.get("numeric", False), min_df=about.get("min_df", 1))
 
 
 def stored_tallies(engine: Engine, folder: Location) -> Blocks[Any]:
-    return read_tables(engine, folder / "counts.parquet", SCHEMA).map(Tally.from_table)
+    return read_tables(engine, folder, SCHEMA).map(Tally.from_table)
 
 
 def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog) -> Iterator[Tally]:

@@ -1,7 +1,7 @@
 """What a method needs of the features that it chooses from. Terms meet it, and so do a table's columns."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -11,6 +11,16 @@ from fsspark.core.ranking.cutoffs import Cut
 from fsspark.core.tally import Totals
 from fsspark.engines.base import Blocks
 from fsspark.files import Location
+
+
+class Keeping(NamedTuple):
+    """Which counts of terms a run keeps beside its scores."""
+
+    counts: bool = True
+    pruned: bool = True
+    """Whether they lack the terms that are in too few documents, which may be one person's."""
+    rare_terms: Location | None = None
+    """Where those go instead, if anywhere."""
 
 
 class Features(Protocol):
@@ -48,5 +58,5 @@ class Features(Protocol):
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         """The fields of a Selection of these."""
 
-    def write(self, folder: Location, selected: Sequence[str], counts: bool) -> dict[str, Any]:
-        """Store the scores, and the `counts` if there are any. Gives what the report shows of them."""
+    def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
+        """Stores the scores and the counts. Returns the df histogram and the leading terms, for the report."""

@@ -16,36 +16,44 @@ from fsspark.errors import DamageError
 from fsspark.files import Location, created, opened
 
 ROWS_READ_AT_ONCE = 200_000
+DRIVER = "driver"
 
 
 def write_tables(tables: Blocks[pa.Table], schema: pa.Schema, folder: Location) -> None:
     write_folders(tables.map(lambda table: ("", table)), {"": (folder, schema)})
 
 
-def write_folders(tables: Blocks[tuple[str, pa.Table]], folders: Mapping[str, tuple[Location, pa.Schema]]) -> None:
-    """Each table goes to the folder that it names, all in one job where the workers can write there themselves."""
+def write_folders(tables: Blocks[tuple[str, Any]], folders: Mapping[str, tuple[Location, pa.Schema]]) -> list[Any]:
+    """Each table goes to the folder that it names, all in one job where the workers can write there themselves.
+
+    Returns the blocks that are addressed to the DRIVER.
+    """
     if not all(folder.direct for folder, _ in folders.values()):
         for name, (folder, schema) in folders.items():
             tables.engine.spark.write_parquet(tables.flat_map(partial(_named, name)), schema, folder)
-        return
+        return tables.flat_map(partial(_named, DRIVER)).collect()
     places = {name: (folder.path, _for_spark(schema)) for name, (folder, schema) in folders.items()}
 
-    def write(number: int, partition: Iterator[tuple[str, pa.Table]]) -> list[str]:
+    def write(number: int, partition: Iterator[tuple[str, Any]]) -> list[tuple[str, list[Any]]]:
         """A task that is run twice writes the same part twice."""
-        part = f"part-{number:05}.parquet"
+        part, returned = f"part-{number:05}.parquet", []
         with ExitStack() as stack:
             writers = {
                 name: stack.enter_context(_writer(stack.enter_context(created(f"{path}/{part}")), schema))
                 for name, (path, schema) in places.items()
             }
             for name, table in partition:
-                writers[name].write_table(table)
-        return [part]
+                if name == DRIVER:
+                    returned.append(table)
+                else:
+                    writers[name].write_table(table)
+        return [(part, returned)]
 
-    parts = set(tables.map_numbered(write).collect() or write(0, iter(())))
+    parts = dict(tables.map_numbered(write).collect() or write(0, iter(())))
     for folder, _ in folders.values():
-        if not parts <= {part.name for part in folder.children()}:
+        if not parts.keys() <= {part.name for part in folder.children()}:
             raise OSError(f"the executors wrote to a {folder} that the driver cannot see: use a shared file system")
+    return [block for returned in parts.values() for block in returned]
 
 
 def _named(wanted: str, pair: tuple[str, pa.Table]) -> list[pa.Table]:

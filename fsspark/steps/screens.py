@@ -29,8 +29,11 @@ COPY = 1 - 1e-9
 class Finding(NamedTuple):
     screen: str
     reason: str
-    binding: bool = False
-    """Whether every method leaves the column out, and not `auto` alone."""
+
+    @property
+    def leaves_out(self) -> bool:
+        """A suspected leak is kept, since only the user knows whether it is one."""
+        return self.screen != "leak"
 
 
 def gain_of(summary: dict[str, Any]) -> float:
@@ -62,7 +65,7 @@ def codings_of(counts: ColumnCounts, names: Sequence[str], binning: str) -> list
 def screen(corpus: Corpus, counts: ColumnCounts, included: Sequence[str], banned: Sequence[str]) -> dict[str, Finding]:
     """The first finding for each column. Of columns that say the same, the one that tells most is kept."""
     options, summaries, rows = corpus.options, counts.summaries, counts.totals.documents
-    found = dict.fromkeys(banned, Finding("ban", "banned by --ban", True))
+    found = dict.fromkeys(banned, Finding("ban", "banned by --ban"))
 
     gains = dict(zip(summaries, rounded([gain_of(summary) for summary in summaries.values()]).tolist(), strict=True))
     in_order = sorted(summaries, key=lambda name: (name not in included, -gains[name], name))
@@ -75,17 +78,13 @@ def screen(corpus: Corpus, counts: ColumnCounts, included: Sequence[str], banned
 
     if (most := options.max_missing) is not None:
         shares = ((name, 1 - summaries[name]["df"] / rows) for name in left())
-        find(
-            (n, Finding("missing", f"{s:.1%} missing, over --max-missing", True))
-            for n, s in shares
-            if rounded(s) > most
-        )
+        find((n, Finding("missing", f"{s:.1%} missing, over --max-missing")) for n, s in shares if rounded(s) > most)
     if options.min_variance is not None:
         find(_steady(corpus, counts, left(numeric=True), options.min_variance))
     if options.max_correlation is not None:
         pairs = _correlated(corpus, counts, left(numeric=True), options.max_correlation)
         find(
-            (n, Finding("correlation", f"correlation {r:.3f} with {kept!r}, over --max-correlation", True))
+            (n, Finding("correlation", f"correlation {r:.3f} with {kept!r}, over --max-correlation"))
             for n, kept, r in pairs
         )
     find((name, finding) for name in left() if (finding := _alone(summaries[name], rows)))
@@ -110,7 +109,7 @@ def screen(corpus: Corpus, counts: ColumnCounts, included: Sequence[str], banned
 
 def _alone(summary: dict[str, Any], rows: int) -> Finding | None:
     if summary["uncounted"] and summary["type"] == "category":
-        return Finding("identifier", f"identifier: over {MOST_WORDS:,} distinct words, which is the limit", True)
+        return Finding("identifier", f"identifier: over {MOST_WORDS:,} distinct words, which is the limit")
     if not summary["distinct"] or (summary["distinct"] == 1 and summary["df"] == rows):
         return Finding("constant", "constant: " + ("one value" if summary["distinct"] else "empty in every row"))
     if summary["identifier"]:
@@ -137,7 +136,7 @@ def _steady(corpus: Corpus, counts: ColumnCounts, names: list[str], least: float
             names, significant(variances(sums)[:, 0] * centres_of(counts, names)[1] ** 2), strict=True
         ):
             if variance < least or not variance:
-                yield name, Finding("variance", f"variance {variance:.3g}, under --min-variance", True)
+                yield name, Finding("variance", f"variance {variance:.3g}, under --min-variance")
 
 
 def _correlated(
@@ -162,8 +161,8 @@ def _stripe(some: slice, block: tuple[FloatArray, Documents]) -> FloatArray:
     return products(block[0][:, some], block[0][:, : some.stop])
 
 
-def announce(findings: dict[str, Finding], summaries: dict[str, dict[str, Any]], leaves_out: bool) -> None:
-    """Says what the screens found. `leaves_out` is whether the method leaves out all that they find."""
+def announce(findings: dict[str, Finding], summaries: dict[str, dict[str, Any]], takes_codes: bool) -> None:
+    """Says what the screens found. `takes_codes` is whether the method takes whole numbers as categories by itself."""
     by_screen: dict[str, list[str]] = {}
     for name, finding in sorted(findings.items()):
         by_screen.setdefault(finding.screen, []).append(name)
@@ -174,13 +173,10 @@ def announce(findings: dict[str, Finding], summaries: dict[str, dict[str, Any]],
             first=True,
         )
     for kind, names in by_screen.items():
-        if leaves_out or findings[names[0]].binding:
-            journal.note(f"Left out {listing(names, 6)} ({findings[names[0]].reason if len(names) == 1 else kind}).")
-        else:
-            journal.warn(f"Column {listing(names)} {KEPT[kind]}. Leave it out with --exclude, or use -m auto.")
-    used = [summary for name, summary in summaries.items() if name not in findings or findings[name].screen == "leak"]
+        journal.note(f"Left out {listing(names, 6)} ({findings[names[0]].reason if len(names) == 1 else kind}).")
+    used = [summary for name, summary in summaries.items() if name not in findings or not findings[name].leaves_out]
     if codes := [summary["feature"] for summary in used if summary["codes"]]:
-        if leaves_out:
+        if takes_codes:
             journal.note(f"The whole numbers in {listing(codes)} tell far more as categories, and are taken so.")
         else:
             journal.warn(
@@ -194,16 +190,8 @@ def announce(findings: dict[str, Finding], summaries: dict[str, dict[str, Any]],
             f"{listing(doubtful[0]['alike'])}. They are counted apart: correct them if they mean one thing."
         )
     for summary in [summary for summary in summaries.values() if summary["odd"]][:5]:
+        odd = repr(summary["odd"]) if summary in used else "some value"  # a column that is left out is not quoted
         journal.warn(
-            f"Column {summary['feature']!r} is mostly dates or amounts, "
-            f"but {summary['odd']!r} is spelt another way, so "
+            f"Column {summary['feature']!r} is mostly dates or amounts, but {odd} is spelt another way, so "
             "each value is a category. Correct it, or name it with --missing."
         )
-
-
-KEPT = {
-    "constant": "is constant, so it tells nothing",
-    "identifier": "looks like an identifier: nearly every row has its own value, "
-    "so it may score high and predict nothing",
-    "duplicate": "is a duplicate of another column, which columns.parquet names",
-}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -22,10 +23,12 @@ from fsspark.files import Location
 from fsspark.options import LimitOptions
 from fsspark.readers.checks import has_classes
 from fsspark.steps.counting import Counts
-from fsspark.steps.parquet import write_folders
+from fsspark.steps.features import Keeping
+from fsspark.steps.parquet import DRIVER, write_folders
 
 T = TypeVar("T")
-MARKERS = 10
+MARKERS = 30
+"""For each category. The report shows the first ten, and the guard on drift watches all."""
 CATEGORIES_WITH_MARKERS = 200
 
 
@@ -42,6 +45,7 @@ class Terms:
     ) -> None:
         self.counts, self.totals, self.labelled_only, self.included = counts, counts.totals, labelled_only, included
         self.documents = self.totals.labelled if labelled_only else self.totals.documents
+        self._min_df = options.min_df
         self._shards = counts.shards.map(partial(_within, labelled_only=labelled_only, least=1, most=self.documents))
         common = self.top("df", Cut(k=options.drop_top))["feature"].to_pylist() if options.drop_top else ()
         limits = {"least": max(options.min_df, 1), "most": rounded(options.max_df * self.documents), "without": common}
@@ -164,27 +168,33 @@ class Terms:
             "text_columns": list(self.counts.text_columns),
         }
 
-    def write(self, folder: Location, selected: Sequence[str], counts: bool) -> dict[str, Any]:
+    def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         totals, columns, labelled_only, within = self.totals, self._score_columns, self.labelled_only, self._within
+        least, spared = self._min_df if keeping.pruned else 1, [EVERY, *self.included]
+        folders = {"scores": (folder / "scores.parquet", self.schema)}
+        folders |= {"cells": (folder / "cells.parquet", CELL_SCHEMA)} if columns else {}
+        folders |= {"counts": (folder / "counts.parquet", SCHEMA)} if keeping.counts else {}
+        folders |= {"rare": (keeping.rare_terms, SCHEMA)} if keeping.rare_terms else {}
+        wanted = set(folders)
 
-        def tables(shard: Tally) -> Iterator[tuple[str, pa.Table]]:
-            if counts:
-                yield "counts", shard.to_table()
+        def tables(shard: Tally) -> Iterator[tuple[str, Any]]:
+            if "counts" in wanted:
+                common = (shard.df(labelled_only=False) >= least) | _among(shard, spared)
+                rare = shard.take(np.flatnonzero(~common))
+                yield "counts", shard.take(np.flatnonzero(common)).to_table()
+                if len(rare):
+                    yield DRIVER, rare.checksum()
+                    if "rare" in wanted:
+                        yield "rare", rare.to_table()
             for block in blocks(within(shard), totals):
                 yield "scores", block.scores(columns, labelled_only)
                 if columns:
                     yield "cells", block.cells()
 
-        schemas = (
-            {"scores": self.schema}
-            | ({"counts": SCHEMA} if counts else {})
-            | ({"cells": CELL_SCHEMA} if columns else {})
-        )
-        write_folders(
-            self.counts.shards.flat_map(tables), {name: (folder / f"{name}.parquet", s) for name, s in schemas.items()}
-        )
-        if counts:
-            self.counts.save_facts(folder)
+        dropped = write_folders(self.counts.shards.flat_map(tables), folders)
+        if keeping.counts:
+            checksum, min_df = (self.counts.checksum - sum(dropped)) % 2**64, least if dropped else self.counts.min_df
+            replace(self.counts, checksum=checksum, min_df=min_df).save_facts(folder)
         return self.summary()
 
     def summary(self) -> dict[str, Any]:

@@ -2,23 +2,24 @@
 
 import os
 import re
+import shlex
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from typing import Any
 
 from fsspark import journal
 from fsspark.engines.choice import engine_of
-from fsspark.errors import DamageError, InputError
+from fsspark.errors import DamageError, InputError, writing_to
 from fsspark.files import Location
 from fsspark.report.page import framed
 from fsspark.selection import Selection
 from fsspark.steps.counting import Counts
-from fsspark.versioned import load_json
+from fsspark.versioned import load_json, passed_over_if_damaged
 
 MANIFEST = "manifest.json"
 ID_TIME = "%Y%m%dT%H%M%S.%fZ"
@@ -29,6 +30,16 @@ PATIENCE = (0.1, 0.2, 0.4, 0.8, 0)
 
 def now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="microseconds")
+
+
+@contextmanager
+def unless_gone(file: Location) -> Iterator[None]:
+    """A failure to read is no fault where another run has just removed the file."""
+    try:
+        yield
+    except Exception:
+        if file.exists():
+            raise
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,38 @@ class Run:
 
     @property
     def is_latest(self) -> bool:
-        return Output(self.folder.at(self.path.rsplit("/", 2)[0])).latest_id() == self.id
+        return Output(self.folder.at(self._out)).latest_id() == self.id
+
+    @property
+    def _out(self) -> str:
+        return self.path.rsplit("/", 2)[0]
+
+    @property
+    def built_on(self) -> str | None:
+        """The id that LATEST held when the run began. Older manifests have it only for `rescore`."""
+        id: str | None = self.manifest.get("built_on") or self.manifest.get("changes", {}).get("since")
+        return id
+
+    @property
+    def stopped(self) -> list[str]:
+        """The reasons of the guards that stopped it."""
+        return list(self.manifest.get("stopped_by_guards", []))
+
+    @property
+    def makes_a_selection(self) -> bool:
+        return self.selects and self.manifest["command"] != "transform"
+
+    @property
+    def standing(self) -> int:
+        """LATEST never moves to a run of less: from one that makes a selection, to one that applies one, to none."""
+        return self.selects + self.makes_a_selection
+
+    def objections(self) -> list[str]:
+        """Why guards kept it from being published, with how to accept it. Empty if they did not."""
+        if not self.stopped or self.is_latest:
+            return []
+        command = shlex.join(["fsspark", "rollback", self._out, "--to", self.id])
+        return [*self.stopped, f"LATEST is as it was. To publish this run all the same: {command}"]
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -103,10 +145,41 @@ class Output:
     def run(self, id: str) -> Run:
         return Run(self.folder / "runs" / id, self.spark)
 
-    def runs(self) -> list[Run]:
-        """The whole runs, oldest first."""
+    def state_of(self, id: str) -> Location:
+        """What OUT keeps for one run, apart from its folder because it is as sensitive as the data."""
+        return self.folder / "state" / "runs" / id
+
+    def folders(self) -> list[Run]:
+        """Every folder that is named as a run, whole or not, in the order of the ids."""
         runs = (Run(folder, self.spark) for folder in (self.folder / "runs").children())
-        return [run for run in runs if run.started and run.whole]
+        return [run for run in runs if run.started]
+
+    def runs(self, after: str = "") -> list[Run]:
+        """The whole runs, or those with a later id, in the order of building. A damaged one is named and left out."""
+        found = {}
+        for run in self.folders():
+            if run.id > after and run.whole:
+                with passed_over_if_damaged(), unless_gone(run.folder / MANIFEST):
+                    found[run.id] = run, run.built_on, run.selects
+
+        def place(id: str) -> tuple[str, int]:
+            """An older release named a run by the clock alone, so it may have an earlier id than its base."""
+            line = [id]
+            while (base := found[line[-1]][1]) in found and base not in line:
+                line.append(str(base))
+            return max(line), line.index(max(line))
+
+        ordered = all(base is None or base < id for id, (_, base, _) in found.items())
+        return [found[id][0] for id in (found if ordered else sorted(found, key=place))]
+
+    def published(self, runs: list[Run]) -> list[Run]:
+        """Those that no guard stopped, or that the user has accepted since."""
+        served = {self.latest_id(), *(run.built_on for run in runs)}
+        return [run for run in runs if not run.stopped or run.id in served or self.has_served(run)]
+
+    def has_served(self, run: Run) -> bool:
+        """Whether LATEST once named this run of `rescore`. For one of an older release, that is presumed."""
+        return (self.state_of(run.id) / "served").exists() or not ("built_on" in run.manifest or run.stopped)
 
     def latest_id(self) -> str | None:
         pointer = self.folder / "LATEST"
@@ -124,9 +197,9 @@ class Output:
         try:
             self.latest_id()
         except DamageError:
-            published = [run for run in self.runs() if not run.manifest.get("stopped_by_guards")]
+            published = [run for run in self.runs() if not run.stopped or self.has_served(run)]
             if published:
-                self.point_to(max(published, key=lambda run: (run.manifest.get("listed", ""), run.id)))
+                self.point_to(max(reversed(published), key=lambda run: run.standing))
             else:
                 (self.folder / "LATEST").delete()
             journal.warn("LATEST was empty or half written, and now names the newest published run.")
@@ -144,12 +217,17 @@ class Output:
 
     def point_to(self, run: Run) -> None:
         (self.folder / "LATEST").write(f"{run.id}\n".encode())
+        if run.manifest["command"] == "rescore":
+            (self.state_of(run.id) / "served").write(b"")
 
     def publish(self, run: Run) -> None:
-        """Point LATEST at the run, unless one that listed its inputs later has been published meanwhile."""
+        """Point LATEST at the run, unless it would lose its selection, or a run on newer inputs has just taken it."""
         with self.folder.locked():
             with suppress(InputError):
-                rival = self.latest()
+                if (served := self.latest()) and served.standing > run.standing:
+                    journal.note(f"LATEST stays on the selection of run {served.id}.")
+                    return
+                rival = served if served and served.id != run.built_on and served.standing == run.standing else None
                 if rival and run.manifest["listed"] < rival.manifest.get("listed", "") <= now():
                     journal.warn(f"Run {rival.id} read newer inputs and finished first, so it stays LATEST.")
                     return
@@ -158,26 +236,29 @@ class Output:
     def remove(self, run: Run) -> None:
         """The manifest goes first, so a run that is half removed is never taken for whole."""
         (run.folder / MANIFEST).delete()
+        self.state_of(run.id).delete()
         run.folder.delete()
 
+    def _new_id(self) -> str:
+        """The time, or just after the newest id if the clock has been set back. So ids are in the order of building."""
+        earlier = [run.started + timedelta(microseconds=1) for run in self.folders()[-1:] if run.started]
+        return f"{max([datetime.now(timezone.utc), *earlier]).strftime(ID_TIME)}-{uuid.uuid4().hex[:4]}"
+
     @contextmanager
-    def draft(self, base: Run | None = None) -> Iterator[Run]:
+    def draft(self, command: str, base: Run | None = None) -> Iterator[Run]:
         """A new run's folder, which is removed if the run fails. A claim keeps it and its base from being pruned."""
-        run = self.run(f"{datetime.now(timezone.utc).strftime(ID_TIME)}-{uuid.uuid4().hex[:4]}")
+        run = self.run(self._new_id())
         claim = self.folder / "running" / run.id
         try:
-            try:
-                claim.write((base.id if base else "").encode())
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write to {self.folder}: {error.strerror or error}. Choose another -o."
-                ) from None
-            yield run
+            with writing_to(self.folder, "choose another -o"):
+                claim.write(f"{base.id if base else ''}\n{command}".encode())
+                yield run
         except BaseException:
             with suppress(Exception):  # the first error is the one to report
                 if not run.whole:
-                    run.folder.delete()
-                    (self.folder / "state" / run.id).delete()
+                    state = self.folder / "state"
+                    for folder in (run.folder, self.state_of(run.id), state / run.id, state / "keys" / run.id):
+                        folder.delete()
             raise
         finally:
             with suppress(Exception):

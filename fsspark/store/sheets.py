@@ -2,15 +2,21 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fsspark.selection import Selection
 
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
 
 def _as_text(cell: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    risky = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")))
+    """Control characters are spelt out. An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    cell = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], cell)
+    risky = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith("\t")
     return f"'{cell}" if risky else cell
 
 

@@ -6,7 +6,7 @@ from fsspark.methods.search_request import settled
 from fsspark.options import GROUPS, Options
 from fsspark.readers.formats import check_format
 from fsspark.readers.tokeniser import tokeniser_of
-from fsspark.readers.window import window_length
+from fsspark.rescoring.window import window_length
 
 
 def check_options(command: str, options: Options) -> None:

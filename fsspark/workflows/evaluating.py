@@ -6,6 +6,7 @@ from typing import Any
 
 from fsspark.methods import comparison, registry
 from fsspark.options import GROUPS, SPECS, Options, flag
+from fsspark.steps.features import Keeping
 from fsspark.store.runs import Run
 from fsspark.store.sheets import sheet
 from fsspark.workflows.publishing import job
@@ -19,8 +20,8 @@ def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> 
         chosen = comparison.options_of(advice["method"], options.updated(ban=(*options.ban, *advice["ban"])))
         advice["command"] = _select_command(inputs, out, chosen.updated(k=advice["k"]))
         work.facts["evaluation"] = result.to_json()
-        with work.output.draft() as run:
-            work.write_scores(run, data, data.features(labels=True), advice["features"])
+        with work.draft() as run:
+            work.write_scores(run, data, data.features(labels=True), advice["features"], Keeping())
             (run.folder / "curves.csv").write(sheet(list(result.curves[0]), (row.values() for row in result.curves)))
             return work.publish(run)
 

@@ -5,20 +5,24 @@ from dataclasses import replace
 from typing import Any
 
 from fsspark import __version__, journal
-from fsspark.errors import DamageError
 from fsspark.methods import registry
 from fsspark.methods.explaining import with_explanations
 from fsspark.methods.steering import listed
 from fsspark.options import GROUPS, Options
-from fsspark.readers.window import recent
+from fsspark.rescoring.base import Base, base_of
+from fsspark.rescoring.changes import changes_since
+from fsspark.rescoring.guards import Case, tripped_guards
+from fsspark.rescoring.judging import judge
+from fsspark.rescoring.pruning import prune
+from fsspark.rescoring.state import rare_terms
+from fsspark.rescoring.updating import Update
+from fsspark.rescoring.window import recent
 from fsspark.steps.corpus import Labelling
-from fsspark.store.runs import MANIFEST, Run
-from fsspark.store.state import prune, unless_gone
-from fsspark.workflows.changes import changes_since, tripped_guards
+from fsspark.steps.features import Keeping
+from fsspark.store.runs import MANIFEST, Run, unless_gone
 from fsspark.workflows.checking import check_window
 from fsspark.workflows.publishing import Job, job
 from fsspark.workflows.selecting import write_selected
-from fsspark.workflows.updating import Update
 
 
 def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> Run:
@@ -32,52 +36,55 @@ def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> R
         if options.window is not None:
             pieces = recent(pieces, options.window, options.window_by)
             corpus = corpus.only(pieces) if pieces else corpus
-        base = _base(work)
-        update = Update.of(work.output, base, replace(corpus, labelling=Labelling()), pieces)
-        if base and update.changes_nothing and _asks_the_same(base, options):
-            journal.note("Nothing has changed, so there is no new run. This is the last one.")
-            run = base
-        else:
-            with work.output.draft(base) as run:
+            work.sources[-1] = corpus.source
+        base = base_of(work.output, work.facts["inputs"], options.recount)
+        update = Update.of(work.output, base.counted, base.state, replace(corpus, labelling=Labelling()), pieces)
+        if (run := _already_answered(work, base, update)) is None:
+            work.facts["built_on"] = base.latest and base.latest.id
+            with work.draft(base.counted) as run:
                 _publish(work, run, base, update)
-        if options.keep and run.id == work.output.latest_id() and (removed := prune(work.output, options.keep)):
+        if options.keep and (removed := prune(work.output, options.keep)):
             journal.note(f"Removed {removed:,} old run(s).")
         return run
 
 
-def _base(work: Job) -> Run | None:
-    """The run to build on. With --recount, one that is damaged is passed over."""
-    work.output.recover()
-    try:
-        while (base := work.output.latest()) and not _opens(base):
-            pass
-    except DamageError as error:
-        if not work.options.recount:
-            raise
-        journal.warn(f"{error} The changes since that run are not known.")
+def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
+    """LATEST, if it or a run that was rolled back to it is what this run would make."""
+    options, latest = work.options, base.latest
+    if latest is None or latest is not base.served or options.recount:
         return None
-    return base
+    same = latest is base.counted and update.changes_nothing and latest.manifest["version"] == __version__
+    if (
+        same
+        and _asks_the_same(latest, options)
+        and not tripped_guards(Case(options, latest.manifest | {"changes": {}}))
+    ):
+        journal.note("Nothing has changed, so there is no new run. This is the last one.")
+        return latest
+    for run, state in base.rolled_back:
+        if state.lists(update.pieces) and _asks_the_same(run, options):
+            journal.note(f"Nothing has changed since run {run.id}, which was rolled back. So LATEST stays as it is.")
+            return latest
+    return None
 
 
-def _opens(run: Run) -> bool:
-    """Reads what is needed of the run, since another rescore may prune it. False if that has already happened."""
-    with unless_gone(run.folder / MANIFEST):
-        _ = run.manifest and run.selects and run.selection
-    return run.whole
-
-
-def _publish(work: Job, run: Run, base: Run | None, update: Update) -> None:
-    options = work.options
+def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
+    options, published = work.options, base.judged_against
     data = update.dataset(run)
-    selection = registry.select(data, replace(options, method=options.method or _inherited_method(base, options)))
+    method = options.method or _inherited_method(base.counted, options)
+    selection = registry.select(data, replace(options, method=method))
     selection = with_explanations(selection, data) if options.examples else selection
-    summary = write_selected(work, run, data, selection)
-    update.state.save(run)
-    work.facts |= {"files": update.facts, "drift": update.drift(data, summary.get("markers", {}))}
-    if base is not None and base.selects:
-        work.facts["changes"] = changes_since(base, selection, work.facts["categories"])
-    work.facts["stopped_by_guards"] = stopped = list(tripped_guards(work.facts, options))
-    _opens(work.publish(run, latest=not stopped))  # for the caller, while the draft's claim still protects it
+    write_selected(work, run, data, selection, Keeping(rare_terms=rare_terms(work.output, run.id)))
+    judgement = judge(run, data, update, base)
+    replace(update.state(run, data), absent=judgement.absent).save(run)
+    work.facts |= {"files": update.facts, "drift": judgement.drift.amount, "unjudged": judgement.drift.unjudged or None}
+    if base.served:
+        work.facts["changes"] = changes_since(base.served, selection, work.facts["categories"])
+    stopped = tripped_guards(Case(options, work.facts, published.manifest if published else None, judgement))
+    work.facts["stopped_by_guards"] = stopped
+    work.publish(run, latest=not stopped)
+    with unless_gone(run.folder / MANIFEST):  # read for the caller, while the draft's claim still protects it
+        _ = run.manifest, run.selection
 
 
 def _inherited_method(base: Run | None, options: Options) -> str | None:
@@ -87,10 +94,7 @@ def _inherited_method(base: Run | None, options: Options) -> str | None:
     return None if base.manifest["options"].get("method") or base.manifest["options"].get("adjust") else "ig"
 
 
-def _asks_the_same(base: Run, options: Options) -> bool:
-    """Whether the base is what these options would publish, guards included."""
+def _asks_the_same(run: Run, options: Options) -> bool:
     groups = [group for group in GROUPS["rescore"] if group != "rescore"]
-    asked = Options().of_groups(*groups) | base.manifest["options"]
-    same = all(asked[name] == value for name, value in (options.of_groups(*groups) | {"seed": options.seed}).items())
-    unchanged = base.manifest | {"changes": {}, "drift": 0}
-    return same and base.manifest["version"] == __version__ and not any(tripped_guards(unchanged, options))
+    asked = Options().of_groups(*groups) | run.manifest["options"]
+    return all(asked[name] == value for name, value in (options.of_groups(*groups) | {"seed": options.seed}).items())

@@ -5,6 +5,7 @@ from typing import Any
 from fsspark.methods.search_request import settled
 from fsspark.methods.subset_search import Search
 from fsspark.options import Options
+from fsspark.steps.features import Keeping
 from fsspark.store.checkpoints import Checkpoints
 from fsspark.store.runs import Run
 from fsspark.workflows.publishing import job
@@ -15,8 +16,8 @@ def search(engine: Any, inputs: Any, out: str, options: Options) -> Run:
         checkpoints = Checkpoints(work.output.folder)
         problem = Search(work.dataset(inputs, checkpoints.rules(work.options)))
         selection = problem.run(checkpoints)
-        with work.output.draft() as run:
-            work.write_scores(run, problem.data, problem.features, selection.features, counts=not options.holdout)
+        with work.draft() as run:
+            work.write_scores(run, problem.data, problem.features, selection.features, Keeping(not options.holdout))
             work.write_selection(run, selection)
             work.facts["held_out"] = problem.documents - work.facts["documents"]
             work.facts["documents"] = problem.documents

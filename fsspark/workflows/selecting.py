@@ -7,6 +7,7 @@ from fsspark.methods.dataset import Dataset
 from fsspark.methods.explaining import with_explanations
 from fsspark.options import Options
 from fsspark.selection import Selection
+from fsspark.steps.features import Keeping
 from fsspark.store.runs import Run
 from fsspark.workflows.publishing import Job, job
 
@@ -17,8 +18,8 @@ def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
         features = data.features(labels=True)
         best = registry.select(data, options.updated(method="ig", k=min(features.count, 20)))
         work.facts["best"] = dict(zip(best.features, best.scores, strict=True))
-        with work.output.draft() as run:
-            work.write_scores(run, data, features)
+        with work.draft() as run:
+            work.write_scores(run, data, features, (), Keeping(pruned=False))
             return work.publish(run)
 
 
@@ -26,12 +27,11 @@ def select(engine: Any, inputs: Any, out: str, options: Options, command: str = 
     with job(engine, command, out, options) as work:
         data = work.dataset(inputs)
         selection = with_explanations(registry.select(data), data)
-        with work.output.draft() as run:
-            write_selected(work, run, data, selection)
+        with work.draft() as run:
+            write_selected(work, run, data, selection, Keeping())
             return work.publish(run)
 
 
-def write_selected(work: Job, run: Run, data: Dataset, selection: Selection) -> dict[str, Any]:
-    summary = work.write_scores(run, data, registry.METHODS[selection.method].features(data), selection.features)
+def write_selected(work: Job, run: Run, data: Dataset, selection: Selection, keeping: Keeping) -> None:
+    work.write_scores(run, data, registry.METHODS[selection.method].features(data), selection.features, keeping)
     work.write_selection(run, selection)
-    return summary

@@ -64,11 +64,12 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
         with journal.stage("Checking records"):
             looks = corpus.source.records(PieceReader(partial(map, look), options, every_column=True))
             found = looks.fold(_Read.plus, _Read(pa.schema([]), 0, ReadLog()))
+        corpus.source.note_pass(found.log)
         check_records(found.log, found.rows)
         selection.columns_in(sorted(found.log.columns), options, "Every record")
         name = "selected_features" if Header(found.schema.names).find("features") else "features"
         schema = found.schema.append(vector_field(name, selection.features))
-        with work.output.draft() as run, journal.stage("Writing vectors"):
+        with work.draft() as run, journal.stage("Writing vectors"):
             converted = corpus.source.records(PieceReader(partial(map, convert), options, every_column=True)).keep()
             write_tables(converted.map(lambda pair: pair[0]), schema, run.folder / "vectors.parquet")
             work.facts |= {

@@ -27,7 +27,8 @@ SUITES = {
     "pairs": ("pairwise", "dense_tree", "greedy"),
     "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
     "quality": ("unlabelled", "least_squares", "together"),
-    "nightly": ("rescore", "drift"),
+    "nightly": ("rescore",),
+    "guards": ("drift",),
 }
 HOMES = {name: module for module, names in SUITES.items() for name in names}
 

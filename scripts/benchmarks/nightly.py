@@ -7,10 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-import fsspark
 from benchmarks.harness import Bench, timed
 from fsspark.options import Options
 from fsspark.workflows import rescoring, selecting
@@ -48,34 +46,3 @@ def rescore(bench: Bench) -> None:
     print(
         f"with no change: {timed(partial(rescoring.rescore, bench.spark, [str(inbox)], out, Options())).seconds:.2f} s"
     )
-
-
-def drift(bench: Bench) -> None:
-    """Twenty nights of each kind, each of new documents drawn at random, added to the rest of a training split."""
-    for name in ("newsgroups", "reuters"):
-        table = pq.read_table(bench.split(name))
-        column = "label" if name == "newsgroups" else "labels"
-        for share in (0.02, 0.1):
-            found: dict[str, list[float]] = {"honest": [], "shuffled": [], "leaked": []}
-            for seed in range(20):
-                random, size = np.random.default_rng(seed), int(share * len(table))
-                rows, inbox, out = table.take(random.permutation(len(table))), bench.scratch("inbox"), bench.scratch()
-                inbox.mkdir()
-                pq.write_table(rows[size:], inbox / "old.parquet")
-                fsspark.rescore(inbox, out, engine="embedded", method="df")
-                base, texts, labels = (
-                    fsspark.load(out).id,
-                    rows["text"][:size].to_pylist(),
-                    rows[column][:size].to_pylist(),
-                )
-                nights = {
-                    "honest": (texts, labels),
-                    "shuffled": (texts, [labels[at] for at in random.permutation(size)]),
-                    "leaked": ([f"{text} {label}" for text, label in zip(texts, labels, strict=True)], labels),
-                }
-                for kind, night in nights.items():
-                    pq.write_table(pa.table(list(night), names=["text", column]), inbox / "new.parquet")
-                    found[kind].append(fsspark.rescore(inbox, out, engine="embedded", method="df").manifest["drift"])
-                    fsspark.rollback(out, base)
-            ranges = (f"{kind} {min(some):.2f} to {max(some):.2f}" for kind, some in found.items())
-            print(f"{name}, {share:.0%} new: {', '.join(ranges)}", flush=True)

@@ -139,7 +139,7 @@ def test_a_leak_is_shown_and_not_recommended(cli):
 
 @pytest.mark.parametrize(
     ("columns", "flags", "banned"),
-    [(["id", "x"], [], ["id"]), (["id", "x"], ["--include", "id"], []), (["id"], [], [])],
+    [(["id", "x"], [], ["id"]), (["id", "x"], ["--include", "id"], [])],
 )
 def test_evaluate_leaves_an_identifier_out_and_says_so(cli, tmp_path, columns, flags, banned):
     rows = np.arange(300)
@@ -149,7 +149,6 @@ def test_evaluate_leaves_an_identifier_out_and_says_so(cli, tmp_path, columns, f
     advice = done.manifest["evaluation"]["recommendation"]
     assert (advice["ban"], advice["features"]) == (banned, ["x" if banned else "id"])
     assert ("Left out 'id'" in done.err) == bool(banned)
-    assert ("Leave it out" in done.err) == (columns == ["id"])
 
 
 def test_a_search_that_shows_nothing_says_so(cli, tmp_path):

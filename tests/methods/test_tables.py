@@ -19,19 +19,20 @@ def test_play_tennis(cli, tmp_path):
         [(f"D{day}", *row) for day, row in enumerate(TENNIS, 1)],
         ("Date", *TENNIS_HEADER),
     )
-    done = cli("select", path, "--table", "-m", "ig")
+    assert "Left out 'Date' (identifier" in cli("select", path, "--table", "-m", "ig").err
+    done = cli("select", path, "--table", "-m", "ig", "--include", "date")
     selection = fsspark.load(done.folder).selection
     assert selection.features == ["Date", "Outlook", "Humidity", "Wind", "Temperature"]
     assert selection.scores == pytest.approx([0.940, 0.247, 0.152, 0.048, 0.029], abs=5e-4)
     assert rows_of(done.folder / "scores.parquet")[0]["gain_ratio"] == pytest.approx(0.247, abs=5e-4)
-    assert "'Date' looks like an identifier" in done.err
     done = cli("select", path, "--table", "--exclude", "date")
     assert (done.manifest["features"], done.manifest["warnings"]) == (4, [])
 
 
-def test_splice_draws_the_identifier_warning(data):
-    with pytest.warns(fsspark.FsSparkWarning, match="'Instance_name' looks like an identifier"):
-        fsspark.select(read(data / "tables" / "splice.csv", table=True), "ig")
+def test_the_identifier_of_splice_is_left_out(data):
+    features = fsspark.select(read(data / "tables" / "splice.csv", table=True), "ig").features
+    assert len(features) == 60
+    assert "Instance_name" not in features
 
 
 def test_scores_equal_the_oracles_and_chi2_ranks_by_p_value(tmp_path):

@@ -142,7 +142,7 @@ def test_skipped_records_are_accounted_for(cli, tmp_path):
     done = cli("score", tmp_path / "in.jsonl", "--on-bad-record", "skip")
     assert (done.manifest["documents"], done.manifest["rejected"]) == (8, {"invalid JSON": 2, "wrong type": 1})
     saved = json.loads((done.folder / "rejected.json").read_text())["records"]
-    assert [(own["at"], own["record"]) for own in saved] == list(enumerate(lines, 1))[8:]
+    assert [own["at"] for own in saved] == list(range(9, len(lines) + 1))
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_users_text_stays_text_in_the_sheet_and_the_terminal(cli, tmp_path):
     assert ("\x1b" in done.out, "[red]\\x1b[2J" in done.out) == (False, True)
     with open(f"{fsspark.load(tmp_path / 'out').path}/selection.csv", newline="") as file:
         assert [(row[1], row[4]) for row in csv.reader(file)][1:] == [
-            ("'-2,\n", "[red]\x1b[2J"),
+            ("'-2,\n", "[red]\\x1b[2J"),
             ("'@SUM(A1)", "'=1+1"),
         ]
 

@@ -89,26 +89,25 @@ def test_the_run_with_older_inputs_does_not_become_latest(cli, night, tmp_path, 
     assert (cli("rescore", tmp_path / "in").status, fsspark.load(tmp_path / "out").id) == (0, newer[0].id)
 
 
-@pytest.mark.parametrize("table", [False, True])
-def test_drift(cli, tmp_path, table):
-    random = np.random.default_rng(0)
+def test_a_cut_manifest_is_named_and_passed_over(cli, night, tmp_path):
+    write_day(tmp_path / "in", 2)
+    damaged = cli("rescore", tmp_path / "in").folder / "manifest.json"
+    write_day(tmp_path / "in", 3)
+    last = cli("rescore", tmp_path / "in").folder
+    damaged.write_bytes(damaged.read_bytes()[:100])
+    listed = cli("runs")
+    assert [run["id"] for run in listed.manifest] == [night.name, last.name]
+    assert f"{damaged} is missing or damaged" in listed.err
+    assert cli("rollback").status == 0
+    assert fsspark.load(tmp_path / "out").id == night.name
 
-    def write(name, count, change=""):
-        topics = random.integers(3, size=count)
-        words = np.where(random.random((count, 6)) < 0.6, topics[:, None], random.integers(3, size=(count, 6)))
-        labels = random.permutation(topics) if change == "shuffled" else topics
-        cells = [
-            [f"w{at}x{word}" for at, word in enumerate(row)] + [f"is{label}" if change == "leaked" else "is"]
-            for row, label in zip(words, labels, strict=True)
-        ]
-        rows = [(label, *row) if table else (label, " ".join(row)) for label, row in zip(labels, cells, strict=True)]
-        write_csv(tmp_path / "in" / f"{name}.csv", rows, ("label", *"abcdefg") if table else ("label", "text"))
 
-    write("old", 1500)
-    command, found = ("rescore", tmp_path / "in", "--max-drift", 0.5, *["--table"] * table), {}
-    assert cli(*command).manifest["drift"] == 0
-    for change in ("shuffled", "leaked", "honest"):
-        write("new", 120, change)
-        done = cli(*command)
-        found[change] = done.status, round(done.manifest["drift"])
-    assert found == {"shuffled": (3, 1), "leaked": (3, 1), "honest": (0, 0)}
+@pytest.mark.parametrize("name", ["checkpoint.json", "part-*"])
+def test_a_cut_checkpoint_is_named_and_passed_over(cli, eight, tmp_path, name):
+    command = ("search", eight, "--strategy", "breadth-first", "--measure", "inconsistency")
+    cli(*command)
+    damaged = next((tmp_path / "out").glob(f"checkpoints/*/{name}"))
+    damaged.write_bytes(damaged.read_bytes()[:20])
+    done = cli(*command, "--resume")
+    assert str(damaged) in done.err
+    assert fsspark.load(done.folder).selection.features == ["bank"]

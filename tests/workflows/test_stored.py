@@ -8,9 +8,18 @@ import pytest
 from pyspark.ml import PipelineModel
 
 import fsspark
-from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, write_csv
+from fsspark.files import locate
+from fsspark.versioned import load_json, save_json
+from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, rows_of, write_csv
 
-V1, V2 = (ROOT / "tests" / "fixtures" / name for name in ("v1", "v2"))
+V1, V2, V3 = (ROOT / "tests" / "fixtures" / name for name in ("v1", "v2", "v3"))
+
+
+def moved(state, old, new):
+    """Makes a copy of a fixture's state name an input in another place."""
+    file = locate(state)
+    saved = json.loads(json.dumps(load_json(file)).replace(old, str(new)))
+    save_json(file, saved, version=saved["format_version"])
 
 
 @pytest.fixture
@@ -99,3 +108,49 @@ def test_format_2(cli, eight, tmp_path):
         "Resuming from 4"
         in cli("search", eight, "--strategy", "breadth-first", "--measure", "inconsistency", "--resume").err
     )
+
+
+def test_an_out_of_format_2_whose_latest_is_a_score_goes_on_without_a_recount(cli, tmp_path):
+    """A rescore of a.csv and b.csv, which had a term in one document and a rejected row; and then a score."""
+    out = shutil.copytree(V2 / "out-after-score", tmp_path / "out")
+    kept = write_csv(tmp_path / "in" / "a.csv", [*EIGHT[::2], ("sport", "the once"), ("secret-row",)])
+    os.utime(kept, (10**9, 10**9))
+    moved(next(out.glob("runs/*/state.json")), "/tmp/fsspark-v2/in/a.csv", kept)
+    write_csv(tmp_path / "in" / "c.csv", [*EIGHT[1::2], ("sport", "once")])
+    done = cli("rescore", tmp_path / "in", "-m", "chi2", "--on-bad-record", "skip")
+    assert (done.manifest["files"], done.manifest["documents"]) == ({"counted": 1, "reused": 1, "dropped": 1}, 10)
+    assert "once" in fsspark.load(out).selection.features
+    assert not any("secret-row" in (done.folder / name).read_text() for name in ("state.json", "rejected.json"))
+
+
+def test_a_checkpoint_that_has_screened_columns(cli, tmp_path):
+    """It has the empty set, each of the six columns alone, and all together. Two columns are now left out."""
+    shutil.copytree(V2 / "table-checkpoints", tmp_path / "out" / "checkpoints")
+    days = [(f"day {chr(97 + at)}", "x", *row) for at, row in enumerate(TENNIS)]
+    path = write_csv(tmp_path / "days.csv", days, ("Day", "Kind", *TENNIS_HEADER))
+    command = ("search", path, "--table", "--strategy", "breadth-first", "--measure", "information-gain")
+    done, afresh = cli(*command, "--resume"), cli(*command, out=tmp_path / "afresh")
+    assert "Resuming from 5" in done.err
+    assert rows_of(done.folder / "history.parquet", "step") == rows_of(afresh.folder / "history.parquet", "step")
+
+
+def test_format_3(cli, tmp_path):
+    """A rescore of the same two files without the rejected row. Its run lacks the term `once`, and its state has it."""
+    out = shutil.copytree(V3 / "out", tmp_path / "out")
+    counts = fsspark.load(out).counts()
+    assert (counts.min_df, fsspark.select(counts, "chi2", 1).scores) == (2, pytest.approx([9]))
+    kept = write_csv(tmp_path / "in" / "a.csv", [*EIGHT[::2], ("sport", "the once")])
+    os.utime(kept, (10**9, 10**9))
+    moved(next(out.glob("runs/*/state.json")), "/tmp/fsspark-v3/in/a.csv", kept)
+    write_csv(tmp_path / "in" / "c.csv", [*EIGHT[1::2], ("sport", "once")])
+    done = cli("rescore", tmp_path / "in", "-m", "chi2")
+    assert (done.manifest["files"], done.manifest["warnings"]) == ({"counted": 1, "reused": 1, "dropped": 1}, [])
+    assert "once" in fsspark.load(out).selection.features
+    assert "with 1 new document" in done.manifest["unjudged"]
+
+
+def test_a_tables_state_of_format_3(cli, tmp_path):
+    """A rescore of the tennis table, twenty times over. Its replacement has every label the other way round."""
+    shutil.copytree(V3 / "table-out", tmp_path / "out")
+    flipped = [(*row[:-1], {"Yes": "No", "No": "Yes"}[row[-1]]) for row in TENNIS]
+    assert cli("rescore", write_csv(tmp_path / "in.csv", flipped * 20, TENNIS_HEADER), "--table").status == 3

@@ -123,7 +123,6 @@ class ConnectEngine(SparkEngine):
     def __init__(self, session: Any) -> None:
         super().__init__(session)
         self._tasks: Counter[str] = Counter()
-        self._persists = True
 
     @property
     def cores(self) -> int:
@@ -161,14 +160,14 @@ class ConnectEngine(SparkEngine):
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
         """Where the server refuses `persist`, as a serverless one does, the blocks are computed each time."""
-        if self._persists:
+        if self.keeps_blocks:
             rows = _unmoved(blocks)
             try:
                 rows.persist(StorageLevel.DISK_ONLY)
                 return Blocks(self, _Source(rows, _blocks_of), blocks.partitions, needs=(blocks, Lease(rows.unpersist)))
             except PySparkException:
                 journal.note("This server does not keep blocks, so some are computed more than once.")
-                self._persists = False
+                self.keeps_blocks = False
         return blocks
 
     def collect(self, blocks: Blocks[T]) -> list[T]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fsspark.errors import DamageError, InputError
+from fsspark import errors
 
-_REFUSAL = re.compile(r"fsspark\.errors\.(InputError|DamageError): (.*)")
+_REFUSAL = re.compile(r"fsspark\.errors\.(InputError|DamageError|ResourceError): (.*)")
 REMEDIES = {
     "maxResultSize": "A result was too large for the driver. Raise spark.driver.maxResultSize, or lower --memory.",
     "OutOfMemoryError": "A JVM ran out of memory. Raise spark.driver.memory or spark.executor.memory.",
@@ -23,12 +23,12 @@ def explained() -> Iterator[None]:
     """A refusal on an executor is raised as itself. Any other error keeps its type, and gains a note if we know it."""
     try:
         yield
-    except InputError:
+    except errors.InputError:
         raise
     except Exception as error:
         text = str(error)
         if found := _REFUSAL.search(text):
-            raise (DamageError if found[1] == "DamageError" else InputError)(found[2]) from None
+            raise getattr(errors, found[1])(found[2]) from None
         if remedy := next((remedy for sign, remedy in REMEDIES.items() if sign in text), None):
             vars(error).setdefault("__notes__", []).append(remedy)  # as `add_note`, which Python 3.10 lacks
         raise

@@ -54,8 +54,16 @@ def tables_of(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[p
     return (pa.Table.from_batches([batch]).rename_columns(names) for batch in batches)
 
 
+def _hashable(frame: DataFrame, at: int) -> str:
+    """Spark hashes neither a map nor a variant."""
+    kind = frame.schema[at].dataType.simpleString()
+    return f"CAST(c{at} AS STRING)" if "map<" in kind or "variant" in kind else f"c{at}"
+
+
 class SparkEngine(Engine):
     seconds_of_a_job = 0.6
+    keeps_blocks = True
+    """False once the server has refused to, so that what is kept is computed again for each use."""
 
     def __init__(self, session: Any) -> None:
         self.session = session
@@ -80,6 +88,18 @@ class SparkEngine(Engine):
         self, frame: DataFrame, work: Callable[[Iterator[pa.Table]], Iterable[T]], columns: Sequence[str] | None = None
     ) -> Blocks[T]:
         """What `work` makes of each partition's Arrow tables, of these columns or of all."""
+
+    def with_hashes(self, frame: DataFrame, columns: Sequence[str] | None, hashed: Sequence[str]) -> DataFrame:
+        """These columns, or all, and after them a 32-bit hash of each row's `hashed` columns."""
+        position = {name: at for at, name in enumerate(frame.columns)}
+        kept = range(len(frame.columns)) if columns is None else [position[name] for name in columns]
+        cells = [_hashable(frame, position[name]) for name in hashed] or ["0"]
+        chosen = plainly_named(frame).selectExpr(*(f"c{at}" for at in kept), f"hash({', '.join(cells)})")
+        return chosen.toDF(*(frame.columns if columns is None else columns), "fsspark hash")
+
+    def sum_of_hashes(self, frame: DataFrame, hashed: Sequence[str]) -> int:
+        with explained():
+            return int(self.with_hashes(frame, [], hashed).groupBy().sum().collect()[0][0] or 0)
 
     def catalog_table(self, names: Sequence[str]) -> DataFrame:
         try:

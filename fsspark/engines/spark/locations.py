@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from pyspark.errors import AnalysisException
 
 from fsspark.engines.spark.frames import literal
+from fsspark.errors import InputError
 from fsspark.files import File, Location, temporary_beside
 
 RENAMING_SCHEMES = ("hdfs", "viewfs", "webhdfs", "swebhdfs")
@@ -85,7 +86,7 @@ class HadoopLocation(Location):
 class ListedLocation(Location):
     """For reading only. As in Spark itself, empty files and names that start with _ or a dot are not seen."""
 
-    direct, writable = False, False
+    direct = False
 
     def __init__(self, path: str, session: Any) -> None:
         super().__init__(path.rstrip("/"))
@@ -124,7 +125,10 @@ class ListedLocation(Location):
         return bytes(self._load().first().content)
 
     def write(self, data: bytes) -> NoReturn:
-        raise self.cannot_write()
+        self.try_writing()
 
     def delete(self) -> NoReturn:
-        raise self.cannot_write()
+        self.try_writing()
+
+    def try_writing(self) -> NoReturn:
+        raise InputError(f"Spark Connect cannot write to {self}. Give a mounted path or an s3:// one.")

@@ -1,0 +1,81 @@
+"""What a `rescore` builds on, read at once, since another may prune it at any time."""
+
+from dataclasses import dataclass, field
+
+from fsspark import journal
+from fsspark.errors import DamageError
+from fsspark.files import Location
+from fsspark.rescoring.column_evidence import Profile
+from fsspark.rescoring.state import STATE, State, profile, suspects
+from fsspark.store.runs import MANIFEST, Output, Run, unless_gone
+from fsspark.versioned import load_json, passed_over_if_damaged
+
+
+@dataclass
+class Base:
+    latest: Run | None = None
+    served: Run | None = None
+    """The last published run that made a selection."""
+    counted: Run | None = None
+    """The last published run of `rescore`."""
+    state: State | None = None
+    judged_against: Run | None = None
+    """That run or, if there is none, a selection from the same inputs."""
+    markers: list[str] = field(default_factory=list)
+    profile: Profile | None = None
+    rolled_back: list[tuple[Run, State]] = field(default_factory=list)
+    suspects: Location | None = None
+    """The keys of the rows for which a run has been stopped since."""
+
+
+def base_of(output: Output, inputs: list[str], recount: bool) -> Base:
+    """With `recount`, a LATEST that is damaged is passed over."""
+    output.recover()
+    try:
+        while latest := output.latest():
+            with unless_gone(latest.folder / MANIFEST):
+                base = _read(output, latest, inputs)
+                if latest.whole:
+                    return base
+    except DamageError as error:
+        if not recount:
+            raise
+        journal.warn(f"{error} The changes since that run are not known.")
+    return Base()
+
+
+def _read(output: Output, latest: Run, inputs: list[str]) -> Base:
+    counted = latest if latest.manifest["command"] == "rescore" else _last_rescore(output, latest)
+    served = latest if latest.makes_a_selection else counted
+    base = Base(latest, served, counted, judged_against=counted)
+    _ = served and served.selection
+    if served and not counted and served.manifest["inputs"] == inputs:
+        base.judged_against = served
+    with passed_over_if_damaged("Every file is counted again."):
+        base.state = State.of(counted)
+    if published := base.judged_against:
+        with passed_over_if_damaged("The guard on drift does without it."):
+            if (summary := published.folder / "summary.json").exists():
+                base.markers = sorted({term for terms in load_json(summary)["markers"].values() for term in terms})
+            if (file := profile(output, published.id)).exists():
+                base.profile = Profile.load(file)
+    for run in output.runs(after=latest.id):
+        with unless_gone(run.folder / STATE), passed_over_if_damaged():
+            if output.has_served(run) and (state := State.of(run)):
+                base.rolled_back.append((run, state))
+            if (keys := suspects(output, run.id)).exists():
+                base.suspects = keys
+    return base
+
+
+def _last_rescore(output: Output, latest: Run) -> Run | None:
+    """The one that another command's run was built on or, where that is not known, the last published before it."""
+    runs = output.runs()
+    earlier = runs[: next((at for at, run in enumerate(runs) if run.id == latest.id), len(runs))]
+    wanted = latest.built_on
+    for run in reversed(earlier):
+        if run.id == wanted:
+            if run.manifest["command"] == "rescore":
+                return run
+            wanted = run.built_on
+    return next((run for run in reversed(output.published(earlier)) if run.manifest["command"] == "rescore"), None)

@@ -1,0 +1,152 @@
+"""The columns by which a night is judged. Each code of a column stands for a term."""
+
+from dataclasses import dataclass
+from operator import add, sub
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsspark.core.arrays import Array, column_totals, divide_or_zero, offsets_of, top_positions
+from fsspark.core.documents import Documents
+from fsspark.core.encoding import TableEncoder
+from fsspark.core.table.coding import Coding
+from fsspark.engines.base import Blocks
+from fsspark.files import Location
+from fsspark.methods.dataset import Dataset
+from fsspark.rescoring.drift import Occurrences
+from fsspark.rescoring.evidence import Evidence, enough_is_left, largest_classes
+from fsspark.rescoring.nights import Night
+from fsspark.steps.column_counting import ColumnCounts
+from fsspark.steps.screens import codings_of, gain_of
+from fsspark.versioned import load_json, save_json
+
+MOST_COLUMNS, LEADERS, MOST_VALUES = 200, 20, 100
+
+
+class Profile(NamedTuple):
+    """How the codes of some columns go with the classes."""
+
+    codings: list[Coding]
+    classes: tuple[str, ...]
+    counts: Occurrences
+
+    @classmethod
+    def of(cls, documents: Blocks[Documents], codings: list[Coding], classes: tuple[str, ...]) -> "Profile":
+        encoder = documents.engine.share(TableEncoder(tuple(codings)))
+
+        def count(batch: Documents) -> Occurrences:
+            held, labels = encoder.value.incidence(batch.content), batch.memberships(classes)[1]
+            cells = (held.T @ labels).toarray().astype(np.int64)
+            return Occurrences(cells, column_totals(held), column_totals(labels), len(batch))
+
+        return cls(codings, classes, documents.map(count).fold(lambda *two: Occurrences(*map(add, *two))))
+
+    def save(self, file: Location) -> None:
+        counts = [np.asarray(part).tolist() for part in self.counts]
+        saved = {"codings": [vars(coding) for coding in self.codings], "classes": self.classes, "counts": counts}
+        save_json(file, saved, indent=None, version=3)
+
+    @classmethod
+    def load(cls, file: Location) -> "Profile":
+        saved = load_json(file)
+        cells, df, sizes, n = saved["counts"]
+        counts = Occurrences(np.array(cells), np.array(df), np.array(sizes), n)
+        return cls([*map(Coding.from_json, saved["codings"])], tuple(saved["classes"]), counts)
+
+
+@dataclass
+class ColumnWitness:
+    data: Dataset
+    counts: ColumnCounts
+    published: Profile | None
+    published_rows: int
+
+    def __post_init__(self) -> None:
+        summaries, findings = self.counts.summaries, self.data.findings
+        screened = {name for name, finding in findings.items() if finding.screen not in ("leak", "constant")}
+        most = max(MOST_VALUES, 2 * len(largest_classes(self.counts.totals)))
+        names = [name for name in summaries if name not in screened and summaries[name]["quantile"]["values"] <= most]
+        self._names = sorted(names, key=lambda name: -gain_of(summaries[name]))
+        self.whole = self._whole(self._names[:MOST_COLUMNS]) if names else None
+
+    def _codings(self, names: list[str]) -> list[Coding]:
+        """MDL's cuts find a rare tail. Where it finds none, the quantiles may still show what a night gains."""
+        mdl, quantile = (codings_of(self.counts, names, binning) for binning in ("mdl", "quantile"))
+        return [
+            one if 0 < len(one.cuts or ()) <= MOST_VALUES else other for one, other in zip(mdl, quantile, strict=True)
+        ]
+
+    def _whole(self, names: list[str]) -> Profile:
+        rows = self.data.corpus.where(Documents.labelled).scan(iter)
+        return Profile.of(rows, self._codings(names), largest_classes(self.counts.totals))
+
+    def evidence(self, night: Night) -> Evidence | None:
+        if self.whole is None:
+            return None
+        if enough_is_left(self.counts.totals, night, self.published_rows):
+            old = self.whole if len(self._names) <= MOST_COLUMNS else self._with_leaders_of(night, self.whole)
+            new = Profile.of(night.documents, old.codings, old.classes).counts
+            old = old._replace(counts=Occurrences(*map(sub, old.counts, new)))
+        elif self.published and (old := self._as_published(self.published, self.whole)).codings:
+            new = Profile.of(night.documents, old.codings, old.classes).counts
+        else:
+            return None
+        widths = [coding.size for coding in old.codings]
+        shifts = np.abs(new.df / new.n - old.counts.df / old.counts.n)
+        moved = np.add.reduceat(shifts, offsets_of(widths)[:-1]) > 1  # half its rows have other codes, as a date's do
+        return Evidence(
+            old.counts,
+            new,
+            old.classes,
+            TableEncoder(tuple(old.codings)),
+            [f"the column {coding.name!r}" for coding in old.codings for _ in range(coding.size)],
+            ~moved.repeat(widths),
+            len(self._names) * 10 * len(old.classes),
+            len(self._names),
+            np.zeros(new.cells.shape, bool),
+        )
+
+    def _with_leaders_of(self, night: Night, whole: Profile) -> Profile:
+        """A wide table's weaker columns are counted in full only if they stand out tonight."""
+        rest = Profile.of(night.documents, self._codings(self._names[MOST_COLUMNS:]), whole.classes)
+        counts, starts = rest.counts, offsets_of([coding.size for coding in rest.codings])[:-1]
+        apart = (counts.inside - counts.outside) ** 2 @ divide_or_zero(counts.sizes, counts.n)
+        leaders = self._whole([rest.codings[at].name for at in top_positions(np.add.reduceat(apart, starts), LEADERS)])
+        cells, df = (np.concatenate(two) for two in zip(whole.counts[:2], leaders.counts[:2], strict=True))
+        return Profile(whole.codings + leaders.codings, whole.classes, whole.counts._replace(cells=cells, df=df))
+
+    def _as_published(self, published: Profile, whole: Profile) -> Profile:
+        """The published counts in codes that tonight's rows can take: the old bins, or tonight's values."""
+        now, offsets = (
+            {coding.name: coding for coding in whole.codings},
+            offsets_of([c.size for c in published.codings]),
+        )
+        codings: list[Coding] = []
+        rows: list[int] = []
+        for then, start in zip(published.codings, offsets.tolist(), strict=False):
+            if (coding := now.get(then.name)) is None:
+                continue
+            if then.cuts is not None and _spelling(then) == _spelling(coding):
+                codings.append(then)
+                rows += range(start, start + then.size)
+            elif then.cuts is None and coding.cuts is None:
+                codings.append(coding)
+                places = {value: start + at for at, value in enumerate(_values(then))}
+                rows += [places.get(value, -1) for value in _values(coding)]
+        binned = self.data.numeric and len(published.classes) == len(whole.classes)  # a target's bins go by their order
+        classes = whole.classes if binned else published.classes
+        cells, df = (_or_zero(part, rows) for part in published.counts[:2])
+        return Profile(codings, classes, published.counts._replace(cells=cells, df=df))
+
+
+def _spelling(coding: Coding) -> tuple[Any, ...]:
+    return coding.type, coding.decimal, coding.unit, coding.date_format
+
+
+def _values(coding: Coding) -> list[Any]:
+    return [*(coding.words or coding.numbers or ()), None]
+
+
+def _or_zero(counts: Array, rows: list[int]) -> Array:
+    """These rows, with zeros for -1."""
+    return np.concatenate([counts, np.zeros_like(counts[:1])])[rows]

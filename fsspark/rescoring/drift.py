@@ -1,0 +1,182 @@
+"""Whether a night's documents relate features to labels as the earlier ones did, and whether its classes are there.
+
+Each measure is from 0 to 1. It is 0 for a difference that chance explains, and None for a night too small to tell.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc, chdtrc, chdtri, expit, gammaincinv, logit
+
+from fsspark.core.arrays import Array, FloatArray, IntArray, divide_or_zero
+from fsspark.core.ranking.scores import Contingency, expected_information
+
+FALSE_ALARM = 0.001
+"""The chance that one test takes an honest night for a bad one."""
+
+FEWEST = 8
+"""Documents. Nothing that fewer share is surprising, since they may be of one thread or one incident."""
+
+MANY = 30
+"""A class with so many new documents is also judged alone."""
+
+
+class Occurrences(NamedTuple):
+    """Of some features: the documents of each class that hold each, their df, the classes' sizes, and N."""
+
+    cells: IntArray
+    df: IntArray
+    sizes: IntArray
+    n: int
+
+    @property
+    def others(self) -> IntArray:
+        """The documents outside each class that hold each feature."""
+        return self.df[:, None] - self.cells
+
+    @property
+    def inside(self) -> FloatArray:
+        return divide_or_zero(self.cells, self.sizes)
+
+    @property
+    def outside(self) -> FloatArray:
+        return divide_or_zero(self.others, self.n - self.sizes)
+
+    @property
+    def smoothed(self) -> tuple[FloatArray, FloatArray]:
+        """The rates inside and outside each class, kept off 0 and 1."""
+        return (self.cells + 1) / (self.sizes + 2), (self.others + 1) / (self.n - self.sizes + 2)
+
+
+class Rise(NamedTuple):
+    """A relation that is new, and the feature and the class that show it best."""
+
+    amount: float
+    feature: int
+    category: int
+
+
+def marker_weights(old: Occurrences, tried: int) -> FloatArray:
+    """How surely each feature marks each class; 0 unless that was beyond chance among so many `tried` cells."""
+    bits = expected_information(Contingency(old.cells, old.df[:, None], old.sizes, old.n))
+    significant = 2 * old.n * np.log(2) * bits > chdtri(1, 0.01 / tried)
+    return np.maximum(divide_or_zero(_cautious_rates(old) - old.outside, old.inside), 0) * significant
+
+
+def _cautious_rates(old: Occurrences) -> FloatArray:
+    """The rates inside each class, less a standard error, since markers are chosen partly for their luck."""
+    smoothed, _ = old.smoothed
+    return np.maximum(old.inside - np.sqrt(smoothed * (1 - smoothed) / (old.sizes + 1)), 0)
+
+
+def _outside_tonight(old: Occurrences, new: Occurrences) -> FloatArray:
+    """The old rates outside each class, raised where tonight's other classes are more like it than the usual ones."""
+
+    def among_the_others(sizes: IntArray) -> FloatArray:
+        return divide_or_zero((old.inside @ sizes)[:, None] - old.inside * sizes, sizes.sum() - sizes)
+
+    return old.outside + np.maximum(among_the_others(new.sizes) - among_the_others(old.sizes), 0)
+
+
+def lost(
+    old: Occurrences, new: Occurrences, weights: FloatArray, variances: Callable[[FloatArray], FloatArray]
+) -> float | None:
+    """The share of the covariance of markers and classes that is gone, as when labels are shuffled.
+
+    `variances(weights)` gives, for each class, the variance of the weighted sum of a new document's features. It is
+    called only for a night so small that it matters how far the features go together.
+    """
+    share, inside, outside = divide_or_zero(new.sizes, new.n), _cautious_rates(old), _outside_tonight(old, new)
+    pairs = new.sizes * (1 - share)
+    expected = ((weights * (inside - outside)).sum(axis=0) * pairs).sum()
+    if expected <= 0:
+        return None
+    found = (weights * (new.cells - new.df[:, None] * share)).sum()
+    rates, other_rates = old.smoothed
+    noise = weights**2 * pairs * ((1 - share) * rates * (1 - rates) + share * other_rates * (1 - other_rates))
+    noise *= 1 + divide_or_zero(new.sizes, old.sizes)  # the earlier rates are estimates too
+    floor = ((weights * outside).sum(axis=0) * pairs).sum()
+
+    def least_by_chance(variance: float) -> float:
+        """A sum of counts has a short lower tail, like a gamma variable."""
+        mean = expected + floor
+        return float(gammaincinv(mean**2 / variance, FALSE_ALARM) * variance / mean - floor)
+
+    overlap = 1 + np.max(divide_or_zero(share, 1 - share), initial=0).clip(max=1)  # two classes mirror each other
+    least = least_by_chance(overlap * (np.sqrt(noise).sum(axis=0) ** 2).sum())  # as if all features were copies
+    if least < 0.6 * expected:
+        held = new.df / new.n
+        observed = variances(weights)
+        together = np.maximum(divide_or_zero(observed, (held * (1 - held)) @ weights**2), 1)
+        least = least_by_chance(overlap * noise.sum(axis=0) @ together)
+        if found >= least and least < 3 * np.sqrt(overlap * observed @ pairs):  # a shuffled night might pass too
+            return None
+    return float(np.clip(1 - found / expected, 0, 1)) if found < least else 0.0
+
+
+def gained(old: Occurrences, new: Occurrences, features_each: float) -> Rise | None:
+    """How far the classes have gained features that are in all their new documents and in no other, as in a leak.
+
+    `features_each` is the number of features in a document, any of which its class might have shared by chance.
+    """
+    beyond_first = np.maximum(new.sizes - 1, 0)
+    judged = (new.n - new.sizes >= FEWEST) & (features_each * (old.sizes + 2.0) ** -beyond_first < 0.1)
+    judged &= (old.sizes > 0) & (beyond_first > 0)
+    if beyond_first @ judged < FEWEST - 1 or not len(new.df):
+        return None
+    chances = features_each * bdtrc(np.maximum(new.cells, 1) - 2, beyond_first, _expected_rates(old, new))
+    before = np.maximum(old.inside - old.outside, 0)
+    rises = np.maximum(new.inside - new.outside - before, 0) * (chances < 0.1) * judged
+    features, classes = rises.argmax(axis=0), np.arange(len(judged))
+    rise = rises[features, classes]
+    chance = np.where(rise > 0, np.maximum(chances[features, classes], 1e-300), 1.0)
+
+    two_classes = np.count_nonzero(new.sizes) == 2  # what marks one of two classes gives away the other
+    alone = rise * (chance < FALSE_ALARM / 10) * (two_classes | ((new.sizes >= MANY) & (rise > 0.9)))
+    surprising = chdtrc(2 * judged.sum(), -2 * np.log(chance).sum()) < FALSE_ALARM / 10  # Fisher's method
+    entropy = beyond_first * judged * np.log(new.n / np.maximum(new.sizes, 1))
+    mean = rise @ entropy / entropy.sum() * (surprising and not two_classes)
+    best = int((rise * entropy).argmax() if mean > alone.max() else alone.argmax())
+    return Rise(float(max(mean, alone.max())), int(features[best]), best)
+
+
+def _expected_rates(old: Occurrences, new: Occurrences) -> FloatArray:
+    """The rates inside each class that keep the old odds ratio, since a feature may be commoner tonight in all."""
+    inside, outside = old.smoothed
+    now = np.maximum(new.outside, np.minimum(outside, (new.others + 2) / (new.n - new.sizes + 2)))
+    return expit(logit(now) + np.maximum(logit(inside) - logit(outside), 0))
+
+
+def gained_names(old: Occurrences, new: Occurrences, in_name: Array) -> Rise | None:
+    """How far documents have come to hold the name of their own class. That shows even with one in each class.
+
+    `in_name` says which features are words of each class's name.
+    """
+    classes = np.flatnonzero(in_name.any(axis=0) & (old.sizes > 0) & (new.sizes > 0) & (new.sizes < new.n))
+    if (documents := int(new.sizes[classes].sum())) < FEWEST:
+        return None
+    words = np.where(in_name, old.inside, np.inf).argmin(axis=0)[classes]
+    before = np.maximum(old.smoothed[0], new.outside)[words, classes] * new.sizes[classes]
+    held = new.cells[words, classes]
+    surprising = bdtrc(held.sum() - 1, documents, before.sum() / documents) < FALSE_ALARM / 10
+    best = (held - before).argmax()
+    rise = divide_or_zero(held.sum() - before.sum(), documents - before.sum()) * surprising
+    return Rise(float(rise), int(words[best]), int(classes[best]))
+
+
+def expected_sizes(shares: FloatArray, sizes: IntArray) -> FloatArray:
+    """How many new documents each class should have, given its share of the old. A flood of one class is no reason."""
+    expected = shares * sizes.sum() / shares.sum()
+    ratios = divide_or_zero(sizes, expected)[sizes > 0]
+    return expected * min(float(np.median(ratios)), 1.0) if len(ratios) else expected
+
+
+def beyond_belief(expected: FloatArray) -> Array:
+    """Whether chance cannot explain the absence of each class, of which so many documents were expected.
+
+    Classes come in bursts, so the count is negative binomial. One FALSE_ALARM is shared among all the classes.
+    """
+    chances = (1 + expected / 20) ** -20.0
+    order = np.sort(chances)
+    return np.cumsum(order)[np.searchsorted(order, chances, "right") - 1] < FALSE_ALARM

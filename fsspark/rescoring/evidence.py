@@ -1,0 +1,90 @@
+"""What the guard on drift needs of terms and of columns alike, and its verdict."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fsspark.core.arrays import Array, FloatArray, top_positions
+from fsspark.core.documents import Documents
+from fsspark.core.encoding import Encoder
+from fsspark.core.tally import Totals
+from fsspark.rescoring.drift import Occurrences, gained, gained_names, lost, marker_weights
+from fsspark.rescoring.nights import Night
+
+MOST_CLASSES = 200
+
+
+class Drift(NamedTuple):
+    amount: float | None
+    """None where nothing could be measured."""
+    finding: str = ""
+    """What the amount is of, as a clause."""
+    unjudged: str = ""
+    """What could not be judged, and why, as a sentence."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The counts of a few telling features in the earlier documents and in the night."""
+
+    old: Occurrences
+    new: Occurrences
+    classes: tuple[str, ...]
+    encoder: Encoder
+    descriptions: list[str]
+    """How a message may name each feature."""
+    markers: Array
+    """Which features may be expected to tell tonight what they told before."""
+    tried: int
+    """How many cells those were chosen from."""
+    features_each: float
+    in_name: Array
+    """Which features are words of each class's name."""
+
+
+class Witness(Protocol):
+    def evidence(self, night: Night) -> Evidence | None:
+        """None where nothing that was published can be compared with the night."""
+
+
+def largest_classes(*totals: Totals) -> tuple[str, ...]:
+    return tuple(
+        sorted({each.categories[at] for each in totals for at in top_positions(each.size_array, MOST_CLASSES)})
+    )
+
+
+def enough_is_left(whole: Totals, night: Night, published: int) -> bool:
+    """Whether the documents that are not new can stand for those that were published."""
+    return whole.labelled - night.totals.labelled >= max(published / 4, 1)
+
+
+def drift_of(night: Night, witness: Witness) -> Drift:
+    documents = night.totals.labelled
+    if not documents:
+        return Drift(None, unjudged="No labelled document is new, so drift is not measured.")
+    if (evidence := witness.evidence(night)) is None:
+        return Drift(None, unjudged="Nothing that was published is like the new input, so drift is not measured.")
+    old, new, encoder = evidence.old, evidence.new, evidence.encoder
+
+    def variances(weights: FloatArray) -> FloatArray:
+        def moments(batch: Documents) -> FloatArray:
+            sums = encoder.incidence(batch.content) @ weights
+            return np.stack([sums.sum(axis=0), (sums**2).sum(axis=0)])
+
+        means, squares = night.documents.map(moments).fold(np.add) / documents
+        return np.maximum(squares - means**2, 0)
+
+    weights = marker_weights(old, evidence.tried) * evidence.markers[:, None]
+    loss, gain = lost(old, new, weights, variances), gained(old, new, evidence.features_each)
+    findings = [] if loss is None else [(loss, "their labels no longer go with their features, as if shuffled")]
+    for rise in filter(None, (gain, gained_names(old, new, evidence.in_name))):
+        feature, category = evidence.descriptions[rise.feature], evidence.classes[rise.category]
+        findings.append((rise.amount, f"their labels seem to have leaked, as {feature} now marks {category!r}"))
+    amount, finding = max(findings, default=(None, ""))
+    faults = [fault for fault, measure in (("shuffled", loss), ("leaked", gain)) if measure is None]
+    if not faults:
+        return Drift(amount, finding)
+    small = gain is None or weights.any()
+    cause = f"is too small to judge, with {documents:,} new document(s)" if small else "has no earlier markers to go by"
+    return Drift(amount or None, finding, f"The night {cause}: {' or '.join(faults)} labels would not be noticed.")

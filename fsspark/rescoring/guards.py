@@ -1,0 +1,91 @@
+"""The guards that keep a bad night from being published. Each is a function, and a line in GUARDS."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fsspark.errors import listing
+from fsspark.options import RescoreOptions
+from fsspark.rescoring.evidence import Drift
+from fsspark.rescoring.judging import Judgement
+
+
+class Case(NamedTuple):
+    """What a guard may look at."""
+
+    options: RescoreOptions
+    facts: dict[str, Any]
+    """The manifest of the new run."""
+    published: dict[str, Any] | None = None
+    """That of the last published one."""
+    judgement: Judgement = Judgement(Drift(None))
+
+
+def too_few_documents(case: Case) -> str | None:
+    documents, least = case.facts["documents"], case.options.min_documents
+    if least is not None and documents < least:
+        return f"There are {documents:,} documents, fewer than --min-documents {least:,}."
+    return None
+
+
+def collapse(case: Case) -> str | None:
+    if case.published is None:
+        return None
+    most, both = case.options.max_shrink, (case.published, case.facts)
+    documents = [facts["documents"] for facts in both]
+    labelled = [facts["documents"] - facts.get("unlabelled", 0) for facts in both]
+    for what, (before, now) in (("documents", documents), ("labelled documents", labelled)):
+        if before - now > most * before:
+            return f"The {what} fell from {before:,} to {now:,}, by more than --max-shrink {most:g}."
+    return None
+
+
+def too_many_rejected(case: Case) -> str | None:
+    rejected, most = sum(case.facts["rejected"].values()), case.options.max_rejected
+    records = case.facts["documents"] + rejected
+    if most is not None and rejected > (most if most >= 1 else most * records):
+        return f"{rejected:,} of {records:,} records were rejected, more than --max-rejected {most:g}."
+    return None
+
+
+def churn(case: Case) -> str | None:
+    share, most = case.facts.get("changes", {}).get("churn", 0), case.options.max_churn
+    if most is not None and share > most:
+        return f"{share:.1%} of the selection changed, more than --max-churn {most:g}."
+    return None
+
+
+def drift(case: Case) -> str | None:
+    found, most = case.judgement.drift, case.options.max_drift
+    if found.amount is not None and found.amount > most:
+        return f"The new documents' drift is {found.amount:.2f}, more than --max-drift {most:g}: {found.finding}."
+    return None
+
+
+def vanished_class(case: Case) -> str | None:
+    most = case.options.max_vanished
+    if lost := sorted((each for each in case.judgement.vanished if each.share > most), key=lambda each: -each.share):
+        return (
+            f"The latest documents have none of {listing(each.name for each in lost)}, where about "
+            f"{sum(each.expected for each in lost):,.0f} were expected. Labels may be late. {lost[0].name!r} had "
+            f"{lost[0].share:.1%} of the earlier labels, more than --max-vanished {most:g}."
+        )
+    return None
+
+
+def empty_selection(case: Case) -> str | None:
+    return None if case.facts["selected"] else "Nothing was selected."
+
+
+GUARDS: list[Callable[[Case], str | None]] = [
+    too_few_documents,
+    collapse,
+    too_many_rejected,
+    churn,
+    drift,
+    vanished_class,
+    empty_selection,
+]
+
+
+def tripped_guards(case: Case) -> list[str]:
+    return [reason for guard in GUARDS if (reason := guard(case))]

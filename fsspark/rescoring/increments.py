@@ -1,0 +1,102 @@
+"""Counts kept file by file, so that a total can gain new files and lose old ones without reading the rest."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.core.arrays import Array, gathered
+from fsspark.core.documents import Documents
+from fsspark.core.tally import SCHEMA, Tally, Totals, combine
+from fsspark.core.tokens import Tokeniser
+from fsspark.engines.base import Blocks, Engine
+from fsspark.files import Location
+from fsspark.readers.formats import PieceReader
+from fsspark.readers.records import ReadLog, Records
+from fsspark.rescoring.keys import KEY_SCHEMA, key_tables, keys_of
+from fsspark.steps.corpus import Corpus
+from fsspark.steps.counting import MAP_BYTES, tallies_of
+from fsspark.steps.parquet import read_tables, write_folders
+
+SEGMENT_SCHEMA = SCHEMA.append(pa.field("file", pa.string()))
+
+
+class FileFacts(NamedTuple):
+    totals: Totals
+    checksum: int
+    log: ReadLog
+
+
+class Increment(NamedTuple):
+    parts: Blocks[tuple[str, Any]]
+    """Files, each with a Tally, the keys of some rows, or a ReadLog."""
+    files: dict[str, FileFacts]
+
+    def tallies(self, only: Collection[str] | None = None) -> Blocks[Tally]:
+        def added(parts: Iterable[tuple[str, Any]]) -> Iterator[Tally]:
+            wanted = (part for file, part in parts if isinstance(part, Tally) and (only is None or file in only))
+            return combine(wanted, MAP_BYTES)
+
+        return self.parts.map_partitions(added)
+
+    def save(self, segment: Location, keys: Location) -> None:
+        with journal.stage("Writing state"):
+            folders = {"counts": (segment, SEGMENT_SCHEMA), "keys": (keys, KEY_SCHEMA)}
+            write_folders(self.parts.map_partitions(_tables), folders)
+
+
+def count_by_file(corpus: Corpus, tokeniser: Tokeniser) -> Increment:
+    documents_of = corpus.reader()
+
+    def count(batches: Iterable[Records]) -> Iterator[tuple[str, Any]]:
+        keys: list[Array] = []
+
+        def keyed(documents: Documents) -> Documents:
+            keys.append(keys_of(documents))
+            return documents
+
+        for file, records in groupby(batches, lambda records: records.file):
+            log = ReadLog()
+            yield from ((file, tally) for tally in tallies_of(map(keyed, documents_of(records, log)), tokeniser, log))
+            yield from ((file, part) for part in (*keys, log))
+            keys.clear()
+
+    def facts_of(file: str, part: Any) -> Iterator[tuple[str, FileFacts]]:
+        if isinstance(part, ReadLog):
+            yield file, FileFacts(Totals(), 0, part)
+        elif isinstance(part, Tally):
+            yield file, FileFacts(part.totals(), part.checksum(), ReadLog())
+
+    files: dict[str, FileFacts] = {}
+    with journal.stage("Counting terms"):
+        parts: Blocks[Any] = corpus.source.records(PieceReader(count, corpus.options, by_file=True)).keep()
+        for file, new in parts.flat_map(lambda part: facts_of(*part)).collect():
+            old = files.get(file, FileFacts(Totals(), 0, ReadLog()))
+            files[file] = FileFacts(
+                old.totals + new.totals, (old.checksum + new.checksum) % 2**64, old.log.add(new.log)
+            )
+    return Increment(parts, files)
+
+
+def _tables(parts: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, pa.Table]]:
+    """Small files share a row group."""
+    keys = []
+
+    def counts() -> Iterator[pa.Table]:
+        for file, part in parts:
+            if isinstance(part, Tally):
+                yield part.to_table().append_column("file", pa.repeat(file, len(part)))
+            elif not isinstance(part, ReadLog):
+                keys.append((file, part))
+
+    for some in gathered(counts(), lambda table: len(table) + 250, 50_000):
+        yield "counts", pa.concat_tables(some)
+    yield from (("keys", table) for table in key_tables(keys))
+
+
+def withdrawn(engine: Engine, segment: Location, files: list[str]) -> Blocks[Tally]:
+    """These files' counts in one segment, negated."""
+    tables = read_tables(engine, segment, SEGMENT_SCHEMA, only=("file", files))
+    return tables.map_partitions(lambda some: combine((-Tally.from_table(table) for table in some), MAP_BYTES))

@@ -1,0 +1,105 @@
+"""Judging what is there now against what was last published."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fsspark import journal
+from fsspark.errors import DamageError
+from fsspark.methods.dataset import Dataset
+from fsspark.readers.checks import has_classes
+from fsspark.rescoring.base import Base
+from fsspark.rescoring.column_evidence import ColumnWitness
+from fsspark.rescoring.drift import beyond_belief, expected_sizes
+from fsspark.rescoring.evidence import Drift, Witness, drift_of
+from fsspark.rescoring.nights import Night, night_of
+from fsspark.rescoring.state import profile, suspects
+from fsspark.rescoring.term_evidence import TermWitness
+from fsspark.rescoring.updating import Update
+from fsspark.steps.counting import Counts
+from fsspark.store.runs import Run
+
+REPORTED = -1.0
+"""In place of the expected documents of a class that has vanished. Once such a run is published, it is accepted."""
+
+
+class Vanished(NamedTuple):
+    name: str
+    share: float
+    expected: float
+
+
+@dataclass
+class Judgement:
+    drift: Drift
+    absent: dict[str, float] = field(default_factory=dict)
+    """As `State` has it."""
+    vanished: list[Vanished] = field(default_factory=list)
+    """The absent classes that chance does not explain, and that the user has not yet accepted."""
+
+
+def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
+    counted, published = data.counted, base.judged_against
+    witness: Witness | None = None
+    with journal.stage("Measuring drift"):
+        if isinstance(counted, Counts):
+            witness = TermWitness(counted, published, base.markers, data.options.min_df) if published else None
+        elif has_classes(counted.totals):
+            rows = published.manifest["documents"] if published else 0
+            witness = columns = ColumnWitness(data, counted, base.profile, rows)
+            if columns.whole:
+                columns.whole.save(profile(update.output, run.id))
+        if published is None:
+            return Judgement(Drift(None, unjudged="Nothing was published before, so drift is not measured."))
+        if witness is None or not has_classes(counted.totals):
+            return Judgement(Drift(None, unjudged="There are no classes, so drift is not measured."))
+        try:
+            night = night_of(update, data.corpus, published, counted.totals.documents)
+            drift = _worst_drift(run, night, witness, update, base)
+        except DamageError as error:
+            journal.warn(cause := f"{str(error).partition(' Restore')[0]} So drift is not measured.")
+            return Judgement(Drift(None, unjudged=cause))
+    judgement = Judgement(drift)
+    if not data.numeric:
+        _find_absent(judgement, counted.totals.sizes, night.totals.sizes if night else Counter(), update, published)
+    return judgement
+
+
+def _worst_drift(run: Run, night: Night | None, witness: Witness, update: Update, base: Base) -> Drift:
+    """Rows that stopped an earlier run are also judged alone, so that the good nights after them cannot hide them."""
+    if night is None:
+        return Drift(None, unjudged="No document is new, so drift is not measured.")
+    drift, limit = drift_of(night, witness), update.corpus.options.max_drift
+    if (drift.amount or 0) <= limit and base.suspects and base.suspects.exists():
+        again = drift_of(part := night.among(base.suspects), witness)
+        drift, night = (again, part) if (again.amount or 0) > limit else (drift, night)
+    if (drift.amount or 0) > limit:
+        night.save_keys(suspects(update.output, run.id))
+    return drift
+
+
+def _find_absent(
+    judgement: Judgement, whole: Counter[str], night: Counter[str], update: Update, published: Run
+) -> None:
+    """A class's expected documents add up from night to night for as long as it is absent."""
+    comparable = update.reads_alike and published.manifest.get("target") != "numeric"
+    earlier = Counter(published.manifest["categories"]) if comparable else whole - night
+    if not earlier:
+        return
+    before = update.earlier.absent if update.earlier and comparable else {}
+    names, shares = list(earlier), np.array(list(earlier.values())) / earlier.total()
+    sizes = np.array([night[name] for name in names])
+    strangers = sorted(size for name, size in night.items() if name not in earlier)[:-1]  # one new class is no loss
+    carried = np.array([before.get(name, 0.0) for name in names])
+    expected = np.maximum(carried, 0) + expected_sizes(shares, sizes) + shares * sum(strangers)
+    gone = np.array([name not in whole for name in names])
+    expected = np.where(gone, np.maximum(expected, shares * whole.total()), expected)
+    vanished = (sizes == 0) & beyond_belief(expected)
+    judgement.vanished = [
+        Vanished(names[at], float(shares[at]), float(expected[at]))
+        for at in np.flatnonzero(vanished & (carried != REPORTED))
+    ]
+    expected[vanished | (carried == REPORTED)] = REPORTED
+    judgement.absent = {name: float(expected[at]) for at, name in enumerate(names) if not sizes[at] and not gone[at]}

@@ -1,0 +1,96 @@
+"""A key for each row, by which the rows of a rewritten file are told from those that were there before."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.core.arrays import Array, distinct, gathered, hashes, mixed, offsets_of, unchunked, unpack
+from fsspark.core.documents import Documents, kind_of
+from fsspark.engines.base import Blocks, Engine
+from fsspark.files import Location
+from fsspark.readers.formats import PieceReader
+from fsspark.readers.records import ReadLog, Records
+from fsspark.steps.corpus import Corpus
+from fsspark.steps.parquet import read_tables
+
+KEY_SCHEMA = pa.schema({"file": pa.string(), "key": pa.int64()})
+
+
+def keys_of(documents: Documents) -> Array:
+    """A hash of the content and the labels of each labelled row. It is quicker and weaker than `Documents.keys`."""
+    content = documents.content
+    if kind_of(content) == "table":
+        factors = mixed(hashes(pa.array(content.column_names))) | np.uint64(1)
+        keys = np.zeros(len(documents), np.uint64)
+        for column, factor in zip(content.columns, factors, strict=True):
+            keys += _hashed(unchunked(column)) * factor
+    elif kind_of(content) == "text":
+        keys = hashes(content) | pc.binary_length(content).fill_null(0).to_numpy().astype(np.uint64) << np.uint64(32)
+    else:
+        keys = _hashed(content)
+    labels = _hashed(documents.labels if documents.target is None else pa.array(documents.target))
+    return (mixed(keys) + labels)[documents.labelled()].view(np.int64)
+
+
+def _hashed(cells: pa.Array) -> Array:
+    """0 for a cell that is missing or 0, so that it does not matter which columns a batch lacks."""
+    if pa.types.is_list(cells.type):
+        items, offsets = unpack(cells)
+        return np.diff(offsets_of(mixed(_hashed(items)).view(np.int64))[offsets]).view(np.uint64)
+    if pa.types.is_struct(cells.type):
+        return _hashed(cells.field(0)) * (_hashed(cells.field(1)) | np.uint64(1))
+    if pa.types.is_string(cells.type):
+        words, ids = distinct(cells)
+        return mixed(hashes(words))[ids]
+    return mixed(np.nan_to_num(cells.to_numpy(zero_copy_only=False).astype(np.float64)).view(np.uint64))
+
+
+def key_tables(parts: Iterable[tuple[str, Array]]) -> Iterator[pa.Table]:
+    """Small files share a row group."""
+    tables = (pa.table([pa.repeat(file, len(keys)), keys], schema=KEY_SCHEMA) for file, keys in parts)
+    return map(pa.concat_tables, gathered(tables, lambda table: len(table) + 250, 200_000))
+
+
+def keys_by_file(corpus: Corpus) -> Blocks[pa.Table]:
+    documents_of = corpus.reader()
+
+    def keys(batches: Iterable[Records]) -> Iterator[tuple[str, Array]]:
+        for file, records in groupby(batches, lambda records: records.file):
+            yield from ((file, keys_of(documents)) for documents in documents_of(records, ReadLog()))
+
+    return corpus.source.records(PieceReader(keys, corpus.options, by_file=True)).map_partitions(key_tables)
+
+
+def stored_keys(engine: Engine, folder: Location, files: list[str] | None = None) -> Blocks[Array]:
+    tables = read_tables(engine, folder, KEY_SCHEMA, (files and ("file", files)) or None)
+    return tables.map(lambda table: table["key"].to_numpy())
+
+
+def matched(documents: Blocks[Documents], keys: Blocks[Array], wanted: bool, shards: int) -> Blocks[Documents]:
+    """The labelled documents that have one of these keys or, if not `wanted`, the rest. A key matches one document."""
+
+    def deal(part: Documents | Array) -> Iterator[tuple[int, tuple[Array, Documents | None]]]:
+        keys = keys_of(part) if isinstance(part, Documents) else part
+        for shard in np.unique(keys % shards).tolist():
+            here = keys % shards == shard
+            yield shard, (keys[here], part[here] if isinstance(part, Documents) else None)
+
+    def match(parts: Iterable[tuple[Array, Documents | None]]) -> Iterator[Documents]:
+        parts = list(parts)
+        batches = [(keys, batch) for keys, batch in parts if batch is not None]
+        known = np.sort(np.concatenate([np.zeros(0, np.int64), *(keys for keys, batch in parts if batch is None)]))
+        own = np.concatenate([known[:0], *(keys for keys, _ in batches)])
+        order, found = np.argsort(own), np.zeros(len(own), bool)
+        own = own[order]
+        copies_before = np.arange(len(own)) - own.searchsorted(own)
+        found[order] = copies_before < known.searchsorted(own, "right") - known.searchsorted(own)
+        for (_, batch), start in zip(batches, offsets_of([len(keys) for keys, _ in batches]), strict=False):
+            if len(some := batch[found[start : start + len(batch)] == wanted]):
+                yield some
+
+    both: list[Blocks[Any]] = [documents, keys]
+    return documents.engine.union(both).flat_map(deal).shuffle(shards).map_partitions(match)

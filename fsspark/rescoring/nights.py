@@ -1,0 +1,112 @@
+"""A night: the labelled documents that are there now, and were not in what was last published."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from functools import reduce
+from operator import add
+
+from fsspark import journal
+from fsspark.core.arrays import Array
+from fsspark.core.documents import Documents
+from fsspark.core.tally import Tally, Totals
+from fsspark.engines.base import Blocks
+from fsspark.files import Location
+from fsspark.readers.records import Piece
+from fsspark.readers.splitting import weight
+from fsspark.rescoring.keys import KEY_SCHEMA, key_tables, keys_of, matched, stored_keys
+from fsspark.rescoring.state import FRAME, row_keys
+from fsspark.rescoring.updating import Update
+from fsspark.steps.corpus import Corpus
+from fsspark.steps.parquet import write_tables
+from fsspark.store.runs import Run
+
+SHARD_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Night:
+    documents: Blocks[Documents]
+    totals: Totals
+    shards: int
+    """How many parts its documents are dealt into, so that one fits a worker."""
+    tallies: Blocks[Tally] | None = None
+    """Of its terms, where they have been counted already."""
+
+    @classmethod
+    def of(cls, documents: Blocks[Documents], shards: int) -> "Night":
+        documents = documents.keep()
+        return cls(documents, documents.map(Totals.of).fold(add, Totals()), shards)
+
+    def among(self, keys: Location) -> "Night":
+        """The part of it whose keys were saved."""
+        saved = stored_keys(self.documents.engine, keys)
+        return Night.of(matched(self.documents, saved, True, self.shards), self.shards)
+
+    def save_keys(self, folder: Location) -> None:
+        write_tables(
+            self.documents.map(lambda batch: ("", keys_of(batch))).map_partitions(key_tables), KEY_SCHEMA, folder
+        )
+
+
+def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> Night | None:
+    """None where no file has new content. The corpus has so many `documents`."""
+    pieces, gone = _changed_files(update) if update.earlier else (_modified_since(update.pieces, published), [])
+    if update.pieces and not pieces:
+        return None
+    size = sum(map(weight, pieces)) if pieces else 1000 * documents
+    shards = corpus.engine.whole_waves(size / SHARD_BYTES) if size > 1 << 20 else 1
+    rows = (corpus.only(pieces) if len(pieces) < len(update.pieces) else corpus).where(Documents.labelled).scan(iter)
+    if earlier := _earlier_keys(update, gone if pieces else [FRAME], pieces):
+        return Night.of(matched(rows, corpus.engine.union(earlier), False, shards), shards)
+    if update.added is None:
+        return Night.of(rows, shards)
+    paths = {piece.path for piece in pieces}
+    totals = reduce(add, (facts.totals for path, facts in update.added.files.items() if path in paths), Totals())
+    return Night(rows, totals, shards, update.added.tallies(paths))
+
+
+def _modified_since(pieces: list[Piece], run: Run) -> list[Piece]:
+    """For a run that has no state, as of `select`."""
+    listed = datetime.fromisoformat(run.manifest.get("listed") or run.manifest["created"]).timestamp()
+    return [piece for piece in pieces if piece.modified > listed]
+
+
+def _changed_files(update: Update) -> tuple[list[Piece], list[str]]:
+    """The files that are new, and those that are gone. One that was only touched or renamed is neither."""
+    assert update.earlier is not None
+    unchanged = update.files.keys() - {piece.path for piece in update.new}
+    gone = {path: counted.checksum for path, counted in update.earlier.files.items() if path not in unchanged}
+    checksums = {piece.path: update.files[piece.path].checksum for piece in update.new}
+    twins = Counter(gone.values()) & Counter(checksums.values())
+    del twins[None]
+
+    def without_twins(checksums: dict[str, int | None]) -> list[str]:
+        left, paths = twins.copy(), []
+        for path, checksum in checksums.items():
+            left.subtract([checksum])
+            paths += [path] * (left[checksum] < 0)
+        return paths
+
+    new = set(without_twins(checksums))
+    return [piece for piece in update.new if piece.path in new], without_twins(gone)
+
+
+def _earlier_keys(update: Update, gone: list[str], new: list[Piece]) -> list[Blocks[Array]]:
+    held = update.earlier.keys if update.earlier and update.reads_alike else {}
+    by_run: dict[str, list[str]] = {}
+    for path in gone:
+        if path in held:
+            by_run.setdefault(held[path], []).append(path)
+    by_run = {id: paths for id, paths in by_run.items() if row_keys(update.output, id).exists()}
+    rewritten = {piece.path for piece in new}.intersection(gone).difference(*by_run.values())
+    if rewritten:
+        journal.warn(
+            f"The earlier rows of {min(rewritten)} are not known, so the guards take all of its rows for new. "
+            "A few bad rows among them would pass."
+        )
+    engine = update.corpus.engine
+    return [
+        stored_keys(engine, row_keys(update.output, id), None if paths == [FRAME] else paths)
+        for id, paths in by_run.items()
+    ]

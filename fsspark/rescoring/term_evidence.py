@@ -1,0 +1,101 @@
+"""The terms by which a night is judged: the markers that were published, and the night's own leaders."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import sub
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.core.arrays import flags, positions, sum_rows
+from fsspark.core.encoding import TermEncoder
+from fsspark.core.ranking.cutoffs import ranked_by_category
+from fsspark.core.ranking.term_blocks import blocks
+from fsspark.core.tally import EVERY, Tally, Totals
+from fsspark.readers.records import ReadLog
+from fsspark.rescoring.drift import Occurrences
+from fsspark.rescoring.evidence import Evidence, enough_is_left, largest_classes
+from fsspark.rescoring.nights import Night
+from fsspark.steps.counting import Counts, summed, tallies_of
+from fsspark.store.runs import Run
+
+LEADERS = 10
+CELLS_TRIED = 100_000
+"""About how many cells a corpus has that could pass for a marker."""
+
+
+@dataclass(frozen=True)
+class TermWitness:
+    whole: Counts
+    published: Run
+    markers: list[str]
+    """Each category's leading terms in the published run."""
+    min_df: int
+
+    def evidence(self, night: Night) -> Evidence | None:
+        whole, tokeniser = self.whole, self.whole.tokeniser
+        by_difference = enough_is_left(whole.totals, night, self.published.manifest["documents"])
+        if (earlier := whole if by_difference else self._published_counts()) is None:
+            return None
+        own_names = dict(zip(earlier.totals.categories, whole.totals.categories, strict=False)) if whole.numeric else {}
+        classes = largest_classes(night.totals, whole.totals if whole.numeric else earlier.totals)
+        in_names = tokeniser.bag(pa.array([] if whole.numeric else classes, pa.string()))
+        names, tallies, features_each = self._leading_terms(night, [*self.markers, *in_names.terms.to_pylist()])
+
+        new = _occurrences(tallies, night.totals, names, classes)
+        as_it_was = tuple({own: name for name, own in own_names.items()}.get(name, name) for name in classes)
+        old = _occurrences(
+            earlier.shards.map(lambda shard: shard.only(names)).collect(), earlier.totals, names, as_it_was
+        )
+        old = Occurrences(*map(sub, old, new)) if by_difference else old
+        in_name = np.zeros(old.cells.shape, bool)
+        categories, words = in_names.values.nonzero()
+        in_name[positions(in_names.terms, names)[words], categories] = True
+        return Evidence(
+            old,
+            new,
+            classes,
+            TermEncoder(tokeniser, names),
+            [repr(name) if df >= self.min_df else "a term" for name, df in zip(names.to_pylist(), new.df, strict=True)],
+            positions(names, pa.array(self.markers, pa.string())) >= 0,
+            CELLS_TRIED,
+            features_each,
+            in_name,
+        )
+
+    def _published_counts(self) -> Counts | None:
+        if not (self.published.folder / "counts.json").exists():
+            return None
+        counts, whole = self.published.counts(self.whole.engine), self.whole
+        same_bins = counts.numeric == whole.numeric and (
+            not whole.numeric or len(counts.totals.sizes) == len(whole.totals.sizes)
+        )
+        return counts if same_bins and counts.tokeniser.has_the_options_of(whole.tokeniser) else None
+
+    def _leading_terms(self, night: Night, known: list[str]) -> tuple[pa.Array, Sequence[Tally], float]:
+        """The known terms with the night's leaders; their counts in the night; and the terms in a document."""
+        totals, tokeniser = night.totals, self.whole.tokeniser
+        largest = positions(pa.array(largest_classes(totals)), pa.array(totals.categories))
+
+        def leading(shard: Tally) -> tuple[Tally, list[pa.Table], int]:
+            shard = shard.take(np.flatnonzero(flags(pc.not_equal(shard.features, EVERY))))
+            df = shard.df(labelled_only=True)
+            found = [block.markers(largest, LEADERS) for block in blocks(shard.take(np.flatnonzero(df > 1)), totals)]
+            found = found and [ranked_by_category(pa.concat_tables(found), LEADERS)]
+            names = [*known, *(name for table in found for name in table["feature"].to_pylist())]
+            return shard.only(pa.array(names, pa.string())), found, int(df.sum())
+
+        counted = night.tallies or night.documents.map_partitions(lambda some: tallies_of(some, tokeniser, ReadLog()))
+        tallies, found, terms = zip(*summed(counted, self.whole.shards.partitions).map(leading).collect(), strict=True)
+        leaders = [table for tables in found for table in tables]
+        risen = ranked_by_category(pa.concat_tables(leaders), LEADERS)["feature"].to_pylist() if leaders else []
+        return pa.array(sorted({*known, *risen}), pa.string()), tallies, sum(terms) / totals.labelled
+
+
+def _occurrences(parts: Sequence[Tally], totals: Totals, names: pa.Array, classes: tuple[str, ...]) -> Occurrences:
+    tally = Tally.sum(parts).only(names).aligned(classes)
+    rows = positions(tally.features, names)
+    df = np.bincount(rows, tally.df(labelled_only=True), len(names)).astype(np.int64)
+    sizes = np.array([totals.sizes[name] for name in classes], np.int64)
+    return Occurrences(sum_rows(tally.cells(), rows, len(names)).toarray(), df, sizes, totals.labelled)

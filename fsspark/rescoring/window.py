@@ -1,0 +1,75 @@
+"""Keeping only recent files."""
+
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone
+from itertools import pairwise
+from statistics import median
+
+from fsspark import journal
+from fsspark.errors import InputError
+from fsspark.readers.records import Piece
+
+UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+DAY = 24 * 3600
+_DATE = re.compile(r"(?:[/=])(\d{4})(?:-|/(?:\w+=)?)(\d\d?)(?:-|/(?:\w+=)?)(\d\d?)(?=[-/ T])|=(20\d\d)(\d\d)(\d\d)")
+
+
+def window_length(window: str) -> timedelta:
+    if not (found := re.fullmatch(r"([1-9]\d{0,4})([hdw]?)", window)):
+        raise InputError(f"--window must be hours, days or weeks, such as 12h, 30d or 8w, not {window!r}.")
+    return int(found[1]) * UNITS[found[2] or "d"]
+
+
+def partition_date(path: str) -> datetime | None:
+    """The innermost folder's date: date=2026-01-31, dt=20260131, 2026/01/31 or year=2026/month=1/day=31."""
+    try:
+        year, month, day = (int(part) for part in _DATE.findall(path)[-1] if part)
+        return datetime(year, month, day, tzinfo=timezone.utc)
+    except (IndexError, ValueError):
+        return None
+
+
+def recent(pieces: Sequence[Piece], window: str, by: str) -> list[Piece]:
+    """The files dated less than `window` before the newest, so that a late night loses none of them."""
+    folders = [piece.path.rpartition("/")[0] + "/" for piece in pieces]
+    shared = os.path.commonprefix(folders)  # noqa: RUF071  # by character, to see where the names begin to differ
+    above = re.search(r"/[^/]*=|(/\d{1,4})*/[^/]*$", shared)  # a date above every file dates none, unless a partition
+    dates = [partition_date(folder[above.start() if above else 0 :]) for folder in folders]
+    if by == "modified" or (by == "auto" and not any(dates)):
+        by, times = "modification time", [piece.modified for piece in pieces]
+    elif None in dates:
+        raise InputError(
+            f"{pieces[dates.index(None)].path} is in no date partition. Move it, or use --window-by modified."
+        )
+    else:
+        by, times = "date partition", [date.timestamp() for date in dates if date]
+    length = window_length(window).total_seconds()
+    written = [piece.modified for piece in pieces] if by == "date partition" else []  # in case the clock was set back
+    end = _last_believable(pieces, times, max([time.time(), *written]), length)
+    if strays := [piece.path for piece, dated in zip(pieces, times, strict=True) if dated > end]:
+        journal.warn(
+            f"Left out {len(strays):,} file(s) whose {by} is in the future, and far from the others: "
+            f"{', '.join(strays[:5])}. Correct the date."
+        )
+    kept = [piece for piece, dated in zip(pieces, times, strict=True) if end - length < dated <= end]
+    journal.note(f"The window holds {len(kept):,} of {len(pieces):,} files, by {by}.")
+    return kept
+
+
+def _last_believable(pieces: Sequence[Piece], times: list[float], now: float, window: float) -> float:
+    """The newest date, but for the smaller part of the data that lies in the future, after an unusual gap."""
+    sizes: Counter[float] = Counter()
+    for piece, dated in zip(pieces, times, strict=True):
+        sizes[dated] += piece.size
+    dates = sorted(sizes)
+    gaps = [later - earlier for earlier, later in pairwise(dates)]
+    for at, gap in enumerate(gaps, 1):
+        if dates[at] > now + DAY and gap > max(min(window, 7 * DAY), 2 * DAY, 2 * median(gaps[: at - 1] or [0])):
+            far_ahead = dates[at] > now + 365 * DAY > dates[at - 1]
+            if far_ahead or 2 * sum(sizes[dated] for dated in dates[at:]) <= sizes.total():
+                return dates[at - 1]
+    return max(dates, default=0)
