@@ -29,10 +29,10 @@ _HOMES = {
     ),
     "errors": ("InputError",),
     "journal": ("FsSparkWarning",),
-    "methods.comparison": ("Evaluation",),
+    "methods.evaluation.comparison": ("Evaluation",),
     "selection": ("Selection",),
-    "steps.corpus": ("Corpus",),
-    "steps.counting": ("Counts",),
+    "data.corpus": ("Corpus",),
+    "text.counting": ("Counts",),
     "store.runs": ("Run", "load"),
 }
 __all__ = [
@@ -73,13 +73,13 @@ if TYPE_CHECKING:
         select,
         transform,
     )
+    from fsspark.data.corpus import Corpus
     from fsspark.errors import InputError
     from fsspark.journal import FsSparkWarning
-    from fsspark.methods.comparison import Evaluation
+    from fsspark.methods.evaluation.comparison import Evaluation
     from fsspark.selection import Selection
-    from fsspark.steps.corpus import Corpus
-    from fsspark.steps.counting import Counts
     from fsspark.store.runs import Run, load
+    from fsspark.text.counting import Counts
 
 
 def __getattr__(name: str) -> Any:

@@ -7,20 +7,21 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fsspark import journal
+from fsspark.commands.dispatch import on_spark, workflow
+from fsspark.data.corpus import Corpus, open_corpus, paths_in
+from fsspark.data.features import Features
 from fsspark.engines.choice import engine_of, is_spark, needs_spark
 from fsspark.errors import InputError
-from fsspark.methods import comparison, registry
+from fsspark.methods import registry
 from fsspark.methods.dataset import Dataset
-from fsspark.methods.explaining import with_explanations
-from fsspark.methods.subset_search import Search
+from fsspark.methods.evaluation import comparison
+from fsspark.methods.search.subset_search import Search
 from fsspark.options import SPECS, Options, RunOptions, flag
 from fsspark.selection import Selection
-from fsspark.steps.columns import Columns
-from fsspark.steps.corpus import Corpus, open_corpus, paths_in
-from fsspark.steps.counting import Counts
-from fsspark.steps.features import Features
 from fsspark.store.runs import Run
-from fsspark.workflows.commands import on_spark, workflow
+from fsspark.table.columns import Columns
+from fsspark.text.counting import Counts
+from fsspark.text.explaining import with_explanations
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -10,20 +10,21 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from fsspark.core.arrays import presence
-from fsspark.core.documents import SPARSE, ZERO_WHERE_ABSENT, kind_of
-from fsspark.core.encoding import TableEncoder, TermEncoder, tf_idf
-from fsspark.core.spark_types import vector_field
-from fsspark.core.table.coding import Coding
-from fsspark.core.tokens import Tokeniser
+from fsspark.data.documents import SPARSE, ZERO_WHERE_ABSENT, kind_of
+from fsspark.data.layout import Layout, content_of
+from fsspark.data.memory import as_column, as_table
+from fsspark.data.names import Header
 from fsspark.engines.choice import engine_of, is_spark
+from fsspark.engines.spark_types import vector_field
 from fsspark.errors import InputError, listing, suggestion
 from fsspark.files import locate
+from fsspark.maths.arrays import presence
 from fsspark.options import InputOptions, Options
-from fsspark.readers.layout import Layout, content_of
-from fsspark.readers.memory import as_column, as_table
-from fsspark.readers.names import Header
 from fsspark.report.page import selection_html, selection_page
+from fsspark.table.coding import Coding
+from fsspark.table.encoder import TableEncoder
+from fsspark.text.encoder import TermEncoder, tf_idf
+from fsspark.text.tokens import Tokeniser
 from fsspark.versioned import load_json, save_json
 
 TERM_VALUES = ("count", "binary", "tfidf")

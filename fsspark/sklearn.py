@@ -15,12 +15,12 @@ from sklearn.utils import validation
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from fsspark import api
-from fsspark.core.arrays import Array
-from fsspark.core.spark_types import as_vectors
+from fsspark.data.layout import content_of
+from fsspark.data.memory import as_column, as_table
+from fsspark.engines.spark_types import as_vectors
+from fsspark.maths.arrays import Array
 from fsspark.methods import registry
 from fsspark.options import Options
-from fsspark.readers.layout import content_of
-from fsspark.readers.memory import as_column, as_table
 from fsspark.selection import Selection
 
 __all__ = ["ColumnSelector", "TermVectorizer"]

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fsspark
-from fsspark.readers.records import ReadLog, Records
-from fsspark.steps.sources import KeptSource
+from fsspark.data.records import ReadLog, Records
+from fsspark.data.sources import KeptSource
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"

@@ -69,8 +69,8 @@ def _interruptible() -> Iterator[None]:
 
 def _execute(request: Request, terminal: Terminal) -> int:
     from fsspark.cli import results
+    from fsspark.commands.dispatch import on_spark, workflow
     from fsspark.engines.choice import running
-    from fsspark.workflows.commands import on_spark, workflow
 
     command, inputs, out, options = request
     spark = on_spark(*request)

@@ -9,6 +9,7 @@ from typing import Any
 from fsspark import journal
 from fsspark.engines.base import Engine
 from fsspark.engines.embedded import EmbeddedEngine
+from fsspark.engines.startup import is_submitted
 from fsspark.errors import InputError
 from fsspark.files import locate, needs_hadoop
 from fsspark.options import RunOptions, flag
@@ -32,10 +33,6 @@ def engine_of(session: Any) -> Engine:
     from fsspark.engines.spark.classic import ClassicEngine
 
     return ClassicEngine(session)
-
-
-def is_submitted() -> bool:
-    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def needs_spark(options: RunOptions, inputs: Sequence[str], others: Sequence[str] = (), catalog: bool = False) -> bool:

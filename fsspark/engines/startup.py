@@ -52,3 +52,7 @@ def start_arrow_without_pandas() -> None:
         start_arrow()
     finally:
         sys.meta_path.remove(finder)
+
+
+def is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ

@@ -1,1 +1,1 @@
-"""The selection methods: each joins the core to Spark, and is one line in `registry.METHODS`."""
+"""The selection methods. Each is a function, and a line in `registry.METHODS`."""

@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 
 from fsspark import journal
-from fsspark.core.table.column_types import ColumnRules
-from fsspark.core.table.targets import FEW_CLASSES, look_like_classes
+from fsspark.data.checks import check_columns, check_labels, check_records
+from fsspark.data.corpus import Corpus, Filter
+from fsspark.data.features import Features
 from fsspark.errors import InputError
-from fsspark.methods import steering
 from fsspark.options import Options
-from fsspark.readers.checks import check_columns, check_labels, check_records
 from fsspark.selection import Selection
-from fsspark.steps.column_counting import ColumnCounts, count_columns
-from fsspark.steps.columns import Columns
-from fsspark.steps.corpus import Corpus, Filter
-from fsspark.steps.counting import Counts, count_terms
-from fsspark.steps.features import Features
-from fsspark.steps.first_look import FirstLook, numbers_in, with_target
-from fsspark.steps.screens import Finding, announce, screen
-from fsspark.steps.terms import Terms
+from fsspark.table.column_types import ColumnRules
+from fsspark.table.columns import Columns
+from fsspark.table.counting import ColumnCounts, count_columns
+from fsspark.table.first_look import FirstLook, numbers_in, with_target
+from fsspark.table.screens import Finding, announce, screen
+from fsspark.table.steering import steered_columns
+from fsspark.table.targets import FEW_CLASSES, look_like_classes
+from fsspark.text.counting import Counts, count_terms
+from fsspark.text.steering import steered_terms
+from fsspark.text.terms import Terms
 
 
 def _with_min_df_of(counts: Counts, options: Options) -> Options:
@@ -103,8 +104,8 @@ class Dataset:
     def _steered(self) -> tuple[list[str], list[str]]:
         counted = self.counted
         if isinstance(counted, Counts):
-            return steering.terms(self.options, counted, self.kind, self._whole)
-        return steering.columns(self.options, list(counted.summaries))
+            return steered_terms(self.options, counted, self.kind, self._whole)
+        return steered_columns(self.options, list(counted.summaries))
 
     @cached_property
     def findings(self) -> dict[str, Finding]:

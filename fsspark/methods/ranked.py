@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fsspark.core.arrays import Array, top_positions
-from fsspark.core.ranking.cutoffs import Cut
-from fsspark.steps.features import Features
+from fsspark.data.features import Features
+from fsspark.maths.arrays import Array, top_positions
+from fsspark.maths.cutoffs import Cut
 
 
 class Ranked(NamedTuple):

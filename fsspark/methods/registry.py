@@ -6,20 +6,24 @@ from functools import partial
 from typing import Any
 
 from fsspark import journal
-from fsspark.core.chance import LEVEL
-from fsspark.core.ranking.cutoffs import Cut
-from fsspark.core.ranking.scores import CELL_SCORES
-from fsspark.core.ranking.term_blocks import COMBINERS
+from fsspark.data.features import Features
 from fsspark.errors import InputError, listing, suggestion
-from fsspark.methods import model_based, ranking, redundancy, unlabelled
-from fsspark.methods.auto import auto
+from fsspark.maths.chance import LEVEL
+from fsspark.maths.cutoffs import Cut
+from fsspark.maths.scores import CELL_SCORES
 from fsspark.methods.dataset import Dataset
+from fsspark.methods.models import model_based
+from fsspark.methods.pairs import unlabelled
 from fsspark.methods.ranked import Ranked
+from fsspark.methods.ranking import univariate
+from fsspark.methods.ranking.f_test import f_test
+from fsspark.methods.redundancy import forward
+from fsspark.methods.redundancy.auto import auto
 from fsspark.methods.stability import with_stability
 from fsspark.options import DEFAULT_K, Options, SelectOptions
 from fsspark.selection import Selection
-from fsspark.steps.columns import Columns
-from fsspark.steps.features import Features
+from fsspark.table.columns import Columns
+from fsspark.text.term_blocks import COMBINERS
 
 WITHIN_CHANCE = 0.05
 
@@ -47,7 +51,7 @@ class Method:
 
 
 def _ranking(column: str, score: str, **traits: Any) -> Method:
-    return Method(partial(ranking.by_column, column), score, **traits)
+    return Method(partial(univariate.by_column, column), score, **traits)
 
 
 _CELLS = {
@@ -59,7 +63,7 @@ _CELLS = {
 _OVER = {"max": "the category where that is highest", "avg": "a category, averaged by the categories' sizes"}
 _TESTS, _BY_COUNT = ("k", "percent", "threshold", "p_value"), ("k", "percent")
 _reading = partial(Method, tables=True, documents=True)
-_informative = partial(partial, redundancy.informative)
+_informative = partial(partial, forward.informative)
 METHODS: dict[str, Method] = {
     "df": _ranking("df", "the number of documents that hold the term", labels=False),
     "ig": _ranking("ig", "how many bits the feature tells of the label", tables=True, adjusts=True),
@@ -74,11 +78,11 @@ METHODS: dict[str, Method] = {
     },
     **{
         f"{s}-round-robin": Method(
-            partial(ranking.in_turns, s), f"the {_CELLS[s]} of the term and the category that chose it"
+            partial(univariate.in_turns, s), f"the {_CELLS[s]} of the term and the category that chose it"
         )
         for s in CELL_SCORES
     },
-    "f-test": _reading(ranking.f_test, "the F statistic between the feature and the label", cuts=_TESTS),
+    "f-test": _reading(f_test, "the F statistic between the feature and the label", cuts=_TESTS),
     "mst": _reading(unlabelled.mst, "the weight of the feature's strongest tie, to its partner", labels=False),
     "pil": _reading(
         unlabelled.pil,
@@ -94,7 +98,7 @@ METHODS: dict[str, Method] = {
         documents=True,
     ),
     "least-squares": _reading(
-        redundancy.least_squares, "the sum of squares that the feature explains beyond those above it"
+        forward.least_squares, "the sum of squares that the feature explains beyond those above it"
     ),
     "mrmr": _reading(
         _informative("mrmr"),

@@ -18,17 +18,17 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
+from fsspark.data.corpus import open_corpus
+from fsspark.data.names import Header
 from fsspark.engines.choice import engine_of
 from fsspark.engines.spark.frames import pick
 from fsspark.errors import InputError
 from fsspark.methods import registry
 from fsspark.methods.dataset import Dataset
-from fsspark.methods.subset_search import Search
+from fsspark.methods.search.subset_search import Search
 from fsspark.ml.params import defaults, option_params, options_of
 from fsspark.options import SPECS
-from fsspark.readers.names import Header
 from fsspark.selection import Selection
-from fsspark.steps.corpus import open_corpus
 
 M = TypeVar("M", bound=Params)
 

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsspark.core.arrays import Array, column_totals, divide_or_zero, offsets_of, top_positions
-from fsspark.core.documents import Documents
-from fsspark.core.encoding import TableEncoder
-from fsspark.core.table.coding import Coding
+from fsspark.data.documents import Documents
 from fsspark.engines.base import Blocks
 from fsspark.files import Location
+from fsspark.maths.arrays import Array, column_totals, divide_or_zero, offsets_of, top_positions
 from fsspark.methods.dataset import Dataset
 from fsspark.rescoring.drift import Occurrences
 from fsspark.rescoring.evidence import Evidence, enough_is_left, largest_classes
 from fsspark.rescoring.nights import Night
-from fsspark.steps.column_counting import ColumnCounts
-from fsspark.steps.screens import codings_of, gain_of
+from fsspark.table.coding import Coding
+from fsspark.table.counting import ColumnCounts
+from fsspark.table.encoder import TableEncoder
+from fsspark.table.screens import codings_of, gain_of
 from fsspark.versioned import load_json, save_json
 
 MOST_COLUMNS, LEADERS, MOST_VALUES = 200, 20, 100

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc, chdtrc, chdtri, expit, gammaincinv, logit
 
-from fsspark.core.arrays import Array, FloatArray, IntArray, divide_or_zero
-from fsspark.core.ranking.scores import Contingency, expected_information
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
+from fsspark.maths.scores import Contingency, expected_information
 
 FALSE_ALARM = 0.001
 """The chance that one test takes an honest night for a bad one."""

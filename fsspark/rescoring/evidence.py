@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fsspark.core.arrays import Array, FloatArray, top_positions
-from fsspark.core.documents import Documents
-from fsspark.core.encoding import Encoder
-from fsspark.core.tally import Totals
+from fsspark.data.documents import Documents
+from fsspark.data.encoder import Encoder
+from fsspark.data.totals import Totals
+from fsspark.maths.arrays import Array, FloatArray, top_positions
 from fsspark.rescoring.drift import Occurrences, gained, gained_names, lost, marker_weights
 from fsspark.rescoring.nights import Night
 

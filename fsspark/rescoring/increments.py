@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from fsspark import journal
-from fsspark.core.arrays import Array, gathered
-from fsspark.core.documents import Documents
-from fsspark.core.tally import SCHEMA, Tally, Totals, combine
-from fsspark.core.tokens import Tokeniser
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents
+from fsspark.data.readers.formats import PieceReader
+from fsspark.data.records import ReadLog, Records
+from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.parquet import read_tables, write_folders
 from fsspark.files import Location
-from fsspark.readers.formats import PieceReader
-from fsspark.readers.records import ReadLog, Records
+from fsspark.maths.arrays import Array, gathered
 from fsspark.rescoring.keys import KEY_SCHEMA, key_tables, keys_of
-from fsspark.steps.corpus import Corpus
-from fsspark.steps.counting import MAP_BYTES, tallies_of
-from fsspark.steps.parquet import read_tables, write_folders
+from fsspark.text.counting import MAP_BYTES, tallies_of
+from fsspark.text.tally import SCHEMA, Tally, combine
+from fsspark.text.tokens import Tokeniser
 
 SEGMENT_SCHEMA = SCHEMA.append(pa.field("file", pa.string()))
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fsspark import journal
+from fsspark.data.checks import has_classes
 from fsspark.errors import DamageError
 from fsspark.methods.dataset import Dataset
-from fsspark.readers.checks import has_classes
 from fsspark.rescoring.base import Base
 from fsspark.rescoring.column_evidence import ColumnWitness
 from fsspark.rescoring.drift import beyond_belief, expected_sizes
@@ -18,8 +18,8 @@ from fsspark.rescoring.nights import Night, night_of
 from fsspark.rescoring.state import profile, suspects
 from fsspark.rescoring.term_evidence import TermWitness
 from fsspark.rescoring.updating import Update
-from fsspark.steps.counting import Counts
 from fsspark.store.runs import Run
+from fsspark.text.counting import Counts
 
 REPORTED = -1.0
 """In place of the expected documents of a class that has vanished. Once such a run is published, it is accepted."""

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import Array, distinct, gathered, hashes, mixed, offsets_of, unchunked, unpack
-from fsspark.core.documents import Documents, kind_of
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents, kind_of
+from fsspark.data.readers.formats import PieceReader
+from fsspark.data.records import ReadLog, Records
 from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.parquet import read_tables
 from fsspark.files import Location
-from fsspark.readers.formats import PieceReader
-from fsspark.readers.records import ReadLog, Records
-from fsspark.steps.corpus import Corpus
-from fsspark.steps.parquet import read_tables
+from fsspark.maths.arrays import Array, distinct, gathered, hashes, mixed, offsets_of, unchunked, unpack
 
 KEY_SCHEMA = pa.schema({"file": pa.string(), "key": pa.int64()})
 

@@ -7,19 +7,20 @@ from functools import reduce
 from operator import add
 
 from fsspark import journal
-from fsspark.core.arrays import Array
-from fsspark.core.documents import Documents
-from fsspark.core.tally import Tally, Totals
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents
+from fsspark.data.readers.splitting import weight
+from fsspark.data.records import Piece
+from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
+from fsspark.engines.parquet import write_tables
 from fsspark.files import Location
-from fsspark.readers.records import Piece
-from fsspark.readers.splitting import weight
+from fsspark.maths.arrays import Array
 from fsspark.rescoring.keys import KEY_SCHEMA, key_tables, keys_of, matched, stored_keys
 from fsspark.rescoring.state import FRAME, row_keys
 from fsspark.rescoring.updating import Update
-from fsspark.steps.corpus import Corpus
-from fsspark.steps.parquet import write_tables
 from fsspark.store.runs import Run
+from fsspark.text.tally import Tally
 
 SHARD_BYTES = 128 << 20
 

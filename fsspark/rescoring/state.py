@@ -8,8 +8,8 @@ nothing that either writes.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from fsspark.data.records import Piece, ReadLog
 from fsspark.files import Location
-from fsspark.readers.records import Piece, ReadLog
 from fsspark.store.runs import Output, Run
 from fsspark.versioned import load_json, save_json
 

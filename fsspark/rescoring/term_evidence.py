@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.core.arrays import flags, positions, sum_rows
-from fsspark.core.encoding import TermEncoder
-from fsspark.core.ranking.cutoffs import ranked_by_category
-from fsspark.core.ranking.term_blocks import blocks
-from fsspark.core.tally import EVERY, Tally, Totals
-from fsspark.readers.records import ReadLog
+from fsspark.data.records import ReadLog
+from fsspark.data.totals import Totals
+from fsspark.maths.arrays import flags, positions, sum_rows
+from fsspark.maths.cutoffs import ranked_by_category
 from fsspark.rescoring.drift import Occurrences
 from fsspark.rescoring.evidence import Evidence, enough_is_left, largest_classes
 from fsspark.rescoring.nights import Night
-from fsspark.steps.counting import Counts, summed, tallies_of
 from fsspark.store.runs import Run
+from fsspark.text.counting import Counts, summed, tallies_of
+from fsspark.text.encoder import TermEncoder
+from fsspark.text.tally import EVERY, Tally
+from fsspark.text.term_blocks import blocks
 
 LEADERS = 10
 CELLS_TRIED = 100_000

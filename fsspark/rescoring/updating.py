@@ -6,23 +6,23 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from fsspark import journal
-from fsspark.core.tally import Totals
-from fsspark.core.tokens import Tokeniser
-from fsspark.core.words import RULES, fold_label
+from fsspark.data.corpus import Corpus
+from fsspark.data.labels import PLAIN, LabelForm
+from fsspark.data.readers.libsvm import label_as_number
+from fsspark.data.records import Piece, ReadLog
+from fsspark.data.spelling import RULES, fold_label
+from fsspark.data.totals import Totals
+from fsspark.engines.parquet import write_tables
 from fsspark.errors import DamageError, InputError, ResourceError
 from fsspark.methods.dataset import Dataset
 from fsspark.options import Options
-from fsspark.readers.labels import PLAIN, LabelForm
-from fsspark.readers.libsvm import label_as_number
-from fsspark.readers.records import Piece, ReadLog
-from fsspark.readers.tokeniser import tokeniser_of
 from fsspark.rescoring.increments import FileFacts, Increment, count_by_file, withdrawn
 from fsspark.rescoring.keys import KEY_SCHEMA, keys_by_file
 from fsspark.rescoring.state import FRAME, Counted, State, rare_terms, row_keys, segment
-from fsspark.steps.corpus import Corpus
-from fsspark.steps.counting import Counts, reduce_tallies, stored_tallies
-from fsspark.steps.parquet import write_tables
 from fsspark.store.runs import Output, Run
+from fsspark.text.counting import Counts, reduce_tallies, stored_tallies
+from fsspark.text.token_options import tokeniser_of
+from fsspark.text.tokens import Tokeniser
 
 
 @dataclass

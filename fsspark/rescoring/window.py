@@ -10,8 +10,8 @@ from itertools import pairwise
 from statistics import median
 
 from fsspark import journal
+from fsspark.data.records import Piece
 from fsspark.errors import InputError
-from fsspark.readers.records import Piece
 
 UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 DAY = 24 * 3600

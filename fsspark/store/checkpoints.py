@@ -10,12 +10,12 @@ from typing import Any
 import pyarrow as pa
 
 from fsspark import journal
-from fsspark.core.search.subsets import Subset
-from fsspark.core.words import RULES
+from fsspark.data.spelling import RULES
+from fsspark.engines.parquet import read_table, write_table
 from fsspark.errors import InputError
 from fsspark.files import Location
+from fsspark.methods.search.subsets import Subset
 from fsspark.options import GROUPS, Options, flag
-from fsspark.steps.parquet import read_table, write_table
 from fsspark.versioned import load_json, passed_over_if_damaged, save_json
 
 MAY_CHANGE = ("resume", "max_evaluations", "max_seconds", "generations", "evaluator", "memory")

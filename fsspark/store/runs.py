@@ -18,7 +18,7 @@ from fsspark.errors import DamageError, InputError, writing_to
 from fsspark.files import Location
 from fsspark.report.page import framed
 from fsspark.selection import Selection
-from fsspark.steps.counting import Counts
+from fsspark.text.counting import Counts
 from fsspark.versioned import load_json, passed_over_if_damaged
 
 MANIFEST = "manifest.json"

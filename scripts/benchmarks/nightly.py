@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.harness import Bench, timed
+from fsspark.commands import rescoring, selecting
 from fsspark.options import Options
-from fsspark.workflows import rescoring, selecting
 
 
 def days_of(bench: Bench) -> Path:

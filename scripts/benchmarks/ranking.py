@@ -18,8 +18,8 @@ from pyspark.sql import functions as f
 
 import fsspark
 from benchmarks.harness import MASTER, Bench, Timed, apart, command, timed
+from fsspark.commands.selecting import select
 from fsspark.options import Options
-from fsspark.workflows.selecting import select
 
 SEPARATORS = r"[^\p{L}\p{M}\p{N}]+"
 

@@ -75,8 +75,8 @@ def tables_against_release(bench: Any) -> None:
 def _serve(out: str, copies: str, train: str, days: str, greek: str, han: str) -> None:
     """For each name of a work on the standard input, prints its seconds and its result."""
     import fsspark
+    from fsspark.commands import rescoring, selecting
     from fsspark.options import Options
-    from fsspark.workflows import rescoring, selecting
 
     spark = fsspark.local_session(master="local[2]")
     corpus, inbox, nights = fsspark.read(spark, train), shutil.copytree(days, f"{out}/inbox"), count()

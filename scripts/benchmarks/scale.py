@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 import fsspark
 from benchmarks.harness import MASTER, Bench, apart, command
 from benchmarks.tables import floats
-from fsspark.core.arrays import pack
 from fsspark.engines.embedded import EmbeddedEngine
+from fsspark.maths.arrays import pack
 
 
 def small_driver(bench: Bench, name: str, verb: str, path: Path, *options: Any, memory: str = "1g") -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fsspark.core.search.strategies import STRATEGIES
 from fsspark.methods.registry import METHODS
+from fsspark.methods.search.strategies import STRATEGIES
 from tests.contract import client
 from tests.support import EIGHT, random_corpus, random_table, rows_of, write_csv
 

@@ -12,10 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import fsspark
+from fsspark.data.readers import remote, splitting
 from fsspark.engines import choice
-from fsspark.engines.spark import remote
 from fsspark.options import Options
-from fsspark.readers import splitting
 from tests.support import EIGHT, ROOT, random_corpus, read, write_csv
 
 FOURS = {"money": 4, "sport": 4}

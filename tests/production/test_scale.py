@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 
 import fsspark
+from fsspark.data.readers import splitting
+from fsspark.data.records import Piece
 from fsspark.engines.embedded import EmbeddedEngine
 from fsspark.engines.spark.classic import ClassicEngine
-from fsspark.readers import splitting
-from fsspark.readers.records import Piece
 from tests.support import corpus_of, in_partitions, random_corpus, random_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
@@ -93,7 +93,7 @@ def test_200_000_terms_in_200_partitions_on_spark_with_small_closures(spark, mon
 
 
 def test_shards_follow_the_reduced_size(monkeypatch):
-    monkeypatch.setattr("fsspark.steps.counting.SHARD_CELLS", 5000)
+    monkeypatch.setattr("fsspark.text.counting.SHARD_CELLS", 5000)
     table = pa.concat_tables([wide_corpus(10_000, 200)] * 20)
     few, many = (fsspark.count(in_partitions(table, partitions)).shards.partitions for partitions in (4, 400))
     assert (few, 4 <= few <= 8 + os.cpu_count()) == (many, True)
@@ -117,7 +117,7 @@ def test_the_order_of_a_shuffle_changes_nothing(monkeypatch):
 
 @pytest.mark.slow
 def test_a_call_leaves_nothing_behind(spark, eight, monkeypatch):
-    monkeypatch.setattr("fsspark.steps.pairs.PRODUCTS_A_SECOND", 0)
+    monkeypatch.setattr("fsspark.methods.pairs.cooccurrence.PRODUCTS_A_SECOND", 0)
     context = spark.sparkContext
 
     def held():

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import fsspark
+from fsspark.commands.rescoring import rescore
 from fsspark.files import LocalLocation
 from fsspark.options import Options
-from fsspark.workflows.rescoring import rescore
 from tests.support import EIGHT, TENNIS, TENNIS_HEADER, random_corpus, rows_of, write_csv
 
 

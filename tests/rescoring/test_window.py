@@ -1,6 +1,6 @@
 import pytest
 
-from fsspark.readers.records import Piece
+from fsspark.data.records import Piece
 from fsspark.rescoring.window import recent
 
 

@@ -14,7 +14,6 @@ from py4j.protocol import Py4JJavaError
 from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
-from fsspark.core.arrays import to_ipc
 from fsspark.engines.base import Blocks, Shared, Step, unchanged
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark.fragments import Fragment, fragments, joined
@@ -32,6 +31,7 @@ from fsspark.engines.spark.leases import Lease
 from fsspark.engines.spark.locations import HadoopLocation
 from fsspark.errors import InputError
 from fsspark.files import Location, locate, needs_hadoop, scheme_of
+from fsspark.maths.arrays import to_ipc
 
 T = TypeVar("T")
 

@@ -21,7 +21,6 @@ from pyspark.storagelevel import StorageLevel
 from pyspark.taskcontext import TaskContext
 
 from fsspark import journal
-from fsspark.core.arrays import gathered
 from fsspark.engines.base import Blocks, Shared
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark.fragments import fragments, joined
@@ -37,6 +36,7 @@ from fsspark.engines.spark.frames import (
 from fsspark.engines.spark.leases import Lease
 from fsspark.engines.spark.locations import ListedLocation
 from fsspark.files import Location, locate, needs_hadoop
+from fsspark.maths.arrays import gathered
 
 T = TypeVar("T")
 ROW = "target int, data binary"

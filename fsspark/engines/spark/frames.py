@@ -14,13 +14,13 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from fsspark.core.spark_types import spark_schema
+from fsspark.data.readers.formats import PieceReader
+from fsspark.data.records import Piece
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.spark.failures import explained
+from fsspark.engines.spark_types import spark_schema
 from fsspark.errors import InputError, listing
 from fsspark.files import Location
-from fsspark.readers.formats import PieceReader
-from fsspark.readers.records import Piece
 
 T = TypeVar("T")
 ROWS_AT_ONCE = 50_000
@@ -122,7 +122,7 @@ class SparkEngine(Engine):
         return self.from_frame(frame, lambda tables: (table.cast(schema) for table in tables))
 
     def remote_records(self, pieces: Sequence[Piece], reader: PieceReader[T]) -> list[Blocks[T]]:
-        from fsspark.engines.spark.remote import remote_records
+        from fsspark.data.readers.remote import remote_records
 
         return remote_records(self, pieces, reader)
 

@@ -30,7 +30,7 @@ def _import_for_workers() -> None:
         start_arrow_without_pandas()
     else:
         start_arrow()
-    for module in ("pyspark.worker", "fsspark.engines.spark.classic", "fsspark.workflows.commands"):
+    for module in ("pyspark.worker", "fsspark.engines.spark.classic", "fsspark.commands.dispatch"):
         import_module(module)
     os.register_at_fork(after_in_child=np.random.seed)
 

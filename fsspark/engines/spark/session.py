@@ -16,8 +16,8 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from fsspark.engines.choice import is_submitted
 from fsspark.engines.spark.lazy_session import LazySession
+from fsspark.engines.startup import is_submitted
 from fsspark.errors import InputError
 from fsspark.options import RunOptions
 

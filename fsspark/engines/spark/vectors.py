@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import to_arrow_type
 from scipy.sparse import csr_matrix
 
-from fsspark.core.spark_types import as_vectors, spark_metadata
 from fsspark.engines.spark.frames import quoted
+from fsspark.engines.spark_types import as_vectors, spark_metadata
 from fsspark.errors import InputError
 
 

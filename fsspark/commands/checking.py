@@ -1,0 +1,39 @@
+"""What can be refused from the options alone, before Spark takes its seconds to start."""
+
+from fsspark.data.readers.formats import check_format
+from fsspark.errors import InputError
+from fsspark.methods import registry
+from fsspark.methods.evaluation import comparison
+from fsspark.methods.search.request import settled
+from fsspark.options import GROUPS, Options
+from fsspark.rescoring.window import window_length
+from fsspark.text.token_options import tokeniser_of
+
+
+def check_options(command: str, options: Options) -> None:
+    tokeniser_of(options)
+    check_format(options.format)
+    if "select" in GROUPS[command]:
+        registry.method_name(options)
+    if command == "search":
+        settled(options)
+    if command == "evaluate":
+        comparison.methods_of(options)
+    if command == "transform":
+        run_to_apply(options)
+    check_window(options)
+
+
+def run_to_apply(options: Options) -> str:
+    if options.selection is None:
+        raise InputError("Name the run whose selection to apply, with --selection.")
+    if options.sample is not None:
+        raise InputError("--sample does not apply to transform, which keeps every record.")
+    return options.selection
+
+
+def check_window(options: Options) -> None:
+    if options.window is not None:
+        window_length(options.window)
+        if options.format == "catalog":
+            raise InputError("--window needs files. Give the table's folder, or a view of its recent rows.")

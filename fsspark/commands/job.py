@@ -1,0 +1,164 @@
+"""What every command does around its own work: open the inputs, write a run's files, and publish it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime, timezone
+from functools import reduce
+from operator import add
+from typing import Any
+
+from fsspark import __version__, journal
+from fsspark.data.corpus import Corpus, blaming_changes, open_corpus, paths_in
+from fsspark.data.features import Features, Keeping
+from fsspark.data.records import ReadLog
+from fsspark.data.sources import Source
+from fsspark.data.spelling import RULES
+from fsspark.engines.base import Engine
+from fsspark.engines.choice import engine_of
+from fsspark.engines.parquet import write_table
+from fsspark.errors import DamageError, InputError, ResourceError
+from fsspark.files import LocalLocation, Location
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.registry import meaning_of
+from fsspark.options import GROUPS, Options, flag
+from fsspark.report import write_report
+from fsspark.selection import Selection
+from fsspark.store.runs import MANIFEST, Output, Run, find_run, now
+from fsspark.store.sheets import selection_sheet
+from fsspark.text.token_options import tokeniser_of
+from fsspark.text.tokens import Tokeniser
+from fsspark.versioned import save_json
+
+MOST_SKIPPED = 1000
+
+
+def _check_writable(out: Location) -> None:
+    if out.exists() and not out.is_folder():
+        raise InputError(f"{out} is a file. Give a folder to -o.")
+    try:
+        out.try_writing()
+        for name in ("runs", "running", "state") if isinstance(out, LocalLocation) else ():
+            (out / name).try_writing()
+    except OSError as error:
+        named = isinstance(error, ResourceError)
+        raise InputError(str(error) if named else f"Cannot write to {out}: {error}. Choose another -o.") from None
+
+
+class Job:
+    """One command's run, from its inputs to LATEST."""
+
+    def __init__(self, engine: Engine, command: str, out: str, options: Options, notes: journal.Journal) -> None:
+        self.engine, self.command, self.options, self._notes = engine, command, options, notes
+        self.output = Output(engine.locate(out), engine.session)
+        _check_writable(self.output.folder)
+        self.facts: dict[str, Any] = {"inputs": [], "listed": now(), "built_on": None}
+        """What the manifest will say."""
+        with suppress(DamageError):
+            self.facts["built_on"] = self.output.latest_id()
+        self.sources: list[Source] = []
+        """What the run reads."""
+        self._tasks, self._start = engine.tasks_by_executor(), time.perf_counter()
+
+    def check_unchanged(self) -> None:
+        for source in self.sources:
+            source.check_unchanged()
+
+    def draft(self, base: Run | None = None) -> AbstractContextManager[Run]:
+        return self.output.draft(self.command, base)
+
+    def corpus(self, inputs: Any) -> Corpus:
+        out, names = self.output.folder, paths_in(inputs)
+        for name in names if self.options.format != "catalog" else ():
+            if self.engine.locate(name).holds(out):
+                raise InputError(f"The output {out} is inside the input {name}. Choose an -o outside it.")
+        with journal.stage("Listing files"):
+            corpus = open_corpus(self.engine, inputs, self.options)
+        self.facts["listed"] = now()
+        for root in corpus.listing.roots:
+            if root.holds(out) or (out / "runs").holds(root):
+                raise InputError(f"The input {root} and the output {out} overlap. Choose another -o.")
+        self.facts["inputs"] += names
+        self.sources.append(corpus.source)
+        return corpus
+
+    def dataset(self, inputs: Any, rules: int = RULES) -> Dataset:
+        """A corpus; or, where the inputs are earlier runs, the sum of their counts."""
+        names = paths_in(inputs) if self.options.format is None else []
+        found = [find_run(name, self.engine) for name in names]
+        if not any(found):
+            return Dataset(self.options, replace(self.corpus(inputs), rules=rules))
+        if not all(found):
+            raise InputError("The inputs mix runs and data. Run `fsspark score` on the data, and then give the runs.")
+        runs = {run.id if run.started else run.folder.real(): run for run in found if run}.values()
+        defaults = Options().of_groups("input")
+        for name, value in self.options.of_groups("input").items():
+            if value != defaults[name] and any(run.manifest["options"].get(name) != value for run in runs):
+                raise InputError(f"The run was counted with another {flag(name)}. Drop it, or give the data itself.")
+        counts = reduce(add, [run.counts(self.engine) for run in runs])
+        if tokeniser_of(self.options, counts.tokeniser.rules) not in (
+            Tokeniser(rules=counts.tokeniser.rules),
+            counts.tokeniser,
+        ):
+            raise InputError("The run was counted with other tokeniser options. Drop these, or give the corpus itself.")
+        self.facts["inputs"] = [run.path for run in runs]
+        data = Dataset(self.options, counts=counts)
+        self.options = data.options
+        return data
+
+    def account(self, run: Run, log: ReadLog, skipped: Sequence[str]) -> None:
+        self.facts |= {
+            "rejected": dict(log.rejected),
+            "skipped": skipped[:MOST_SKIPPED],
+            "skipped_files": len(skipped),
+            "kernel": " and ".join(sorted(log.kernels)) or None,
+        }
+        if log.samples:
+            save_json(run.folder / "rejected.json", {"records": log.samples})
+
+    def write_scores(
+        self, run: Run, data: Dataset, features: Features, selected: Sequence[str], keeping: Keeping
+    ) -> None:
+        self.facts |= data.describe(features)
+        self.account(run, data.counted.log, data.skipped)
+        with journal.stage("Writing scores"):
+            if summary := features.write(run.folder, selected, keeping):
+                save_json(run.folder / "summary.json", summary)
+
+    def write_selection(self, run: Run, selection: Selection) -> None:
+        save_json(run.folder / "selection.json", selection.to_json(), indent=None, version=2)
+        (run.folder / "selection.csv").write(selection_sheet(selection))
+        for name, table in selection.tables.items():
+            write_table(table, run.folder / f"{name}.parquet")
+        self.facts |= {"method": selection.method, "selected": len(selection), "score": meaning_of(selection.method)}
+        self.facts |= selection.details
+
+    def publish(self, run: Run, latest: bool = True) -> Run:
+        self.check_unchanged()
+        manifest = {
+            "version": __version__,
+            "command": self.command,
+            "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "options": self.options.of_groups(*GROUPS[self.command]) | {"seed": self.options.seed},
+            **self.facts,
+            "warnings": self._notes.warnings,
+            "notes": self._notes.notes,
+            "timings": self._notes.timings | {"total": round(time.perf_counter() - self._start, 3)},
+            "engine": self.engine.name,
+            "spark": self.engine.describe(self._tasks),
+        }
+        write_report(run.folder, manifest)
+        save_json(run.folder / MANIFEST, manifest)
+        if latest:
+            self.output.publish(run)
+        return run
+
+
+@contextmanager
+def job(engine: Any, command: str, out: str, options: Options) -> Iterator[Job]:
+    """`engine` is an engine, a Spark session, or None for the embedded engine."""
+    with journal.recording() as notes:
+        work = Job(engine_of(engine), command, out, options, notes)
+        with blaming_changes(work.check_unchanged):
+            yield work

@@ -1,0 +1,100 @@
+"""`rescore`: publish what a full run would, counting only the files that are new or changed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from fsspark import __version__, journal
+from fsspark.commands.checking import check_window
+from fsspark.commands.job import Job, job
+from fsspark.commands.selecting import write_selected
+from fsspark.data.corpus import Labelling
+from fsspark.data.features import Keeping
+from fsspark.data.steering import listed
+from fsspark.methods import registry
+from fsspark.options import GROUPS, Options
+from fsspark.rescoring.base import Base, base_of
+from fsspark.rescoring.changes import changes_since
+from fsspark.rescoring.guards import Case, tripped_guards
+from fsspark.rescoring.judging import judge
+from fsspark.rescoring.pruning import prune
+from fsspark.rescoring.state import rare_terms
+from fsspark.rescoring.updating import Update
+from fsspark.rescoring.window import recent
+from fsspark.store.runs import MANIFEST, Run, unless_gone
+from fsspark.text.explaining import with_explanations
+
+
+def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> Run:
+    check_window(options)
+    options = replace(
+        options, include=tuple(listed(options.include, "--include")), ban=tuple(listed(options.ban, "--ban"))
+    )
+    with job(engine, "rescore", out, options) as work:
+        corpus = work.corpus(inputs)
+        pieces = corpus.listing.pieces
+        if options.window is not None:
+            pieces = recent(pieces, options.window, options.window_by)
+            corpus = corpus.only(pieces) if pieces else corpus
+            work.sources[-1] = corpus.source
+        base = base_of(work.output, work.facts["inputs"], options.recount)
+        update = Update.of(work.output, base.counted, base.state, replace(corpus, labelling=Labelling()), pieces)
+        if (run := _already_answered(work, base, update)) is None:
+            work.facts["built_on"] = base.latest and base.latest.id
+            with work.draft(base.counted) as run:
+                _publish(work, run, base, update)
+        if options.keep and (removed := prune(work.output, options.keep)):
+            journal.note(f"Removed {removed:,} old run(s).")
+        return run
+
+
+def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
+    """LATEST, if it or a run that was rolled back to it is what this run would make."""
+    options, latest = work.options, base.latest
+    if latest is None or latest is not base.served or options.recount:
+        return None
+    same = latest is base.counted and update.changes_nothing and latest.manifest["version"] == __version__
+    if (
+        same
+        and _asks_the_same(latest, options)
+        and not tripped_guards(Case(options, latest.manifest | {"changes": {}}))
+    ):
+        journal.note("Nothing has changed, so there is no new run. This is the last one.")
+        return latest
+    for run, state in base.rolled_back:
+        if state.lists(update.pieces) and _asks_the_same(run, options):
+            journal.note(f"Nothing has changed since run {run.id}, which was rolled back. So LATEST stays as it is.")
+            return latest
+    return None
+
+
+def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
+    options, published = work.options, base.judged_against
+    data = update.dataset(run)
+    method = options.method or _inherited_method(base.counted, options)
+    selection = registry.select(data, replace(options, method=method))
+    selection = with_explanations(selection, data) if options.examples else selection
+    write_selected(work, run, data, selection, Keeping(rare_terms=rare_terms(work.output, run.id)))
+    judgement = judge(run, data, update, base)
+    replace(update.state(run, data), absent=judgement.absent).save(run)
+    work.facts |= {"files": update.facts, "drift": judgement.drift.amount, "unjudged": judgement.drift.unjudged or None}
+    if base.served:
+        work.facts["changes"] = changes_since(base.served, selection, work.facts["categories"])
+    stopped = tripped_guards(Case(options, work.facts, published.manifest if published else None, judgement))
+    work.facts["stopped_by_guards"] = stopped
+    work.publish(run, latest=not stopped)
+    with unless_gone(run.folder / MANIFEST):  # read for the caller, while the draft's claim still protects it
+        _ = run.manifest, run.selection
+
+
+def _inherited_method(base: Run | None, options: Options) -> str | None:
+    """A table that was ranked by `ig` when that was the default stays on it."""
+    if base is None or not options.table or base.manifest.get("method") != "ig":
+        return None
+    return None if base.manifest["options"].get("method") or base.manifest["options"].get("adjust") else "ig"
+
+
+def _asks_the_same(run: Run, options: Options) -> bool:
+    groups = [group for group in GROUPS["rescore"] if group != "rescore"]
+    asked = Options().of_groups(*groups) | run.manifest["options"]
+    return all(asked[name] == value for name, value in (options.of_groups(*groups) | {"seed": options.seed}).items())

@@ -1,0 +1,37 @@
+"""`score` and `select`."""
+
+from typing import Any
+
+from fsspark.commands.job import Job, job
+from fsspark.data.features import Keeping
+from fsspark.methods import registry
+from fsspark.methods.dataset import Dataset
+from fsspark.options import Options
+from fsspark.selection import Selection
+from fsspark.store.runs import Run
+from fsspark.text.explaining import with_explanations
+
+
+def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    with job(engine, "score", out, options) as work:
+        data = work.dataset(inputs)
+        features = data.features(labels=True)
+        best = registry.select(data, options.updated(method="ig", k=min(features.count, 20)))
+        work.facts["best"] = dict(zip(best.features, best.scores, strict=True))
+        with work.draft() as run:
+            work.write_scores(run, data, features, (), Keeping(pruned=False))
+            return work.publish(run)
+
+
+def select(engine: Any, inputs: Any, out: str, options: Options, command: str = "select") -> Run:
+    with job(engine, command, out, options) as work:
+        data = work.dataset(inputs)
+        selection = with_explanations(registry.select(data), data)
+        with work.draft() as run:
+            write_selected(work, run, data, selection, Keeping())
+            return work.publish(run)
+
+
+def write_selected(work: Job, run: Run, data: Dataset, selection: Selection, keeping: Keeping) -> None:
+    work.write_scores(run, data, registry.METHODS[selection.method].features(data), selection.features, keeping)
+    work.write_selection(run, selection)

@@ -1,0 +1,149 @@
+"""`transform`: records in, the same records with a vector in place of their text out."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.commands.checking import run_to_apply
+from fsspark.commands.job import job
+from fsspark.data.checks import check_records
+from fsspark.data.documents import SPARSE
+from fsspark.data.names import Header
+from fsspark.data.readers.formats import PieceReader
+from fsspark.data.records import ReadLog, Records
+from fsspark.engines.parquet import write_tables
+from fsspark.engines.spark_types import PARQUET_KEY, as_vectors, storable, vector_field
+from fsspark.errors import listing
+from fsspark.maths.arrays import Array, FloatArray
+from fsspark.options import Options
+from fsspark.selection import FROM_SPARKS_LIBSVM, Selection
+from fsspark.store.runs import Run, load
+
+MANY_UNSEEN, MANY_EMPTY = 0.1, 0.5
+
+
+class _Read(NamedTuple):
+    """What a first pass finds: the columns to pass through, the rows, and the log."""
+
+    schema: pa.Schema
+    rows: int
+    log: ReadLog
+
+    def plus(self, other: "_Read") -> "_Read":
+        return _Read(_unify([self.schema, other.schema]), self.rows + other.rows, self.log.add(other.log))
+
+
+def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    fitted = load(run_to_apply(options), engine)
+    selection, trained = replace(fitted.selection, about={}), fitted.manifest["options"]
+    selection.check_values(options.values)
+    options = replace(
+        options,
+        table=selection.kind == "table",
+        text_column=options.text_column or tuple(selection.text_columns),
+        label_column=options.label_column or trained.get("label_column"),
+        exclude=options.exclude or tuple(trained.get("exclude", ())),
+    )
+    with job(engine, "transform", out, options) as work:
+        corpus, shared = work.corpus(inputs), work.engine.share(selection)
+
+        def look(records: Records) -> _Read:
+            records.log.columns.update(records.table.column_names)
+            kept = records.table.select(_kept(records, shared.value, options))
+            return _Read(_unify([kept.schema]), len(records.table), records.log)
+
+        def convert(records: Records) -> tuple[pa.Table, Array]:
+            vectors, tally = _vectors(records, shared.value, options)
+            return pa.table([*(_column(records.table, field) for field in found.schema), vectors], schema=schema), tally
+
+        with journal.stage("Checking records"):
+            looks = corpus.source.records(PieceReader(partial(map, look), options, every_column=True))
+            found = looks.fold(_Read.plus, _Read(pa.schema([]), 0, ReadLog()))
+        corpus.source.note_pass(found.log)
+        check_records(found.log, found.rows)
+        selection.columns_in(sorted(found.log.columns), options, "Every record")
+        name = "selected_features" if Header(found.schema.names).find("features") else "features"
+        schema = found.schema.append(vector_field(name, selection.features))
+        with work.draft() as run, journal.stage("Writing vectors"):
+            converted = corpus.source.records(PieceReader(partial(map, convert), options, every_column=True)).keep()
+            write_tables(converted.map(lambda pair: pair[0]), schema, run.folder / "vectors.parquet")
+            work.facts |= {
+                "documents": found.rows,
+                "categories": {},
+                "features": len(selection),
+                "applied": fitted.path,
+            }
+            work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add) / found.rows)
+            work.account(run, found.log, corpus.listing.skipped)
+            work.write_selection(run, selection)
+            return work.publish(run)
+
+
+def _vectors(records: Records, selection: Selection, options: Options) -> tuple[pa.Array, Array]:
+    """The vectors; and how many are empty, followed by how many values of each column were never seen."""
+    table = records.table
+    if FROM_SPARKS_LIBSVM.encode() in (table.schema.metadata or {}).get(PARQUET_KEY, b""):
+        selection = selection.renumbered()
+    columns = selection.columns_in(table.column_names, options, records.file, records.fixed)
+    matrix = selection.vectors(table, columns, options.values)
+    if selection.kind != "table":
+        return as_vectors(matrix), np.array([np.count_nonzero(np.diff(matrix.indptr) == 0)])
+    codes = (
+        matrix if selection.check_values(options.values) == "codes" else selection.vectors(table, columns, "codes")
+    ).toarray()
+    sizes = np.array([coding.size for coding in selection.bins])
+    return as_vectors(matrix), np.append((codes >= sizes - 1).all(axis=1).sum(), (codes == sizes).sum(axis=0))
+
+
+def _coverage(selection: Selection, shares: FloatArray) -> dict[str, Any]:
+    empty, unseen = float(shares[0]), dict(zip(selection.features, shares[1:].tolist(), strict=False))
+    if strange := [name for name, share in unseen.items() if share > MANY_UNSEEN]:
+        journal.warn(
+            f"In {listing(strange)}, up to {max(unseen.values()):.0%} of the values were never seen in "
+            "fitting. Check how they are spelt."
+        )
+    if empty > MANY_EMPTY:
+        journal.warn(
+            f"{empty:.0%} of the vectors are empty: their records hold nothing that the selection knows. "
+            "Check the input's columns."
+        )
+    return {"empty_vectors": empty, "unseen": unseen}
+
+
+def _kept(records: Records, selection: Selection, options: Options) -> list[str]:
+    """Every column but the text; of a table, the selected columns, the label and those that were excluded."""
+    names = [name for name in records.table.column_names if name]
+    read = selection.columns_in(names, options, records.file, records.fixed)
+    if selection.kind != "table":
+        return [name for name in names if name not in read]
+    header = Header(names)
+    wanted = {
+        *read,
+        records.label or header.label(options),
+        *map(header.find, (*options.exclude, *options.label_columns)),
+    }
+    return [name for name in names if name in wanted and records.table.schema.field(name).type != SPARSE]
+
+
+def _unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """Columns by name, in types that Spark has. One whose type differs between files becomes text."""
+    kinds: dict[str, pa.DataType] = {}
+    for field in (field for schema in schemas for field in storable(schema)):
+        before = kinds.setdefault(field.name, field.type)
+        if before != field.type:
+            kinds[field.name] = next(filter(pa.types.is_list, (before, field.type)), pa.string())
+    return pa.schema(kinds.items())
+
+
+def _column(table: pa.Table, field: pa.Field) -> pa.Array:
+    if field.name not in table.column_names:
+        return pa.nulls(len(table), field.type)
+    column = table[field.name].combine_chunks()
+    if pa.types.is_list(field.type) and not pa.types.is_nested(column.type):
+        column = pa.ListArray.from_arrays(range(len(column) + 1), column, mask=column.is_null())
+    return column.cast(field.type, safe=False)

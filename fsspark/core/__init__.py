@@ -1,1 +1,0 @@
-"""Formulas and algorithms on NumPy, SciPy and Arrow arrays: no Spark and no files."""

@@ -1,1 +1,0 @@
-"""Selection from pairs of features or documents, with no labels."""

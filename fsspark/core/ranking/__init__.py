@@ -1,1 +1,0 @@
-"""Scores of single features, and the ways to turn them into a selection."""

@@ -1,1 +1,0 @@
-"""Subset search. A strategy hands batches of subsets to an archive, and knows nothing of data or Spark."""

@@ -1,1 +1,0 @@
-"""Table columns: what a cell means, counting values, bins, and the screens."""

@@ -1,0 +1,192 @@
+"""A corpus: where the documents are, and how to read them."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from fsspark import journal
+from fsspark.data.documents import Documents, coalesced, uniform
+from fsspark.data.labels import LabelForm
+from fsspark.data.layout import documents_of
+from fsspark.data.memory import as_table, is_frame
+from fsspark.data.readers.formats import PieceReader
+from fsspark.data.readers.inputs import Listing, list_inputs
+from fsspark.data.records import Piece, ReadLog, Records
+from fsspark.data.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
+from fsspark.data.spelling import RULES
+from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.choice import is_spark
+from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import Array
+from fsspark.options import InputOptions, Options
+from fsspark.table.targets import Target
+
+T = TypeVar("T")
+SMALLEST_BATCH = 1 << 20
+Filter = Callable[[Documents], Array]
+
+
+@dataclass
+class Labelling:
+    """How the label cells are read. A corpus shares it with its parts, since the first pass over any settles it."""
+
+    form: LabelForm = field(default_factory=LabelForm)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Documents or table rows, from `fsspark.read`. Nothing is read until a job needs them."""
+
+    engine: Engine
+    source: Source
+    options: Options
+    listing: Listing = field(default_factory=Listing)
+    filters: tuple[Filter, ...] = ()
+    labelling: Labelling = field(default_factory=Labelling)
+    target: Target | None = None
+    """Where the label is a number."""
+    rules: int = RULES
+
+    def __repr__(self) -> str:
+        files = f" of {len(self.listing.pieces):,} file(s)" * bool(self.listing.pieces)
+        return f"<Corpus{files} on the {self.engine.name} engine>"
+
+    @property
+    def spark(self) -> Any:
+        """The Spark session, or None on the embedded engine."""
+        return self.engine.session
+
+    def where(self, wanted: Filter) -> "Corpus":
+        return replace(self, filters=(*self.filters, wanted))
+
+    def only(self, pieces: Sequence[Piece]) -> "Corpus":
+        return replace(self, source=FileSource(self.engine, pieces, self.options, self.listing.roots))
+
+    @contextmanager
+    def at_rest(self) -> Iterator["Corpus"]:
+        """The corpus as it is now, for one run. The run is refused if the corpus changes before it ends."""
+        corpus = replace(self, source=self.source.as_of_now())
+        with blaming_changes(corpus.source.check_unchanged):
+            yield corpus
+        corpus.source.check_unchanged()
+
+    def kept(self) -> "Corpus":
+        """The same, for work that makes several passes."""
+        if not self.source.costly:
+            return self
+        return replace(
+            self, source=KeptSource(self.source.records(PieceReader(iter, self.options)).keep(), self.source)
+        )
+
+    def scan(self, work: Callable[[Iterator[Documents]], Iterable[T]]) -> Blocks[T]:
+        """What `work` makes of each partition's documents."""
+        return self.logged_scan(lambda batches, _: work(batches))
+
+    def logged_scan(
+        self, work: Callable[[Iterator[Documents], ReadLog], Iterable[T]], floats: bool = True
+    ) -> Blocks[T]:
+        """`work` also gets the partition's log, which is whole once it has taken the last documents."""
+        documents = self.reader()
+
+        def run(records: Iterator[Records]) -> Iterable[T]:
+            log = ReadLog()
+            return work(documents(records, log), log)
+
+        return self.source.records(PieceReader(run, self.options, floats=floats or bool(self.filters)))
+
+    def reader(self) -> Callable[[Iterable[Records], ReadLog], Iterator[Documents]]:
+        """The step from records to documents, in a form that can be sent to a worker."""
+        return partial(
+            _documents, options=self.options, form=self.labelling.form, target=self.target, filters=self.filters
+        )
+
+    def first_pass(self, run: Callable[[], T], log_of: Callable[[T], ReadLog]) -> T:
+        """The result of a pass, which is made again if the label cells turn out to be written lists or indicators."""
+        result = run()
+        self.source.note_pass(log_of(result))
+        form = LabelForm.of(log_of(result).label_shapes)
+        if form == self.labelling.form:
+            return result
+        self.labelling.form = form
+        return run()
+
+
+@contextmanager
+def blaming_changes(check_unchanged: Callable[[], None]) -> Iterator[None]:
+    """Where work fails on an input that has changed under it, the change is reported as the cause."""
+    try:
+        yield
+    except Exception:
+        try:
+            check_unchanged()
+        except InputError as change:
+            raise change from None
+        except Exception:  # Spark itself may be what failed
+            pass
+        raise
+
+
+def _documents(
+    batches: Iterable[Records],
+    log: ReadLog,
+    options: InputOptions,
+    form: LabelForm,
+    target: Target | None,
+    filters: tuple[Filter, ...],
+) -> Iterator[Documents]:
+    def converted() -> Iterator[Documents]:
+        for records in batches:
+            documents = documents_of(records, options, form)
+            log.add(records.log)
+            yield documents if target is None else target.applied(documents)
+
+    for documents in coalesced(converted(), SMALLEST_BATCH):
+        for wanted in filters:
+            documents = documents[wanted(documents)] if len(documents) else documents
+        if len(documents):
+            yield documents
+
+
+def _sampled(documents: Documents, share: float, seed: int) -> Array:
+    return uniform(documents.keys(), seed, "sample") < share
+
+
+def paths_in(inputs: Any) -> list[str]:
+    """The paths or tables that were named; none for a DataFrame."""
+    if is_spark(inputs, "DataFrame") or is_frame(inputs):
+        return []
+    given = [inputs] if isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable) else list(inputs)
+    if not given or isinstance(inputs, dict) or not all(isinstance(name, str | os.PathLike) for name in given):
+        raise InputError(
+            f"Cannot read a {type(inputs).__name__}. Give paths, or a pandas, Polars, Arrow or Spark table."
+        )
+    return [os.fspath(name) for name in given]
+
+
+def open_corpus(engine: Engine, inputs: Any, options: Options) -> Corpus:
+    if is_spark(inputs, "DataFrame"):
+        corpus = Corpus(engine, FrameSource(engine, inputs, options), options)
+    elif not (names := paths_in(inputs)):
+        corpus = Corpus(engine, MemorySource(engine, as_table(inputs)), options)
+    elif options.format == "catalog":
+        corpus = Corpus(
+            engine, FrameSource(engine, engine.spark.catalog_table(names), options, f"The table {names[0]}"), options
+        )
+    else:
+        corpus = _files(engine, names, options)
+    if options.sample is None:
+        return corpus
+    return corpus.where(partial(_sampled, share=options.sample, seed=options.seed))
+
+
+def _files(engine: Engine, names: list[str], options: Options) -> Corpus:
+    found = list_inputs([engine.locate(name) for name in names], options.format)
+    for warning in found.warnings:
+        journal.warn(warning)
+    if found.skipped:
+        examples = listing((path.rpartition("/")[2] for path in sorted(found.skipped)), 5)
+        journal.warn(f"Skipped {len(found.skipped):,} file(s) that are not part of the data: {examples}.")
+    return Corpus(engine, FileSource(engine, found.pieces, options, found.roots), options, found)

@@ -1,0 +1,118 @@
+"""A batch of documents or table rows: what every reader yields and every job consumes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix
+
+from fsspark.maths.arrays import Array, distinct, gathered, mixed, move_columns, ones, positions, unpack
+
+TOKENS = pa.list_(pa.string())
+SPARSE = pa.list_(pa.struct([("index", pa.int64()), ("value", pa.float64())]))
+ZERO_WHERE_ABSENT = {b"fsspark.absent": b"0"}
+"""Marks a table that was spread from sparse features."""
+
+
+def kind_of(content: pa.Array | pa.Table) -> str:
+    """text, tokens, sparse or table."""
+    if isinstance(content, pa.Table):
+        return "table"
+    return "text" if pa.types.is_string(content.type) else "tokens" if content.type == TOKENS else "sparse"
+
+
+def sparse_values(content: pa.Array) -> tuple[pa.Array, csr_matrix]:
+    """The indices that occur, as names, and the values that are not 0, shape (documents, indices)."""
+    entries, offsets = unpack(content)
+    indices, ids = distinct(entries.field("index"))
+    values = csr_matrix((entries.field("value").to_numpy(), ids, offsets), (len(content), len(indices)), copy=True)
+    values.eliminate_zeros()
+    return indices.cast(pa.string()), values
+
+
+@dataclass(frozen=True)
+class Documents:
+    content: Any
+    """An Arrow array of strings, TOKENS or SPARSE; or an Arrow table of string and float64 columns."""
+    labels: pa.Array
+    """A list of distinct labels for each document; empty where it has none."""
+    groups: pa.Array | None = None
+    target: Array | None = None
+    """Each label's number, where the target is numeric. The labels are then its bins."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Documents"]) -> "Documents":
+        if len(parts) == 1:
+            return parts[0]
+        join = pa.concat_tables if kind_of(parts[0].content) == "table" else pa.concat_arrays
+        groups = None if parts[0].groups is None else pa.concat_arrays([part.groups for part in parts])
+        target = None if parts[0].target is None else np.concatenate([part.target for part in parts])
+        labels = pa.concat_arrays([part.labels for part in parts])
+        return cls(join([part.content for part in parts]), labels, groups, target)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: slice | Array) -> "Documents":
+        """A slice, or the rows where a mask is true."""
+
+        def pick(column: Any) -> Any:
+            return column[rows] if isinstance(rows, slice) else column.filter(pa.array(rows))
+
+        groups = None if self.groups is None else pick(self.groups)
+        return Documents(
+            pick(self.content), pick(self.labels), groups, None if self.target is None else self.target[rows]
+        )
+
+    def labelled(self) -> Array:
+        return np.diff(unpack(self.labels)[1]) > 0
+
+    def memberships(self, categories: tuple[str, ...] | None = None) -> tuple[tuple[str, ...], csr_matrix]:
+        """The categories (by default those that occur), and who is in which, shape (documents, categories)."""
+        labels, offsets = unpack(self.labels)
+        names, ids = distinct(labels)
+        if categories is None:
+            categories = tuple(sorted(names.to_pylist()))
+        targets = positions(names, pa.array(categories, pa.string()))
+        return categories, move_columns(ones(ids, offsets, len(names)), targets, len(categories))
+
+    def keys(self) -> Array:
+        """A 64-bit digest of each row's content, which stands in for a row number that Spark cannot give."""
+        if kind_of(self.content) != "table":
+            return digests([row or "" for row in self.content.to_pylist()])
+        names = sorted(self.content.column_names)
+        blank = 0.0 if self.content.schema.metadata == ZERO_WHERE_ABSENT else None
+        rows = zip(*(self.content[name].to_pylist() for name in names), strict=True)
+        return digests([[pair for pair in zip(names, row, strict=True) if pair[1] != blank] for row in rows])
+
+    def identities(self, keys: Array) -> Array:
+        """A digest of each row's key, labels and group."""
+        groups = [None] * len(self) if self.groups is None else self.groups.to_pylist()
+        labels = map(sorted, self.labels.to_pylist()) if self.target is None else self.target.tolist()
+        return digests([*zip(keys.tolist(), labels, groups, strict=True)])
+
+
+def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
+    """Runs of batches with the same columns, joined until they hold `size` bytes. Work on a batch has a fixed cost."""
+    for _, alike in groupby(batches, lambda batch: getattr(batch.content, "schema", None) or kind_of(batch.content)):
+        yield from map(Documents.joined, gathered(alike, _bytes, size))
+
+
+def _bytes(batch: Documents) -> int:
+    content = batch.content
+    size = 8 * len(batch) * content.num_columns if isinstance(content, pa.Table) else content.nbytes
+    return int(size + batch.labels.nbytes + 1000)
+
+
+def digests(values: list[Any]) -> Array:
+    data = b"".join(blake2b(ascii(value).encode(), digest_size=8).digest() for value in values)
+    return np.frombuffer(data, "<u8")
+
+
+def uniform(keys: Array, seed: int, purpose: str) -> Array:
+    """A number in [0, 1) for each key, fixed by the seed and independent for each purpose."""
+    return (mixed(keys ^ digests([(seed, purpose)])) >> np.uint64(11)) * 2.0**-53

@@ -1,0 +1,62 @@
+"""What a method needs of the features that it chooses from. Terms meet it, and so do a table's columns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from fsspark.data.encoder import Encoder
+from fsspark.data.totals import Totals
+from fsspark.engines.base import Blocks
+from fsspark.files import Location
+from fsspark.maths.arrays import FloatArray, IntArray
+from fsspark.maths.cutoffs import Cut
+
+
+class Keeping(NamedTuple):
+    """Which counts of terms a run keeps beside its scores."""
+
+    counts: bool = True
+    pruned: bool = True
+    """Whether they lack the terms that are in too few documents, which may be one person's."""
+    rare_terms: Location | None = None
+    """Where those go instead, if anywhere."""
+
+
+class Features(Protocol):
+    totals: Totals
+    documents: int
+    """N, with or without the documents that have no label."""
+    count: int
+    """How many may be chosen."""
+    scored: int
+    """How many have scores. Those that are banned or screened out are among them."""
+    included: Sequence[str]
+    """Those that must be chosen, in order."""
+
+    @property
+    def schema(self) -> pa.Schema: ...
+
+    def scores(self) -> Blocks[pa.Table]:
+        """The rows of scores.parquet."""
+
+    def top(self, column: str, cut: Cut) -> pa.Table:
+        """What a cut keeps of the ranking by one column of the scores."""
+
+    def shortlist(self, k: int) -> pa.Table:
+        """The best by the default ranking."""
+
+    def among(self, names: Sequence[str]) -> "Features":
+        """Only these."""
+
+    def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        """What to take from the numbers of these features, and divide them by, to bring them near 0 and 1."""
+
+    def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, Encoder]:
+        """The names, in name order, the df and the encoder of these features, or of all."""
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        """The fields of a Selection of these."""
+
+    def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
+        """Stores the scores and the counts. Returns the df histogram and the leading terms, for the report."""

@@ -1,0 +1,141 @@
+"""What a label cell means: one name, a list of names, or a list of indicators."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.data.documents import TOKENS
+from fsspark.data.spelling import composed, fold_label
+from fsspark.engines.spark_types import is_list, is_vector
+from fsspark.errors import InputError
+from fsspark.maths.arrays import Array, distinct, flags, offsets_of, owners, pack, unpack, valid_strings
+from fsspark.maths.ragged import Ragged
+from fsspark.options import InputOptions
+
+PLAIN, WRITTEN_LIST = "plain", "written list"
+_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?\d[\d.e+-]*|(?i:true|false)"""
+_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*\]")
+_BITS = {"0": False, "1": True, "false": False, "true": True}
+_FLAGS = _BITS | {"": False, "no": False, "yes": True, "n": False, "y": True}
+
+
+class LabelForm(NamedTuple):
+    """How the cells are read. It depends on all of them, so a first pass notes their shapes."""
+
+    written_lists: bool = False
+    indicators: bool = False
+
+    @classmethod
+    def of(cls, shapes: set[str]) -> "LabelForm":
+        if not shapes or PLAIN in shapes:
+            return cls()
+        lengths = shapes - {WRITTEN_LIST}
+        return cls(WRITTEN_LIST in shapes, len(lengths) == 1 and lengths.pop() not in ("names", "1 bits"))
+
+
+def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, shapes: set[str]) -> pa.Array:
+    """Each document's distinct, trimmed labels. `shapes` gains what the cells look like."""
+    if is_vector(column.type):
+        column = _dense(column)
+    if not is_list(column.type):
+        column = _spelt(column)
+        cells = pc.utf8_trim_whitespace(column)
+        written = _written_lists(cells, shapes)
+        if written is not None:
+            _note_shapes(*unpack(written), shapes)
+        if written is None or not form.written_lists:
+            return _cleaned(cells, np.arange(len(cells) + 1), options)
+        column = written
+    items, offsets = unpack(column)
+    items = _spelt(items)
+    _note_shapes(items, offsets, shapes)
+    if form.indicators:
+        held = flags(pc.is_in(pc.ascii_lower(items), pa.array(["1", "1.0", "true"])))
+        items = pa.array((np.arange(len(items)) - offsets[owners(offsets)])[held]).cast(pa.string())
+        offsets = offsets_of(held)[offsets]
+    return _cleaned(items, offsets, options)
+
+
+def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Array:
+    """From a column of flags for each label."""
+    held = []
+    for name, column in zip(names, columns, strict=True):
+        values, ids = distinct(_spelt(column).fill_null(""))
+        meanings = [_FLAGS.get(fold_label(value)) for value in values.to_pylist()]
+        if None in meanings:
+            raise InputError(
+                f"the label column {name!r} holds {values[meanings.index(None)].as_py()[:60]!r}, not 0 or 1."
+            )
+        held.append(np.array(meanings, bool)[ids])
+    members = np.column_stack(held)
+    return pack(pa.array(names).take(members.nonzero()[1]), offsets_of(members.sum(axis=1)))
+
+
+def _dense(vectors: pa.Array) -> pa.Array:
+    def values(row: dict[str, Any]) -> Any:
+        return row["values"] if row["type"] else np.bincount(row["indices"], row["values"], row["size"]).tolist()
+
+    return pa.array([row and values(row) for row in vectors.to_pylist()], pa.list_(pa.float64()))
+
+
+def _spelt(items: pa.Array) -> pa.Array:
+    """As strings. A float keeps its point, as in a file that holds it, and NaN is no label."""
+    if pa.types.is_nested(items.type):
+        raise InputError(f"the label column holds {items.type}. Name another, or a field as a.b, with --label-column.")
+    if not pa.types.is_floating(items.type):
+        return valid_strings(items)
+    spelt = pc.if_else(pc.is_nan(items), None, items).cast(pa.string())
+    return pc.replace_substring_regex(spelt, r"^(-?\d+)$", r"\1.0")
+
+
+def _written_lists(cells: pa.Array, shapes: set[str]) -> pa.Array | None:
+    """The cells as lists, if each that is not empty is a list as JSON, Python or NumPy writes it."""
+    filled = flags(pc.not_equal(cells, ""))
+    if not filled.any():
+        return None
+    if flags(pc.starts_with(cells, "["))[filled].all():
+        texts, ids = distinct(cells.fill_null(""))
+        if all(not text or _LIST.fullmatch(text) for text in texts.to_pylist()):
+            shapes.add(WRITTEN_LIST)
+            return pa.array([list(_items(text)) for text in texts.to_pylist()], TOKENS).take(ids)
+    shapes.add(PLAIN)
+    return None
+
+
+def _items(text: str) -> Iterable[str]:
+    for item in re.findall(_ITEM, text):
+        try:
+            yield json.loads(item) if item[0] == '"' else ast.literal_eval(item) if item[0] == "'" else item.rstrip(".")
+        except (ValueError, SyntaxError):
+            yield item[1:-1]
+
+
+def _note_shapes(items: pa.Array, offsets: Array, shapes: set[str]) -> None:
+    if all(value is not None and fold_label(value) in _BITS for value in pc.unique(items).to_pylist()):
+        shapes.update(f"{length} bits" for length in np.unique(np.diff(offsets)) if length)
+    else:
+        shapes.add("names")
+
+
+def _cleaned(items: pa.Array, offsets: Array, options: InputOptions) -> pa.Array:
+    values, ids = distinct(items)
+    parts, starts = values, np.arange(len(values) + 1)
+    if options.label_separator:
+        parts, starts = unpack(pc.split_pattern(values, options.label_separator))
+    parts, nothing = composed(pc.utf8_trim_whitespace(parts)), ["", *options.unlabelled]
+    nothing += [f"{value}.0" for value in options.unlabelled if re.fullmatch(r"-?\d+", value)]
+    if options.fold_labels:
+        parts, nothing = (
+            pa.array([part and fold_label(part) for part in parts.to_pylist()], pa.string()),
+            [*map(fold_label, nothing)],
+        )
+    names = Ragged.of(parts, starts)
+    names = names.keep(flags(pc.is_valid(names.strings)) & ~flags(pc.is_in(names.strings, pa.array(nothing))))
+    members = Ragged(values, ids, offsets).matrix() @ names.matrix()
+    return pack(names.strings.take(members.indices), members.indptr)

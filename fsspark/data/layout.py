@@ -1,0 +1,183 @@
+"""Which columns are the text, the labels and the features; and records as documents."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.data.documents import SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, kind_of, sparse_values
+from fsspark.data.labels import LabelForm, indicator_labels, label_lists
+from fsspark.data.names import TEXT_NAMES, Header, folded
+from fsspark.data.records import Records
+from fsspark.engines.spark_types import is_list, is_vector
+from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import flags, owners, pack, unchunked, unpack, valid_strings
+from fsspark.options import InputOptions
+
+MOST_SPREAD_CELLS = 50_000_000
+_CELL_TYPES = (pa.float64().id, pa.string().id)
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+class Layout(NamedTuple):
+    content: list[str]
+    label: str | None
+    group: str | None
+    """The column that decides a row's fold: its group, or its time."""
+    indicators: list[str]
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True, label: str | None = None
+    ) -> "Layout":
+        header, grouping = Header(names), options.group_column or options.time_column
+        label, group = label or header.label(options), header.reach(grouping) if grouping else None
+        indicators = [header.reach(name) for name in options.label_columns]
+        if options.table:
+            left_out = {"", label, group, *indicators, *map(header.find, options.exclude)}
+            left_out |= {header.source(name) for name in (label, group, *indicators) if name}
+            content: Sequence[str | None] = [n for n in names if n not in left_out and not _PANDAS_INDEX.fullmatch(n)]
+        else:
+            content = header.texts(options)
+        needs = [
+            ("--text-column", options.text_column or TEXT_NAMES[:1], content),
+            ("--label-columns", options.label_columns, indicators),
+            ("--group-column" if options.group_column else "--time-column", [grouping] if grouping else [], [group]),
+        ]
+        for flag, wanted, found in needs if fixed else ():
+            for name, column in zip(wanted, found, strict=False):
+                if column is None:
+                    raise header.lacks(file, name, flag)
+        layout = cls(list(filter(None, content)), label, group, list(filter(None, indicators)))
+        if len(set(names)) < len(names) and (twice := [name for name in layout.columns() if names.count(name) > 1]):
+            raise InputError(f"{file} has two columns named {twice[0]!r}. {header.other_remedy(file)}Rename one.")
+        return layout
+
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (*self.content, self.label, self.group, *self.indicators))))
+
+    def sources(self, names: Sequence[str]) -> list[str]:
+        """The columns to read, which for a path are those that it leads into."""
+        present, header = set(names), Header(names)
+        return list(dict.fromkeys(name if name in present else header.source(name) for name in self.columns()))
+
+
+def column_of(table: pa.Table, name: str | None) -> pa.Array:
+    """A column, or the field that a path leads to. One that is not there is all null."""
+    if name is None:
+        return pa.nulls(len(table), pa.string())
+    if table.schema.get_all_field_indices(name):
+        return unchunked(table[name])
+    root, *path = name.split(".")
+    if (source := Header(table.column_names).find(root)) is None:
+        return pa.nulls(len(table), pa.string())
+    column = table[source].combine_chunks()
+    for key in path:
+        fields = [field.name for field in column.type] if pa.types.is_struct(column.type) else []
+        if (field := Header(fields).find(key)) is None:
+            raise InputError(f"there is no column {name!r}: {key!r} is not among the fields ({listing(fields)}).")
+        column = pc.struct_field(column, [field])
+    return column
+
+
+def documents_of(records: Records, options: InputOptions, form: LabelForm = LabelForm()) -> Documents:  # noqa: B008
+    """Records as documents. Their log learns of the columns."""
+    table, file, log = records.table, records.file, records.log
+    layout = Layout.of(table.column_names, options, file, records.fixed, records.label)
+    log.columns |= {*table.column_names, *layout.columns()} - {""}
+    log.label_columns |= {folded(layout.label)} if layout.label else set()
+    try:
+        content = content_of(table, layout.content, options.table, records.decoded)
+        if layout.indicators:
+            labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
+        else:
+            labels = label_lists(column_of(table, layout.label), options, form, log.label_shapes)
+        grouped = options.group_column or options.time_column
+        groups = column_of(table, layout.group).cast(pa.string()) if grouped else None
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
+        raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    if len(table) and (options.table or content.null_count < len(table)):
+        log.kinds.add(kind_of(content))
+    if records.fixed and layout.label is None and not layout.indicators:
+        log.unlabelled[file] = sorted(log.columns)
+    if records.fixed and options.table:
+        log.headers[file] = sorted(layout.content)
+    return Documents(content, labels, groups)
+
+
+def content_of(table: pa.Table, names: Sequence[str], as_table: bool, decoded: bool = False) -> Any:
+    if as_table:
+        return _table_of(table, names, decoded)
+    parts = [_content(name, column_of(table, name)) for name in names] or [pa.nulls(len(table), pa.string())]
+    if len(parts) == 1:
+        return parts[0]
+    if any(kind_of(part) != "text" for part in parts):
+        raise InputError("only columns of text can be joined. Give --text-column once.")
+    return pc.binary_join_element_wise(*(part.fill_null("") for part in parts), "\n")
+
+
+def _table_of(table: pa.Table, names: Sequence[str], decoded: bool) -> pa.Table:
+    """Columns of strings and of float64. A lone column of sparse features is spread into a column for each."""
+    if not names:  # a table without columns would forget its rows
+        return pa.table({"": pa.nulls(len(table), pa.string())})
+    table = table.select(names).replace_schema_metadata()
+    if len(names) == 1 and (table.schema.types[0] == SPARSE or is_vector(table.schema.types[0])):
+        return _spread(_content(names[0], table[0].combine_chunks()))
+    if all(kind.id in _CELL_TYPES for kind in table.schema.types):
+        if not decoded:
+            table.validate(full=True)
+        return table
+    return pa.table(
+        [_cells(name, column) for name, column in zip(names, table.columns, strict=True)], names=list(names)
+    )
+
+
+def _spread(features: pa.Array) -> pa.Table:
+    names, values = sparse_values(features)
+    if values.shape[0] * values.shape[1] > MOST_SPREAD_CELLS:
+        raise InputError("the features are too many and too sparse to be a table. Drop --table.")
+    columns = dict(zip(names.to_pylist(), values.T.toarray(), strict=True))
+    return pa.table(columns or {"": np.zeros(len(features))}, metadata=ZERO_WHERE_ABSENT)
+
+
+def _cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _cells(name, column.cast(kind.value_type))
+    if pa.types.is_nested(kind):
+        raise InputError(f"column {name!r} holds {kind}, not single values. Leave it out with --exclude.")
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64())  # the direct cast is not the nearest float
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return column.cast(pa.float64(), safe=False)
+    return valid_strings(column)
+
+
+def _content(name: str, column: pa.Array) -> pa.Array:
+    if pa.types.is_struct(column.type) and {"type", "indices", "values"} <= {field.name for field in column.type}:
+        return _sparse(column)
+    if column.type == SPARSE:
+        return column
+    if is_list(column.type):
+        items, offsets = unpack(column)
+        if not (pa.types.is_nested(items.type) or pa.types.is_floating(items.type)):
+            return pack(valid_strings(items), offsets).cast(TOKENS)
+    if pa.types.is_nested(column.type):
+        raise InputError(f"column {name!r} holds {column.type}, not text, tokens or vectors. Use --text-column.")
+    return valid_strings(column)
+
+
+def _sparse(vectors: pa.StructArray) -> pa.Array:
+    """Spark ML vectors, dense (type 1) or sparse, as SPARSE."""
+    fields = dict(zip((field.name for field in vectors.type), vectors.flatten(), strict=True))
+    values, offsets = unpack(fields["values"])
+    rows = owners(offsets)
+    indices = np.arange(len(values)) - offsets[rows]
+    sparse = flags(pc.equal(fields["type"], 0))
+    indices[sparse[rows]] = fields["indices"].filter(pa.array(sparse)).flatten().to_numpy()
+    return pack(pa.StructArray.from_arrays([pa.array(indices), values], fields=list(SPARSE.value_type)), offsets)

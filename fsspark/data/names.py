@@ -1,0 +1,73 @@
+"""Finding columns by their names, however those are spelt."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from fsspark.data.spelling import normalise
+from fsspark.errors import InputError, listing, suggestion
+from fsspark.options import InputOptions
+
+LABEL_NAMES = ("label", "labels", "class", "category")
+TEXT_NAMES = ("text", "features")
+
+
+@lru_cache(1 << 16)
+def folded(name: str) -> str:
+    return " ".join(normalise(name).split())
+
+
+def named_columns(options: InputOptions) -> list[str]:
+    """The columns that the options name for reading."""
+    single = (options.label_column, options.group_column, options.time_column)
+    return [*options.text_column, *options.label_columns, *filter(None, single)]
+
+
+class Header:
+    """Column names, found whatever their case and spacing. `a.b` is a column, or else the field b of the column a."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._spellings: dict[str, list[str]] = {}
+        for name in names:
+            self._spellings.setdefault(folded(name), []).append(name)
+
+    def find(self, *wanted: str) -> str | None:
+        """The first of the wanted columns that exists."""
+        for name in wanted:
+            if spellings := self._spellings.get(folded(name)):
+                return name if name in spellings else spellings[0]
+        return None
+
+    def reach(self, name: str) -> str | None:
+        """The column, or the path into one."""
+        return self.find(name) or (name if "." in name and self.find(name.partition(".")[0]) else None)
+
+    def source(self, name: str) -> str:
+        """The column that holds what `reach` found."""
+        return self.find(name, name.partition(".")[0]) or name
+
+    def texts(self, options: InputOptions) -> list[str | None]:
+        return [self.reach(name) for name in options.text_column] or [self.find(*TEXT_NAMES)]
+
+    def label(self, options: InputOptions) -> str | None:
+        if options.label_columns:
+            return None
+        return self.reach(options.label_column) if options.label_column else self.find(*LABEL_NAMES)
+
+    def lacks(self, file: str, name: str, flag: str) -> InputError:
+        known = [name for name in self.names if name]
+        remedy = f"Name the right one with {flag}" + (", or pass --table." if flag == "--text-column" else ".")
+        found = f"{file} has no column {name!r}; it has {listing(known)}.{suggestion(name, known)}"
+        return InputError(f"{found} {self.other_remedy(file)}{remedy}")
+
+    def other_remedy(self, file: str) -> str:
+        """For names that do not look like a header's."""
+        if len(self.names) == 1 and (mark := re.search(r"[|;:\t]", self.names[0])):
+            return f"If {mark[0]!r} separates its fields, pass it to --delimiter. "
+        if not re.search(r"(?i)\.(csv|tsv|tab|data|txt|xlsx?)(\.\w+)?$", file):
+            return ""
+        sheet = "If the data is on another sheet, name that with --sheet. " if re.search(r"(?i)\.xlsx?\b", file) else ""
+        if any(re.fullmatch(r"[-+]?[\d.,]+|(\S+\s+){3,}\S+", name) for name in self.names):
+            return f"{sheet}The file seems to have no header: if so, name its columns with --columns. "
+        return f"{sheet}If that first row is data, name the columns with --columns. "

@@ -1,0 +1,122 @@
+"""Parquet and ORC files, which a worker opens itself. That saves passing the text through a JVM."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fsspark.data.layout import Layout
+from fsspark.data.readers.streams import file_of, whole_file
+from fsspark.data.records import BATCH_BYTES, Reading, Records
+
+BATCH_CELLS = 4_000_000
+COLUMNS_AT_ONCE, SHORT_GROUP = 128, 4096
+LARGEST_UNPACKED = 1 << 30
+
+
+def read_parquet(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    return _read(_parquet, chunks, reading)
+
+
+def read_orc(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    return _read(_orc, chunks, reading)
+
+
+def _read(
+    tables: Callable[[pa.NativeFile, Reading], Iterator[pa.Table]], chunks: Iterable[bytes], reading: Reading
+) -> Iterator[Records]:
+    piece = reading.piece
+    unpacked = pa.BufferReader(whole_file(chunks, reading, LARGEST_UNPACKED)) if piece.compression else None
+    try:
+        with file_of(reading) as source:
+            yield from map(reading.batch, tables(source if unpacked is None else unpacked, reading))
+    except (pa.ArrowException, OSError) as error:
+        raise reading.refuse(None, f"cannot be read as {piece.format}: {error} Restore it, or pass --format.") from None
+
+
+def wanted_columns(names: list[str], reading: Reading) -> list[str]:
+    given = [name for name, _ in reading.piece.columns if name not in names]
+    needed = set(Layout.of(names + given, reading.options, reading.piece.path).sources(names))
+    reading.log.columns.update(names)
+    return names if reading.every_column else [name for name in names if name in needed]
+
+
+def _share(count: int, reading: Reading) -> range:
+    return range(int(count * reading.piece.start), int(count * (reading.piece.stop or 1)))
+
+
+def schema_of(file: pq.ParquetFile) -> pa.Schema:
+    """Spark's INT96 times are instants, which Arrow would take for times without a zone."""
+    schema, stored = file.schema_arrow, file.schema
+    if not any(pa.types.is_timestamp(kind) for kind in schema.types):
+        return schema
+    instants = {column.path for column in map(stored.column, range(len(stored))) if column.physical_type == "INT96"}
+    return pa.schema(
+        [field.with_type(pa.timestamp("us", "UTC")) if field.name in instants else field for field in schema]
+    )
+
+
+def _float_features(schema: pa.Schema, columns: list[str], reading: Reading) -> list[str]:
+    """None if they are all that is read, since a batch without columns would forget its rows."""
+    features = set(Layout.of(schema.names, reading.options, reading.piece.path, fixed=False).content)
+    found = [field.name for field in schema if pa.types.is_floating(field.type) and field.name in features]
+    return found if len(found) < len(columns) else []
+
+
+def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
+    settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+    file = pq.ParquetFile(source, buffer_size=4096, pre_buffer=False, **settings)  # each column has such a buffer
+    schema = schema_of(file)
+    columns, rows = wanted_columns(schema.names, reading), _share(file.metadata.num_rows, reading)
+    zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
+    unread, at = [] if reading.floats else _float_features(schema, columns, reading), 0
+    columns = columns if not unread else sorted({*columns} - {*unread})
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        start, at = at, at + group.num_rows
+        if max(start, rows.start) >= min(at, rows.stop):
+            continue
+        by_bytes = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
+        # Repeated text is stored once, so the stored size can understate a batch's size many times over.
+        size = (
+            max(BATCH_CELLS // max(len(columns) + len(unread), 1), 1024)
+            if reading.options.table
+            else min(by_bytes, 4096)
+        )
+        for batch in _batches(file, number, columns, max(size, 1)):
+            if start + len(batch) > rows.start:
+                table = pa.Table.from_batches([batch[max(rows.start - start, 0) : rows.stop - start]])
+                for field in zoned:
+                    table = table.set_column(
+                        table.column_names.index(field.name), field, table[field.name].cast(field.type)
+                    )
+                if unread:
+                    empty = [pa.nulls(len(table), pa.float64())] * len(unread)
+                    table = pa.table(table.columns + empty, names=table.column_names + unread)
+                yield table
+            start += len(batch)
+            if start >= rows.stop:
+                return
+
+
+def _batches(file: pq.ParquetFile, group: int, columns: list[str], size: int) -> Iterable[pa.RecordBatch]:
+    """The reader of a column takes more memory than a short column does, so those are read a few at a time."""
+    if len(columns) <= COLUMNS_AT_ONCE or file.metadata.row_group(group).num_rows > SHORT_GROUP:
+        return file.iter_batches(size, [group], columns, use_threads=False)
+    stripes = [
+        file.read_row_group(group, columns[start : start + COLUMNS_AT_ONCE], use_threads=False)
+        for start in range(0, len(columns), COLUMNS_AT_ONCE)
+    ]
+    schema = pa.schema([field for stripe in stripes for field in stripe.schema])
+    return pa.table([column for stripe in stripes for column in stripe.columns], schema).to_batches()
+
+
+def _orc(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
+    from pyarrow.orc import ORCFile
+
+    file = ORCFile(source)
+    columns = wanted_columns(file.schema.names, reading)
+    for number in _share(file.nstripes, reading):
+        stripe = pa.Table.from_batches([file.read_stripe(number, columns)])
+        step = max(BATCH_BYTES * len(stripe) // max(stripe.nbytes, 1), 1)
+        yield from (stripe[start : start + step] for start in range(0, len(stripe), step))

@@ -1,0 +1,198 @@
+"""CSV and TSV, by the standard library's strict parser. Lines that only need cutting at each delimiter go to Arrow."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark.data.layout import Layout
+from fsspark.data.readers.header import Row, dialect, find_header, has_row_names
+from fsspark.data.readers.plain_lines import plain_cells
+from fsspark.data.readers.streams import chunks_of, decoded, short_lines
+from fsspark.data.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
+from fsspark.table.cells import CELLS_AT_ONCE
+
+HEADER_LINES = 100
+RUN_BYTES = 1 << 20
+BATCH_CELLS, WIDE_BATCH_BYTES, FEWEST_ROWS = 2_000_000, 96 << 20, 512
+"""Each column of a batch has a fixed cost, so a wide table gets a larger batch, to have enough rows."""
+
+
+def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    piece = reading.piece
+    lines: Iterator[str] = decoded(short_lines(chunks, reading), reading)
+    top = _top(decoded(chunks_of(reading, whole=True), reading) if piece.start else lines, reading)
+    header = find_header(top, reading)
+    if header is None:
+        return
+    row_names = has_row_names(top, header, reading)
+    if row_names:
+        reading.log.notes.add("The first field of each row has no header. It is taken as a row name, and left out.")
+    if not piece.start:
+        lines = chain(top[header.stop :], lines)
+        if above := sum(bool(line.strip(f"{header.delimiter} \t\r\n")) for line in top[: header.start]):
+            reading.warn("title", f"the header is on line {header.start + 1}; {above} line(s) above it are not read.")
+    named = [at for at, name in enumerate(header.cells) if name]
+    Layout.of([header.cells[at] for at in named] + [name for name, _ in piece.columns], reading.options, piece.path)
+    escape = reading.options.escape or ("\\" if row_names else None)  # R escapes quotes too
+    if escape and (quote := dialect(reading, header.delimiter).get("quotechar")) not in (None, escape):
+        lines = _unescaped(lines, header.delimiter, quote, escape)
+    held: list[pa.Array] = []
+    rows = size = 0
+    most, width = BATCH_BYTES * (4 if reading.options.table else 1), header.extent
+    for cells in _cells(lines, header, piece.line or header.stop, reading, row_names):
+        held.append(cells)
+        rows, size = rows + len(cells) // width, size + cells.nbytes
+        enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
+        if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
+            yield reading.batch(_table(held, header))._replace(decoded=True)
+            rows = size = 0
+    yield reading.batch(_table(held, header))._replace(decoded=True)
+
+
+def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[pa.Array]:
+    """The cells of a run of records at a time, in the order of the file. `before` lines have been read."""
+    quote = dialect(reading, header.delimiter).get("quotechar", "")
+    while run := _run(lines, before, reading):
+        cells, used = None if row_names else plain_cells(run, header, quote), len(run)
+        if cells is None:
+            rows, used = _rows(run, lines, header, before, reading, row_names)
+            cells = pa.array(list(chain.from_iterable(rows)), pa.string())
+        before += used
+        yield cells
+
+
+def _run(lines: Iterator[str], before: int, reading: Reading) -> list[str]:
+    run: list[str] = []
+    size = 0
+    try:
+        for line in lines:
+            run.append(line)
+            size += len(line) + 32
+            if size > RUN_BYTES:
+                break
+    except UnicodeError as error:
+        raise reading.undecodable(error, before + len(run)) from None
+    return run
+
+
+def find_header_of(chunks: Iterable[bytes], reading: Reading) -> Row | None:
+    return find_header(_top(decoded(short_lines(chunks, reading), reading), reading), reading)
+
+
+def _top(lines: Iterator[str], reading: Reading) -> list[str]:
+    csv.field_size_limit(LARGEST_RECORD)
+    top: list[str] = []
+    size = 0
+    try:
+        for line in lines:
+            top.append(line if top else line.removeprefix("\ufeff"))
+            size += len(line)
+            if len(top) == HEADER_LINES or (size > 1 << 20 and len(top) >= 8):
+                break
+    except UnicodeError as error:
+        raise reading.undecodable(error, len(top)) from None
+    return top
+
+
+def _unescaped(lines: Iterator[str], delimiter: str, quote: str, escape: str) -> Iterator[str]:
+    """The lines in standard quoting.
+
+    Spark escapes only inside quotes, where Python's parser would do so outside too.
+    """
+    q, e, d = map(re.escape, (quote, escape, delimiter))
+    field = re.compile(rf"(?:^|(?<={d})) *{q}(?:{e}.|{q}{q}|[^{q}])*({q})?", re.DOTALL)
+    standard = partial(re.compile(rf"{e}([{q}{e}])").sub, lambda found: found[1] * (1 + (found[1] == quote)))
+    inside = False
+    for line in lines:
+        text = quote * inside + line
+        yield field.sub(lambda found: standard(found[0]), text)[inside:]
+        inside = any(found[1] is None for found in field.finditer(text))
+
+
+def _rows(
+    run: list[str], rest: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool
+) -> tuple[list[list[str]], int]:
+    """The records that start in a run of lines, each as wide as the named part of the header; and the lines used."""
+    latest, rows, width = [""], [], header.extent
+    reader = csv.reader(_remembering(chain(run, rest), latest), strict=True, **dialect(reading, header.delimiter))
+    names, unnamed = header.cells[:width], [at for at, name in enumerate(header.cells) if not name]
+    while reader.line_num < len(run):
+        line = before + reader.line_num + 1
+        try:
+            row = next(reader)
+        except UnicodeError as error:
+            raise reading.undecodable(error, before + reader.line_num) from None
+        except csv.Error as error:
+            _check_escapes(latest[0], line, reading)
+            runs_on = before + reader.line_num > line or latest[0].count(reader.dialect.quotechar or '"') % 2 == 1
+            _bad_quote(str(error), line, runs_on, reading)
+            continue
+        if not row or not (row[0].strip() or "".join(row).strip()):
+            continue
+        row = row[1:] if row_names else row
+        if len(row) != width and (len(row) < width or "".join(row[len(header.cells) :]).strip()):
+            _check_escapes(latest[0], line, reading)
+            problem = (
+                f"the row has {len(row)} field(s), and {'--columns' if header.stop == 0 else 'the header'} has {width}."
+            )
+            if reader.dialect.quoting == csv.QUOTE_NONE and not reading.options.quote and '"' in latest[0]:
+                problem += " If its fields are quoted, pass --quote '\"'."
+            reading.reject(line, "wrong number of fields", problem)
+        elif row[0].lstrip("\ufeff").strip() == names[0] and width > 1 and _repeats(row, names):
+            reading.warn("repeated header", f"line {line} repeats the header, and is not read.")
+        else:
+            if unnamed and any(at < len(row) and row[at].strip() for at in unnamed):
+                reading.warn("unnamed", f"line {line} has text in a column without a name, which is not read.")
+            rows.append(row if len(row) == width else row[:width])
+    return rows, reader.line_num
+
+
+def _remembering(lines: Iterator[str], latest: list[str]) -> Iterator[str]:
+    for latest[0] in lines:
+        yield latest[0]
+
+
+def _check_escapes(text: str, line: int, reading: Reading) -> None:
+    """Skipping is no remedy for a file in another dialect."""
+    if '\\"' in text and reading.options.escape is None and reading.piece.format == "csv":
+        raise reading.refuse(line, "a quote follows a backslash, as in the CSV that Spark writes. Pass --escape '\\'.")
+
+
+def _repeats(row: list[str], names: list[str]) -> bool:
+    return [cell.strip() for cell in row[1 : len(names)]] == names[1:]
+
+
+def _bad_quote(error: str, first: int, runs_on: bool, reading: Reading) -> None:
+    """A fault within one line can be skipped. After a quote that runs on, no later record can be trusted."""
+    if "field limit" in error:
+        raise reading.refuse(
+            first, f"a quote is never closed, or a field is over {LARGEST_RECORD >> 20} MB. Correct it."
+        )
+    if runs_on or "end of data" in error:
+        raise reading.refuse(first, "a quote is never closed. Close it, or pass --quote none if quotes are plain text.")
+    problem = (
+        "text follows a closing quote. A quote inside a field is written twice; if quotes are plain text, "
+        "pass --quote none."
+    )
+    reading.reject(first, "bad quoting", problem)
+
+
+def _table(held: list[pa.Array], header: Row) -> pa.Table:
+    """From cells in the order of the file, which it takes out of `held`."""
+    flat = pa.concat_arrays(held or [pa.array([], pa.string())])
+    held.clear()
+    width, rows = header.extent, len(flat) // header.extent
+    step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
+    by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
+    columns: list[pa.Array] = []
+    for first in range(0, width, step):
+        count = min(step, width - first)
+        some = flat.slice(first).take(by_column[: count * rows])
+        columns += (some.slice(at * rows, rows) for at in range(count))
+    named = [at for at, name in enumerate(header.cells) if name]
+    return pa.table([columns[at] for at in named], names=[header.cells[at] for at in named])

@@ -1,0 +1,93 @@
+"""The table of formats, and the seam between them and the steps: pieces in, records out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Generic, NamedTuple, TypeVar
+
+from fsspark.data.readers.arff_tables import read_arff
+from fsspark.data.readers.columnar import read_orc, read_parquet
+from fsspark.data.readers.delimited import read_delimited
+from fsspark.data.readers.fasttext import read_fasttext
+from fsspark.data.readers.folders import read_documents
+from fsspark.data.readers.json_records import read_json
+from fsspark.data.readers.libsvm import read_libsvm
+from fsspark.data.readers.streams import chunks_of
+from fsspark.data.readers.workbooks import read_workbook
+from fsspark.data.records import Piece, Reading, Records, compression_of
+from fsspark.errors import InputError, listing
+from fsspark.options import InputOptions
+
+T = TypeVar("T")
+Opened = tuple[Piece, Iterable[bytes] | None]
+"""A piece with its bytes, or with None if the reader is to open it."""
+
+
+class Format(NamedTuple):
+    suffixes: tuple[str, ...]
+    read: Callable[[Iterable[bytes], Reading], Iterator[Records]]
+    splits: str | None = None
+    """Where one file can be cut among tasks: at `lines`, at `fields` (lines outside quotes), or at `rows`."""
+    starts: bytes | None = None
+    """How a file of this format starts, where its name does not tell."""
+
+
+FORMATS = {
+    "csv": Format((".csv", ".data"), read_delimited, "fields"),
+    "tsv": Format((".tsv", ".tab"), read_delimited, "fields"),
+    "jsonl": Format((".jsonl", ".ndjson"), read_json, "lines"),
+    "json": Format((".json",), read_json, "lines"),
+    "libsvm": Format((".libsvm", ".svm", ".svmlight"), read_libsvm, "lines"),
+    "fasttext": Format((), read_fasttext, "lines", b"__label__"),
+    "parquet": Format((".parquet", ".pq"), read_parquet, "rows"),
+    "orc": Format((".orc",), read_orc, "rows"),
+    "arff": Format((".arff",), read_arff),
+    "xlsx": Format((".xlsx", ".xlsm"), read_workbook),
+    "xls": Format((".xls",), read_workbook),
+    "folders": Format((), lambda chunks, reading: read_documents([(chunks, reading)])),
+}
+
+
+def format_of(path: str) -> str | None:
+    """From the name, without the suffix of an archive."""
+    stem, dot, suffix = path.lower().removesuffix(compression_of(path) or "").rpartition("/")[2].rpartition(".")
+    return next((name for name, format in FORMATS.items() if stem and dot + suffix in format.suffixes), None)
+
+
+def check_format(name: str | None) -> None:
+    if name not in (None, "catalog", *FORMATS):
+        raise InputError(f"--format cannot be {name!r}: use one of {listing([*FORMATS, 'catalog'], 99)}.")
+
+
+def read_pieces(
+    pieces: Iterable[Opened],
+    options: InputOptions,
+    every_column: bool = False,
+    by_file: bool = False,
+    floats: bool = True,
+) -> Iterator[Records]:
+    """`by_file` keeps each batch to one file. Otherwise the files of class folders share batches."""
+    readings = ((chunks, Reading(piece, options, every_column, floats)) for piece, chunks in pieces)
+    files = ((chunks_of(reading) if chunks is None else chunks, reading) for chunks, reading in readings)
+    for together, run in groupby(files, lambda file: file[1].piece.format == "folders" and not by_file):
+        if together:
+            yield from read_documents(run)
+        else:
+            yield from (
+                records for chunks, reading in run for records in FORMATS[reading.piece.format].read(chunks, reading)
+            )
+
+
+@dataclass(frozen=True)
+class PieceReader(Generic[T]):
+    """How a task reads its pieces, and the work that it does on their records."""
+
+    work: Callable[[Iterator[Records]], Iterable[T]]
+    options: InputOptions
+    every_column: bool = False
+    by_file: bool = False
+    floats: bool = True
+    """If false, a format that knows a table's column to be of floats may leave its cells empty."""
+
+    def read(self, pieces: Iterable[Opened]) -> Iterable[T]:
+        return self.work(read_pieces(pieces, self.options, self.every_column, self.by_file, self.floats))

@@ -1,0 +1,105 @@
+"""Finding the header and the delimiter of a delimited file."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from fsspark.data.names import Header
+from fsspark.data.records import Reading
+
+DELIMITERS = {"csv": ",;\t", "tsv": "\t,;"}
+_QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
+"""As R's write.table writes a header."""
+
+
+class Row(NamedTuple):
+    """One reading of a line: its trimmed cells, and the lines before and through it."""
+
+    cells: list[str]
+    delimiter: str
+    start: int
+    stop: int
+
+    @property
+    def extent(self) -> int:
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
+
+
+def dialect(reading: Reading, delimiter: str) -> dict[str, Any]:
+    quote = reading.options.quote or ('"' if reading.piece.format == "csv" else "none")
+    if quote == delimiter:
+        raise reading.refuse(None, "--quote and --delimiter must differ.")
+    if quote == "none":
+        return {"delimiter": delimiter, "quoting": csv.QUOTE_NONE}
+    return {"delimiter": delimiter, "quotechar": quote, "skipinitialspace": delimiter != " "}
+
+
+def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
+    for start, line in enumerate(lines):
+        usual = " " if _QUOTED_NAMES.fullmatch(line) else DELIMITERS[reading.piece.format]
+        for delimiter in (reading.options.separator or usual) if line.strip() else "":
+            reader = csv.reader(lines[start : start + 20], **dialect(reading, delimiter))
+            row = Row([cell.strip() for cell in next(reader)], delimiter, start, start + reader.line_num)
+            if row.extent and not (start == 0 and line.lower().startswith("sep=")):
+                yield row
+
+
+def find_header(lines: list[str], reading: Reading) -> Row | None:
+    """The first row that holds the wanted columns, among a file's first lines. None if the file is blank."""
+    options = reading.options
+    rows: list[Row] = []
+    given = [name for name, _ in reading.piece.columns]
+    if options.columns:
+        return _without_header(lines, reading)
+    unlabelled = None
+    for row in _rows(lines, reading):
+        header = Header([cell for cell in row.cells if len(cell) < 256] + given)
+        if options.table:
+            as_wide = sum(row.delimiter == above.delimiter and above.extent >= row.extent for above in rows)
+            fits = row.extent > 1 and as_wide < 3
+        else:
+            fits = None not in header.texts(options)
+            if fits and (unlabelled is None or (row.start == unlabelled.start and row.extent > unlabelled.extent)):
+                unlabelled = row
+        labelled = header.label(options) or (options.label_columns and header.find(options.label_columns[0]))
+        if fits and labelled and (row.extent > 1 or not given):
+            return row
+        rows.append(row)
+    if rows and "\0" in lines[0]:
+        raise reading.undecodable(UnicodeError(), 0)
+    return unlabelled or _first_full_row(rows)
+
+
+def has_row_names(lines: list[str], header: Row, reading: Reading) -> bool:
+    """Whether, as R writes a table, each row starts with a name of its own, for which the header has no field."""
+    body = [line for line in lines[header.stop :] if line.strip()]
+    rows = list(csv.reader(body, **dialect(reading, header.delimiter)))
+    rows = rows[:-1] if len(rows) > 20 else rows  # the last may be cut short
+    names = [row[0] for row in rows if len(row) == len(header.cells) + 1]
+    marked = all(name.isdigit() for name in names) or (body and body[0].startswith('"'))
+    filled = any(row[-1].strip() for row in rows)
+    return bool(marked and filled and 1 < len(rows) == len(set(names)) and not reading.options.columns)
+
+
+def _without_header(lines: list[str], reading: Reading) -> Row | None:
+    """The given names, with the delimiter under which the most lines have that many fields."""
+    names, rows = list(reading.options.columns), list(_rows(lines, reading))
+    if not rows:
+        return None
+    fits = Counter(row.delimiter for row in rows if len(row.cells) == len(names) > 1).most_common(2)
+    if len(fits) == 2 and fits[0][1] == fits[1][1]:
+        raise reading.refuse(None, f"both {fits[0][0]!r} and {fits[1][0]!r} fit --columns. Name one with --delimiter.")
+    return Row(names, fits[0][0] if fits else rows[0].delimiter, 0, 0)
+
+
+def _first_full_row(rows: list[Row]) -> Row | None:
+    """With no name to go by: the first row that is as wide as most. A comma comes last, as numbers may hold one."""
+    full = []
+    for delimiter in dict.fromkeys(["\t", ";", *(row.delimiter for row in rows)]):
+        alike = [row for row in rows if row.delimiter == delimiter]
+        if alike and (usual := median_low(row.extent for row in alike)) > 1:
+            full.append(next(row for row in alike if row.extent >= usual))
+    return min(full, key=lambda row: row.start) if full else max(rows[:3], key=lambda row: row.extent, default=None)

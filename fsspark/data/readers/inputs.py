@@ -1,0 +1,179 @@
+"""From the paths that a user gives to the files to read, and those left out."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from urllib.parse import unquote
+from zipfile import ZipFile
+
+from fsspark.data.readers.formats import FORMATS, check_format, format_of
+from fsspark.data.readers.streams import SURELY_FINE, chunks_of, data_members, file_of
+from fsspark.data.records import Piece, Reading
+from fsspark.errors import InputError, listing
+from fsspark.files import File, Location
+from fsspark.options import InputOptions
+
+SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
+TABLE_LOGS = ("_delta_log", "_spark_metadata", ".hoodie")
+
+
+@dataclass
+class Listing:
+    pieces: list[Piece] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    roots: list[Location] = field(default_factory=list)
+
+
+def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
+    """A path that exists is taken literally, and any other as a glob. A file named twice is read once."""
+    check_format(format)
+    found, checked = Listing(), set[str]()
+    for given in inputs:
+        exists = given.exists()
+        matches = [given] if exists else given.matches()
+        if not matches:
+            raise InputError(f"{given} does not exist, and matches no file as a glob. Check the path.")
+        for match in matches:
+            found.roots.append(match)
+            _check_not_managed(match, checked)
+            if _unfinished(match.path):
+                found.skipped += [file.path for file in match.walk()]
+            elif match.is_folder():
+                _add_folder(found, match, format, "" if exists else match.name)
+            elif not exists and match.name.startswith(("_", ".")) and format_of(match.name) is None:
+                _skip(found, match.path)
+            else:
+                _add_file(found, match, format, matched=not exists)
+    real_folder = cache(os.path.realpath)
+
+    def identity(piece: Piece) -> str:
+        """A link to a file or a folder is that file or folder; but a document may be linked into two classes."""
+        folder, name = os.path.split(piece.path)
+        if piece.format == "folders" or not piece.path.startswith("/"):
+            return piece.path
+        return os.path.realpath(piece.path) if os.path.islink(piece.path) else f"{real_folder(folder)}/{name}"
+
+    found.pieces = sorted({identity(p): p for p in sorted(found.pieces, key=lambda p: p.path, reverse=True)}.values())
+    return found
+
+
+def _unfinished(path: str) -> bool:
+    """Whether a writer has not yet committed it."""
+    return "/_temporary/" in f"{path}/" or path.endswith("._COPYING_")
+
+
+def _managed(folder: Location | str) -> InputError:
+    return InputError(f"{folder} is a managed table, whose files may be stale. Read it with --format catalog.")
+
+
+def _check_not_managed(match: Location, checked: set[str]) -> None:
+    """A table's own log says which of its files count, so none of them can be read by its path."""
+    parts = match.real().split("/")
+    first = 2 if match.path.startswith("/") else 4 if parts[1] == "" else 3
+    for end in range(first, len(parts) + match.is_folder()):
+        if (path := "/".join(parts[:end])) not in checked:
+            checked.add(path)
+            folder = match.at(path)
+            if _is_managed(folder, may_be_iceberg=parts[end : end + 1] == ["data"]):
+                raise _managed(folder)
+
+
+def _is_managed(folder: Location, may_be_iceberg: bool) -> bool:
+    with suppress(Exception):  # a folder above the input need not be readable
+        about = (folder / "metadata").children() if may_be_iceberg else []
+        return any((folder / log).exists() for log in TABLE_LOGS) or any(
+            f.name.endswith(".metadata.json") for f in about
+        )
+    return False
+
+
+def _skip(found: Listing, path: str) -> None:
+    name = path.rpartition("/")[2]
+    if not (name.endswith(".crc") or name.startswith(MARKERS)):
+        found.skipped.append(path)
+
+
+def _partitions(folders: Sequence[str]) -> tuple[tuple[str, str | None], ...]:
+    pairs = [map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder[1:]]
+    return tuple((key, None if value == "__HIVE_DEFAULT_PARTITION__" else value) for key, value in pairs)
+
+
+def _piece(file: File, format: str, folders: Sequence[str], direct: bool) -> Piece:
+    columns = (("label", folders[0]),) if format == "folders" else _partitions(folders)
+    return Piece(file.path, format, file.size, file.modified, columns, direct=direct, changed=file.changed)
+
+
+def _format_within(location: Location, file: File) -> str | None:
+    """For a name that does not tell: from the name inside a zip archive, or from how the file starts."""
+    if not location.direct and file.size > SURELY_FINE >> 4:
+        return None
+    piece = Piece(file.path, "", file.size, data=None if location.direct else location.read())
+    reading = Reading(piece, InputOptions())
+    start = next(chunks_of(reading), b"").lstrip(b"\xef\xbb\xbf \r\n")
+    if piece.compression == ".zip":
+        with file_of(reading) as archive:
+            if named := format_of(data_members(ZipFile(archive))[0].filename):
+                return named
+    return next((name for name, format in FORMATS.items() if format.starts and start.startswith(format.starts)), None)
+
+
+def _add_file(found: Listing, location: Location, format: str | None, matched: bool) -> None:
+    file = next(location.walk())
+    format = format or format_of(file.path) or _format_within(location, file)
+    format = format or ("folders" if matched and file.path.endswith(".txt") else None)
+    if format is None:
+        raise InputError(f"The name of {file.path} does not tell its format. Pass --format: {listing(FORMATS)}.")
+    folders = file.path.split("/")[:-1]
+    found.pieces.append(
+        _piece(file, format, folders[-1:] if format == "folders" else folders if matched else [], location.direct)
+    )
+
+
+def _add_folder(found: Listing, root: Location, format: str | None, matched_name: str) -> None:
+    files = {}
+    for file in root.walk():
+        parts = file.path[len(root.path.rstrip("/")) + 1 :].split("/")
+        if any(part in TABLE_LOGS for part in parts) or (
+            parts[-2:-1] == ["metadata"] and file.path.endswith(".metadata.json")
+        ):
+            raise _managed(root)
+        if _unfinished(file.path):
+            found.skipped.append(file.path)
+        elif any(part.startswith((".", "~$")) or part.lower() in SYSTEM_FILES for part in parts):
+            _skip(found, file.path)
+        else:
+            files[file] = parts
+    paths = {file.path for file in files}
+    unpacked = {file for file in files if file.path.endswith(".zip") and file.path[:-4] in paths}
+    named = {file: None if file in unpacked else format_of(file.path) for file in files}
+    nested = [
+        named[file] or "=" in parts[0]
+        for file, parts in files.items()
+        if len(parts) > 1 and not parts[-1].startswith(MARKERS)
+    ]
+    if format is None and 2 * nested.count(False) > len(nested):
+        format = "folders"
+    if format == "folders":
+        wanted = {file for file, parts in files.items() if len(parts) > 1}
+        if deep := [file.path for file, parts in files.items() if len(parts) > 2]:
+            found.warnings.append(
+                f"Files lie in folders within a class, such as {min(deep)}: the top one is the label."
+            )
+    else:
+        data = [file for file, parts in files.items() if not any(p.startswith("_") and "=" not in p for p in parts)]
+        wanted = {file for file in data if named[file] and format in (None, named[file])} or set(data if format else [])
+    if files and not wanted and any(file.size for file in files):
+        raise InputError(
+            f"{root} holds no data file that its name identifies, and no class folders. "
+            "Pass --format, or give the folder that holds the class folders."
+        )
+    for file, parts in files.items():
+        if file in wanted:
+            folders = parts[:-1] if format == "folders" else [matched_name, *parts[:-1]]
+            found.pieces.append(_piece(file, format or named[file] or "", folders, root.direct))
+        else:
+            _skip(found, file.path)

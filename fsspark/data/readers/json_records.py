@@ -1,0 +1,214 @@
+"""JSON Lines and JSON arrays. Numbers keep their spelling, so the label 1.0 stays "1.0"."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+
+from fsspark.data.layout import Layout
+from fsspark.data.names import Header, folded, named_columns
+from fsspark.data.readers.streams import CHUNK, decoded, numbered_lines
+from fsspark.data.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
+from fsspark.options import InputOptions
+
+DEEPEST = 200
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a key appears twice")
+    return record
+
+
+def _constant(word: str) -> str | None:
+    """Some programs write NaN for a missing value. Infinity is a number, as in the other formats."""
+    return None if word == "NaN" else word
+
+
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=_constant, object_pairs_hook=_object)
+Parsed = Iterator[tuple[int, Any, str]]
+"""The line, the value and the text of each record."""
+
+
+def is_array(start: bytes) -> bool:
+    """Whether a file that starts so is one array, in any encoding that keeps ASCII's numbers."""
+    return start.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith(b"[")
+
+
+def read_json(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    chunks = iter(chunks)
+    first = next(chunks, b"")
+    parse = _array if is_array(first) and not reading.piece.start else _lines
+    batch, size = _Batch(reading), 0
+    for line, record, text in _by_rows(parse(chain([first], chunks), reading), reading.options):
+        batch.add(line, record)
+        size += len(text)
+        if size > BATCH_BYTES:
+            yield reading.batch(batch.flush(), fixed=False)
+            size = 0
+    last = reading.batch(batch.flush(), fixed=False)
+    if batch.spellings:
+        names = [*batch.spellings.values(), *(name for name, _ in reading.piece.columns)]
+        Layout.of(list(dict.fromkeys(names)), reading.options, reading.piece.path)
+    yield last
+
+
+def _by_rows(parsed: Parsed, options: InputOptions) -> Parsed:
+    """pandas writes, by default, one object that holds {row: cell} for each column. Those become rows."""
+    start = list(islice(parsed, 2))
+    line, columns, _ = start[0] if len(start) == 1 else (0, None, "")
+    nested = any("." in name for name in named_columns(options))
+    if columns and type(columns) is dict and not nested and all(type(cells) is dict for cells in columns.values()):
+        rows = list(next(iter(columns.values())))
+        if all(list(cells) == rows for cells in columns.values()):
+            records = ({name: cells[row] for name, cells in columns.items()} for row in rows)
+            return ((line, record, str(record)) for record in records)
+    return chain(start, parsed)
+
+
+def _fault(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return f"the record is nested past the limit of {DEEPEST} levels."
+    return f"this is not valid JSON ({error.msg if isinstance(error, json.JSONDecodeError) else error})."
+
+
+def _lines(chunks: Iterable[bytes], reading: Reading) -> Parsed:
+    for number, line in numbered_lines(chunks, reading):
+        try:
+            yield number, _DECODER.decode(line), line
+        except (ValueError, RecursionError) as error:
+            if "\0" in line[:2] and number == 1:
+                raise reading.undecodable(UnicodeError(), 0) from None
+            if line.strip() == "{":
+                problem = "a record runs over several lines. Put each on one line, or all of them in one [array]."
+                raise reading.refuse(number, problem) from None
+            reading.reject(number, "invalid JSON", _fault(error))
+
+
+def _array(chunks: Iterable[bytes], reading: Reading) -> Parsed:
+    """The items of one array, a few at a time. No item after a broken one can be trusted, so none is skipped."""
+    stream, text, at, line, expected, ended = decoded(chunks, reading), "", 0, 1, "[", False
+    while True:
+        start = _SPACE.match(text, at).end()  # type: ignore[union-attr]
+        line, at = line + text.count("\n", at, start), start
+        mark = text[at : at + 1]
+        if mark and mark in expected:
+            at, expected = at + 1, {"[": "{]", ",": "{", "]": ""}.get(mark, expected)
+            if mark != "{":
+                continue
+            try:
+                record, at = _DECODER.raw_decode(text, start)
+                yield line, record, text[start:at]
+                line, expected = line + text.count("\n", start, at), ",]"
+                continue
+            except (ValueError, RecursionError) as error:
+                at = start
+                cut_short = isinstance(error, json.JSONDecodeError) and (
+                    error.pos > len(text) - 16 or error.msg.startswith("Unterminated")
+                )
+                if ended or not cut_short:
+                    raise reading.refuse(line, f"{_fault(error)} Correct it.") from None
+        elif mark or (ended and expected):
+            wanted = " or ".join(expected) or "nothing more"
+            raise reading.refuse(line, f"an array of JSON objects needs {wanted} here. Correct it.")
+        elif ended:
+            return
+        if len(text) - at > LARGEST_RECORD:
+            raise reading.too_large(line)
+        try:
+            more = stream.read(max(CHUNK, len(text) - at))
+        except UnicodeError as error:
+            raise reading.undecodable(error, line - 1 + text.count("\n", at)) from None
+        text, at, ended = text[at:] + more, 0, not more
+
+
+def _depth(value: Any) -> int:
+    depth, layer = 0, [value]
+    while layer := [each for each in layer if isinstance(each, dict | list)]:
+        depth, layer = depth + 1, [item for each in layer for item in (each.values() if type(each) is dict else each)]
+    return depth
+
+
+class _Batch:
+    """Records, as columns. A key is one column whatever its case."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.spellings: dict[str, str] = {}
+        self.rows: list[dict[str, Any]] = []
+        self._plans: dict[tuple[str, ...], list[tuple[str, str, str]]] = {}
+        self._tokenised: dict[str, bool] = {}
+        self._dotted = [name for name in named_columns(reading.options) if "." in name]
+
+    def add(self, line: int, record: Any) -> None:
+        try:
+            if type(record) is not dict:
+                raise ValueError("the record is not a JSON object")
+            if any(type(value) in (dict, list) for value in record.values()) and _depth(record) > DEEPEST:
+                raise ValueError(f"the record is nested past the limit of {DEEPEST} levels")
+            for path in self._dotted:
+                if (value := _nested(record, path)) is not None and Header(list(record)).find(path) is None:
+                    record[path] = value
+            plan = self._plans.get(keys := tuple(record)) or self._plan(keys)
+            self.rows.append({name: self._cell(record[key], name, role) for key, name, role in plan})
+        except UnicodeError:
+            self.reading.reject(line, "invalid JSON", "a string holds half a surrogate pair.")
+        except ValueError as error:
+            self.reading.reject(line, "wrong type", f"{error}.")
+
+    def _plan(self, keys: tuple[str, ...]) -> list[tuple[str, str, str]]:
+        """The key, the column and the role of each field that is needed."""
+        options = self.reading.options
+        names = [self.spellings.setdefault(folded(key), key.strip()) for key in keys]
+        names = names if len(set(names)) == len(names) else list(keys)
+        "".join(names).encode()  # raises on half a surrogate pair
+        self.reading.log.columns.update(names)
+        layout = Layout.of(names, options, self.reading.piece.path, fixed=False)
+        roles = dict.fromkeys(names if self.reading.every_column else layout.columns(), "other")
+        roles |= dict.fromkeys(layout.content, "cell" if options.table else "text")
+        if layout.label:
+            roles[layout.label] = "label"
+            self.reading.log.label_columns.add(folded(layout.label))
+        if len(self._plans) > 10_000:
+            self._plans.clear()
+        self._plans[keys] = [(key, name, roles[name]) for key, name in zip(keys, names, strict=True) if name in roles]
+        return self._plans[keys]
+
+    def _cell(self, value: Any, name: str, role: str) -> Any:
+        if value is None:
+            return None
+        listed = type(value) is list
+        if role == "text" and self._tokenised.setdefault(name, listed) != listed:
+            raise ValueError(f"{name!r} is text in some records and a list in others")
+        if listed and role in ("label", "text"):
+            return [_scalar(item, name) for item in value if item is not None]
+        return json.dumps(value).encode() if role == "other" and type(value) in (dict, list) else _scalar(value, name)
+
+    def flush(self) -> pa.Table:
+        rows, self.rows = self.rows, []
+        columns = {}
+        for name in dict.fromkeys(name for row in rows for name in row):
+            cells = [row.get(name) for row in rows]
+            if any(type(cell) is list for cell in cells):
+                cells = [[cell] if type(cell) is bytes else cell for cell in cells]
+                columns[name] = pa.array(cells, pa.list_(pa.string()))
+            else:
+                columns[name] = pa.array(cells, pa.string())
+        return pa.table(columns or {"": pa.nulls(len(rows))})  # a table without columns would forget its rows
+
+
+def _nested(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(Header(list(value)).find(key)) if type(value) is dict else None
+    return value
+
+
+def _scalar(value: Any, name: str) -> bytes:
+    if type(value) in (dict, list):
+        raise ValueError(f"{name!r} holds a list or an object where a single value is needed")
+    return (value if type(value) is str else json.dumps(value)).encode()

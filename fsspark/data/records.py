@@ -1,0 +1,172 @@
+"""What readers take and give: a piece of a file in, batches of records and an account of them out."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from fsspark.errors import InputError
+from fsspark.maths.arrays import to_ipc
+from fsspark.options import InputOptions
+
+LARGEST_RECORD = 64 << 20
+BATCH_BYTES = 8 << 20
+SAMPLES = 100
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+
+
+def compression_of(path: str) -> str | None:
+    return next((suffix for suffix in COMPRESSIONS if path.lower().endswith(suffix)), None)
+
+
+class Piece(NamedTuple):
+    """A file, or a part of one that can be read alone."""
+
+    path: str
+    format: str
+    size: int
+    modified: float = 0
+    columns: tuple[tuple[str, str | None], ...] = ()
+    """Values that the path gives to every record: the class folder, or key=value partitions."""
+    start: float = 0
+    stop: float | None = None
+    """Bytes in a text format; shares of the rows in a columnar one."""
+    line: int = 0
+    """Lines before `start`."""
+    data: bytes | None = None
+    """The content, where a worker cannot open the file itself."""
+    direct: bool = True
+    """Whether a worker can open it without Spark."""
+    changed: int = 0
+    """As a `File` has it."""
+
+    @property
+    def compression(self) -> str | None:
+        return compression_of(self.path)
+
+
+@dataclass
+class ReadLog:
+    """What was met in reading, apart from the documents. ReadLogs add."""
+
+    rejected: Counter[str] = field(default_factory=Counter)
+    samples: list[dict[str, Any]] = field(default_factory=list)
+    """Where the first rejected records are, and why. Their content, which formats 1 and 2 stored, may be private."""
+    warnings: dict[str, str] = field(default_factory=dict)
+    """The first warning of each kind."""
+    headers: dict[str, list[str]] = field(default_factory=dict)
+    """A file for each set of columns."""
+    unlabelled: dict[str, list[str]] = field(default_factory=dict)
+    """The first file that has no label column, with the columns that it has."""
+    columns: set[str] = field(default_factory=set)
+    label_columns: set[str] = field(default_factory=set)
+    kinds: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+    label_shapes: set[str] = field(default_factory=set)
+    """What the label cells look like, which decides how they are read."""
+    categorical: set[str] = field(default_factory=set)
+    """Columns that the file declares to be categories."""
+    formats: set[str] = field(default_factory=set)
+    with_emoji: int = 0
+    """Documents that hold an emoji."""
+    kernels: set[str] = field(default_factory=set)
+    """What cut the text into tokens. It is of this run, and is not stored."""
+    digest: int | None = None
+    """Of a Spark DataFrame's rows, to tell whether two passes saw the same. It is not stored either."""
+
+    def add(self, other: "ReadLog") -> "ReadLog":
+        self.rejected.update(other.rejected)
+        if other.samples:
+            self.samples = sorted(self.samples + other.samples, key=lambda s: (s["file"], s["at"]))[:SAMPLES]
+        for kind, message in other.warnings.items():
+            self.warnings[kind] = min(message, self.warnings.get(kind, message))
+        for file, names in other.headers.items():
+            if len(self.headers) < 2 and names not in self.headers.values():
+                self.headers[file] = names
+        self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
+        self.with_emoji += other.with_emoji
+        if other.digest is not None:
+            self.digest = (self.digest or 0) + other.digest
+        for name, value in vars(other).items():
+            if isinstance(value, set):
+                getattr(self, name).update(value)
+        return self
+
+    @classmethod
+    def sum(cls, logs: Iterable["ReadLog"]) -> "ReadLog":
+        return reduce(cls.add, logs, cls())
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {name: value for name, value in vars(self).items() if value and name not in ("kernels", "digest")}
+        return {name: sorted(value) if isinstance(value, set) else value for name, value in stored.items()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "ReadLog":
+        empty = cls()
+        log = cls(**{name: type(getattr(empty, name))(value) for name, value in saved.items()})
+        log.samples = [{key: value for key, value in each.items() if key != "record"} for each in log.samples]
+        return log
+
+
+class Records(NamedTuple):
+    """A batch of records with the file's own column names. `fixed` is false where records choose their own keys."""
+
+    table: pa.Table
+    file: str
+    log: ReadLog
+    fixed: bool = True
+    label: str | None = None
+    """The column that the format itself takes for the label."""
+    decoded: bool = False
+    """Whether the reader decoded its strings, so that they are known to be valid."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Columns may be slices of one array, and pickle would store all of that array for each."""
+        return _unpickled, (to_ipc(self.table), *self[1:])
+
+
+def _unpickled(data: pa.Buffer, *rest: Any) -> Records:
+    return Records(pa.ipc.open_stream(data).read_all(), *rest)
+
+
+class Reading:
+    """A reader's hold on one piece: the options, and the account since the last batch."""
+
+    def __init__(self, piece: Piece, options: InputOptions, every_column: bool = False, floats: bool = True) -> None:
+        self.piece, self.options, self.every_column, self.floats = piece, options, every_column, floats
+        self.log = ReadLog()
+
+    def refuse(self, at: int | None, problem: str, unit: str = "line") -> InputError:
+        return InputError(f"{self.piece.path}{'' if at is None else f', {unit} {at}'}: {problem}")
+
+    def reject(self, at: int, reason: str, problem: str, unit: str = "line") -> None:
+        """A bad record: the end of the run, or an entry in the account if the user chose to skip."""
+        if self.options.on_bad_record == "fail":
+            other = f" If the file is not {self.piece.format}, pass --format." if at == 1 else ""
+            raise self.refuse(at, f"{problem}{other} Correct it, or pass --on-bad-record skip.", unit)
+        self.log.rejected[reason] += 1
+        if len(self.log.samples) < SAMPLES:
+            self.log.samples.append({"file": self.piece.path, "at": at, "unit": unit, "reason": reason})
+
+    def warn(self, kind: str, message: str) -> None:
+        self.log.warnings.setdefault(kind, f"{self.piece.path}: {message}")
+
+    def batch(self, table: pa.Table, fixed: bool = True) -> Records:
+        log, self.log = self.log, ReadLog()
+        log.formats.add(self.piece.format)
+        for name, value in self.piece.columns:
+            if name not in table.column_names:
+                table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+        return Records(table, self.piece.path, log, fixed)
+
+    def too_large(self, at: int | None) -> InputError:
+        return self.refuse(at, f"a record is over the limit of {LARGEST_RECORD >> 20} MB. Split or remove it.")
+
+    def undecodable(self, error: UnicodeError, lines_before: int) -> InputError:
+        if isinstance(error, UnicodeDecodeError):
+            lines_before += error.object[: error.start].count(b"\n")
+        remedy = "Name its encoding with --encoding, such as cp1252 or utf-16."
+        return self.refuse(lines_before + 1, f"the file is not valid {self.options.encoding}. {remedy}")

@@ -1,0 +1,199 @@
+"""Getting records to a function on the workers: from files, from a Spark DataFrame, or from a table in memory."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.data.layout import Layout
+from fsspark.data.readers import splitting
+from fsspark.data.readers.formats import FORMATS, PieceReader
+from fsspark.data.records import BATCH_BYTES, Piece, ReadLog, Records
+from fsspark.engines.base import Blocks, Engine
+from fsspark.errors import InputError
+from fsspark.files import Location
+from fsspark.options import InputOptions
+
+T = TypeVar("T")
+BRIEF_TABLE_BYTES = 4 << 20
+
+
+class Source(Protocol):
+    @property
+    def costly(self) -> bool:
+        """Whether its records are better kept than read again."""
+
+    def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        """What the reader's work makes of each partition's records."""
+
+    def as_of_now(self) -> "Source":
+        """The source for a new run, all of whose passes must see the same rows."""
+        return self
+
+    def note_pass(self, log: ReadLog) -> None:
+        """Takes the log of a whole pass."""
+        return
+
+    def check_unchanged(self) -> None:
+        """Refuses the run if its passes may have seen different rows."""
+        return
+
+
+@dataclass
+class FrameSource(Source):
+    """Spark computes a DataFrame anew for each pass. So each row brings a hash, and their sums must agree."""
+
+    engine: Engine
+    frame: Any
+    options: InputOptions
+    name: str = "The DataFrame"
+    _passes: int = field(default=0, init=False)
+    _digest: int | None = field(default=None, init=False)
+    costly = True
+
+    @property
+    def _needed(self) -> list[str]:
+        return Layout.of(self.frame.columns, self.options, self.name).sources(self.frame.columns)
+
+    def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        name, names = self.name, self.frame.columns
+        needed = None if reader.every_column else Layout.of(names, reader.options, name).sources(names)
+        self._passes += 1
+
+        def as_records(table: pa.Table) -> Records:
+            log = ReadLog(columns=set(names), digest=pc.sum(table[-1], min_count=0).as_py())
+            return Records(table.remove_column(table.num_columns - 1), name, log)
+
+        hashed = self.engine.spark.with_hashes(self.frame, needed, self._needed)
+        return self.engine.spark.from_frame(hashed, lambda tables: reader.work(map(as_records, tables)))
+
+    def as_of_now(self) -> Source:
+        return replace(self)
+
+    def note_pass(self, log: ReadLog) -> None:
+        self._compare(log.digest or 0)
+
+    def check_unchanged(self) -> None:
+        if self._digest is not None and (self._passes > 1 or not self.engine.spark.keeps_blocks):
+            self._compare(self.engine.spark.sum_of_hashes(self.frame, self._needed))
+
+    def _compare(self, digest: int) -> None:
+        if self._digest not in (None, digest):
+            raise InputError(
+                f"{self.name} gave different rows in two passes, so there is no result. Run again once it is at rest "
+                "or, if it is computed at random, checkpoint it first."
+            )
+        self._digest = digest
+
+
+@dataclass(frozen=True)
+class MemorySource(Source):
+    engine: Engine
+    table: pa.Table
+    costly = False
+
+    def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        names, name = self.table.column_names, "The DataFrame"
+        needed = set(Layout.of(names, reader.options, name).sources(names))
+        table = self.table.select([at for at, column in enumerate(names) if reader.every_column or column in needed])
+        size = table.get_total_buffer_size()
+        tasks = max(splitting.task_count([Piece("", "csv", size)], self.engine.cores), 1)
+        step, rows = max(len(table) * 4 * BATCH_BYTES // max(size, 1), 1), math.ceil(len(table) / tasks)
+        parts = [table[task * rows : (task + 1) * rows] for task in range(tasks)]
+        if self.engine.session is not None:  # a slice is pickled with all of its table
+            parts = [part.take(pa.array(range(len(part)), pa.int64())) for part in parts]
+        categorical = {field.name for field in table.schema if pa.types.is_dictionary(field.type)}
+
+        def work(part: pa.Table) -> Iterable[T]:
+            batches = (part[start : start + step] for start in range(0, len(part), step))
+            return reader.work(
+                Records(batch, name, ReadLog(columns=set(names), categorical=set(categorical))) for batch in batches
+            )
+
+        brief = reader.options.table and size < BRIEF_TABLE_BYTES
+        return replace(self.engine.spread(parts), brief=brief).flat_map(work)
+
+
+@dataclass(frozen=True)
+class KeptSource(Source):
+    blocks: Blocks[Records]
+    origin: Source | None = None
+    costly = False
+
+    def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        return self.blocks.map_partitions(reader.work)
+
+    def note_pass(self, log: ReadLog) -> None:
+        if self.origin:
+            self.origin.note_pass(log)
+
+    def check_unchanged(self) -> None:
+        if self.origin:
+            self.origin.check_unchanged()
+
+
+@dataclass(frozen=True)
+class FileSource(Source):
+    engine: Engine
+    pieces: Sequence[Piece]
+    options: InputOptions
+    roots: Sequence[Location] = ()
+    """The files and folders that were listed to find the pieces."""
+
+    @property
+    def costly(self) -> bool:
+        return not all(piece.direct and FORMATS[piece.format].splits == "rows" for piece in self.pieces)
+
+    def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        remote = [piece for piece in self.pieces if not piece.direct]
+        parts = self.engine.spark.remote_records(remote, reader) if remote else []
+        if self._tasks or not parts:
+            parts.append(
+                self.engine.spread(self._tasks).flat_map(lambda task: reader.read((piece, None) for piece in task))
+            )
+        return self.engine.union(parts)
+
+    def as_of_now(self) -> Source:
+        pieces = [now or then for then, now in zip(self.pieces, self._look_again(), strict=True)]
+        return self if pieces == self.pieces else replace(self, pieces=pieces)
+
+    def check_unchanged(self) -> None:
+        for then, now in zip(self.pieces, self._look_again(), strict=True):
+            if now != then:
+                raise InputError(
+                    f"{then.path} changed while it was being read, so there is no result. Run again once it is at rest."
+                )
+
+    def _look_again(self) -> Iterator[Piece | None]:
+        """Each piece as it is now, or None where it is gone. A file system lists its files once for each root."""
+        unseen, found = {piece.path for piece in self.pieces}, {}
+        for root in self.roots:
+            if unseen:
+                files = {file.path: file for file in root.look_again(unseen)}
+                unseen.difference_update(files)
+                found.update(files)
+        return (piece._replace(**found[piece.path]._asdict()) if piece.path in found else None for piece in self.pieces)
+
+    @cached_property
+    def _tasks(self) -> list[list[Piece]]:
+        """The pieces that Python opens, with large files split, dealt to tasks."""
+        options, files = self.options, [piece for piece in self.pieces if piece.direct]
+        if not files:
+            return []
+        tasks = splitting.task_count(files, self.engine.cores)
+        share = sum(map(splitting.weight, files)) / tasks
+        pieces, large = [], []
+        for file in files:
+            parts = 1 if file.compression else math.ceil(splitting.weight(file) / share - 0.25)
+            if parts > 1 and splitting.can_split_text(file, options):
+                large.append((file, parts))
+            else:
+                by_rows = parts > 1 and FORMATS[file.format].splits == "rows"
+                pieces += splitting.split_columnar(file, parts) if by_rows else [file]
+        if large:
+            pieces += self.engine.spread(large).flat_map(lambda job: splitting.split_text(*job, options)).collect()
+        return splitting.deal(sorted(pieces, key=lambda piece: (piece.path, piece.start)), tasks)

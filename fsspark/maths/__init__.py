@@ -1,0 +1,1 @@
+"""Formulas on arrays that every subject uses: information, chance, scores and cut-offs."""

@@ -1,0 +1,60 @@
+"""The information that two independent variables show by luck, given their margins, and tests against it."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, gammaln, xlogy
+
+from fsspark.maths.arrays import Array, FloatArray, rounded
+
+SUMMED_BELOW = 16
+TERMS = 56
+LEVEL = 0.01
+"""The chance that `-k auto` keeps anything of a table of noise."""
+
+
+def expected_bits(counts: Array, sizes: Array) -> FloatArray:
+    """For a value with each of these counts, its share of N x E[I] against classes of these sizes.
+
+    Each cell is hypergeometric. Its expectation is summed where its mean is small, and is a series in its moments
+    otherwise, which is within 0.1%.
+    """
+    sizes, repeats = np.unique(sizes[sizes > 0], return_counts=True)
+    counts, which = np.unique(counts, return_inverse=True)
+    n = float(sizes @ repeats)
+    if repeats.sum() < 2:
+        return np.zeros(len(which))
+    a, b = np.broadcast_arrays(counts[:, None] * 1.0, sizes * 1.0)
+    small, cells = (a * b < SUMMED_BELOW * n) & (a > 0), np.zeros(a.shape)
+    large = a * b >= SUMMED_BELOW * n
+    cells[small], cells[large] = _summed(a[small], b[small], n), _series(a[large], b[large], n)
+    return (cells @ repeats / np.log(2))[which]
+
+
+def _summed(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
+    """E[x ln(x / mean)]."""
+    x = np.maximum(a + b - n, 0)
+    chance = np.exp(_log_choose(b, x) + _log_choose(n - b, a - x) - _log_choose(n, a))
+    total, mean = np.zeros(len(a)), a * b / n
+    for _ in range(min(TERMS, int(np.minimum(a, b).max(initial=0)) + 1)):
+        total += chance * xlogy(x, x / mean)
+        chance = chance * (a - x) * (b - x) / ((x + 1) * (n - a - b + x + 1))
+        x = x + 1
+    return total
+
+
+def _log_choose(n: Any, k: FloatArray) -> FloatArray:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+
+
+def _series(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
+    mean = a * b / n
+    variance = mean * (n - a) * (n - b) / (n * max(n - 1, 1))
+    third = variance * (n - 2 * a) * (n - 2 * b) / (n * max(n - 2, 1))
+    return variance / (2 * mean) - third / (6 * mean**2) + variance**2 / (4 * mean**3)
+
+
+def p_of_gain(gain: Any, expected: Any, n: int) -> FloatArray:
+    """How often luck gains so many bits: the G-test, with the degrees of freedom that give the same expectation."""
+    scale = 2 * n * np.log(2)
+    return np.where(rounded(gain - expected) > 0, chdtrc(np.maximum(scale * expected, 1), scale * gain), 1.0)

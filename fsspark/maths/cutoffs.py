@@ -1,0 +1,94 @@
+"""Ordering rankings, and cutting them. A ranking is an Arrow table with `feature` and `score`."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.maths.arrays import Array, FloatArray, rounded
+
+CORRECTIONS = ("none", "fdr", "fwe")
+
+
+def ranked(table: pa.Table, k: int | None = None) -> pa.Table:
+    """The best k rows: by score, and then by name."""
+    keys = pa.table({"score": rounded(table["score"].to_numpy()), "feature": table["feature"]})
+    return table.take(pc.sort_indices(keys, [("score", "descending"), ("feature", "ascending")])[:k])
+
+
+def by_significance(table: pa.Table) -> pa.Table:
+    """For tests whose degrees of freedom differ: by p-value, and by the statistic where that has underflowed to 0."""
+    table = ranked(table)
+    return table.take(np.argsort(table["p_value"].to_numpy(), kind="stable"))
+
+
+def ranked_by_category(table: pa.Table, depth: int) -> pa.Table:
+    """The best `depth` rows of each category, with the categories in order."""
+    table = ranked(table)
+    categories = table["category"].to_numpy()
+    order = np.argsort(categories, kind="stable")
+    place = np.arange(len(order)) - np.searchsorted(categories[order], categories[order])
+    return table.take(order[place < depth])
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Where a ranking ends. One of the four limits is set."""
+
+    k: int | None = None
+    percent: float | None = None
+    threshold: float | None = None
+    p_value: float | None = None
+    correction: str = "none"
+    by_chance: bool = False
+    """With no limit set: where the next column no longer beats chance."""
+
+    def most(self, features: int) -> int:
+        """How many of so many features may be kept."""
+        if self.percent is not None:
+            return max(math.ceil(rounded(features * self.percent / 100)), 1)
+        return min(self.k or features, features)
+
+    def clears(self, scores: Array | float) -> Array:
+        return rounded(scores) > (-np.inf if self.threshold is None else rounded(self.threshold))
+
+    def significant(self, p_values: FloatArray, tests: int) -> int:
+        """How many of the lowest p-values, given in rising order, are kept out of so many tests."""
+        assert self.p_value is not None
+        if self.correction == "fdr":  # Benjamini-Hochberg
+            below = np.flatnonzero(p_values <= self.p_value * np.arange(1, len(p_values) + 1) / tests)
+            return int(below[-1]) + 1 if len(below) else 0
+        return int((p_values < self.p_value / (tests if self.correction == "fwe" else 1)).sum())
+
+    def apply(self, ranking: pa.Table, features: int) -> pa.Table:
+        """The kept part of a ranking that is in order."""
+        if self.p_value is not None:
+            return ranking[: self.significant(ranking["p_value"].to_numpy(), features)]
+        return ranking.filter(pa.array(self.clears(ranking["score"].to_numpy())))[: self.most(features)]
+
+
+def round_robin(
+    queues: Sequence[Sequence[tuple[str, float]]], depth: int, k: int, cut: Cut
+) -> Iterable[tuple[str, float]] | None:
+    """Let categories take turns at their best term not yet taken, until k are taken or a round is all below the cut.
+
+    `queues` holds each category's best terms, at most `depth` of them. None means that one ran dry: ask for more.
+    """
+    taken: dict[str, float] = {}
+    turns = [(iter(queue), len(queue) == depth) for queue in queues]
+    while True:
+        scores = []
+        for queue, has_more in turns:
+            choice = next((entry for entry in queue if entry[0] not in taken), None)
+            if choice is not None:
+                taken[choice[0]] = choice[1]
+                scores.append(choice[1])
+            elif has_more:
+                return None
+            if len(taken) == k:
+                return taken.items()
+        if not cut.clears(np.array(scores)).any():
+            return taken.items()

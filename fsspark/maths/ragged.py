@@ -1,0 +1,36 @@
+"""Rows of strings, held as the distinct strings and their numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix
+
+from fsspark.maths.arrays import Array, distinct, offsets_of, ones
+
+
+class Ragged(NamedTuple):
+    """Rows of strings, in order: row r is strings[ids[offsets[r]:offsets[r + 1]]]."""
+
+    strings: pa.Array
+    ids: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, items: pa.Array, offsets: Array) -> "Ragged":
+        return cls(*distinct(items), offsets)
+
+    def matrix(self) -> csr_matrix:
+        return ones(self.ids, self.offsets, len(self.strings))
+
+    def keep(self, wanted: Array) -> "Ragged":
+        """Only the strings that are wanted."""
+        if wanted.all():
+            return self
+        kept = wanted[self.ids]
+        ids = (np.cumsum(wanted) - 1)[self.ids[kept]]
+        return Ragged(self.strings.filter(pa.array(wanted)), ids, offsets_of(kept)[self.offsets])
+
+    def rename(self, strings: pa.Array) -> "Ragged":
+        merged, ids = distinct(strings)
+        return Ragged(merged, ids[self.ids], self.offsets)

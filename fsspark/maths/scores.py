@@ -1,0 +1,76 @@
+"""Scores of a 2 x 2 table (a term against one category) and of a whole values x classes table."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
+from fsspark.maths.information import binary_entropy_units, entropy_shares, gain_ratio, information, mutual_information
+
+BNS_CLIP = 0.0005
+
+
+class Contingency(NamedTuple):
+    """2 x 2 tables by their corner and margins: whole numbers, in shapes that broadcast."""
+
+    a: Any
+    df: Any
+    size: Any
+    n: int
+
+    def cells(self) -> tuple[Any, Any, Any, Any]:
+        b, c = self.df - self.a, self.size - self.a
+        return self.a, b, c, self.n - self.df - c
+
+    def joint_entropy(self) -> IntArray:
+        a, b, c, d = (entropy_shares(cell, self.n) for cell in self.cells())
+        return a + b + c + d
+
+    def float_cells(self) -> list[FloatArray]:
+        return [np.asarray(cell, np.float64) for cell in self.cells()]
+
+
+def chi_square(table: Contingency) -> FloatArray:
+    """N(AD - CB)^2 / ((A+C)(B+D)(A+B)(C+D)), and 0 where a margin is empty."""
+    a, b, c, d = table.float_cells()
+    return divide_or_zero(table.n * (a * d - c * b) ** 2, ((a + c) * (b + d)) * ((a + b) * (c + d)))
+
+
+def pointwise_information(table: Contingency) -> FloatArray:
+    """log(AN / ((A+C)(A+B))), and minus infinity where A = 0: callers leave those cells out."""
+    with np.errstate(divide="ignore"):
+        return np.log2(divide_or_zero(table.a * float(table.n), np.multiply(table.df, table.size, dtype=np.float64)))
+
+
+def expected_information(table: Contingency) -> FloatArray:
+    """Expected mutual information of the 2 x 2 table."""
+    term, category = binary_entropy_units(table.df, table.n), binary_entropy_units(table.size, table.n)
+    return information(term, category, table.joint_entropy())
+
+
+def bi_normal_separation(table: Contingency) -> FloatArray:
+    """|Φ⁻¹(A/(A+C)) - Φ⁻¹(B/(B+D))| with clipped rates, and 0 where the category holds every document."""
+    a, b, c, d = table.float_cells()
+    inside, outside = (ndtri(divide_or_zero(x, x + y).clip(BNS_CLIP, 1 - BNS_CLIP)) for x, y in ((a, c), (b, d)))
+    return np.where(b + d == 0, 0.0, np.abs(inside - outside))
+
+
+def pearson(tables: Array, n: int) -> FloatArray:
+    """Σ (observed - expected)² / expected of tables of shape (..., rows, columns), each of n observations."""
+    expected = tables.sum(axis=-1, keepdims=True, dtype=np.float64) * tables.sum(axis=-2, keepdims=True) / n
+    return divide_or_zero((tables - expected) ** 2, expected).sum(axis=-1).sum(axis=-1)
+
+
+CELL_SCORES: dict[str, Callable[[Contingency], FloatArray]] = {
+    "chi2": chi_square,
+    "pmi": pointwise_information,
+    "ig": expected_information,
+    "bns": bi_normal_separation,
+}
+TABLE_SCORES: dict[str, Callable[[Array, int], FloatArray]] = {
+    "ig": mutual_information,
+    "gain_ratio": gain_ratio,
+    "chi2": pearson,
+}

@@ -1,0 +1,262 @@
+"""Quality against the number of features. The vocabulary and every selection come from the training part only."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.checks import check_labels, check_records
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents
+from fsspark.data.features import Features
+from fsspark.data.spelling import fold_label
+from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import Array, FloatArray, positions, rounded
+from fsspark.methods import registry
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER, RATIOS, REGRESSION_MEASURES, Validation
+from fsspark.methods.evaluation.folding import FoldCounts, constant
+from fsspark.methods.evaluation.folds import Folds, Periods
+from fsspark.methods.evaluation.measuring import evaluator_for, metric_of
+from fsspark.methods.search.subsets import Lattice
+from fsspark.methods.space import Space
+from fsspark.options import Options
+from fsspark.report.page import evaluation_html
+
+COUNTED_METRICS = tuple(f"{ratio}-{average}" for ratio in RATIOS for average in ("micro", "macro"))
+TERM_METHODS, TABLE_METHODS = ("ig-round-robin", "chi2-max", "least-squares"), ("auto", "ig", "mrmr", "jmi")
+TERM_SIZES, TABLE_SIZES = (30, 100, 300, 1000, 3000), (1, 2, 3, 5, 10, 20, 50, 100, 300, 1000)
+DEFAULT_TOLERANCE = 0.01
+ALL = "all"
+Split = tuple[Dataset, Corpus]
+
+
+class _Result(NamedTuple):
+    curves: list[dict[str, Any]]
+    baseline: float
+    recommendation: dict[str, Any]
+
+
+class Evaluation(_Result):
+    """What `fsspark.evaluate` found.
+
+    `curves` has a row for each method and size, and one named `all`: `method`, `k`, the metrics (such as `f1_micro`),
+    and the `spread` of the chosen metric over the folds. `baseline` is that metric with all features.
+    `recommendation` has a `method`, a `k`, its `value`, its `features` and its F1 `by_class`.
+    `with_leak` has the curves with a suspected leak, which the others leave out.
+    """
+
+    metric: str = "f1-micro"
+    with_leak: Sequence[dict[str, Any]] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"metric": self.metric} | ({"with_leak": self.with_leak} if self.with_leak else {})
+
+    def to_pandas(self) -> Any:
+        """The curves as a DataFrame."""
+        return pa.Table.from_pylist(self.curves).to_pandas()
+
+    def _repr_html_(self) -> str:
+        return evaluation_html(self.to_json())
+
+
+def options_of(method: str, options: Options) -> Options:
+    """Without what belongs to the other methods, or to the judge."""
+    traits = registry.METHODS.get(registry.ALIASES.get(method, method), registry.METHODS["df"])
+    return replace(
+        options,
+        method=method,
+        candidates=options.candidates if traits.documents else None,
+        adjust=options.adjust and traits.adjusts,
+        classifier=options.classifier if traits.fits else None,
+        classifier_option=options.classifier_option if traits.fits else (),
+        stability=None,
+    )
+
+
+def methods_of(options: Options) -> list[str]:
+    names = options.methods or (TABLE_METHODS if options.table else TERM_METHODS)
+    return list(dict.fromkeys(registry.method_name(options_of(name, options)) for name in names))
+
+
+def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
+    """A suspected leak is kept from the recommendation."""
+    options, metric = data.options, metric_of(data)
+    count, included = _features(data).count, _features(data).included
+    leaks = [name for name, finding in data.findings.items() if finding.screen == "leak" and name not in included]
+    identifiers = [name for name, finding in data.findings.items() if finding.screen == "identifier"]
+    leaks = leaks if len(leaks) < count else []
+    test = test and replace(test, target=data.corpus.target)
+    counts = FoldCounts.of(test or data.corpus)
+    if test is not None:
+        _check_test(data, test, counts)
+    totals = counts.totals if test is None else counts.totals + data.counted.totals
+    names = REGRESSION_MEASURES if metric in REGRESSION_MEASURES else tuple(dict.fromkeys([*COUNTED_METRICS, metric]))
+    validation = Validation(
+        names, 1, len(totals.sizes), totals.sizes.total() > totals.labelled, False, metric not in REGRESSION_MEASURES
+    )
+
+    def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
+        banned = identifiers + without  # a fold may be too small to show an identifier for what it is
+        whole = Dataset(replace(options, ban=(*options.ban, *banned)), data.corpus) if banned else data
+        splits = [(whole, test)] if test is not None else _folds(whole, counts)
+        return whole, *_curves(
+            splits, count - len(without), len(included), validation, totals.categories, metric, options
+        )
+
+    with_leak = curves([])[1] if leaks else []
+    whole, points, by_class = curves(leaks)
+    at, advice = _recommend(points, metric, options.tolerance)
+    with journal.repeating():
+        advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}
+    advice["by_class"] = {
+        name: {"f1": float(f1.mean()), "spread": _spread(f1)}
+        for name, f1 in zip(totals.categories, by_class[:, at].T, strict=False)
+    }
+    result = Evaluation(points, points[0][metric.replace("-", "_")], advice)
+    result.metric, result.with_leak = metric, with_leak
+    return result
+
+
+def _features(data: Dataset) -> Features:
+    return data.features(labels=True, binning="quantile")
+
+
+def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
+    check_records(counts.log, counts.totals.documents)
+    if shared := {piece.path for piece in test.listing.pieces} & {piece.path for piece in data.corpus.listing.pieces}:
+        journal.warn(f"{min(shared)} is both trained and tested on, so these figures are too high.")
+    if not counts.totals.labelled:
+        check_labels(counts.log, counts.totals, data.options)
+    if counts.log.kinds != data.counted.log.kinds:
+        raise InputError("The test set is of another kind than the input. Give inputs of one kind.")
+    for name in {name for names in data.counted.log.headers.values() for name in names} - counts.log.columns:
+        raise InputError(f"The test set lacks the column {name!r}. Add it, or leave it out with --exclude.")
+    if counts.totals.unlabelled:
+        journal.warn(f"Left out {counts.totals.unlabelled:,} test document(s) that have no label.")
+    known, sizes = data.counted.totals.categories, counts.totals.sizes
+    if unknown := [name for name in counts.totals.categories if name not in known]:
+        folds = {*map(fold_label, unknown)} & {*map(fold_label, known)}
+        remedy = "Pass --fold-labels to take them as the same." if folds else "Spell them alike."
+        if len(unknown) == len(sizes):
+            raise InputError(
+                f"The test set's labels, {listing(unknown, 5)}, are none of the input's, {listing(known, 5)}. {remedy}"
+            )
+        share = sum(sizes[name] for name in unknown) / sizes.total()
+        journal.warn(
+            f"{share:.1%} of the test set's labels are not in the input, and count as errors: {listing(unknown, 5)}."
+            + f" {remedy}" * bool(folds)
+        )
+
+
+def _folds(data: Dataset, counts: FoldCounts) -> Iterator[Split]:
+    folds, count = counts.folds(data.corpus, data.options.folds), data.options.folds
+    for fold in range(count):
+        journal.note(f"Fold {fold + 1} of {count}")
+        with journal.repeating():
+            yield data.part(partial(_trained, folds, fold)), data.corpus.where(partial(_tested, folds, fold))
+
+
+def _tested(folds: Folds | Periods, fold: int, documents: Documents) -> Array:
+    return (folds.of(documents) == fold) & documents.labelled()
+
+
+def _trained(folds: Folds | Periods, fold: int, documents: Documents) -> Array:
+    return folds.of(documents) > fold if isinstance(folds, Periods) else ~_tested(folds, fold, documents)
+
+
+def _spread(values: FloatArray) -> float | None:
+    """The standard deviation over the folds; a test set has none."""
+    return float(values.std(ddof=1)) if len(values) > 1 else None
+
+
+def _curves(
+    splits: Iterable[Split],
+    count: int,
+    included: int,
+    validation: Validation,
+    categories: tuple[str, ...],
+    metric: str,
+    options: Options,
+) -> tuple[list[dict[str, Any]], FloatArray]:
+    """The rows of the curves, and the F1 of each class: shape (folds, rows, classes)."""
+    wanted = options.sizes or [k for k in (TABLE_SIZES if options.table else TERM_SIZES) if k < count] or [count]
+    if max(wanted) > count:
+        journal.warn(f"Asked for {max(wanted):,} features, but there are only {count:,}: all are kept.")
+    methods, sizes, names = (
+        methods_of(options),
+        sorted({min(max(k, included), count) for k in wanted}),
+        validation.names,
+    )
+    values = np.array([_score(*split, methods, sizes, validation, categories) for split in splits])
+    rows = [{"method": method, "k": k} for method, k in [(ALL, count), *product(methods, sizes)]]
+    for row, by_fold in zip(rows, values.transpose(1, 2, 0), strict=True):
+        row |= {name.replace("-", "_"): float(by_fold[at].mean()) for at, name in enumerate(names)}
+        row["spread"] = _spread(by_fold[names.index(metric)])
+    return rows, values[:, :, len(names) :]
+
+
+def _score(
+    train: Dataset,
+    test: Corpus,
+    methods: list[str],
+    sizes: list[int],
+    validation: Validation,
+    categories: tuple[str, ...],
+) -> Any:
+    """Shape (points, values). The fits run on the workers, the all-features one first."""
+    features, model = _features(train), train.options.classifier
+    chosen = [selection for method in methods for selection in _selections(train, method, sizes)]
+    names = features.encoder(None)[0].to_pylist()
+    space = replace(Space.of(features, True, sorted({*names}.union(*chosen))), categories=categories)
+    lattice = Lattice(len(space), len(space))
+    subsets = [
+        lattice.from_flags(positions(space.names, pa.array(some, pa.string())) >= 0) for some in (names, *chosen)
+    ]
+    default = "linear" if validation.regresses or "log-loss" in validation.names else "svm"
+    parts = [(test, constant(0)), (train.corpus, constant(1))]
+    evaluator = evaluator_for(train, space, parts, validation, default if model is None else model, "executors")
+    with journal.stage("Fitting models"):
+        once = list(dict.fromkeys(subsets))
+        return evaluator(once)[[once.index(subset) for subset in subsets]]
+
+
+def _select(data: Dataset, method: str, k: int) -> list[str]:
+    count = registry.METHODS[method].features(data).count
+    return registry.select(data, options_of(method, data.options).updated(k=min(k, count))).features
+
+
+def _selections(train: Dataset, method: str, sizes: list[int]) -> list[list[str]]:
+    if not registry.METHODS[method].nested:
+        return [_select(train, method, k) for k in sizes]
+    longest = _select(train, method, sizes[-1])
+    return [longest[:k] for k in sizes]
+
+
+def _recommend(curves: list[dict[str, Any]], metric: str, tolerance: float | None) -> tuple[int, dict[str, Any]]:
+    """The smallest selection within the tolerance of the best, or within its spread if that is more.
+
+    Of those of that size, it is the first method that is within the spread of their best.
+    """
+    key, sign = metric.replace("-", "_"), -1 if metric in LOWER_IS_BETTER else 1
+
+    def near_best(points: list[dict[str, Any]], least: float) -> tuple[list[dict[str, Any]], float, float]:
+        best = max(points, key=lambda point: sign * point[key])
+        slack = max(least, best["spread"] or 0.0)
+        return (
+            [point for point in points if rounded(sign * point[key]) >= rounded(sign * best[key] - slack)],
+            best[key],
+            slack,
+        )
+
+    scale = min(point[key] for point in curves[1:]) if metric == "rmse" else 1.0
+    near, best, slack = near_best(curves[1:], DEFAULT_TOLERANCE * scale if tolerance is None else tolerance)
+    smallest = min(point["k"] for point in near)
+    choice = near_best([point for point in near if point["k"] == smallest], 0.0)[0][0]
+    advice = {"method": choice["method"], "k": smallest, "value": choice[key], "spread": choice["spread"]}
+    return curves.index(choice), advice | {"best": best, "tolerance": slack}

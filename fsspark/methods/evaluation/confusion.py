@@ -1,0 +1,96 @@
+"""Confusion counts, which add over rows, and the metrics that come from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners
+
+
+class Confusion(NamedTuple):
+    """Shape (folds, classes), and for `right` and `rows` (folds,)."""
+
+    hits: Array
+    predicted: Array
+    actual: Array
+    right: Array
+    rows: Array
+    direct: Any = 0.0
+    """Shape (measures, folds): the values of the measures that do not come from counts."""
+
+
+Ratio = Callable[[Confusion], tuple[Array, Array]]
+RATIOS: dict[str, Ratio] = {
+    "f1": lambda counts: (2 * counts.hits, counts.predicted + counts.actual),
+    "precision": lambda counts: (counts.hits, counts.predicted),
+    "recall": lambda counts: (counts.hits, counts.actual),
+}
+REGRESSION_MEASURES = ("r2", "rmse")
+DIRECT_MEASURES = ("auc", "log-loss", *REGRESSION_MEASURES)
+WRAPPER_MEASURES = ("accuracy", "precision", "recall", "f1-micro", "f1-macro", *DIRECT_MEASURES)
+LOWER_IS_BETTER = ("inconsistency", "log-loss", "rmse")
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What is measured, and how: each of the first `folds` folds is tested by a model of all the other rows."""
+
+    names: tuple[str, ...]
+    folds: int
+    classes: int
+    multi_label: bool
+    in_time: bool
+    """Whether the folds are periods, newest first. Each is then tested by a model of the older ones."""
+    by_class: bool
+    """Whether the F1 of each class follows the measures."""
+
+    @property
+    def regresses(self) -> bool:
+        return self.names[0] in REGRESSION_MEASURES
+
+    def trains(self, folds: Array, fold: int) -> Array:
+        """Which rows the model of a fold learns from."""
+        return folds > fold if self.in_time else folds != fold
+
+    def confusion(self, predicted: Array, labels: csr_matrix, folds: Array) -> Confusion:
+        """From each row's predicted class or, with several labels, its row of flags."""
+
+        def tally(of_rows: Array, classes: Array, weights: Array | None = None) -> Array:
+            cells = np.bincount(of_rows * self.classes + classes, weights, self.folds * self.classes)
+            return cells.astype(np.int64, copy=False).reshape(self.folds, self.classes)
+
+        if not self.multi_label:
+            hits, actual = tally(folds, predicted, predicted == labels.indices), tally(folds, labels.indices)
+            return Confusion(hits, tally(folds, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
+        owner, (guesser, guess) = owners(labels.indptr), predicted.nonzero()
+        hit = predicted[owner, labels.indices]
+        right = (np.bincount(owner, ~hit, len(folds)) == 0) & (predicted.sum(axis=1) == np.diff(labels.indptr))
+        return Confusion(
+            tally(folds[owner], labels.indices, hit),
+            tally(folds[guesser], guess),
+            tally(folds[owner], labels.indices),
+            *(np.bincount(some, None, self.folds) for some in (folds[right], folds)),
+        )
+
+    def add(self, one: Confusion, other: Confusion) -> Confusion:
+        return Confusion(*map(np.add, one, other))
+
+    def values(self, statistics: Confusion) -> list[float]:
+        """Each metric's mean over the folds, as scikit-learn's cross_val_score has it."""
+        by_class = divide_or_zero(*RATIOS["f1"](statistics)).mean(axis=0).tolist() if self.by_class else []
+        return [float(self._metric(name, statistics).mean()) for name in self.names] + by_class
+
+    def _metric(self, name: str, counts: Confusion) -> FloatArray:
+        if name in DIRECT_MEASURES:
+            return np.asarray(counts.direct[self.names.index(name)])
+        if name == "accuracy":
+            return divide_or_zero(counts.right, counts.rows)
+        ratio, _, average = name.partition("-")
+        top, bottom = RATIOS[ratio](counts)
+        if average == "micro":
+            return divide_or_zero(top.sum(axis=1), bottom.sum(axis=1))
+        present = self.classes if self.multi_label else np.count_nonzero(counts.predicted + counts.actual, axis=1)
+        return divide_or_zero(divide_or_zero(top, bottom).sum(axis=1), present)

@@ -1,0 +1,121 @@
+"""Scoring a batch of subsets: on the driver, with the subsets spread over the workers, or with the rows spread."""
+
+import os
+import socket
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fsspark.engines.base import Blocks, Shared
+from fsspark.maths.arrays import Array, FloatArray
+from fsspark.methods.evaluation.rows import Measure, Rows
+from fsspark.methods.search.joint import JointMeasure
+from fsspark.methods.search.subsets import Lattice, Subset
+
+SECONDS_PER_TASK = 1.0
+FIRST_WAVES, MOST_TASKS = 8, 512
+Process = tuple[str, int]
+
+
+def _process() -> Process:
+    return socket.gethostname(), os.getpid()
+
+
+def _values(measure: Measure, prepared: Any, members: Sequence[Array]) -> FloatArray:
+    return np.array([measure.values(each) for each in measure.statistics(prepared, members, partial=False)])
+
+
+class Evaluator:
+    """`way` is driver, subsets or rows; or auto, which keeps a batch on the driver if that is cheaper than a job.
+
+    Every way gives the same values.
+    """
+
+    def __init__(self, measure: Measure, rows: Blocks[Rows], lattice: Lattice, way: str, size: float) -> None:
+        self._engine, self.measure, self._lattice, self.way = rows.engine, measure, lattice, way
+        self.processes: set[Process] = set()
+        """The worker processes that have scored a subset."""
+        self.prepared = None if way == "rows" else measure.prepare(Rows.stack(rows.collect_large(size)))
+        self._shared: Shared[tuple[Measure, Any]] | None = None
+        self._seconds_each: float | None = None
+        if way == "rows":
+            shared = self._share()
+            self._shards = rows.map(lambda block: shared.value[0].prepare(block)).keep()
+
+    def __call__(self, subsets: Sequence[Subset]) -> FloatArray:
+        if self.way == "rows":
+            return self._by_rows(subsets)
+        if self.way == "auto" and self._seconds_each is None and len(subsets) > 1:
+            return np.concatenate([self(subsets[:1]), self(subsets[1:])])
+        cheap = len(subsets) == 1 or len(subsets) * (self._seconds_each or 0) < 2 * self._engine.seconds_of_a_job
+        if self.way == "subsets" or (self.way == "auto" and not cheap):
+            return self._by_subsets(subsets)
+        start = time.perf_counter()
+        values = _values(self.measure, self.prepared, [self._lattice.columns(subset) for subset in subsets])
+        self._seconds_each = (time.perf_counter() - start) / len(subsets) if any(subsets) else self._seconds_each
+        return values
+
+    def _share(self) -> Shared[tuple[Measure, Any]]:
+        """Sent once; a worker then keeps it, unpickled, from one batch to the next."""
+        self._shared = self._shared or self._engine.share((self.measure, self.prepared))
+        return self._shared
+
+    def _by_subsets(self, subsets: Sequence[Subset]) -> FloatArray:
+        shared, lattice = self._share(), self._lattice
+
+        def score(some: Sequence[Subset]) -> tuple[FloatArray, float, Process]:
+            measure, prepared = shared.value
+            start = time.perf_counter()
+            return _values(measure, prepared, [*map(lattice.columns, some)]), time.perf_counter() - start, _process()
+
+        count = min(self._tasks(len(subsets)), len(subsets))
+        # Runs of neighbours share work on their common prefix; dealing the runs out evens the load.
+        task = np.arange(len(subsets)) // max(len(subsets) // (200 * count), 1) % count
+        shares = [np.flatnonzero(task == number) for number in range(count)]
+        results = self._engine.spread([[subsets[at] for at in share.tolist()] for share in shares]).map(score).collect()
+        values, spent, processes = zip(*results, strict=True)
+        self._seconds_each = sum(spent) / len(subsets)
+        self.processes.update(processes)
+        return np.concatenate(values)[np.argsort(np.concatenate(shares))]
+
+    def _tasks(self, subsets: int) -> int:
+        """Short tasks leave no core idle for long at the end of a batch, and each has a cost of its own."""
+        if self._seconds_each is None:
+            return FIRST_WAVES * self._engine.cores
+        return self._engine.whole_waves(min(subsets * self._seconds_each / SECONDS_PER_TASK, MOST_TASKS))
+
+    def _by_rows(self, subsets: Sequence[Subset]) -> FloatArray:
+        shared, lattice, batch = self._share(), self._lattice, self._engine.share(subsets)
+
+        def count(shards: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+            members = [lattice.columns(subset) for subset in batch.value]
+            for prepared in shards:
+                yield from enumerate(shared.value[0].statistics(prepared, members, partial=True))
+
+        def total(parts: Iterable[tuple[int, Any]]) -> dict[int, Any]:
+            sums: dict[int, Any] = {}
+            for at, part in parts:
+                sums[at] = shared.value[0].add(sums[at], part) if at in sums else part
+            return sums
+
+        def add(one: tuple[dict[int, Any], set[Process]], other: tuple[dict[int, Any], set[Process]]) -> Any:
+            return total([*one[0].items(), *other[0].items()]), one[1] | other[1]
+
+        def finish(parts: Iterable[tuple[int, Any]]) -> list[tuple[dict[int, list[float]], Process]]:
+            return [({at: shared.value[0].values(whole) for at, whole in total(parts).items()}, _process())]
+
+        parts = self._shards.map_partitions(count)
+        if isinstance(self.measure, JointMeasure):  # its tables can be as long as the data, so they are never collected
+            reducers = min(self._engine.whole_waves(len(subsets) / 16), len(subsets), 1000)
+            results = (
+                parts.map(lambda part: (part[0] % reducers, part)).shuffle(reducers).map_partitions(finish).collect()
+            )
+            values = {at: found for some, _ in results for at, found in some.items()}
+            self.processes.update(process for _, process in results)
+        else:
+            sums, processes = parts.map_partitions(lambda some: [(total(some), {_process()})]).fold(add)
+            values = {at: self.measure.values(whole) for at, whole in sums.items()}
+            self.processes |= processes
+        return np.array([values[at] for at in range(len(subsets))])

@@ -1,0 +1,121 @@
+"""Dealing a corpus into folds, without gathering its rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents
+from fsspark.data.records import ReadLog
+from fsspark.data.spelling import RULES
+from fsspark.data.totals import Totals
+from fsspark.errors import InputError
+from fsspark.maths.arrays import Array
+from fsspark.methods.evaluation.folds import HELD_OUT, Folds, Periods, mostly_repeats, places
+from fsspark.table.binning import between
+from fsspark.table.column_types import Sightings, add_sightings, column_types, sightings_in
+from fsspark.table.first_look import count_numbers, rules_of
+
+FoldsOf = Callable[[Documents], Array]
+TIME = "the time column"
+
+
+def constant(fold: int) -> FoldsOf:
+    return lambda documents: np.full(len(documents), fold, np.int8)
+
+
+@dataclass
+class FoldCounts:
+    """One pass over a corpus: what it holds, where its labelled rows fall for folds, and a digest of them."""
+
+    totals: Totals = field(default_factory=Totals)
+    log: ReadLog = field(default_factory=ReadLog)
+    places: Counter[tuple[str, int]] = field(default_factory=Counter)
+    digest: int = 0
+    times: Sightings = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "FoldCounts":
+        seed, rules, timed = corpus.options.seed, rules_of(corpus.options, RULES), corpus.options.time_column
+
+        def count(batches: Iterator[Documents], log: ReadLog) -> list[FoldCounts]:
+            found = cls()
+            for batch in batches:
+                labelled = batch[batch.labelled()]
+                keys = labelled.keys()
+                times = sightings_in(pa.table({timed: labelled.groups}), rules) if timed else {}
+                found.add(
+                    cls(
+                        Totals.of(batch),
+                        ReadLog(),
+                        Counter(places(labelled, keys, seed)),
+                        int(labelled.identities(keys).sum()),
+                        times,
+                    )
+                )
+            return [replace(found, log=log)]
+
+        with journal.stage("Dealing folds"):
+            return corpus.first_pass(lambda: corpus.logged_scan(count).fold(cls.add, cls()), lambda found: found.log)
+
+    def add(self, other: "FoldCounts") -> "FoldCounts":
+        self.totals, self.digest = self.totals + other.totals, (self.digest + other.digest) % 2**64
+        self.log.add(other.log)
+        self.places.update(other.places)
+        add_sightings(self.times, other.times)
+        return self
+
+    @property
+    def multi_label(self) -> bool:
+        return self.totals.sizes.total() > self.totals.labelled
+
+    def folds(self, corpus: Corpus, count: int, holdout: float = 0.0) -> Folds | Periods:
+        options = corpus.options
+        if options.time_column:
+            return self._periods(corpus, count, holdout)
+        grouped = options.group_column is not None
+        if not grouped and (count > 1 or holdout) and mostly_repeats(self.places):
+            grouped = True
+            journal.warn(
+                "Most rows repeat another. Identical rows share a fold, so the values are for combinations not seen in "
+                "training. To spread the copies over folds, give a column of row ids to --group-column."
+            )
+        folds = Folds.deal(self.places, count, holdout, options.seed, grouped)
+        if len(set(folds.assigned.values())) < count + (holdout > 0):
+            raise _too_few("groups" if options.group_column else "distinct labelled rows", count, holdout)
+        return folds
+
+    def _periods(self, corpus: Corpus, count: int, holdout: float) -> Periods:
+        """The newest rows are held out.
+
+        The rest are count + 1 periods of equal size, of which the oldest only trains.
+        """
+        [coding] = column_types(self.times, rules_of(corpus.options, RULES))
+        if coding.type == "category":
+            raise InputError(
+                f"--time-column {coding.name!r} must hold dates in one spelling, or numbers. Correct it, "
+                "or pass --date-format."
+            )
+        seen = count_numbers(corpus.where(Documents.labelled), lambda rows: coding.raw(rows.groups))
+        assert seen.counts is not None and seen.highs is not None
+        if undated := self.totals.labelled - int(seen.counts.sum()):
+            raise InputError(
+                f"{undated:,} row(s) have no value in --time-column {coding.name!r}. Give them one, or remove them."
+            )
+        age = 1 - (np.cumsum(seen.counts) - seen.counts / 2) / seen.counts.sum()
+        period = np.where(age < holdout, HELD_OUT, ((age - holdout) / (1 - holdout) * (count + 1)).astype(int))
+        after = np.flatnonzero(np.diff(period))
+        if len(after) < count + (holdout > 0):
+            raise _too_few("distinct times", count, holdout)
+        return Periods(
+            replace(coding, cuts=between(seen.highs[after], seen.values[after + 1])),
+            tuple(period[[*after, -1]].tolist()),
+        )
+
+
+def _too_few(what: str, count: int, holdout: float) -> InputError:
+    return InputError(f"There are too few {what} for {count} folds{' and --holdout' * (holdout > 0)}. Lower --folds.")

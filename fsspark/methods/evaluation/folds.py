@@ -1,0 +1,76 @@
+"""Folds and a held-out share, from the seed and each row's content."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fsspark.data.documents import Documents, digests, uniform
+from fsspark.maths.arrays import Array, flags, unpack
+from fsspark.table.coding import Coding
+
+BUCKETS = 1 << 14
+HELD_OUT = -1
+
+
+def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]]:
+    """Each row's stratum (its first label by name) and a random bucket. A group has one bucket, and no stratum."""
+    if documents.groups is None:
+        labels, offsets = unpack(documents.labels)
+        names = labels.to_pylist()
+        strata = [min(names[start:stop], default="") for start, stop in pairwise(offsets)]
+    else:
+        keys = np.where(flags(documents.groups.is_valid()), digests(documents.groups.to_pylist()), keys)
+        strata = [""] * len(keys)
+    return list(zip(strata, (uniform(keys, seed, "folds") * BUCKETS).astype(int).tolist(), strict=True))
+
+
+def mostly_repeats(fold_counts: Counter[tuple[str, int]]) -> bool:
+    """Whether the rows fill under half the buckets that so many distinct rows would."""
+    return len({bucket for _, bucket in fold_counts}) < BUCKETS * -np.expm1(-fold_counts.total() / BUCKETS) / 2
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Cuts each stratum's buckets into runs of equal size. The buckets' counts add, so no one needs all the rows."""
+
+    seed: int
+    assigned: dict[tuple[str, int], int]
+
+    @classmethod
+    def deal(
+        cls, fold_counts: Counter[tuple[str, int]], folds: int, holdout: float, seed: int, grouped: bool
+    ) -> "Folds":
+        """Where `grouped`, a bucket stays whole whatever its rows' labels, and each fold gets as many buckets."""
+        strata: dict[str, Counter[int]] = {}
+        for (stratum, bucket), size in sorted(fold_counts.items()):
+            strata.setdefault("" if grouped else stratum, Counter())[bucket] = 1 if grouped else size
+        dealt = {}
+        for turn, (stratum, filled) in enumerate(strata.items()):
+            buckets, sizes = np.array(sorted(filled.items())).T
+            middle = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+            fold = ((middle - holdout) / (1 - holdout) * folds).astype(int)
+            fold = (fold + turn * (len(sizes) < 2 * folds)) % folds  # small strata start in turn
+            dealt[stratum] = dict(
+                zip(buckets.tolist(), np.where(middle < holdout, HELD_OUT, fold).tolist(), strict=True)
+            )
+        return cls(
+            seed, {(stratum, bucket): dealt["" if grouped else stratum][bucket] for stratum, bucket in fold_counts}
+        )
+
+    def of(self, documents: Documents) -> Array:
+        found = places(documents, documents.keys(), self.seed)
+        return np.array([self.assigned.get(place, 0) for place in found], np.int8)
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Folds in time. `folds` has the fold of each stretch between the coding's cuts."""
+
+    coding: Coding
+    folds: tuple[int, ...]
+
+    def of(self, documents: Documents) -> Array:
+        times = self.coding.raw(documents.groups)
+        return np.array(self.folds, np.int8)[np.searchsorted(self.coding.cuts or (), times)]

@@ -1,0 +1,138 @@
+"""Building a measure on a corpus: its rows, and the evaluator that scores subsets of them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents
+from fsspark.data.encoder import Encoder
+from fsspark.engines.base import Blocks
+from fsspark.errors import InputError
+from fsspark.maths.arrays import Array
+from fsspark.maths.information import entropy_shares, symmetrical_uncertainty
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.evaluation.confusion import DIRECT_MEASURES, RATIOS, WRAPPER_MEASURES, Validation
+from fsspark.methods.evaluation.evaluators import Evaluator
+from fsspark.methods.evaluation.folding import FoldsOf
+from fsspark.methods.evaluation.rows import Measure, Rows
+from fsspark.methods.models.naive_bayes import NaiveBayes, Training
+from fsspark.methods.search.cfs import Merit
+from fsspark.methods.search.joint import JOINT_MEASURES, JointMeasure
+from fsspark.methods.search.subsets import Lattice
+from fsspark.methods.space import Space
+
+NAIVE_BAYES = "naive-bayes"
+
+
+def metric_of(data: Dataset) -> str:
+    """A classifier that is named for a numeric target is judged on its bins."""
+    on_bins = isinstance(data.options.classifier, str) and data.options.classifier == NAIVE_BAYES
+    return data.options.metric or ("r2" if data.numeric and not on_bins else "f1-micro")
+
+
+def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blocks[Rows]:
+    """`keyed` gives each row a key by its content, for work whose result depends on the rows' order."""
+
+    def rows(encoder: Encoder, batch: Documents, labels: csr_matrix) -> Rows:
+        keys = batch.identities(batch.keys()) if keyed else np.zeros(len(batch))
+        target = np.zeros(len(batch), np.uint8) if batch.target is None else batch.target
+        return Rows(encoder.encode(batch.content), labels, folds_of(batch), keys, target)
+
+    return space.scan(corpus, rows)
+
+
+def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:
+    """In bytes, and in observations."""
+    size, observations = rows.map(
+        lambda some: np.array([some.nbytes + more_per_row * len(some.keys), some.labels.nnz])
+    ).fold(np.add)
+    return int(size), int(observations)
+
+
+def _too_large(data: Dataset, size: int) -> InputError:
+    return InputError(
+        f"The data takes {size / 2**20:,.1f} MB, over --memory {data.options.memory:g} for one process. Raise that, "
+        "--exclude columns of many values, lower --candidates, ask for a --sample, or use naive Bayes, which "
+        "spreads the rows."
+    )
+
+
+def check_size(data: Dataset, rows: Blocks[Rows], more_per_row: int) -> int:
+    if (size := _size(rows, more_per_row)[0]) > data.options.budget:
+        raise _too_large(data, size)
+    return size
+
+
+def evaluator_for(
+    data: Dataset,
+    space: Space,
+    parts: list[tuple[Corpus, FoldsOf]],
+    validation: Validation,
+    model: Any,
+    way: str,
+    lattice: Lattice | None = None,
+    dense: bool = False,
+) -> Evaluator:
+    """An evaluator of `validation.names` on the rows of these corpora.
+
+    The way `executors` is subsets or rows. `dense` gives a model terms as it gives it a table's numbers.
+    """
+    names, bayes = validation.names, isinstance(model, str) and model == NAIVE_BAYES
+    joint, modelled = (
+        names[0] in (*JOINT_MEASURES, "alone"),
+        names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS,
+    )
+    wrapped = modelled and (dense or not bayes or any(name in DIRECT_MEASURES for name in names))
+    if validation.regresses and not data.numeric:
+        raise InputError(f"{names[0]} needs a numeric target. Pass --target numeric, or choose another measure.")
+    if wrapped and way == "rows":
+        raise InputError("--evaluator rows works with naive Bayes and the count-based measures. Use subsets.")
+    space = replace(space, encoder=space.encoder.for_models()) if wrapped and not bayes else space
+    indicators = space.encoder.indicators or ((0,) * len(space) if dense else None)
+    with journal.stage("Building the matrix"):
+        rows = data.engine.union([rows_of(corpus, space, folds_of, wrapped) for corpus, folds_of in parts]).keep()
+        size, observations = _size(rows, len(space) * (joint + 8 * dense) + 8 * wrapped * sum(indicators or ()))
+        if size > data.options.budget and (wrapped or way in ("driver", "subsets")):
+            raise _too_large(data, size)
+        way = "rows" if size > data.options.budget else "subsets" if way == "executors" else way
+        measure: Measure
+        if joint:
+            measure = JointMeasure(names, validation.classes, observations)
+        elif not modelled:
+            measure = _merit(parts[0][0], space, data.options.budget)
+        elif wrapped:
+            measure = _wrapped(data, validation, model, indicators)
+        else:
+            offsets = space.encoder.code_offsets
+            training = rows.map(lambda some: Training.of(some, validation, offsets)).fold(Training.plus)
+            measure = NaiveBayes(**vars(validation), training=training, offsets=offsets)
+        return Evaluator(measure, rows, lattice or Lattice(len(space), len(space)), way, size)
+
+
+def _wrapped(data: Dataset, validation: Validation, given: Any, indicators: tuple[int, ...] | None) -> Measure:
+    from fsspark.methods.models.estimators import model_of  # scikit-learn takes a second to import
+    from fsspark.methods.models.wrapped import Wrapped
+
+    options, kind = data.options, data.kind if indicators is None else "table"
+    steps, model = model_of(given, options.classifier_option, options.seed, kind, validation.regresses)
+    return Wrapped(**vars(validation), steps=steps, model=model, indicators=indicators)
+
+
+def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:
+    if 8 * len(space) ** 2 > budget:
+        raise InputError(f"cfs holds {len(space):,} x {len(space):,} values, over --memory. Lower --candidates.")
+    counts = space.cooccurrence(corpus, budget, observations=True)
+    variables, moments = counts.variables, counts.moments
+    entropies = variables.entropies
+
+    def between(features: Array, rows: csr_matrix) -> list[Array]:
+        joints = zip(features, variables.joint_with(features, rows), strict=True)
+        return [symmetrical_uncertainty(entropies[feature], entropies, joint) for feature, joint in joints]
+
+    pairs = np.vstack([row for block in counts.map(np.arange(len(space)), between) for row in block])
+    joint = variables.joint_entropies(moments.cross.T.tocsr(), moments.sizes)
+    return Merit(symmetrical_uncertainty(entropies, entropy_shares(moments.sizes, variables.n).sum(), joint), pairs)

@@ -1,0 +1,44 @@
+"""The data that a measure sees, and what every measure can do."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy.sparse import csr_matrix, issparse, vstack
+
+from fsspark.maths.arrays import Array, sparse_bytes
+
+
+class Rows(NamedTuple):
+    values: Any
+    """Sparse term frequencies, or a dense table of codes or numbers."""
+    labels: csr_matrix
+    folds: Array
+    keys: Array
+    target: Array
+    """The numbers of a numeric target, and otherwise zeros."""
+
+    @classmethod
+    def stack(cls, parts: Sequence["Rows"]) -> "Rows":
+        """In the order of their content, so that nothing depends on how they were partitioned."""
+        columns = [
+            vstack(some, "csr") if issparse(some[0]) else np.concatenate(some) for some in zip(*parts, strict=True)
+        ]
+        order = np.lexsort(columns[2:4])
+        return cls(*(column[order] for column in columns))
+
+    @property
+    def nbytes(self) -> int:
+        return (sparse_bytes(self.values) if issparse(self.values) else self.values.nbytes) + 24 * len(self.keys)
+
+
+class Measure(Protocol):
+    def prepare(self, rows: Rows) -> Any:
+        """The rows in the form that is quickest to score, which is kept warm between batches."""
+
+    def statistics(self, prepared: Any, subsets: Sequence[Array], partial: bool) -> Iterator[Any]:
+        """For each subset. They are `partial` when they will be added to those of other rows."""
+
+    def add(self, one: Any, other: Any) -> Any: ...
+
+    def values(self, statistics: Any) -> list[float]: ...

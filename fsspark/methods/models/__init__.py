@@ -1,0 +1,1 @@
+"""Fitted models, and the methods that ask one: relieff, permutation, rfe and boruta."""

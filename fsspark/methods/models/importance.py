@@ -1,0 +1,85 @@
+"""What a fitted model makes of each feature: by its own weights, by shuffling the feature, or against shadows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom
+from sklearn.base import clone
+
+from fsspark.errors import InputError
+from fsspark.maths.arrays import Array, FloatArray
+from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER
+from fsspark.methods.evaluation.rows import Rows
+from fsspark.methods.models.wrapped import Wrapped
+
+SHUFFLES = 5
+BORUTA_LEVEL = 0.05
+CONFIRMED, TENTATIVE, REJECTED = "confirmed", "tentative", "rejected"
+
+
+def importances(measure: Wrapped, rows: Rows, subset: Array) -> FloatArray:
+    """Of a model of all the rows: its importances, or its squared weights, summed over each feature's columns."""
+    model = measure.fit(measure.design(rows.values, subset), rows, np.ones(len(rows.folds), bool))
+    while hasattr(model, "steps"):
+        model = model[-1]
+    total = 0.0
+    for part in model.estimators_ if measure.multi_label else [model]:
+        if hasattr(part, "coef_"):
+            total += (np.atleast_2d(part.coef_) ** 2).sum(axis=0)
+        elif hasattr(part, "feature_importances_"):
+            total += part.feature_importances_
+    if np.isscalar(total):
+        raise InputError("This model has no weights or importances. Use --model linear or forest, or -m permutation.")
+    return np.add.reduceat(total, measure.offsets(subset)[:-1])
+
+
+def losses(measure: Wrapped, rows: Rows, model: Any, fold: int, features: Array, seed: int) -> FloatArray:
+    """How much worse the fold's metric is, on average, when each of these features is shuffled."""
+    every = np.arange(rows.values.shape[1])
+    design, offsets = measure.design(rows.values[rows.folds == fold], every), measure.offsets(every)
+
+    def value() -> float:
+        return measure.values(measure.judge(model, design, rows, fold))[0] * measure.folds
+
+    whole, found = value(), np.zeros(len(features))
+    for at, feature in enumerate(features):
+        columns, random = slice(*offsets[feature : feature + 2]), np.random.default_rng([seed, fold, feature])
+        intact = design[:, columns].copy()
+        for _ in range(SHUFFLES):
+            design[:, columns] = random.permutation(intact)
+            found[at] += (whole - value()) / SHUFFLES
+        design[:, columns] = intact
+    return -found if measure.names[0] in LOWER_IS_BETTER else found
+
+
+def against_shadows(measure: Wrapped, rows: Rows, subset: Array, seed: Sequence[int]) -> tuple[Array, FloatArray]:
+    """One round of Boruta: which features beat every shuffled copy, and their importances."""
+    random, copied = np.random.default_rng(seed), np.tile(subset, -(-5 // len(subset)))
+    values = np.hstack([rows.values[:, subset], random.permuted(rows.values[:, copied], axis=0)])
+    model = clone(measure.model)
+    model.set_params(
+        **{name: int(random.integers(2**31)) for name in model.get_params() if name.endswith("random_state")}
+    )
+    doubled = replace(
+        measure, model=model, indicators=tuple(np.take(measure.indicators or (), np.append(subset, copied)))
+    )
+    found = importances(doubled, rows._replace(values=values), np.arange(values.shape[1]))
+    return found[: len(subset)] > found[len(subset) :].max(), found[: len(subset)]
+
+
+def verdicts(hits: Array, rounds: int) -> Array:
+    """By a binomial test on each side, with Bonferroni's correction."""
+    level = BORUTA_LEVEL / len(hits)
+    return np.select(
+        [binom.sf(hits - 1, rounds, 0.5) < level, binom.cdf(hits, rounds, 0.5) < level],
+        [CONFIRMED, REJECTED],
+        TENTATIVE,
+    )
+
+
+def decidable(hits: Array, rounds: int, last: int) -> Array:
+    """Which features would have a verdict by the last round, if they won every round that is left or lost every one."""
+    found: Array = (verdicts(hits + last - rounds, last) == CONFIRMED) | (verdicts(hits, last) == REJECTED)
+    return found

@@ -1,0 +1,151 @@
+"""relieff, permutation, rfe and boruta. Every worker holds the rows, and the work on them is spread."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from fsspark import journal
+from fsspark.data.features import Features
+from fsspark.maths.arrays import FloatArray, owners, top_positions
+from fsspark.maths.cutoffs import Cut
+from fsspark.maths.moments import significant
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.evaluation.confusion import Validation
+from fsspark.methods.evaluation.folding import FoldCounts, constant
+from fsspark.methods.evaluation.measuring import check_size, evaluator_for, metric_of, rows_of
+from fsspark.methods.evaluation.rows import Rows
+from fsspark.methods.ranked import Ranked, best_of
+from fsspark.methods.space import Space
+from fsspark.table.numbers import FEW_VALUES
+
+if TYPE_CHECKING:
+    from fsspark.methods.models.wrapped import Wrapped
+
+BORUTA_ROUNDS, ROUNDS_AT_ONCE = 100, 4
+
+
+def _prepared(data: Dataset, features: Features, default: str, folded: bool = False) -> tuple[Space, "Wrapped", Rows]:
+    options = data.options
+    space, counts = (
+        Space.shortlisted(features, True, options.candidates),
+        FoldCounts.of(data.corpus) if folded else None,
+    )
+    folds_of = counts.folds(data.corpus, options.folds).of if counts else constant(0)
+    multi_label = features.totals.sizes.total() > features.totals.labelled
+    validation = Validation(
+        (metric_of(data),),
+        options.folds if folded else 1,
+        len(space.categories),
+        multi_label,
+        bool(options.time_column),
+        False,
+    )
+    model = default if options.classifier is None else options.classifier
+    evaluator = evaluator_for(data, space, [(data.corpus, folds_of)], validation, model, "driver", dense=True)
+    return space, evaluator.measure, evaluator.prepared  # type: ignore[return-value]
+
+
+def _cut(space: Space, scores: FloatArray, cut: Cut) -> Ranked:
+    kept = best_of(scores, cut, space.included)
+    return Ranked(space.named(kept), scores[kept])
+
+
+def relieff(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    from fsspark.methods.models.relief import Relief
+
+    space = Space.shortlisted(features, True, data.options.candidates)
+    encoder = space.encoder.for_models()
+    blocks = rows_of(data.corpus, replace(space, encoder=encoder), constant(0), keyed=False).keep()
+    size = check_size(data, blocks, 8 * len(space))
+    rows = Rows.stack(blocks.collect_large(size))
+    values = (rows.values.toarray() if issparse(rows.values) else rows.values)[owners(rows.labels.indptr)] * 1.0
+    numeric = np.array(encoder.indicators or np.zeros(len(space))) == 0
+    if not encoder.implied:  # as everywhere, a column of a few numbers is taken value by value
+        numeric &= [len(np.unique(column[~np.isnan(column)])) > FEW_VALUES for column in values.T]
+        values[:, ~numeric] = np.nan_to_num(values[:, ~numeric], nan=np.inf)
+    relief = Relief.of(values, numeric, rows.labels.indices, data.options.neighbours)
+    shared, starts = data.engine.share(relief), np.arange(0, len(values), relief.step)
+    tasks = np.array_split(starts, min(len(starts), 64))
+    with journal.stage("Finding neighbours"):
+        parts = data.engine.spread(tasks).map(lambda task: sum(map(shared.value.weights, task))).collect()
+    return _cut(space, significant(sum(parts)), cut)
+
+
+def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    from fsspark.methods.models.importance import losses
+
+    space, measure, rows = _prepared(data, features, "trees", folded=True)
+    engine, seed, every = data.engine, data.options.seed, np.arange(len(space))
+    shared = engine.share((measure, rows))
+
+    def fit(fold: int) -> Any:
+        measure, rows = shared.value
+        design = measure.design(rows.values, np.arange(rows.values.shape[1]))
+        return measure.fit(design, rows, measure.trains(rows.folds, fold))
+
+    with journal.stage("Fitting models"):
+        models = engine.share(engine.spread(range(measure.folds)).map(fit).collect())
+    tasks = [
+        (fold, some)
+        for fold in range(measure.folds)
+        for some in np.array_split(every, min(len(every), 2 * engine.cores))
+    ]
+    with journal.stage("Shuffling features"):
+        parts = (
+            engine.spread(tasks).map(lambda task: losses(*shared.value, models.value[task[0]], *task, seed)).collect()
+        )
+    return _cut(space, np.concatenate(parts).reshape(measure.folds, -1).mean(axis=0), cut)
+
+
+def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    """Each fit needs the one before, so they run in turn; a model that can use several cores is given them."""
+    from fsspark.methods.models.importance import importances
+
+    space, measure, rows = _prepared(data, features, "linear")
+    if (
+        type(measure.model).__module__.startswith("sklearn.ensemble")
+        and measure.model.get_params().get("n_jobs", 1) is None
+    ):
+        measure.model.set_params(n_jobs=-1)
+    left, k = np.arange(len(space)), max(cut.most(len(space)), len(space.included))
+    with journal.stage("Removing features"):
+        while len(weights := significant(importances(measure, rows, left))) > k:
+            journal.advance(len(space) - len(left), len(space) - k, f"{len(left):,} left")
+            left = np.delete(left, np.where(np.isin(left, space.included), np.inf, weights).argmin())
+    order = best_of(weights, Cut(), np.searchsorted(left, space.included).tolist())
+    return Ranked(space.named(left[order]), weights[order])
+
+
+def boruta(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    """Keeps the confirmed and then the tentative features. A feature's score is its mean importance."""
+    from fsspark.methods.models.importance import CONFIRMED, REJECTED, TENTATIVE, against_shadows, decidable, verdicts
+
+    space, measure, rows = _prepared(data, features, "forest")
+    shared, seed = data.engine.share((measure, rows)), data.options.seed
+    hits, total, fits = np.zeros((3, len(space)))
+    verdict, included = np.full(len(space), TENTATIVE), np.isin(np.arange(len(space)), space.included)
+    with journal.stage("Fitting against shadows"):
+        for done in range(0, BORUTA_ROUNDS, ROUNDS_AT_ONCE):
+            left = np.flatnonzero((verdict != REJECTED) | included)
+            tasks = [(left, (seed, done + at)) for at in range(ROUNDS_AT_ONCE)]
+            for beats, weights in (
+                data.engine.spread(tasks).map(lambda task: against_shadows(*shared.value, *task)).collect()
+            ):
+                hits[left], total[left], fits[left] = hits[left] + beats, total[left] + weights, fits[left] + 1
+            verdict = np.where(verdict == TENTATIVE, verdicts(hits, done + ROUNDS_AT_ONCE), verdict)
+            journal.advance(done + ROUNDS_AT_ONCE, BORUTA_ROUNDS, f"{(verdict == TENTATIVE).sum():,} undecided")
+            if TENTATIVE not in verdict[decidable(hits, done + ROUNDS_AT_ONCE, BORUTA_ROUNDS)]:
+                break
+    scores = total / fits
+    order = top_positions(scores)
+    kept = [
+        *space.included,
+        *(at for kind in (CONFIRMED, TENTATIVE) for at in order if verdict[at] == kind and not included[at]),
+    ]
+    kept = kept[: max(cut.most(len(space)), len(space.included))]
+    decided = {
+        kind: space.named([at for at in order if verdict[at] == kind]) for kind in (CONFIRMED, TENTATIVE, REJECTED)
+    }
+    return Ranked(space.named(kept), scores[kept], {"details": {"boruta": decided}})

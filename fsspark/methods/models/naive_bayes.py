@@ -1,0 +1,210 @@
+"""Cross-validated naive Bayes with α = 1. The rows are counted once for each fold, and a subset is then a slice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_matrix, csr_matrix, hstack, vstack
+
+from fsspark.errors import InputError
+from fsspark.maths.arrays import Array, FloatArray, IntArray, owners, ranges
+from fsspark.maths.incidence import one_hot
+from fsspark.methods.evaluation.confusion import Confusion, Validation
+from fsspark.methods.evaluation.rows import Rows
+
+DENSE_CELLS = 1 << 22
+"""How much of columns x folds x classes is held at once."""
+WORTH_SHARING = 50_000
+"""Entries of the data. A subset with fewer is quickest by itself."""
+
+
+class Training(NamedTuple):
+    """What each tested fold's model is trained on. These add over rows."""
+
+    sums: csr_matrix
+    """Shape (folds x (classes + 1), columns): the sum of each column in each class, and then over all rows."""
+    sizes: FloatArray
+    """Shape (folds, classes + 1)."""
+
+    @classmethod
+    def of(cls, rows: Rows, validation: Validation, offsets: IntArray | None) -> "Training":
+        values = _columns(rows, offsets)
+        if values.nnz and not values.data.min() >= 0:
+            raise InputError("Naive Bayes needs values that are not negative. Choose another --classifier.")
+        members = hstack([rows.labels, csr_matrix(np.ones((len(rows.folds), 1)))], "csr")
+        trained = [members.multiply(validation.trains(rows.folds, fold)[:, None]) for fold in range(validation.folds)]
+        weights = vstack([part.T for part in trained], "csr")
+        return cls(weights @ values, np.asarray(weights.sum(axis=1)).reshape(validation.folds, -1))
+
+    def plus(self, other: "Training") -> "Training":
+        return Training(self.sums + other.sums, self.sizes + other.sizes)
+
+
+def _columns(rows: Rows, offsets: IntArray | None) -> csr_matrix:
+    """Terms as they are; a table as a column for each code, and one more for a value that was never seen."""
+    return rows.values if offsets is None else one_hot(rows.values, offsets)
+
+
+class Tested(NamedTuple):
+    """The rows of the tested folds. Column c of fold f is at c x folds + f, so one product applies every model."""
+
+    values: csc_matrix
+    labels: csr_matrix
+    folds: Array
+
+
+@dataclass(frozen=True)
+class NaiveBayes(Validation):
+    """Multinomial on terms, categorical on a table (which has `offsets`), one against the rest with several labels."""
+
+    training: Training
+    offsets: IntArray | None = None
+
+    def prepare(self, rows: Rows) -> Tested:
+        tested = rows.folds < self.folds
+        values, folds = _columns(rows, self.offsets)[tested], rows.folds[tested].astype(np.intp)
+        columns = values.indices.astype(np.int64) * self.folds + folds[owners(values.indptr)]
+        spread = csr_matrix((values.data * 1.0, columns, values.indptr), (len(folds), values.shape[1] * self.folds))
+        return Tested(spread.tocsc(), rows.labels[tested], folds)
+
+    def statistics(self, prepared: Tested, subsets: Sequence[Array], partial: bool) -> Iterator[Confusion]:
+        entries = np.diff(prepared.values.indptr[:: self.folds])
+        plain = self.offsets is None and not self.multi_label and self._dense is not None
+        large = [plain and entries[subset].sum() > WORTH_SHARING for subset in subsets]
+        shared = _Population(self, prepared, list(compress(subsets, large))) if sum(large) > 3 else None
+        for subset, is_large in zip(subsets, large, strict=True):
+            predicted = shared.predict(subset) if shared and is_large else self.predict(prepared, subset)
+            yield self.confusion(predicted, prepared.labels, prepared.folds)
+
+    def spread(self, columns: Array) -> Array:
+        """Where these columns are in `Tested.values`."""
+        return (columns[:, None] * self.folds + np.arange(self.folds)).ravel()
+
+    def predict(self, prepared: Tested, subset: Array) -> Array:
+        values, _, folds = prepared
+        columns = subset if self.offsets is None else ranges(self.offsets[subset], np.diff(self.offsets)[subset])
+        part = values[:, self.spread(columns)]
+        touched, rows = np.zeros(len(folds), bool), part.indices.astype(np.intp)
+        touched[rows] = True
+        active = touched.nonzero()[0]
+        place = np.empty(len(folds), np.int32)
+        place[active] = np.arange(len(active))
+        part = csc_matrix((part.data, place.take(rows), part.indptr), (len(active), part.shape[1]))
+        predicted = self._decide(self.priors)[folds]
+        if len(active):
+            totals, step = self.totals(columns), max(DENSE_CELLS // self.training.sizes.size, 1)
+            if len(columns) <= step:
+                evidence = part @ self.weights(columns, totals)
+            else:
+                evidence = sum(
+                    part[:, at * self.folds : (at + step) * self.folds] @ self.weights(columns[at : at + step], totals)
+                    for at in range(0, len(columns), step)
+                )
+            evidence += self.priors.take(folds.take(active), axis=0)
+            predicted[active] = self._decide(evidence)
+        return predicted
+
+    def _decide(self, scores: FloatArray) -> Array:
+        return scores > 0 if self.multi_label else scores.argmax(axis=1)
+
+    @cached_property
+    def priors(self) -> FloatArray:
+        sizes, rows = self.training.sizes[:, :-1], self.training.sizes[:, -1:]
+        with np.errstate(divide="ignore"):
+            return np.log(sizes) - np.log(rows - sizes if self.multi_label else rows)
+
+    @cached_property
+    def _by_column(self) -> csr_matrix:
+        return self.training.sums.T.tocsr()
+
+    @cached_property
+    def _dense(self) -> FloatArray | None:
+        small = np.prod(self._by_column.shape) <= DENSE_CELLS
+        return self._by_column.toarray() if small else None
+
+    def counts(self, columns: Array) -> FloatArray:
+        """Shape (columns, folds, classes + 1)."""
+        found = self._by_column[columns].toarray() if self._dense is None else self._dense[columns]
+        return found.reshape(len(columns), *self.training.sizes.shape)
+
+    def totals(self, columns: Array) -> FloatArray:
+        """What the counts of a class are out of, shape (folds, classes + 1): its rows, or its terms of the subset."""
+        if self.offsets is not None:
+            return self.training.sizes
+        found = (self._by_column if self._dense is None else self._dense)[columns].sum(axis=0)
+        return np.append(
+            np.reshape(np.asarray(found), self.training.sizes.shape), np.full((self.folds, 1), len(columns)), axis=1
+        )
+
+    def weights(self, columns: Array, totals: FloatArray) -> FloatArray:
+        """log P(column | class), or its excess over the rest's; shape (columns x folds, classes)."""
+        counts, classes = self.counts(columns), self.classes
+        smoothing = totals[:, -1:] if self.offsets is None else self._value_counts[columns, None, None]
+        weights = np.log(counts[..., :classes] + 1) - np.log(totals[:, :classes] + smoothing)
+        if self.multi_label:
+            rest, rest_totals = (part[..., classes : classes + 1] - part[..., :classes] for part in (counts, totals))
+            weights -= np.log(rest + 1) - np.log(rest_totals + smoothing)
+        return weights.reshape(-1, classes)
+
+    @cached_property
+    def _value_counts(self) -> Array:
+        """For each column of a table, how many values its feature takes in the training rows of any fold."""
+        assert self.offsets is not None
+        seen = np.add.reduceat(np.diff(self._by_column.indptr) > 0, self.offsets[:-1], dtype=np.int64)
+        return np.repeat(seen, np.diff(self.offsets))
+
+
+class _Population:
+    """Large subsets of terms that are much alike, as a generation's are.
+
+    The evidence of the terms that most of them hold is summed once, in float32, and each subset then adds and takes
+    away the few in which it differs. A row that is too close to call at that precision is worked out in full.
+    """
+
+    def __init__(self, model: NaiveBayes, tested: Tested, subsets: Sequence[Array]) -> None:
+        self._model, self._folds = model, tested.folds
+        self._values, self._by_row = tested.values.astype(np.float32), tested.values.tocsr()
+        terms = tested.values.shape[1] // model.folds
+        self._usual = 2 * np.bincount(np.concatenate(subsets), minlength=terms) > len(subsets)
+        self._counts = np.ascontiguousarray(model.counts(np.arange(terms))[..., :-1])
+        self._logs = np.log(self._counts + 1)
+        self._table = np.append(self._logs, np.ones((terms, model.folds, 1)), axis=2).astype(np.float32)
+        self._in_fold = (self._folds == np.arange(model.folds)[:, None]).astype(np.float32)
+        self._priors = np.pad(model.priors.T, ((0, 1), (0, 0))).astype(np.float32).take(self._folds, axis=1)
+        self._base = np.add(self._priors, self._sums(np.flatnonzero(self._usual), 1), order="C")
+        largest = np.log(model.totals(np.arange(terms)).max() + terms)
+        words, lengths = np.asarray(self._by_row.sum(axis=1)).ravel(), np.diff(self._by_row.indptr)
+        self._doubt = (2.0**-21 * (lengths + 8) * (words + 1) * largest).astype(np.float32)  # bounds the rounding
+
+    def _sums(self, columns: Array, signs: Any) -> Array:
+        """Σ count x log(1 + the class's count), for each class, and then Σ count; shape (classes + 1, rows)."""
+        weights = self._table[columns] * np.reshape(signs, (-1, 1, 1)).astype(np.float32)
+        return (self._values[:, self._model.spread(columns)] @ weights.reshape(-1, weights.shape[2])).T
+
+    def predict(self, subset: Array) -> Array:
+        model, held = self._model, np.zeros(len(self._usual), bool)
+        held[subset] = True
+        changed = np.flatnonzero(held != self._usual)
+        if len(subset) < len(changed):
+            sums = np.add(self._priors, self._sums(subset, 1), order="C")
+        else:
+            sums = np.add(self._base, self._sums(changed, 2 * held[changed] - 1), order="C")
+        log_totals = np.log(np.tensordot(held * 1.0, self._counts, 1) + len(subset))
+        evidence = sums[:-1]
+        evidence -= log_totals.T.astype(np.float32) @ (self._in_fold * sums[-1])
+        near = (evidence >= evidence.max(axis=0) - self._doubt).view(np.uint8)
+        predicted = (near * np.arange(model.classes, dtype=np.uint16)[:, None]).max(axis=0).astype(np.intp)
+        if len(close := np.flatnonzero(near.sum(axis=0, dtype=np.uint16) != 1)):
+            predicted[close] = self._exactly(close, held, log_totals)
+        return predicted
+
+    def _exactly(self, rows: Array, held: Array, log_totals: FloatArray) -> Array:
+        part = self._by_row[rows]
+        used, places = np.unique(part.indices, return_inverse=True)
+        terms, folds = np.divmod(used, self._model.folds)
+        weights = (self._logs[terms, folds] - log_totals[folds]) * held[terms, None]
+        evidence = csr_matrix((part.data, places, part.indptr), (len(rows), len(used))) @ weights
+        return (evidence + self._model.priors[self._folds[rows]]).argmax(axis=1)

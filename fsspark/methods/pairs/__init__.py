@@ -1,0 +1,1 @@
+"""What occurs together, and the methods that need only that and no labels: mst, pil and term-strength."""

@@ -1,0 +1,82 @@
+"""PIL: remove, one at a time, the feature that shares the least information with those that remain.
+
+Sums are whole numbers of a small unit, so they do not depend on the order in which rows are added or taken away.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, rounded
+from fsspark.methods.pairs.tree import SLACK
+from fsspark.methods.pairs.weights import PairWeights, Row
+
+REMOVED = 3 << 61
+"""Sums stay within ±2^60, so a removed feature's stays above them all, however many rows are taken from it."""
+
+
+class WholeWeights:
+    """Weights as whole numbers. A row is what it would be if the feature met no one, plus a sparse correction."""
+
+    def __init__(self, pairs: PairWeights) -> None:
+        self.pairs = pairs
+        self.scale = 2.0 ** (60 - int(np.ceil(np.log2(len(pairs) * pairs.largest + 1))))
+
+    def _whole(self, weights: FloatArray) -> IntArray:
+        return np.rint(weights * self.scale).astype(np.int64)
+
+    def unmet(self, feature: int) -> IntArray:
+        return self._whole(self.pairs.unmet(feature))
+
+    def correction(self, row: Row) -> IntArray:
+        weights = np.where(row.partners == row.feature, 0.0, row.weights)
+        return self._whole(weights) - self.unmet(row.feature).take(self.pairs.level.take(row.partners))
+
+    def sums(self, rows: Iterable[Row]) -> IntArray:
+        sizes = self.pairs.level_sizes
+        return np.array([self.unmet(row.feature) @ sizes + self.correction(row).sum() for row in rows], np.int64)
+
+
+def eliminate(
+    whole_weights: WholeWeights,
+    sums: IntArray,
+    k: int,
+    fetch: Callable[[Array, Array], Iterable[Row]],
+    cost: Array,
+    budget: float,
+    progress: Callable[[int], None],
+    spared: Sequence[int] = (),
+) -> tuple[IntArray, FloatArray]:
+    """The k features that remain, and their sums over each other.
+
+    `fetch(features, remaining)` gives rows, which may leave out removed partners. Rows of the lowest features are
+    fetched ahead, as far as their `cost` fits the budget; that changes how often it is called, and nothing else.
+    """
+    sums, level = sums.copy(), whole_weights.pairs.level
+    remaining, slack = np.ones(len(sums), bool), int(SLACK * whole_weights.scale)
+    sums[list(spared)] += REMOVED
+    cache: dict[int, tuple[Array, IntArray]] = {}
+    first_of_level = np.unique(level, return_index=True)[1]
+    unmet_row = lru_cache(16)(lambda at: whole_weights.unmet(int(first_of_level[at])).take(level))
+    for left in range(len(sums), k, -1):
+        lowest = np.flatnonzero(sums <= sums.min() + slack)
+        values = rounded(sums[lowest] / whole_weights.scale)
+        feature = int(lowest[values == values.min()][-1])
+        if feature not in cache:
+            progress(len(sums) - left)
+            queue = np.append(feature, np.argsort(sums, kind="stable")[: min(2 * (left - k) + 100, left - len(spared))])
+            held = np.array([len(cache[at][0]) if at in cache else -1 for at in queue.tolist()])
+            queue = queue[
+                : max(np.searchsorted(np.cumsum(np.where(held < 0, np.minimum(cost[queue], left), held)), budget), 1)
+            ]
+            cache = {at: cache[at] for at in queue.tolist() if at in cache}
+            for row in fetch(np.unique([at for at in queue.tolist() if at not in cache]), remaining):
+                cache[row.feature] = row.partners.astype(np.int32), whole_weights.correction(row)
+        partners, correction = cache.pop(feature)
+        np.subtract.at(sums, partners, correction)
+        if whole_weights.pairs.joins_strangers:
+            sums -= unmet_row(level[feature])
+        sums[feature], remaining[feature] = REMOVED, False
+    sums[list(spared)] -= REMOVED
+    return np.flatnonzero(remaining), sums[remaining] / whole_weights.scale

@@ -1,0 +1,55 @@
+"""The similarity join of term strength. Documents are dealt into groups, and a task compares two groups."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations_with_replacement
+from typing import TypeVar
+
+import numpy as np
+from scipy.sparse import csr_matrix, vstack
+
+from fsspark.engines.base import Blocks
+from fsspark.maths.arrays import Array, mixed, presence
+from fsspark.methods.pairs.strength import Tile, common_terms, tiles
+
+T = TypeVar("T")
+LARGEST_TILE, LARGEST_GROUP = 2048, 32_768
+
+
+class SimilarityJoin:
+    def __init__(self, vectors: Blocks[csr_matrix], df: Array, documents: int, budget: int) -> None:
+        engine = vectors.engine
+        for_cores = math.ceil(math.sqrt(4 * engine.cores)) if documents > LARGEST_TILE else 1
+        groups = min(
+            max(math.ceil(12 * int(df.sum()) / (budget / 8)), for_cores, documents // LARGEST_GROUP), documents
+        )
+        self._side = min(max(math.isqrt(budget // 128), 1), LARGEST_TILE)
+        self._common = engine.share(common_terms(df, documents))
+        # A task that compares a group with itself has half the work, so those come last and fill the gaps.
+        self._tasks = tasks = sorted(combinations_with_replacement(range(groups), 2), key=lambda two: two[0] == two[1])
+
+        def deal(blocks: Iterable[csr_matrix]) -> Iterator[tuple[int, tuple[int, csr_matrix]]]:
+            """By each document's terms, so that a task that is run again deals alike. An empty one relates to none."""
+            for block in blocks:
+                block = block[np.diff(block.indptr) > 0]
+                keys = presence(block).astype(np.uint64) @ mixed(np.arange(1, block.shape[1] + 1, dtype=np.uint64))
+                parts = [block[mixed(keys) % np.uint64(groups) == group] for group in range(groups)]
+                for task, two in enumerate(tasks):
+                    yield from ((task, (group, parts[group])) for group in set(two) if parts[group].shape[0])
+
+        self._dealt = vectors.map_partitions(deal).shuffle(len(tasks))
+
+    def map(self, work: Callable[[Iterator[Tile]], T]) -> Blocks[T]:
+        """What `work` makes of each task's tiles. Each unordered pair of documents is in exactly one."""
+        tasks, common, side = self._tasks, self._common, self._side
+
+        def run(task: int, parts: Iterable[tuple[int, csr_matrix]]) -> list[T]:
+            held: dict[int, list[csr_matrix]] = {}
+            for group, part in parts:
+                held.setdefault(group, []).append(part)
+            if len(held) < len(set(tasks[task])):
+                return [work(iter(()))]
+            left, *right = (vstack(held.pop(group), "csr") for group in sorted(held))
+            return [work(tiles(left, right[0] if right else None, common.value, side))]
+
+        return self._dealt.map_numbered(run)

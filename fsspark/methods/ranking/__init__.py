@@ -1,0 +1,1 @@
+"""Methods that judge features one at a time."""

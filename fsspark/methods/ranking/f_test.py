@@ -1,0 +1,108 @@
+"""The F statistic, from sums that add over the rows."""
+
+from dataclasses import replace
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix, issparse
+
+from fsspark import journal
+from fsspark.data.documents import Documents
+from fsspark.data.encoder import Encoder
+from fsspark.data.features import Features
+from fsspark.errors import listing
+from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero, offsets_of
+from fsspark.maths.cutoffs import Cut, by_significance, ranked
+from fsspark.maths.incidence import one_hot
+from fsspark.maths.moments import correlations, explained_by_groups, f_statistic
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.ranked import Ranked
+from fsspark.methods.space import Space
+
+
+def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    """ANOVA between a number and classes, whichever is the target; the regression F between two numbers."""
+    space = Space.shortlisted(features, True, data.options.candidates)
+    space, target = replace(space, encoder=space.encoder.for_models()), data.corpus.target
+    widths = np.array(space.encoder.indicators or np.zeros(len(space), int))
+    numeric, (middles, spans) = widths == 0, features.centres(space.names.to_pylist())
+    if target is None and not numeric.all():
+        journal.warn(
+            f"f-test cannot compare the categories of {listing(space.named(np.flatnonzero(~numeric)))} with "
+            "classes, so they score 0. Use -m chi2."
+        )
+
+    def count(encoder: Encoder, documents: Documents, labels: csr_matrix) -> _Sums:
+        values = encoder.encode(documents.content)
+        if not issparse(values):
+            codes, values = values[:, ~numeric].astype(np.int64), ((values - middles) / spans)[:, numeric]
+        if target is None or documents.target is None:
+            return _Sums.of(values, labels.T.tocsr() * 1.0)
+        y = (documents.target - target.low) / (target.high - target.low) - 0.5
+        powers = csr_matrix(np.stack([y**0, y, y**2]))
+        by_code = (powers @ one_hot(codes, offsets_of(widths[~numeric]))).toarray() if not numeric.all() else 0.0
+        return _Sums.of(values, powers)._replace(by_code=by_code)
+
+    with journal.stage("Summing"):
+        sums = space.scan(data.corpus, count).fold(lambda *two: _Sums(*map(add, *two)))
+    f, p = np.zeros(len(space)), np.ones(len(space))
+    f[numeric], p[numeric] = sums.of_classes() if target is None else sums.of_lines()
+    if target is not None and not numeric.all():
+        f[~numeric], p[~numeric] = sums.of_categories(offsets_of(widths[~numeric]))
+
+    def rank(some: Features, cut: Cut) -> pa.Table:
+        table = pa.table({"feature": space.names, "score": f, "p_value": p})
+        table = table if some is features else table.take(space.included)
+        by_p = cut.p_value is not None or (target is not None and not numeric.all())  # the degrees of freedom differ
+        return cut.apply(by_significance(table) if by_p else ranked(table), len(table))
+
+    return Ranked.of(rank, features, cut)
+
+
+class _Sums(NamedTuple):
+    """Each row of these is for one weighting of the documents: a class, or a power of a numeric target."""
+
+    weights: FloatArray
+    absent: csr_matrix
+    """The weight of the documents in which a feature is missing."""
+    values: csr_matrix
+    squares: csr_matrix
+    by_code: Any = 0.0
+
+    @classmethod
+    def of(cls, values: Any, weights: csr_matrix) -> "_Sums":
+        absent = csr_matrix(values.shape) if issparse(values) else csr_matrix(np.isnan(values))
+        values = values * 1.0 if issparse(values) else np.nan_to_num(values)
+        squares = weights @ (values.power(2) if issparse(values) else values**2)
+        return cls(
+            np.asarray(weights.sum(axis=1)).ravel(), weights @ absent, csr_matrix(weights @ values), csr_matrix(squares)
+        )
+
+    def of_classes(self) -> tuple[FloatArray, FloatArray]:
+        sums, absent = self.values.tocoo(), self.absent.tocoo()
+        sizes = self.weights[sums.row] - (
+            np.asarray(self.absent[sums.row, sums.col]).ravel() if absent.nnz and sums.nnz else 0
+        )
+        width = sums.shape[1]
+        n = self.weights.sum() - np.bincount(absent.col, absent.data, width)
+        groups = len(self.weights) - np.bincount(absent.col, absent.data == self.weights[absent.row], width)
+        between, total = (np.bincount(sums.col, part, width) for part in (sums.data**2 / sizes, sums.data))
+        squares = np.asarray(self.squares.sum(axis=0)).ravel()
+        return f_statistic(explained_by_groups(between, n, total, squares), groups, n)
+
+    def of_lines(self) -> tuple[FloatArray, FloatArray]:
+        n, y, yy = self.weights[:, None] - self.absent.toarray()
+        x, xy, _ = self.values.toarray()
+        return f_statistic(
+            correlations(np.stack([n, x, y, self.squares.toarray()[0], yy, xy])) ** 2, np.full(len(n), 2), n
+        )
+
+    def of_categories(self, offsets: IntArray) -> tuple[FloatArray, FloatArray]:
+        sizes, sums, _ = self.by_code
+        between, groups = (
+            np.add.reduceat(part * 1.0, offsets[:-1]) for part in (divide_or_zero(sums**2, sizes), sizes > 0)
+        )
+        n, total, squares = self.weights
+        return f_statistic(explained_by_groups(between, n, total, squares), groups, np.full(len(groups), n))

@@ -1,0 +1,1 @@
+"""Subset search: any direction, strategy and measure."""

@@ -1,0 +1,90 @@
+"""Strategies that can prove their answer: depth-first, breadth-first, and branch and bound."""
+
+import math
+
+from fsspark.errors import InputError
+from fsspark.maths.arrays import rounded
+from fsspark.methods.search.archive import Archive
+from fsspark.methods.search.plan import Outcome, Plan, Walk
+from fsspark.methods.search.subsets import Subset
+
+
+def _amount(count: int) -> str:
+    return f"{count:,}" if count < 10**24 else f"about 10^{math.log10(count):.0f}"
+
+
+def _check(plan: Plan, count: int, archive: Archive, size: int) -> None:
+    if count > plan.refuse_over:
+        n = archive.lattice.n
+        size = min(size, n // 2) if count > math.comb(n, size) else size
+        raise InputError(
+            f"This search cannot finish: {size} of {n} features alone are {_amount(math.comb(n, size))} subsets, "
+            f"and it needs {_amount(count)}. Lower --max-features or --candidates, set --max-evaluations or "
+            "--max-seconds to take the best so far, or use greedy, beam or genetic."
+        )
+
+
+def breadth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
+    """Layer by layer. Looking for the smallest, it stops at the layer that settles the matter."""
+    lattice, goal = archive.lattice, archive.goal
+    if not goal.smallest:
+        _check(plan, lattice.count(lattice.cap), archive, lattice.cap)
+    for size in range(lattice.cap + 1) if forward else range(lattice.cap, -1, -1):
+        _check(plan, math.comb(lattice.n, size), archive, size)
+        archive.visit(lattice.layer(size))
+        met_here = archive.best is not None and archive.meets(archive.best) and archive.best.bit_count() <= size
+        if met_here if forward else goal.smallest and goal.monotone and not met_here:
+            break
+        yield
+    return Outcome(optimal=True)
+
+
+def depth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
+    """By a stack. A subset changes only features after the last that changed, so each is reached once."""
+    lattice = archive.lattice
+    if not (forward and archive.goal.smallest):
+        largest = lattice.cap if forward else lattice.n
+        _check(plan, lattice.count(largest), archive, largest)
+    start = lattice.start(forward)
+    archive.visit([start])
+    stack = [start]
+    while stack:
+        subset = stack.pop()
+        if (
+            forward
+            and archive.best is not None
+            and archive.meets(archive.best)
+            and subset.bit_count() >= archive.best.bit_count()
+        ):
+            continue
+        last = (subset ^ start) & -(subset ^ start) or lattice.full + 1
+        children = [child for child in lattice.moves(subset, forward) if child ^ subset < last]
+        archive.visit(children)
+        stack += reversed(children)
+        yield
+    return Outcome(optimal=True)
+
+
+def branch_and_bound(archive: Archive, plan: Plan, forward: bool) -> Walk:
+    """Backward and depth-first, best child first. With a monotone measure, nothing below a miss can do better."""
+    lattice, goal = archive.lattice, archive.goal
+
+    def promising(subset: Subset) -> bool:
+        if goal.smallest:
+            return archive.meets(subset, rounded(plan.delta) if plan.delta else 0)
+        return archive.best is None or archive.entries[subset].loss <= archive.key(archive.best)[0] + plan.delta
+
+    def doomed(subset: Subset) -> bool:
+        parents = (subset | bit for bit in lattice.bits(lattice.full ^ subset))
+        return goal.monotone and any(parent in archive.entries and not promising(parent) for parent in parents)
+
+    archive.visit([lattice.full])
+    stack, seen = [lattice.full], set()
+    while stack:
+        if promising(subset := stack.pop()):
+            children = [child for child in lattice.moves(subset, False) if child not in seen and not doomed(child)]
+            seen.update(children)
+            archive.visit(children)
+            stack += sorted(children, key=archive.key, reverse=True)
+            yield
+    return Outcome(optimal=goal.monotone)

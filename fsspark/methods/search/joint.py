@@ -1,0 +1,117 @@
+"""Measures of the table of a subset's joint values against the classes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix, issparse
+
+from fsspark.maths.arrays import Array, owners
+from fsspark.maths.information import gain_ratio, mutual_information
+from fsspark.methods.evaluation.rows import Rows
+
+
+def inconsistency(table: Array, n: int) -> float:
+    """The share of observations outside their group's majority class."""
+    return 1 - np.maximum.reduce(table.T).sum() / n
+
+
+def alone(table: Array, n: int) -> float:
+    """The share of observations that are the only one in their group. It judges a search, and is not searched by."""
+    return float(np.count_nonzero(table.sum(axis=1) == 1) / n)
+
+
+JOINT_MEASURES: dict[str, Callable[[Array, int], Any]] = {
+    "inconsistency": inconsistency,
+    "information-gain": mutual_information,
+    "gain-ratio": gain_ratio,
+}
+
+
+class Patterns(NamedTuple):
+    """Distinct observations: their codes, shape (features, patterns), their class, and how often each occurs."""
+
+    codes: Array
+    classes: Array
+    weights: Array
+    sizes: list[int]
+
+
+class Groups(NamedTuple):
+    """Class counts of each joint value; and, where they must be added to others, the values themselves."""
+
+    table: Array
+    values: Array | None = None
+
+
+def _distinct_rows(codes: Array) -> tuple[Array, Array]:
+    """The first row with each distinct content, and which of those each row equals."""
+    if not codes.shape[1]:
+        return np.zeros(1, int), np.zeros(len(codes), int)
+    whole = np.ascontiguousarray(codes).view(f"V{codes.shape[1] * codes.itemsize}").ravel()
+    return np.unique(whole, return_index=True, return_inverse=True)[1:]
+
+
+def _renumber(groups: Array, count: int) -> tuple[Array, int]:
+    """The same groups, numbered with no gaps."""
+    if count > 16 * len(groups):
+        used, groups = np.unique(groups, return_inverse=True)
+        return groups, len(used)
+    number = np.zeros(count, np.intp)
+    number[groups] = 1
+    used = number.nonzero()[0]
+    number[used] = np.arange(len(used))
+    return number[groups], len(used)
+
+
+@dataclass(frozen=True)
+class JointMeasure:
+    names: tuple[str, ...]
+    classes: int
+    observations: int
+
+    def prepare(self, rows: Rows) -> Patterns:
+        codes = (rows.values != 0).toarray().view(np.uint8) if issparse(rows.values) else rows.values
+        first, which = _distinct_rows(codes)
+        labels = rows.labels
+        counts = csr_matrix((labels.data, (which[owners(labels.indptr)], labels.indices)), (len(first), self.classes))
+        codes = np.ascontiguousarray(codes[first[owners(counts.indptr)]].T)
+        return Patterns(
+            codes, counts.indices.astype(np.intp), counts.data * 1.0, (codes.max(axis=1).astype(int) + 1).tolist()
+        )
+
+    def statistics(self, prepared: Patterns, subsets: Sequence[Array], partial: bool) -> Iterator[Groups]:
+        """A subset's groups refine those of its longest prefix in common with the subset before it."""
+        codes, classes, weights, sizes = prepared
+        path: list[int] = []
+        stack = [(np.zeros(len(classes), np.intp), 1)]
+        for subset in subsets:
+            features, shared = subset.tolist(), 0
+            for mine, theirs in zip(features, path, strict=False):
+                if mine != theirs:
+                    break
+                shared += 1
+            del stack[shared + 1 :]
+            for feature in features[shared:]:
+                groups, count = stack[-1]
+                groups, count = groups * sizes[feature] + codes[feature], count * sizes[feature]
+                stack.append(_renumber(groups, count) if count >= 2 * len(classes) else (groups, count))
+            path, (groups, count) = features, _renumber(*stack[-1]) if partial else stack[-1]
+            table = np.bincount(classes * count + groups, weights, self.classes * count).reshape(self.classes, count).T
+            if partial:
+                example = np.empty(count, np.intp)
+                example[groups] = np.arange(len(groups))
+                yield Groups(table.astype(np.int64), codes[subset][:, example].T)
+            else:
+                yield Groups(table.astype(np.int64))
+
+    def add(self, one: Groups, other: Groups) -> Groups:
+        values = np.concatenate([one.values, other.values])
+        first, which = _distinct_rows(values)
+        table = np.zeros((len(first), self.classes), np.int64)
+        np.add.at(table, which, np.concatenate([one.table, other.table]))
+        return Groups(table, values[first])
+
+    def values(self, statistics: Groups) -> list[float]:
+        return [float(JOINT_MEASURES.get(name, alone)(statistics.table, self.observations)) for name in self.names]

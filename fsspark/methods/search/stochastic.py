@@ -1,0 +1,90 @@
+"""Strategies that draw subsets: random, and the genetic algorithm."""
+
+import numpy as np
+
+from fsspark.maths.arrays import Array
+from fsspark.methods.search.archive import Archive
+from fsspark.methods.search.plan import Outcome, Patience, Plan, Walk
+from fsspark.methods.search.subsets import Subset
+
+DRAWS_AT_ONCE = 500
+ELITE_SHARE = 0.05
+PARENT_SHARE = 0.1
+"""A parent's weight falls by a factor of e with each such share of the population that is fitter."""
+
+
+def random_draws(archive: Archive, plan: Plan, forward: bool) -> Walk:
+    """RAND, or LVF when looking for the smallest: no draw is larger than the best so far. No subset is drawn twice."""
+    lattice, random = archive.lattice, np.random.default_rng(plan.seed)
+    while True:
+        largest = archive.best.bit_count() if archive.best is not None and archive.meets(archive.best) else lattice.cap
+        if lattice.count(min(largest, 64)) <= 2 * (len(archive.entries) + DRAWS_AT_ONCE):
+            rest = [subset for size in range(largest + 1) for subset in lattice.layer(size)]
+            archive.visit(rest[at] for at in random.permutation(len(rest)))
+            return Outcome(optimal=True)
+        sizes = random.integers(1, largest + 1, DRAWS_AT_ONCE)
+        archive.visit([lattice.from_flags(random.permutation(lattice.n) < size) for size in sizes])
+        yield
+
+
+def genetic(archive: Archive, plan: Plan, forward: bool) -> Walk:
+    """Each generation is one batch: an elite, and children of parents drawn by fitness."""
+    breeder, patience = _Breeder(archive, plan), Patience(archive, plan.patience)
+    population = breeder.founders()
+    for generation in range(plan.generations + 1):
+        archive.visit(population, whole=True)
+        population = sorted(set(population), key=archive.key)
+        if patience.runs_out(population[0]):
+            return Outcome(stopped_by="patience")
+        if generation < plan.generations:
+            elite = population[: max(int(ELITE_SHARE * plan.population), 1)]
+            population = elite + breeder.children(population, plan.population - len(elite))
+        yield
+    return Outcome(stopped_by="generations")
+
+
+class _Breeder:
+    """Makes bit strings that are never empty and never over the cap."""
+
+    def __init__(self, archive: Archive, plan: Plan) -> None:
+        self.archive, self.plan, self.lattice = archive, plan, archive.lattice
+        self.random = np.random.default_rng(plan.seed)
+        self.place = np.argsort(plan.ranking)
+
+    def founders(self) -> list[Subset]:
+        """The top of the ranking; then half with that ranking jumbled more and more, and half at random."""
+        n, cap, random, size = self.lattice.n, self.lattice.cap, self.random, self.plan.population
+        founders = [self.place < cap]
+        for at in range(1, size):
+            keys = np.log1p(self.place) + random.normal(0, 2 * at / size, n) if at < size / 2 else random.random(n)
+            wanted = cap if cap < n and at % 4 else random.integers(1, cap + 1)
+            founders.append(np.argsort(np.argsort(keys)) < wanted)
+        return [self.lattice.from_flags(flags) for flags in founders]
+
+    def children(self, fittest_first: list[Subset], count: int) -> list[Subset]:
+        weights = np.exp(-np.arange(len(fittest_first)) / max(PARENT_SHARE * self.plan.population, 2))
+        couples = self.random.choice(len(fittest_first), (count, 2), p=weights / weights.sum())
+        children: dict[Subset, None] = {}
+        for couple in couples:
+            flags = self._cross(*(self.lattice.flags(fittest_first[at]) for at in couple))
+            for _ in range(4):  # a child that is already known mutates further
+                child = self.lattice.from_flags(flags := self._mutate(flags))
+                if child not in self.archive.entries and child not in children:
+                    break
+            children[child] = None
+        return list(children)
+
+    def _cross(self, mother: Array, father: Array) -> Array:
+        """What both have, and a random half of what only one has."""
+        child, disputed = mother & father, np.flatnonzero(mother ^ father)
+        child[self.random.permutation(disputed)[: (len(disputed) + self.random.integers(2)) // 2]] = True
+        return child
+
+    def _mutate(self, flags: Array) -> Array:
+        inside, outside = (self.random.permutation(np.flatnonzero(side)) for side in (flags, ~flags))
+        gained, lost = self.random.poisson(1 + len(inside) / 200, 2)
+        gained = min(gained, len(outside), self.lattice.cap)
+        lost = min(max(lost, len(inside) + gained - self.lattice.cap), len(inside) + gained - 1)
+        flags = flags.copy()
+        flags[outside[:gained]], flags[inside[:lost]] = True, False
+        return flags

@@ -1,0 +1,214 @@
+"""Subset search on a corpus: hold out, shortlist, measure, search, and test."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.checks import check_labels, check_records
+from fsspark.data.features import Features
+from fsspark.errors import InputError
+from fsspark.maths.arrays import positions
+from fsspark.maths.cutoffs import Cut
+from fsspark.methods.dataset import Dataset
+from fsspark.methods.evaluation.confusion import REGRESSION_MEASURES, WRAPPER_MEASURES, Validation
+from fsspark.methods.evaluation.evaluators import Evaluator
+from fsspark.methods.evaluation.folding import FoldCounts, constant
+from fsspark.methods.evaluation.folds import HELD_OUT
+from fsspark.methods.evaluation.measuring import NAIVE_BAYES, evaluator_for
+from fsspark.methods.ranked import Ranked
+from fsspark.methods.search import strategies
+from fsspark.methods.search.archive import Archive, Step
+from fsspark.methods.search.joint import JOINT_MEASURES
+from fsspark.methods.search.plan import Outcome, Plan
+from fsspark.methods.search.request import goal_of, settled
+from fsspark.methods.search.subsets import Lattice, Subset
+from fsspark.methods.space import Space
+from fsspark.options import Options
+from fsspark.selection import Selection
+from fsspark.table.columns import Columns
+
+DEFAULT_CANDIDATES = 1000
+MOSTLY_ALONE = 0.8
+HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in Step._fields])
+
+
+class Checkpoint(Protocol):
+    def open(self, data: dict[str, Any], options: Options, unscreened: list[str]) -> dict[Subset, Sequence[float]]:
+        """The values to resume from. `unscreened` are the features that the search would have without the screens."""
+
+    def add(self, values: dict[Subset, Sequence[float]]) -> None: ...
+
+    def flush(self) -> None: ...
+
+
+class Search:
+    """`data` and `features` are what the search may see: the corpus without its held-out rows."""
+
+    def __init__(self, whole: Dataset) -> None:
+        self.options = options = settled(whole.options)
+        self._whole, self._counts = whole.corpus, FoldCounts.of(whole.corpus)
+        check_records(self._counts.log, self._counts.totals.documents)
+        check_labels(self._counts.log, self._counts.totals, options)
+        self.documents = self._counts.totals.documents
+        self._wrapper = options.measure[0] in WRAPPER_MEASURES
+        self._folds = folds = self._counts.folds(self._whole, options.folds if self._wrapper else 1, options.holdout)
+        self.data = (
+            Dataset(options, self._whole.where(lambda batch: folds.of(batch) != HELD_OUT)) if options.holdout else whole
+        )
+        self.features: Features = self.data.features(labels=True, binning="quantile")
+        size = options.candidates or (self.features.count if options.table else DEFAULT_CANDIDATES)
+        shortlist = Ranked.of(
+            lambda some, cut: some.shortlist(cut.k), self.features, Cut(k=min(size, self.features.count))
+        )
+        self._scores = dict(zip(shortlist.features, shortlist.scores, strict=True))
+        self._space = space = replace(
+            Space.of(self.features, True, shortlist.features), categories=self._counts.totals.categories
+        )
+        fixed, cap = len(space.included), options.max_features or len(space)
+        if min(cap, len(space)) <= fixed:
+            raise InputError(
+                "--include leaves the search nothing to choose. Raise --max-features or --candidates, or include less."
+            )
+        self._lattice = Lattice(len(space) - fixed, min(cap, len(space)) - fixed, tuple(space.included))
+        self._free = space.names.take(np.delete(np.arange(len(space)), space.included))
+
+    def _evaluator(self, parts: Any, folds: int, way: str, measures: Sequence[str] = ()) -> Evaluator:
+        options, names = self.options, tuple(measures or self.options.measure)
+        validation = Validation(
+            names, folds, len(self._space.categories), self._counts.multi_label, bool(options.time_column), False
+        )
+        return evaluator_for(
+            self.data, self._space, parts, validation, self._model(validation.regresses), way, self._lattice
+        )
+
+    def _model(self, regresses: bool) -> Any:
+        given = self.options.classifier
+        return given if given is not None else "linear" if regresses else NAIVE_BAYES
+
+    def run(self, checkpoint: Checkpoint | None = None) -> Selection:
+        options = self.options
+        assert options.strategy is not None and options.direction is not None
+        identity: dict[str, Any] = {"digest": f"{self._counts.digest:x}", "features": self._space.names.to_pylist()}
+        identity |= {"rules": self._whole.rules, "included": self._space.included} if self._whole.rules > 1 else {}
+        known = checkpoint.open(identity, options, self._unscreened()) if checkpoint else {}
+        way = "executors" if (options.strategy, options.evaluator) == ("genetic", "auto") else options.evaluator
+        unlimited = options.max_evaluations is None and options.max_seconds is None
+        budget = strategies.STRATEGIES[options.strategy].budget if unlimited else np.inf
+        settings = {each.name: getattr(options, each.name) for each in fields(Plan) if hasattr(options, each.name)}
+        settings["blind_start"] = self._wrapper and not options.table and not self._space.included
+        ranking = positions(pa.array(list(self._scores)), self._free)
+        plan = Plan(ranking[ranking >= 0].tolist(), refuse_over=budget, **settings)
+        evaluator = self._evaluator(
+            [(self.data.corpus, self._folds.of if self._wrapper else constant(0))], options.folds, way
+        )
+        self._whole.source.check_unchanged()  # or the checkpoint would hold the values of other rows
+        with journal.stage("Searching"):
+            limits = options.max_evaluations or budget, np.inf if options.max_seconds is None else options.max_seconds
+            archive = Archive(self._lattice, goal_of(options), evaluator, *limits, known, self._reporter(checkpoint))
+            try:
+                outcome = strategies.run(options.strategy, options.direction, archive, plan)
+            finally:
+                if checkpoint:
+                    checkpoint.flush()
+        return self._selection(archive, outcome, {"evaluator": evaluator.way, "processes": len(evaluator.processes)})
+
+    def _unscreened(self) -> list[str]:
+        if not isinstance(self.features, Columns):
+            return list(self._space.names.to_pylist())
+        every = self.features.unscreened()
+        size = min(self.options.candidates or every.count, every.count)
+        return sorted(Ranked.of(lambda some, cut: some.shortlist(cut.k), every, Cut(k=size)).features)
+
+    def _reporter(self, checkpoint: Checkpoint | None) -> Callable[[Archive, Sequence[Subset]], None]:
+        def report(archive: Archive, new: Sequence[Subset]) -> None:
+            if checkpoint and new:
+                checkpoint.add({subset: archive.entries[subset].values for subset in new})
+            detail = f"{len(archive.entries):,} subsets"
+            if archive.best is not None:
+                detail += f", best {archive.entries[archive.best].values[0]:.4f} with {archive.best.bit_count():,}"
+            journal.advance(len(archive.entries), self.options.max_evaluations, detail)
+
+        return report
+
+    def _selection(self, archive: Archive, outcome: Outcome, facts: dict[str, Any]) -> Selection:
+        options, best = self.options, archive.best
+        if best is None:
+            raise InputError(
+                f"The search reached no subset within --max-features {self._lattice.cap} ({outcome.stopped_by}). "
+                "Raise that or the budget, loosen the bound, or search forward."
+            )
+        values = archive.entries[best].values
+        facts = {name: getattr(options, name) for name in ("strategy", "direction", "objective")} | facts
+        facts |= {"measure": list(options.measure), "value": values[0], "values": list(values)}
+        facts |= {"evaluations": len(archive.entries), "optimal": outcome.optimal, "stopped_by": outcome.stopped_by}
+        if archive.goal.smallest:
+            facts |= {"bound": archive.bound.tolist(), "meets_bound": archive.meets(best)}
+            if not archive.meets(best):
+                journal.warn("No subset that was tried meets the bound, so this is the nearest. Loosen the bound.")
+        if not best and not self._space.included:
+            journal.warn("No subset that was tried beats having no features. Try --look-ahead 2, or another strategy.")
+        elif options.measure[0] in JOINT_MEASURES:
+            self._check_groups(best)
+        if options.holdout:
+            facts |= self._held_out(best)
+        names, scores = self._in_order(archive, outcome, best)
+        history = pa.Table.from_pylist([step._asdict() for step in archive.history], HISTORY)
+        more = {"details": {"search": facts}, "tables": {"history": history}}
+        return self.data.selection(self.features, f"{options.strategy} search", names, scores, **more)
+
+    def _check_groups(self, subset: Subset) -> None:
+        alone = self._evaluator([(self.data.corpus, constant(0))], 1, "auto", ["alone"])([subset])[0, 0]
+        if alone >= MOSTLY_ALONE:
+            journal.warn(
+                f"{alone:.0%} of the rows are alone in their group, so {self.options.measure[0]} shows nothing here: "
+                f"noise would do as well. Use --measure {'r2' if self.data.numeric else 'f1-macro'} "
+                "--classifier knn, or select -m auto.",
+                first=True,
+            )
+
+    def _held_out(self, subset: Subset) -> dict[str, Any]:
+        """The measure on the held-out rows, and how well a model of the subset predicts them, beside a guess."""
+        folds, options = self._folds, self.options
+        held_out = (self._whole.where(lambda batch: folds.of(batch) == HELD_OUT), constant(0))
+        parts = [held_out, (self.data.corpus, constant(1))]
+        value = float(self._evaluator(parts[: 1 + self._wrapper], 1, "auto")([subset])[0, 0])
+        regresses = options.measure[0] in REGRESSION_MEASURES if self._wrapper else self.data.numeric
+        metric = "r2" if regresses else "f1-micro" if self._counts.multi_label else "accuracy"
+        chosen = Space.of(self.features, True, self._space.named(self._lattice.columns(subset) if subset else [0]))
+        validation = Validation((metric,), 1, len(self._space.categories), self._counts.multi_label, False, False)
+        model = "trees" if options.table and not self._wrapper else self._model(regresses)
+        evaluator = evaluator_for(
+            self.data, replace(chosen, categories=self._space.categories), parts, validation, model, "auto"
+        )
+        predicts, guess = evaluator([(1 << len(chosen)) - 1 if subset or chosen.included else 0, 0])[:, 0].tolist()
+        rows = self._counts.totals.labelled - self.features.totals.labelled
+        if predicts - guess < rows**-0.5:  # two standard errors of a share, at most
+            journal.warn(
+                f"On the held-out rows the subset's {metric} is {predicts:.3f}, no better than a guess ({guess:.3f}).",
+                first=True,
+            )
+        return {
+            "holdout_value": value,
+            "holdout_metric": metric,
+            "holdout_prediction": predicts,
+            "holdout_guess": guess,
+        }
+
+    def _in_order(self, archive: Archive, outcome: Outcome, best: Subset) -> tuple[list[str], list[float]]:
+        """As a greedy search added them, with the measure at each step; otherwise by the default ranking."""
+        if best in outcome.path:
+            added = dict.fromkeys(self.features.included, archive.entries[outcome.path[0]].values[0])
+            for before, after in pairwise(outcome.path[: outcome.path.index(best) + 1]):
+                for name in self._free.take(self._lattice.members(before ^ after)).to_pylist():
+                    if added.pop(name, None) is None:
+                        added[name] = archive.entries[after].values[0]
+            return list(added), list(added.values())
+        chosen = set(self._space.named(self._lattice.columns(best)))
+        return [name for name in self._scores if name in chosen], [
+            s for name, s in self._scores.items() if name in chosen
+        ]

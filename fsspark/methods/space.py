@@ -1,0 +1,81 @@
+"""The features that a method works on, numbered in name order, and the corpus as a matrix over them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents, coalesced
+from fsspark.data.encoder import Encoder, Weigh
+from fsspark.data.features import Features
+from fsspark.engines.base import Blocks
+from fsspark.maths.arrays import Array, IntArray, positions, presence
+from fsspark.maths.cutoffs import Cut
+from fsspark.maths.incidence import Incidence
+from fsspark.methods.pairs.cooccurrence import Cooccurrence
+from fsspark.text.bags import TOKENISED_AT_ONCE
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Space:
+    names: pa.Array
+    df: IntArray
+    encoder: Encoder
+    categories: tuple[str, ...]
+    """Empty for methods that use no labels; otherwise rows without a label are left out."""
+    included: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, features: Features, labels: bool, names: Sequence[str] | None = None) -> "Space":
+        """Of every feature; or of these, and those that must be included."""
+        found, df, encoder = features.encoder(None if names is None else sorted({*names, *features.included}))
+        included = positions(pa.array(features.included, pa.string()), found).tolist() if features.included else []
+        return cls(found, df, encoder, features.totals.categories if labels else (), included)
+
+    @classmethod
+    def shortlisted(cls, features: Features, labels: bool, size: int | None) -> "Space":
+        """Every feature or, where the user asked, the best by the default ranking (without labels, by df)."""
+        if size is None or size >= features.count:
+            return cls.of(features, labels)
+        journal.note(f"Considering {size:,} of {features.count:,} features, as --candidates asks.")
+        ranking = features.shortlist(size) if labels else features.top("df", Cut(k=size))
+        return cls.of(features, labels, ranking["feature"].to_pylist())
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def named(self, features: Array | Sequence[int]) -> list[str]:
+        return list(self.names.take(np.asarray(features, np.int64)).to_pylist())
+
+    def scan(self, corpus: Corpus, work: Callable[[Encoder, Documents, csr_matrix], T]) -> Blocks[T]:
+        """`work(the encoder, documents, their labels)` for each batch. It is shared, so it may hold large values."""
+        shared, categories = corpus.engine.share((self.encoder, work)), self.categories
+
+        def run(batches: Iterable[Documents]) -> Iterator[T]:
+            for documents in coalesced(batches, TOKENISED_AT_ONCE // 2):
+                encoder, work = shared.value
+                yield work(encoder, documents, documents.memberships(categories)[1])
+
+        return (corpus.where(Documents.labelled) if categories else corpus).scan(run)
+
+    def cooccurrence(
+        self, corpus: Corpus, budget: int, weigh: Weigh = presence, observations: bool = False, amounts: bool = False
+    ) -> Cooccurrence:
+        """With `amounts`, the one column of labels is the numeric target, in whole numbers of its unit."""
+        target = corpus.target if amounts else None
+
+        def incidence(encoder: Encoder, documents: Documents, labels: csr_matrix) -> Incidence:
+            if target is not None and documents.target is not None:
+                labels = csr_matrix(np.rint((documents.target[:, None] - target.low) / target.unit).astype(np.int64))
+            block = Incidence(encoder.incidence(documents.content, weigh), labels)
+            return block.observations() if observations else block
+
+        with journal.stage("Building the matrix"):
+            return Cooccurrence(self.scan(corpus, incidence), self.encoder.offsets, self.encoder.implied, budget)

@@ -1,1 +1,0 @@
-"""The map-reduce steps. Each is written once, on `Blocks`, and runs on every engine."""

@@ -1,0 +1,132 @@
+"""How a column's values become numbers and codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.errors import InputError
+from fsspark.maths.arrays import Array, FloatArray, IntArray, distinct, flags, gathered, positions
+from fsspark.table.cells import CELLS_AT_ONCE, as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
+from fsspark.table.dates import ISO, parse_dates
+from fsspark.table.numbers import parse_numbers, plain_numbers, without_units
+
+LARGEST = np.finfo(np.float64).max
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How one column's values become codes. Missing has the last code, and a value never seen has the next."""
+
+    name: str
+    words: tuple[str, ...] | None = None
+    numbers: tuple[float, ...] | None = None
+    cuts: tuple[float, ...] | None = None
+    decimal: str = "."
+    missing: tuple[str, ...] = ()
+    unit: str | None = None
+    date_format: str | None = None
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Coding":
+        lists: dict[str, Any] = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
+        return cls(**saved | lists)
+
+    @property
+    def size(self) -> int:
+        return len(self.words or self.numbers or ()) + 1 if self.cuts is None else len(self.cuts) + 2
+
+    @property
+    def type(self) -> str:
+        return "category" if self.words is not None else "number" if self.date_format is None else "date"
+
+    def raw(self, cells: pa.Array) -> FloatArray:
+        """The numbers of a numeric column, with NaN for missing."""
+        return self._read(cells)[0]
+
+    def _parse(self, words: pa.Array) -> FloatArray:
+        if self.date_format is not None:  # a typed date arrives in ISO's spelling
+            return np.fmin(parse_dates(words, self.date_format), parse_dates(words, ISO))
+        if self.unit is not None:
+            bare, units = without_units(words)
+            words = pc.if_else(pc.equal(units, self.unit).fill_null(False), bare, words)
+        return parse_numbers(words, self.decimal)
+
+    def _read(self, cells: pa.Array) -> tuple[FloatArray, Array]:
+        """The numbers, and which cells hold a word. That is a value never seen, unless the column is binned."""
+        spelt_out = cells.type == pa.string()
+        if (
+            spelt_out
+            and (self.decimal, self.date_format) == (".", None)
+            and (plain := plain_numbers(cells)) is not None
+        ):
+            numbers, odd = plain, np.zeros(len(cells), bool)
+        elif spelt_out or self.date_format is not None:
+            words, ids = distinct(spelt(cells))
+            words = tidy(words, self.missing)
+            numbers = self._parse(words)
+            if (odd := np.isnan(numbers)).any():
+                odd &= flags(pc.is_valid(words)) & ~is_blank(words)
+            if odd.any() and self.date_format is None:  # a number that was typed, or a truth value
+                numbers = np.where(odd, as_numbers(words), numbers)
+                odd &= np.isnan(numbers)
+            if odd.any() and self.cuts is not None:
+                raise InputError(
+                    f"Column {self.name!r} held {self.type}s when it was fitted, but now holds "
+                    f"{words[int(odd.argmax())].as_py()[:60]!r}. Correct that value."
+                )
+            numbers, odd = numbers[ids], odd[ids]
+        else:
+            numbers, odd = cells.to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
+        if self.missing:
+            numbers = np.where(np.isin(numbers, parse_numbers(pa.array(self.missing), self.decimal)), np.nan, numbers)
+        return np.minimum(np.maximum(numbers, -LARGEST), LARGEST) + 0.0, odd
+
+    def codes(self, cells: pa.Array) -> IntArray:
+        if self.words is not None:
+            words, ids = distinct(spelt(cells))
+            return self._word_codes(tidy(words, self.missing))[ids]
+        numbers, odd = self._read(cells)
+        if self.cuts is None:
+            codes = nearest(numbers, np.array(self.numbers, np.float64))
+            codes = np.where(codes < 0, self.size, codes)
+        elif len(self.cuts) < 32 < len(numbers) / 256:  # quicker than a search
+            codes = sum(((numbers > cut).view(np.uint8) for cut in self.cuts), np.zeros(len(numbers), np.uint8))
+        else:
+            codes = np.searchsorted(self.cuts, numbers)
+        codes[np.isnan(numbers) & ~odd] = self.size - 1
+        return codes
+
+    def _word_codes(self, words: pa.Array) -> IntArray:
+        """By the word as it is; or else in its canonical spelling; or else by the number that it spells."""
+        known, absent = pa.array(self.words, pa.string()), flags(pc.is_null(words))
+        codes = positions(words, known)
+        if ((codes < 0) & ~absent).any():
+            codes = np.where(codes < 0, positions(canonical(words), canonical(known)), codes)
+            absent |= flags(pc.is_in(canonical(words), value_set=pa.array(self.missing, pa.string())))
+        if ((codes < 0) & ~absent).any():
+            codes = np.where(codes < 0, nearest(as_numbers(words), as_numbers(known)), codes)
+        return np.where(absent, self.size - 1, np.where(codes < 0, self.size, codes))
+
+
+def numbers_of(table: pa.Table, codings: Sequence[Coding]) -> FloatArray:
+    """A block of numeric columns, shape (columns, rows)."""
+    columns = list(cells_of(table, (coding.name for coding in codings)))
+    return numbers_in(columns, codings) if columns else np.empty((0, len(table)))
+
+
+def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatArray:
+    """Columns that are spelt alike are read together."""
+    block = np.empty((len(codings), len(columns[0])))
+    alike: dict[tuple[Any, ...], list[int]] = {}
+    for at, (cells, coding) in enumerate(zip(columns, codings, strict=True)):
+        named = coding.cuts is not None and cells.type == pa.string()  # it may be refused, and the error must name it
+        spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.name * named
+        alike.setdefault((cells.type.id, *spelling), []).append(at)
+    for same in alike.values():
+        for some in gathered(same, lambda _: block.shape[1], CELLS_AT_ONCE):
+            block[some] = codings[some[0]].raw(pa.concat_arrays([columns[at] for at in some])).reshape(len(some), -1)
+    return block

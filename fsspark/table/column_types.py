@@ -1,0 +1,237 @@
+"""Deciding whether a column holds numbers, dates or words.
+
+Each word has a signature: a bit for each way in which it can be read. A column has few distinct signatures however
+many words it has, so they can be gathered over any number of rows, and they settle its type.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark import journal
+from fsspark.data.spelling import RULES
+from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import IntArray, flags, gathered
+from fsspark.table.cells import CELLS_AT_ONCE, cells_of, distinct_words, is_blank, tidy
+from fsspark.table.coding import Coding
+from fsspark.table.dates import DATE_FORMATS, may_be_dates, parse_dates
+from fsspark.table.numbers import (
+    FEW_VALUES,
+    PLAIN_PATTERN,
+    SHEET_ERRORS,
+    matching,
+    parse_numbers,
+    plain_numbers,
+    without_units,
+)
+
+POINT, COMMA, PLAIN_NUMBER, TWO_VALUES, THOUSANDS, FRACTION, UNIT, BLANK, SHEET_ERROR, TWO_DAYS = (
+    1 << at for at in range(10)
+)
+"""THOUSANDS is a number such as 1.234, FRACTION any other with a point, and TWO_... a word with two readings."""
+FIRST_DATE = 10
+TYPED, PLAIN_FRACTION = POINT | COMMA | PLAIN_NUMBER, POINT | PLAIN_NUMBER | FRACTION
+
+
+@dataclass(frozen=True)
+class ColumnRules:
+    """What the user said about the columns."""
+
+    bins: int = 5
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    date_format: str | None = None
+    version: int = RULES
+
+    @property
+    def date_formats(self) -> tuple[str, ...]:
+        return (self.date_format, *DATE_FORMATS) if self.date_format else DATE_FORMATS
+
+
+class Sighting(NamedTuple):
+    """Of the words in a column that have one signature: the first, and the first and the last unit."""
+
+    word: str
+    first_unit: str
+    last_unit: str
+
+
+Sightings = dict[tuple[str, int], Sighting]
+"""By column and signature."""
+
+
+def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]:
+    """The signature and the unit of each tidy word."""
+    plain = matching(words, PLAIN_PATTERN)
+    bits, units = np.zeros(len(words), np.int64), pa.nulls(len(words), pa.string())
+    if not plain.all():
+        others = words.filter(pa.array(~plain))
+        errors = flags(pc.is_in(pc.ascii_lower(others), value_set=pa.array(SHEET_ERRORS)))
+        bits[~plain] = BLANK * is_blank(others) + SHEET_ERROR * errors
+        if rules.version > 1:
+            bits[~plain] |= _date_bits(others, rules)
+            bare, found = without_units(others)
+            words, units = (
+                pc.replace_with_mask(whole, pa.array(~plain), part) for whole, part in ((words, bare), (units, found))
+            )
+            plain = matching(words, PLAIN_PATTERN)
+    pointed = flags(pc.match_substring(words, "."))
+    thousands = matching(words, r"^[+-]?[1-9]\d{0,2}\.\d{3}$") if pointed.any() else pointed
+    bits |= plain * (POINT | PLAIN_NUMBER | COMMA * (~pointed | thousands) | TWO_VALUES * thousands)
+    if (spelt_out := ~plain & matching(words, r"\d")).any():
+        by_point, by_comma = (parse_numbers(words.filter(pa.array(spelt_out)), mark) for mark in ".,")
+        bits[spelt_out] |= (
+            POINT * ~np.isnan(by_point) | COMMA * ~np.isnan(by_comma) | TWO_VALUES * (np.abs(by_point - by_comma) > 0)
+        )
+    bits |= (bits & (POINT | COMMA) > 0) * (
+        THOUSANDS * thousands | FRACTION * (pointed & ~thousands) | UNIT * flags(pc.is_valid(units))
+    )
+    return bits, pc.if_else(pa.array(bits & UNIT > 0), units, "")
+
+
+def _date_bits(words: pa.Array, rules: ColumnRules) -> IntArray:
+    bits, likely = np.zeros(len(words), np.int64), may_be_dates(words, rules.date_formats)
+    if likely.any():
+        moments = np.stack([parse_dates(words.filter(pa.array(likely)), format) for format in rules.date_formats])
+        bits[likely] = (1 << np.arange(FIRST_DATE, FIRST_DATE + len(moments))) @ ~np.isnan(moments)
+        bits[likely] |= TWO_DAYS * (np.fmax.reduce(moments) > np.fmin.reduce(moments))
+    return bits
+
+
+def _plain_fractions(table: pa.Table, names: list[str], rules: ColumnRules) -> dict[str, str]:
+    """The columns of plain numbers that start with a fraction, and that fraction. It alone settles their type."""
+    columns = list(cells_of(table, names))
+    firsts = pa.concat_arrays([column[:1] for column in columns]).fill_null("?")
+    likely = np.flatnonzero(signatures(firsts, rules)[0] == PLAIN_FRACTION)
+
+    def plain(some: list[int]) -> bool:
+        return plain_numbers(pa.concat_arrays([columns[at] for at in some])) is not None
+
+    found: list[int] = []
+    for some in gathered(likely.tolist(), lambda _: len(table), CELLS_AT_ONCE):
+        found += some if plain(some) else [at for at in some if len(some) > 1 and plain([at])]
+    words = firsts.to_pylist()
+    return {names[at]: words[at] for at in found}
+
+
+def sightings_in(table: pa.Table, rules: ColumnRules) -> Sightings:
+    kinds = {name: kind for name, kind in zip(table.column_names, table.schema.types, strict=True) if name}
+    names = [name for name, kind in kinds.items() if kind == pa.string()]
+    found = {(name, BLANK if kind == pa.string() else TYPED): Sighting("", "", "") for name, kind in kinds.items()}
+    if names and len(table) and not rules.missing:
+        fractions = _plain_fractions(table, names, rules)
+        found |= {(name, PLAIN_FRACTION): Sighting(word, "", "") for name, word in fractions.items()}
+        names = [name for name in names if name not in fractions]
+    if not names or not len(table):
+        return found
+    words, ids = distinct_words(list(cells_of(table, names)))
+    words = tidy(words, rules.missing).fill_null("?")
+    bits, units = signatures(words, rules)
+    pairs = pc.unique(pa.array((ids + len(words) * np.arange(len(names))[:, None]).ravel())).to_numpy()
+    columns, ids = np.divmod(pairs, len(words))
+    seen = pa.table({"column": columns, "bits": bits[ids], "word": words.take(ids), "unit": units.take(ids)})
+    grouped = seen.group_by(["column", "bits"], use_threads=False).aggregate(
+        [("word", "min"), ("unit", "min"), ("unit", "max")]
+    )
+    for column, signature, *sighting in zip(
+        *grouped.select(["column", "bits", "word_min", "unit_min", "unit_max"]).to_pydict().values(), strict=True
+    ):
+        found[names[column], signature] = Sighting(*sighting)
+    return found
+
+
+def add_sightings(total: Sightings, more: Sightings) -> Sightings:
+    for key, new in more.items():
+        if (old := total.setdefault(key, new)) != new:
+            total[key] = Sighting(
+                min(old.word, new.word), min(old.first_unit, new.first_unit), max(old.last_unit, new.last_unit)
+            )
+    return total
+
+
+def column_types(sightings: Sightings, rules: ColumnRules) -> list[Coding]:
+    """A coding without values for each column, in name order. Where the reading is in doubt, this refuses."""
+    columns: dict[str, dict[int, Sighting]] = {}
+    for (name, bits), sighting in sorted(sightings.items()):
+        columns.setdefault(name, {})[bits] = sighting
+    codings = [_coding(name, seen, rules) for name, seen in columns.items()]
+    numeric = [(coding, columns[coding.name]) for coding in codings if coding.type == "number"]
+    if rules.decimal is None and any(coding.decimal == "," for coding, _ in numeric):
+        for coding, seen in numeric:
+            if coding.decimal == "." and _any(seen) & (THOUSANDS | FRACTION) == THOUSANDS:
+                raise _ambiguous_mark(coding.name, _example(seen, THOUSANDS))
+    if broken := [(coding.name, seen) for coding, seen in numeric if _any(seen) & SHEET_ERROR]:
+        journal.warn(
+            f"Column {listing(name for name, _ in broken)} holds a spreadsheet's errors, such as "
+            f"{_example(broken[0][1], SHEET_ERROR)}. They are taken as missing."
+        )
+    return codings
+
+
+def _any(signatures: Iterable[int]) -> int:
+    return reduce(or_, signatures, 0)
+
+
+def _example(seen: dict[int, Sighting], bit: int) -> str:
+    return min(sighting.word for bits, sighting in seen.items() if bits & bit)
+
+
+def _coding(name: str, seen: dict[int, Sighting], rules: ColumnRules) -> Coding:
+    seen = {bits: sighting for bits, sighting in seen.items() if not bits & BLANK}
+    every, some = reduce(and_, seen, -1) if seen and name not in rules.categorical else 0, _any(seen)
+    marks = [mark for mark, bit in ((".", POINT), (",", COMMA)) if every & bit and rules.decimal in (None, mark)]
+    units = {unit for sighting in seen.values() for unit in sighting[1:]}
+    if marks and len(units) == 1:
+        if len(marks) == 2 and some & TWO_VALUES and not every & PLAIN_NUMBER:
+            raise _ambiguous_mark(name, _example(seen, TWO_VALUES))
+        return Coding(name, decimal=marks[0], missing=rules.missing, unit=units.pop() or None)
+    formats = [format for at, format in enumerate(rules.date_formats) if every >> (FIRST_DATE + at) & 1]
+    if len(formats) > 1 and some & TWO_DAYS and formats[0] != rules.date_format:
+        raise InputError(
+            f"Column {name!r} is ambiguous: in {_example(seen, TWO_DAYS)!r} the day or the month could come first. "
+            f"Pass --date-format {formats[-2]} or --date-format {formats[-1]}"
+        )
+    return Coding(
+        name, words=None if formats else (), missing=rules.missing, date_format=formats[0] if formats else None
+    )
+
+
+def _ambiguous_mark(column: str, value: str) -> InputError:
+    return InputError(
+        f"Column {column!r} is ambiguous: {value!r} could have decimals or thousands. "
+        "Name the decimal mark with --decimal . or --decimal ,"
+    )
+
+
+def mixed_columns(sightings: Sightings) -> set[str]:
+    """The columns in which some word is a number or a date."""
+    return {name for name, bits in sightings if bits & (POINT | COMMA) or bits >> FIRST_DATE}
+
+
+def odd_word(name: str, words: pa.Array, rules: ColumnRules) -> str | None:
+    """In a column that is mostly dates or numbers with a unit, a word that is not. Among bare numbers it is refused."""
+    words = words.filter(pa.array(~is_blank(words))).sort()
+    bits, units = signatures(words, rules)
+    bare = (bits & UNIT == 0) * (bits & {None: POINT | COMMA, ".": POINT, ",": COMMA}[rules.decimal])
+    for readings in (bare, bits >> FIRST_DATE, bits & UNIT):
+        if np.count_nonzero(readings) > max(FEW_VALUES, len(words) / 2):
+            usual = max(
+                (1 << at for at in range(int(readings.max()).bit_length())),
+                key=lambda bit: np.count_nonzero(readings & bit),
+            )
+            fits = (readings & usual > 0) & flags(pc.equal(units, units[int((readings & usual > 0).argmax())]))
+            odd: str = words[int(fits.argmin())].as_py()[:60]
+            if readings is bare:
+                raise InputError(
+                    f"Column {name!r} holds numbers, but also {odd!r}. Correct that value, name it with --missing, "
+                    "or give the column to --categorical or --exclude."
+                )
+            return odd
+    return None

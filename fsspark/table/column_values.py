@@ -1,0 +1,108 @@
+"""The distinct values of a block of columns, and what they show without the classes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark.maths.arrays import Array, Extents, IntArray, distinct, flags, mixed, offsets_of, run_starts
+from fsspark.table.binning import Cells
+from fsspark.table.coding import Coding
+from fsspark.table.numbers import FEW_VALUES
+from fsspark.table.value_counts import MISSING, ValueCounts, sums_by_key
+
+_NAMES_AN_INDEX = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr)\.?$|^unnamed|^row)|I[Dd]$")
+
+
+class ColumnValues(NamedTuple):
+    """The values of column after column, each in order and with missing last."""
+
+    offsets: IntArray
+    present: Extents
+    """Each column's values but missing."""
+    lows: Any
+    """Words, or the lowest number of each cell."""
+    highs: Any
+    rows: IntArray
+    marks: Array
+    cells: Cells
+    uncounted: bool
+
+    @classmethod
+    def of(cls, seen: ValueCounts, classes: int) -> "ColumnValues":
+        assert seen.counts is not None
+        worded, entries = isinstance(seen.values, pa.Array), offsets_of(seen.lengths)
+        keys = distinct(seen.values)[1] if worded else seen.values
+        starts = run_starts(keys[1:] != keys[:-1], entries)
+        ids, lows, rows, marks = starts, seen.values, seen.counts * (seen.slots <= classes), seen.marks
+        if len(starts) < len(keys):
+            ids, lows = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys))), lows.take(starts)
+            rows, marks = np.add.reduceat(rows, starts), np.add.reduceat(marks, starts)
+        labelled = slice(None) if seen.slots.all() else seen.slots > 0
+        cells = Cells(ids[labelled], seen.slots[labelled] - 1, seen.counts[labelled])
+        if cells.classes.max(initial=-1) >= classes:
+            cells = added_cells(cells._replace(classes=cells.classes % classes))
+        offsets = starts.searchsorted(entries)
+        lasts = lows.take(offsets[1:] - 1)
+        present = Extents(offsets[:-1], offsets[1:] - (flags(lasts.is_null()) if worded else lasts == MISSING))
+        highs = lows if seen.highs is None else seen.highs[starts]
+        return cls(offsets, present, lows, highs, rows, marks, cells, seen.shift > 0)
+
+    @property
+    def worded(self) -> bool:
+        return isinstance(self.lows, pa.Array)
+
+    def binned(self) -> Array:
+        """Which columns have enough numbers for bins."""
+        return (self.present.lengths > FEW_VALUES) & (not self.worded)
+
+    def whole(self, codings: Sequence[Coding]) -> Array:
+        """Which columns are binned, and hold whole numbers without a unit."""
+        if self.worded:
+            return self.binned()
+        broken = (self.lows != np.floor(self.lows)) | (self.highs != np.floor(self.highs))
+        plain = [coding.type == "number" and not coding.unit for coding in codings]
+        return self.binned() & plain & ~np.logical_or.reduceat(broken, self.present.starts)
+
+
+def added_cells(cells: Cells) -> Cells:
+    """With one cell for each value and class."""
+    height, width = (int(part.max(initial=0)) + 1 for part in cells[:2])
+    keys, counts = sums_by_key(cells.values * width + cells.classes, height * width, cells.counts)
+    return Cells(*np.divmod(keys, width), counts)
+
+
+def facts_of(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> dict[str, Array]:
+    """A fact of each column under each name."""
+    (starts, stops), count, running = values.present, values.present.lengths, offsets_of(values.rows)
+    df, rows = running[stops] - running[starts], np.diff(running[values.offsets])
+    facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}
+    facts["fingerprint"] = _fingerprints(values, values.binned() & ((4 * count > df) | values.uncounted))
+    if values.worded:
+        facts["identifier"] = (df >= 10) & (count >= 0.9 * df) & (2 * df >= rows)
+        return facts | dict.fromkeys(("low", "middle", "high"), np.zeros(len(df)))
+    middles = running.searchsorted(running[starts] + (df + 1) // 2) - 1
+    ends = {"low": values.lows[starts], "middle": values.lows[middles], "high": values.highs[stops - 1]}
+    facts |= {name: np.where(count > 0, numbers, 0.0) for name, numbers in ends.items()}
+    facts["identifier"] = whole & (df == rows)
+    for at in np.flatnonzero(facts["identifier"]).tolist():
+        lows, highs, repeats = (part[starts[at] : stops[at]] for part in (values.lows, values.highs, values.rows))
+        like_an_index = highs[-1] - lows[0] < 2 * df[at] or _NAMES_AN_INDEX.search(codings[at].name)
+        facts["identifier"][at] = bool(like_an_index) and (repeats <= highs - lows + 1).all()
+    return facts
+
+
+def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:
+    """Equal for columns that group the rows alike.
+
+    Values that seldom repeat say the same only if they are `ordered` alike too, upwards or downwards.
+    """
+    starts, stops = values.present
+    grouped = 0 if ordered.all() else np.add.reduceat(mixed(values.marks), starts).view(np.int64)
+    if not ordered.any():
+        return np.asarray(grouped)
+    running, lengths = offsets_of(values.marks.view(np.int64)), np.diff(values.offsets)
+    below, above = running[1:] - running[starts].repeat(lengths), running[stops].repeat(lengths) - running[1:]
+    return np.where(ordered, values.present.sums(below * above), grouped)

@@ -1,0 +1,130 @@
+"""Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.checks import has_classes
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents, coalesced
+from fsspark.data.names import Header
+from fsspark.data.records import ReadLog
+from fsspark.data.spelling import lookalikes
+from fsspark.data.totals import Totals, too_many_categories
+from fsspark.engines.base import Blocks
+from fsspark.errors import InputError, listing
+from fsspark.table.coding import Coding
+from fsspark.table.column_types import ColumnRules, column_types, mixed_columns, odd_word
+from fsspark.table.first_look import FirstLook, rules_of
+from fsspark.table.numbers import FEW_VALUES
+from fsspark.table.profiles import Profile, profiles
+from fsspark.table.value_counts import ValueCounts, add_counts, column_blocks, count_rows
+
+CHUNK_BYTES = 64 << 20
+"""Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
+HELD_BYTES = 96 << 20
+WORTH_ADDING = 1 << 19
+"""Entries of one block. Fewer distinct numbers than this travel as they are."""
+WORTH_SHARDING = 50_000
+Parts = list[tuple[int, list[ValueCounts]]]
+
+
+@dataclass(frozen=True)
+class ColumnCounts:
+    """`summaries` has the facts and scores of each column, by name.
+
+    The codings, which may be long, stay on the workers.
+    """
+
+    codings: Blocks[dict[str, Coding]]
+    summaries: dict[str, dict[str, Any]]
+    totals: Totals
+    log: ReadLog
+
+
+def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
+    options, engine, totals = corpus.options, corpus.engine, look.totals
+    if totals is None:
+        raise too_many_categories()
+    header = Header(sorted(look.log.columns))
+    categorical = {*filter(None, map(header.find, options.categorical)), *look.log.categorical}
+    rules = rules_of(options, corpus.rules, sorted(categorical))
+    types = column_types(look.columns, rules)
+    if not types:
+        raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
+    if not look.log.headers and (alike := lookalikes(coding.name for coding in types)):
+        raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
+    held = len(types) * min(totals.documents, 2 * WORTH_ADDING) * 16
+    blocks = column_blocks(types, look.rows)
+    shards = min(engine.whole_waves(held / HELD_BYTES), len(blocks)) if len(types) * look.rows > WORTH_SHARDING else 1
+    shared = engine.share((blocks, totals, mixed_columns(look.columns) - categorical))
+
+    def count(batches: Iterator[Documents]) -> Iterator[tuple[int, Parts]]:
+        return _counted(batches, shared.value[0], shared.value[1].categories, shards)
+
+    def finish(parts: Iterator[Parts]) -> Iterator[list[Profile]]:
+        blocks, totals, mixed = shared.value
+        return (_profiles(blocks[at], seen, totals, rules, mixed) for at, seen in _sums(parts))
+
+    with journal.stage("Scoring columns"):
+        done = corpus.scan(count).shuffle(shards).map_partitions(finish).keep()
+        found = done.flat_map(lambda block: (summary for _, summary in block)).collect()
+    summaries = {summary["feature"]: summary for summary in sorted(found, key=lambda summary: summary["feature"])}
+    return ColumnCounts(done.flat_map(lambda block: (codings for codings, _ in block)), summaries, totals, look.log)
+
+
+def _counted(
+    batches: Iterable[Documents], blocks: Sequence[list[Coding]], categories: tuple[str, ...], shards: int
+) -> Iterator[tuple[int, Parts]]:
+    held: dict[int, list[ValueCounts]] = {}
+
+    def handed_on() -> Iterator[tuple[int, Parts]]:
+        for shard in range(shards):
+            parts = [(at, held.pop(at)) for at in range(shard, len(blocks), shards)]
+            yield shard, [(at, [add_counts(some)] if _repeats(some[-1]) else some) for at, some in parts]
+
+    for rows in coalesced(batches, CHUNK_BYTES):
+        for at, seen in enumerate(count_rows(rows, blocks, categories)):
+            _hold(held.setdefault(at, []), seen)
+        if sum(seen.nbytes for parts in held.values() for seen in parts) > HELD_BYTES:
+            yield from handed_on()
+    if held:
+        yield from handed_on()
+
+
+def _repeats(seen: ValueCounts) -> bool:
+    return seen.counts is None and len(seen.slots) > 4096 and len(np.unique(seen.values[:512])) < 256
+
+
+def _hold(parts: list[ValueCounts], seen: ValueCounts) -> None:
+    """Parts are added up once the new ones outweigh the sum so far, so no entry is added more than a few times."""
+    parts.append(seen)
+    summed = 0 if parts[0].counts is None else len(parts[0].values)
+    if sum(len(part.values) for part in parts) - summed > max(WORTH_ADDING, summed):
+        parts[:] = [add_counts(parts)]
+
+
+def _sums(blocks: Iterable[Parts]) -> Iterator[tuple[int, ValueCounts]]:
+    held: dict[int, list[ValueCounts]] = {}
+    for block in blocks:
+        for at, parts in block:
+            for seen in parts:
+                _hold(held.setdefault(at, []), seen)
+    while held:
+        at, parts = held.popitem()
+        yield at, add_counts(parts)
+
+
+def _profiles(
+    types: list[Coding], seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
+) -> list[Profile]:
+    found = profiles(types, seen, len(totals.sizes), totals.size_array if has_classes(totals) else None, rules)
+    for codings, summary in found:
+        name, words = summary["feature"], codings["mdl"].words or ()
+        odd = odd_word(name, pa.array(words), rules) if name in mixed and len(words) > FEW_VALUES else None
+        summary.update(odd=odd, alike=[] if summary["identifier"] else lookalikes(words)[:4])
+    return found

@@ -1,0 +1,76 @@
+"""Dates and times as numbers: seconds since the start of 1970, or since midnight for a time alone."""
+
+import re
+from datetime import datetime, timezone
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.maths.arrays import Array, FloatArray, distinct, flags
+
+ISO = "%Y-%m-%d"
+TIME_ALONE = ""
+DATE_FORMATS = (
+    *(ISO, "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", TIME_ALONE),
+    *(f"%{first}{mark}%{second}{mark}%Y" for mark in "/.-" for first, second in ("dm", "md")),
+    *("%d/%m/%y", "%m/%d/%y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b-%Y"),
+    *(
+        spelling.replace("M", month)
+        for spelling in ("%d M %Y", "M %d, %Y", "M %d %Y", "M %Y")
+        for month in ("%b", "%B")
+    ),
+)
+"""Each may be followed by a time of day."""
+
+_DIRECTIVES = {"d": r"\d{1,2}", "m": r"\d{1,2}", "Y": r"\d{4}", "y": r"\d\d", "b": "[A-Za-z]{3}", "B": "[A-Za-z]{3,9}"}
+_TIME = (
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
+    r" ?(?:Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+)
+
+
+def _shape(format: str) -> str:
+    return "".join(
+        _DIRECTIVES.get(part[1], r"\S+") if part.startswith("%") else re.escape(part)
+        for part in re.split("(%.)", format)
+    )
+
+
+def _pattern(*formats: str) -> str:
+    return rf"^(?P<date>{'|'.join(map(_shape, formats))})(?:(?:^|T|,? ){_TIME})?$"
+
+
+def may_be_dates(words: pa.Array, formats: tuple[str, ...]) -> Array:
+    return flags(pc.match_substring_regex(words, _pattern(*formats)))
+
+
+@lru_cache(maxsize=1 << 17)
+def _seconds(text: str, format: str) -> float:
+    try:
+        moment = datetime.strptime(text, format)
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() if format else 0.0
+
+
+def parse_dates(words: pa.Array, format: str) -> FloatArray:
+    """The moment in each string, or NaN."""
+    moments, fits = np.full(len(words), np.nan), may_be_dates(words, (format,))
+    if not fits.any():
+        return moments
+    found = pc.extract_regex(words.filter(pa.array(fits)), _pattern(format))
+
+    def number(name: str) -> FloatArray:
+        return pc.binary_join_element_wise("0", found.field(name), "").cast(pa.float64()).to_numpy()
+
+    def equals(name: str, value: str) -> Array:
+        return flags(pc.equal(pc.ascii_lower(found.field(name)), value))
+
+    days, ids = distinct(found.field("date"))
+    hours = np.where(equals("half", ""), number("hour"), number("hour") % 12 + 12 * equals("half", "pm"))
+    zones = np.where(equals("sign", "-"), -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
+    starts = np.array([_seconds(day, format) for day in days.to_pylist()])[ids]
+    moments[fits] = starts + 60 * (60 * hours + number("minute") - zones) + number("second")
+    return moments

@@ -1,0 +1,153 @@
+"""A first pass over a table or a numeric target, which settles what the label is and the type of each column."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents, coalesced
+from fsspark.data.records import ReadLog
+from fsspark.data.totals import MOST_CATEGORIES, Totals
+from fsspark.errors import InputError
+from fsspark.maths.arrays import Extents, FloatArray
+from fsspark.options import TableOptions
+from fsspark.table.binning import between, quantile_cuts
+from fsspark.table.column_types import (
+    BLANK,
+    COMMA,
+    POINT,
+    ColumnRules,
+    Sightings,
+    add_sightings,
+    column_types,
+    sightings_in,
+)
+from fsspark.table.targets import FEW_CLASSES, Target, label_numbers, look_like_classes
+from fsspark.table.value_counts import ValueCounts, add_counts
+
+LABEL = "label"
+
+
+def rules_of(options: TableOptions, version: int, categorical: Iterable[str] = ()) -> ColumnRules:
+    return ColumnRules(options.bins, options.decimal, options.missing, tuple(categorical), options.date_format, version)
+
+
+@dataclass
+class FirstLook:
+    totals: Totals | None
+    """None where there are too many labels for them to be classes."""
+    labels: Sightings
+    columns: Sightings
+    log: ReadLog
+    rows: int = 0
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "FirstLook":
+        rules, table = rules_of(corpus.options, corpus.rules), corpus.options.table
+
+        def look(batches: Iterator[Documents], log: ReadLog) -> list[FirstLook]:
+            found = cls(Totals(), {}, {}, ReadLog())
+            for rows in coalesced(batches, 32 << 20):
+                labels = pc.unique(rows.labels.flatten())
+                totals = Totals.of(rows) if len(labels) <= MOST_CATEGORIES else None
+                columns = sightings_in(rows.content, rules) if table else {}
+                found.add(cls(totals, sightings_in(pa.table({LABEL: labels}), rules), columns, ReadLog(), len(rows)))
+            return [replace(found, log=log)]
+
+        with journal.stage("Reading"):
+            return corpus.first_pass(
+                lambda: corpus.logged_scan(look, floats=not table).fold(cls.add, cls(Totals(), {}, {}, ReadLog())),
+                lambda found: found.log,
+            )
+
+    def add(self, other: "FirstLook") -> "FirstLook":
+        if (
+            self.totals is None
+            or other.totals is None
+            or len({*self.totals.sizes, *other.totals.sizes}) > MOST_CATEGORIES
+        ):
+            self.totals = None
+        else:
+            self.totals += other.totals
+        add_sightings(self.labels, other.labels)
+        add_sightings(self.columns, other.columns)
+        self.log.add(other.log)
+        self.rows += other.rows
+        return self
+
+
+def numbers_in(labels: Iterable[str], rules: ColumnRules) -> FloatArray | None:
+    """The distinct numbers that these labels spell, or None unless all are numbers."""
+    words = pa.array(list(labels), pa.string())
+    sightings = sightings_in(pa.table({LABEL: words}), rules)
+    if not all(bits & (POINT | COMMA | BLANK) for _, bits in sightings):
+        return None
+    [coding] = column_types(sightings, rules)
+    numbers = np.unique(coding.raw(words)) if coding.type == "number" else np.zeros(0)
+    return numbers[~np.isnan(numbers)] if len(numbers) else None
+
+
+def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
+    """The corpus with a numeric target if it has one, by the option or by its labels. `look` then counts its bins."""
+    options, rules = corpus.options, rules_of(corpus.options, corpus.rules)
+    if options.target == "classes" or corpus.target is not None or (look.totals and not look.totals.labelled):
+        return corpus
+    if options.target is None and look.totals is not None:
+        totals = look.totals
+        single = len(totals.sizes) > FEW_CLASSES and totals.sizes.total() == totals.labelled and corpus.rules > 1
+        numbers = numbers_in(totals.sizes, rules) if single else None
+        if numbers is None or len(numbers) <= FEW_CLASSES:
+            return corpus
+        if look_like_classes(numbers):
+            journal.warn(
+                f"The label's {len(numbers):,} whole numbers are taken as classes. If they are amounts, "
+                "pass --target numeric."
+            )
+            return corpus
+    [coding] = column_types(look.labels, rules)
+    if coding.type == "category":
+        if options.target is None:
+            return corpus
+        odd = min(
+            (sighting.word for (_, bits), sighting in look.labels.items() if not bits & BLANK),
+            key=lambda word: (word[:1].isdigit(), word),
+            default="",
+        )
+        raise InputError(
+            f"--target numeric needs labels that are numbers, but one is {odd[:60]!r}. Correct it, "
+            "or name it with --unlabelled."
+        )
+    if options.target is None:
+        journal.note("The label is taken as a number to predict. If its values are classes, pass --target classes.")
+    seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
+    assert seen.counts is not None and seen.highs is not None
+    after = np.arange(len(seen.counts) - 1)
+    if len(seen.counts) > options.bins:
+        after = quantile_cuts(seen.counts, Extents.whole(len(seen.counts)), np.array([options.bins]))
+    target = Target(
+        replace(coding, cuts=between(seen.highs[after], seen.values[after + 1])),
+        float(seen.values[0]),
+        float(seen.highs[-1]),
+    )
+    sizes = Counter(dict(zip(target.bins, np.add.reduceat(seen.counts, np.append(0, after + 1)).tolist(), strict=True)))
+    look.totals = Totals(sizes.total(), look.rows - sizes.total(), sizes)
+    return replace(corpus, target=target)
+
+
+def count_numbers(corpus: Corpus, numbers_in: Callable[[Documents], FloatArray]) -> ValueCounts:
+    """Of one number for each row, without those that are missing."""
+
+    def count(batches: Iterator[Documents]) -> Iterator[ValueCounts]:
+        for numbers in map(numbers_in, batches):
+            if len(numbers := numbers[~np.isnan(numbers)]):
+                yield add_counts(
+                    [ValueCounts.of(numbers[None], np.zeros(len(numbers), np.int32), np.zeros(len(numbers), np.uint64))]
+                )
+
+    seen = corpus.scan(count).fold(lambda *two: add_counts(two))
+    return seen._replace(highs=seen.values) if seen.highs is None else seen

@@ -1,0 +1,54 @@
+"""Reading numbers as people write them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.maths.arrays import Array, FloatArray, flags
+
+MISSING_NUMBERS = ("?", "-", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "\\n")
+SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
+FEW_VALUES = 10
+"""A numeric column with more distinct values than this is binned."""
+
+PLAIN_PATTERN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+_SPACING = "[ '’\u00a0\u2009\u202f]"
+_UNITS = r"[\p{Sc}%][ \x{a0}\x{202f}]?|[ \x{a0}\x{202f}][\p{Sc}%]"
+
+
+_WITH_UNIT = r"^(?P<number>[^\p{L}°]*\d\.?)[ \x{a0}\x{202f}]?(?P<unit>[\p{L}°][\p{L}°/²³]{0,11}[23]?\.?)$"
+
+
+def matching(words: pa.Array, pattern: str) -> Array:
+    return flags(pc.match_substring_regex(words, pattern))
+
+
+def plain_numbers(cells: pa.Array) -> FloatArray | None:
+    """The numbers, if every string is one as a program would write it. That is quick to find out."""
+    try:
+        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return None if np.isnan(numbers).any() else numbers
+
+
+def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
+    """The number in each string, or NaN. It may have a currency or percent sign, and groups of thousands."""
+    if decimal == "," or not matching(words, PLAIN_PATTERN).all():
+        point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
+        words = pc.replace_substring(pc.replace_substring_regex(words, _UNITS, ""), "−", "-")
+        words = pc.replace_substring_regex(words, r"^\((.+)\)$|^([^-]+)-$", r"-\1\2")  # accountants' minus
+        grouped = matching(words, rf"^[+-]?[1-9]\d{{0,2}}(({group}|{_SPACING})\d{{3}})+({point}\d*)?$")
+        words = pc.if_else(pa.array(grouped), pc.replace_substring_regex(words, f"{group}|{_SPACING}", ""), words)
+        if decimal == ",":
+            words = pc.replace_substring(pc.replace_substring(words, ".", "!"), ",", ".")
+        words = pc.if_else(pa.array(matching(words, PLAIN_PATTERN)), words, None)
+    return words.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def without_units(words: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """`36 months` as `36` and `month`. A word that is not a number with a unit stays, and its unit is null."""
+    if not matching(words, _WITH_UNIT).any():
+        return words, pa.nulls(len(words), pa.string())
+    number, unit = pc.extract_regex(words, _WITH_UNIT).flatten()
+    return pc.coalesce(number, words), pc.replace_substring_regex(pc.utf8_lower(unit), r"(..)s\.?$|\.$", r"\1")

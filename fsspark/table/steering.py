@@ -1,0 +1,19 @@
+"""From --include and --ban, as a person writes them, to a table's columns."""
+
+from collections.abc import Sequence
+
+from fsspark import journal
+from fsspark.data.names import Header
+from fsspark.data.steering import apart, listed
+from fsspark.errors import listing, suggestion
+from fsspark.options import SteeringOptions
+
+
+def steered_columns(options: SteeringOptions, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    header, included, banned = Header(names), listed(options.include, "--include"), listed(options.ban, "--ban")
+    for name in included:
+        if header.find(name) is None:
+            raise header.lacks("The table", name, "--include")
+    if absent := [name for name in banned if header.find(name) is None]:
+        journal.warn(f"--ban names {listing(absent)}, which the table does not have.{suggestion(absent[0], names)}")
+    return apart(list(filter(None, map(header.find, included))), list(filter(None, map(header.find, banned))))

@@ -1,0 +1,221 @@
+"""Counting the values of columns by class, in bounded memory. Counts add, in any order.
+
+Up to 65,536 distinct numbers are counted one by one. Beyond that, numbers that agree in their leading bits share a
+cell, with as few bits dropped as will do. That depends on the set of numbers alone, not on how the rows were divided.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.data.documents import Documents
+from fsspark.maths.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    distinct,
+    flags,
+    hashes,
+    mixed,
+    offsets_of,
+    ranges,
+    run_starts,
+)
+from fsspark.table.cells import canonical, cells_of, distinct_words, tidy
+from fsspark.table.coding import Coding, numbers_in
+
+MOST_NUMBERS = 1 << 16
+MOST_WORDS = 2_000_000
+MISSING = np.inf
+"""Among numbers, which are all finite."""
+
+
+class ValueCounts(NamedTuple):
+    """Of a block of columns, one after another: an entry for each value and slot.
+
+    Slot 0 is for rows without a label, slot 1 + c for those of class c, and slot 1 + classes + c for a row's further
+    labels. `counts` is None where each entry is still one row, and the columns then share `slots` and `marks`.
+    """
+
+    values: Any
+    lengths: IntArray
+    """The entries of each column."""
+    slots: Array
+    marks: Array
+    """The sum of a hash of each row. Columns that group the rows alike have the same sums."""
+    counts: IntArray | None = None
+    highs: FloatArray | None = None
+    """Where numbers share a cell, the highest in it; `values` then has the lowest."""
+    shift: int = 0
+    """How many bits the cells drop. For words, 1 says that there were too many, and only some are left."""
+
+    @classmethod
+    def of(cls, numbers: FloatArray, slots: Array, marks: Array) -> "ValueCounts":
+        """From numbers of shape (columns, rows)."""
+        return cls(numbers.ravel(), np.full(len(numbers), len(slots)), slots, marks)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.values.nbytes + (0 if self.counts is None else 24 * len(self.slots)))
+
+
+def column_blocks(codings: Sequence[Coding], rows: int) -> list[list[Coding]]:
+    """Blocks of numeric columns, and then blocks of worded ones.
+
+    Work on a block has a fixed cost, so short columns share one. A column that could have too many values is alone.
+    """
+    step = max(2 * MOST_NUMBERS // rows, 1)
+    kinds = ([coding for coding in codings if (coding.words is None) == numeric] for numeric in (True, False))
+    return [alike[at : at + step] for alike in kinds for at in range(0, len(alike), step)]
+
+
+def count_rows(rows: Documents, blocks: Sequence[list[Coding]], categories: tuple[str, ...]) -> Iterator[ValueCounts]:
+    """The entries of each of the `column_blocks`."""
+    cells = cells_of(rows.content, (coding.name for block in blocks for coding in block))
+    read = [_read([next(cells) for _ in block], block) for block in blocks]
+    observed, slots, first = _observations(rows, categories)
+    marks = np.where(first, _row_hashes(read, len(rows))[observed], np.uint64(0))
+    for values, words in read:
+        seen = ValueCounts.of(values[:, observed], slots, marks)
+        if words is not None:
+            seen = _summed_words(words, _joined([seen]), np.arange(len(values)).repeat(len(slots)))
+        yield seen
+
+
+def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> tuple[Array, pa.Array | None]:
+    """Numbers of shape (columns, rows), and None; or else positions among some words, and those words."""
+    if codings[0].words is None:
+        numbers = numbers_in(columns, codings)
+        numbers[np.isnan(numbers)] = MISSING
+        return numbers, None
+    (words, ids), missing = distinct_words(columns), codings[0].missing
+    words, merged = distinct(tidy(canonical(tidy(words, missing)), missing))
+    return merged[ids], words
+
+
+def _row_hashes(blocks: Iterable[tuple[Array, pa.Array | None]], rows: int) -> Array:
+    total = np.zeros(rows, np.uint64)
+    for number, (values, words) in enumerate(blocks):
+        cells = values.view(np.uint64) if words is None else hashes(words)[values]
+        places = mixed(np.arange(len(cells), dtype=np.uint64) + np.uint64(number << 32))
+        total += mixed(cells ^ places[:, None]).sum(axis=0)
+    return mixed(total)
+
+
+def _observations(rows: Documents, categories: tuple[str, ...]) -> tuple[Any, Array, Any]:
+    """For each label of a row, or for a row that has none: the row, its slot, and whether it is the row's first."""
+    members = rows.memberships(categories)[1]
+    labels = np.diff(members.indptr)
+    slots = np.zeros(np.maximum(labels, 1).sum(), np.int32)
+    slots[np.repeat(labels > 0, np.maximum(labels, 1))] = members.indices + 1
+    if len(slots) == len(rows):
+        return slice(None), slots, True
+    observed = np.repeat(np.arange(len(rows)), np.maximum(labels, 1))
+    first = np.diff(observed, prepend=-1) > 0
+    return observed, slots + len(categories) * ~first, first
+
+
+def sums_by_key(keys: IntArray, size: int, counts: IntArray | None, *marks: Array) -> list[Array]:
+    """The keys below `size` that occur, in order; the sum of `counts`, or of ones, for each; and that of any marks."""
+    present = None
+    if size > 4 * len(keys):
+        present, keys = np.unique(keys, return_inverse=True)
+        size = len(present)
+    sums = [np.bincount(keys, counts, size).astype(np.int64, copy=False)]
+    for some in marks:
+        sums.append(np.zeros(size, some.dtype))
+        np.add.at(sums[-1], keys, some)
+    if present is None:
+        present = np.flatnonzero(sums[0])
+        sums = [some[present] for some in sums]
+    return [present, *sums]
+
+
+def _summed(ids: Array, offsets: IntArray, entries: ValueCounts) -> ValueCounts:
+    """The distinct entries, in order, with ids for their values. Each column has the ids between two offsets."""
+    width = int(entries.slots.max()) + 1
+    keys, counts, marks = sums_by_key(ids * width + entries.slots, offsets[-1] * width, entries.counts, entries.marks)
+    ids, slots = np.divmod(keys, width)
+    return ValueCounts(
+        ids, np.diff(ids.searchsorted(offsets)), slots.astype(np.int32), marks, counts, None, entries.shift
+    )
+
+
+def _summed_words(words: pa.Array, entries: ValueCounts, columns: IntArray) -> ValueCounts:
+    """The values of `entries` are positions among the words."""
+    found = _summed(columns * len(words) + entries.values, np.arange(columns[-1] + 2) * len(words), entries)
+    return found._replace(values=words.take(found.values % len(words)))
+
+
+def _joined(parts: Sequence[ValueCounts]) -> ValueCounts:
+    """Part after part, with a slot and a mark for every entry, and the lengths in the shape (parts, columns)."""
+    shared = [part for part in parts for _ in range(len(part.values) // len(part.slots))]
+    counts = None
+    if any(part.counts is not None for part in parts):
+        counts = np.concatenate([np.ones(len(p.values), np.int64) if p.counts is None else p.counts for p in parts])
+    return ValueCounts(
+        (pa.concat_arrays if isinstance(parts[0].values, pa.Array) else np.concatenate)([p.values for p in parts]),
+        np.stack([part.lengths for part in parts]),
+        np.concatenate([part.slots for part in shared]),
+        np.concatenate([part.marks for part in shared]),
+        counts,
+        shift=max(part.shift for part in parts),
+    )
+
+
+def add_counts(parts: Sequence[ValueCounts]) -> ValueCounts:
+    """The sum, with one entry for each value and slot. Numbers are in order, and so are words, with missing last."""
+    return _added_words(_joined(parts)) if isinstance(parts[0].values, pa.Array) else _added_numbers(parts)
+
+
+def _added_words(entries: ValueCounts) -> ValueCounts:
+    words, ids = distinct(entries.values)
+    order = pc.sort_indices(words).to_numpy()
+    ids, words = np.argsort(order)[ids], words.take(order)
+    if entries.shift or len(words) > MOST_WORDS + 1:  # the rest become one, so that the rows still add up
+        last = min(1000, len(words) - 1 - words.null_count)
+        ids, entries = np.where(flags(words.is_valid())[ids], np.minimum(ids, last), ids), entries._replace(shift=1)
+    columns = np.indices(entries.lengths.shape)[1].repeat(entries.lengths.ravel())
+    return _summed_words(words, entries._replace(values=ids), columns)
+
+
+def _added_numbers(parts: Sequence[ValueCounts]) -> ValueCounts:
+    lows, lengths, slots, marks, counts, _, shift = _joined(parts)
+    order, offsets = _order(lows, lengths), offsets_of(lengths.sum(axis=0))
+    lows = lows[order]
+    starts, shift = _cells(lows, offsets, shift)
+    entries = ValueCounts(lows, np.diff(offsets), slots[order], marks[order], None if counts is None else counts[order])
+    if len(starts) == len(lows) and counts is None and not shift:  # no number repeats, so there is nothing to add
+        return entries._replace(counts=np.ones(len(lows), np.int64))
+    ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(lows)))
+    found = _summed(ids, starts.searchsorted(offsets), entries)
+    ids, found = found.values, found._replace(values=lows[starts][found.values], shift=shift)
+    if not shift:
+        return found
+    highs = np.concatenate([part.values if part.highs is None else part.highs for part in parts])
+    return found._replace(highs=np.maximum.reduceat(highs[order], starts)[ids])
+
+
+def _order(numbers: FloatArray, lengths: IntArray) -> IntArray:
+    """What sorts joined parts by column, and then by number."""
+    if lengths.shape[1] == 1:
+        return np.argsort(numbers)
+    order = ranges(offsets_of(lengths.ravel())[:-1].reshape(lengths.shape).T.ravel(), lengths.T.ravel())
+    for start, stop in pairwise(offsets_of(lengths.sum(axis=0)).tolist()):
+        column = order[start:stop]
+        column[:] = column[numbers[column].argsort()]
+    return order
+
+
+def _cells(numbers: FloatArray, offsets: IntArray, shift: int) -> tuple[IntArray, int]:
+    """Where each cell starts among the columns' sorted numbers, and how many bits the cells drop: at least `shift`."""
+    bits = numbers.view(np.uint64)
+    changes = bits[1:] ^ bits[:-1]
+    most = MOST_NUMBERS + (numbers[-1] == MISSING)
+    if len(offsets) == 2 and np.count_nonzero(changes) >= most:
+        shift = max(shift, int(np.partition(changes, -most)[-most]).bit_length())
+    return run_starts(changes >> np.uint64(shift) > 0, offsets), shift

@@ -1,0 +1,1 @@
+"""Text as features: the kernel, tokens, tallies and terms."""

@@ -1,0 +1,113 @@
+"""Cutting text into chunks at ASCII separators, by the compiled kernel where it was built and else by Arrow.
+
+A chunk holds whole words, so its words do not depend on its neighbours. The two paths may cut a text into different
+chunks, but they lead to the same words.
+"""
+
+import os
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_matrix
+
+from fsspark.maths.arrays import Array, presence, unpack
+from fsspark.maths.ragged import Ragged
+
+try:
+    from fsspark.text import _kernel  # type: ignore[attr-defined]
+except ImportError:  # there was no compiler, or the code is in a zip
+    _kernel = None
+KERNEL = "plain" if _kernel is None else "compiled"
+
+# U+0338 is the one mark that composes with an ASCII separator (= becomes ≠), so near it those stay in their chunks.
+_OVERLAY = "\u0338".encode()
+_SPACES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
+_SPACES_NEAR_OVERLAY = bytes(b if b in b"<=>" else _SPACES[b] for b in range(256))
+
+MOST_CHUNKS, MOST_DISTINCT = 3 << 23, 1 << 19
+"""What a Cutter gathers before it is full."""
+_OTHER, _SEPARATOR, _UNSPACED = range(3)
+_KINDS = np.full(1 << 16, _OTHER, np.uint8)
+"""Characters that mean the same beside any other of these. The kernel cuts a chunk of only these into its bigrams."""
+for _first, _last in ("一\u9fa5", "ぁゖ", "ァヺ", "ーー", "々々"):
+    _KINDS[ord(_first) : ord(_last) + 1] = _UNSPACED
+_KINDS[[ord(mark) for mark in "\u3000、。，！？：；（）「」『』《》【】・“”‘’—…"]] = _SEPARATOR
+
+
+def word_counts(chunks: Ragged, words: Ragged, groups: csr_matrix | None = None) -> csr_matrix:
+    """From the chunks of each row and the words of each chunk: how often each row holds each word.
+
+    With `groups`, of shape (groups, rows), it is how many rows of each group hold each word.
+    """
+    if _kernel is None:
+        counts = chunks.matrix() @ words.matrix()
+        return counts if groups is None else groups @ presence(counts)
+    each = np.arange(len(chunks.offsets))
+    members = (each[:-1], each) if groups is None else (groups.indices, groups.indptr)
+    given = (np.ascontiguousarray(part, np.int32) for part in (*members, *chunks[1:], *words[1:]))
+    parts = _kernel.counts(*given, len(words.strings), groups is None)
+    shape = len(members[1]) - 1, len(words.strings)
+    return csr_matrix(tuple(np.frombuffer(bytearray(part), np.int32) for part in parts), shape)
+
+
+class Cutter:
+    """Cuts batch after batch in the kernel, and keeps only their chunks. Each batch must suit the kernel.
+
+    Without `repeats`, it keeps a chunk once for each text that holds it.
+    """
+
+    def __init__(self, repeats: bool) -> None:
+        self._table = _kernel.table(_KINDS, os.urandom(16), repeats)
+        self._text, self._starts, self._rows = bytearray(), bytearray(4), bytearray(4)
+        self._ids, self._count = np.empty(0, np.int32), 0
+
+    def add(self, texts: pa.Array) -> None:
+        text, starts, ids, rows = _kernel.chunks(self._table, *_bytes_of(texts))
+        self._text += text
+        self._starts += starts
+        self._rows += rows
+        ids = np.frombuffer(ids, np.int32)
+        if (count := self._count + len(ids)) > len(self._ids):  # NumPy asks for huge pages, which a bytearray does not
+            held, self._ids = self._ids[: self._count], np.empty(count + MOST_CHUNKS * (self._count > 0), np.int32)
+            self._ids[: len(held)] = held
+        self._ids[self._count : count], self._count = ids, count
+
+    @property
+    def full(self) -> bool:
+        chunks = 4 * self._count + 16 * len(self._rows) + len(self._text)
+        return chunks > 4 * MOST_CHUNKS or len(self._starts) > 4 * MOST_DISTINCT
+
+    def chunks(self) -> Ragged:
+        starts, rows = (np.frombuffer(part, np.int32) for part in (self._starts, self._rows))
+        return Ragged(_strings(starts, self._text), self._ids[: self._count], rows)
+
+
+def suits_kernel(texts: pa.Array) -> bool:
+    return _kernel is not None and not _kernel.holds(_bytes_of(texts)[0], _OVERLAY)
+
+
+def chunks_in(texts: pa.Array) -> Ragged:
+    """The chunks of each text, in order."""
+    if suits_kernel(texts):
+        cutter = Cutter(repeats=True)
+        cutter.add(texts)
+        return cutter.chunks()
+    view, offsets = _bytes_of(texts)
+    data = view.tobytes()
+    spaced = data.translate(_SPACES_NEAR_OVERLAY if _OVERLAY[:1] in data and _OVERLAY in data else _SPACES)
+    return Ragged.of(*unpack(pc.ascii_split_whitespace(_strings(offsets, spaced))))
+
+
+def _bytes_of(texts: pa.Array) -> tuple[Array, Array]:
+    """The bytes of all the texts, and their offsets."""
+    if not len(texts):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int32)
+    texts = texts.fill_null("") if texts.null_count else texts
+    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def _strings(offsets: Any, data: Any) -> pa.Array:
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, data))])

@@ -1,0 +1,203 @@
+"""Counting terms by map-reduce: a tally for each partition, then a shard of the sum for each reducer."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents, coalesced, kind_of
+from fsspark.data.records import ReadLog
+from fsspark.data.totals import Totals
+from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.choice import engine_of
+from fsspark.engines.parquet import read_tables, write_tables
+from fsspark.errors import DamageError, InputError
+from fsspark.files import Location
+from fsspark.maths.arrays import Array
+from fsspark.text.chunks import KERNEL
+from fsspark.text.emoji import count_with_emoji
+from fsspark.text.tally import SCHEMA, Tally, combine, tallies
+from fsspark.text.token_options import tokeniser_of
+from fsspark.text.tokens import Tokeniser
+from fsspark.versioned import load_json, save_json
+
+MAP_BYTES = 16 << 20
+"""A task hands on its tally once that is this large. Summing tallies takes up to ten times their size."""
+SMALL_BATCH = 1 << 18
+SHARD_CELLS = 1_500_000
+WORTH_SHARDING = 20_000
+SKETCH = 1024
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Document counts of terms, by category. They serve any ranking without the text, and unpruned ones add.
+
+    >>> total = fsspark.Counts.load("january") + fsspark.count(fsspark.read("february.csv"))
+    """
+
+    shards: Blocks[Tally]
+    totals: Totals
+    log: ReadLog
+    tokeniser: Tokeniser
+    text_columns: tuple[str, ...] = ()
+    checksum: int = 0
+    numeric: bool = False
+    """Whether the categories are the bins of a numeric target."""
+    min_df: int = 1
+    """Where this is more than 1, the terms in fewer documents have been dropped, as in the run of a selection."""
+
+    @property
+    def engine(self) -> Engine:
+        return self.shards.engine
+
+    @property
+    def spark(self) -> Any:
+        """The Spark session, or None on the embedded engine."""
+        return self.engine.session
+
+    @property
+    def audit(self) -> ReadLog:
+        """Another name for `log`."""
+        return self.log
+
+    def __repr__(self) -> str:
+        return f"<Counts of {self.totals.documents:,} documents in {len(self.totals.sizes):,} categories>"
+
+    def __add__(self, other: "Counts") -> "Counts":
+        if (min_df := max(self.min_df, other.min_df)) > 1:
+            raise InputError(
+                f"These counts lack the terms that --min-df {min_df} dropped, so their sum would be wrong. "
+                "Run `fsspark score` on each part of the data, and add those runs."
+            )
+        if not self.tokeniser.has_the_options_of(other.tokeniser):
+            raise InputError("These counts were made with different tokeniser options, so they cannot be added.")
+        if (self.numeric or other.numeric) and self.totals.categories != other.totals.categories:
+            raise InputError(
+                "These counts bin a numeric target differently, so they cannot be added. Count the data together."
+            )
+        if self.spark is not other.spark:
+            raise InputError("These counts are on different engines. Save one, and load it with the other's session.")
+        if self.tokeniser.rules != other.tokeniser.rules:
+            journal.warn("Some of these counts were made under older token rules, so a few terms may be counted apart.")
+        newer = max(self.tokeniser, other.tokeniser, key=lambda tokeniser: tokeniser.rules)
+        total = reduce_tallies(self.engine.union([self.shards, other.shards]), newer, self.text_columns)
+        return replace(total, log=ReadLog.sum([self.log, other.log]), numeric=self.numeric)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write counts.parquet and counts.json to a folder that has none."""
+        folder = self.engine.locate(path)
+        if (folder / "counts.parquet").exists():
+            raise InputError(f"{folder} already holds counts, and nothing is overwritten. Choose another folder.")
+        write_tables(self.shards.map(Tally.to_table), SCHEMA, folder / "counts.parquet")
+        self.save_facts(folder)
+
+    def save_facts(self, folder: Location) -> None:
+        about: dict[str, Any] = {
+            "tokeniser": asdict(self.tokeniser),
+            "text_columns": self.text_columns,
+            "audit": self.log.to_json(),
+        }
+        about |= {"documents": self.totals.documents, "counts_checksum": f"{self.checksum:x}", "numeric": self.numeric}
+        about |= {"min_df": self.min_df} if self.min_df > 1 else {}
+        save_json(folder / "counts.json", about, version=3 if self.min_df > 1 else 2)
+
+    @classmethod
+    def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":
+        """`Counts.load(path)` for the embedded engine, or `Counts.load(spark, path)`."""
+        engine = engine_of(None if path is None else spark)
+        folder = engine.locate(spark if path is None else path)
+        about = load_json(folder / "counts.json")
+        tokeniser = Tokeniser.from_json(about["tokeniser"])
+        with journal.stage("Loading counts"):
+            counts = reduce_tallies(
+                stored_tallies(engine, folder / "counts.parquet"), tokeniser, tuple(about["text_columns"])
+            )
+        if counts.totals.documents != about["documents"] or about.get("counts_checksum") not in (
+            None,
+            f"{counts.checksum:x}",
+        ):
+            raise DamageError(f"Part of {folder}/counts.parquet is missing or damaged. Restore it, or count again.")
+        log = ReadLog.from_json(about["audit"])
+        return replace(counts, log=log, numeric=about.get("numeric", False), min_df=about.get("min_df", 1))
+
+
+def stored_tallies(engine: Engine, folder: Location) -> Blocks[Any]:
+    return read_tables(engine, folder, SCHEMA).map(Tally.from_table)
+
+
+def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog) -> Iterator[Tally]:
+    def logged(batch: Documents) -> Documents:
+        if kind_of(batch.content) == "text":
+            log.kernels.add(KERNEL if tokeniser.pattern is None else "plain")
+            log.with_emoji += count_with_emoji(batch.content)
+        return batch
+
+    return combine(tallies(map(logged, coalesced(batches, SMALL_BATCH)), tokeniser), MAP_BYTES)
+
+
+def count_terms(corpus: Corpus) -> Counts:
+    tokeniser = tokeniser_of(corpus.options, corpus.rules)
+
+    def count(batches: Iterator[Documents], log: ReadLog) -> Iterator[Tally | ReadLog]:
+        yield from tallies_of(batches, tokeniser, log)
+        yield log
+
+    with journal.stage("Counting terms"):
+        counts = corpus.first_pass(
+            lambda: reduce_tallies(corpus.logged_scan(count), tokeniser, corpus.options.text_column),
+            lambda found: found.log,
+        )
+    return replace(counts, numeric=corpus.target is not None)
+
+
+class TallySummary(NamedTuple):
+    """What is learnt of tallies before they are shuffled, so that a shard of their sum fits a worker."""
+
+    totals: Totals
+    log: ReadLog
+    checksum: int = 0
+    lowest_keys: Array = np.zeros(0, np.uint64)
+    """How low these are tells how many distinct cells there are."""
+
+    @classmethod
+    def of(cls, part: Tally | ReadLog) -> "TallySummary":
+        if isinstance(part, ReadLog):
+            return cls(Totals(), part)
+        keys = part.cell_keys()
+        lowest = np.partition(keys, SKETCH)[:SKETCH] if len(keys) > SKETCH else keys
+        return cls(part.totals(), ReadLog(), part.checksum(keys), np.unique(lowest))
+
+    def plus(self, other: "TallySummary") -> "TallySummary":
+        keys = np.union1d(self.lowest_keys, other.lowest_keys)[:SKETCH]
+        return TallySummary(
+            self.totals + other.totals, self.log.add(other.log), (self.checksum + other.checksum) % 2**64, keys
+        )
+
+    @property
+    def cells(self) -> float:
+        return len(self.lowest_keys) * (2.0**64 / float(self.lowest_keys[-1]) if len(self.lowest_keys) == SKETCH else 1)
+
+
+def reduce_tallies(parts: Blocks[Any], tokeniser: Tokeniser, text_columns: tuple[str, ...]) -> Counts:
+    """Sum tallies, and any logs among them, into shards."""
+    parts = parts.map(_hashed).keep()
+    found = replace(parts, brief=True).map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
+    shards = parts.engine.whole_waves(found.cells / SHARD_CELLS) if found.cells > WORTH_SHARDING else 1
+    parts = replace(parts, brief=found.cells < 2 * SHARD_CELLS)
+    return Counts(summed(parts, shards).keep(), found.totals, found.log, tokeniser, text_columns, found.checksum)
+
+
+def _hashed(part: Tally | ReadLog) -> Tally | ReadLog:
+    """The hashes are then kept with the tally, for the summary and the shuffle."""
+    _ = isinstance(part, Tally) and part.hashes
+    return part
+
+
+def summed(parts: Blocks[Any], shards: int) -> Blocks[Tally]:
+    numbered = parts.flat_map(lambda part: part.split(shards) if isinstance(part, Tally) else ())
+    return numbered.shuffle(shards).map_partitions(combine).map(Tally.sorted)

@@ -1,0 +1,48 @@
+"""Documents as rows of a matrix over a fixed list of terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix, vstack
+
+from fsspark.data.encoder import Weigh
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, move_columns, owners, positions, presence
+from fsspark.text.bags import bag_of, small_spans
+from fsspark.text.tokens import Tokeniser
+
+
+@dataclass(frozen=True)
+class TermEncoder:
+    tokeniser: Tokeniser
+    features: pa.Array
+    implied, code_offsets, indicators = True, None, None
+
+    @property
+    def offsets(self) -> IntArray:
+        return np.arange(len(self.features) + 1)
+
+    def encode(self, content: pa.Array) -> csr_matrix:
+        """Term frequencies or sparse values."""
+        bags = (bag_of(content[rows], self.tokeniser) for rows in small_spans(content))
+        parts = [move_columns(bag.values, positions(bag.terms, self.features), len(self.features)) for bag in bags]
+        return vstack(parts, "csr") if parts else csr_matrix((0, len(self.features)))
+
+    def incidence(self, content: pa.Array, weigh: Weigh = presence) -> csr_matrix:
+        return weigh(self.encode(content))
+
+    def for_models(self) -> "TermEncoder":
+        return self
+
+
+def smooth_idf(df: Array, documents: int) -> FloatArray:
+    """ln((1 + N) / (1 + df)) + 1, as scikit-learn has it."""
+    return np.log((1 + documents) / (1 + df)) + 1
+
+
+def tf_idf(counts: csr_matrix, idf: Array, sublinear: bool = True) -> csr_matrix:
+    """Rows of (1 + ln tf) idf, or of value x idf, scaled to length 1."""
+    weights = (1 + np.log(counts.data) if sublinear else counts.data) * idf[counts.indices]
+    rows = owners(counts.indptr)
+    lengths = np.sqrt(np.bincount(rows, weights**2, counts.shape[0]))
+    return csr_matrix((divide_or_zero(weights, lengths[rows]), counts.indices, counts.indptr), counts.shape)

@@ -1,0 +1,217 @@
+"""Document counts of terms, by category. Tallies add, which is all that map-reduce needs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain, groupby
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_matrix, hstack, vstack
+
+from fsspark.data.documents import Documents, coalesced, kind_of
+from fsspark.data.totals import Totals, check_category_count
+from fsspark.maths.arrays import (
+    Array,
+    IntArray,
+    column_totals,
+    distinct,
+    flags,
+    hashes,
+    mixed,
+    move_columns,
+    owners,
+    pack,
+    positions,
+    presence,
+    sum_rows,
+    unpack,
+)
+from fsspark.maths.ragged import Ragged
+from fsspark.text.bags import TOKENISED_AT_ONCE, bag_of, small_spans
+from fsspark.text.chunks import Cutter, suits_kernel, word_counts
+from fsspark.text.tokens import Tokeniser
+
+EVERY = ""
+"""The term that every document holds. Its row gives N and the size of each category."""
+CUT_AT_ONCE = 1 << 20
+"""Bytes. A Cutter is asked after each such slice whether it is full, so it never goes far over."""
+LABELLED, UNLABELLED, FIRST_CATEGORY = range(3)
+
+SCHEMA = pa.schema(
+    [
+        ("feature", pa.string()),
+        ("labelled", pa.int64()),
+        ("unlabelled", pa.int64()),
+        ("categories", pa.list_(pa.string())),
+        ("counts", pa.list_(pa.int64())),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`counts` has a row for each feature. Its columns are LABELLED, UNLABELLED and then the categories."""
+
+    features: pa.Array
+    categories: tuple[str, ...]
+    counts: csr_matrix
+
+    @classmethod
+    def of(cls, documents: Documents, tokeniser: Tokeniser) -> "Tally":
+        terms, values = bag_of(documents.content, tokeniser)
+        return cls._of(documents, terms, lambda groups: groups @ presence(values))
+
+    @classmethod
+    def of_chunks(cls, chunks: Ragged, labels: pa.Array, tokeniser: Tokeniser) -> "Tally":
+        terms = tokeniser.terms_in(chunks.strings)
+        return cls._of(Documents(None, labels), terms.strings, partial(word_counts, chunks, terms))
+
+    @classmethod
+    def _of(cls, documents: Documents, terms: pa.Array, count: Callable[[csr_matrix], csr_matrix]) -> "Tally":
+        """`count` takes groups of the documents, and gives how many in each hold each term."""
+        categories, members = documents.memberships()
+        labelled = documents.labelled()
+        columns = hstack([csr_matrix(np.column_stack([labelled, ~labelled])), members], "csr", np.int32)
+        groups = columns.T.tocsr()
+        cells = count(groups[FIRST_CATEGORY:])
+        one_label_each = members.nnz == labelled.sum()
+        df = csr_matrix(column_totals(cells)[None]) if one_label_each else count(groups[LABELLED])
+        counts = vstack([df, count(groups[UNLABELLED]), cells], "csr", np.int64).T.tocsr()
+        counts = vstack([counts, csr_matrix(columns.sum(axis=0))], "csr", np.int64)
+        return cls(pa.concat_arrays([terms, pa.array([EVERY])]), categories, counts)
+
+    @classmethod
+    def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """The sum, without the features whose counts cancel."""
+        categories = tuple(sorted(set().union(*(tally.categories for tally in tallies))))
+        check_category_count(len(categories))
+        features, ids = distinct(pa.concat_arrays([tally.features for tally in tallies]))
+        stacked = vstack([tally.aligned(categories).counts for tally in tallies], "csr")
+        total = cls(features, categories, sum_rows(stacked, ids, len(features)))
+        used = np.diff(total.counts.indptr) > 0
+        return total if used.all() else total.take(np.flatnonzero(used))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __neg__(self) -> "Tally":
+        return replace(self, counts=-self.counts)
+
+    @property
+    def nbytes(self) -> int:
+        return self.features.nbytes + 12 * self.counts.nnz + 4 * len(self)
+
+    def take(self, rows: Array) -> "Tally":
+        return Tally(self.features.take(rows), self.categories, self.counts[rows])
+
+    def only(self, features: pa.Array) -> "Tally":
+        return self.take(np.flatnonzero(flags(pc.is_in(self.features, value_set=features))))
+
+    def sorted(self) -> "Tally":
+        return self.take(pc.sort_indices(self.features).to_numpy())
+
+    def aligned(self, categories: tuple[str, ...]) -> "Tally":
+        """The same counts, with a column for each of these categories."""
+        if categories == self.categories:
+            return self
+        at = positions(pa.array(self.categories, pa.string()), pa.array(categories, pa.string()))
+        targets = np.concatenate([[LABELLED, UNLABELLED], np.where(at < 0, -1, at + FIRST_CATEGORY)])
+        return Tally(self.features, categories, move_columns(self.counts, targets, FIRST_CATEGORY + len(categories)))
+
+    def df(self, labelled_only: bool) -> IntArray:
+        columns = np.arange(self.counts.shape[1])
+        return np.asarray(self.counts @ (columns < (UNLABELLED if labelled_only else FIRST_CATEGORY)).astype(np.int64))
+
+    def cells(self) -> csr_matrix:
+        """A, shape (features, categories)."""
+        return self.counts[:, FIRST_CATEGORY:].sorted_indices()
+
+    def totals(self) -> Totals:
+        row = column_totals(self.only(pa.array([EVERY])).counts).tolist()
+        sizes = {name: size for name, size in zip(self.categories, row[FIRST_CATEGORY:], strict=True) if size}
+        return Totals(row[LABELLED], row[UNLABELLED], Counter(sizes))
+
+    @cached_property
+    def hashes(self) -> Array:
+        return hashes(self.features)
+
+    def cell_keys(self) -> Array:
+        """A hash of the feature and the category of each count, whatever else the tally holds."""
+        columns = np.append(
+            np.arange(FIRST_CATEGORY, dtype=np.uint64), hashes(pa.array(self.categories, pa.string())) + FIRST_CATEGORY
+        )
+        return mixed((self.hashes << np.uint64(32))[owners(self.counts.indptr)] ^ columns[self.counts.indices])
+
+    def checksum(self, keys: Array | None = None) -> int:
+        """Checksums add as tallies do, modulo 2^64, so a sum can be checked against those of its parts."""
+        return int((self.counts.data.astype(np.uint64) * (self.cell_keys() if keys is None else keys)).sum())
+
+    def split(self, shards: int) -> Iterator[tuple[int, "Tally"]]:
+        """Parts by a hash of the feature, so that each feature meets its other counts in one shard."""
+        shard = (self.hashes % np.uint64(shards)).astype(np.min_scalar_type(shards))
+        order = np.argsort(shard, kind="stable")
+        used, starts = np.unique(shard[order], return_index=True)
+        return ((int(number), self.take(rows)) for number, rows in zip(used, np.split(order, starts[1:]), strict=False))
+
+    def to_table(self) -> pa.Table:
+        cells = self.cells()
+        labelled = self.df(labelled_only=True)
+        names = pa.array(self.categories, pa.string()).take(cells.indices)
+        columns = [self.features, labelled, self.df(labelled_only=False) - labelled]
+        return pa.table([*columns, pack(names, cells.indptr), pack(pa.array(cells.data), cells.indptr)], schema=SCHEMA)
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Tally":
+        column = {name: table[name].combine_chunks() for name in SCHEMA.names}
+        labels, offsets = unpack(column["categories"])
+        names, ids = distinct(labels)
+        cells = csr_matrix((column["counts"].flatten().to_numpy(), ids, offsets), (len(table), len(names)))
+        dfs = csr_matrix(np.column_stack([column["labelled"].to_numpy(), column["unlabelled"].to_numpy()]))
+        return cls(column["feature"], tuple(names.to_pylist()), hstack([dfs, cells], "csr", np.int64))
+
+
+def tallies(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
+    """Tallies that add up to that of the batches. Each pays for its distinct terms, so they are made few and large."""
+
+    def streams(batch: Documents) -> bool:
+        return tokeniser.by_chunks and kind_of(batch.content) == "text" and suits_kernel(batch.content)
+
+    def small(some: Iterable[Documents], most_bytes: int | None = None) -> Iterator[Documents]:
+        return (batch[rows] for batch in some for rows in small_spans(batch.content, most_bytes))
+
+    for streamed, alike in groupby(batches, streams):
+        if streamed:
+            yield from _streamed(small(alike, CUT_AT_ONCE), tokeniser)
+        else:
+            yield from (Tally.of(batch, tokeniser) for batch in small(coalesced(alike, TOKENISED_AT_ONCE // 2)))
+
+
+def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
+    for first in batches:
+        cutter, labels = Cutter(repeats=False), []
+        for batch in chain([first], batches):
+            cutter.add(batch.content)
+            labels.append(batch.labels)
+            if cutter.full:
+                break
+        yield Tally.of_chunks(cutter.chunks(), pa.concat_arrays(labels), tokeniser)
+
+
+def combine(tallies: Iterable[Tally], limit: float = float("inf")) -> Iterator[Tally]:
+    """Add tallies as they come. A sum that passes `limit` bytes is given out, and a new one begun."""
+    waiting: list[Tally] = []
+    size, merge_at = 0, 24 << 20
+    for tally in tallies:
+        waiting.append(tally)
+        size += tally.nbytes + 4096
+        if size >= merge_at:
+            waiting = [Tally.sum(waiting)]
+            if waiting[0].nbytes >= limit:
+                yield waiting.pop()
+            size = sum(kept.nbytes for kept in waiting)
+            merge_at = max(merge_at, 2 * size)
+    if waiting:
+        yield Tally.sum(waiting)

@@ -1,0 +1,260 @@
+"""The terms that pass the df limits, scored and ranked on the workers. The driver gets only the top."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import chdtrc
+
+from fsspark import journal
+from fsspark.data.checks import has_classes
+from fsspark.data.features import Keeping
+from fsspark.engines.base import Blocks
+from fsspark.engines.parquet import DRIVER, write_folders
+from fsspark.errors import InputError
+from fsspark.files import Location
+from fsspark.maths.arrays import Array, FloatArray, IntArray, flags, owners, positions, rounded, top_positions, unpack
+from fsspark.maths.cutoffs import Cut, ranked, ranked_by_category, round_robin
+from fsspark.options import LimitOptions
+from fsspark.text.counting import Counts
+from fsspark.text.encoder import TermEncoder, smooth_idf
+from fsspark.text.tally import EVERY, SCHEMA, Tally
+from fsspark.text.term_blocks import CELL_SCHEMA, SCORE_COLUMNS, TermBlock, blocks, score_schema
+
+T = TypeVar("T")
+MARKERS = 30
+"""For each category. The report shows the first ten, and the guard on drift watches all."""
+CATEGORIES_WITH_MARKERS = 200
+
+
+class Terms:
+    """With `labelled_only`, N and df leave out the documents that have no label."""
+
+    def __init__(
+        self,
+        counts: Counts,
+        options: LimitOptions,
+        labelled_only: bool,
+        included: Sequence[str] = (),
+        banned: Sequence[str] = (),
+    ) -> None:
+        self.counts, self.totals, self.labelled_only, self.included = counts, counts.totals, labelled_only, included
+        self.documents = self.totals.labelled if labelled_only else self.totals.documents
+        self._min_df = options.min_df
+        self._shards = counts.shards.map(partial(_within, labelled_only=labelled_only, least=1, most=self.documents))
+        common = self.top("df", Cut(k=options.drop_top))["feature"].to_pylist() if options.drop_top else ()
+        limits = {"least": max(options.min_df, 1), "most": rounded(options.max_df * self.documents), "without": common}
+        self._within: Callable[[Tally], Tally] = partial(
+            _within, labelled_only=labelled_only, spared=included, **limits
+        )
+        self._scored = counts.shards.map(self._within)
+        self._shards = self._scored.map(partial(_unbanned, banned, included)) if banned else self._scored
+
+        def sizes(shard: Tally) -> Array:
+            in_every = np.count_nonzero(shard.df(labelled_only) >= 0.99 * documents)
+            return np.array([len(shard), len(_unbanned(banned, included, shard)), in_every])
+
+        documents = self.documents
+        with journal.stage("Summing counts"):
+            self.scored, self.count, self.in_nearly_all = (
+                self._scored.map(sizes).fold(np.add, np.zeros(3, int)).tolist()
+            )
+        if not self.count:
+            raise InputError(
+                f"No term is left in {self.documents:,} documents after the df limits (--min-df {options.min_df}, "
+                f"--max-df {options.max_df:g}, --drop-top {options.drop_top}){' and --ban' * bool(banned)}. "
+                "Loosen them, or check --text-column."
+            )
+
+    @property
+    def _score_columns(self) -> Sequence[str]:
+        return SCORE_COLUMNS if has_classes(self.totals) else ()
+
+    @property
+    def schema(self) -> pa.Schema:
+        return score_schema(self._score_columns)
+
+    def _each_block(self, shards: Blocks[Tally], work: Callable[[TermBlock], T]) -> Blocks[T]:
+        totals = self.totals
+        return shards.flat_map(lambda shard: map(work, blocks(shard, totals)))
+
+    def scores(self) -> Blocks[pa.Table]:
+        return self._each_block(
+            self._scored, partial(TermBlock.scores, columns=self._score_columns, labelled_only=self.labelled_only)
+        )
+
+    def top(self, column: str, cut: Cut) -> pa.Table:
+        most, labelled_only = cut.k or cut.most(self.count), self.labelled_only
+        freedom = len(self.totals.sizes) - 1
+
+        def contenders(block: TermBlock) -> pa.Table:
+            scores = block.scores([] if column == "df" else [column], labelled_only)
+            values = scores[column].to_numpy().astype(np.float64)
+            table = pa.table({"feature": scores["feature"], "score": values})
+            if cut.p_value is None:
+                return table.take(top_positions(values, min(most, max(int(cut.clears(values).sum()), 1))))
+            table = table.append_column("p_value", [chdtrc(freedom, values)])
+            return table.filter(pc.less_equal(table["p_value"], cut.p_value))
+
+        ranking = _best(self._each_block(self._shards, contenders), partial(ranked, k=most))
+        return ranking if cut.k else cut.apply(ranking, self.count)
+
+    def shortlist(self, k: int) -> pa.Table:
+        return self.round_robin("ig", Cut(k=k))
+
+    def round_robin(self, score: str, cut: Cut) -> pa.Table:
+        categories, k = self.totals.categories, cut.most(self.count)
+        turns = sorted(range(len(categories)), key=lambda at: -self.totals.sizes[categories[at]])
+        depth = min(k, max(4 * k // len(turns) if cut.threshold is None else 0, 40_000 // len(turns), 16))
+        while True:
+            heads = self._each_block(self._shards, partial(TermBlock.leaders, name=score, depth=depth))
+            queues: list[list[tuple[str, float]]] = [[] for _ in categories]
+            leaders = _best(heads, partial(ranked_by_category, depth=depth)).to_pydict()
+            for feature, category, value in zip(*leaders.values(), strict=True):
+                queues[category].append((feature, value))
+            if (taken := round_robin([queues[at] for at in turns], depth, k, cut)) is not None:
+                features, scores = zip(*taken, strict=True)
+                return cut.apply(pa.table({"feature": features, "score": scores}), self.count)
+            depth *= 4
+
+    def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        return np.zeros(len(names)), np.ones(len(names))
+
+    def among(self, names: Sequence[str]) -> "Terms":
+        some, wanted = copy(self), pa.array(names, pa.string())
+        some._shards, some.count = self._shards.map(lambda shard: shard.only(wanted)), len(names)
+        return some
+
+    def _each_of(self, names: Sequence[str] | None, work: Callable[[Tally], pa.Table]) -> pa.Table:
+        """A row for each of these terms, or for all. Their counts by category stay on the workers."""
+        shards = self._shards
+        if names is not None:
+            wanted = self.counts.engine.share(pa.array(names, pa.string()))
+            shards = self.counts.shards.map(lambda shard: shard.only(wanted.value))
+        return pa.concat_tables(shards.map(work).collect())
+
+    def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, TermEncoder]:
+        labelled_only = self.labelled_only
+        found = self._each_of(names, lambda shard: pa.table({"feature": shard.features, "df": shard.df(labelled_only)}))
+        found = found.sort_by("feature")
+        terms = found["feature"].combine_chunks()
+        return terms, found["df"].to_numpy(), TermEncoder(self.counts.tokeniser, terms)
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        totals, labelled_only, classes = self.totals, self.labelled_only, has_classes(self.totals)
+
+        def facts(shard: Tally) -> pa.Table:
+            pointed = (
+                [name for block in blocks(shard, totals) for name in block.points_to()]
+                if classes
+                else [""] * len(shard)
+            )
+            return pa.table(
+                {"feature": shard.features, "df": shard.df(labelled_only), "to": pa.array(pointed, pa.string())}
+            )
+
+        found = self._each_of(names, facts)
+        found = found.take(positions(pa.array(names, pa.string()), found["feature"].combine_chunks()))
+        return {
+            "df": found["df"].to_pylist(),
+            "idf": smooth_idf(found["df"].to_numpy(), self.documents).tolist(),
+            "categories": found["to"].to_pylist() if classes else [],
+            "tokeniser": self.counts.tokeniser,
+            "text_columns": list(self.counts.text_columns),
+        }
+
+    def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
+        totals, columns, labelled_only, within = self.totals, self._score_columns, self.labelled_only, self._within
+        least, spared = self._min_df if keeping.pruned else 1, [EVERY, *self.included]
+        folders = {"scores": (folder / "scores.parquet", self.schema)}
+        folders |= {"cells": (folder / "cells.parquet", CELL_SCHEMA)} if columns else {}
+        folders |= {"counts": (folder / "counts.parquet", SCHEMA)} if keeping.counts else {}
+        folders |= {"rare": (keeping.rare_terms, SCHEMA)} if keeping.rare_terms else {}
+        wanted = set(folders)
+
+        def tables(shard: Tally) -> Iterator[tuple[str, Any]]:
+            if "counts" in wanted:
+                common = (shard.df(labelled_only=False) >= least) | _among(shard, spared)
+                rare = shard.take(np.flatnonzero(~common))
+                yield "counts", shard.take(np.flatnonzero(common)).to_table()
+                if len(rare):
+                    yield DRIVER, rare.checksum()
+                    if "rare" in wanted:
+                        yield "rare", rare.to_table()
+            for block in blocks(within(shard), totals):
+                yield "scores", block.scores(columns, labelled_only)
+                if columns:
+                    yield "cells", block.cells()
+
+        dropped = write_folders(self.counts.shards.flat_map(tables), folders)
+        if keeping.counts:
+            checksum, min_df = (self.counts.checksum - sum(dropped)) % 2**64, least if dropped else self.counts.min_df
+            replace(self.counts, checksum=checksum, min_df=min_df).save_facts(folder)
+        return self.summary()
+
+    def summary(self) -> dict[str, Any]:
+        """For the report: how many terms have a df in each power of two, and the largest categories' top terms."""
+        labelled_only, categories = self.labelled_only, self.totals.categories
+        largest = top_positions(self.totals.size_array, CATEGORIES_WITH_MARKERS) if has_classes(self.totals) else None
+
+        def summarise(block: TermBlock) -> tuple[Any, pa.Table | None]:
+            powers = np.bincount(np.frexp(block.tally.df(labelled_only))[1] - 1, minlength=64)
+            return powers, None if largest is None else block.markers(largest, MARKERS)
+
+        def add(one: tuple[Any, Any], other: tuple[Any, Any]) -> tuple[Any, pa.Table | None]:
+            return one[0] + other[0], None if largest is None else pa.concat_tables([one[1], other[1]])
+
+        def total(parts: Iterator[tuple[Any, Any]]) -> tuple[Any, pa.Table | None]:
+            powers, table = reduce(add, parts)
+            return powers, None if table is None else ranked_by_category(table, MARKERS)
+
+        [(powers, table)] = self._each_block(self._shards, summarise).merge(total)
+        markers: dict[str, list[str]] = {}
+        for row in [] if table is None else table.to_pylist():
+            markers.setdefault(categories[row["category"]], []).append(row["feature"])
+        return {"df_by_power_of_two": np.trim_zeros(powers, "b").tolist(), "markers": markers}
+
+
+def _among(shard: Tally, names: Sequence[str]) -> Array:
+    return flags(pc.is_in(shard.features, value_set=pa.array(names, pa.string())))
+
+
+def _within(
+    shard: Tally, labelled_only: bool, least: int, most: float, without: Sequence[str] = (), spared: Sequence[str] = ()
+) -> Tally:
+    df = shard.df(labelled_only)
+    passes = (df >= least) & (df <= most) & ~_among(shard, [EVERY, *without])
+    return shard.take(np.flatnonzero(passes | (_among(shard, spared) & (df > 0)) if spared else passes))
+
+
+def _unbanned(banned: Sequence[str], spared: Sequence[str], shard: Tally) -> Tally:
+    """A banned term takes with it every n-gram that holds it."""
+    if not banned:
+        return shard
+    words, offsets = unpack(pc.split_pattern(shard.features, " "))
+    term, hit = owners(offsets), _among(shard, banned)
+    for size in {name.count(" ") + 1 for name in banned}:
+        starts = np.flatnonzero(np.arange(len(words)) + size <= offsets[term + 1])
+        runs = pc.binary_join_element_wise(*(words.take(starts + at) for at in range(size)), " ")
+        hit[term[starts[flags(pc.is_in(runs, value_set=pa.array(banned)))]]] = True
+    return shard.take(np.flatnonzero(~hit | _among(shard, spared)))
+
+
+def _best(tables: Blocks[pa.Table], cut: Callable[[pa.Table], pa.Table]) -> pa.Table:
+    """Cut as the tables come, on the workers, and again on the driver."""
+
+    def merged(parts: Iterable[pa.Table]) -> pa.Table:
+        held: list[pa.Table] = []
+        for part in parts:
+            held.append(part)
+            if sum(map(len, held[1:])) > len(held[0]) + 100_000:
+                held = [cut(pa.concat_tables(held))]
+        return cut(pa.concat_tables(held))
+
+    empty = pa.table({"feature": pa.array([], pa.string()), "score": pa.array([], pa.float64())})
+    return next(iter(tables.merge(merged)), empty)

@@ -1,0 +1,148 @@
+"""The tokeniser, which serves both fitting and applying.
+
+Text is cut into chunks at ASCII separators. Everything costly (Unicode, stop words, stemming) then runs
+on the distinct chunks only, and a sparse product turns documents x chunks into documents x terms.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_matrix, hstack
+
+from fsspark.data.spelling import RULES, normalise
+from fsspark.maths.arrays import distinct, flags, offsets_of, ones, owners, unpack
+from fsspark.maths.ragged import Ragged
+from fsspark.text.chunks import chunks_in, word_counts
+from fsspark.text.emoji import apart
+from fsspark.text.words import find_words, visible
+
+LONGEST_TOKEN = 255
+
+
+class Bag(NamedTuple):
+    """Documents as values of terms. `values` has shape (documents, terms) and stores no zeros."""
+
+    terms: pa.Array
+    values: csr_matrix
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    stop_words: tuple[str, ...] = ()
+    stem: str | None = None
+    ngrams: int = 1
+    drop_numbers: bool = False
+    pattern: str | None = None
+    emoji: bool = False
+    rules: int = RULES
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Tokeniser":
+        return replace(cls(**saved), stop_words=tuple(saved["stop_words"]), rules=saved.get("rules", 1))
+
+    def has_the_options_of(self, other: "Tokeniser") -> bool:
+        return replace(other, rules=self.rules) == self
+
+    def bag(self, documents: pa.Array) -> Bag:
+        """Term frequencies of an array of strings, or of lists of ready-made tokens."""
+        chunks, words = self._split(documents)
+        words = self._refine(words)
+        if self.ngrams == 1:
+            return Bag(words.strings, word_counts(chunks, words))
+        in_order = words.matrix()[chunks.ids]
+        return _ngrams(Ragged(words.strings, in_order.indices, in_order.indptr[chunks.offsets]), self.ngrams)
+
+    @property
+    def by_chunks(self) -> bool:
+        """Whether the terms of a text are just the terms of its chunks."""
+        return self.pattern is None and not self.emoji and self.ngrams == 1
+
+    def terms_in(self, chunks: pa.Array) -> Ragged:
+        return self._refine(_short(_words(chunks, self.rules)))
+
+    def _split(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
+        """The chunks of each document, and the words of each distinct chunk."""
+        if pa.types.is_string(documents.type):
+            if self.pattern is None:
+                if self.emoji:
+                    return self._split_at_emoji(documents)
+                chunks = chunks_in(documents)
+                return chunks, _short(_words(chunks.strings, self.rules))
+            chunks = _short(_matches(visible(documents) if self.rules > 1 else documents, self.pattern))
+        else:
+            chunks = Ragged.of(*unpack(documents))
+        each = np.arange(len(chunks.strings) + 1)
+        return chunks, Ragged(chunks.strings, each[:-1], each)
+
+    def _split_at_emoji(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
+        """Each emoji is a chunk, and its own one word."""
+        parts = [[text] if text.isascii() else apart(text) for text in documents.fill_null("").to_pylist()]
+        chunks, words = replace(self, emoji=False)._split(pa.array([t for row in parts for t in row[::2]], pa.string()))
+        emoji, emoji_ids = distinct(pa.array([each for row in parts for each in row[1::2]], pa.string()))
+        first_texts = offsets_of([len(row) // 2 + 1 for row in parts])
+        after = np.delete(np.arange(1, first_texts[-1] + 1), first_texts[1:] - 1)  # the text that follows each emoji
+        ids = np.insert(chunks.ids, chunks.offsets[after], emoji_ids + len(chunks.strings))
+        offsets = chunks.offsets[first_texts] + first_texts - np.arange(len(first_texts))
+        added = np.arange(len(emoji))
+        words = Ragged(
+            pa.concat_arrays([words.strings, emoji]),
+            np.append(words.ids, len(words.strings) + added),
+            np.append(words.offsets, words.offsets[-1] + 1 + added),
+        )
+        return Ragged(pa.concat_arrays([chunks.strings, emoji]), ids, offsets), words.rename(words.strings)
+
+    def _refine(self, words: Ragged) -> Ragged:
+        wanted = flags(pc.not_equal(words.strings, ""))
+        if self.stop_words:
+            wanted &= ~flags(pc.is_in(words.strings, value_set=pa.array(self.stop_words)))
+        if self.drop_numbers:
+            wanted &= ~flags(pc.utf8_is_numeric(words.strings))
+        words = words.keep(wanted)
+        if self.stem is None:
+            return words
+        from Stemmer import Stemmer  # executors need it only when stemming is asked for
+
+        whole = words.strings.to_pylist()
+        stems = Stemmer(self.stem, 0).stemWords(whole)
+        return words.rename(pa.array([stem or word for stem, word in zip(stems, whole, strict=True)], pa.string()))
+
+
+def _words(chunks: pa.Array, rules: int) -> Ragged:
+    plain = flags(pc.ascii_is_alnum(chunks))
+    found, counts = find_words(chunks.filter(pa.array(~plain)), rules)
+    lengths = np.ones(len(chunks), np.int64)
+    lengths[~plain] = counts
+    strings, ids = distinct(pa.concat_arrays([pc.ascii_lower(chunks.filter(pa.array(plain))), found]))
+    in_order = np.empty_like(ids)
+    in_order[np.argsort(np.repeat(~plain, lengths), kind="stable")] = ids
+    return Ragged(strings, in_order, offsets_of(lengths))
+
+
+def _matches(texts: pa.Array, pattern: str) -> Ragged:
+    find = re.compile(pattern).finditer
+    lists = [[match[0] for match in find(normalise(text or ""))] for text in texts.to_pylist()]
+    return Ragged.of(*unpack(pa.array(lists, pa.list_(pa.string()))))
+
+
+def _short(words: Ragged) -> Ragged:
+    return words.keep(flags(pc.less_equal(pc.utf8_length(words.strings), LONGEST_TOKEN)))
+
+
+def _ngrams(words: Ragged, longest: int) -> Bag:
+    """Runs of 1 to `longest` words, joined by a space."""
+    document, width = owners(words.offsets), len(words.strings)
+    layers, starts, grams = [words], np.arange(len(words.ids)), words.ids
+    for size in range(2, longest + 1):
+        fits = starts + size <= words.offsets[document[starts] + 1]
+        starts = starts[fits]
+        pairs, grams = distinct(pa.array(grams[fits].astype(np.int64) * width + words.ids[starts + size - 1]))
+        head, tail = np.divmod(pairs.to_numpy(), max(width, 1))
+        names = pc.binary_join_element_wise(layers[-1].strings.take(head), words.strings.take(tail), " ")
+        layers.append(Ragged(names, grams, np.searchsorted(starts, words.offsets)))
+    terms, ids = distinct(pa.concat_arrays([layer.strings for layer in layers]))
+    counts = hstack([layer.matrix() for layer in layers], format="csr")
+    return Bag(terms, counts @ ones(ids, np.arange(len(ids) + 1), len(terms)))

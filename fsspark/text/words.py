@@ -1,0 +1,61 @@
+"""Finding words in Unicode text, a whole array of strings at a time."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.data.spelling import normalise
+from fsspark.maths.arrays import Array, IntArray, offsets_of, ranges
+
+UNKNOWN, SEPARATOR, SPACED, UNSPACED = range(4)
+_FIRST_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー々"
+UNSPACED_SCRIPTS = {1: f"[{_FIRST_UNSPACED}]", 2: rf"[{_FIRST_UNSPACED}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]"}
+IGNORABLE = (
+    r"[\x{ad}\x{34f}\x{61c}\x{115f}\x{1160}\x{17b4}\x{17b5}\x{180b}-\x{180f}\x{200c}-\x{200f}\x{202a}-\x{202e}"
+    r"\x{2060}-\x{206f}\x{3164}\x{fe00}-\x{fe0f}\x{feff}\x{ffa0}\x{fff0}-\x{fff8}\x{1bca0}-\x{1bca3}"
+    r"\x{1d173}-\x{1d17a}\x{e0000}-\x{e0fff}]"
+)
+"""Unicode's default-ignorable code points, but for the zero-width space, which separates words."""
+
+_kinds = {rules: np.zeros(0x110000, np.uint8) for rules in UNSPACED_SCRIPTS}
+
+
+def visible(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, IGNORABLE, "")
+
+
+def _kinds_of(points: Array, rules: int) -> Array:
+    """The kind of each code point, looked up in the Unicode tables the first time that it is met."""
+    kinds = _kinds[rules]
+    new = np.unique(points[kinds[points] == UNKNOWN])
+    if len(new):
+        characters = [chr(point) for point in new]
+        in_word = [unicodedata.category(character)[0] in "LMN" for character in characters]
+        unspaced = pc.match_substring_regex(pa.array(characters), UNSPACED_SCRIPTS[rules]).to_pylist()
+        kinds[new] = np.where(in_word, np.where(unspaced, UNSPACED, SPACED), SEPARATOR)
+    return kinds[points]
+
+
+def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
+    """Start and end of each word, in order: whole runs, or bigrams in scripts that are written without spaces."""
+    edges = np.flatnonzero(np.diff(kinds, prepend=SEPARATOR, append=SEPARATOR))
+    starts, lengths = edges[:-1], np.diff(edges)
+    in_bigrams = (kinds[starts] == UNSPACED) & (lengths > 1)
+    words = np.where(in_bigrams, lengths - 1, kinds[starts] != SEPARATOR)
+    first = ranges(starts, words)
+    return first, first + np.repeat(np.where(in_bigrams, 2, lengths), words)
+
+
+def find_words(chunks: pa.Array, rules: int) -> tuple[pa.Array, IntArray]:
+    """The normalised words of strings that hold no line feed, and how many each string gave."""
+    text = "".join([normalise(chunk) + "\n" for chunk in (visible(chunks) if rules > 1 else chunks).to_pylist()])
+    points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    starts, ends = _word_ranges(_kinds_of(points, rules))
+    data = np.frombuffer(text.encode(), np.uint8)
+    byte_at = np.flatnonzero(data & 0xC0 != 0x80)  # where each character starts
+    sizes = byte_at[ends] - byte_at[starts]
+    buffers = [offsets_of(sizes).astype(np.int32), data[ranges(byte_at[starts], sizes)]]
+    words = pa.Array.from_buffers(pa.string(), len(starts), [None, *map(pa.py_buffer, buffers)])
+    return words, np.diff(np.searchsorted(starts, np.flatnonzero(points == ord("\n"))), prepend=0)
