@@ -121,8 +121,9 @@ def gained(old: Occurrences, new: Occurrences, features_each: float) -> Rise | N
     `features_each` is the number of features in a document, any of which its class might have shared by chance.
     """
     beyond_first = np.maximum(new.sizes - 1, 0)
-    judged = (new.n - new.sizes >= FEWEST) & (features_each * (old.sizes + 2.0) ** -beyond_first < 0.1)
-    judged &= (old.sizes > 0) & (beyond_first > 0)
+    of_new_classes = new.sizes @ (old.sizes == 0)  # anything may tell the others from those
+    judged = new.n - new.sizes - of_new_classes >= max(FEWEST, of_new_classes)
+    judged &= (old.sizes > 0) & (beyond_first > 0) & (features_each * (old.sizes + 2.0) ** -beyond_first < 0.1)
     if beyond_first @ judged < FEWEST - 1 or not len(new.df):
         return None
     chances = features_each * bdtrc(np.maximum(new.cells, 1) - 2, beyond_first, _expected_rates(old, new))

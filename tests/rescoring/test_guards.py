@@ -232,3 +232,8 @@ def test_the_measures_by_hand():
     assert gained(old, two_classes(10_000, 0, 10_000), 1).amount == pytest.approx(0.4)
     assert gained(old, two_classes(3, 0, 3), 1) is None
     assert beyond_belief(np.array([8.0, 9.0, 500.0])).tolist() == [False, True, True]  # 1.4^-20 > 0.001 > 1.45^-20
+
+
+def test_what_tells_a_class_from_a_new_one_is_no_leak():
+    old = Occurrences(np.array([[300, 0]]), np.array([300]), np.array([1000, 0]), 1000)
+    assert gained(old, two_classes(40, 0, 40), 1) is None
