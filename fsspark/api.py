@@ -4,26 +4,30 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, overload
 
 from fsspark import journal
 from fsspark.commands.dispatch import on_spark, workflow
 from fsspark.data.corpus import Corpus, open_corpus, paths_in
+from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.engines.choice import engine_of, is_spark, needs_spark
 from fsspark.errors import InputError
+from fsspark.kinds import dataset_of
+from fsspark.messages import KEYWORDS, in_python
 from fsspark.methods import registry
-from fsspark.methods.dataset import Dataset
 from fsspark.methods.evaluation import comparison
 from fsspark.methods.search.subset_search import Search
+from fsspark.methods.selecting import explained, make_selection
+from fsspark.methods.unread import check_reading, check_request, refuse, unread_by_the_kind
 from fsspark.options import SPECS, Options, RunOptions, flag
 from fsspark.selection import Selection
 from fsspark.store.runs import Run
-from fsspark.table.columns import Columns
 from fsspark.text.counting import Counts
-from fsspark.text.explaining import with_explanations
+from fsspark.text.dataset import TextData
 
 if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
     from typing_extensions import Unpack
 
     from fsspark.keywords import (
@@ -36,14 +40,30 @@ if TYPE_CHECKING:
     )
 
 Path = str | os.PathLike[str]
+Columns = str | Sequence[str]
 
 
+class Frame(Protocol):
+    """A pandas, Polars, Arrow or Spark table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Source = Path | Sequence[Path] | Frame
+
+
+@in_python()
 def local_session(**options: Any) -> Any:
     """A quiet Spark session that needs no settings, as the command line starts it. Takes `master`, `conf`, `remote`.
 
     >>> spark = fsspark.local_session(master="local[4]")
     """
-    return _session(Options().updated(**options))
+    settings = Options().updated(**options)
+    refuse(
+        dict.fromkeys(SPECS.keys() - {"master", "conf", "remote", "verbose"}, "does not apply to a session"), settings
+    )
+    return _session(settings)
 
 
 def _session(options: RunOptions) -> Any:
@@ -52,9 +72,24 @@ def _session(options: RunOptions) -> Any:
     return (not options.remote and session.active_session()) or session.start(options)
 
 
+@overload
 def read(
-    *given: Any, text: str | Sequence[str] | None = None, label: str | None = None, **options: "Unpack[ReadKeywords]"
-) -> Corpus:
+    source: Source, text: Columns | None = None, label: str | None = None, **options: "Unpack[ReadKeywords]"
+) -> Corpus: ...
+
+
+@overload
+def read(
+    spark: "SparkSession | None",
+    source: Source,
+    /,
+    text: Columns | None = None,
+    label: str | None = None,
+    **options: "Unpack[ReadKeywords]",
+) -> Corpus: ...
+
+
+def read(*arguments: Any, **keywords: Any) -> Corpus:
     """A corpus: `read(source, ...)`, or `read(spark, source, ...)`.
 
     The source is a path, glob or folder, a list of them, or a pandas, Polars, Arrow or Spark table. `text` and `label`
@@ -64,24 +99,31 @@ def read(
     >>> corpus = fsspark.read("tickets.csv", text="body", label="queue")
     >>> table = fsspark.read(frame, label="churn", table=True)
     """
-    keywords: dict[str, Any] = dict(options)
-    rest = list(given)
-    spark = (
-        rest.pop(0) if rest and (rest[0] is None or is_spark(rest[0], "SparkSession")) else keywords.pop("spark", None)
-    )
-    if not (rest := [keywords.pop("source"), *rest] if "source" in keywords else rest) or len(rest) > 3:
-        raise InputError("Give the data to read: fsspark.read(source, text=..., label=...).")
-    source, text, label = rest + [text, label][len(rest) - 1 :]
-    settings = Options().updated(**{"text_column": text, "label_column": label} | keywords)
-    if is_spark(source, "DataFrame"):
-        spark = source.sparkSession
-    elif settings.engine == "embedded" or spark is None:
-        catalog = settings.format == "catalog"
-        wanted = needs_spark(settings, [] if catalog else paths_in(source), catalog=catalog)
-        spark = _session(settings) if wanted else None
-    return open_corpus(engine_of(spark), source, settings)
+    with_session = bool(arguments) and (arguments[0] is None or is_spark(arguments[0], "SparkSession"))
+    return _read(*arguments, **keywords) if with_session else _read(None, *arguments, **keywords)
 
 
+@in_python()
+def _read(spark: Any, /, source: Any, text: Columns | None = None, label: str | None = None, **keywords: Any) -> Corpus:
+    options = Options().updated(**{"text_column": text, "label_column": label} | keywords)
+    spark = source.sparkSession if is_spark(source, "DataFrame") else None if options.engine == "embedded" else spark
+    refuse(_unread_in_python(spark) | unread_by_the_kind(options), options)
+    catalog = options.format == "catalog"
+    if spark is None and needs_spark(options, [] if catalog else paths_in(source), catalog=catalog):
+        spark = _session(options)
+    corpus = open_corpus(engine_of(spark), source, options)
+    check_reading(corpus)
+    return corpus
+
+
+def _unread_in_python(spark: Any) -> dict[str, str]:
+    faults = dict.fromkeys(("json", "quiet"), "applies only to the command line")
+    if spark is not None:
+        faults |= dict.fromkeys(("master", "remote", "conf"), "would start a session, and this call already has one")
+    return faults
+
+
+@in_python()
 def count(corpus: Corpus, **options: "Unpack[CountKeywords]") -> Counts:
     """Unpruned term counts, which can be saved, loaded and added.
 
@@ -89,22 +131,23 @@ def count(corpus: Corpus, **options: "Unpack[CountKeywords]") -> Counts:
     """
     if corpus.options.table:
         raise InputError("Only terms have stored counts. Give the table itself to score() or select().")
-    with _dataset(corpus, options) as dataset:
-        counts = dataset.counted
-    assert isinstance(counts, Counts)
-    return counts
+    with _dataset("score", corpus, options) as dataset:
+        assert isinstance(dataset, TextData)
+        return dataset.counts
 
 
+@in_python()
 def score(data: Corpus | Counts, **options: "Unpack[CountKeywords]") -> Any:
     """Every score of every feature, as in scores.parquet: a Spark DataFrame on Spark, and a pandas one otherwise.
 
     >>> fsspark.score(corpus, min_df=5)
     """
-    with journal.recording(), _dataset(data, options) as dataset:
+    with journal.recording(), _dataset("score", data, options) as dataset:
         features = dataset.features(labels=True)
     return data.engine.to_frame(features.scores(), features.schema)
 
 
+@in_python()
 def select(
     data: Corpus | Counts, method: str | None = None, k: int | str | None = None, **options: "Unpack[SelectKeywords]"
 ) -> Selection:
@@ -112,23 +155,25 @@ def select(
 
     >>> selection = fsspark.select(corpus, "least-squares", k=300, ban=["regards"])
     """
-    with journal.recording() as notes, _dataset(data, {"method": method, "k": k, **options}) as dataset:
-        selection = with_explanations(registry.select(dataset), dataset)
+    with journal.recording() as notes, _dataset("select", data, {"method": method, "k": k, **options}) as dataset:
+        selection = explained(make_selection(dataset), dataset)
         return _with_report(selection, dataset, registry.METHODS[selection.method].features(dataset), notes)
 
 
+@in_python()
 def search(corpus: Corpus, strategy: str, **options: "Unpack[SearchKeywords]") -> Selection:
     """The best or the smallest subset. `details["search"]` has its value, and `tables["history"]` the progress.
 
     >>> fsspark.search(table, "genetic", measure="auc", max_features=10, holdout=0.2)
     """
     if "resume" in options:
-        raise InputError("Checkpoints are kept in OUT, so resume needs the command or the job: fsspark search -o OUT.")
-    with journal.recording() as notes, _dataset(corpus, {"strategy": strategy, **options}) as dataset:
+        raise InputError("Checkpoints are kept in OUT, so only the command `fsspark search` or its job can resume.")
+    with journal.recording() as notes, _dataset("search", corpus, {"strategy": strategy, **options}) as dataset:
         problem = Search(dataset)
         return _with_report(problem.run(), problem.data, problem.features, notes)
 
 
+@in_python()
 def evaluate(
     corpus: Corpus,
     methods: Sequence[str] | None = None,
@@ -144,12 +189,13 @@ def evaluate(
         raise InputError("The test set is on another engine than the corpus. Read both in the same way.")
     with (
         journal.recording(),
-        _dataset(corpus, {"methods": methods, "sizes": k, **options}) as dataset,
+        _dataset("evaluate", corpus, {"methods": methods, "sizes": k, **options}) as dataset,
         test.at_rest() if test else nullcontext() as tested,
     ):
         return comparison.evaluate(dataset, tested)
 
 
+@in_python()
 def rescore(source: Any, out: Path, spark: Any = None, **options: "Unpack[RescoreKeywords]") -> Run:
     """Select again, counting only the files that have changed. A guard that trips leaves `run.is_latest` false.
 
@@ -161,6 +207,7 @@ def rescore(source: Any, out: Path, spark: Any = None, **options: "Unpack[Rescor
     return run
 
 
+@in_python()
 def transform(
     source: Any, out: Path, selection: Path | Run, spark: Any = None, **options: "Unpack[ReadKeywords]"
 ) -> Run:
@@ -174,6 +221,7 @@ def transform(
     return run
 
 
+@in_python()
 def demo(out: Path = "fsspark-demo", spark: Any = None, **options: "Unpack[ReadKeywords]") -> Run:
     """Select terms from Python's own docstrings.
 
@@ -183,6 +231,7 @@ def demo(out: Path = "fsspark-demo", spark: Any = None, **options: "Unpack[ReadK
     return run
 
 
+@in_python()
 def runs(out: Path, spark: Any = None) -> list[Run]:
     """The whole runs in an OUT, oldest first.
 
@@ -191,8 +240,9 @@ def runs(out: Path, spark: Any = None) -> list[Run]:
     return list(workflow("runs")(spark, [], os.fspath(out))[0])
 
 
+@in_python()
 def rollback(out: Path, to: str | None = None, spark: Any = None) -> Run:
-    """Point LATEST at the run whose id starts with `to`, or at the published one before it. Gives that run.
+    """Point LATEST at the run whose id starts with `to`, or at the published one before it. Returns that run.
 
     >>> fsspark.rollback("out")
     """
@@ -201,33 +251,36 @@ def rollback(out: Path, to: str | None = None, spark: Any = None) -> Run:
     return run
 
 
+def _updated(options: Options, keywords: Any) -> Options:
+    names = {keyword: name for name, keyword in KEYWORDS.items()}
+    return options.updated(**{names.get(name, name): value for name, value in keywords.items()})
+
+
 def _command(command: str, source: Any, out: Path, spark: Any, keywords: Any) -> Any:
-    names = {"text": "text_column", "label": "label_column"}
-    options, out = (
-        Options().updated(**{names.get(name, name): value for name, value in keywords.items()}),
-        os.fspath(out),
-    )
-    wanted = on_spark(command, source, out, options)
+    options = _updated(Options(), keywords)
     spark = source.sparkSession if is_spark(source, "DataFrame") else spark
-    return workflow(command)(_session(options) if spark is None and wanted else spark, source, out, options)
+    refuse(_unread_in_python(spark), options)
+    wanted = on_spark(command, source, os.fspath(out), options)
+    return workflow(command)(_session(options) if spark is None and wanted else spark, source, os.fspath(out), options)
 
 
 def _with_report(selection: Selection, data: Dataset, features: Features, notes: journal.Journal) -> Selection:
     about = data.describe(features) | {"score": registry.meaning_of(selection.method), "warnings": notes.warnings}
-    tables = {"columns": features.account(selection.features)} if isinstance(features, Columns) else {}
-    return replace(selection, about=about, tables=selection.tables | tables)
+    return replace(selection, about=about, tables=selection.tables | features.accounts(selection.features))
 
 
 @contextmanager
-def _dataset(data: Corpus | Counts, changes: Any) -> Iterator[Dataset]:
+def _dataset(command: str, data: Corpus | Counts, changes: Any) -> Iterator[Dataset]:
     if not isinstance(data, Corpus | Counts):
         raise InputError(f"This needs a corpus or counts, not a {type(data).__name__}. Pass it to fsspark.read first.")
-    options = (data.options if isinstance(data, Corpus) else Options()).updated(**changes)
-    for name in changes.keys() - {"model", "target"}:
-        if SPECS[name].group == "input" or (SPECS[name].group == "tokens" and isinstance(data, Counts)):
-            raise InputError(f"It is too late for {flag(name)}: give {name} to fsspark.read.")
+    options = _updated(data.options.as_defaults() if isinstance(data, Corpus) else Options(), changes)
+    settled = ("input", "run") if isinstance(data, Corpus) else ("input", "run", "tokens")
+    for name in sorted(options.given - {"target", "seed"}):
+        if SPECS[name].group in settled:
+            raise InputError(f"It is too late for {flag(name)} here: give it to fsspark.read.")
+    check_request(command, options)
     if isinstance(data, Counts):
-        yield Dataset(options, counts=data)
+        yield TextData(data, options)
     else:
         with data.at_rest() as corpus:
-            yield Dataset(options, corpus)
+            yield dataset_of(corpus, options)

@@ -5,9 +5,11 @@ Library code calls the functions here. The command line shows them; a Python cal
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+_respell: ContextVar[Callable[[str], str] | None] = ContextVar("respell", default=None)
 
 
 class FsSparkWarning(UserWarning):
@@ -26,7 +28,7 @@ class Listener:
     def note(self, message: str) -> None: ...
 
     def warn(self, message: str) -> None:
-        warnings.warn(message, FsSparkWarning, stacklevel=4)
+        warnings.warn((_respell.get() or str)(message), FsSparkWarning, stacklevel=4)
 
 
 class Journal:
@@ -56,6 +58,22 @@ def recording(listener: Listener | None = None) -> Iterator[Journal]:
         yield journal
     finally:
         _active.reset(token)
+
+
+@contextmanager
+def spelling(respell: Callable[[str], str], errors: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Rewrites the warnings and these errors for the user's way in. Where one way in calls another, the outer holds."""
+    if _respell.get() is not None:
+        yield
+        return
+    token = _respell.set(respell)
+    try:
+        yield
+    except errors as error:
+        error.args = (respell(str(error)),)
+        raise
+    finally:
+        _respell.reset(token)
 
 
 @contextmanager

@@ -23,13 +23,13 @@ class CountKeywords(TypedDict, total=False):
     min_df: int
     max_df: float
     drop_top: int
-    candidates: int
     memory: float
     seed: int
     target: Literal["classes", "numeric"]
 
 
 class _ModelKeywords(CountKeywords, total=False):
+    candidates: int
     group_column: str
     time_column: str
     include: str | Sequence[str]

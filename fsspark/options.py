@@ -1,4 +1,4 @@
-"""Every option, declared once: flags, TOML keys, Python keywords and the manifest all come from here."""
+"""Every option, declared once, here or by a method. Flags, TOML keys, keywords, Params and the manifest follow."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -15,6 +15,7 @@ DEFAULT_K = 1000
 
 @dataclass(frozen=True)
 class Spec:
+    default: Any
     group: str
     kind: type
     help: str
@@ -55,7 +56,7 @@ def flag(name: str) -> str:
 
 
 def option(default: Any, group: str, kind: type, help: str, **rest: Any) -> Any:
-    return field(default=default, metadata={"spec": Spec(group, kind, help, many=default == (), **rest)})
+    return field(default=default, metadata={"spec": Spec(default, group, kind, help, many=default == (), **rest)})
 
 
 # fmt: off
@@ -135,7 +136,6 @@ class SelectOptions:
     threshold: float | None = option(None, "select", float, "keep features that score above this")
     p_value: float | None = option(None, "select", float, "keep features significant by chi2 or f-test", low=0, high=1)
     correction: str = option("none", "select", str, "for many tests, with --p-value", choices=("none", "fdr", "fwe"))
-    tree: bool = option(False, "select", bool, "mst: also write the maximum spanning tree")
     stability: int | None = option(None, "select", int, "repeat on this many halves of the rows, and compare", low=2)
     examples: int = option(0, "select", int, "snippets in the report for each leading term", low=0, high=20)
 
@@ -146,20 +146,6 @@ class SteeringOptions:
 
     include: tuple[str, ...] = option((), "steer", str, "features that are always selected, or @file")
     ban: tuple[str, ...] = option((), "steer", str, "features that are never selected, or @file")
-
-
-@dataclass(frozen=True)
-class MethodOptions:
-    """Settings that belong to one method."""
-
-    adjust: bool = option(False, "method", bool, "ig, mrmr, jmi, cmim: subtract the gain that chance would give")
-    neighbours: int = option(10, "method", int, "relieff: nearest rows of each class", low=1)
-    weight: str = option("mi", "method", str, "mst, pil: weight of a pair", choices=("mi", "pmi"))
-    similarity: float | None = option(None, "method", float, "term-strength: least cosine", low=1e-9, high=1)
-    related: float = option(10.0, "method", float, "term-strength: related documents, on average", low=1e-9)
-    ridge: float = option(1.0, "method", float, "least-squares: added to each term's variance", low=0)
-    balance: float = option(0.0, "method", float, "least-squares: 1 weighs all categories alike", low=0, high=1)
-    term_frequency: bool = option(False, "method", bool, "least-squares: 1 + floor(log2 tf) in place of presence")
 
 
 @dataclass(frozen=True)
@@ -270,7 +256,6 @@ class Options(
     ValidationOptions,
     SearchOptions,
     WorkOptions,
-    MethodOptions,
     SteeringOptions,
     SelectOptions,
     LimitOptions,
@@ -281,7 +266,16 @@ class Options(
     """Every group. Commands and methods hold this; the layers below them take only the group that they need."""
 
     given: frozenset[str] = field(default=frozenset(), compare=False)
-    """The options that the user named."""
+    """The options that the user named for this call. Unlike those of a shared file, each must be read."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The values of those that methods declare for themselves, with `setting`."""
+
+    def value(self, name: str) -> Any:
+        return self.settings.get(name, SPECS[name].default) if SPECS[name].group == "method" else getattr(self, name)
+
+    def as_defaults(self) -> "Options":
+        """The same values, as a configuration file or a corpus holds them."""
+        return replace(self, given=frozenset())
 
     def updated(self, **changes: Any) -> "Options":
         """These options with checked changes. None leaves an option alone, and a new cut-off replaces the old."""
@@ -294,13 +288,15 @@ class Options(
         if len(cuts) > 1:
             raise InputError(f"Give one cut-off, not {' and '.join(cuts)}.")
         cleared: dict[str, Any] = dict.fromkeys(CUTS if cuts else ())
-        options = replace(self, **cleared | checked, given=self.given.union(checked))
+        given = self.given.difference(cleared).union(checked)
+        settings = {name: checked.pop(name) for name in list(checked) if SPECS[name].group == "method"}
+        options = replace(self, **cleared | checked, given=given, settings={**self.settings, **settings})
         options._check_text()
         return options
 
     def of_groups(self, *groups: str) -> dict[str, Any]:
         """The values of these groups, as JSON has them."""
-        values = {name: getattr(self, name) for name, spec in SPECS.items() if spec.group in groups}
+        values = {name: self.value(name) for name, spec in SPECS.items() if spec.group in groups}
         return {name: _as_json(value) for name, value in values.items()}
 
     def _check_text(self) -> None:
@@ -331,6 +327,14 @@ def _as_json(value: Any) -> Any:
 
 
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options) if each.metadata}
+
+
+def setting(name: str, default: Any, kind: type, help: str, **limits: Any) -> str:
+    """Declares an option that belongs to some methods, in their line of the table. Returns its name."""
+    SPECS[name] = Spec(default, "method", kind, help, **limits)
+    return name
+
+
 COMMA_LISTS = (
     "columns",
     "label_columns",

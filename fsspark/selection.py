@@ -3,32 +3,31 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from fsspark.data.documents import SPARSE, ZERO_WHERE_ABSENT, kind_of
-from fsspark.data.layout import Layout, content_of
-from fsspark.data.memory import as_column, as_table
+from fsspark.data.memory import as_table
 from fsspark.data.names import Header
+from fsspark.data.vectors import VectorEncoder, Vectors
 from fsspark.engines.choice import engine_of, is_spark
 from fsspark.engines.spark_types import vector_field
 from fsspark.errors import InputError, listing, suggestion
-from fsspark.files import locate
-from fsspark.maths.arrays import presence
+from fsspark.files import Location, locate
+from fsspark.messages import in_python
 from fsspark.options import InputOptions, Options
 from fsspark.report.page import selection_html, selection_page
 from fsspark.table.coding import Coding
-from fsspark.table.encoder import TableEncoder
-from fsspark.text.encoder import TermEncoder, tf_idf
+from fsspark.table.vectors import ColumnVectors
+from fsspark.text.encoder import TermEncoder
 from fsspark.text.tokens import Tokeniser
-from fsspark.versioned import load_json, save_json
+from fsspark.text.vectors import TermVectors
+from fsspark.versioned import check_version, load_json, save_json
 
-TERM_VALUES = ("count", "binary", "tfidf")
-TABLE_VALUES = ("codes", "raw")
+VERSION = 2
+"""Of the format in which a selection is stored."""
+
 _PER_FEATURE = ("scores", "df", "categories", "partners", "idf", "bins")
 FROM_SPARKS_LIBSVM = "numFeatures"
 """In the metadata of the column that Spark's LIBSVM reader makes."""
@@ -76,12 +75,11 @@ class Selection:
         return selection_html(self.to_json(), self.about)
 
     def _of(self, names: Iterable[str]) -> "Selection":
-        """Of these features, with their scores, idf and bins."""
-        fitted, names = vars(self)["_fitted"], list(names)
-        place, beside = (
-            {name: at for at, name in enumerate(fitted)},
-            {name: getattr(self, name) for name in _PER_FEATURE},
-        )
+        """A selection of the named features, with their scores, idf and bins."""
+        fitted = vars(self)["_fitted"]
+        names = list(names)
+        place = {name: at for at, name in enumerate(fitted)}
+        beside = {name: getattr(self, name) for name in _PER_FEATURE}
         if any(part and (len(part) != len(fitted) or not place.keys() >= set(names)) for part in beside.values()):
             raise InputError(
                 "The list of features no longer fits their scores. Use `without`, or select with `include`."
@@ -119,7 +117,7 @@ class Selection:
         return pa.table(self.columns()).to_pandas()
 
     def columns(self) -> dict[str, list[Any]]:
-        """Those of selection.csv."""
+        """The columns of selection.csv."""
         chosen = self._in_step()
         columns: dict[str, list[Any]] = {"rank": list(range(1, len(chosen) + 1)), "feature": chosen.features}
         columns |= {"score": chosen.scores, "df": chosen.df, "category": chosen.categories or [""] * len(chosen)}
@@ -127,6 +125,7 @@ class Selection:
             columns["stability"] = [stability["shares"][name] for name in chosen.features]
         return columns | ({"partner": chosen.partners} if chosen.partners else {})
 
+    @in_python()
     def keep_columns(self, frame: Any) -> Any:
         """The selected columns of a pandas, Polars, Arrow or Spark table, unchanged, in the same kind of table.
 
@@ -135,7 +134,7 @@ class Selection:
         if self.kind != "table":
             raise InputError("Only a table's selection has columns to keep. For terms, use `vectorise` or `transform`.")
         given = {str(name): name for name in (frame.column_names if hasattr(frame, "column_names") else frame.columns)}
-        names = [given[name] for name in self.columns_in(list(given), InputOptions(), "The DataFrame")]
+        names = [given[name] for name in self.vectors_for(list(given), InputOptions(), "The DataFrame").columns]
         if is_spark(frame, "DataFrame"):
             from fsspark.engines.spark.frames import quoted
 
@@ -149,6 +148,7 @@ class Selection:
         """
         locate(path).write(selection_page(self.to_json(), self.about, self.tables).encode(errors="backslashreplace"))
 
+    @in_python()
     def vectorise(self, documents: Any, values: str | None = None) -> csr_matrix:
         """A SciPy matrix, with a row for each string, list of tokens, {index: value} or {column: cell}.
 
@@ -163,16 +163,11 @@ class Selection:
             return csr_matrix((0, len(self)))
         if hasattr(documents, "columns"):
             table = as_table(documents)
-            return self.vectors(table, self.columns_in(table.column_names, InputOptions(), "The DataFrame"), values)
-        if self.kind == "table":
-            keys = {str(key): key for row in documents for key in row}
-            names = self.columns_in(list(keys), InputOptions(), "The input")
-            cells = {name: as_column([row.get(keys[name]) for row in documents]) for name in names}
-            return self.vectors(pa.table(cells or {"": pa.nulls(len(documents))}), names, values)
-        if self.kind == "sparse":
-            documents = pa.array([sorted(row.items()) for row in documents], SPARSE)
-        return self.vectors(pa.table({"text": as_column(documents)}), ["text"], values)
+            return self.vectors_for(table.column_names, InputOptions(), "The DataFrame", values).of(table)
+        [encoder] = self.encoders()
+        return encoder.encode(*encoder.table_of(documents), self.check_values(values))
 
+    @in_python()
     def transform(
         self, frame: Any, values: str | None = None, text: str | Sequence[str] | None = None, output: str = "features"
     ) -> Any:
@@ -183,22 +178,20 @@ class Selection:
 
         >>> vectors = selection.transform(df, values="tfidf")
         """
-        self.check_values(values)
-        options, chosen = Options().updated(text_column=text), replace(self._in_step(), tables={}, about={})
+        options = Options().updated(text_column=text)
         if not is_spark(frame, "DataFrame"):
             table = as_table(frame)
             if output in table.column_names:
                 raise InputError(f"The DataFrame already has a column {output!r}. Name another output column.")
-            vectors = chosen.vectors(table, self.columns_in(table.column_names, options, "The DataFrame"), values)
-            return (frame if hasattr(frame, "iloc") else table.to_pandas()).assign(**{output: list(vectors.toarray())})
+            matrix = self.vectors_for(table.column_names, options, "The DataFrame", values).of(table)
+            return (frame if hasattr(frame, "iloc") else table.to_pandas()).assign(**{output: list(matrix.toarray())})
         from fsspark.engines.spark.vectors import add_vectors
 
-        columns = self.columns_in(frame.columns, options, "The DataFrame")
-        sources = list(dict.fromkeys(map(Header(frame.columns).source, columns))) or frame.columns[:1]
-        chosen = chosen.renumbered() if FROM_SPARKS_LIBSVM in frame.schema[sources[0]].metadata else chosen
-        return add_vectors(
-            frame, sources, partial(chosen.vectors, columns=columns, values=values), vector_field(output, self.features)
-        )
+        vectors = self.vectors_for(frame.columns, options, "The DataFrame", values)
+        sources = list(dict.fromkeys(map(Header(frame.columns).source, vectors.columns))) or frame.columns[:1]
+        if FROM_SPARKS_LIBSVM in frame.schema[sources[0]].metadata:
+            vectors = self.renumbered().vectors_for(frame.columns, options, "The DataFrame", values)
+        return add_vectors(frame, sources, vectors.of, vector_field(output, self.features))
 
     def renumbered(self) -> "Selection":
         """For vectors from Spark's LIBSVM reader, which takes 1 from each of the file's indices."""
@@ -206,42 +199,36 @@ class Selection:
             return self
         return replace(self, features=[str(int(name) - 1) for name in self.features])
 
-    def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True) -> list[str]:
-        """Which of these columns the selection reads: for a table, one for each feature."""
-        if self.kind != "table":
-            options = replace(options, text_column=options.text_column or tuple(self.text_columns))
-            return Layout.of(names, options, file, fixed).content
-        header = Header(names)
-        found = [header.find(name) for name in self.features]
-        if all(name.isdigit() for name in self.features) and not any(found) and (sparse := header.find("features")):
-            return [sparse]
-        if fixed and None in found:
-            raise InputError(f"{file} lacks the selected column {self.features[found.index(None)]!r}. Add it.")
-        return [column or name for column, name in zip(found, self.features, strict=True)]
+    def encoders(self) -> list[VectorEncoder]:
+        """Each makes the next few slots of a vector from some of the input's columns."""
+        chosen = self._in_step()
+        if self.kind == "table":
+            return [ColumnVectors(chosen.features, chosen.bins)]
+        terms = TermEncoder(self.tokeniser, vars(chosen)["_terms"])
+        return [TermVectors(self.kind, terms, chosen.idf, tuple(self.text_columns))]
+
+    def vectors_for(
+        self, names: Sequence[str], options: InputOptions, file: str, values: str | None = None, fixed: bool = True
+    ) -> Vectors:
+        """Its encoders, each with its columns among those of this input."""
+        parts = [(encoder, encoder.columns_in(names, options, file, fixed)) for encoder in self.encoders()]
+        return Vectors(parts, self.check_values(values))
 
     def check_values(self, values: str | None) -> str:
-        allowed = TABLE_VALUES if self.kind == "table" else TERM_VALUES
+        allowed = [name for encoder in self.encoders() for name in encoder.values]
         if values is not None and values not in allowed:
             raise InputError(f"--values cannot be {values!r} for this selection: use one of {listing(allowed)}.")
         return values or str(self.details.get("values", allowed[0]))
 
-    def vectors(self, table: pa.Table, columns: Sequence[str], values: str | None) -> csr_matrix:
-        chosen, values = self._in_step(), self.check_values(values)
-        if not len(chosen):
-            return csr_matrix((len(table), 0))
-        if self.kind == "table":
-            present = set(table.column_names)
-            content = content_of(table, [name for name in columns if name in present], as_table=True)
-            names = chosen.features if content.schema.metadata == ZERO_WHERE_ABSENT else columns
-            codings = tuple(replace(coding, name=name) for coding, name in zip(chosen.bins, names, strict=True))
-            return csr_matrix(TableEncoder(codings, raw=values == "raw").encode(content).astype(np.float64))
-        content = content_of(table, columns, as_table=False)
-        if (kind_of(content) == "sparse") != (self.kind == "sparse") and content.null_count < len(content):
-            raise InputError(f"This selection was fitted on {self.kind} input, and cannot apply to {kind_of(content)}.")
-        counts = TermEncoder(self.tokeniser, vars(chosen)["_terms"]).encode(content)
-        if values == "tfidf":
-            return tf_idf(counts, np.array(chosen.idf), sublinear=self.kind != "sparse")
-        return (presence(counts) if values == "binary" else counts).astype(np.float64)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds what selection.json does, and so names no class but this one."""
+        return {"format_version": VERSION, "saved": self.to_json(), "tables": self.tables, "about": self.about}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "format_version" in state:  # version 0.2 pickled the fields themselves
+            check_version("The pickled selection", state["format_version"])
+            state = vars(self.from_json(state["saved"])) | {"tables": state["tables"], "about": state["about"]}
+        vars(self).update(state)
 
     def to_json(self) -> dict[str, Any]:
         chosen = self._in_step()
@@ -253,7 +240,10 @@ class Selection:
 
         >>> selection.save("selection.json")
         """
-        save_json(engine_of(spark).locate(path), self.to_json(), indent=None, version=2)
+        self.write(engine_of(spark).locate(path))
+
+    def write(self, file: Location) -> None:
+        save_json(file, self.to_json(), indent=None, version=VERSION)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":

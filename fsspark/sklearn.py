@@ -1,6 +1,5 @@
 """Selectors for scikit-learn pipelines. They run on the embedded engine, so they need no JVM."""
 
-import warnings
 from collections.abc import Sequence
 from inspect import signature
 from typing import Any
@@ -14,13 +13,15 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import validation
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
-from fsspark import api
+from fsspark import api, journal
 from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column, as_table
 from fsspark.engines.spark_types import as_vectors
 from fsspark.maths.arrays import Array
+from fsspark.messages import in_python
 from fsspark.methods import registry
-from fsspark.options import Options
+from fsspark.methods.selecting import method_name
+from fsspark.options import SPECS, Options
 from fsspark.selection import Selection
 
 __all__ = ["ColumnSelector", "TermVectorizer"]
@@ -30,25 +31,35 @@ LABEL = "fsspark label"
 class _Selector(BaseEstimator):
     options: dict[str, Any] | None
 
+    @in_python()
     def _select(self, features: pa.Table, y: Any, **reading: Any) -> Selection:
         given = {
             name: value for name, value in self.get_params(deep=False).items() if name not in ("options", "values")
         }
         given = {name: value for name, value in given.items() if value is not None} | (self.options or {})
-        if given.keys() & {"percent", "threshold", "p_value"}:
+        default_k = signature(type(self)).parameters["k"].default
+        if given.keys() & {"percent", "threshold", "p_value"} or ("strategy" in given and given.get("k") == default_k):
             given.pop("k", None)
         if y is None and (
-            "strategy" in given or registry.METHODS[registry.method_name(Options().updated(**reading | given))].labels
+            "strategy" in given or registry.METHODS[method_name(Options().updated(**reading | given))].labels
         ):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if y is not None:
             check_consistent_length(range(len(features)), y)
             features, reading = features.append_column(LABEL, _labels(y)), reading | {"label_column": LABEL}
-        keywords: Any = reading | given | {"engine": "embedded"}
+        at_reading = {name for name in given if name in SPECS and SPECS[name].group in ("input", "run")}
+        keywords: Any = reading | {name: given.pop(name) for name in at_reading} | {"engine": "embedded"}
         corpus = api.read(features, **keywords)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Asked for .* all are kept")
-            return api.search(corpus, given["strategy"]) if "strategy" in given else api.select(corpus)
+        with journal.recording(_AllMayBeKept()):
+            return api.search(corpus, **given) if "strategy" in given else api.select(corpus, **given)
+
+
+class _AllMayBeKept(journal.Listener):
+    """As with scikit-learn's own selectors in a pipeline, k may be more than there are."""
+
+    def warn(self, message: str) -> None:
+        if not message.endswith("all are kept."):
+            super().warn(message)
 
 
 def _labels(y: Any) -> pa.Array:

@@ -27,6 +27,13 @@ def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, v
     file.write(f"{json.dumps(content, indent=indent, allow_nan=False)}\n".encode())
 
 
+def check_version(stored: object, version: int) -> None:
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InputError(
+            f"{stored} has format version {version}; this fsspark reads up to {FORMAT_VERSION}. Upgrade fsspark."
+        )
+
+
 def load_json(file: Location) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(file.read())
@@ -36,10 +43,7 @@ def load_json(file: Location) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
         remedy = "Restore it, or make the run again; for `rescore`, pass --recount."
         raise DamageError(f"{file} is missing or damaged ({error}). {remedy}") from None
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise InputError(
-            f"{file} has format version {version}; this fsspark reads up to {FORMAT_VERSION}. Upgrade fsspark."
-        )
+    check_version(file, version)
     content.pop("checksum", None)
     return content
 

@@ -3,13 +3,22 @@
 import re
 import shlex
 
-import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import fsspark
 from fsspark.cli import main
-from tests.support import EIGHT, ROOT, write_csv
+from fsspark.data.readers import fasttext, formats
+from fsspark.data.readers.formats import FORMATS
+from fsspark.methods import registry
+from fsspark.methods.method import best_of
+from fsspark.methods.ranking import univariate
+from fsspark.methods.registry import METHODS
+from fsspark.options import SPECS
+from fsspark.rescoring import guards
+from fsspark.table import screens
+from fsspark.table.screens import SCREENS
+from tests.support import EIGHT, ROOT, read, write_csv
 
 
 def run_page(page, kinds=("sh", "python"), **names):
@@ -38,18 +47,35 @@ def test_the_tutorial(data, tmp_path, monkeypatch):
     advice = [fsspark.load(out).manifest["evaluation"]["recommendation"] for out in ("news-trial", "churn-trial")]
     assert [(some["method"], some["k"]) for some in advice] == [("ig-round-robin", 3000), ("auto", 3)]
     assert (names["subject"], "geb" in names["terms"].features) == ("sci.space", False)
+    assert names["accuracy"] > 0.75
     assert roc_auc_score(names["left"], names["risk"]) > 0.8
 
 
-def test_adding_a_method_and_a_format(cli, tmp_path, monkeypatch):
-    from fsspark.data.readers import fasttext, formats
-    from fsspark.methods import registry
+@pytest.fixture
+def extended(monkeypatch):
+    """Runs the examples of the architecture page, and takes what they add away again."""
+    for table, name in ((METHODS, "rare"), (SPECS, "at_least"), (FORMATS, "notes"), (SCREENS, "negative")):
+        monkeypatch.setitem(table, name, None)
+    monkeypatch.setattr(guards, "GUARDS", list(guards.GUARDS))
+    modules = (univariate, registry, fasttext, formats, screens, guards)
+    names = {name: own for module in modules for name, own in vars(module).items()}
+    run_page("docs/architecture.md", ["python"], **names, best_of=best_of)
 
-    monkeypatch.setitem(registry.METHODS, "rare", None)  # so that both entries are removed afterwards
-    monkeypatch.setitem(formats.FORMATS, "notes", None)
-    run_page("docs/architecture.md", ["python"], **vars(registry) | vars(fasttext) | vars(formats) | {"pa": pa})
-    (tmp_path / "in.notes").write_text("a: x y\na: x y\nb: x z\nb: x y z\n")
-    assert fsspark.load(cli("select", tmp_path / "in.notes", "-m", "rare", "-k", 2).folder).selection.features == [
-        "z",
-        "y",
-    ]
+
+def test_adding_a_method_and_a_format(extended, cli, refused, tmp_path, capsys):
+    (path := tmp_path / "in.notes").write_text("a: x y w\na: x y w\nb: x z\nb: x y z w\n")
+    done = cli("select", path, "-m", "rare", "-k", 2, "--at-least", 3)
+    assert (fsspark.load(done.folder).selection.features, done.manifest["options"]["at_least"]) == (["w", "y"], 3)
+    assert fsspark.select(read(path), "rare", 1).features == ["z"]
+    assert fsspark.select(read(path), "rare", 1, at_least=4).features == ["x"]
+    assert "applies to 'rare'" in refused("select", path, "--at-least", 3)
+    with pytest.raises(SystemExit):
+        main(["select", "--help-all"])
+    assert re.search(r"--at-least N +rare: fewest.*keep the rarest +rare", capsys.readouterr().out, re.S)
+
+
+def test_adding_a_screen_and_a_guard(extended, cli, tmp_path):
+    path = write_csv(tmp_path / "in.csv", [("a", -1, 1), ("a", 2, 1), ("", 2, 2), ("b", 3, 2)], ("label", "x", "y"))
+    done = cli("rescore", path, "--table", "-m", "ig")
+    assert "Left out 'x' (has negative values)" in done.err
+    assert done.manifest["stopped_by_guards"] == ["Some documents have no label."]

@@ -1,18 +1,19 @@
 """The command line. It imports Spark only once the arguments are known to be good."""
 
-import atexit
-import gc
 import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from fsspark import journal
-from fsspark.cli.arguments import COMMANDS, Request, parse
 from fsspark.cli.terminal import Terminal
-from fsspark.engines.startup import put_off_numpys_tools, start_arrow_without_pandas, tune_libraries
+from fsspark.engines.startup import prepare_process
 from fsspark.errors import NEEDS_MEMORY, InputError, ResourceError
+
+if TYPE_CHECKING:
+    from fsspark.cli.arguments import Request
 
 DONE, FAILED, REFUSED, GUARDED, INTERRUPTED, TERMINATED = 0, 1, 2, 3, 130, 143
 
@@ -22,23 +23,24 @@ class _Terminated(KeyboardInterrupt):
 
 
 def run(*command: str) -> None:
-    """For a script. Success raises nothing, since some platforms take any SystemExit for a failure."""
-    gc.set_threshold(50_000)  # importing makes many objects and no garbage
-    atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
-    tune_libraries()
-    if status := main([*command, *sys.argv[1:]], whole_process=True):
+    """The one entry point: of the installed command, of `python -m fsspark`, and of the jobs.
+
+    Success raises nothing, since some platforms take any SystemExit for a failure.
+    """
+    prepare_process()
+    if status := main([*command, *sys.argv[1:]]):
         sys.exit(status)
 
 
-def main(arguments: Sequence[str] | None = None, whole_process: bool = False) -> int:
+def main(arguments: Sequence[str]) -> int:
+    """Runs a command in this process, and returns its exit status."""
+    from fsspark.cli.arguments import parse
+
     terminal, verbose = Terminal(), False
     try:
-        request = parse(sys.argv[1:] if arguments is None else arguments)
+        request = parse(arguments)
         terminal, verbose = Terminal(request.options.quiet), request.options.verbose
-        if whole_process:
-            put_off_numpys_tools()
-            start_arrow_without_pandas()
-        with journal.recording(terminal):
+        with journal.recording(terminal), journal.spelling(str):
             return _execute(request, terminal)
     except InputError as error:
         terminal.error(str(error))
@@ -67,8 +69,9 @@ def _interruptible() -> Iterator[None]:
         yield
 
 
-def _execute(request: Request, terminal: Terminal) -> int:
+def _execute(request: "Request", terminal: Terminal) -> int:
     from fsspark.cli import results
+    from fsspark.cli.parser import COMMANDS
     from fsspark.commands.dispatch import on_spark, workflow
     from fsspark.engines.choice import running
 

@@ -2,10 +2,8 @@
 
 from fsspark.data.readers.formats import check_format
 from fsspark.errors import InputError
-from fsspark.methods import registry
-from fsspark.methods.evaluation import comparison
-from fsspark.methods.search.request import settled
-from fsspark.options import GROUPS, Options
+from fsspark.methods.unread import check_request
+from fsspark.options import Options
 from fsspark.rescoring.window import window_length
 from fsspark.text.token_options import tokeniser_of
 
@@ -13,12 +11,7 @@ from fsspark.text.token_options import tokeniser_of
 def check_options(command: str, options: Options) -> None:
     tokeniser_of(options)
     check_format(options.format)
-    if "select" in GROUPS[command]:
-        registry.method_name(options)
-    if command == "search":
-        settled(options)
-    if command == "evaluate":
-        comparison.methods_of(options)
+    check_request(command, options)
     if command == "transform":
         run_to_apply(options)
     check_window(options)

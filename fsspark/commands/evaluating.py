@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from fsspark.commands.job import job
 from fsspark.data.features import Keeping
 from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
+from fsspark.methods.unread import unread_by_methods, unread_by_the_kind
 from fsspark.options import GROUPS, SPECS, Options, flag
 from fsspark.store.runs import Run
 from fsspark.store.sheets import sheet
@@ -29,16 +31,15 @@ def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> 
 
 def _select_command(inputs: Sequence[str], out: str, options: Options) -> str:
     """The command that makes the recommended selection, with the options that shaped it."""
-    words = ["fsspark", "select", *inputs, "-o", out, "-m", str(options.method), "-k", str(options.k)]
-    if options.table and (grouping := options.group_column or options.time_column):
+    name = str(options.method)
+    words = ["fsspark", "select", *inputs, "-o", out, "-m", name, "-k", str(options.k)]
+    if grouping := options.group_column or options.time_column:
         options = options.updated(exclude=(*options.exclude, grouping))
-    fits = registry.METHODS[str(options.method)].fits
-    names = [
-        *options.of_groups(*(group for group in GROUPS["select"] if group != "select" and (fits or group != "model")))
-    ]
-    for name in [*names, *["seed"] * (fits or options.sample is not None)]:
-        value = getattr(options, name)
-        if value != getattr(Options(), name):
-            values = value if SPECS[name].many else [value]
-            words += [flag(name)] if value is True else [f"{flag(name)}={item}" for item in values]
+    unread = unread_by_methods([name], options) | unread_by_the_kind(replace(options, time_column=None))
+    seeded = registry.METHODS[name].fits or options.sample is not None
+    for option in [*options.of_groups(*set(GROUPS["select"]) - {"select"}), *["seed"] * seeded]:
+        value = options.value(option)
+        if value != SPECS[option].default and option not in unread:
+            values = value if SPECS[option].many else [value]
+            words += [flag(option)] if value is True else [f"{flag(option)}={item}" for item in values]
     return shlex.join(words)

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fsspark.engines.choice import engine_of
+from fsspark.engines.choice import engine_of, session_of
 from fsspark.errors import InputError
 from fsspark.store.runs import Output, Run
 
 
 def _output(engine: Any, out: str) -> Output:
-    return Output(engine_of(engine).locate(out), engine_of(engine).session)
+    return Output(engine_of(engine).locate(out), session_of(engine_of(engine)))
 
 
 def runs(engine: Any, inputs: Sequence[str], out: str) -> tuple[list[Run], str | None]:
     output = _output(engine, out)
     if not (found := output.runs()):
-        raise InputError(f"{output.folder} holds no runs. Give the folder that was named with -o.")
+        raise InputError(f"{output.folder} holds no runs. Give the folder that a command wrote its runs to.")
     return found, output.latest_id()
 
 

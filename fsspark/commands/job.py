@@ -11,22 +11,25 @@ from typing import Any
 
 from fsspark import __version__, journal
 from fsspark.data.corpus import Corpus, blaming_changes, open_corpus, paths_in
+from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features, Keeping
 from fsspark.data.records import ReadLog
 from fsspark.data.sources import Source
 from fsspark.data.spelling import RULES
 from fsspark.engines.base import Engine
-from fsspark.engines.choice import engine_of
+from fsspark.engines.choice import engine_of, session_of
 from fsspark.engines.parquet import write_table
 from fsspark.errors import DamageError, InputError, ResourceError
 from fsspark.files import LocalLocation, Location
-from fsspark.methods.dataset import Dataset
+from fsspark.kinds import dataset_of
 from fsspark.methods.registry import meaning_of
+from fsspark.methods.unread import check_reading
 from fsspark.options import GROUPS, Options, flag
 from fsspark.report import write_report
 from fsspark.selection import Selection
 from fsspark.store.runs import MANIFEST, Output, Run, find_run, now
 from fsspark.store.sheets import selection_sheet
+from fsspark.text.dataset import TextData
 from fsspark.text.token_options import tokeniser_of
 from fsspark.text.tokens import Tokeniser
 from fsspark.versioned import save_json
@@ -51,7 +54,7 @@ class Job:
 
     def __init__(self, engine: Engine, command: str, out: str, options: Options, notes: journal.Journal) -> None:
         self.engine, self.command, self.options, self._notes = engine, command, options, notes
-        self.output = Output(engine.locate(out), engine.session)
+        self.output = Output(engine.locate(out), session_of(engine))
         _check_writable(self.output.folder)
         self.facts: dict[str, Any] = {"inputs": [], "listed": now(), "built_on": None}
         """What the manifest will say."""
@@ -76,6 +79,8 @@ class Job:
         with journal.stage("Listing files"):
             corpus = open_corpus(self.engine, inputs, self.options)
         self.facts["listed"] = now()
+        if not self.sources:  # a test set is read with the options of the input
+            check_reading(corpus)
         for root in corpus.listing.roots:
             if root.holds(out) or (out / "runs").holds(root):
                 raise InputError(f"The input {root} and the output {out} overlap. Choose another -o.")
@@ -88,7 +93,7 @@ class Job:
         names = paths_in(inputs) if self.options.format is None else []
         found = [find_run(name, self.engine) for name in names]
         if not any(found):
-            return Dataset(self.options, replace(self.corpus(inputs), rules=rules))
+            return dataset_of(replace(self.corpus(inputs), rules=rules), self.options)
         if not all(found):
             raise InputError("The inputs mix runs and data. Run `fsspark score` on the data, and then give the runs.")
         runs = {run.id if run.started else run.folder.real(): run for run in found if run}.values()
@@ -103,7 +108,7 @@ class Job:
         ):
             raise InputError("The run was counted with other tokeniser options. Drop these, or give the corpus itself.")
         self.facts["inputs"] = [run.path for run in runs]
-        data = Dataset(self.options, counts=counts)
+        data = TextData(counts, self.options)
         self.options = data.options
         return data
 
@@ -121,13 +126,13 @@ class Job:
         self, run: Run, data: Dataset, features: Features, selected: Sequence[str], keeping: Keeping
     ) -> None:
         self.facts |= data.describe(features)
-        self.account(run, data.counted.log, data.skipped)
+        self.account(run, data.log, data.skipped)
         with journal.stage("Writing scores"):
             if summary := features.write(run.folder, selected, keeping):
                 save_json(run.folder / "summary.json", summary)
 
     def write_selection(self, run: Run, selection: Selection) -> None:
-        save_json(run.folder / "selection.json", selection.to_json(), indent=None, version=2)
+        selection.write(run.folder / "selection.json")
         (run.folder / "selection.csv").write(selection_sheet(selection))
         for name, table in selection.tables.items():
             write_table(table, run.folder / f"{name}.parquet")

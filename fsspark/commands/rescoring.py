@@ -11,7 +11,7 @@ from fsspark.commands.selecting import write_selected
 from fsspark.data.corpus import Labelling
 from fsspark.data.features import Keeping
 from fsspark.data.steering import listed
-from fsspark.methods import registry
+from fsspark.methods.selecting import explained, make_selection
 from fsspark.options import GROUPS, Options
 from fsspark.rescoring.base import Base, base_of
 from fsspark.rescoring.changes import changes_since
@@ -22,7 +22,6 @@ from fsspark.rescoring.state import rare_terms
 from fsspark.rescoring.updating import Update
 from fsspark.rescoring.window import recent
 from fsspark.store.runs import MANIFEST, Run, unless_gone
-from fsspark.text.explaining import with_explanations
 
 
 def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> Run:
@@ -71,9 +70,9 @@ def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
 def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
     options, published = work.options, base.judged_against
     data = update.dataset(run)
-    method = options.method or _inherited_method(base.counted, options)
-    selection = registry.select(data, replace(options, method=method))
-    selection = with_explanations(selection, data) if options.examples else selection
+    method = options.method or base.inherited_method(options)
+    selection = make_selection(data, replace(options, method=method))
+    selection = explained(selection, data) if options.examples else selection
     write_selected(work, run, data, selection, Keeping(rare_terms=rare_terms(work.output, run.id)))
     judgement = judge(run, data, update, base)
     replace(update.state(run, data), absent=judgement.absent).save(run)
@@ -85,13 +84,6 @@ def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
     work.publish(run, latest=not stopped)
     with unless_gone(run.folder / MANIFEST):  # read for the caller, while the draft's claim still protects it
         _ = run.manifest, run.selection
-
-
-def _inherited_method(base: Run | None, options: Options) -> str | None:
-    """A table that was ranked by `ig` when that was the default stays on it."""
-    if base is None or not options.table or base.manifest.get("method") != "ig":
-        return None
-    return None if base.manifest["options"].get("method") or base.manifest["options"].get("adjust") else "ig"
 
 
 def _asks_the_same(run: Run, options: Options) -> bool:

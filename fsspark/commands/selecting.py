@@ -3,20 +3,20 @@
 from typing import Any
 
 from fsspark.commands.job import Job, job
+from fsspark.data.dataset import Dataset
 from fsspark.data.features import Keeping
 from fsspark.methods import registry
-from fsspark.methods.dataset import Dataset
+from fsspark.methods.selecting import explained, make_selection
 from fsspark.options import Options
 from fsspark.selection import Selection
 from fsspark.store.runs import Run
-from fsspark.text.explaining import with_explanations
 
 
 def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     with job(engine, "score", out, options) as work:
         data = work.dataset(inputs)
         features = data.features(labels=True)
-        best = registry.select(data, options.updated(method="ig", k=min(features.count, 20)))
+        best = make_selection(data, options.updated(method="ig", k=min(features.count, 20)))
         work.facts["best"] = dict(zip(best.features, best.scores, strict=True))
         with work.draft() as run:
             work.write_scores(run, data, features, (), Keeping(pruned=False))
@@ -26,7 +26,7 @@ def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
 def select(engine: Any, inputs: Any, out: str, options: Options, command: str = "select") -> Run:
     with job(engine, command, out, options) as work:
         data = work.dataset(inputs)
-        selection = with_explanations(registry.select(data), data)
+        selection = explained(make_selection(data), data)
         with work.draft() as run:
             write_selected(work, run, data, selection, Keeping())
             return work.publish(run)

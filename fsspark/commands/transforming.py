@@ -12,10 +12,10 @@ from fsspark import journal
 from fsspark.commands.checking import run_to_apply
 from fsspark.commands.job import job
 from fsspark.data.checks import check_records
-from fsspark.data.documents import SPARSE
 from fsspark.data.names import Header
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.records import ReadLog, Records
+from fsspark.data.vectors import Vectors
 from fsspark.engines.parquet import write_tables
 from fsspark.engines.spark_types import PARQUET_KEY, as_vectors, storable, vector_field
 from fsspark.errors import listing
@@ -44,11 +44,11 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     selection.check_values(options.values)
     options = replace(
         options,
-        table=selection.kind == "table",
-        text_column=options.text_column or tuple(selection.text_columns),
         label_column=options.label_column or trained.get("label_column"),
         exclude=options.exclude or tuple(trained.get("exclude", ())),
     )
+    for encoder in selection.encoders():
+        options = encoder.reading(options)
     with job(engine, "transform", out, options) as work:
         corpus, shared = work.corpus(inputs), work.engine.share(selection)
 
@@ -58,15 +58,16 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
             return _Read(_unify([kept.schema]), len(records.table), records.log)
 
         def convert(records: Records) -> tuple[pa.Table, Array]:
-            vectors, tally = _vectors(records, shared.value, options)
-            return pa.table([*(_column(records.table, field) for field in found.schema), vectors], schema=schema), tally
+            matrix, coverage = _vectors_for(records, shared.value, options).with_coverage(records.table)
+            columns = [_column(records.table, field) for field in found.schema]
+            return pa.table([*columns, as_vectors(matrix)], schema=schema), coverage
 
         with journal.stage("Checking records"):
             looks = corpus.source.records(PieceReader(partial(map, look), options, every_column=True))
             found = looks.fold(_Read.plus, _Read(pa.schema([]), 0, ReadLog()))
         corpus.source.note_pass(found.log)
         check_records(found.log, found.rows)
-        selection.columns_in(sorted(found.log.columns), options, "Every record")
+        selection.vectors_for(sorted(found.log.columns), options, "Every record")
         name = "selected_features" if Header(found.schema.names).find("features") else "features"
         schema = found.schema.append(vector_field(name, selection.features))
         with work.draft() as run, journal.stage("Writing vectors"):
@@ -84,20 +85,12 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
             return work.publish(run)
 
 
-def _vectors(records: Records, selection: Selection, options: Options) -> tuple[pa.Array, Array]:
-    """The vectors; and how many are empty, followed by how many values of each column were never seen."""
+def _vectors_for(records: Records, selection: Selection, options: Options) -> Vectors:
     table = records.table
     if FROM_SPARKS_LIBSVM.encode() in (table.schema.metadata or {}).get(PARQUET_KEY, b""):
         selection = selection.renumbered()
-    columns = selection.columns_in(table.column_names, options, records.file, records.fixed)
-    matrix = selection.vectors(table, columns, options.values)
-    if selection.kind != "table":
-        return as_vectors(matrix), np.array([np.count_nonzero(np.diff(matrix.indptr) == 0)])
-    codes = (
-        matrix if selection.check_values(options.values) == "codes" else selection.vectors(table, columns, "codes")
-    ).toarray()
-    sizes = np.array([coding.size for coding in selection.bins])
-    return as_vectors(matrix), np.append((codes >= sizes - 1).all(axis=1).sum(), (codes == sizes).sum(axis=0))
+    names = [name for name in table.column_names if name]
+    return selection.vectors_for(names, options, records.file, options.values, records.fixed)
 
 
 def _coverage(selection: Selection, shares: FloatArray) -> dict[str, Any]:
@@ -116,18 +109,9 @@ def _coverage(selection: Selection, shares: FloatArray) -> dict[str, Any]:
 
 
 def _kept(records: Records, selection: Selection, options: Options) -> list[str]:
-    """Every column but the text; of a table, the selected columns, the label and those that were excluded."""
-    names = [name for name in records.table.column_names if name]
-    read = selection.columns_in(names, options, records.file, records.fixed)
-    if selection.kind != "table":
-        return [name for name in names if name not in read]
-    header = Header(names)
-    wanted = {
-        *read,
-        records.label or header.label(options),
-        *map(header.find, (*options.exclude, *options.label_columns)),
-    }
-    return [name for name in names if name in wanted and records.table.schema.field(name).type != SPARSE]
+    header = Header(records.table.column_names)
+    named = [records.label or header.label(options), *map(header.find, (*options.exclude, *options.label_columns))]
+    return _vectors_for(records, selection, options).passed_on(records.table.schema, set(filter(None, named)))
 
 
 def _unify(schemas: Iterable[pa.Schema]) -> pa.Schema:

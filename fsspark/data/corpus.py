@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fsspark import journal
-from fsspark.data.documents import Documents, coalesced, uniform
+from fsspark.data.documents import Documents, NumericTarget, coalesced, uniform
 from fsspark.data.labels import LabelForm
 from fsspark.data.layout import documents_of
 from fsspark.data.memory import as_table, is_frame
@@ -18,11 +18,10 @@ from fsspark.data.records import Piece, ReadLog, Records
 from fsspark.data.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
 from fsspark.data.spelling import RULES
 from fsspark.engines.base import Blocks, Engine
-from fsspark.engines.choice import is_spark
+from fsspark.engines.choice import is_spark, session_of, spark_engine
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import Array
 from fsspark.options import InputOptions, Options
-from fsspark.table.targets import Target
 
 T = TypeVar("T")
 SMALLEST_BATCH = 1 << 20
@@ -46,7 +45,7 @@ class Corpus:
     listing: Listing = field(default_factory=Listing)
     filters: tuple[Filter, ...] = ()
     labelling: Labelling = field(default_factory=Labelling)
-    target: Target | None = None
+    target: NumericTarget | None = None
     """Where the label is a number."""
     rules: int = RULES
 
@@ -57,7 +56,7 @@ class Corpus:
     @property
     def spark(self) -> Any:
         """The Spark session, or None on the embedded engine."""
-        return self.engine.session
+        return session_of(self.engine)
 
     def where(self, wanted: Filter) -> "Corpus":
         return replace(self, filters=(*self.filters, wanted))
@@ -134,7 +133,7 @@ def _documents(
     log: ReadLog,
     options: InputOptions,
     form: LabelForm,
-    target: Target | None,
+    target: NumericTarget | None,
     filters: tuple[Filter, ...],
 ) -> Iterator[Documents]:
     def converted() -> Iterator[Documents]:
@@ -173,7 +172,9 @@ def open_corpus(engine: Engine, inputs: Any, options: Options) -> Corpus:
         corpus = Corpus(engine, MemorySource(engine, as_table(inputs)), options)
     elif options.format == "catalog":
         corpus = Corpus(
-            engine, FrameSource(engine, engine.spark.catalog_table(names), options, f"The table {names[0]}"), options
+            engine,
+            FrameSource(engine, spark_engine(engine).catalog_table(names), options, f"The table {names[0]}"),
+            options,
         )
     else:
         corpus = _files(engine, names, options)

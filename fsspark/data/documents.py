@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import groupby
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -94,6 +94,23 @@ class Documents:
         groups = [None] * len(self) if self.groups is None else self.groups.to_pylist()
         labels = map(sorted, self.labels.to_pylist()) if self.target is None else self.target.tolist()
         return digests([*zip(keys.tolist(), labels, groups, strict=True)])
+
+
+class NumericTarget(Protocol):
+    """A label that is a number."""
+
+    @property
+    def low(self) -> float: ...
+
+    @property
+    def high(self) -> float: ...
+
+    @property
+    def unit(self) -> float:
+        """A step so small that the numbers lose nothing of note as whole multiples of it."""
+
+    def applied(self, documents: Documents) -> Documents:
+        """The documents with their numbers as `target`, and their bins as `labels`."""
 
 
 def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:

@@ -24,6 +24,8 @@ class Keeping(NamedTuple):
 
 
 class Features(Protocol):
+    """Candidates, each a name and some slots of an encoder. Any mix of them is the same to a method."""
+
     totals: Totals
     documents: int
     """N, with or without the documents that have no label."""
@@ -33,6 +35,8 @@ class Features(Protocol):
     """How many have scores. Those that are banned or screened out are among them."""
     included: Sequence[str]
     """Those that must be chosen, in order."""
+    frequencies: bool
+    """Whether the encoder's values say how often a feature occurs, so that their logarithm makes sense."""
 
     @property
     def schema(self) -> pa.Schema: ...
@@ -44,10 +48,19 @@ class Features(Protocol):
         """What a cut keeps of the ranking by one column of the scores."""
 
     def shortlist(self, k: int) -> pa.Table:
-        """The best by the default ranking."""
+        """The best k by the default ranking."""
 
     def among(self, names: Sequence[str]) -> "Features":
-        """Only these."""
+        """A view restricted to the named features."""
+
+    def unscreened(self) -> "Features":
+        """A view with the constants, identifiers and duplicates, which the checkpoints of formats 1 and 2 include."""
+
+    def beyond_chance(self) -> "Features":
+        """A view restricted to the included features, and those that tell more of the label than chance would."""
+
+    def within_chance(self, names: Sequence[str]) -> list[str]:
+        """Those of the named features that may owe their rank to having many values."""
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         """What to take from the numbers of these features, and divide them by, to bring them near 0 and 1."""
@@ -56,7 +69,10 @@ class Features(Protocol):
         """The names, in name order, the df and the encoder of these features, or of all."""
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        """The fields of a Selection of these."""
+        """The fields of a Selection of the named features."""
+
+    def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        """Tables for the report that say what became of the features that were not selected."""
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         """Stores the scores and the counts. Returns the df histogram and the leading terms, for the report."""

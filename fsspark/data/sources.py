@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -14,6 +13,7 @@ from fsspark.data.readers import splitting
 from fsspark.data.readers.formats import FORMATS, PieceReader
 from fsspark.data.records import BATCH_BYTES, Piece, ReadLog, Records
 from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.choice import session_of, spark_engine
 from fsspark.errors import InputError
 from fsspark.files import Location
 from fsspark.options import InputOptions
@@ -68,8 +68,8 @@ class FrameSource(Source):
             log = ReadLog(columns=set(names), digest=pc.sum(table[-1], min_count=0).as_py())
             return Records(table.remove_column(table.num_columns - 1), name, log)
 
-        hashed = self.engine.spark.with_hashes(self.frame, needed, self._needed)
-        return self.engine.spark.from_frame(hashed, lambda tables: reader.work(map(as_records, tables)))
+        hashed = spark_engine(self.engine).with_hashes(self.frame, needed, self._needed)
+        return spark_engine(self.engine).from_frame(hashed, lambda tables: reader.work(map(as_records, tables)))
 
     def as_of_now(self) -> Source:
         return replace(self)
@@ -78,8 +78,8 @@ class FrameSource(Source):
         self._compare(log.digest or 0)
 
     def check_unchanged(self) -> None:
-        if self._digest is not None and (self._passes > 1 or not self.engine.spark.keeps_blocks):
-            self._compare(self.engine.spark.sum_of_hashes(self.frame, self._needed))
+        if self._digest is not None and (self._passes > 1 or not spark_engine(self.engine).keeps_blocks):
+            self._compare(spark_engine(self.engine).sum_of_hashes(self.frame, self._needed))
 
     def _compare(self, digest: int) -> None:
         if self._digest not in (None, digest):
@@ -104,7 +104,7 @@ class MemorySource(Source):
         tasks = max(splitting.task_count([Piece("", "csv", size)], self.engine.cores), 1)
         step, rows = max(len(table) * 4 * BATCH_BYTES // max(size, 1), 1), math.ceil(len(table) / tasks)
         parts = [table[task * rows : (task + 1) * rows] for task in range(tasks)]
-        if self.engine.session is not None:  # a slice is pickled with all of its table
+        if session_of(self.engine) is not None:  # a slice is pickled with all of its table
             parts = [part.take(pa.array(range(len(part)), pa.int64())) for part in parts]
         categorical = {field.name for field in table.schema if pa.types.is_dictionary(field.type)}
 
@@ -114,8 +114,8 @@ class MemorySource(Source):
                 Records(batch, name, ReadLog(columns=set(names), categorical=set(categorical))) for batch in batches
             )
 
-        brief = reader.options.table and size < BRIEF_TABLE_BYTES
-        return replace(self.engine.spread(parts), brief=brief).flat_map(work)
+        use_threads = reader.options.table and size < BRIEF_TABLE_BYTES
+        return replace(self.engine.spread(parts), use_threads=use_threads).flat_map(work)
 
 
 @dataclass(frozen=True)
@@ -143,6 +143,8 @@ class FileSource(Source):
     options: InputOptions
     roots: Sequence[Location] = ()
     """The files and folders that were listed to find the pieces."""
+    _tasks: list[list[Piece]] = field(default_factory=list, init=False, compare=False)
+    """Settled by the first pass, since splitting a large file is a job."""
 
     @property
     def costly(self) -> bool:
@@ -150,7 +152,13 @@ class FileSource(Source):
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
         remote = [piece for piece in self.pieces if not piece.direct]
-        parts = self.engine.spark.remote_records(remote, reader) if remote else []
+        parts = []
+        if remote:
+            from fsspark.data.readers.remote import remote_records  # it imports PySpark
+
+            parts = remote_records(spark_engine(self.engine), remote, reader)
+        if not self._tasks:
+            self._tasks.extend(self._dealt())
         if self._tasks or not parts:
             parts.append(
                 self.engine.spread(self._tasks).flat_map(lambda task: reader.read((piece, None) for piece in task))
@@ -178,8 +186,7 @@ class FileSource(Source):
                 found.update(files)
         return (piece._replace(**found[piece.path]._asdict()) if piece.path in found else None for piece in self.pieces)
 
-    @cached_property
-    def _tasks(self) -> list[list[Piece]]:
+    def _dealt(self) -> list[list[Piece]]:
         """The pieces that Python opens, with large files split, dealt to tasks."""
         options, files = self.options, [piece for piece in self.pieces if piece.direct]
         if not files:

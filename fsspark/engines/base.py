@@ -10,15 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from fsspark.errors import InputError
-from fsspark.files import Location, locate
-
-if TYPE_CHECKING:
-    from fsspark.engines.spark.frames import SparkEngine
+from fsspark.files import Location
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -58,7 +54,7 @@ class Blocks(Generic[T]):
     step: Step = unchanged
     needs: tuple[Any, ...] = ()
     """What the engine must hold in order to compute these again. It is released when the last user is dropped."""
-    brief: bool = False
+    use_threads: bool = False
     """A hint that work on these, and on what is made of them, is too short to be worth starting a process for."""
 
     def map_numbered(self, work: Callable[[int, Iterator[T]], Iterable[U]]) -> "Blocks[U]":
@@ -122,7 +118,6 @@ class Engine(ABC):
     """As the manifest gives it."""
     seconds_of_a_job: float
     """What the smallest job costs. Work that takes less stays on the driver."""
-    session: Any = None
 
     @property
     @abstractmethod
@@ -156,24 +151,20 @@ class Engine(ABC):
         """The manifest's `spark` entry. `before` is what `tasks_by_executor` gave when the run began."""
 
     @property
+    @abstractmethod
     def largest_result(self) -> float:
         """How many bytes one job may bring to the driver."""
-        return math.inf
 
+    @abstractmethod
     def tasks_by_executor(self) -> dict[str, int]:
-        return {}
+        """How many tasks each executor has finished."""
 
+    @abstractmethod
     def running_tasks(self) -> tuple[int, int]:
-        """The finished and the total tasks of what is running now."""
-        return 0, 0
+        """The finished and the total tasks of what is running now, as far as they are known."""
 
-    def locate(self, path: str | os.PathLike[str]) -> Location:
-        return locate(path)
-
-    @property
-    def spark(self) -> "SparkEngine":
-        """This engine, for what only Spark can do: DataFrames, the catalog, and Hadoop's file systems."""
-        raise InputError("This input needs Spark. Drop --engine embedded.")
+    @abstractmethod
+    def locate(self, path: str | os.PathLike[str]) -> Location: ...
 
     def whole_waves(self, tasks: float) -> int:
         """At least so many tasks, in a number that keeps every core busy to the end."""

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fsspark import journal
 from fsspark.engines.base import Engine
@@ -13,6 +13,9 @@ from fsspark.engines.startup import is_submitted
 from fsspark.errors import InputError
 from fsspark.files import locate, needs_hadoop
 from fsspark.options import RunOptions, flag
+
+if TYPE_CHECKING:
+    from fsspark.engines.spark.frames import SparkEngine
 
 EMBEDDED_BYTES = 10**9
 
@@ -33,6 +36,18 @@ def engine_of(session: Any) -> Engine:
     from fsspark.engines.spark.classic import ClassicEngine
 
     return ClassicEngine(session)
+
+
+def session_of(engine: Engine) -> Any:
+    """The Spark session, or None for the embedded engine."""
+    return None if isinstance(engine, EmbeddedEngine) else spark_engine(engine).session
+
+
+def spark_engine(engine: Engine) -> "SparkEngine":
+    """This engine, for what only Spark can do."""
+    if isinstance(engine, EmbeddedEngine):
+        raise InputError("This input needs Spark. Drop --engine embedded.")
+    return cast("SparkEngine", engine)
 
 
 def needs_spark(options: RunOptions, inputs: Sequence[str], others: Sequence[str] = (), catalog: bool = False) -> bool:

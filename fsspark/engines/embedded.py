@@ -1,5 +1,7 @@
 """The embedded engine: this machine's cores, and no JVM."""
 
+import math
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -12,6 +14,7 @@ from fsspark.engines.base import Blocks, Engine, Shared
 from fsspark.engines.pool import run_tasks, usable_cores
 from fsspark.engines.spool import Place, Spool
 from fsspark.errors import NEEDS_MEMORY, ResourceError
+from fsspark.files import Location, locate
 
 T = TypeVar("T")
 Partition = Callable[[], Iterable[Any]]
@@ -27,8 +30,8 @@ class EmbeddedEngine(Engine):
     def cores(self) -> int:
         return usable_cores()
 
-    def _blocks(self, partitions: list[Partition], brief: bool = False) -> Blocks[Any]:
-        return Blocks(self, partitions, len(partitions), brief=brief)
+    def _blocks(self, partitions: list[Partition], use_threads: bool = False) -> Blocks[Any]:
+        return Blocks(self, partitions, len(partitions), use_threads=use_threads)
 
     def spread(self, items: Sequence[T]) -> Blocks[T]:
         return self._blocks([partial(iter, [item]) for item in items])
@@ -44,11 +47,13 @@ class EmbeddedEngine(Engine):
         places: list[list[Place]] = [[] for _ in range(partitions)]
         for target, place in blocks.map(lambda pair: (pair[0], spool.put(pair[1]))).collect():
             places[target].append(place)
-        return self._blocks([partial(spool.get, partition) for partition in places], blocks.brief)
+        return self._blocks([partial(spool.get, partition) for partition in places], blocks.use_threads)
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
         spool = Spool()
-        return self._blocks([partial(spool.get, places) for places in self._run(blocks.map(spool.put))], blocks.brief)
+        return self._blocks(
+            [partial(spool.get, places) for places in self._run(blocks.map(spool.put))], blocks.use_threads
+        )
 
     def collect(self, blocks: Blocks[T]) -> list[T]:
         return [block for partition in self._run(blocks) for block in partition]
@@ -58,11 +63,23 @@ class EmbeddedEngine(Engine):
             self._progress = done, blocks.partitions
 
         try:
-            return run_tasks(lambda number: list(_compute(blocks, number)), blocks.partitions, advance, blocks.brief)
+            return run_tasks(
+                lambda number: list(_compute(blocks, number)), blocks.partitions, advance, blocks.use_threads
+            )
         except BrokenProcessPool:
             raise ResourceError(f"A worker was killed, most likely for lack of memory. {NEEDS_MEMORY}") from None
         finally:
             self._progress = (0, 0)
+
+    @property
+    def largest_result(self) -> float:
+        return math.inf
+
+    def locate(self, path: str | os.PathLike[str]) -> Location:
+        return locate(path)
+
+    def tasks_by_executor(self) -> dict[str, int]:
+        return {}
 
     def running_tasks(self) -> tuple[int, int]:
         return self._progress

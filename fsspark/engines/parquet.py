@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.choice import spark_engine
 from fsspark.engines.spark_types import PARQUET_KEY, spark_schema
 from fsspark.errors import DamageError
 from fsspark.files import Location, created, opened
@@ -30,7 +31,7 @@ def write_folders(tables: Blocks[tuple[str, Any]], folders: Mapping[str, tuple[L
     """
     if not all(folder.direct for folder, _ in folders.values()):
         for name, (folder, schema) in folders.items():
-            tables.engine.spark.write_parquet(tables.flat_map(partial(_named, name)), schema, folder)
+            spark_engine(tables.engine).write_parquet(tables.flat_map(partial(_named, name)), schema, folder)
         return tables.flat_map(partial(_named, DRIVER)).collect()
     places = {name: (folder.path, _for_spark(schema)) for name, (folder, schema) in folders.items()}
 
@@ -98,7 +99,7 @@ def read_tables(
 ) -> Blocks[pa.Table]:
     """The folder's rows; with `only`, those whose named column holds one of the values."""
     if not folder.direct:
-        return engine.spark.read_parquet(folder, schema, only)
+        return spark_engine(engine).read_parquet(folder, schema, only)
 
     def read(part: str) -> Iterator[pa.Table]:
         with _checked(part), opened(part) as source:

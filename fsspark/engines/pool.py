@@ -11,7 +11,6 @@ import os
 import signal
 import sys
 import threading
-import warnings
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -20,6 +19,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from fsspark.borrowing import WARNING_FILTERS
 from fsspark.engines.spool import Place, Spool
 
 T = TypeVar("T")
@@ -34,7 +34,9 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], None], brief: bool = False) -> list[T]:
+def run_tasks(
+    task: Callable[[int], T], count: int, advance: Callable[[int], None], use_threads: bool = False
+) -> list[T]:
     """task(0) to task(count - 1). No worker outlives the call, however it ends."""
     workers, results = min(usable_cores(), count), []
     _callers.add(threading.current_thread())
@@ -42,7 +44,7 @@ def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], Non
         pool: Executor
         if workers <= 1:
             pending = map(task, range(count))
-        elif not brief and _may_fork():
+        elif not use_threads and _may_fork():
             spool = Spool()  # the pool would wait for ever for the rest of a long message from a worker that has died
             job = (lambda number: spool.put(task(number)), os.getpid())
             pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, job)
@@ -51,7 +53,7 @@ def run_tasks(task: Callable[[int], T], count: int, advance: Callable[[int], Non
             futures = [pool.submit(_perform, number) for number in range(count)]
             pending = spool.get(future.result() for future in futures)  # type: ignore[assignment]
         else:
-            stack.enter_context(warnings.catch_warnings())  # tasks that overlap restore each other's filters
+            stack.enter_context(WARNING_FILTERS)  # tasks that overlap restore each other's filters
             pool = ThreadPoolExecutor(workers)
             stack.callback(pool.shutdown, cancel_futures=True)
             pending = pool.map(task, range(count))  # type: ignore[assignment]
@@ -93,10 +95,7 @@ def _begin(task: Callable[[int], Place], driver: int) -> None:
 
 def _one_thread_each() -> None:
     """The workers already fill the cores; and OpenMP would wait for threads that a fork has left behind."""
-    pools = ThreadpoolController()
-    pools.limit(limits=1)
-    for library in pools.select(internal_api="openblas").info():  # a new limit starts its threads, which then spin
-        getattr(ctypes.CDLL(library["filepath"]), "blas_thread_shutdown_", int)()
+    ThreadpoolController().limit(limits=1)
     os.environ["OMP_NUM_THREADS"] = "1"  # for a library that the worker has yet to load
 
 

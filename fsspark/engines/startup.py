@@ -1,32 +1,19 @@
 """Settings for a process that is fsspark's own: a command, or one of its workers. A library call changes none."""
 
-import ctypes
+import atexit
+import gc
 import os
 import sys
 from importlib.abc import MetaPathFinder
-from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import Any
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
-
-def tune_libraries() -> None:
-    """Before NumPy is imported. BLAS's idle threads soon stop spinning, and glibc reuses the memory of freed arrays."""
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 128 << 20)
-
-
-def put_off_numpys_tools() -> None:
-    """SciPy copies every name in NumPy, which would import its Fortran compiler's front end and its test helpers."""
-    import numpy as np
-
-    for name in ("f2py", "testing"):
-        if f"numpy.{name}" not in sys.modules and (spec := find_spec(f"numpy.{name}")) and spec.loader:
-            spec.loader = LazyLoader(spec.loader)
-            sys.modules[spec.name] = vars(np)[name] = module = module_from_spec(spec)
-            spec.loader.exec_module(module)
+def prepare_process() -> None:
+    """Before NumPy is imported. Each of these saves a tenth or more of a short run."""
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin, and take a core from the workers
+    start_arrow_without_pandas()
 
 
 class _NoPandas(MetaPathFinder):

@@ -17,6 +17,8 @@ FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
 
 DECIMALS = 10
+CELLS_AT_ONCE = 1 << 17
+"""Enough to spread the fixed cost of a call, and few enough for the processor's cache."""
 
 
 def rounded(values: Any) -> Any:

@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 
 from fsspark.maths.arrays import Array, FloatArray, rounded
 
-CORRECTIONS = ("none", "fdr", "fwe")
-
 
 def ranked(table: pa.Table, k: int | None = None) -> pa.Table:
     """The best k rows: by score, and then by name."""

@@ -48,17 +48,6 @@ def information(first: Any, second: Any, joint: Any) -> FloatArray:
     return bits(first + second - joint)
 
 
-def mutual_information(tables: Array, n: int) -> FloatArray:
-    """I(row; column) of tables of shape (..., rows, columns), each of n observations."""
-    rows, columns = (entropy_shares(tables.sum(axis=axis), n).sum(axis=-1) for axis in (-1, -2))
-    return information(rows, columns, entropy_shares(tables, n).sum(axis=(-1, -2)))
-
-
-def gain_ratio(tables: Array, n: int) -> FloatArray:
-    """Information gain over the entropy of the rows; 0 for a constant feature."""
-    return divide_or_zero(mutual_information(tables, n), entropy(tables.sum(axis=-1), n))
-
-
 def symmetrical_uncertainty(first: Any, second: Any, joint: Any) -> FloatArray:
     """2 I(X; Y) / (H(X) + H(Y)), from entropies in UNITs."""
     return divide_or_zero(2 * information(first, second, joint), bits(first) + bits(second))

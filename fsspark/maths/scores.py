@@ -1,4 +1,4 @@
-"""Scores of a 2 x 2 table (a term against one category) and of a whole values x classes table."""
+"""Scores of a 2 x 2 table (a term against one category)."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
-from fsspark.maths.information import binary_entropy_units, entropy_shares, gain_ratio, information, mutual_information
+from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero
+from fsspark.maths.information import binary_entropy_units, entropy_shares, information
 
 BNS_CLIP = 0.0005
 
@@ -57,20 +57,9 @@ def bi_normal_separation(table: Contingency) -> FloatArray:
     return np.where(b + d == 0, 0.0, np.abs(inside - outside))
 
 
-def pearson(tables: Array, n: int) -> FloatArray:
-    """Σ (observed - expected)² / expected of tables of shape (..., rows, columns), each of n observations."""
-    expected = tables.sum(axis=-1, keepdims=True, dtype=np.float64) * tables.sum(axis=-2, keepdims=True) / n
-    return divide_or_zero((tables - expected) ** 2, expected).sum(axis=-1).sum(axis=-1)
-
-
 CELL_SCORES: dict[str, Callable[[Contingency], FloatArray]] = {
     "chi2": chi_square,
     "pmi": pointwise_information,
     "ig": expected_information,
     "bns": bi_normal_separation,
-}
-TABLE_SCORES: dict[str, Callable[[Array, int], FloatArray]] = {
-    "ig": mutual_information,
-    "gain_ratio": gain_ratio,
-    "chi2": pearson,
 }

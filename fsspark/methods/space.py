@@ -30,14 +30,16 @@ class Space:
     encoder: Encoder
     categories: tuple[str, ...]
     """Empty for methods that use no labels; otherwise rows without a label are left out."""
-    included: Sequence[int] = ()
+    included: Sequence[int]
+    frequencies: bool
+    """As `Features` has it."""
 
     @classmethod
     def of(cls, features: Features, labels: bool, names: Sequence[str] | None = None) -> "Space":
         """Of every feature; or of these, and those that must be included."""
         found, df, encoder = features.encoder(None if names is None else sorted({*names, *features.included}))
         included = positions(pa.array(features.included, pa.string()), found).tolist() if features.included else []
-        return cls(found, df, encoder, features.totals.categories if labels else (), included)
+        return cls(found, df, encoder, features.totals.categories if labels else (), included, features.frequencies)
 
     @classmethod
     def shortlisted(cls, features: Features, labels: bool, size: int | None) -> "Space":

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark import journal
+from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents, uniform
 from fsspark.maths.arrays import Array, FloatArray, divide_or_zero
-from fsspark.methods.dataset import Dataset
 from fsspark.selection import Selection
 
 

@@ -6,14 +6,10 @@ from typing import Any, TypeVar
 from pyspark.ml.param import Param, Params
 
 from fsspark.errors import InputError
+from fsspark.messages import as_params, camel
 from fsspark.options import CUTS, SPECS, Options
 
 P = TypeVar("P", bound=type[Params])
-
-
-def camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.capitalize, rest))
 
 
 def _converter(name: str) -> Callable[[Any], Any]:
@@ -21,7 +17,7 @@ def _converter(name: str) -> Callable[[Any], Any]:
         try:
             checked = SPECS[name].check(name, value)
         except InputError as error:
-            raise TypeError(str(error)) from None
+            raise TypeError(as_params(str(error), {})) from None
         return list(checked) if SPECS[name].many else checked
 
     return convert
@@ -43,7 +39,9 @@ def option_params(*names: str) -> Callable[[P], P]:
 
     def decorate(cls: P) -> P:
         for name in names:
-            setattr(cls, camel(name), Param(Params._dummy(), camel(name), SPECS[name].help, _converter(name)))
+            setattr(
+                cls, camel(name), Param(Params._dummy(), camel(name), as_params(SPECS[name].help, {}), _converter(name))
+            )
         for name in dir(cls):
             if isinstance(getattr(cls, name), Param):
                 accessors(cls, name)
@@ -53,7 +51,7 @@ def option_params(*names: str) -> Callable[[P], P]:
 
 
 def defaults(params: Params) -> dict[str, Any]:
-    declared = ((camel(name), getattr(Options(), name)) for name in SPECS if name not in CUTS)
+    declared = ((camel(name), SPECS[name].default) for name in SPECS if name not in CUTS)
     return {name: value for name, value in declared if params.hasParam(name) and value not in (None, ())}
 
 

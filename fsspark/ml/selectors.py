@@ -23,9 +23,12 @@ from fsspark.data.names import Header
 from fsspark.engines.choice import engine_of
 from fsspark.engines.spark.frames import pick
 from fsspark.errors import InputError
+from fsspark.kinds import dataset_of
+from fsspark.messages import in_spark_ml
 from fsspark.methods import registry
-from fsspark.methods.dataset import Dataset
 from fsspark.methods.search.subset_search import Search
+from fsspark.methods.selecting import make_selection, method_name
+from fsspark.methods.unread import check_request
 from fsspark.ml.params import defaults, option_params, options_of
 from fsspark.options import SPECS
 from fsspark.selection import Selection
@@ -67,12 +70,13 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         options = options_of(self, label_column=label, **reading)
         if options.strategy and options.method:
             raise InputError("Set method or strategy, not both.")
-        if label is None and (options.strategy or registry.METHODS[registry.method_name(options)].labels):
+        check_request("search" if options.strategy else "select", options)
+        if label is None and (options.strategy or registry.METHODS[method_name(options)].labels):
             raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
         frame = pick(frame, [*columns, label] if label else columns)
         with open_corpus(engine_of(frame.sparkSession), frame, options).at_rest() as corpus:
-            data = Dataset(options, corpus)
-            selection = Search(data).run() if options.strategy else registry.select(data)
+            data = dataset_of(corpus, options)
+            selection = Search(data).run() if options.strategy else make_selection(data)
         values = self.getOrDefault("values")
         if options.table and values != "count":
             raise InputError("With table=True the vectors keep their numbers. Leave values unset.")
@@ -132,6 +136,7 @@ class TermSelectorModel(_SelectorModel, _TermParams):
         """The selected terms, in the order of the vectors' slots."""
         return self.selection.features
 
+    @in_spark_ml(text_column="inputCol", label_column="labelCol")
     def _transform(self, dataset: DataFrame) -> DataFrame:
         return self.selection.transform(dataset, self.getOrDefault("values"), self.getInputCol(), self.getOutputCol())
 
@@ -143,6 +148,7 @@ class TermSelector(_Selector, _TermParams):
     Params are the options in camel case: TermSelector(inputCol="body", method="chi2-max", k=500, minDf=5).
     """
 
+    @in_spark_ml(text_column="inputCol", label_column="labelCol")
     def _fit(self, dataset: DataFrame) -> TermSelectorModel:
         column = self._column(dataset, "inputCol")
         return self._fitted(TermSelectorModel(self._select(dataset, [column], text_column=column)))
@@ -160,6 +166,7 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
         """The selected indices, in the order of the vectors' slots."""
         return [int(name) for name in self.selection.features]
 
+    @in_spark_ml(text_column="featuresCol", label_column="labelCol")
     def _transform(self, dataset: DataFrame) -> DataFrame:
         chosen = self.selection
         slots = Selection(chosen.method, "sparse", chosen.features, [], [], chosen.documents, idf=chosen.idf)
@@ -173,6 +180,7 @@ class FeatureSelector(_Selector, _FeatureParams):
     A slot is a sparse feature, present where it is not 0; or, with table=True, a numeric column that is binned.
     """
 
+    @in_spark_ml(text_column="featuresCol", label_column="labelCol")
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
         column = self._column(dataset, "featuresCol")
         table = self.getOrDefault("table")

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from fsspark import __version__
 from fsspark.files import Location
 from fsspark.report.charts import Point, line_chart
-from fsspark.report.sentences import headlines, of_evaluation, title_of
+from fsspark.report.sentences import headlines, of_evaluation, title_of, words_of
 from fsspark.versioned import load_json
 
 MOST_ROWS, MOST_LISTED, MOST_CLASSES, MOST_EDGES, MOST_POINTS, MOST_BARS = 50_000, 500, 60, 40, 400, 20
@@ -114,6 +114,7 @@ def _page(
             run=run,
             manifest=manifest,
             title=title_of(manifest),
+            words=words_of(manifest),
             headlines=list(headlines(manifest)),
             leading=list(best.items())[:MOST_BARS],
             features=_features(selection, manifest),

@@ -1,7 +1,7 @@
 """A run's outcome in a few sentences, for the terminal and the report."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from fsspark.errors import listing
 
@@ -18,23 +18,41 @@ def _count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def _noun(manifest: dict[str, Any]) -> str:
-    return {"table": "column", "text": "term", "tokens": "term"}.get(manifest.get("kind") or "", "feature")
+class Words(NamedTuple):
+    record: str
+    feature: str
+    df: str
+
+
+_OF_TERMS = Words("document", "term", "documents that hold the term")
+WORDS = {
+    "text": _OF_TERMS,
+    "tokens": _OF_TERMS,
+    "table": Words("row", "column", "rows in which the column is not missing"),
+}
+
+
+def words_of(manifest: dict[str, Any]) -> Words:
+    return WORDS.get(manifest.get("kind", ""), Words("document", "feature", "documents that hold the feature"))
 
 
 def title_of(manifest: dict[str, Any]) -> str:
     if manifest["command"] == "transform":
         return f"{_count(manifest['documents'], 'record')} as vectors"
     if evaluation := manifest.get("evaluation"):
-        return f"{_count(evaluation['recommendation']['k'], _noun(manifest))} recommended"
+        return f"{_count(evaluation['recommendation']['k'], words_of(manifest).feature)} recommended"
     if "selected" in manifest:
-        return f"{_count(manifest['selected'], _noun(manifest))} selected"
-    return f"{_count(manifest['features'], _noun(manifest))} scored"
+        return f"{_count(manifest['selected'], words_of(manifest).feature)} selected"
+    return f"{_count(manifest['features'], words_of(manifest).feature)} scored"
 
 
 def headlines(manifest: dict[str, Any]) -> Iterator[str]:
-    read = _count(manifest["documents"], "row" if manifest.get("kind") == "table" else "document")
-    features = _count(manifest["features"], _noun(manifest)) if "features" in manifest else f"the {_noun(manifest)}s"
+    read = _count(manifest["documents"], words_of(manifest).record)
+    features = (
+        _count(manifest["features"], words_of(manifest).feature)
+        if "features" in manifest
+        else f"the {words_of(manifest).feature}s"
+    )
     if manifest.get("target") == "numeric":
         read += " with a numeric target"
     elif classes := len(manifest["categories"]):

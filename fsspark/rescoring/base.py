@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from fsspark import journal
 from fsspark.errors import DamageError
 from fsspark.files import Location
-from fsspark.rescoring.column_evidence import Profile
+from fsspark.options import Options
+from fsspark.rescoring.column_evidence import CodeCounts
 from fsspark.rescoring.state import STATE, State, profile, suspects
 from fsspark.store.runs import MANIFEST, Output, Run, unless_gone
 from fsspark.versioned import load_json, passed_over_if_damaged
@@ -22,10 +23,17 @@ class Base:
     judged_against: Run | None = None
     """That run or, if there is none, a selection from the same inputs."""
     markers: list[str] = field(default_factory=list)
-    profile: Profile | None = None
+    profile: CodeCounts | None = None
     rolled_back: list[tuple[Run, State]] = field(default_factory=list)
     suspects: Location | None = None
     """The keys of the rows for which a run has been stopped since."""
+
+    def inherited_method(self, options: Options) -> str | None:
+        """A table that was ranked by `ig` when that was the default stays on it."""
+        if self.counted is None or not options.table or self.counted.manifest.get("method") != "ig":
+            return None
+        asked = self.counted.manifest["options"]
+        return None if asked.get("method") or asked.get("adjust") else "ig"
 
 
 def base_of(output: Output, inputs: list[str], recount: bool) -> Base:
@@ -58,7 +66,7 @@ def _read(output: Output, latest: Run, inputs: list[str]) -> Base:
             if (summary := published.folder / "summary.json").exists():
                 base.markers = sorted({term for terms in load_json(summary)["markers"].values() for term in terms})
             if (file := profile(output, published.id)).exists():
-                base.profile = Profile.load(file)
+                base.profile = CodeCounts.load(file)
     for run in output.runs(after=latest.id):
         with unless_gone(run.folder / STATE), passed_over_if_damaged():
             if output.has_served(run) and (state := State.of(run)):

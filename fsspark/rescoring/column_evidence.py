@@ -1,6 +1,5 @@
 """The columns by which a night is judged. Each code of a column stands for a term."""
 
-from dataclasses import dataclass
 from operator import add, sub
 from typing import Any, NamedTuple
 
@@ -10,20 +9,18 @@ from fsspark.data.documents import Documents
 from fsspark.engines.base import Blocks
 from fsspark.files import Location
 from fsspark.maths.arrays import Array, column_totals, divide_or_zero, offsets_of, top_positions
-from fsspark.methods.dataset import Dataset
 from fsspark.rescoring.drift import Occurrences
 from fsspark.rescoring.evidence import Evidence, enough_is_left, largest_classes
 from fsspark.rescoring.nights import Night
 from fsspark.table.coding import Coding
-from fsspark.table.counting import ColumnCounts
+from fsspark.table.dataset import TableData
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.screens import codings_of, gain_of
 from fsspark.versioned import load_json, save_json
 
 MOST_COLUMNS, LEADERS, MOST_VALUES = 200, 20, 100
 
 
-class Profile(NamedTuple):
+class CodeCounts(NamedTuple):
     """How the codes of some columns go with the classes."""
 
     codings: list[Coding]
@@ -31,7 +28,7 @@ class Profile(NamedTuple):
     counts: Occurrences
 
     @classmethod
-    def of(cls, documents: Blocks[Documents], codings: list[Coding], classes: tuple[str, ...]) -> "Profile":
+    def of(cls, documents: Blocks[Documents], codings: list[Coding], classes: tuple[str, ...]) -> "CodeCounts":
         encoder = documents.engine.share(TableEncoder(tuple(codings)))
 
         def count(batch: Documents) -> Occurrences:
@@ -47,48 +44,42 @@ class Profile(NamedTuple):
         save_json(file, saved, indent=None, version=3)
 
     @classmethod
-    def load(cls, file: Location) -> "Profile":
+    def load(cls, file: Location) -> "CodeCounts":
         saved = load_json(file)
         cells, df, sizes, n = saved["counts"]
         counts = Occurrences(np.array(cells), np.array(df), np.array(sizes), n)
         return cls([*map(Coding.from_json, saved["codings"])], tuple(saved["classes"]), counts)
 
 
-@dataclass
 class ColumnWitness:
-    data: Dataset
-    counts: ColumnCounts
-    published: Profile | None
-    published_rows: int
-
-    def __post_init__(self) -> None:
-        summaries, findings = self.counts.summaries, self.data.findings
-        screened = {name for name, finding in findings.items() if finding.screen not in ("leak", "constant")}
-        most = max(MOST_VALUES, 2 * len(largest_classes(self.counts.totals)))
-        names = [name for name in summaries if name not in screened and summaries[name]["quantile"]["values"] <= most]
-        self._names = sorted(names, key=lambda name: -gain_of(summaries[name]))
-        self.whole = self._whole(self._names[:MOST_COLUMNS]) if names else None
+    def __init__(self, data: TableData, published: CodeCounts | None, published_rows: int) -> None:
+        self.data, self.counts, self.published, self.published_rows = data, data.counts, published, published_rows
+        screened = {name for name, finding in data.findings.items() if finding.screen not in ("leak", "constant")}
+        most = max(MOST_VALUES, 2 * len(largest_classes(data.totals)))
+        columns = [own for own in data.counts.profiles.values() if own.scores["quantile"].values <= most]
+        self._names = [own.name for own in sorted(columns, key=lambda own: -own.gain) if own.name not in screened]
+        self.whole = self._whole(self._names[:MOST_COLUMNS]) if self._names else None
 
     def _codings(self, names: list[str]) -> list[Coding]:
         """MDL's cuts find a rare tail. Where it finds none, the quantiles may still show what a night gains."""
-        mdl, quantile = (codings_of(self.counts, names, binning) for binning in ("mdl", "quantile"))
+        mdl, quantile = (self.counts.codings_of(names, binning) for binning in ("mdl", "quantile"))
         return [
             one if 0 < len(one.cuts or ()) <= MOST_VALUES else other for one, other in zip(mdl, quantile, strict=True)
         ]
 
-    def _whole(self, names: list[str]) -> Profile:
+    def _whole(self, names: list[str]) -> CodeCounts:
         rows = self.data.corpus.where(Documents.labelled).scan(iter)
-        return Profile.of(rows, self._codings(names), largest_classes(self.counts.totals))
+        return CodeCounts.of(rows, self._codings(names), largest_classes(self.counts.totals))
 
     def evidence(self, night: Night) -> Evidence | None:
         if self.whole is None:
             return None
         if enough_is_left(self.counts.totals, night, self.published_rows):
             old = self.whole if len(self._names) <= MOST_COLUMNS else self._with_leaders_of(night, self.whole)
-            new = Profile.of(night.documents, old.codings, old.classes).counts
+            new = CodeCounts.of(night.documents, old.codings, old.classes).counts
             old = old._replace(counts=Occurrences(*map(sub, old.counts, new)))
         elif self.published and (old := self._as_published(self.published, self.whole)).codings:
-            new = Profile.of(night.documents, old.codings, old.classes).counts
+            new = CodeCounts.of(night.documents, old.codings, old.classes).counts
         else:
             return None
         widths = [coding.size for coding in old.codings]
@@ -106,16 +97,16 @@ class ColumnWitness:
             np.zeros(new.cells.shape, bool),
         )
 
-    def _with_leaders_of(self, night: Night, whole: Profile) -> Profile:
+    def _with_leaders_of(self, night: Night, whole: CodeCounts) -> CodeCounts:
         """A wide table's weaker columns are counted in full only if they stand out tonight."""
-        rest = Profile.of(night.documents, self._codings(self._names[MOST_COLUMNS:]), whole.classes)
+        rest = CodeCounts.of(night.documents, self._codings(self._names[MOST_COLUMNS:]), whole.classes)
         counts, starts = rest.counts, offsets_of([coding.size for coding in rest.codings])[:-1]
         apart = (counts.inside - counts.outside) ** 2 @ divide_or_zero(counts.sizes, counts.n)
         leaders = self._whole([rest.codings[at].name for at in top_positions(np.add.reduceat(apart, starts), LEADERS)])
         cells, df = (np.concatenate(two) for two in zip(whole.counts[:2], leaders.counts[:2], strict=True))
-        return Profile(whole.codings + leaders.codings, whole.classes, whole.counts._replace(cells=cells, df=df))
+        return CodeCounts(whole.codings + leaders.codings, whole.classes, whole.counts._replace(cells=cells, df=df))
 
-    def _as_published(self, published: Profile, whole: Profile) -> Profile:
+    def _as_published(self, published: CodeCounts, whole: CodeCounts) -> CodeCounts:
         """The published counts in codes that tonight's rows can take: the old bins, or tonight's values."""
         now, offsets = (
             {coding.name: coding for coding in whole.codings},
@@ -136,7 +127,7 @@ class ColumnWitness:
         binned = self.data.numeric and len(published.classes) == len(whole.classes)  # a target's bins go by their order
         classes = whole.classes if binned else published.classes
         cells, df = (_or_zero(part, rows) for part in published.counts[:2])
-        return Profile(codings, classes, published.counts._replace(cells=cells, df=df))
+        return CodeCounts(codings, classes, published.counts._replace(cells=cells, df=df))
 
 
 def _spelling(coding: Coding) -> tuple[Any, ...]:

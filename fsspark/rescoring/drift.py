@@ -48,6 +48,13 @@ class Occurrences(NamedTuple):
         """The rates inside and outside each class, kept off 0 and 1."""
         return (self.cells + 1) / (self.sizes + 2), (self.others + 1) / (self.n - self.sizes + 2)
 
+    def without(self, classes: Array) -> "Occurrences":
+        """Less the documents of the flagged classes. Where a document may have several, those cannot be told."""
+        if self.sizes.sum() > self.n:
+            return self
+        n = self.n - int(self.sizes @ classes)
+        return Occurrences(self.cells * ~classes, self.df - self.cells @ classes, self.sizes * ~classes, n)
+
 
 class Rise(NamedTuple):
     """A relation that is new, and the feature and the class that show it best."""

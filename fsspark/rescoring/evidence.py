@@ -65,7 +65,8 @@ def drift_of(night: Night, witness: Witness) -> Drift:
         return Drift(None, unjudged="No labelled document is new, so drift is not measured.")
     if (evidence := witness.evidence(night)) is None:
         return Drift(None, unjudged="Nothing that was published is like the new input, so drift is not measured.")
-    old, new, encoder = evidence.old, evidence.new, evidence.encoder
+    old, encoder = evidence.old, evidence.encoder
+    new = evidence.new.without(old.sizes == 0)  # nothing is known of a new class
 
     def variances(weights: FloatArray) -> FloatArray:
         def moments(batch: Documents) -> FloatArray:

@@ -8,8 +8,8 @@ import numpy as np
 
 from fsspark import journal
 from fsspark.data.checks import has_classes
+from fsspark.data.dataset import Dataset
 from fsspark.errors import DamageError
-from fsspark.methods.dataset import Dataset
 from fsspark.rescoring.base import Base
 from fsspark.rescoring.column_evidence import ColumnWitness
 from fsspark.rescoring.drift import beyond_belief, expected_sizes
@@ -19,7 +19,8 @@ from fsspark.rescoring.state import profile, suspects
 from fsspark.rescoring.term_evidence import TermWitness
 from fsspark.rescoring.updating import Update
 from fsspark.store.runs import Run
-from fsspark.text.counting import Counts
+from fsspark.table.dataset import TableData
+from fsspark.text.dataset import TextData
 
 REPORTED = -1.0
 """In place of the expected documents of a class that has vanished. Once such a run is published, it is accepted."""
@@ -40,30 +41,35 @@ class Judgement:
     """The absent classes that chance does not explain, and that the user has not yet accepted."""
 
 
+def _witness(run: Run, data: Dataset, update: Update, base: Base) -> Witness | None:
+    """A table's counts are also stored, for a later night that has none of these rows."""
+    published = base.judged_against
+    if isinstance(data, TextData):
+        return TermWitness(data.counts, published, base.markers, data.options.min_df) if published else None
+    assert isinstance(data, TableData)
+    witness = ColumnWitness(data, base.profile, published.manifest["documents"] if published else 0)
+    if witness.whole:
+        witness.whole.save(profile(update.output, run.id))
+    return witness
+
+
 def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
-    counted, published = data.counted, base.judged_against
-    witness: Witness | None = None
+    published = base.judged_against
     with journal.stage("Measuring drift"):
-        if isinstance(counted, Counts):
-            witness = TermWitness(counted, published, base.markers, data.options.min_df) if published else None
-        elif has_classes(counted.totals):
-            rows = published.manifest["documents"] if published else 0
-            witness = columns = ColumnWitness(data, counted, base.profile, rows)
-            if columns.whole:
-                columns.whole.save(profile(update.output, run.id))
+        witness = _witness(run, data, update, base) if has_classes(data.totals) else None
         if published is None:
             return Judgement(Drift(None, unjudged="Nothing was published before, so drift is not measured."))
-        if witness is None or not has_classes(counted.totals):
+        if witness is None:
             return Judgement(Drift(None, unjudged="There are no classes, so drift is not measured."))
         try:
-            night = night_of(update, data.corpus, published, counted.totals.documents)
+            night = night_of(update, data.corpus, published, data.totals.documents)
             drift = _worst_drift(run, night, witness, update, base)
         except DamageError as error:
             journal.warn(cause := f"{str(error).partition(' Restore')[0]} So drift is not measured.")
             return Judgement(Drift(None, unjudged=cause))
     judgement = Judgement(drift)
     if not data.numeric:
-        _find_absent(judgement, counted.totals.sizes, night.totals.sizes if night else Counter(), update, published)
+        _find_absent(judgement, data.totals.sizes, night.totals.sizes if night else Counter(), update, published)
     return judgement
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from fsspark import journal
 from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Dataset
 from fsspark.data.labels import PLAIN, LabelForm
 from fsspark.data.readers.libsvm import label_as_number
 from fsspark.data.records import Piece, ReadLog
@@ -14,13 +15,14 @@ from fsspark.data.spelling import RULES, fold_label
 from fsspark.data.totals import Totals
 from fsspark.engines.parquet import write_tables
 from fsspark.errors import DamageError, InputError, ResourceError
-from fsspark.methods.dataset import Dataset
+from fsspark.kinds import dataset_of
 from fsspark.options import Options
 from fsspark.rescoring.increments import FileFacts, Increment, count_by_file, withdrawn
 from fsspark.rescoring.keys import KEY_SCHEMA, keys_by_file
 from fsspark.rescoring.state import FRAME, Counted, State, rare_terms, row_keys, segment
 from fsspark.store.runs import Output, Run
 from fsspark.text.counting import Counts, reduce_tallies, stored_tallies
+from fsspark.text.dataset import TextData
 from fsspark.text.token_options import tokeniser_of
 from fsspark.text.tokens import Tokeniser
 
@@ -84,7 +86,7 @@ class Update:
                 counts = self._counts(run)
             counted = sum(file.segment == run.id for file in self.files.values())
         self.facts = {"counted": counted, "reused": len(self.pieces) - counted, "dropped": dropped}
-        return Dataset(options, self.corpus, counts)
+        return dataset_of(self.corpus, options) if counts is None else TextData(counts, options, self.corpus)
 
     def _counts(self, run: Run) -> Counts:
         """The base's total, less the files that are gone, plus the fresh ones."""

@@ -16,6 +16,7 @@ from fsspark import journal
 from fsspark.engines.choice import engine_of
 from fsspark.errors import DamageError, InputError, writing_to
 from fsspark.files import Location
+from fsspark.messages import in_python
 from fsspark.report.page import framed
 from fsspark.selection import Selection
 from fsspark.text.counting import Counts
@@ -190,7 +191,9 @@ class Output:
             if WHOLE_ID.fullmatch(id) or (id.isprintable() and id and self.run(id).whole):
                 return id
             time.sleep(seconds)
-        raise DamageError(f"{pointer} is empty or half written. Mend it with `fsspark rollback`, or run `rescore`.")
+        raise DamageError(
+            f"{pointer} is empty or half written. SplitRepair it with `fsspark rollback`, or run `rescore`."
+        )
 
     def recover(self) -> bool:
         """Point a LATEST that is empty or half written at the newest published run. Says whether it had to."""
@@ -213,7 +216,7 @@ class Output:
             return self.run(id)
         if self.latest_id() != id:  # another run has just replaced and pruned it
             return self.latest()
-        raise InputError(f"LATEST in {self.folder} names a run that is gone. Mend it with `fsspark rollback`.")
+        raise InputError(f"LATEST in {self.folder} names a run that is gone. SplitRepair it with `fsspark rollback`.")
 
     def point_to(self, run: Run) -> None:
         (self.folder / "LATEST").write(f"{run.id}\n".encode())
@@ -275,6 +278,7 @@ def find_run(path: str | os.PathLike[str], spark: Any = None) -> Run | None:
     return run if stored else Output(folder, spark).latest() if (folder / "runs").is_folder() else None
 
 
+@in_python()
 def load(path: str | os.PathLike[str], spark: Any = None) -> Run:
     """A run, by its own folder or as the latest in an OUT. A session is needed only for Hadoop's file systems.
 
@@ -282,6 +286,6 @@ def load(path: str | os.PathLike[str], spark: Any = None) -> Run:
     """
     run = find_run(path, spark)
     if run is None:
-        raise InputError(f"{path} holds no run. Give the folder that was named with -o, or one of its runs.")
+        raise InputError(f"{path} holds no run. Give the folder that a command wrote its runs to, or one of them.")
     _ = run.manifest
     return run

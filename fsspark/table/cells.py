@@ -11,9 +11,6 @@ from fsspark.data.spelling import composed
 from fsspark.maths.arrays import Array, FloatArray, distinct, flags, positions, unchunked
 from fsspark.table.numbers import MISSING_NUMBERS, SHEET_ERRORS, parse_numbers
 
-CELLS_AT_ONCE = 1 << 17
-"""Enough to spread the fixed cost of a call, and few enough for the processor's cache."""
-
 
 def cells_of(table: pa.Table, names: Iterable[str]) -> Iterator[pa.Array]:
     """The named columns. One that a batch lacks, as JSON records may, is all missing; a sparse feature is all 0."""

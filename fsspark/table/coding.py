@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array, FloatArray, IntArray, distinct, flags, gathered, positions
-from fsspark.table.cells import CELLS_AT_ONCE, as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
+from fsspark.maths.arrays import CELLS_AT_ONCE, Array, FloatArray, IntArray, distinct, flags, gathered, positions
+from fsspark.table.cells import as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
 from fsspark.table.dates import ISO, parse_dates
 from fsspark.table.numbers import parse_numbers, plain_numbers, without_units
 

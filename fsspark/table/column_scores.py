@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of
-from fsspark.maths.chance import expected_bits, p_of_gain
-from fsspark.maths.information import bits, entropy_shares, information
+from fsspark.maths.arrays import FloatArray, IntArray, offsets_of
+from fsspark.maths.chance import p_of_gain
+from fsspark.maths.tables import SparseTables, expected_gain, gain_ratio, information_gain, pearson
 from fsspark.table.binning import Cells
 
 
-class Tables(NamedTuple):
+class CodedCells(NamedTuple):
     """A block of columns under one coding each. Their codes are numbered one after another, and each code occurs."""
 
     cells: Cells
@@ -22,31 +22,33 @@ class Tables(NamedTuple):
     """How many codings each was chosen from."""
 
 
-def table_scores(blocks: Sequence[Tables], sizes: IntArray) -> dict[str, Array]:
-    """The scores of each column of each block, from the cells that are not 0."""
-    n, starts = int(sizes.sum()), offsets_of(np.concatenate([block.widths for block in blocks]))
+class ColumnScores(NamedTuple):
+    """Of one column under one coding. Where there are no classes, only `values` is known."""
+
+    values: int
+    ig: float = 0.0
+    gain_ratio: float = 0.0
+    chi2: float = 0.0
+    p_value: float = 1.0
+    adjusted_ig: float = 0.0
+    """The gain beyond what chance would give."""
+    p_chance: float = 1.0
+    """How often chance would give so much gain."""
+
+
+def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None) -> list[ColumnScores]:
+    """The scores of each column of each block."""
+    widths = np.concatenate([block.widths for block in blocks])
+    if sizes is None:
+        return [*map(ColumnScores, widths.tolist())]
     values, classes, counts = map(np.concatenate, zip(*(block.cells for block in blocks), strict=True))
     firsts = offsets_of([block.widths.sum() for block in blocks])[:-1]
     values = values + firsts.repeat([len(block.cells.values) for block in blocks])
-    rows = np.bincount(values, counts, starts[-1]).astype(np.int64)
-
-    def by_column(of_values: Array) -> Array:
-        return np.add.reduceat(of_values, starts[:-1])
-
-    joint = np.zeros(len(rows), np.int64)
-    np.add.at(joint, values, entropy_shares(counts, n))
-    spread = by_column(entropy_shares(rows, n))
-    gain = information(spread, entropy_shares(sizes, n).sum(), by_column(joint))
-    expected = rows[values] * (sizes[classes] / n)
-    of_empty_cells = rows * (n - np.bincount(values, sizes[classes], len(rows))) / n
-    chi2 = by_column(np.bincount(values, (counts - expected) ** 2 / expected, len(rows)) + of_empty_cells)
-    freedom = (by_column((rows > 0).astype(int)) - 1) * (len(sizes) - 1)
-    luck = by_column(expected_bits(rows, sizes)) / n
-    return {
-        "ig": gain,
-        "gain_ratio": divide_or_zero(gain, bits(spread)),
-        "chi2": np.where(freedom > 0, chi2, 0.0),
-        "p_value": np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), chi2), 1.0),
-        "adjusted_ig": gain - luck,
-        "p_chance": np.minimum(p_of_gain(gain, luck, n) * np.concatenate([block.tries for block in blocks]), 1),
-    }
+    tables = SparseTables(values, classes, counts, offsets_of(widths), sizes)
+    gain, by_chance = information_gain(tables), expected_gain(tables)
+    freedom = (tables.by_table((tables.rows > 0).astype(int)) - 1) * (len(sizes) - 1)
+    chi2 = np.where(freedom > 0, pearson(tables), 0.0)
+    p_value = chdtrc(np.maximum(freedom, 1), chi2)
+    p_chance = np.minimum(p_of_gain(gain, by_chance, tables.n) * np.concatenate([block.tries for block in blocks]), 1)
+    columns = (widths, gain, gain_ratio(tables), chi2, p_value, gain - by_chance, p_chance)
+    return [*map(ColumnScores, *(column.tolist() for column in columns))]

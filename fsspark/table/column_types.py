@@ -17,8 +17,8 @@ import pyarrow.compute as pc
 from fsspark import journal
 from fsspark.data.spelling import RULES
 from fsspark.errors import InputError, listing
-from fsspark.maths.arrays import IntArray, flags, gathered
-from fsspark.table.cells import CELLS_AT_ONCE, cells_of, distinct_words, is_blank, tidy
+from fsspark.maths.arrays import CELLS_AT_ONCE, IntArray, flags, gathered
+from fsspark.table.cells import cells_of, distinct_words, is_blank, tidy
 from fsspark.table.coding import Coding
 from fsspark.table.dates import DATE_FORMATS, may_be_dates, parse_dates
 from fsspark.table.numbers import (
@@ -55,7 +55,7 @@ class ColumnRules:
         return (self.date_format, *DATE_FORMATS) if self.date_format else DATE_FORMATS
 
 
-class Sighting(NamedTuple):
+class WordExample(NamedTuple):
     """Of the words in a column that have one signature: the first, and the first and the last unit."""
 
     word: str
@@ -63,7 +63,7 @@ class Sighting(NamedTuple):
     last_unit: str
 
 
-Sightings = dict[tuple[str, int], Sighting]
+WordExamples = dict[tuple[str, int], WordExample]
 """By column and signature."""
 
 
@@ -121,13 +121,13 @@ def _plain_fractions(table: pa.Table, names: list[str], rules: ColumnRules) -> d
     return {names[at]: words[at] for at in found}
 
 
-def sightings_in(table: pa.Table, rules: ColumnRules) -> Sightings:
+def examples_in(table: pa.Table, rules: ColumnRules) -> WordExamples:
     kinds = {name: kind for name, kind in zip(table.column_names, table.schema.types, strict=True) if name}
     names = [name for name, kind in kinds.items() if kind == pa.string()]
-    found = {(name, BLANK if kind == pa.string() else TYPED): Sighting("", "", "") for name, kind in kinds.items()}
+    found = {(name, BLANK if kind == pa.string() else TYPED): WordExample("", "", "") for name, kind in kinds.items()}
     if names and len(table) and not rules.missing:
         fractions = _plain_fractions(table, names, rules)
-        found |= {(name, PLAIN_FRACTION): Sighting(word, "", "") for name, word in fractions.items()}
+        found |= {(name, PLAIN_FRACTION): WordExample(word, "", "") for name, word in fractions.items()}
         names = [name for name in names if name not in fractions]
     if not names or not len(table):
         return found
@@ -140,27 +140,27 @@ def sightings_in(table: pa.Table, rules: ColumnRules) -> Sightings:
     grouped = seen.group_by(["column", "bits"], use_threads=False).aggregate(
         [("word", "min"), ("unit", "min"), ("unit", "max")]
     )
-    for column, signature, *sighting in zip(
+    for column, signature, *example in zip(
         *grouped.select(["column", "bits", "word_min", "unit_min", "unit_max"]).to_pydict().values(), strict=True
     ):
-        found[names[column], signature] = Sighting(*sighting)
+        found[names[column], signature] = WordExample(*example)
     return found
 
 
-def add_sightings(total: Sightings, more: Sightings) -> Sightings:
+def add_examples(total: WordExamples, more: WordExamples) -> WordExamples:
     for key, new in more.items():
         if (old := total.setdefault(key, new)) != new:
-            total[key] = Sighting(
+            total[key] = WordExample(
                 min(old.word, new.word), min(old.first_unit, new.first_unit), max(old.last_unit, new.last_unit)
             )
     return total
 
 
-def column_types(sightings: Sightings, rules: ColumnRules) -> list[Coding]:
+def column_types(examples: WordExamples, rules: ColumnRules) -> list[Coding]:
     """A coding without values for each column, in name order. Where the reading is in doubt, this refuses."""
-    columns: dict[str, dict[int, Sighting]] = {}
-    for (name, bits), sighting in sorted(sightings.items()):
-        columns.setdefault(name, {})[bits] = sighting
+    columns: dict[str, dict[int, WordExample]] = {}
+    for (name, bits), example in sorted(examples.items()):
+        columns.setdefault(name, {})[bits] = example
     codings = [_coding(name, seen, rules) for name, seen in columns.items()]
     numeric = [(coding, columns[coding.name]) for coding in codings if coding.type == "number"]
     if rules.decimal is None and any(coding.decimal == "," for coding, _ in numeric):
@@ -179,15 +179,15 @@ def _any(signatures: Iterable[int]) -> int:
     return reduce(or_, signatures, 0)
 
 
-def _example(seen: dict[int, Sighting], bit: int) -> str:
-    return min(sighting.word for bits, sighting in seen.items() if bits & bit)
+def _example(seen: dict[int, WordExample], bit: int) -> str:
+    return min(example.word for bits, example in seen.items() if bits & bit)
 
 
-def _coding(name: str, seen: dict[int, Sighting], rules: ColumnRules) -> Coding:
-    seen = {bits: sighting for bits, sighting in seen.items() if not bits & BLANK}
+def _coding(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> Coding:
+    seen = {bits: example for bits, example in seen.items() if not bits & BLANK}
     every, some = reduce(and_, seen, -1) if seen and name not in rules.categorical else 0, _any(seen)
     marks = [mark for mark, bit in ((".", POINT), (",", COMMA)) if every & bit and rules.decimal in (None, mark)]
-    units = {unit for sighting in seen.values() for unit in sighting[1:]}
+    units = {unit for example in seen.values() for unit in example[1:]}
     if marks and len(units) == 1:
         if len(marks) == 2 and some & TWO_VALUES and not every & PLAIN_NUMBER:
             raise _ambiguous_mark(name, _example(seen, TWO_VALUES))
@@ -210,9 +210,9 @@ def _ambiguous_mark(column: str, value: str) -> InputError:
     )
 
 
-def mixed_columns(sightings: Sightings) -> set[str]:
+def mixed_columns(examples: WordExamples) -> set[str]:
     """The columns in which some word is a number or a date."""
-    return {name for name, bits in sightings if bits & (POINT | COMMA) or bits >> FIRST_DATE}
+    return {name for name, bits in examples if bits & (POINT | COMMA) or bits >> FIRST_DATE}
 
 
 def odd_word(name: str, words: pa.Array, rules: ColumnRules) -> str | None:

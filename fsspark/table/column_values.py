@@ -74,8 +74,27 @@ def added_cells(cells: Cells) -> Cells:
     return Cells(*np.divmod(keys, width), counts)
 
 
-def facts_of(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> dict[str, Array]:
-    """A fact of each column under each name."""
+class ColumnFacts(NamedTuple):
+    """What a column's values show without the classes."""
+
+    df: int
+    """The rows in which it is not missing."""
+    distinct: int
+    uncounted: bool
+    """Whether it had too many values to count each apart, so that `distinct` is only a lower bound."""
+    fingerprint: int
+    identifier: bool
+    low: float
+    middle: float
+    high: float
+
+
+def facts_of(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> list[ColumnFacts]:
+    facts = _fact_arrays(values, codings, whole)
+    return [*map(ColumnFacts, *(facts[name].tolist() for name in ColumnFacts._fields))]
+
+
+def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> dict[str, Array]:
     (starts, stops), count, running = values.present, values.present.lengths, offsets_of(values.rows)
     df, rows = running[stops] - running[starts], np.diff(running[values.offsets])
     facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}

@@ -17,17 +17,22 @@ from fsspark.engines.parquet import write_table
 from fsspark.errors import InputError
 from fsspark.files import Location
 from fsspark.maths.arrays import FloatArray, IntArray
+from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
+from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import ColumnCounts
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.profiles import BINNINGS
-from fsspark.table.screens import Finding, centres_of, codings_of
+from fsspark.table.profiles import ColumnProfile
+from fsspark.table.screens import Finding
 
+WITHIN_CHANCE = 0.05
 STORED = ("values", "ig", "gain_ratio", "chi2", "p_value")
 
 
 class Columns:
     """The columns that pass the screens, under one binning."""
+
+    frequencies = False
 
     def __init__(
         self,
@@ -43,12 +48,16 @@ class Columns:
         self.documents = self.totals.labelled if labelled_only else self.totals.documents
         if self._binning == "mdl" and not has_classes(self.totals):
             raise InputError("MDL binning needs labels of two classes or more. Use --binning quantile.")
-        rows = [{"feature": name, "df": s["df"]} | s[self._binning] for name, s in counts.summaries.items()]
-        self._all = pa.Table.from_pylist(rows)
+        profiles = counts.profiles.values()
+        known = ColumnScores._fields if has_classes(self.totals) else ["values"]
+        scores = dict(
+            zip(known, zip(*(column.scores[self._binning] for column in profiles), strict=True), strict=False)
+        )
+        self._all = pa.table({"feature": list(counts.profiles), "df": [own.facts.df for own in profiles], **scores})
         self.left_out = {name for name, finding in findings.items() if finding.leaves_out}
-        self.table = self._all.filter(pa.array([name not in self.left_out for name in counts.summaries]))
+        self.table = self._all.filter(pa.array([name not in self.left_out for name in counts.profiles]))
         """The scores of those that may be chosen, in name order."""
-        self.count, self.scored = len(self.table), len(rows)
+        self.count, self.scored = len(self.table), len(profiles)
         if not self.count:
             reasons = "; ".join(f"{name!r}: {findings[name].reason}" for name in sorted(findings)[:5])
             raise InputError(f"No column is left ({reasons}). Keep one with --include.")
@@ -65,15 +74,22 @@ class Columns:
         return cut.apply(by_significance(ranking) if column == "chi2" else ranked(ranking), self.count)
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
-        return centres_of(self.counts, names)
+        return self.counts.centres(names)
 
     def shortlist(self, k: int) -> pa.Table:
         return self.top("ig", Cut(k=k))
 
-    def chance_of(self, name: str) -> float:
-        """How often luck would give a column so much gain, under the best of its codings."""
-        tables = {self.counts.summaries[name][binning]["p_chance"] for binning in BINNINGS}
-        return float(min(min(tables) * len(tables), 1.0))
+    def beyond_chance(self) -> "Columns":
+        def chance(name: str) -> float:
+            """Under the best of the column's codings."""
+            distinct = {scores.p_chance for scores in self.counts.profiles[name].scores.values()}
+            return min(min(distinct) * len(distinct), 1.0)
+
+        names = self.table["feature"].to_pylist()
+        return self.among([name for name in names if chance(name) * len(names) < LEVEL or name in self.included])
+
+    def within_chance(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if self.counts.profiles[name].scores[self._binning].p_chance > WITHIN_CHANCE]
 
     def among(self, names: Sequence[str]) -> "Columns":
         some = copy(self)
@@ -82,12 +98,11 @@ class Columns:
         return some
 
     def unscreened(self) -> "Columns":
-        """With the constants, identifiers and duplicates, which the checkpoints of formats 1 and 2 include."""
         out = [
             name for name in self.left_out if self.findings[name].screen not in ("constant", "identifier", "duplicate")
         ]
         every = copy(self)
-        every.table = self._all.filter(pa.array([name not in out for name in self.counts.summaries]))
+        every.table = self._all.filter(pa.array([name not in out for name in self.counts.profiles]))
         every.count = len(every.table)
         return every
 
@@ -97,45 +112,38 @@ class Columns:
         return pa.array(names, pa.string()), np.array(found["df"]), TableEncoder(tuple(found["bins"]))
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        df = [self.counts.summaries[name]["df"] for name in names]
-        return {"df": df, "bins": codings_of(self.counts, names, self._binning)}
+        df = [self.counts.profiles[name].facts.df for name in names]
+        return {"kind": "table", "df": df, "bins": self.counts.codings_of(names, self._binning)}
 
-    def account(self, selected: Sequence[str]) -> pa.Table:
-        """What became of each column, and why."""
-        rows: list[tuple[Any, ...]] = []
-        chosen = set(selected)
-        for name, summary in self.counts.summaries.items():
-            status = "selected" if name in chosen else "left out" if name in self.left_out else "kept"
-            reason = (
-                self.findings[name].reason if name in self.findings else "named by --include" * (name in self.included)
-            )
-            as_codes = summary["codes"] and self._binning == "auto"
-            counted = None if summary["uncounted"] else summary["distinct"]
-            reason = (
-                reason
-                or "whole numbers, taken as categories" * as_codes
-                or "outranked by the selected columns" * bool(chosen and status == "kept")
-            )
-            rows.append(
-                (
-                    name,
-                    "category" if as_codes else summary["type"],
-                    self.totals.documents - summary["df"],
-                    counted,
-                    status,
-                    reason,
-                )
-            )
-        header = Header(sorted(self.counts.log.columns))
-        rows += [
-            (header.find(name), None, None, None, "left out", "named by --exclude")
-            for name in self._corpus.options.exclude
-        ]
-        return pa.Table.from_pylist([dict(zip(ACCOUNT.names, row, strict=True)) for row in rows], ACCOUNT)
+    def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        chosen, header = set(selected), Header(sorted(self.counts.log.columns))
+        rows = [self._account(column, chosen) for column in self.counts.profiles.values()]
+        for name in self._corpus.options.exclude:
+            rows.append({"feature": header.find(name), "status": "left out", "reason": "named by --exclude"})
+        return {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
+
+    def _account(self, column: ColumnProfile, chosen: set[str]) -> dict[str, Any]:
+        """What became of a column, and why."""
+        name, as_codes = column.name, column.are_codes and self._binning == "auto"
+        status = "selected" if name in chosen else "left out" if name in self.left_out else "not selected"
+        reasons = (
+            self.findings[name].reason if name in self.findings else "",
+            "named by --include" * (name in self.included),
+            "whole numbers, taken as categories" * as_codes,
+            "outranked by the selected columns" * bool(chosen and status == "not selected"),
+        )
+        return {
+            "feature": name,
+            "type": "category" if as_codes else column.type,
+            "missing": self.totals.documents - column.facts.df,
+            "distinct": None if column.facts.uncounted else column.facts.distinct,
+            "status": status,
+            "reason": next(filter(None, reasons), ""),
+        }
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         write_table(self._all.select(self.schema.names), folder / "scores.parquet")
-        write_table(self.account(selected), folder / "columns.parquet")
+        write_table(self.accounts(selected)["columns"], folder / "columns.parquet")
         return {}
 
 

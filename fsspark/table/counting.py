@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +16,12 @@ from fsspark.data.spelling import lookalikes
 from fsspark.data.totals import Totals, too_many_categories
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import FloatArray
 from fsspark.table.coding import Coding
 from fsspark.table.column_types import ColumnRules, column_types, mixed_columns, odd_word
 from fsspark.table.first_look import FirstLook, rules_of
 from fsspark.table.numbers import FEW_VALUES
-from fsspark.table.profiles import Profile, profiles
+from fsspark.table.profiles import ColumnProfile, Profiled, profiles
 from fsspark.table.value_counts import ValueCounts, add_counts, column_blocks, count_rows
 
 CHUNK_BYTES = 64 << 20
@@ -35,15 +35,28 @@ Parts = list[tuple[int, list[ValueCounts]]]
 
 @dataclass(frozen=True)
 class ColumnCounts:
-    """`summaries` has the facts and scores of each column, by name.
+    """`profiles` has the facts and scores of each column, by name.
 
     The codings, which may be long, stay on the workers.
     """
 
     codings: Blocks[dict[str, Coding]]
-    summaries: dict[str, dict[str, Any]]
+    profiles: dict[str, ColumnProfile]
     totals: Totals
     log: ReadLog
+
+    def codings_of(self, names: Sequence[str], binning: str) -> list[Coding]:
+        """Fetched from the workers."""
+        wanted = set(names)
+        found = self.codings.flat_map(lambda column: [column[binning]] * (column[binning].name in wanted)).collect()
+        by_name = {coding.name: coding for coding in found}
+        return [by_name[name] for name in names]
+
+    def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        """The median of each column, and half its range."""
+        facts = [self.profiles[name].facts for name in names]
+        low, middle, high = np.array([(each.low, each.middle, each.high) for each in facts]).reshape(-1, 3).T
+        return middle, np.where(high > low, high / 2 - low / 2, 1.0)
 
 
 def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
@@ -66,15 +79,15 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
     def count(batches: Iterator[Documents]) -> Iterator[tuple[int, Parts]]:
         return _counted(batches, shared.value[0], shared.value[1].categories, shards)
 
-    def finish(parts: Iterator[Parts]) -> Iterator[list[Profile]]:
+    def finish(parts: Iterator[Parts]) -> Iterator[list[Profiled]]:
         blocks, totals, mixed = shared.value
-        return (_profiles(blocks[at], seen, totals, rules, mixed) for at, seen in _sums(parts))
+        return (list(_profiles(blocks[at], seen, totals, rules, mixed)) for at, seen in _sums(parts))
 
     with journal.stage("Scoring columns"):
         done = corpus.scan(count).shuffle(shards).map_partitions(finish).keep()
-        found = done.flat_map(lambda block: (summary for _, summary in block)).collect()
-    summaries = {summary["feature"]: summary for summary in sorted(found, key=lambda summary: summary["feature"])}
-    return ColumnCounts(done.flat_map(lambda block: (codings for codings, _ in block)), summaries, totals, look.log)
+        found = done.flat_map(lambda block: (profile for _, profile in block)).collect()
+    by_name = {profile.name: profile for profile in sorted(found, key=lambda profile: profile.name)}
+    return ColumnCounts(done.flat_map(lambda block: (codings for codings, _ in block)), by_name, totals, look.log)
 
 
 def _counted(
@@ -121,10 +134,9 @@ def _sums(blocks: Iterable[Parts]) -> Iterator[tuple[int, ValueCounts]]:
 
 def _profiles(
     types: list[Coding], seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
-) -> list[Profile]:
+) -> Iterator[Profiled]:
     found = profiles(types, seen, len(totals.sizes), totals.size_array if has_classes(totals) else None, rules)
-    for codings, summary in found:
-        name, words = summary["feature"], codings["mdl"].words or ()
+    for codings, profile in found:
+        name, words = profile.name, codings["mdl"].words or ()
         odd = odd_word(name, pa.array(words), rules) if name in mixed and len(words) > FEW_VALUES else None
-        summary.update(odd=odd, alike=[] if summary["identifier"] else lookalikes(words)[:4])
-    return found
+        yield codings, profile._replace(odd=odd, alike=() if profile.facts.identifier else lookalikes(words)[:4])

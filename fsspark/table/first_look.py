@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark import journal
+from fsspark.data.checks import check_columns, check_records
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, coalesced
 from fsspark.data.records import ReadLog
@@ -22,10 +23,10 @@ from fsspark.table.column_types import (
     COMMA,
     POINT,
     ColumnRules,
-    Sightings,
-    add_sightings,
+    WordExamples,
+    add_examples,
     column_types,
-    sightings_in,
+    examples_in,
 )
 from fsspark.table.targets import FEW_CLASSES, Target, label_numbers, look_like_classes
 from fsspark.table.value_counts import ValueCounts, add_counts
@@ -41,8 +42,8 @@ def rules_of(options: TableOptions, version: int, categorical: Iterable[str] = (
 class FirstLook:
     totals: Totals | None
     """None where there are too many labels for them to be classes."""
-    labels: Sightings
-    columns: Sightings
+    labels: WordExamples
+    columns: WordExamples
     log: ReadLog
     rows: int = 0
 
@@ -55,15 +56,18 @@ class FirstLook:
             for rows in coalesced(batches, 32 << 20):
                 labels = pc.unique(rows.labels.flatten())
                 totals = Totals.of(rows) if len(labels) <= MOST_CATEGORIES else None
-                columns = sightings_in(rows.content, rules) if table else {}
-                found.add(cls(totals, sightings_in(pa.table({LABEL: labels}), rules), columns, ReadLog(), len(rows)))
+                columns = examples_in(rows.content, rules) if table else {}
+                found.add(cls(totals, examples_in(pa.table({LABEL: labels}), rules), columns, ReadLog(), len(rows)))
             return [replace(found, log=log)]
 
         with journal.stage("Reading"):
-            return corpus.first_pass(
+            found = corpus.first_pass(
                 lambda: corpus.logged_scan(look, floats=not table).fold(cls.add, cls(Totals(), {}, {}, ReadLog())),
                 lambda found: found.log,
             )
+        check_records(found.log, found.rows)
+        check_columns(found.log, corpus.options, corpus.options.categorical)
+        return found
 
     def add(self, other: "FirstLook") -> "FirstLook":
         if (
@@ -74,8 +78,8 @@ class FirstLook:
             self.totals = None
         else:
             self.totals += other.totals
-        add_sightings(self.labels, other.labels)
-        add_sightings(self.columns, other.columns)
+        add_examples(self.labels, other.labels)
+        add_examples(self.columns, other.columns)
         self.log.add(other.log)
         self.rows += other.rows
         return self
@@ -84,10 +88,10 @@ class FirstLook:
 def numbers_in(labels: Iterable[str], rules: ColumnRules) -> FloatArray | None:
     """The distinct numbers that these labels spell, or None unless all are numbers."""
     words = pa.array(list(labels), pa.string())
-    sightings = sightings_in(pa.table({LABEL: words}), rules)
-    if not all(bits & (POINT | COMMA | BLANK) for _, bits in sightings):
+    examples = examples_in(pa.table({LABEL: words}), rules)
+    if not all(bits & (POINT | COMMA | BLANK) for _, bits in examples):
         return None
-    [coding] = column_types(sightings, rules)
+    [coding] = column_types(examples, rules)
     numbers = np.unique(coding.raw(words)) if coding.type == "number" else np.zeros(0)
     return numbers[~np.isnan(numbers)] if len(numbers) else None
 
@@ -114,7 +118,7 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
         if options.target is None:
             return corpus
         odd = min(
-            (sighting.word for (_, bits), sighting in look.labels.items() if not bits & BLANK),
+            (example.word for (_, bits), example in look.labels.items() if not bits & BLANK),
             key=lambda word: (word[:1].isdigit(), word),
             default="",
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,9 @@ from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, ranges
 from fsspark.table.binning import between, even_cuts, mdl_cuts, quantile_cuts
 from fsspark.table.cells import spelt
 from fsspark.table.coding import Coding
-from fsspark.table.column_scores import Tables, table_scores
+from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores
 from fsspark.table.column_types import ColumnRules
-from fsspark.table.column_values import ColumnValues, added_cells, facts_of
+from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.value_counts import ValueCounts
 
@@ -22,55 +22,86 @@ BINNINGS = ("mdl", "quantile", "auto")
 MOST_LEVELS, RARE = 255, 5
 MOST_CODES = 1000
 """Whole numbers are tried as categories up to this many values."""
-Profile = tuple[dict[str, Coding], dict[str, Any]]
-"""A column's coding under each of BINNINGS, and its summary: its facts, with its scores under each."""
+
+
+class Levels(NamedTuple):
+    """The codes that `auto` tells apart, and whether there are rarer ones, which it pools."""
+
+    frequent: list[int]
+    pooled: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.frequent) + self.pooled
+
+
+class ColumnProfile(NamedTuple):
+    name: str
+    type: str
+    facts: ColumnFacts
+    scores: dict[str, ColumnScores]
+    """Under each of BINNINGS."""
+    are_codes: bool
+    """Whether its whole numbers tell far more as categories."""
+    levels: Levels
+    odd: str | None = None
+    """A value that keeps it from being read as dates or amounts."""
+    alike: Sequence[str] = ()
+    """Some values that are nearly the same."""
+
+    @property
+    def gain(self) -> float:
+        """Beyond chance, under the best of its codings."""
+        return max(scores.adjusted_ig for scores in self.scores.values())
+
+
+Profiled = tuple[dict[str, Coding], ColumnProfile]
+"""A column's coding under each of BINNINGS, and its profile."""
 
 
 class Coded(NamedTuple):
     """A coding for each column of a block, and their tables."""
 
     codings: list[Coding]
-    tables: Tables
+    tables: CodedCells
 
 
 def profiles(
     types: Sequence[Coding], seen: ValueCounts, classes: int, sizes: IntArray | None, rules: ColumnRules
-) -> list[Profile]:
+) -> list[Profiled]:
     """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `sizes`."""
     values = ColumnValues.of(seen, classes)
     whole = values.whole(types)
     facts = facts_of(values, types, whole)
-    options = _codings(types, values, facts["df"], classes, rules)
-    may_be_codes = whole & (facts["distinct"] <= np.minimum(MOST_CODES, facts["df"] / 5)) & (sizes is not None)
+    df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
+    options = _codings(types, values, df, classes, rules)
+    may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / 5)) & (sizes is not None)
     if may_be_codes.any():
         options["categories"] = _as_categories(types, values, may_be_codes)
     scores = _scores(options, sizes)
     rows = {name: _rows_by_code(options[name].tables) for name in options.keys() & {"auto", "categories"}}
     found = []
-    for at, (coding, known) in enumerate(zip(types, _records(facts), strict=True)):
+    for at, coding in enumerate(types):
         own = {name: columns[at] for name, columns in scores.items()}
         are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
         chosen = {name: "categories" if are_codes and name == "auto" else name for name in BINNINGS}
-        summary = {"feature": coding.name, "type": coding.type, "codes": are_codes, **known}
-        summary |= {"levels": _frequent(rows[chosen["auto"]][at])} | {name: own[by] for name, by in chosen.items()}
-        found.append(({name: options[by].codings[at] for name, by in chosen.items()}, summary))
+        levels, own = _frequent(rows[chosen["auto"]][at]), {name: own[by] for name, by in chosen.items()}
+        profile = ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, levels)
+        found.append(({name: options[by].codings[at] for name, by in chosen.items()}, profile))
     return found
 
 
-def _records(columns: dict[str, Array]) -> list[dict[str, Any]]:
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
-
-
-def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> Tables:
+def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> CodedCells:
     """In the columns that are `apart` each value has a code. In the others a code starts at each value in `opening`."""
     tries, (starts, stops) = np.ones(len(apart)) if tries is None else tries, values.present
     if apart.all():
-        return Tables(values.cells, np.diff(values.offsets), tries)
+        return CodedCells(values.cells, np.diff(values.offsets), tries)
     alone = ranges(starts[apart], values.present.lengths[apart])
     edges = np.unique(np.concatenate([values.offsets, stops, alone, opening]))
     codes = np.arange(len(edges) - 1).repeat(np.diff(values.cells.values.searchsorted(edges)))
-    return Tables(added_cells(values.cells._replace(values=codes)), np.diff(edges.searchsorted(values.offsets)), tries)
+    return CodedCells(
+        added_cells(values.cells._replace(values=codes)), np.diff(edges.searchsorted(values.offsets)), tries
+    )
 
 
 def _codings(
@@ -124,16 +155,15 @@ def _as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array)
     return Coded(codings, _tables(values, wanted, np.zeros(0, np.int64)))
 
 
-def _scores(options: dict[str, Coded], sizes: IntArray | None) -> dict[str, list[dict[str, Any]]]:
+def _scores(options: dict[str, Coded], sizes: IntArray | None) -> dict[str, list[ColumnScores]]:
     """Under each coding, the scores of each column."""
     tables = {id(coded): coded.tables for coded in options.values()}
-    scores = {} if sizes is None else table_scores(list(tables.values()), sizes)
-    records = iter(_records({"values": np.concatenate([each.widths for each in tables.values()]), **scores}))
+    records = iter(column_scores(list(tables.values()), sizes))
     scored = {key: [next(records) for _ in each.widths] for key, each in tables.items()}
     return {name: scored[id(coded)] for name, coded in options.items()}
 
 
-def _rows_by_code(tables: Tables) -> list[Array]:
+def _rows_by_code(tables: CodedCells) -> list[Array]:
     """Of each column, up to the last code that a labelled row has."""
     offsets, codes = offsets_of(tables.widths), tables.cells.values
     rows, ends = (
@@ -143,17 +173,16 @@ def _rows_by_code(tables: Tables) -> list[Array]:
     return [rows[start:stop] for start, stop in zip(offsets[:-1].tolist(), ends.tolist(), strict=True)]
 
 
-def _frequent(rows: Array) -> tuple[list[int], bool]:
-    """The codes that `auto` tells apart, and whether there are rarer ones, which it pools."""
+def _frequent(rows: Array) -> Levels:
     least = RARE if len(rows) > FEW_VALUES + 2 else 1
     largest = np.sort(top_positions(rows, MOST_LEVELS)).tolist() if len(rows) > MOST_LEVELS else range(len(rows))
     frequent = [code for code in largest if rows[code] >= least]
-    return frequent, bool(len(frequent) < np.count_nonzero(rows))
+    return Levels(frequent, bool(len(frequent) < np.count_nonzero(rows)))
 
 
-def _are_codes(scores: dict[str, dict[str, float]], mdl_cuts: int) -> bool:
+def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:
     """Whether whole numbers tell far more as categories than in order."""
     apart, binned = scores["categories"], scores["auto"]
-    luck = (apart["ig"] - apart["adjusted_ig"]) - (binned["ig"] - binned["adjusted_ig"])
-    far_more = apart["adjusted_ig"] > 2 * max(binned["adjusted_ig"], 0) + max(luck, 0.01) and apart["p_chance"] < 1e-6
-    return far_more and (apart["adjusted_ig"] > 1.5 * scores["mdl"]["adjusted_ig"] or 4 * mdl_cuts > apart["values"])
+    expected_gain = (apart.ig - apart.adjusted_ig) - (binned.ig - binned.adjusted_ig)
+    far_more = apart.adjusted_ig > 2 * max(binned.adjusted_ig, 0) + max(expected_gain, 0.01) and apart.p_chance < 1e-6
+    return far_more and (apart.adjusted_ig > 1.5 * scores["mdl"].adjusted_ig or 4 * mdl_cuts > apart.values)

@@ -4,7 +4,6 @@
  * See chunks.py, which also holds the plain path that must lead to the same words.
  */
 #define PY_SSIZE_T_CLEAN
-#define Py_LIMITED_API 0x030A0000
 #include <Python.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -21,6 +20,7 @@
 #endif
 
 enum { OTHER, SEPARATOR, UNSPACED }; /* the kinds of characters, as in chunks.py */
+enum { FINE, NO_MEMORY, OVER_LIMIT }; /* how work has ended */
 enum { BLOCK = 64, PADDING = 2 * BLOCK, AT_ONCE = 128, HUGE_PAGE = 2 << 20 };
 
 /* A chunk of up to 16 bytes is its own key. A longer one has its keyed hash, and then its length under a zero byte,
@@ -43,6 +43,7 @@ typedef struct {
     size_t given;           /* how many numbers earlier batches had */
     uint32_t row;           /* from 1 */
     int repeats, failed;
+    int busy;               /* while a thread works on it without the GIL */
 } Counter;
 
 #define BYTES(buffer, from) ((buffer).bytes ? (const char *)(buffer).bytes + (from) : ""), (Py_ssize_t)((buffer).size - (from))
@@ -61,7 +62,7 @@ static inline void *extend(Buffer *buffer, size_t size) {
 static inline void append(Counter *counter, Buffer *buffer, const void *bytes, size_t size) {
     void *end = extend(buffer, size);
     if (end) memcpy(end, bytes, size);
-    else counter->failed = 1;
+    else counter->failed = NO_MEMORY;
 }
 
 static inline uint64_t fold(uint64_t one, uint64_t other) {
@@ -94,7 +95,7 @@ static Key long_key(const Counter *counter, const uint8_t *start, size_t length)
 static void grow(Counter *counter) {
     size_t mask = 2 * counter->mask + 1, size = (mask + 1) * sizeof(Slot);
     void *memory;
-    if (posix_memalign(&memory, size < HUGE_PAGE ? 64 : HUGE_PAGE, size)) { counter->failed = 1; return; }
+    if (posix_memalign(&memory, size < HUGE_PAGE ? 64 : HUGE_PAGE, size)) { counter->failed = NO_MEMORY; return; }
 #ifdef MADV_HUGEPAGE
     if (size >= HUGE_PAGE) madvise(memory, size, MADV_HUGEPAGE); /* random lookups then miss fewer page tables */
 #endif
@@ -110,7 +111,7 @@ static void grow(Counter *counter) {
     counter->slots = slots, counter->mask = mask;
 }
 
-/* The chunk's slot, or NULL if memory has run out. */
+/* The chunk's slot, or NULL on a failure. */
 static inline Slot *slot_of(Counter *counter, const Chunk *chunk) {
     size_t at = chunk->hash & counter->mask;
     for (; counter->slots[at].number; at = (at + 1) & counter->mask) {
@@ -124,7 +125,7 @@ static inline Slot *slot_of(Counter *counter, const Chunk *chunk) {
     append(counter, &counter->text, chunk->start, chunk->length);
     int32_t end = (int32_t)counter->text.size;
     append(counter, &counter->starts, &end, sizeof end);
-    if (counter->text.size > INT32_MAX) counter->failed = 1;
+    if (counter->text.size > INT32_MAX) counter->failed = OVER_LIMIT;
     if (counter->failed) return NULL;
     counter->slots[at] = (Slot){chunk->key, (uint32_t)++counter->count, 0};
     return &counter->slots[at];
@@ -138,7 +139,8 @@ static void finish(Counter *counter) {
     int32_t *ids = counter->failed ? NULL : extend(&counter->ids, sizeof(int32_t[AT_ONCE]));
     counter->many_waiting = 0;
     if (ids && 2 * (counter->count + many) > counter->mask) grow(counter);
-    if (!ids || counter->failed) { counter->failed = 1; return; }
+    if (!ids && !counter->failed) counter->failed = NO_MEMORY;
+    if (counter->failed) return;
     for (size_t at = 0; at < many; at++) {
         Span span = counter->waiting[at];
         Key key = span.length <= 16 ? first_bytes(span.start, span.length) : long_key(counter, span.start, span.length);
@@ -247,46 +249,63 @@ static void cut_all(Counter *counter, const uint8_t *data, const int32_t *offset
         size_t size = (size_t)(offsets[row + 1] - offsets[row]);
         counter->copy.size = 0;
         uint8_t *copy = extend(&counter->copy, 2 * (size + PADDING));
-        if (!copy) { counter->failed = 1; break; }
+        if (!copy) { counter->failed = NO_MEMORY; break; }
         memcpy(copy, data + offsets[row], size);
         memset(copy + size, 0, PADDING);
         counter->row++;
         cut(counter, copy, size);
         size_t end = counter->given + counter->ids.size / sizeof(int32_t);
         append(counter, &counter->rows, &(int32_t){(int32_t)end}, sizeof(int32_t));
-        if (end > INT32_MAX || counter->row == UINT32_MAX) counter->failed = 1;
+        if (end > INT32_MAX || counter->row == UINT32_MAX) counter->failed = OVER_LIMIT;
     }
 }
 
-static void release(PyObject *capsule) {
-    Counter *counter = PyCapsule_GetPointer(capsule, "Counter");
+static void free_counter(Counter *counter) {
     void *held[] = {counter->slots, counter->text.bytes, counter->starts.bytes, counter->ids.bytes, counter->rows.bytes, counter->copy.bytes, counter};
     for (size_t at = 0; at < sizeof held / sizeof *held; at++) free(held[at]);
 }
 
-static PyObject *table(PyObject *module, PyObject *arguments) {
-    const char *kinds, *secret;
-    Py_ssize_t kinds_size, secret_size;
-    int repeats;
-    if (!PyArg_ParseTuple(arguments, "y#y#p", &kinds, &kinds_size, &secret, &secret_size, &repeats)) return NULL;
-    if (kinds_size != 1 << 16 || secret_size != 16) return PyErr_Format(PyExc_ValueError, "the kinds or the secret do not fit");
+static void release(PyObject *capsule) { free_counter(PyCapsule_GetPointer(capsule, "Counter")); }
+
+static PyObject *failure(int how, const char *limit) {
+    return how == OVER_LIMIT ? PyErr_Format(PyExc_OverflowError, "the kernel's limit is %s", limit) : PyErr_NoMemory();
+}
+
+/* Lets go of the buffers of a call, and passes on its result. */
+static PyObject *finished(PyObject *result, Py_buffer *views, int count) {
+    while (count--) PyBuffer_Release(&views[count]);
+    return result;
+}
+
+static PyObject *new_table(const Py_buffer *kinds, const Py_buffer *secret, int repeats) {
+    if (kinds->itemsize != 1 || kinds->len != 1 << 16 || secret->len != 16)
+        return PyErr_Format(PyExc_ValueError, "the kinds or the secret do not fit");
     Counter *counter = calloc(1, sizeof *counter);
     if (!counter) return PyErr_NoMemory();
-    memcpy(counter->kinds, kinds, kinds_size);
-    memcpy(counter->secret, secret, secret_size);
+    memcpy(counter->kinds, kinds->buf, sizeof counter->kinds);
+    memcpy(counter->secret, secret->buf, sizeof counter->secret);
     counter->repeats = repeats, counter->mask = (1 << 12) - 1;
     counter->slots = calloc(counter->mask + 1, sizeof *counter->slots);
-    counter->failed = !counter->slots;
     append(counter, &counter->starts, &(int32_t){0}, sizeof(int32_t));
-    return PyCapsule_New(counter, "Counter", release);
+    PyObject *capsule = counter->slots && !counter->failed ? PyCapsule_New(counter, "Counter", release) : PyErr_NoMemory();
+    if (!capsule) free_counter(counter);
+    return capsule;
+}
+
+static PyObject *table(PyObject *module, PyObject *arguments) {
+    Py_buffer views[2];
+    int repeats;
+    if (!PyArg_ParseTuple(arguments, "y*y*p", &views[0], &views[1], &repeats)) return NULL;
+    return finished(new_table(&views[0], &views[1], repeats), views, 2);
 }
 
 typedef struct { const int32_t *items; size_t count; } Numbers;
 
-/* Misaligned numbers give one that no check passes. */
-static Numbers numbers_in(const char *bytes, Py_ssize_t size) {
+/* Numbers of another size, or misaligned ones, give one that no check passes. */
+static Numbers numbers_in(const Py_buffer *view) {
     static const int32_t wrong = -1;
-    return size && (uintptr_t)bytes % 4 ? (Numbers){&wrong, 1} : (Numbers){(const int32_t *)bytes, size / 4};
+    int fit = view->itemsize == sizeof(int32_t) && !(view->len && (uintptr_t)view->buf % sizeof(int32_t));
+    return fit ? (Numbers){view->buf, view->len / sizeof(int32_t)} : (Numbers){&wrong, 1};
 }
 
 static int in_order(Numbers offsets, size_t size) {
@@ -301,31 +320,41 @@ static int all_below(Numbers numbers, size_t limit) {
     return !numbers.count || (highest < limit && highest <= INT32_MAX);
 }
 
+static PyObject *cut_into(Counter *counter, const Py_buffer *data, Numbers offsets) {
+    if (!counter) return NULL;
+    if (counter->busy) return PyErr_Format(PyExc_RuntimeError, "another thread is using this table");
+    if (data->itemsize != 1 || !in_order(offsets, data->len)) return PyErr_Format(PyExc_ValueError, "the bytes or their offsets do not fit");
+    size_t text = counter->text.size, starts = counter->starts.size;
+    counter->busy = 1;
+    Py_BEGIN_ALLOW_THREADS
+    cut_all(counter, data->buf, offsets.items, offsets.count - 1);
+    Py_END_ALLOW_THREADS
+    PyObject *result = counter->failed
+        ? failure(counter->failed, "2^31 chunks, 2^32 texts and 2 GB of distinct chunks in one table")
+        : Py_BuildValue("y#y#y#y#", BYTES(counter->text, text), BYTES(counter->starts, starts), BYTES(counter->ids, 0), BYTES(counter->rows, 0));
+    counter->busy = 0;
+    return result;
+}
+
 static PyObject *chunks(PyObject *module, PyObject *arguments) {
     PyObject *capsule;
-    const char *data, *bytes;
-    Py_ssize_t size, bytes_size;
-    if (!PyArg_ParseTuple(arguments, "Oy#y#", &capsule, &data, &size, &bytes, &bytes_size)) return NULL;
-    Counter *counter = PyCapsule_GetPointer(capsule, "Counter");
-    Numbers offsets = numbers_in(bytes, bytes_size);
-    if (!counter) return NULL;
-    if (!in_order(offsets, size)) return PyErr_Format(PyExc_ValueError, "the offsets do not fit");
-    size_t text = counter->text.size, starts = counter->starts.size;
-    Py_BEGIN_ALLOW_THREADS
-    cut_all(counter, (const uint8_t *)data, offsets.items, offsets.count - 1);
-    Py_END_ALLOW_THREADS
-    if (counter->failed) return PyErr_NoMemory();
-    return Py_BuildValue("y#y#y#y#", BYTES(counter->text, text), BYTES(counter->starts, starts), BYTES(counter->ids, 0), BYTES(counter->rows, 0));
+    Py_buffer views[2];
+    if (!PyArg_ParseTuple(arguments, "Oy*y*", &capsule, &views[0], &views[1])) return NULL;
+    return finished(cut_into(PyCapsule_GetPointer(capsule, "Counter"), &views[0], numbers_in(&views[1])), views, 2);
+}
+
+static PyObject *find_pair(const Py_buffer *data, const Py_buffer *wanted) {
+    if (data->itemsize != 1 || wanted->itemsize != 1 || wanted->len != 2) return PyErr_Format(PyExc_ValueError, "the bytes do not fit");
+    const char *at = data->buf, *pair = wanted->buf;
+    for (const char *end = at + data->len; end - at > 1 && (at = memchr(at, pair[0], end - at - 1));)
+        if (*++at == pair[1]) Py_RETURN_TRUE;
+    Py_RETURN_FALSE;
 }
 
 static PyObject *holds(PyObject *module, PyObject *arguments) {
-    const char *at, *pair;
-    Py_ssize_t size, pair_size;
-    if (!PyArg_ParseTuple(arguments, "y#y#", &at, &size, &pair, &pair_size)) return NULL;
-    if (pair_size != 2) return PyErr_Format(PyExc_ValueError, "the bytes to look for do not fit");
-    for (const char *end = at + size; end - at > 1 && (at = memchr(at, pair[0], end - at - 1));)
-        if (*++at == pair[1]) Py_RETURN_TRUE;
-    Py_RETURN_FALSE;
+    Py_buffer views[2];
+    if (!PyArg_ParseTuple(arguments, "y*y*", &views[0], &views[1])) return NULL;
+    return finished(find_pair(&views[0], &views[1]), views, 2);
 }
 
 /* Row r is items[offsets[r]:offsets[r + 1]]. */
@@ -337,11 +366,12 @@ typedef struct { int32_t visit, count; } Word;
 static int count_words(Ragged groups, Ragged texts, Ragged chunks, size_t width, int repeats, Word *words, Buffer out[3]) {
     size_t size = 0;
     int32_t *ends = extend(&out[2], 4 * groups.offsets.count);
-    if (!ends) return 0;
+    if (!ends) return NO_MEMORY;
     ends[0] = 0;
     for (size_t group = 0; group + 1 < groups.offsets.count; ends[++group] = (int32_t)size) {
         int32_t *counts = extend(&out[0], 4 * width + 4), *found = extend(&out[1], 4 * width + 4), many = 0;
-        if (!counts || !found || size + width > INT32_MAX) return 0;
+        if (!counts || !found) return NO_MEMORY;
+        if (size + width > INT32_MAX) return OVER_LIMIT;
         for EACH(member, groups, group)
             for EACH(chunk, texts, groups.items.items[member])
                 for EACH(at, chunks, texts.items.items[chunk]) {
@@ -353,19 +383,14 @@ static int count_words(Ragged groups, Ragged texts, Ragged chunks, size_t width,
         for (int32_t at = 0; at < many; at++) counts[at] = words[found[at]].count, words[found[at]].count = 0;
         out[0].size = out[1].size = 4 * (size += many);
     }
-    return 1;
+    return FINE;
 }
 
-static PyObject *counts(PyObject *module, PyObject *arguments) {
-    const char *bytes[6];
-    Py_ssize_t sizes[6], width;
-    int repeats, done;
-#define NUMBERS(at) bytes + (at), sizes + (at)
-    if (!PyArg_ParseTuple(arguments, "y#y#y#y#y#y#np", NUMBERS(0), NUMBERS(1), NUMBERS(2), NUMBERS(3), NUMBERS(4), NUMBERS(5), &width, &repeats))
-        return NULL;
+static PyObject *count_all(const Py_buffer *views, Py_ssize_t width, int repeats) {
+    int failed;
     Ragged levels[3];
     for (int at = 2; at >= 0; at--) {
-        Ragged level = levels[at] = (Ragged){numbers_in(bytes[2 * at], sizes[2 * at]), numbers_in(bytes[2 * at + 1], sizes[2 * at + 1])};
+        Ragged level = levels[at] = (Ragged){numbers_in(&views[2 * at]), numbers_in(&views[2 * at + 1])};
         if (width < 0 || width > INT32_MAX || !in_order(level.offsets, level.items.count) ||
             !all_below(level.items, at == 2 ? (size_t)width : levels[at + 1].offsets.count - 1))
             return PyErr_Format(PyExc_ValueError, "the numbers or their offsets do not fit");
@@ -373,16 +398,26 @@ static PyObject *counts(PyObject *module, PyObject *arguments) {
     Word *words = calloc(width + 1, sizeof *words);
     Buffer out[3] = {{0}};
     Py_BEGIN_ALLOW_THREADS
-    done = words && count_words(levels[0], levels[1], levels[2], width, repeats, words, out);
+    failed = words ? count_words(levels[0], levels[1], levels[2], width, repeats, words, out) : NO_MEMORY;
     Py_END_ALLOW_THREADS
-    PyObject *result = done ? Py_BuildValue("y#y#y#", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0)) : PyErr_NoMemory();
+    PyObject *result = failed ? failure(failed, "2^31 counts in one call")
+                              : Py_BuildValue("y#y#y#", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0));
     free(words), free(out[0].bytes), free(out[1].bytes), free(out[2].bytes);
     return result;
 }
 
+static PyObject *counts(PyObject *module, PyObject *arguments) {
+    Py_buffer views[6];
+    Py_ssize_t width;
+    int repeats;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*y*y*y*np", &views[0], &views[1], &views[2], &views[3], &views[4], &views[5], &width, &repeats))
+        return NULL;
+    return finished(count_all(views, width, repeats), views, 6);
+}
+
 static PyMethodDef functions[] = {
     {"table", table, METH_VARARGS,
-     "table(kinds, secret, repeats): an empty table of chunks, for one thread to use. Without `repeats`, it gives a "
+     "table(kinds, secret, repeats): an empty table of chunks, for one thread at a time. Without `repeats`, it gives a "
      "chunk once for each text that holds it."},
     {"chunks", chunks, METH_VARARGS,
      "chunks(table, data, offsets): the bytes and the ends of the chunks that are new to the table, the number of every "

@@ -13,11 +13,12 @@ from fsspark.data.documents import Documents, coalesced, kind_of
 from fsspark.data.records import ReadLog
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks, Engine
-from fsspark.engines.choice import engine_of
+from fsspark.engines.choice import engine_of, session_of
 from fsspark.engines.parquet import read_tables, write_tables
 from fsspark.errors import DamageError, InputError
 from fsspark.files import Location
 from fsspark.maths.arrays import Array
+from fsspark.messages import in_python
 from fsspark.text.chunks import KERNEL
 from fsspark.text.emoji import count_with_emoji
 from fsspark.text.tally import SCHEMA, Tally, combine, tallies
@@ -58,16 +59,12 @@ class Counts:
     @property
     def spark(self) -> Any:
         """The Spark session, or None on the embedded engine."""
-        return self.engine.session
-
-    @property
-    def audit(self) -> ReadLog:
-        """Another name for `log`."""
-        return self.log
+        return session_of(self.engine)
 
     def __repr__(self) -> str:
         return f"<Counts of {self.totals.documents:,} documents in {len(self.totals.sizes):,} categories>"
 
+    @in_python()
     def __add__(self, other: "Counts") -> "Counts":
         if (min_df := max(self.min_df, other.min_df)) > 1:
             raise InputError(
@@ -186,9 +183,11 @@ class TallySummary(NamedTuple):
 def reduce_tallies(parts: Blocks[Any], tokeniser: Tokeniser, text_columns: tuple[str, ...]) -> Counts:
     """Sum tallies, and any logs among them, into shards."""
     parts = parts.map(_hashed).keep()
-    found = replace(parts, brief=True).map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
+    found = (
+        replace(parts, use_threads=True).map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
+    )
     shards = parts.engine.whole_waves(found.cells / SHARD_CELLS) if found.cells > WORTH_SHARDING else 1
-    parts = replace(parts, brief=found.cells < 2 * SHARD_CELLS)
+    parts = replace(parts, use_threads=found.cells < 2 * SHARD_CELLS)
     return Counts(summed(parts, shards).keep(), found.totals, found.log, tokeniser, text_columns, found.checksum)
 
 

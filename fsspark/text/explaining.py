@@ -1,21 +1,18 @@
 """What the report shows of the leading terms beyond their scores: those that occur together, and snippets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
-from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents
-from fsspark.errors import InputError
 from fsspark.maths.arrays import Array
-from fsspark.methods.dataset import Dataset
-from fsspark.selection import Selection
 from fsspark.text.encoder import TermEncoder
+from fsspark.text.tokens import Tokeniser
 
 LEADING, WITH_EXAMPLES = 300, 30
 TOGETHER, FEWEST = 0.9, 5
@@ -26,50 +23,43 @@ READ_IN_FULL = 25_000
 AROUND = 60
 
 
-def with_explanations(selection: Selection, data: Dataset) -> Selection:
-    if selection.kind not in ("text", "tokens") or not data.has_documents:
-        if data.options.examples:
-            raise InputError("--examples needs the documents' text. Give the corpus itself as the input.")
-        return selection
-    with journal.stage("Looking at the leading terms"):
-        tables = {"groups": _groups(selection, data.corpus)}
-        tables |= (
-            {"examples": _examples(selection, data.corpus, data.options.examples)} if data.options.examples else {}
-        )
-    return replace(selection, tables=selection.tables | {name: table for name, table in tables.items() if len(table)})
-
-
-def _groups(selection: Selection, corpus: Corpus) -> pa.Table:
-    df, classes = np.array(selection.df[:LEADING]), np.array(selection.categories[:LEADING] or [""])
+def terms_together(
+    corpus: Corpus,
+    documents: int,
+    tokeniser: Tokeniser,
+    terms: Sequence[str],
+    dfs: Sequence[int],
+    categories: Sequence[str],
+) -> pa.Table:
+    """The groups of leading terms that nearly always occur together."""
+    df, classes = np.array(dfs[:LEADING]), np.array(categories[:LEADING] or [""])
     alike = (np.minimum.outer(df, df) >= np.maximum(TOGETHER * np.maximum.outer(df, df), FEWEST)) & (
         classes[:, None] == classes
     )
     suspects = np.flatnonzero(alike.sum(axis=1) > 1)
     if not len(suspects):
         return pa.table({})
-    encoder = TermEncoder(selection.tokeniser, pa.array([selection.features[at] for at in suspects]))
-    most = None if selection.documents <= READ_IN_FULL else 1
+    encoder = TermEncoder(tokeniser, pa.array([terms[at] for at in suspects.tolist()]))
+    most = None if documents <= READ_IN_FULL else 1
 
     def count(batches: Iterator[Documents]) -> Iterator[Array]:
         matrices = (encoder.incidence(batch.content) for batch in islice(batches, most))
         return ((matrix.T @ matrix).toarray() for matrix in matrices)
 
-    both = replace(corpus.scan(count), brief=most == 1).fold(np.add)
+    both = replace(corpus.scan(count), use_threads=most == 1).fold(np.add)
     tied = both >= np.maximum(TOGETHER * (both.diagonal()[:, None] + both.diagonal() - both), FEWEST)
     group = np.arange(len(tied))
     while ((lowest := np.where(tied, group, group[:, None]).min(axis=1)) < group).any():
         group = np.minimum(group, lowest)
     members = [suspects[group == number] for number in np.flatnonzero(np.bincount(group) > 1)]
     members.sort(key=len, reverse=True)
-    return pa.Table.from_pylist(
-        [{"terms": [selection.features[at] for at in some], "df": int(df[some].min())} for some in members]
-    )
+    return pa.Table.from_pylist([{"terms": [terms[at] for at in some], "df": int(df[some].min())} for some in members])
 
 
-def _examples(selection: Selection, corpus: Corpus, count: int) -> pa.Table:
+def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str], count: int) -> pa.Table:
     """For each term, the documents with the lowest digests, so that the choice depends on no order."""
-    terms = selection.features[:WITH_EXAMPLES]
-    encoder = TermEncoder(selection.tokeniser, pa.array(terms, pa.string()))
+    terms = terms[:WITH_EXAMPLES]
+    encoder = TermEncoder(tokeniser, pa.array(terms, pa.string()))
 
     def find(batch: Documents) -> list[list[tuple[int, str]]]:
         keys, holders = batch.keys(), encoder.encode(batch.content).T.tocsr()

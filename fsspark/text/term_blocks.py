@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import Array, FloatArray, owners, rounded, row_totals, top_positions
-from fsspark.maths.chance import expected_bits
-from fsspark.maths.scores import CELL_SCORES, TABLE_SCORES, Contingency, chi_square
+from fsspark.maths.arrays import Array, FloatArray, owners, rounded, top_positions
+from fsspark.maths.scores import CELL_SCORES, Contingency, chi_square
+from fsspark.maths.tables import TABLE_SCORES, DenseTables, expected_gain, information_gain
 from fsspark.text.tally import Tally
 
 CELLS_AT_ONCE = 1 << 19
@@ -57,10 +57,10 @@ class TermBlock:
         return scores
 
     @cached_property
-    def tables(self) -> Array:
+    def tables(self) -> DenseTables:
         """Shape (terms, 2, categories): each document-label pair is an observation, with the term or without."""
         present = self.a.toarray()
-        return np.stack([present, self.sizes - present], axis=1)
+        return DenseTables(np.stack([present, self.sizes - present], axis=1), self.sizes, int(self.sizes.sum()))
 
     def scores(self, columns: Sequence[str], labelled_only: bool) -> pa.Table:
         """Most terms occur in one category. Those with the same category and df score alike, so one stands for all."""
@@ -72,13 +72,9 @@ class TermBlock:
         return pa.table(arrays, schema=score_schema(columns))
 
     def _values(self, columns: Sequence[str]) -> dict[str, FloatArray]:
-        values = {
-            name: TABLE_SCORES[name](self.tables, int(self.sizes.sum())) for name in TABLE_SCORES if name in columns
-        }
+        values = {name: score(self.tables) for name, score in TABLE_SCORES.items() if name in columns}
         if "adjusted_ig" in columns:
-            present, n = row_totals(self.a), int(self.sizes.sum())
-            luck = expected_bits(np.append(present, n - present), self.sizes).reshape(2, -1).sum(axis=0) / n
-            values["adjusted_ig"] = TABLE_SCORES["ig"](self.tables, n) - luck
+            values["adjusted_ig"] = information_gain(self.tables) - expected_gain(self.tables)
         for score in CELL_SCORES:
             if any(f"{score}_{name}" in columns for name in COMBINERS):
                 cells, priors = self.cell_scores(score), self.sizes / self.sizes.sum()

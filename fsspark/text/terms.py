@@ -45,6 +45,8 @@ class Terms:
     ) -> None:
         self.counts, self.totals, self.labelled_only, self.included = counts, counts.totals, labelled_only, included
         self.documents = self.totals.labelled if labelled_only else self.totals.documents
+        self._content = min(counts.log.kinds, default="text")
+        self.frequencies = self._content != "sparse"
         self._min_df = options.min_df
         self._shards = counts.shards.map(partial(_within, labelled_only=labelled_only, least=1, most=self.documents))
         common = self.top("df", Cut(k=options.drop_top))["feature"].to_pylist() if options.drop_top else ()
@@ -130,6 +132,18 @@ class Terms:
         some._shards, some.count = self._shards.map(lambda shard: shard.only(wanted)), len(names)
         return some
 
+    def unscreened(self) -> "Terms":
+        return self
+
+    def beyond_chance(self) -> "Terms":
+        raise InputError("-k auto needs a table. For terms, use -m chi2 --p-value.")
+
+    def within_chance(self, names: Sequence[str]) -> list[str]:
+        return []
+
+    def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        return {}
+
     def _each_of(self, names: Sequence[str] | None, work: Callable[[Tally], pa.Table]) -> pa.Table:
         """A row for each of these terms, or for all. Their counts by category stay on the workers."""
         shards = self._shards
@@ -160,7 +174,10 @@ class Terms:
 
         found = self._each_of(names, facts)
         found = found.take(positions(pa.array(names, pa.string()), found["feature"].combine_chunks()))
+        from_libsvm = self._content == "sparse" and self.counts.log.formats == {"libsvm"}
         return {
+            "kind": self._content,
+            "details": {"numbering": "libsvm"} if from_libsvm else {},
             "df": found["df"].to_pylist(),
             "idf": smooth_idf(found["df"].to_numpy(), self.documents).tolist(),
             "categories": found["to"].to_pylist() if classes else [],

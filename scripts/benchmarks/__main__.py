@@ -8,7 +8,7 @@ from benchmarks.harness import Bench
 ROOT = Path(__file__).resolve().parents[2]
 SUITES = {
     "ranking": ("warm", "connect", "cold", "growing", "small", "scaling", "unicode", "formats"),
-    "release": ("against_release", "tables_against_release"),
+    "release": ("against_release", "tables_against_release", "commands_against_release"),
     "tables": ("tables", "table_speed", "table_growth", "model_based"),
     "scale": (
         "vocabulary",
@@ -39,7 +39,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=os.environ.get("FSSPARK_DATA", ROOT.parent / "shared" / "data"))
     parser.add_argument("--work", type=Path, default=ROOT / ".benchmark", help="where generated inputs are kept")
     parser.add_argument("--limit", type=float, help="seconds after which `sequential` stops a peer")
-    parser.add_argument("--release", default="bd0df7e", help="the commit to compare with (default: bd0df7e)")
+    parser.add_argument("--release", default="HEAD", help="the commit to compare with (default: HEAD)")
     arguments = parser.parse_args()
     for unknown in set(arguments.names) - set(HOMES):
         parser.error(f"there is no benchmark {unknown}")

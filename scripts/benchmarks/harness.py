@@ -25,6 +25,7 @@ from pyspark.sql import SparkSession
 
 import fsspark
 
+INSTALLED = Path(sys.executable).with_name("fsspark")
 MASTER = "local[2]"
 DAEMONS = {"pyspark.daemon", "fsspark.engines.spark.local_workers"}
 
@@ -63,9 +64,7 @@ def _started(work: Callable[..., Any]) -> int:
 
 
 def command(*arguments: Any) -> None:
-    subprocess.run(
-        [sys.executable, "-m", "fsspark", *map(str, arguments), "--quiet"], check=True, stdout=subprocess.DEVNULL
-    )
+    subprocess.run([INSTALLED, *map(str, arguments), "--quiet"], check=True, stdout=subprocess.DEVNULL)
 
 
 def _kind(process: psutil.Process) -> str:

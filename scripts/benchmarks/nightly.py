@@ -14,14 +14,17 @@ from fsspark.commands import rescoring, selecting
 from fsspark.options import Options
 
 
-def days_of(bench: Bench) -> Path:
+def days_of(bench: Bench, copies: int = 30) -> Path:
+    """So many copies of 20 Newsgroups in 100 files, each with a share of every class."""
+
     def make(folder: Path) -> None:
         folder.mkdir()
         table = bench.newsgroups()
-        for day, rows in enumerate(np.array_split(np.arange(30 * len(table)) % len(table), 100)):
+        table = table.take(np.random.default_rng(0).permutation(len(table)))
+        for day, rows in enumerate(np.array_split(np.arange(copies * len(table)) % len(table), 100)):
             pq.write_table(table.take(rows), folder / f"{day}.parquet")
 
-    return bench.made("days", make)
+    return bench.made(f"days-x{copies}", make)
 
 
 def rescore(bench: Bench) -> None:

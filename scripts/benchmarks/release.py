@@ -1,13 +1,12 @@
-"""This tree against an earlier release, on Spark. Run as a script, it times whichever fsspark is first on the path."""
+"""This tree against an earlier release, installed. Run as a script, it times whichever fsspark is first on the path."""
 
-import compileall
 import json
 import os
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import count
@@ -21,16 +20,25 @@ METHODS = ("mst", "pil", "term-strength", "least-squares", "mrmr", "jmi", "cmim"
 def _trees(bench: Any) -> dict[str, dict[str, Any]]:
     """For each tree, the arguments that make a subprocess use it."""
 
-    def extract(folder: Path) -> None:
-        folder.mkdir()
-        archive = subprocess.check_output(["git", "archive", bench.release, "fsspark"], cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
-        compileall.compile_dir(folder, quiet=1)
+    def install(folder: Path) -> None:
+        source = folder.with_name("source")
+        source.mkdir()
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        subprocess.run(["tar", "x", "-C", source], input=archive, check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "-qq", "--no-deps", "--target", folder, source], check=True
+        )
 
-    trees = {"now": ROOT, bench.release: bench.made(f"release-{bench.release}", extract)}
+    commit = subprocess.check_output(["git", "rev-parse", "--short", bench.release], cwd=ROOT, text=True).strip()
+    release = bench.made(f"release-{commit}", install)
+    trees = {"now": (ROOT, Path(sys.executable).parent), commit: (release, release / "bin")}
     return {
-        name: {"cwd": tree, "env": os.environ | {"PYTHONPATH": f"{tree}:{ROOT / 'scripts'}"}}
-        for name, tree in trees.items()
+        name: {
+            "cwd": tree,
+            "env": os.environ
+            | {"PYTHONPATH": f"{tree}:{ROOT / 'scripts'}", "PATH": f"{programs}:{os.environ['PATH']}"},
+        }
+        for name, (tree, programs) in trees.items()
     }
 
 
@@ -66,28 +74,57 @@ def tables_against_release(bench: Any) -> None:
 
     flags = ["--table", "-m", "ig", "--master", "local[2]", "--conf", "spark.driver.memory=1g", "-o", bench.scratch()]
     for path in (tall_table(bench), wide_table(bench)):
-        run = partial(subprocess.run, [sys.executable, "-m", "fsspark", "select", path, *flags], check=True)
+        run = partial(subprocess.run, ["fsspark", "select", path, *flags], check=True)
         bench.race(
             {f"{path.stem}, {name}": partial(run, capture_output=True, **tree) for name, tree in _trees(bench).items()}
         )
 
 
+def commands_against_release(bench: Any) -> None:
+    """The installed commands on the embedded engine. A night adds 1% to ten copies of 20 Newsgroups."""
+    from benchmarks.nightly import days_of
+
+    days, trees = days_of(bench, copies=10), _trees(bench)
+    news, tables = bench.split("newsgroups"), bench.data / "tables"
+
+    def run(name: str, *words: Any) -> None:
+        command = ["fsspark", *words, "-o", bench.work / f"out-{name}"]
+        subprocess.run(command, check=True, capture_output=True, **trees[name])
+
+    def night(name: str, days_so_far: Iterator[int]) -> None:
+        day = next(days_so_far)
+        shutil.copy(days / f"{day}.parquet", bench.work / f"inbox-{name}" / f"new-{day}.parquet")
+        run(name, "rescore", bench.work / f"inbox-{name}")
+
+    for name in trees:
+        bench.scratch(f"out-{name}")
+        run(name, "rescore", shutil.copytree(days, bench.scratch(f"inbox-{name}")))
+    bench.race({f"night, {name}": partial(night, name, count()) for name in trees})
+    works = {
+        "chi2": ["select", days, "-m", "chi2"],
+        "mrmr": ["select", news, "-m", "mrmr", "-k", "200"],
+        "vote": ["select", tables / "vote.csv", "--table"],
+        "madelon": ["select", tables / "madelon_train.csv", "--table", "-m", "ig"],
+        "search": ["search", tables / "mushroom.csv", "--table", "--strategy", "breadth-first"],
+    }
+    for work, words in works.items():
+        bench.race({f"{work}, {name}": partial(run, name, *words) for name in trees})
+
+
 def _serve(out: str, copies: str, train: str, days: str, greek: str, han: str) -> None:
     """For each name of a work on the standard input, prints its seconds and its result."""
     import fsspark
-    from fsspark.commands import rescoring, selecting
-    from fsspark.options import Options
 
     spark = fsspark.local_session(master="local[2]")
     corpus, inbox, nights = fsspark.read(spark, train), shutil.copytree(days, f"{out}/inbox"), count()
 
     def rank(path: str) -> Any:
-        return selecting.select(spark, [path], f"{out}/ranked", Options(method="chi2")).selection
+        return fsspark.select(fsspark.read(spark, path), "chi2")
 
     def rescore() -> Any:
         night = next(nights)
         os.link(f"{days}/{night}.parquet", f"{inbox}/new-{night}.parquet")
-        return rescoring.rescore(spark, [inbox], f"{out}/nightly", Options()).selection
+        return fsspark.rescore(inbox, f"{out}/nightly", spark).selection
 
     works: dict[str, Callable[[], Any]] = {
         **{name: partial(rank, path) for name, path in {"warm": copies, "greek": greek, "han": han}.items()},

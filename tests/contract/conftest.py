@@ -16,15 +16,24 @@ def server(tmp_path_factory, mount):
         yield url
 
 
-@pytest.fixture(scope="package", params=["classic", "connect", "connect without persist"])
+def through_connect(url, persists):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), client.connect, (url, persists)) as process:
+        yield lambda function, *arguments, **keywords: process.submit(
+            client.call, function, arguments, keywords
+        ).result()
+
+
+@pytest.fixture(scope="package", params=["classic", "connect"])
 def on_spark(request):
     """Calls a function of `client` with a session as its first argument."""
     if request.param == "classic":
         spark = request.getfixturevalue("spark")
         yield lambda function, *arguments, **keywords: function(spark, *arguments, **keywords)
-        return
-    setup = (request.getfixturevalue("server"), "persist" not in request.param)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), client.connect, setup) as process:
-        yield lambda function, *arguments, **keywords: process.submit(
-            client.call, function, arguments, keywords
-        ).result()
+    else:
+        yield from through_connect(request.getfixturevalue("server"), persists=True)
+
+
+@pytest.fixture
+def without_persist(server):
+    """The same, with a client that is refused `persist`, as a serverless platform's is."""
+    yield from through_connect(server, persists=False)

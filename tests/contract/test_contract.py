@@ -26,8 +26,12 @@ def inputs(tmp_path_factory):
 
 
 STEERING = {"terms": {"include": ["T03"], "ban": ["t00"]}, "table": {"include": ["f3"], "ban": ["f1"]}}
-KINDS = [(name, "terms") for name, method in METHODS.items() if method.terms and name not in ("permutation", "boruta")]
-KINDS += [(name, "table") for name, method in METHODS.items() if method.tables]
+KINDS = [
+    (name, kind.replace("tables", "table"))
+    for name, method in METHODS.items()
+    for kind in method.kinds
+    if (name, kind) not in (("permutation", "terms"), ("boruta", "terms"))
+]
 
 
 def both(on_spark, *arguments, **options):
@@ -37,7 +41,8 @@ def both(on_spark, *arguments, **options):
 @pytest.mark.parametrize(("method", "kind"), KINDS)
 def test_every_method(on_spark, inputs, method, kind):
     options = {"reading": {"table": kind == "table"}, **STEERING[kind]}
-    options |= {"model": "forest", "classifier_option": "n_estimators=5", "folds": 2} if METHODS[method].fits else {}
+    options |= {"model": "forest", "classifier_option": "n_estimators=5"} if METHODS[method].fits else {}
+    options |= {"folds": 2} if METHODS[method].takes("folds") else {}
     embedded, found = both(on_spark, "select", inputs[kind], method, 4, **options)
     assert embedded == found
     assert (found.features[0], STEERING[kind]["ban"][0] in found.features) == (
@@ -128,6 +133,20 @@ def test_each_continues_what_the_other_stored(on_spark, inputs, tmp_path):
         engines[first](*search, "--max-evaluations", 20, "-o", tmp_path / str(first))
         resumed = engines[1 - first](*search, "--resume", "-o", tmp_path / str(first))
         assert (resumed["search"], "Resuming from 20 evaluated subsets." in resumed["notes"]) == (whole["search"], True)
+
+
+def test_a_connect_server_that_keeps_no_blocks(without_persist, inputs, tmp_path):
+    for arguments, options in (
+        (("select", inputs["terms"], "mrmr", 4), {}),
+        (("select", inputs["table"], "auto", 4), {"reading": {"table": True}}),
+        (("search", inputs["terms"], "greedy"), {"evaluator": "rows", "max_features": 1}),
+    ):
+        embedded, found = both(without_persist, *arguments, **options)
+        assert embedded == found
+    status, night = without_persist(client.command, "rescore", inputs["terms"], "-o", tmp_path / "a")
+    assert status == 0, night
+    assert stored(night) == stored(client.command(None, "select", inputs["terms"], "-o", tmp_path / "b")[1])
+    test_dataframes(without_persist)
 
 
 def test_dataframes(on_spark):

@@ -83,7 +83,7 @@ def task(second):
     first_out.set()
 
 before = list(warnings.filters)
-pool.run_tasks(task, 2, lambda done: None, brief=True)
+pool.run_tasks(task, 2, lambda done: None, use_threads=True)
 print(warnings.filters == before)
 """
     assert printed(code) == ["True"]

@@ -10,9 +10,10 @@ from fsspark.errors import InputError
 from fsspark.maths.arrays import Extents, offsets_of
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.cutoffs import Cut
-from fsspark.maths.scores import CELL_SCORES, TABLE_SCORES, Contingency
+from fsspark.maths.scores import CELL_SCORES, Contingency
+from fsspark.maths.tables import TABLE_SCORES, DenseTables, SparseTables
 from fsspark.table.binning import Cells, mdl_cuts, quantile_cuts
-from fsspark.table.column_types import ColumnRules, column_types, odd_word, sightings_in
+from fsspark.table.column_types import ColumnRules, column_types, examples_in, odd_word
 from tests import oracles
 
 
@@ -36,7 +37,12 @@ def test_cells_equal_scipy_and_scikit_learn(cells):
 @pytest.mark.parametrize("seed", range(9))
 def test_tables_equal_scipy_and_scikit_learn(seed):
     table = np.random.default_rng(seed).integers(0, 10**seed + 2, (4, 5))
-    found = {name: score(table, int(table.sum())) for name, score in TABLE_SCORES.items()}
+    sizes, (rows, classes) = table.sum(axis=0), table.nonzero()
+    found = {name: float(score(DenseTables(table, sizes, int(table.sum())))) for name, score in TABLE_SCORES.items()}
+    sparse = SparseTables(rows, classes, table[rows, classes], np.array([0, len(table)]), sizes)
+    assert {name: score(sparse)[0] for name, score in TABLE_SCORES.items()} == pytest.approx(
+        found, rel=1e-12, abs=1e-12
+    )
     gain, split = oracles.table_mi(table), oracles.table_mi(np.diag(table.sum(axis=1)))
     assert found == pytest.approx({"ig": gain, "gain_ratio": gain / split, "chi2": oracles.table_chi2(table)}, rel=1e-9)
 
@@ -89,7 +95,7 @@ def test_the_gain_of_luck_equals_scikit_learns(seed):
 
 
 def coding_of(words):
-    [coding] = column_types(sightings_in(pa.table({"x": words}), ColumnRules()), ColumnRules())
+    [coding] = column_types(examples_in(pa.table({"x": words}), ColumnRules()), ColumnRules())
     return coding
 
 

@@ -160,7 +160,8 @@ def test_a_tables_state_of_format_3(cli, tmp_path):
 
 def test_pickled_estimators_of_version_2():
     terms, columns = (
-        pickle.loads((V2 / "pickles" / f"{name}.pickle").read_bytes()) for name in ("term-vectorizer", "column-selector")
+        pickle.loads((V2 / "pickles" / f"{name}.pickle").read_bytes())
+        for name in ("term-vectorizer", "column-selector")
     )
     assert terms.transform(["The bank, the BANK", "a goal"]).toarray().tolist() == [[1, 0, 0], [0, 1, 0]]
     assert "the" in terms.selection_.tokeniser.stop_words

@@ -53,7 +53,7 @@ def test_the_account_of_each_column(cli):
         "contract": ("selected", ""),
         "country": ("left out", "constant"),
         "empty": ("left out", "constant"),
-        "noise": ("kept", "outranked by the selected columns"),
+        "noise": ("not selected", "outranked by the selected columns"),
         "row_id": ("left out", "identifier"),
     }
     assert "leak" in done.manifest["warnings"][0]

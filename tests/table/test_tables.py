@@ -89,9 +89,7 @@ def test_json_records_that_lack_a_key_have_it_missing(tmp_path):
 
 def test_values_that_differ_only_in_case_draw_a_warning(tmp_path):
     path = write_csv(tmp_path / "in.csv", [("Red", "a"), ("red", "a"), ("blue", "b")], ("colour", "class"))
-    with pytest.warns(
-        fsspark.FsSparkWarning, match="'colour' has values that are nearly the same, such as 'Red', 'red'"
-    ):
+    with pytest.warns(fsspark.FsSparkWarning, match="values in 'colour' are nearly the same, such as 'Red', 'red'"):
         assert scores(path)["colour"].values == 3
 
 
@@ -109,7 +107,7 @@ def test_refusals(refused, tmp_path):
     assert "differ in their columns: 'Outlook'" in refused("score", first, second, "--table")
     assert "Did you mean 'Wind'" in refused("score", first, "--table", "--exclude", "Wnd")
     assert "does not apply to tables" in refused("select", first, "--table", "-m", "bns-max")
-    assert "does not apply to tables" in refused("select", first, "--table", "-m", "mst", "--weight", "pmi")
+    assert "present or absent" in refused("select", first, "--table", "-m", "mst", "--weight", "pmi")
 
 
 def test_the_number_of_jobs_does_not_grow_with_the_columns(spark, tmp_path, jobs):

@@ -5,6 +5,8 @@ import platform
 import subprocess
 import sys
 import sysconfig
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -117,6 +119,41 @@ def test_numbers_outside_their_tables_are_refused(place, wrong):
     given[place] = np.array([2] if place % 2 and wrong == [1] else wrong, np.int32)
     with pytest.raises(ValueError, match="do not fit"):
         chunks._kernel.counts(*given, 1, True)
+
+
+@pytest.mark.parametrize("kind", [np.int16, np.int64])
+def test_numbers_of_another_size_are_refused(kind):
+    table = chunks._kernel.table(chunks._KINDS, bytes(16), True)
+    with pytest.raises(ValueError, match="do not fit"):
+        chunks._kernel.chunks(table, b"a b", np.zeros(2, kind))
+    with pytest.raises(ValueError, match="do not fit"):
+        chunks._kernel.chunks(table, np.zeros(3, kind), np.zeros(2, np.int32))
+    with pytest.raises(ValueError, match="do not fit"):
+        chunks._kernel.counts(*[np.zeros(2, kind)] * 6, 1, True)
+
+
+def test_a_buffer_is_let_go_after_a_call():
+    data = bytearray(b"a b")
+    assert cut(data)[0] == b"ab"
+    data += b" c"  # which a buffer that was still held would forbid
+    assert cut(data)[0] == b"abc"
+
+
+def test_a_table_that_two_threads_use_at_once_is_refused():
+    table, data = chunks._kernel.table(chunks._KINDS, bytes(16), False), b"some words " * 1_000_000
+    clashed = threading.Event()
+
+    def work(_):
+        for _ in range(200):
+            try:
+                clashed.is_set() or chunks._kernel.chunks(table, data, np.array([0, len(data)], np.int32))
+            except RuntimeError as error:
+                clashed.set()
+                return str(error)
+        return None
+
+    with ThreadPoolExecutor(2) as pool:
+        assert "another thread is using this table" in pool.map(work, range(2))
 
 
 @pytest.mark.slow

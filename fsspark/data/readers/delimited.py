@@ -9,13 +9,15 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from fsspark.borrowing import csv_field_limit
 from fsspark.data.layout import Layout
 from fsspark.data.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.data.readers.plain_lines import plain_cells
 from fsspark.data.readers.streams import chunks_of, decoded, short_lines
 from fsspark.data.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
-from fsspark.table.cells import CELLS_AT_ONCE
+from fsspark.maths.arrays import CELLS_AT_ONCE
 
+_LONG_FIELDS = csv_field_limit(LARGEST_RECORD)
 HEADER_LINES = 100
 RUN_BYTES = 1 << 20
 BATCH_CELLS, WIDE_BATCH_BYTES, FEWEST_ROWS = 2_000_000, 96 << 20, 512
@@ -23,6 +25,16 @@ BATCH_CELLS, WIDE_BATCH_BYTES, FEWEST_ROWS = 2_000_000, 96 << 20, 512
 
 
 def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    batches = _batches(chunks, reading)
+    while True:
+        with _LONG_FIELDS:  # not across a yield, where the caller may fail and never come back
+            records = next(batches, None)
+        if records is None:
+            return
+        yield records
+
+
+def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     piece = reading.piece
     lines: Iterator[str] = decoded(short_lines(chunks, reading), reading)
     top = _top(decoded(chunks_of(reading, whole=True), reading) if piece.start else lines, reading)
@@ -81,11 +93,11 @@ def _run(lines: Iterator[str], before: int, reading: Reading) -> list[str]:
 
 
 def find_header_of(chunks: Iterable[bytes], reading: Reading) -> Row | None:
-    return find_header(_top(decoded(short_lines(chunks, reading), reading), reading), reading)
+    with _LONG_FIELDS:
+        return find_header(_top(decoded(short_lines(chunks, reading), reading), reading), reading)
 
 
 def _top(lines: Iterator[str], reading: Reading) -> list[str]:
-    csv.field_size_limit(LARGEST_RECORD)
     top: list[str] = []
     size = 0
     try:

@@ -30,11 +30,15 @@ class Format(NamedTuple):
     """Where one file can be cut among tasks: at `lines`, at `fields` (lines outside quotes), or at `rows`."""
     starts: bytes | None = None
     """How a file of this format starts, where its name does not tell."""
+    options: tuple[str, ...] = ()
+    """Which of FORMAT_OPTIONS it reads."""
 
 
+_OF_FIELDS, _OF_SHEETS = ("delimiter", "quote", "escape", "columns"), ("sheet", "columns")
+FORMAT_OPTIONS = {*_OF_FIELDS, *_OF_SHEETS}
 FORMATS = {
-    "csv": Format((".csv", ".data"), read_delimited, "fields"),
-    "tsv": Format((".tsv", ".tab"), read_delimited, "fields"),
+    "csv": Format((".csv", ".data"), read_delimited, "fields", options=_OF_FIELDS),
+    "tsv": Format((".tsv", ".tab"), read_delimited, "fields", options=_OF_FIELDS),
     "jsonl": Format((".jsonl", ".ndjson"), read_json, "lines"),
     "json": Format((".json",), read_json, "lines"),
     "libsvm": Format((".libsvm", ".svm", ".svmlight"), read_libsvm, "lines"),
@@ -42,8 +46,8 @@ FORMATS = {
     "parquet": Format((".parquet", ".pq"), read_parquet, "rows"),
     "orc": Format((".orc",), read_orc, "rows"),
     "arff": Format((".arff",), read_arff),
-    "xlsx": Format((".xlsx", ".xlsm"), read_workbook),
-    "xls": Format((".xls",), read_workbook),
+    "xlsx": Format((".xlsx", ".xlsm"), read_workbook, options=_OF_SHEETS),
+    "xls": Format((".xls",), read_workbook, options=_OF_SHEETS),
     "folders": Format((), lambda chunks, reading: read_documents([(chunks, reading)])),
 }
 

@@ -153,7 +153,7 @@ def _splits(tables: Iterator[pa.Table], separator: bytes) -> Iterator[tuple[Spli
     return ((place, (data for _, data in chunks)) for place, chunks in groupby(runs(), lambda run: run[0]))
 
 
-def _plans(engine: SparkEngine, pieces: list[Piece], options: InputOptions) -> dict[Split, splitting.Mend]:
+def _plans(engine: SparkEngine, pieces: list[Piece], options: InputOptions) -> dict[Split, splitting.SplitRepair]:
     by_path = {piece.path: piece for piece in pieces}
 
     def outlines(tables: Iterator[pa.Table]) -> Iterator[tuple[Split, splitting.Outline]]:
@@ -161,10 +161,10 @@ def _plans(engine: SparkEngine, pieces: list[Piece], options: InputOptions) -> d
             yield place, splitting.outline(chunks, Reading(by_path[place[0]], options), first=place[1] == 0)
 
     found = sorted(engine.from_frame(_lines(engine, pieces, "\n"), outlines).collect(), key=lambda pair: pair[0])
-    plans: dict[Split, splitting.Mend] = {}
+    plans: dict[Split, splitting.SplitRepair] = {}
     for path, parts in groupby(found, lambda pair: pair[0][0]):
         places, shapes = zip(*parts, strict=True)
-        plans.update(zip(places, splitting.mends(by_path[path], shapes, options), strict=False))
+        plans.update(zip(places, splitting.split_repairs(by_path[path], shapes, options), strict=False))
     return plans
 
 

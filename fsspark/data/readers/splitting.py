@@ -145,7 +145,7 @@ def outline(chunks: Iterator[bytes], reading: Reading, first: bool) -> Outline:
     return Outline(size, lines, count, tuple(map(frozenset, beside)), head, top)
 
 
-class Mend(NamedTuple):
+class SplitRepair(NamedTuple):
     """How a part becomes whole records: it skips the end of one, and gains the end of another."""
 
     piece: Piece
@@ -162,12 +162,12 @@ class Mend(NamedTuple):
         return self.piece, mended()
 
 
-def mends(piece: Piece, parts: Sequence[Outline], options: InputOptions) -> list[Mend]:
+def split_repairs(piece: Piece, parts: Sequence[Outline], options: InputOptions) -> list[SplitRepair]:
     """One for each part, or none where the file must be read in one stream."""
     piece = piece._replace(data=parts[0].top)
     if (marks := _marks_of(iter([parts[0].top]), Reading(piece, options))) is None:
         return []
-    found: list[Mend] = []
+    found: list[SplitRepair] = []
     offset = lines = inside = 0
     for part in parts:
         head = part.head if inside else b""
@@ -176,7 +176,7 @@ def mends(piece: Piece, parts: Sequence[Outline], options: InputOptions) -> list
         if found:
             found[-1] = found[-1]._replace(gained=head)
         line = lines + _line_ends(np.frombuffer(b"\n" + head, np.uint8))
-        found.append(Mend(piece._replace(start=offset, line=line), len(head), b""))
+        found.append(SplitRepair(piece._replace(start=offset, line=line), len(head), b""))
         offset, lines, inside = offset + part.size, lines + part.lines, (inside + part.quotes) % 2
     return found
 

@@ -201,6 +201,9 @@ class ConnectEngine(SparkEngine):
     def tasks_by_executor(self) -> dict[str, int]:
         return dict(self._tasks)
 
+    def running_tasks(self) -> tuple[int, int]:
+        return 0, 0
+
     def describe(self, before: dict[str, int]) -> dict[str, Any]:
         used = len(self._tasks - Counter(before))
         return {"version": self.session.version, "master": f"sc://{self.session.client.host}", "executors": used}

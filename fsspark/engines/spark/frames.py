@@ -14,8 +14,6 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from fsspark.data.readers.formats import PieceReader
-from fsspark.data.records import Piece
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark_types import spark_schema
@@ -61,16 +59,14 @@ def _hashable(frame: DataFrame, at: int) -> str:
 
 
 class SparkEngine(Engine):
+    """Beyond the protocol, it has what only Spark can do: DataFrames, the catalog, and Hadoop's file systems."""
+
     seconds_of_a_job = 0.6
     keeps_blocks = True
     """False once the server has refused to, so that what is kept is computed again for each use."""
 
     def __init__(self, session: Any) -> None:
         self.session = session
-
-    @property
-    def spark(self) -> "SparkEngine":
-        return self
 
     def setting(self, name: str, default: str) -> str:
         with suppress(PySparkException):  # a shared server may not tell
@@ -120,11 +116,6 @@ class SparkEngine(Engine):
         frame = reader.schema(struct_of(schema)).parquet(literal(folder.uri))
         frame = frame if only is None else frame.where(frame[only[0]].isin(only[1]))
         return self.from_frame(frame, lambda tables: (table.cast(schema) for table in tables))
-
-    def remote_records(self, pieces: Sequence[Piece], reader: PieceReader[T]) -> list[Blocks[T]]:
-        from fsspark.data.readers.remote import remote_records
-
-        return remote_records(self, pieces, reader)
 
 
 STRICT = {"ignoreCorruptFiles": False, "ignoreMissingFiles": False}

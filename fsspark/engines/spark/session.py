@@ -105,6 +105,23 @@ def start(options: RunOptions, for_one_run: bool = False) -> Any:
     """A new session. In local mode the cores, the memory, the workers' Python and the address are chosen here."""
     if url := _server(options):
         return _connect(url, options)
+    with _environment_restored():
+        return _start_classic(options, for_one_run)
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """PySpark takes these from the environment as it starts, and has no more need of them after."""
+    before = {name: os.environ.get(name) for name in ("JAVA_HOME", "SPARK_LOCAL_IP", "PYSPARK_PYTHON")}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
+
+
+def _start_classic(options: RunOptions, for_one_run: bool) -> Any:
     _find_java()
     settings = {"spark.app.name": "fsspark", "spark.ui.showConsoleProgress": "false"}
     given = dict(_setting(text) for text in options.conf)

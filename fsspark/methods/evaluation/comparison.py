@@ -12,25 +12,25 @@ import pyarrow as pa
 from fsspark import journal
 from fsspark.data.checks import check_labels, check_records
 from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.features import Features
 from fsspark.data.spelling import fold_label
 from fsspark.errors import InputError, listing
+from fsspark.kinds import dataset_of, kind_for
 from fsspark.maths.arrays import Array, FloatArray, positions, rounded
 from fsspark.methods import registry
-from fsspark.methods.dataset import Dataset
 from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER, RATIOS, REGRESSION_MEASURES, Validation
 from fsspark.methods.evaluation.folding import FoldCounts, constant
 from fsspark.methods.evaluation.folds import Folds, Periods
 from fsspark.methods.evaluation.measuring import evaluator_for, metric_of
 from fsspark.methods.search.subsets import Lattice
+from fsspark.methods.selecting import make_selection, method_name
 from fsspark.methods.space import Space
 from fsspark.options import Options
 from fsspark.report.page import evaluation_html
 
 COUNTED_METRICS = tuple(f"{ratio}-{average}" for ratio in RATIOS for average in ("micro", "macro"))
-TERM_METHODS, TABLE_METHODS = ("ig-round-robin", "chi2-max", "least-squares"), ("auto", "ig", "mrmr", "jmi")
-TERM_SIZES, TABLE_SIZES = (30, 100, 300, 1000, 3000), (1, 2, 3, 5, 10, 20, 50, 100, 300, 1000)
 DEFAULT_TOLERANCE = 0.01
 ALL = "all"
 Split = tuple[Dataset, Corpus]
@@ -66,36 +66,26 @@ class Evaluation(_Result):
 
 
 def options_of(method: str, options: Options) -> Options:
-    """Without what belongs to the other methods, or to the judge."""
-    traits = registry.METHODS.get(registry.ALIASES.get(method, method), registry.METHODS["df"])
-    return replace(
-        options,
-        method=method,
-        candidates=options.candidates if traits.documents else None,
-        adjust=options.adjust and traits.adjusts,
-        classifier=options.classifier if traits.fits else None,
-        classifier_option=options.classifier_option if traits.fits else (),
-        stability=None,
-    )
+    return replace(options, method=method, stability=None)
 
 
 def methods_of(options: Options) -> list[str]:
-    names = options.methods or (TABLE_METHODS if options.table else TERM_METHODS)
-    return list(dict.fromkeys(registry.method_name(options_of(name, options)) for name in names))
+    names = options.methods or kind_for(options).compared_methods
+    return list(dict.fromkeys(method_name(options_of(name, options)) for name in names))
 
 
 def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     """A suspected leak is kept from the recommendation."""
     options, metric = data.options, metric_of(data)
     count, included = _features(data).count, _features(data).included
-    leaks = [name for name, finding in data.findings.items() if finding.screen == "leak" and name not in included]
-    identifiers = [name for name, finding in data.findings.items() if finding.screen == "identifier"]
+    leaks = [name for name in data.leaks if name not in included]
+    identifiers = list(data.identifiers)
     leaks = leaks if len(leaks) < count else []
     test = test and replace(test, target=data.corpus.target)
     counts = FoldCounts.of(test or data.corpus)
     if test is not None:
         _check_test(data, test, counts)
-    totals = counts.totals if test is None else counts.totals + data.counted.totals
+    totals = counts.totals if test is None else counts.totals + data.totals
     names = REGRESSION_MEASURES if metric in REGRESSION_MEASURES else tuple(dict.fromkeys([*COUNTED_METRICS, metric]))
     validation = Validation(
         names, 1, len(totals.sizes), totals.sizes.total() > totals.labelled, False, metric not in REGRESSION_MEASURES
@@ -103,7 +93,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
 
     def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
         banned = identifiers + without  # a fold may be too small to show an identifier for what it is
-        whole = Dataset(replace(options, ban=(*options.ban, *banned)), data.corpus) if banned else data
+        whole = dataset_of(data.corpus, replace(options, ban=(*options.ban, *banned))) if banned else data
         splits = [(whole, test)] if test is not None else _folds(whole, counts)
         return whole, *_curves(
             splits, count - len(without), len(included), validation, totals.categories, metric, options
@@ -133,13 +123,13 @@ def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
         journal.warn(f"{min(shared)} is both trained and tested on, so these figures are too high.")
     if not counts.totals.labelled:
         check_labels(counts.log, counts.totals, data.options)
-    if counts.log.kinds != data.counted.log.kinds:
+    if counts.log.kinds != data.log.kinds:
         raise InputError("The test set is of another kind than the input. Give inputs of one kind.")
-    for name in {name for names in data.counted.log.headers.values() for name in names} - counts.log.columns:
+    for name in {name for names in data.log.headers.values() for name in names} - counts.log.columns:
         raise InputError(f"The test set lacks the column {name!r}. Add it, or leave it out with --exclude.")
     if counts.totals.unlabelled:
         journal.warn(f"Left out {counts.totals.unlabelled:,} test document(s) that have no label.")
-    known, sizes = data.counted.totals.categories, counts.totals.sizes
+    known, sizes = data.totals.categories, counts.totals.sizes
     if unknown := [name for name in counts.totals.categories if name not in known]:
         folds = {*map(fold_label, unknown)} & {*map(fold_label, known)}
         remedy = "Pass --fold-labels to take them as the same." if folds else "Spell them alike."
@@ -185,7 +175,7 @@ def _curves(
     options: Options,
 ) -> tuple[list[dict[str, Any]], FloatArray]:
     """The rows of the curves, and the F1 of each class: shape (folds, rows, classes)."""
-    wanted = options.sizes or [k for k in (TABLE_SIZES if options.table else TERM_SIZES) if k < count] or [count]
+    wanted = options.sizes or [k for k in kind_for(options).compared_sizes if k < count] or [count]
     if max(wanted) > count:
         journal.warn(f"Asked for {max(wanted):,} features, but there are only {count:,}: all are kept.")
     methods, sizes, names = (
@@ -228,7 +218,7 @@ def _score(
 
 def _select(data: Dataset, method: str, k: int) -> list[str]:
     count = registry.METHODS[method].features(data).count
-    return registry.select(data, options_of(method, data.options).updated(k=min(k, count))).features
+    return make_selection(data, options_of(method, data.options).updated(k=min(k, count))).features
 
 
 def _selections(train: Dataset, method: str, sizes: list[int]) -> list[list[str]]:

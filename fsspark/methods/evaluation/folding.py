@@ -17,7 +17,7 @@ from fsspark.errors import InputError
 from fsspark.maths.arrays import Array
 from fsspark.methods.evaluation.folds import HELD_OUT, Folds, Periods, mostly_repeats, places
 from fsspark.table.binning import between
-from fsspark.table.column_types import Sightings, add_sightings, column_types, sightings_in
+from fsspark.table.column_types import WordExamples, add_examples, column_types, examples_in
 from fsspark.table.first_look import count_numbers, rules_of
 
 FoldsOf = Callable[[Documents], Array]
@@ -36,7 +36,7 @@ class FoldCounts:
     log: ReadLog = field(default_factory=ReadLog)
     places: Counter[tuple[str, int]] = field(default_factory=Counter)
     digest: int = 0
-    times: Sightings = field(default_factory=dict)
+    times: WordExamples = field(default_factory=dict)
 
     @classmethod
     def of(cls, corpus: Corpus) -> "FoldCounts":
@@ -47,7 +47,7 @@ class FoldCounts:
             for batch in batches:
                 labelled = batch[batch.labelled()]
                 keys = labelled.keys()
-                times = sightings_in(pa.table({timed: labelled.groups}), rules) if timed else {}
+                times = examples_in(pa.table({timed: labelled.groups}), rules) if timed else {}
                 found.add(
                     cls(
                         Totals.of(batch),
@@ -66,7 +66,7 @@ class FoldCounts:
         self.totals, self.digest = self.totals + other.totals, (self.digest + other.digest) % 2**64
         self.log.add(other.log)
         self.places.update(other.places)
-        add_sightings(self.times, other.times)
+        add_examples(self.times, other.times)
         return self
 
     @property

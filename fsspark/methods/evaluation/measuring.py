@@ -8,13 +8,13 @@ from scipy.sparse import csr_matrix
 
 from fsspark import journal
 from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array
 from fsspark.maths.information import entropy_shares, symmetrical_uncertainty
-from fsspark.methods.dataset import Dataset
 from fsspark.methods.evaluation.confusion import DIRECT_MEASURES, RATIOS, WRAPPER_MEASURES, Validation
 from fsspark.methods.evaluation.evaluators import Evaluator
 from fsspark.methods.evaluation.folding import FoldsOf
@@ -105,7 +105,7 @@ def evaluator_for(
         elif not modelled:
             measure = _merit(parts[0][0], space, data.options.budget)
         elif wrapped:
-            measure = _wrapped(data, validation, model, indicators)
+            measure = _wrapped(data, space, validation, model, indicators)
         else:
             offsets = space.encoder.code_offsets
             training = rows.map(lambda some: Training.of(some, validation, offsets)).fold(Training.plus)
@@ -113,12 +113,14 @@ def evaluator_for(
         return Evaluator(measure, rows, lattice or Lattice(len(space), len(space)), way, size)
 
 
-def _wrapped(data: Dataset, validation: Validation, given: Any, indicators: tuple[int, ...] | None) -> Measure:
+def _wrapped(
+    data: Dataset, space: Space, validation: Validation, given: Any, indicators: tuple[int, ...] | None
+) -> Measure:
     from fsspark.methods.models.estimators import model_of  # scikit-learn takes a second to import
     from fsspark.methods.models.wrapped import Wrapped
 
-    options, kind = data.options, data.kind if indicators is None else "table"
-    steps, model = model_of(given, options.classifier_option, options.seed, kind, validation.regresses)
+    options, dense, frequencies = data.options, indicators is not None, space.frequencies
+    steps, model = model_of(given, options.classifier_option, options.seed, dense, frequencies, validation.regresses)
     return Wrapped(**vars(validation), steps=steps, model=model, indicators=indicators)
 
 

@@ -16,6 +16,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 
+from fsspark.borrowing import WARNING_FILTERS
 from fsspark.errors import InputError
 
 
@@ -41,8 +42,9 @@ BUILT_IN = {
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    """Without a model's own warnings, such as of convergence, which would come for every subset and fold."""
+    with WARNING_FILTERS:
+        warnings.filterwarnings("ignore", module=r"(sklearn|scipy|numpy|fsspark\.methods\.models\.wrapped)\b")
         yield
 
 
@@ -54,14 +56,14 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _made(given: Any, kind: str, regresses: bool) -> Any:
+def _made(given: Any, dense: bool, regresses: bool) -> Any:
     if not isinstance(given, str):
         return clone(given)
     if given in BUILT_IN:
         maker = BUILT_IN[given].regressor if regresses else BUILT_IN[given].classifier
         if maker is None:
             raise TypeError("it cannot predict a number")
-        distance = {"metric": "euclidean" if kind == "table" else "cosine"} if given == "knn" else {}
+        distance = {"metric": "euclidean" if dense else "cosine"} if given == "knn" else {}
         return maker(**BUILT_IN[given].settings, **distance)
     module, _, attribute = given.rpartition(".")
     imported = getattr(import_module(module), attribute)
@@ -70,10 +72,12 @@ def _made(given: Any, kind: str, regresses: bool) -> Any:
     return imported()
 
 
-def model_of(given: Any, settings: Sequence[str], seed: int, kind: str, regresses: bool) -> tuple[list[Any], Any]:
+def model_of(
+    given: Any, settings: Sequence[str], seed: int, dense: bool, frequencies: bool, regresses: bool
+) -> tuple[list[Any], Any]:
     """The steps that prepare a subset's columns, and the model. It is tried once, so that it fails here."""
     try:
-        model = _made(given, kind, regresses)
+        model = _made(given, dense, regresses)
         if not (is_regressor if regresses else is_classifier)(model):
             raise TypeError("it is not a regressor, which r2 and rmse need" if regresses else "it is not a classifier")
         model.set_params(
@@ -84,8 +88,8 @@ def model_of(given: Any, settings: Sequence[str], seed: int, kind: str, regresse
             }
         )
         model.set_params(**dict(map(_setting, settings)))
-        dense = kind == "table" or not _takes_sparse(model)
-        if dense and not (isinstance(given, str) and given in BUILT_IN and not settings):
+        needs_dense = dense or not _takes_sparse(model)
+        if needs_dense and not (isinstance(given, str) and given in BUILT_IN and not settings):
             _trial(model, np.asarray)
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise InputError(
@@ -93,11 +97,11 @@ def model_of(given: Any, settings: Sequence[str], seed: int, kind: str, regresse
             "sklearn.tree.DecisionTreeClassifier, with --classifier-option NAME=VALUE."
         ) from None
     scaled = isinstance(given, str) and given in BUILT_IN and BUILT_IN[given].scaled
-    if kind == "table":
+    if dense:
         return [SimpleImputer(strategy="median", keep_empty_features=True), *[StandardScaler()] * scaled], model
     if scaled:
-        return [MaxAbsScaler() if kind == "sparse" else TfidfTransformer(sublinear_tf=True)], model
-    return [FunctionTransformer(csr_matrix.toarray)] * dense, model
+        return [TfidfTransformer(sublinear_tf=True) if frequencies else MaxAbsScaler()], model
+    return [FunctionTransformer(csr_matrix.toarray)] * needs_dense, model
 
 
 def _trial(model: Any, form: Any) -> None:

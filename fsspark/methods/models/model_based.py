@@ -7,16 +7,16 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fsspark import journal
+from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.maths.arrays import FloatArray, owners, top_positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.moments import significant
-from fsspark.methods.dataset import Dataset
 from fsspark.methods.evaluation.confusion import Validation
 from fsspark.methods.evaluation.folding import FoldCounts, constant
 from fsspark.methods.evaluation.measuring import check_size, evaluator_for, metric_of, rows_of
 from fsspark.methods.evaluation.rows import Rows
-from fsspark.methods.ranked import Ranked, best_of
+from fsspark.methods.method import Ranked, best_of
 from fsspark.methods.space import Space
 from fsspark.table.numbers import FEW_VALUES
 
@@ -52,7 +52,7 @@ def _cut(space: Space, scores: FloatArray, cut: Cut) -> Ranked:
     return Ranked(space.named(kept), scores[kept])
 
 
-def relieff(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def relieff(data: Dataset, features: Features, cut: Cut, neighbours: int) -> Ranked:
     from fsspark.methods.models.relief import Relief
 
     space = Space.shortlisted(features, True, data.options.candidates)
@@ -65,7 +65,7 @@ def relieff(data: Dataset, features: Features, cut: Cut) -> Ranked:
     if not encoder.implied:  # as everywhere, a column of a few numbers is taken value by value
         numeric &= [len(np.unique(column[~np.isnan(column)])) > FEW_VALUES for column in values.T]
         values[:, ~numeric] = np.nan_to_num(values[:, ~numeric], nan=np.inf)
-    relief = Relief.of(values, numeric, rows.labels.indices, data.options.neighbours)
+    relief = Relief.of(values, numeric, rows.labels.indices, neighbours)
     shared, starts = data.engine.share(relief), np.arange(0, len(values), relief.step)
     tasks = np.array_split(starts, min(len(starts), 64))
     with journal.stage("Finding neighbours"):

@@ -10,17 +10,18 @@ import pyarrow as pa
 from scipy.sparse import csr_matrix
 
 from fsspark import journal
+from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, divide_or_zero, rounded
 from fsspark.maths.cutoffs import Cut
-from fsspark.methods.dataset import Dataset
-from fsspark.methods.pairs import strength, tree
+from fsspark.methods.method import Ranked, best_of
+from fsspark.methods.pairs import strength
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.pairs.pil import WholeWeights, eliminate
 from fsspark.methods.pairs.similarity import SimilarityJoin
+from fsspark.methods.pairs.tree import DEPTH, Neighbours, neighbours, spanning_tree
 from fsspark.methods.pairs.weights import PairWeights, Row
-from fsspark.methods.ranked import Ranked, best_of
 from fsspark.methods.space import Space
 from fsspark.text.encoder import tf_idf
 
@@ -31,31 +32,34 @@ def _announce(count: int, what: str) -> None:
     journal.note(f"Weighing {math.comb(count, 2):,} pairs of {count:,} {what}.")
 
 
-def _pairs(data: Dataset, features: Features) -> tuple[Space, Cooccurrence, PairWeights]:
+def _pairs(data: Dataset, features: Features, weight: str) -> tuple[Space, Cooccurrence, PairWeights]:
     space = Space.shortlisted(features, False, data.options.candidates)
+    if weight == "pmi" and not space.encoder.implied:
+        raise InputError("--weight pmi needs features that are present or absent, as terms are. Use --weight mi.")
     _announce(len(space), "features")
     counts = space.cooccurrence(data.corpus, data.options.budget)
-    return space, counts, PairWeights(counts.variables, data.options.weight)
+    return space, counts, PairWeights(counts.variables, weight)
 
 
-def mst(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def mst(data: Dataset, features: Features, cut: Cut, weight: str, tree: bool) -> Ranked:
     """A feature's heaviest tree edge is its heaviest edge of all, so one pass ranks them."""
-    (space, counts, pairs), depth = _pairs(data, features), tree.DEPTH if data.options.tree else 1
+    space, counts, pairs = _pairs(data, features, weight)
+    depth = DEPTH if tree else 1
     step = int(min(data.engine.largest_result / (32 * depth), len(space))) + 1
 
-    def look(wanted: Array, component: Array | None = None) -> tree.Neighbours:
-        def nearest(some: Array, rows: csr_matrix) -> tree.Neighbours:
-            return tree.neighbours(pairs, pairs.rows(some, rows), len(some), component, depth)
+    def look(wanted: Array, component: Array | None = None) -> Neighbours:
+        def nearest(some: Array, rows: csr_matrix) -> Neighbours:
+            return neighbours(pairs, pairs.rows(some, rows), len(some), component, depth)
 
         found = [part for at in range(0, len(wanted), step) for part in counts.map(wanted[at : at + step], nearest)]
-        return tree.Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+        return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
     with journal.stage("Weighing pairs"):
         known = look(np.arange(len(space)))
     tables = {}
-    if data.options.tree:
+    if tree:
         with journal.stage("Joining the tree"):
-            sources, targets, weights = tree.spanning_tree(known, look)
+            sources, targets, weights = spanning_tree(known, look)
         ends = {"source": space.names.take(sources), "target": space.names.take(targets)}
         tables["edges"] = pa.table(ends | {"weight": weights})
     kept = best_of(known.weights[:, 0], cut, space.included)
@@ -65,8 +69,8 @@ def mst(data: Dataset, features: Features, cut: Cut) -> Ranked:
     return Ranked(space.named(kept), scores, {"partners": names, "tables": tables})
 
 
-def pil(data: Dataset, features: Features, cut: Cut) -> Ranked:
-    space, counts, pairs = _pairs(data, features)
+def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
+    space, counts, pairs = _pairs(data, features, weight)
     k, whole = max(cut.most(len(space)), len(space.included)), WholeWeights(pairs)
     with journal.stage("Weighing pairs"):
         sums = np.concatenate(counts.map(np.arange(len(space)), lambda some, rows: whole.sums(pairs.rows(some, rows))))
@@ -93,14 +97,14 @@ def pil(data: Dataset, features: Features, cut: Cut) -> Ranked:
     return Ranked(space.named(kept[order]), scores[order])
 
 
-def term_strength(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def term_strength(data: Dataset, features: Features, cut: Cut, similarity: float | None, related: float) -> Ranked:
     options, documents = data.options, features.documents
     space = Space.shortlisted(features, False, options.candidates)
     _announce(documents, "documents")
-    idf, sublinear = np.log(documents / space.df), data.kind != "sparse"
+    idf, sublinear = np.log(documents / space.df), features.frequencies
     vectors = space.scan(data.corpus, lambda encoder, batch, _: tf_idf(encoder.encode(batch.content), idf, sublinear))
     join = SimilarityJoin(vectors, space.df, documents, options.budget)
-    threshold, width = options.similarity or _threshold(join, documents, options.related), len(space)
+    threshold, width = similarity or _threshold(join, documents, related), len(space)
 
     def count(tiles: Iterator[strength.Tile]) -> csr_matrix:
         return csr_matrix(

@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy.sparse import csr_matrix, issparse
 
 from fsspark import journal
+from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
@@ -17,8 +18,7 @@ from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero, offsets_o
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.maths.incidence import one_hot
 from fsspark.maths.moments import correlations, explained_by_groups, f_statistic
-from fsspark.methods.dataset import Dataset
-from fsspark.methods.ranked import Ranked
+from fsspark.methods.method import Ranked
 from fsspark.methods.space import Space
 
 

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from fsspark import journal
+from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.maths.arrays import Array, gathered, offsets_of, owners
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut
-from fsspark.methods.dataset import Dataset
-from fsspark.methods.ranked import Ranked
+from fsspark.methods.method import Ranked
 from fsspark.methods.redundancy.blend import auto_steps
 from fsspark.methods.redundancy.pair_tables import PairTables, add_pairs, count_pairs
 from fsspark.methods.space import Space
 from fsspark.table.columns import Columns
+from fsspark.table.profiles import Levels
 
 MOST_CELLS = 12_500_000
 """Of the tables of pairs. The columns that do not fit are the weakest, and they follow the others by their gain."""
@@ -27,18 +27,16 @@ MOST_CLASSES = 100
 
 
 def auto(data: Dataset, features: Columns, cut: Cut) -> Ranked:
-    summaries, classes = features.counts.summaries, min(len(features.totals.sizes), MOST_CLASSES)
+    profiles, classes = features.counts.profiles, min(len(features.totals.sizes), MOST_CLASSES)
     ranking = features.top("adjusted_ig", Cut()).select(["feature", "score"]).to_pydict()
     gains = dict(zip(*ranking.values(), strict=True))
     order = list(dict.fromkeys([*features.included, *gains]))[: data.options.candidates]
-    widths = np.cumsum([_width(summaries[name]) for name in order])
+    widths = np.cumsum([profiles[name].levels.width for name in order])
     space = Space.of(features, True, order[: max(int(np.searchsorted(classes * widths**2, MOST_CELLS)), 2)])
     names = space.names.to_pylist()
-    leaks = [
-        at for at, name in enumerate(names) if name in features.findings and features.findings[name].screen == "leak"
-    ]
+    leaks = [at for at, name in enumerate(names) if name in data.leaks]
     with journal.stage("Counting pairs"):
-        tables = _pair_tables(data, space, [summaries[name] for name in names], classes)
+        tables = _pair_tables(data, space, [profiles[name].levels for name in names], classes)
     ordered = data.corpus.target is not None and classes == len(space.categories)
     found = (
         (names[at], score, p) for at, score, p in auto_steps(tables, space.included, leaks, ordered, features.count)
@@ -54,13 +52,8 @@ def auto(data: Dataset, features: Columns, cut: Cut) -> Ranked:
     return Ranked([name for name, *_ in kept], [score for _, score, _ in kept])
 
 
-def _width(summary: dict[str, Any]) -> int:
-    frequent, pooled = summary["levels"]
-    return len(frequent) + int(pooled)
-
-
-def _pair_tables(data: Dataset, space: Space, summaries: list[dict[str, Any]], classes: int) -> PairTables:
-    offsets, frequent = offsets_of([*map(_width, summaries)]), [summary["levels"][0] for summary in summaries]
+def _pair_tables(data: Dataset, space: Space, columns: list[Levels], classes: int) -> PairTables:
+    offsets, frequent = offsets_of([own.width for own in columns]), [own.frequent for own in columns]
 
     def observed(encoder: Encoder, documents: Documents, labels: csr_matrix) -> tuple[Array, Array]:
         codes, sizes = encoder.encode(documents.content), np.diff(encoder.offsets)

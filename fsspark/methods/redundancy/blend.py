@@ -31,8 +31,11 @@ class Blend:
         gram, cross = tables.covariances()
         self._additive = GroupedLeastSquares(gram, cross @ aims, tables.offsets)
         self._spread = tables.n * aims.T @ (np.diag(shares) - np.outer(shares, shares)) @ aims
-        self._gain, self._luck = tables.gain()
-        self._least, self._p_least = self._gain - self._luck, p_of_gain(self._gain, self._luck, tables.n)
+        self._gain, self._expected_gain = tables.gain()
+        self._least, self._p_least = (
+            self._gain - self._expected_gain,
+            p_of_gain(self._gain, self._expected_gain, tables.n),
+        )
         self._synergy, self._p_synergy, self._chosen = np.zeros(len(tables)), np.ones(len(tables)), 0
 
     def scores(self) -> tuple[FloatArray, FloatArray]:
@@ -48,11 +51,11 @@ class Blend:
 
     def _together(self, column: int) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
         """Given this column: every column's gain beyond luck, its p-value, and the same two of its synergy."""
-        n, (gain, luck) = self._tables.n, self._tables.gain_given(column)
-        error = np.sqrt(np.maximum(luck, 0) / (n * np.log(2)))
-        synergy = gain - luck - np.maximum(self._gain - self._luck, 0) - 2 * error
-        p_synergy = p_of_gain(gain - np.maximum(self._gain - self._luck, 0), luck, n)
-        return gain - luck, p_of_gain(gain, luck, n), np.maximum(synergy, 0), p_synergy
+        n, (gain, expected_gain) = self._tables.n, self._tables.gain_given(column)
+        error = np.sqrt(np.maximum(expected_gain, 0) / (n * np.log(2)))
+        synergy = gain - expected_gain - np.maximum(self._gain - self._expected_gain, 0) - 2 * error
+        p_synergy = p_of_gain(gain - np.maximum(self._gain - self._expected_gain, 0), expected_gain, n)
+        return gain - expected_gain, p_of_gain(gain, expected_gain, n), np.maximum(synergy, 0), p_synergy
 
     def add(self, column: int) -> None:
         gain, p, synergy, p_synergy = self._together(column)
@@ -83,7 +86,8 @@ def auto_steps(
 ) -> Iterator[tuple[int, float, float]]:
     """Each column in turn, with its score and its p-value among `tried` columns. Those that beat chance come first."""
     blend, taken = Blend(tables, ordered), np.zeros(len(tables), bool)
-    pairs, queue = blend.pairs(), [(column, 0.0) for column in dict.fromkeys([*included, *leaks])]
+    pairs = blend.pairs()
+    queue = [(column, 0.0) for column in dict.fromkeys([*included, *leaks])]
     while not taken.all():
         scores, p = blend.scores()
         p = 2 * tried * p

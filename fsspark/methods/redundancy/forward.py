@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
 from fsspark import journal
+from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
@@ -14,8 +15,7 @@ from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, offsets_of, presence
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.incidence import one_hot
-from fsspark.methods.dataset import Dataset
-from fsspark.methods.ranked import Ranked
+from fsspark.methods.method import Ranked
 from fsspark.methods.redundancy.greedy import Criterion, Informative, steps
 from fsspark.methods.redundancy.groups import GroupedLeastSquares
 from fsspark.methods.redundancy.least_squares import LeastSquares
@@ -36,7 +36,7 @@ def _run(criterion: Criterion, space: Space, cut: Cut, ahead: float) -> Ranked:
     return Ranked(space.named(np.array(chosen)), scores)
 
 
-def informative(name: str, data: Dataset, features: Features, cut: Cut) -> Ranked:
+def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: bool) -> Ranked:
     options = data.options
     space = Space.shortlisted(features, True, options.candidates)
     counts = space.cooccurrence(data.corpus, options.budget, observations=True)
@@ -44,7 +44,7 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut) -> Ranke
         counts.reach.max() if name == "mrmr" else min(counts.work.max(), counts.reach.max() * len(space.categories))
     )
     ahead = 1 if counts.on_driver else min(options.budget, data.engine.largest_result) / (24 * heaviest)
-    return _run(Informative(name, counts.variables, counts.moments, counts.rows, options.adjust), space, cut, ahead)
+    return _run(Informative(name, counts.variables, counts.moments, counts.rows, adjust), space, cut, ahead)
 
 
 def _log_frequency(counts: csr_matrix) -> csr_matrix:
@@ -52,19 +52,21 @@ def _log_frequency(counts: csr_matrix) -> csr_matrix:
     return csr_matrix((np.frexp(counts.data)[1].astype(np.int32), counts.indices, counts.indptr), counts.shape)
 
 
-def least_squares(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def least_squares(
+    data: Dataset, features: Features, cut: Cut, ridge: float, balance: float, term_frequency: bool
+) -> Ranked:
     space, options = Space.shortlisted(features, True, data.options.candidates), data.options
-    if not space.encoder.implied:
-        return _run(_of_groups(data, features, space), space, cut, 1)
+    if term_frequency and not features.frequencies:
+        raise InputError("--term-frequency applies to text and tokens, not to sparse features or columns. Drop it.")
+    if not space.encoder.implied:  # a feature is a group of slots
+        return _run(_of_groups(data, features, space, ridge, balance), space, cut, 1)
     rows_in_budget = options.budget // (8 * len(space))
     if rows_in_budget < len(space.categories):
         raise InputError(
             f"least-squares holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
             f"over --memory {options.memory:g}. Raise it, or use --min-df or --candidates."
         )
-    if options.term_frequency and data.kind == "sparse":
-        raise InputError("--term-frequency applies to text and tokens, not to sparse features.")
-    weigh, target = _log_frequency if options.term_frequency else presence, data.corpus.target
+    weigh, target = _log_frequency if term_frequency else presence, data.corpus.target
     counts = space.cooccurrence(data.corpus, options.budget, weigh, amounts=True)
 
     def combine(pivots: Array, mix: FloatArray) -> FloatArray:
@@ -78,12 +80,12 @@ def least_squares(data: Dataset, features: Features, cut: Cut) -> Ranked:
     if held < k:
         needed = 8 * k * len(space) // 2**20 + 1
         journal.note(f"The factor is over --memory, so it is worked in shards. --memory {needed} is much faster.")
-    settings = {"ridge": options.ridge, "balance": options.balance, "unit": target and target.unit}
-    criterion = LeastSquares(counts.moments, counts.rows, combine, held=held, **settings)  # type: ignore[arg-type]
+    unit = target.unit if target else None
+    criterion = LeastSquares(counts.moments, counts.rows, combine, held=held, ridge=ridge, balance=balance, unit=unit)
     return _run(criterion, space, cut, min(rows_in_budget / 8, 48 if counts.on_driver and held == k else MOST_AHEAD))
 
 
-def _of_groups(data: Dataset, features: Features, space: Space) -> GroupedLeastSquares:
+def _of_groups(data: Dataset, features: Features, space: Space, ridge: float, balance: float) -> GroupedLeastSquares:
     """A table's numbers are standardised, with the median for a missing one. A category is its indicators."""
     space, options, target = replace(space, encoder=space.encoder.for_models()), data.options, data.corpus.target
     sizes = np.array(space.encoder.indicators)
@@ -113,9 +115,9 @@ def _of_groups(data: Dataset, features: Features, space: Space) -> GroupedLeastS
     scales = np.where(
         np.repeat(sizes, np.diff(offsets)), 1.0, np.sqrt(divide_or_zero(1, np.maximum(spread[:width], 0)))
     )
-    weights = np.sqrt(divide_or_zero(spread[width:].mean(), spread[width:]) ** options.balance)
+    weights = np.sqrt(divide_or_zero(spread[width:].mean(), spread[width:]) ** balance)
     gram, cross = (
         centred[:width, :width] * np.outer(scales, scales),
         centred[:width, width:] * np.outer(scales, weights),
     )
-    return GroupedLeastSquares(gram, cross, offsets, options.ridge)
+    return GroupedLeastSquares(gram, cross, offsets, ridge)

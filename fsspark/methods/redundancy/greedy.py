@@ -48,7 +48,9 @@ class Informative:
         self._adjust = adjust
         self.name, self.variables, self.moments, self._rows = name, variables, moments, rows
         self._by_class = moments.cross.T.tocsr()
-        self.relevance = self._information(self._by_class, moments.sizes) - self._luck(variables.counts, moments.sizes)
+        self.relevance = self._information(self._by_class, moments.sizes) - self._expected_gain(
+            variables.counts, moments.sizes
+        )
         self._total, self._chosen = np.full(len(variables), np.inf if name == "cmim" else 0.0), 0
         self.ready: dict[int, csr_matrix] = {}
 
@@ -69,7 +71,7 @@ class Informative:
         if self.name == "mrmr":
             states = self.variables.counts[columns]
             states = np.append(states, self.variables.n - states.sum())
-            self._total += self._shared(counts, feature) - self._luck(self.variables.counts, states)
+            self._total += self._shared(counts, feature) - self._expected_gain(self.variables.counts, states)
             return
         classes = len(self.moments.sizes)
         sizes, strata = self.moments.cross[columns].toarray().ravel(), counts
@@ -82,13 +84,13 @@ class Informative:
         beyond = np.maximum(self._information(strata, sizes) - self._shared(pooled, feature), 0)  # I(X; Y | chosen)
         for state in range(len(sizes) // classes if self._adjust else 0):  # luck has its chance within each state
             within = slice(state * classes, (state + 1) * classes)
-            beyond -= self._luck(column_totals(strata[within]), sizes[within])
+            beyond -= self._expected_gain(column_totals(strata[within]), sizes[within])
         if self.name == "jmi":
             self._total += self.relevance[feature] + beyond
         else:
             self._total = np.minimum(self._total, beyond)
 
-    def _luck(self, counts: Array, sizes: Array) -> Any:
+    def _expected_gain(self, counts: Array, sizes: Array) -> Any:
         return self.variables.expected_bits(counts, sizes) / self.variables.n if self._adjust else 0.0
 
     def _shared(self, counts: csr_matrix, feature: int) -> FloatArray:

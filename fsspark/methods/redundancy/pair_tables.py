@@ -84,11 +84,11 @@ class PairTables:
         """I(X; Y | this column) of every column, and what luck gives of it."""
         levels = range(*self.offsets[column : column + 2])
         counts = self.counts[:, levels.start : levels.stop]
-        luck: Any = sum(
+        expected_gain: Any = sum(
             expected_bits(self.counts[:, at].sum(axis=0, dtype=np.int64), self.by_class[:, at]) for at in levels
         )
         return self.left[column] - bits(self._by_column(self._units(counts).sum(axis=0))), self._by_column(
-            luck
+            expected_gain
         ) / self.n
 
     def left_by_pairs(self) -> FloatArray:

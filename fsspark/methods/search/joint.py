@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
 from fsspark.maths.arrays import Array, owners
-from fsspark.maths.information import gain_ratio, mutual_information
+from fsspark.maths.tables import DenseTables, Tables, gain_ratio, information_gain
 from fsspark.methods.evaluation.rows import Rows
 
 
@@ -22,10 +22,14 @@ def alone(table: Array, n: int) -> float:
     return float(np.count_nonzero(table.sum(axis=1) == 1) / n)
 
 
+def _of_one_table(score: Callable[[Tables], Any]) -> Callable[[Array, int], Any]:
+    return lambda table, n: score(DenseTables(table, table.sum(axis=0), n))
+
+
 JOINT_MEASURES: dict[str, Callable[[Array, int], Any]] = {
     "inconsistency": inconsistency,
-    "information-gain": mutual_information,
-    "gain-ratio": gain_ratio,
+    "information-gain": _of_one_table(information_gain),
+    "gain-ratio": _of_one_table(gain_ratio),
 }
 
 

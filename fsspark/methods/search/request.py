@@ -3,21 +3,26 @@
 from dataclasses import replace
 
 from fsspark.errors import InputError, listing, suggestion
+from fsspark.kinds import kind_for
 from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER, REGRESSION_MEASURES, WRAPPER_MEASURES
 from fsspark.methods.search.archive import Goal
 from fsspark.methods.search.joint import JOINT_MEASURES
 from fsspark.methods.search.strategies import STRATEGIES
-from fsspark.options import Options, flag
+from fsspark.options import Options
 
 FAMILIES = (tuple(JOINT_MEASURES), ("cfs",), WRAPPER_MEASURES[: -len(REGRESSION_MEASURES)], REGRESSION_MEASURES)
 MEASURES = tuple(name for family in FAMILIES for name in family)
 MONOTONE = ("inconsistency", "information-gain")
 OWN_OPTIONS = {
-    "branch-and-bound": ("delta",),
-    "greedy": ("look_ahead", "floating"),
-    "beam": ("width",),
-    "genetic": ("population", "generations"),
+    "delta": ["branch-and-bound"],
+    "look_ahead": ["greedy"],
+    "floating": ["greedy"],
+    "width": ["beam"],
+    "patience": ["best-first", "beam", "genetic"],
+    "population": ["genetic"],
+    "generations": ["genetic"],
 }
+"""The strategies that read each."""
 
 
 def settled(options: Options) -> Options:
@@ -33,11 +38,7 @@ def settled(options: Options) -> Options:
         raise InputError(
             f"{strategy} cannot go {direction!r}. The strategies and their directions are: {combinations}."
         )
-    measure = (
-        options.measure
-        or ((options.metric,) if options.metric else ())
-        or (("inconsistency",) if options.table else ("f1-micro",))
-    )
+    measure = options.measure or (options.metric or kind_for(options).search_measure,)
     for name in measure:
         if name not in MEASURES:
             raise InputError(f"There is no measure {name!r}.{suggestion(name, MEASURES)} Use {listing(MEASURES, 99)}.")
@@ -51,12 +52,6 @@ def settled(options: Options) -> Options:
         raise InputError("--size-penalty needs --objective best.")
     if options.bound and (len(options.bound) != len(measure) or options.tolerance):
         raise InputError("Give one --bound for each measure, or else --tolerance.")
-    if (options.classifier is not None or options.classifier_option) and measure[0] not in WRAPPER_MEASURES:
-        raise InputError(f"--classifier needs a --measure that uses one: {listing(WRAPPER_MEASURES)}.")
-    for owner, names in OWN_OPTIONS.items():
-        for name in names:
-            if owner != strategy and getattr(options, name) != getattr(Options(), name):
-                raise InputError(f"{flag(name)} belongs to --strategy {owner}, not {strategy}.")
     return replace(options, direction=direction, measure=measure, objective=objective)
 
 

@@ -10,29 +10,29 @@ import pyarrow as pa
 
 from fsspark import journal
 from fsspark.data.checks import check_labels, check_records
+from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.errors import InputError
+from fsspark.kinds import kind_for
 from fsspark.maths.arrays import positions
 from fsspark.maths.cutoffs import Cut
-from fsspark.methods.dataset import Dataset
 from fsspark.methods.evaluation.confusion import REGRESSION_MEASURES, WRAPPER_MEASURES, Validation
 from fsspark.methods.evaluation.evaluators import Evaluator
 from fsspark.methods.evaluation.folding import FoldCounts, constant
 from fsspark.methods.evaluation.folds import HELD_OUT
 from fsspark.methods.evaluation.measuring import NAIVE_BAYES, evaluator_for
-from fsspark.methods.ranked import Ranked
+from fsspark.methods.method import Ranked
 from fsspark.methods.search import strategies
 from fsspark.methods.search.archive import Archive, Step
 from fsspark.methods.search.joint import JOINT_MEASURES
 from fsspark.methods.search.plan import Outcome, Plan
 from fsspark.methods.search.request import goal_of, settled
 from fsspark.methods.search.subsets import Lattice, Subset
+from fsspark.methods.selecting import selection_of
 from fsspark.methods.space import Space
 from fsspark.options import Options
 from fsspark.selection import Selection
-from fsspark.table.columns import Columns
 
-DEFAULT_CANDIDATES = 1000
 MOSTLY_ALONE = 0.8
 HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in Step._fields])
 
@@ -51,6 +51,7 @@ class Search:
 
     def __init__(self, whole: Dataset) -> None:
         self.options = options = settled(whole.options)
+        self._kind = kind_for(options)
         self._whole, self._counts = whole.corpus, FoldCounts.of(whole.corpus)
         check_records(self._counts.log, self._counts.totals.documents)
         check_labels(self._counts.log, self._counts.totals, options)
@@ -58,13 +59,10 @@ class Search:
         self._wrapper = options.measure[0] in WRAPPER_MEASURES
         self._folds = folds = self._counts.folds(self._whole, options.folds if self._wrapper else 1, options.holdout)
         self.data = (
-            Dataset(options, self._whole.where(lambda batch: folds.of(batch) != HELD_OUT)) if options.holdout else whole
+            whole.read_again(self._whole.where(lambda batch: folds.of(batch) != HELD_OUT)) if options.holdout else whole
         )
         self.features: Features = self.data.features(labels=True, binning="quantile")
-        size = options.candidates or (self.features.count if options.table else DEFAULT_CANDIDATES)
-        shortlist = Ranked.of(
-            lambda some, cut: some.shortlist(cut.k), self.features, Cut(k=min(size, self.features.count))
-        )
+        shortlist = self._shortlist(self.features)
         self._scores = dict(zip(shortlist.features, shortlist.scores, strict=True))
         self._space = space = replace(
             Space.of(self.features, True, shortlist.features), categories=self._counts.totals.categories
@@ -100,7 +98,7 @@ class Search:
         unlimited = options.max_evaluations is None and options.max_seconds is None
         budget = strategies.STRATEGIES[options.strategy].budget if unlimited else np.inf
         settings = {each.name: getattr(options, each.name) for each in fields(Plan) if hasattr(options, each.name)}
-        settings["blind_start"] = self._wrapper and not options.table and not self._space.included
+        settings["blind_start"] = self._wrapper and not self._kind.one_feature_predicts and not self._space.included
         ranking = positions(pa.array(list(self._scores)), self._free)
         plan = Plan(ranking[ranking >= 0].tolist(), refuse_over=budget, **settings)
         evaluator = self._evaluator(
@@ -117,12 +115,17 @@ class Search:
                     checkpoint.flush()
         return self._selection(archive, outcome, {"evaluator": evaluator.way, "processes": len(evaluator.processes)})
 
+    def _shortlist(self, features: Features) -> Ranked:
+        size = min(self.options.candidates or self._kind.search_candidates or features.count, features.count)
+        return Ranked.of(lambda some, cut: some.shortlist(cut.k), features, Cut(k=size))
+
     def _unscreened(self) -> list[str]:
-        if not isinstance(self.features, Columns):
-            return list(self._space.names.to_pylist())
         every = self.features.unscreened()
-        size = min(self.options.candidates or every.count, every.count)
-        return sorted(Ranked.of(lambda some, cut: some.shortlist(cut.k), every, Cut(k=size)).features)
+        return (
+            self._space.names.to_pylist()
+            if every.count == self.features.count
+            else sorted(self._shortlist(every).features)
+        )
 
     def _reporter(self, checkpoint: Checkpoint | None) -> Callable[[Archive, Sequence[Subset]], None]:
         def report(archive: Archive, new: Sequence[Subset]) -> None:
@@ -159,7 +162,7 @@ class Search:
         names, scores = self._in_order(archive, outcome, best)
         history = pa.Table.from_pylist([step._asdict() for step in archive.history], HISTORY)
         more = {"details": {"search": facts}, "tables": {"history": history}}
-        return self.data.selection(self.features, f"{options.strategy} search", names, scores, **more)
+        return selection_of(self.features, f"{options.strategy} search", Ranked(names, scores, more))
 
     def _check_groups(self, subset: Subset) -> None:
         alone = self._evaluator([(self.data.corpus, constant(0))], 1, "auto", ["alone"])([subset])[0, 0]
@@ -181,7 +184,7 @@ class Search:
         metric = "r2" if regresses else "f1-micro" if self._counts.multi_label else "accuracy"
         chosen = Space.of(self.features, True, self._space.named(self._lattice.columns(subset) if subset else [0]))
         validation = Validation((metric,), 1, len(self._space.categories), self._counts.multi_label, False, False)
-        model = "trees" if options.table and not self._wrapper else self._model(regresses)
+        model = (not self._wrapper and self._kind.held_out_model) or self._model(regresses)
         evaluator = evaluator_for(
             self.data, replace(chosen, categories=self._space.categories), parts, validation, model, "auto"
         )

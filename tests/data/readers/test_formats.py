@@ -250,7 +250,7 @@ def test_any_text_and_labels_round_trip(tmp_path_factory, format, rows):
             (path / label / str(number)).write_bytes(text.encode())
     else:
         (pq if format == "parquet" else orc).write_table(pa.Table.from_pylist(records), path)
-    assert Counter((label, text) for [label], text in read(path, quote='"')) == Counter(rows)
+    assert Counter((label, text) for [label], text in read(path, quote='"', format=format)) == Counter(rows)
 
 
 @given(st.lists(st.text(st.characters(categories=["L", "N", "M"]), min_size=1, max_size=6), min_size=1, max_size=5))

@@ -14,6 +14,7 @@ from tests import oracles
 
 EVERY_WAY = [(name, direction) for name, way in strategies.STRATEGIES.items() for direction in way.directions]
 COMPLETE = [way for way in EVERY_WAY if way[0] in ("depth-first", "breadth-first", "branch-and-bound", "random")]
+UNPRUNED = [way for way in COMPLETE if way[0] != "branch-and-bound"]
 BEST = Goal(smallest=False)
 
 
@@ -53,8 +54,7 @@ def test_the_first_lattice():
     goal = Goal(smallest=True, bound=(11,))
     assert on_lattice(values, "branch-and-bound", "backward", goal) == "abc"
     assert on_lattice(values, "branch-and-bound", "backward", goal, delta=1) == "c"
-    for way in COMPLETE:
-        assert way[0] == "branch-and-bound" or on_lattice(values, *way, goal) == "c"
+    assert {on_lattice(values, *way, goal) for way in UNPRUNED} == {"c"}
 
 
 def test_the_second_lattice():
@@ -62,8 +62,18 @@ def test_the_second_lattice():
     assert on_lattice(values, "greedy", "forward") == "ab"
     assert on_lattice(values, "best-first", "forward") == "bc"
     assert on_lattice(values, "beam", "forward", width=2) == "bc"
-    for way in COMPLETE:
-        assert way[0] == "branch-and-bound" or on_lattice(values, *way) == "bc"
+    assert {on_lattice(values, *way) for way in UNPRUNED} == {"bc"}
+
+
+@pytest.mark.parametrize("direction", strategies.STRATEGIES["branch-and-bound"].directions)
+def test_branch_and_bound_finds_the_best_pair_of_a_monotone_lattice_and_prunes(direction):
+    """Each feature takes its own amount off the loss, so the best pair is the two with the most."""
+    gains, goal = [1, 32, 2, 4, 16, 8], Goal(smallest=False, monotone=True)
+    answer, outcome, batches = search(
+        lambda s: 63 - sum(gains[at] for at in s), 6, "branch-and-bound", direction, goal, 2
+    )
+    assert (answer, outcome.optimal) == ((1, 4), True)
+    assert sum(map(len, batches)) < len(subsets(6)) - len(subsets(6, 1))
 
 
 @pytest.mark.parametrize("way", COMPLETE)

@@ -1,12 +1,14 @@
-"""What a method returns."""
+"""What a method is, and what it returns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.maths.arrays import Array, top_positions
 from fsspark.maths.cutoffs import Cut
@@ -28,6 +30,41 @@ class Ranked(NamedTuple):
             found = dict.fromkeys(first, 0.0) | dict(zip(*theirs.values(), strict=True)) | found
         names = list(found)[: max(cut.most(features.count), len(first))]
         return cls(names, [found[name] for name in names])
+
+
+@dataclass(frozen=True)
+class Method:
+    pick: Callable[..., Ranked]
+    """Takes a Dataset, its Features, a Cut, and each of `options` by keyword."""
+    help: str
+    """For --help, which lists the methods that have the same together."""
+    score: str
+    """What its score means, for the report."""
+    options: tuple[str, ...] = ()
+    """Its own, each declared by `setting`."""
+    reads: tuple[str, ...] = ()
+    """Which of the options for models and folds it reads."""
+    kinds: tuple[str, ...] = ("terms", "tables")
+    labels: bool = True
+    documents: bool = True
+    """Whether it reads the documents again, so that stored counts are not enough, and --candidates saves work."""
+    nested: bool = True
+    """Whether the first j features of a selection are the selection for k = j."""
+    cuts: tuple[str, ...] = ("k", "percent", "threshold")
+    knows_chance: bool = False
+    """Whether it finds for itself where -k auto ends."""
+    binning: str | None = None
+
+    @property
+    def fits(self) -> bool:
+        """Whether it fits a model."""
+        return "classifier" in self.reads
+
+    def takes(self, option: str) -> bool:
+        return option in (*self.options, *self.reads) or (option == "candidates" and self.documents)
+
+    def features(self, data: Dataset) -> Features:
+        return data.features(self.labels, self.binning or ("quantile" if self.documents else "mdl"))
 
 
 def best_of(scores: Array, cut: Cut, first: Sequence[int]) -> Array:

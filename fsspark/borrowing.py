@@ -1,0 +1,47 @@
+"""Settings of the whole process that a call must change for a while, and then put back."""
+
+import csv
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+
+class Borrowed:
+    """A context that threads share: the first to come enters it, and the last to go leaves it.
+
+    If each saved and restored the setting for itself, one could restore what another had set.
+    """
+
+    def __init__(self, context: Callable[[], AbstractContextManager[object]]) -> None:
+        self._context, self._stack = context, ExitStack()
+        self._lock, self._users = threading.RLock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._stack.enter_context(self._context())
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._stack.close()
+
+
+@contextmanager
+def _field_limit(most: int) -> Iterator[None]:
+    before = csv.field_size_limit(most)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def csv_field_limit(most: int) -> Borrowed:
+    return Borrowed(lambda: _field_limit(most))
+
+
+WARNING_FILTERS = Borrowed(warnings.catch_warnings)
+"""Whatever is done to the filters within this, by us or by a library in any of our threads, is undone."""

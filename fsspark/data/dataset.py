@@ -1,0 +1,76 @@
+"""What a method works on, whether that is text or a table: data that has been counted, and its features."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from fsspark.data.checks import check_labels
+from fsspark.data.corpus import Corpus, Filter
+from fsspark.data.features import Features
+from fsspark.data.records import ReadLog
+from fsspark.data.totals import Totals
+from fsspark.engines.base import Engine
+from fsspark.errors import InputError
+from fsspark.options import Options
+
+
+class Dataset(ABC):
+    """`read_text` and `read_table` make one, and each lists its passes in order. No property here runs a job."""
+
+    numeric: bool
+    """Whether the target is a number."""
+    identifiers: Sequence[str] = ()
+    """The features that were left out as such."""
+    leaks: Sequence[str] = ()
+    """The features that may give the label away."""
+
+    def __init__(self, options: Options, engine: Engine, corpus: Corpus | None, totals: Totals, log: ReadLog) -> None:
+        self.options, self.engine, self._corpus, self.totals, self.log = options, engine, corpus, totals, log
+
+    @property
+    def corpus(self) -> Corpus:
+        if self._corpus is None:
+            raise InputError("This needs the documents, not stored counts. Give the corpus itself as the input.")
+        return self._corpus
+
+    @property
+    def content(self) -> str:
+        """text, tokens, sparse or table."""
+        return min(self.log.kinds, default="text")
+
+    @property
+    def skipped(self) -> list[str]:
+        return sorted(self._corpus.listing.skipped) if self._corpus else []
+
+    def features(self, labels: bool, binning: str = "mdl") -> Features:
+        """The features as a method sees them: by whether it needs labels, and by how it prefers numbers binned."""
+        if labels:
+            check_labels(self.log, self.totals, self.options)
+        return self._features(labels, binning)
+
+    @abstractmethod
+    def _features(self, labels: bool, binning: str) -> Features: ...
+
+    @abstractmethod
+    def read_again(self, corpus: Corpus, whole: bool = True) -> "Dataset":
+        """Another corpus of this kind. Unless it is the `whole`, it may lack a feature of --include."""
+
+    def part(self, wanted: Filter) -> "Dataset":
+        return self.read_again(self.corpus.where(wanted), whole=False)
+
+    def explain(self, names: Sequence[str], df: Sequence[int], categories: Sequence[str]) -> dict[str, pa.Table]:
+        """Tables for the report about the leading features of a selection, which may take another pass."""
+        return {}
+
+    def describe(self, features: Features) -> dict[str, Any]:
+        """For a manifest, or a report."""
+        return {
+            "kind": self.content,
+            "documents": self.totals.documents,
+            "unlabelled": self.totals.unlabelled,
+            "features": features.scored,
+            "target": "numeric" if self.numeric else "classes",
+            "categories": dict(sorted(self.totals.sizes.items())),
+        }

@@ -1,0 +1,68 @@
+"""Applying a selection: encoders that each turn some of a table's columns into some slots of a vector."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix, hstack
+
+from fsspark.maths.arrays import Array
+from fsspark.options import InputOptions, Options
+
+
+class VectorEncoder(Protocol):
+    @property
+    def values(self) -> tuple[str, ...]:
+        """What its slots can hold. The first is the default."""
+
+    def reading(self, options: Options) -> Options:
+        """The options under which a file gives it what it reads."""
+
+    def table_of(self, documents: Sequence[Any]) -> tuple[pa.Table, list[str]]:
+        """A list of documents as a table, and the columns of it to read."""
+
+    def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
+        """Which of these columns it reads. Unless they are `fixed`, as a header's are, one may be absent."""
+
+    def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix: ...
+
+    def coverage(
+        self, table: pa.Table, columns: Sequence[str], vectors: csr_matrix, values: str
+    ) -> tuple[Array, Array]:
+        """Which rows hold nothing that it knows; and, of each feature that can tell, how many values were unseen."""
+
+    def passed_on(self, schema: pa.Schema, columns: Sequence[str], named: set[str]) -> set[str]:
+        """The columns that `transform` writes beside the vectors. `named` are the label and the excluded."""
+
+
+class Vectors(NamedTuple):
+    """A selection's encoders, each with the columns that it reads of one input."""
+
+    parts: list[tuple[VectorEncoder, list[str]]]
+    values: str
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for _, columns in self.parts for name in columns]
+
+    def of(self, table: pa.Table) -> csr_matrix:
+        return _joined([encoder.encode(table, columns, self.values) for encoder, columns in self.parts])
+
+    def with_coverage(self, table: pa.Table) -> tuple[csr_matrix, Array]:
+        """The vectors; and how many are empty, followed by the unseen values of each feature."""
+        blocks, empty, unseen = [], np.ones(len(table), bool), []
+        for encoder, columns in self.parts:
+            blocks.append(encoder.encode(table, columns, self.values))
+            blank, counts = encoder.coverage(table, columns, blocks[-1], self.values)
+            empty &= blank
+            unseen.append(counts)
+        return _joined(blocks), np.concatenate([[empty.sum()], *unseen])
+
+    def passed_on(self, schema: pa.Schema, named: set[str]) -> list[str]:
+        wanted = [encoder.passed_on(schema, columns, named) for encoder, columns in self.parts]
+        return [name for name in schema.names if name and all(name in some for some in wanted)]
+
+
+def _joined(blocks: list[csr_matrix]) -> csr_matrix:
+    return blocks[0] if len(blocks) == 1 else hstack(blocks, "csr")

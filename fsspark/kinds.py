@@ -1,0 +1,85 @@
+"""The kinds of input, terms and tables: how each is read, and the defaults that suit it. Nothing above asks which."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Dataset
+from fsspark.options import SPECS, Options
+from fsspark.table.dataset import read_table
+from fsspark.text.dataset import read_text
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    read: Callable[[Corpus], Dataset]
+    unread: Callable[[Options], set[str]]
+    """The options that mean nothing to it."""
+    hint: str
+    """For a user who asks for what belongs to the other kind."""
+    default_method: Callable[[Options], str]
+    compared_methods: tuple[str, ...]
+    compared_sizes: tuple[int, ...]
+    cuts_by_chance: bool
+    """Whether it takes -k auto."""
+    search_measure: str
+    search_candidates: int | None
+    """None for all."""
+    one_feature_predicts: bool
+    """Whether a model of a single feature can beat a guess, so that a greedy search has somewhere to start."""
+    held_out_model: str | None
+    """What tests a subset that was not found with a model. None for the one that a search would use."""
+
+
+def _of_groups(*groups: str) -> set[str]:
+    return {name for name, spec in SPECS.items() if spec.group in groups}
+
+
+def _unread_by_terms(options: Options) -> set[str]:
+    """A numeric target and a time column are read as a table's numbers are."""
+    has_numbers = options.target == "numeric" or options.time_column
+    return _of_groups("table") - ({"missing", "decimal", "date_format", "bins"} if has_numbers else set())
+
+
+def _method_of_tables(options: Options) -> str:
+    """The options that belong to `ig` make it the default."""
+    return "ig" if options.threshold is not None or options.p_value is not None or options.value("adjust") else "auto"
+
+
+TERMS = Kind(
+    name="terms",
+    read=read_text,
+    unread=_unread_by_terms,
+    hint="it needs --table",
+    default_method=lambda _: "ig-round-robin",
+    compared_methods=("ig-round-robin", "chi2-max", "least-squares"),
+    compared_sizes=(30, 100, 300, 1000, 3000),
+    cuts_by_chance=False,
+    search_measure="f1-micro",
+    search_candidates=1000,
+    one_feature_predicts=False,
+    held_out_model=None,
+)
+TABLES = Kind(
+    name="tables",
+    read=read_table,
+    unread=lambda _: _of_groups("tokens", "limits") | {"examples", "text_column"},
+    hint="it is for text",
+    default_method=_method_of_tables,
+    compared_methods=("auto", "ig", "mrmr", "jmi"),
+    compared_sizes=(1, 2, 3, 5, 10, 20, 50, 100, 300, 1000),
+    cuts_by_chance=True,
+    search_measure="inconsistency",
+    search_candidates=None,
+    one_feature_predicts=True,
+    held_out_model="trees",
+)
+
+
+def kind_for(options: Options) -> Kind:
+    return TABLES if options.table else TERMS
+
+
+def dataset_of(corpus: Corpus, options: Options) -> Dataset:
+    return kind_for(options).read(replace(corpus, options=options))

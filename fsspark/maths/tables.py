@@ -1,0 +1,108 @@
+"""Information gain, gain ratio and χ² of contingency tables, whose rows are a feature's values and columns the classes.
+
+The formulas serve terms, columns and subsets alike. Only the way in which the cells are held differs.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
+from fsspark.maths.chance import expected_bits
+from fsspark.maths.information import bits, entropy_shares, information
+
+
+class Tables(Protocol):
+    """Many tables, each of the same n observations in classes of the same sizes."""
+
+    cells: Array
+    rows: Array
+    sizes: Array
+    n: int
+
+    def margins(self) -> tuple[Array, Array]:
+        """The total of each cell's row, and of its class."""
+
+    def unlisted(self) -> Any:
+        """For each row, the observations of the classes whose cell is 0 and is not among `cells`."""
+
+    def by_row(self, of_cells: Array) -> Array: ...
+
+    def by_table(self, of_rows: Array) -> Array: ...
+
+
+class DenseTables:
+    """Every cell, shape (..., rows, classes)."""
+
+    def __init__(self, cells: Array, sizes: Array, n: int) -> None:
+        self.cells, self.rows, self.sizes, self.n = cells, cells.sum(axis=-1), sizes, n
+
+    def margins(self) -> tuple[Array, Array]:
+        return self.rows[..., None], self.sizes
+
+    def unlisted(self) -> Any:
+        return 0
+
+    def by_row(self, of_cells: Array) -> Array:
+        return of_cells.sum(axis=-1)
+
+    def by_table(self, of_rows: Array) -> Array:
+        return of_rows.sum(axis=-1)
+
+
+class SparseTables:
+    """The cells that are not 0. Rows are numbered table after table, and each table's start at one of `offsets`."""
+
+    def __init__(self, row_of: Array, class_of: Array, cells: Array, offsets: IntArray, sizes: Array) -> None:
+        self._row_of, self._class_of, self._offsets = row_of, class_of, offsets
+        self.cells, self.sizes, self.n = cells, sizes, int(sizes.sum())
+        self.rows = self.by_row(cells.astype(np.int64))
+
+    def margins(self) -> tuple[Array, Array]:
+        return self.rows[self._row_of], self.sizes[self._class_of]
+
+    def unlisted(self) -> Any:
+        return self.n - self.by_row(self.sizes[self._class_of])
+
+    def by_row(self, of_cells: Array) -> Array:
+        totals = np.zeros(self._offsets[-1], of_cells.dtype)
+        np.add.at(totals, self._row_of, of_cells)
+        return totals
+
+    def by_table(self, of_rows: Array) -> Array:
+        return np.add.reduceat(of_rows, self._offsets[:-1])
+
+
+def _value_entropy(tables: Tables) -> Array:
+    return tables.by_table(entropy_shares(tables.rows, tables.n))
+
+
+def information_gain(tables: Tables) -> FloatArray:
+    """I(value; class) = H(value) + H(class) - H(value, class), in bits."""
+    joint = tables.by_table(tables.by_row(entropy_shares(tables.cells, tables.n)))
+    return information(_value_entropy(tables), entropy_shares(tables.sizes, tables.n).sum(), joint)
+
+
+def gain_ratio(tables: Tables) -> FloatArray:
+    """Information gain over the entropy of the values; 0 for a constant feature."""
+    return divide_or_zero(information_gain(tables), bits(_value_entropy(tables)))
+
+
+def pearson(tables: Tables) -> FloatArray:
+    """χ² = Σ (observed - expected)² / expected. A cell of 0 adds just what was expected of it."""
+    expected = np.multiply(*tables.margins(), dtype=np.float64) / tables.n
+    listed = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
+    return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n))
+
+
+def expected_gain(tables: Tables) -> FloatArray:
+    """The information gain that chance alone would give, with these margins."""
+    return tables.by_table(expected_bits(tables.rows.ravel(), tables.sizes).reshape(tables.rows.shape)) / tables.n
+
+
+TABLE_SCORES: dict[str, Callable[[Tables], FloatArray]] = {
+    "ig": information_gain,
+    "gain_ratio": gain_ratio,
+    "chi2": pearson,
+}

@@ -1,0 +1,77 @@
+"""A message names an option by its flag, and each way in spells it: --text-column, text= or inputCol."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import _GeneratorContextManager
+from functools import partial
+
+from fsspark import journal
+from fsspark.errors import InputError, ResourceError
+from fsspark.options import SPECS, flag
+
+KEYWORDS = {"text_column": "text", "label_column": "label"}
+"""Those that Python has under another name."""
+
+_OTHER_FLAGS = {"-m": "method", "--model": "model", "-o": "out", "--to": "to"}
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_TOKEN = re.compile(
+    rf"{_QUOTED}|fsspark rollback .*|(?<![\w/-])(?P<flag>--[a-z][a-z-]*|-[kmo](?![\w-]))"
+    rf"(?:(?P<joint>[ =])(?P<value>{_QUOTED}|[\w/-]+(?:[.,]\w+)*))?"
+)
+_NOT_VALUES = {"and", "or", "to", "too", "is", "as", "in", "for", "of", "if", "that", "with"}
+_NAMED_VALUES = ("method", "measure", "strategy", "format", "model", "classifier", "quote")
+"""Options whose value a message may give as a bare word."""
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
+
+
+def _literal(name: str, found: re.Match[str]) -> str | None:
+    """The word after a flag as Python writes it, if that is the option's value."""
+    value, spec = found["value"], SPECS.get(name)
+    if value is None or (spec and spec.kind is bool):
+        return None
+    if value[0] in "'\"" or (spec and spec.kind is not str and re.fullmatch(r"[\d.,e-]*\d", value)):
+        return value if value[0] in "'\"" else value.replace(",", "")
+    ends_a_clause = re.match(r"[.,;:]|$| (?:--|-k|or |to |allows |needs |and )", found.string[found.end() :])
+    named = name in _NAMED_VALUES and ends_a_clause and value not in _NOT_VALUES and value[0] != "-"
+    return (
+        f'"{value}"'
+        if named or found["joint"] == "=" or (spec and (value in spec.choices or spec.also(value)))
+        else None
+    )
+
+
+def respelt(message: str, spell: Callable[[str], str], alone: str) -> str:
+    """The message with each flag replaced, outside quotes. `alone` follows an option that has no value."""
+    names = {flag(name): name for name in SPECS} | _OTHER_FLAGS
+
+    def replaced(found: re.Match[str]) -> str:
+        if (name := names.get(found["flag"])) is None:
+            return found[0]
+        if (literal := _literal(name, found)) is not None:
+            return f"{spell(name)}={literal}"
+        rest = respelt(found[0][len(found["flag"]) :], spell, alone)
+        return f"{spell(name)}{'=True' if name in SPECS and SPECS[name].kind is bool else alone}{rest}"
+
+    return _TOKEN.sub(replaced, message)
+
+
+def as_keywords(message: str) -> str:
+    return respelt(message, lambda name: KEYWORDS.get(name, name), "=")
+
+
+def as_params(message: str, columns: Mapping[str, str]) -> str:
+    """`columns` are the Params that stand for the options that name a column."""
+    return respelt(message, lambda name: columns.get(name, camel(name)), "")
+
+
+def in_python() -> _GeneratorContextManager[None]:
+    """For a public function, as a decorator."""
+    return journal.spelling(as_keywords, (InputError, ResourceError))
+
+
+def in_spark_ml(**columns: str) -> _GeneratorContextManager[None]:
+    return journal.spelling(partial(as_params, columns=columns), (InputError, ResourceError))

@@ -1,0 +1,108 @@
+"""From options to a selection, by any method of the table."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fsspark import journal
+from fsspark.data.dataset import Dataset
+from fsspark.data.features import Features
+from fsspark.errors import InputError, listing, suggestion
+from fsspark.kinds import kind_for
+from fsspark.maths.cutoffs import Cut
+from fsspark.methods.method import Ranked
+from fsspark.methods.registry import ADJUST, ALIASES, METHODS
+from fsspark.methods.stability import with_stability
+from fsspark.options import CUTS, DEFAULT_K, Options, SelectOptions, flag
+from fsspark.selection import Selection
+
+
+def method_name(options: Options) -> str:
+    """The method that the options ask for, once it is known to suit the input and the cut-off."""
+    kind = kind_for(options)
+    name = options.method or kind.default_method(options)
+    name = ALIASES.get(name, name)
+    usable = [known for known, method in METHODS.items() if kind.name in method.kinds]
+    if name not in usable:
+        unknown = f"There is no method {name!r}.{suggestion(name, usable)}"
+        fault = f"{name} does not apply to {kind.name}: {kind.hint}." if name in METHODS else unknown
+        raise InputError(f"{fault} Use one of {listing(usable, 99)}.")
+    for cut in CUTS:
+        if options.value(cut) is not None and cut not in METHODS[name].cuts:
+            others = [known for known in usable if cut in METHODS[known].cuts]
+            only = f" (only to {' and '.join(others)})" if len(others) < 4 else ""
+            raise InputError(f"{flag(cut)} does not apply to {name}{only}. Use -k.")
+    if options.k == "auto" and not (kind.cuts_by_chance and METHODS[name].labels):
+        raise InputError("-k auto needs a table and a method that uses labels. For terms, use -m chi2 --p-value.")
+    return name
+
+
+def cut_of(options: SelectOptions) -> Cut:
+    if isinstance(options.k, str):
+        return Cut(by_chance=True)
+    cut = Cut(options.k, options.percent, options.threshold, options.p_value)
+    return Cut(k=DEFAULT_K) if cut == Cut() else replace(cut, correction=options.correction)
+
+
+def selection_of(features: Features, method: str, found: Ranked) -> Selection:
+    """The features that were found, with what is known of them."""
+    fields = features.describe(found.features)
+    fields |= {**found.more, "details": found.more.get("details", {}) | fields.get("details", {})}
+    scores = np.asarray(found.scores, np.float64).tolist()
+    return Selection(method, features=list(found.features), scores=scores, documents=features.documents, **fields)
+
+
+def explained(selection: Selection, data: Dataset) -> Selection:
+    """With what the report shows of its leading features."""
+    tables = data.explain(selection.features, selection.df, selection.categories)
+    return replace(selection, tables=selection.tables | tables)
+
+
+def make_selection(data: Dataset, options: Options | None = None) -> Selection:
+    """The selection that the options (by default the dataset's) ask for."""
+    options = options or data.options
+    name = method_name(options)
+    method, cut = METHODS[name], cut_of(options)
+    if method.documents or options.stability:
+        _ = data.corpus  # refuses stored counts before any work
+    features = method.features(data)
+    if isinstance(options.k, int) and options.k < len(features.included):
+        raise InputError(f"--include names {len(features.included):,} features, more than -k {options.k}. Raise -k.")
+    with journal.stage("Selecting"):
+        among = features.beyond_chance() if cut.by_chance and not method.knows_chance else features
+        settings = {option: options.value(option) for option in method.options}
+        selection = selection_of(
+            features, name, method.pick(data, among, cut, **settings) if among.count else Ranked([], [])
+        )
+    _check_size(selection, features, cut, asked=options.k)
+    if ADJUST in settings and not settings[ADJUST]:
+        _check_chance(selection, features)
+    if options.stability:
+        repeat = partial(make_selection, options=replace(options, stability=None))
+        return with_stability(selection, data, features.count, options.stability, repeat)
+    return selection
+
+
+def _check_size(selection: Selection, features: Features, cut: Cut, asked: int | str | None) -> None:
+    decides = "boruta" in selection.details  # it keeps only what it confirms, however many were asked for
+    if not len(selection) and (cut.by_chance or decides):
+        journal.warn(
+            f"None of the {features.count:,} features tells more of the label than chance would, "
+            "so nothing is selected.",
+            first=True,
+        )
+    elif not len(selection):
+        raise InputError(f"None of the {features.count:,} features passes the cut-off. Loosen it, or use -k.")
+    elif isinstance(asked, int) and asked > len(selection) and not decides:
+        journal.warn(f"Asked for {asked:,} features, but there are only {len(selection):,}: all are kept.")
+
+
+def _check_chance(selection: Selection, features: Features) -> None:
+    scores = zip(selection.features, selection.scores, strict=True)
+    scored = [name for name, score in scores if (score or selection.method != "ig") and name not in features.included]
+    if lucky := features.within_chance(scored):
+        journal.warn(
+            f"Taken alone, {listing(lucky)} {'tell' if lucky[1:] else 'tells'} no more of the label than chance "
+            "would. --adjust or -m auto allows for that."
+        )

@@ -1,0 +1,82 @@
+"""Refusing an option that nothing would read, since the user would believe that it had worked."""
+
+from fsspark.data.corpus import Corpus
+from fsspark.data.readers.formats import FORMAT_OPTIONS, FORMATS
+from fsspark.errors import InputError, listing
+from fsspark.kinds import kind_for
+from fsspark.methods.evaluation.comparison import methods_of
+from fsspark.methods.evaluation.confusion import WRAPPER_MEASURES
+from fsspark.methods.registry import METHODS, methods_that_take
+from fsspark.methods.search.request import OWN_OPTIONS, settled
+from fsspark.methods.selecting import method_name
+from fsspark.options import GROUPS, SPECS, Options, flag
+
+ALWAYS_READ = ("memory", "group_column", "time_column")
+NEEDS = {"correction": "p_value", "window_by": "window"}
+
+
+def check_request(command: str, options: Options) -> None:
+    """Refuses a method or a search that makes no sense, and then any option that was given in vain."""
+    faults = _of_the_command(command, options)
+    faults |= {} if command == "transform" else unread_by_the_kind(options)  # the selection decides its kind
+    if "select" in GROUPS[command]:
+        faults |= unread_by_methods([method_name(options)], options)
+    elif command == "evaluate":
+        faults |= unread_by_methods(methods_of(options), options, judged=True)
+    elif command == "search":
+        faults |= _of_the_search(settled(options))
+    refuse(faults, options)
+
+
+def check_reading(corpus: Corpus) -> None:
+    """Refuses an option of a format that the input does not have."""
+    formats = {piece.format for piece in corpus.listing.pieces}
+    unread = FORMAT_OPTIONS.difference(*(FORMATS[format].options for format in formats))
+    if formats or not corpus.listing.roots:
+        refuse(
+            dict.fromkeys(unread, f"does not apply to {' or '.join(sorted(formats)) or 'a DataFrame'}"), corpus.options
+        )
+
+
+def refuse(faults: dict[str, str], options: Options) -> None:
+    for name in sorted(options.given & faults.keys()):
+        raise InputError(f"{flag(name)} {faults[name]}. Drop it.")
+
+
+def _of_the_command(command: str, options: Options) -> dict[str, str]:
+    others = {name for name, spec in SPECS.items() if spec.group not in (*GROUPS[command], "run")}
+    faults = dict.fromkeys(others.difference(ALWAYS_READ), f"does not apply to {command}")
+    return faults | {name: f"needs {flag(other)}" for name, other in NEEDS.items() if options.value(other) is None}
+
+
+def unread_by_the_kind(options: Options) -> dict[str, str]:
+    kind = kind_for(options)
+    return dict.fromkeys(kind.unread(options), f"does not apply to {kind.name}: {kind.hint}")
+
+
+def unread_by_methods(names: list[str], options: Options, judged: bool = False) -> dict[str, str]:
+    """Where the methods are `judged` by a model, that reads the options for models and folds."""
+    groups = ("method",) if judged else ("method", "model")
+    optional = ["candidates", *(name for name, spec in SPECS.items() if spec.group in groups)]
+    faults = {
+        option: f"applies to {listing(methods_that_take(option), 99)}, not to {listing(names)}"
+        for option in optional
+        if not any(METHODS[name].takes(option) for name in names)
+    }
+    if options.value("similarity") is not None:
+        faults["related"] = "chooses the similarity, which --similarity already gives"
+    return faults | ({"tree": "does not apply to evaluate"} if judged else {})
+
+
+def _of_the_search(options: Options) -> dict[str, str]:
+    faults = {
+        name: f"belongs to --strategy {' or '.join(owners)}, not {options.strategy}"
+        for name, owners in OWN_OPTIONS.items()
+        if options.strategy not in owners
+    }
+    if options.measure[0] not in WRAPPER_MEASURES:
+        for name in ("classifier", "classifier_option", "folds"):
+            faults[name] = f"needs a --measure that uses a model: {listing(WRAPPER_MEASURES)}"
+    if options.metric not in options.measure:
+        faults["metric"] = "is replaced by --measure"
+    return faults

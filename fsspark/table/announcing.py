@@ -1,0 +1,43 @@
+"""Telling the user what the screens found, and what looks doubtful in the columns that are left."""
+
+from collections.abc import Collection
+
+from fsspark import journal
+from fsspark.errors import listing
+from fsspark.table.profiles import ColumnProfile
+from fsspark.table.screens import Finding
+
+
+def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], takes_codes: bool) -> None:
+    """`takes_codes` is whether the method takes whole numbers as categories by itself."""
+    by_screen: dict[str, list[str]] = {}
+    for name, finding in sorted(findings.items()):
+        by_screen.setdefault(finding.screen, []).append(name)
+    for name in by_screen.pop("leak", [])[:5]:
+        journal.warn(
+            f"Column {name!r} may be a leak: it {findings[name].reason.partition(': ')[2]} alone. It is kept. "
+            "If it is not known when you predict, leave it out with --exclude.",
+            first=True,
+        )
+    for kind, names in by_screen.items():
+        journal.note(f"Left out {listing(names, 6)} ({findings[names[0]].reason if len(names) == 1 else kind}).")
+
+    used = {own.name: own for own in columns if own.name not in findings or not findings[own.name].leaves_out}
+    if codes := listing(name for name, column in used.items() if column.are_codes):
+        if takes_codes:
+            journal.note(f"The whole numbers in {codes} tell far more as categories, and are taken so.")
+        else:
+            journal.warn(
+                f"The whole numbers in {codes} tell far more as categories. If they are codes, pass --categorical."
+            )
+    if doubtful := [column for column in used.values() if column.alike]:
+        journal.warn(
+            f"Some values in {listing(column.name for column in doubtful)} are nearly the same, such as "
+            f"{listing(doubtful[0].alike)}. They are counted apart: correct them if they mean one thing."
+        )
+    for column in [column for column in columns if column.odd][:5]:
+        odd = repr(column.odd) if column.name in used else "some value"  # a column that is left out is not quoted
+        journal.warn(
+            f"Column {column.name!r} is mostly dates or amounts, but {odd} is spelt another way, so each value is a "
+            "category. Correct it, or name it with --missing."
+        )

@@ -1,0 +1,88 @@
+"""Text, tokens or sparse features as a dataset."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.checks import check_columns, check_records
+from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Dataset
+from fsspark.errors import InputError
+from fsspark.options import SPECS, Options
+from fsspark.table.column_types import ColumnRules
+from fsspark.table.first_look import FirstLook, numbers_in, with_target
+from fsspark.table.targets import FEW_CLASSES, look_like_classes
+from fsspark.text.counting import Counts, count_terms
+from fsspark.text.explaining import example_snippets, terms_together
+from fsspark.text.steering import steered_terms
+from fsspark.text.terms import Terms
+
+
+def read_text(corpus: Corpus, whole: bool = True) -> "TextData":
+    """One pass counts the terms. A numeric target takes two before it, to find its spelling and its bins."""
+    if corpus.options.target == "numeric" and corpus.target is None:
+        corpus = with_target(corpus, FirstLook.of(corpus))
+    return TextData(count_terms(corpus), corpus.options, corpus, whole)
+
+
+class TextData(Dataset):
+    """Stored counts make one without a corpus."""
+
+    def __init__(self, counts: Counts, options: Options, corpus: Corpus | None = None, whole: bool = True) -> None:
+        super().__init__(_with_min_df_of(counts, options), counts.engine, corpus, counts.totals, counts.log)
+        check_records(self.log, self.totals.documents)
+        check_columns(self.log, options, ())
+        if (share := self.log.with_emoji / self.totals.documents) > 0.01 and not counts.tokeniser.emoji:
+            journal.note(f"{share:.0%} of the documents hold emoji. --emoji counts them as terms.")
+        self.counts, self.numeric = counts, counts.numeric
+        self._steered = steered_terms(options, counts, self.content, whole)
+        self._views: dict[bool, Terms] = {}
+
+    def _features(self, labels: bool, binning: str) -> Terms:
+        labelled_only = labels and self.totals.unlabelled > 0
+        if labelled_only not in self._views:
+            self._views[labelled_only] = terms = Terms(self.counts, self.options, labelled_only, *self._steered)
+            if self.content == "sparse" and terms.in_nearly_all:
+                journal.warn(
+                    f"{terms.in_nearly_all:,} feature(s) are in nearly every row, and only their presence is counted, "
+                    "so they score about 0. To judge their values, pass --table."
+                )
+            if labels and not self.numeric and self.options.target is None:
+                self._check_for_amounts()
+        return self._views[labelled_only]
+
+    def _check_for_amounts(self) -> None:
+        with suppress(InputError):
+            numbers = numbers_in(self.totals.sizes, ColumnRules()) if len(self.totals.sizes) > FEW_CLASSES else None
+            if numbers is not None and not look_like_classes(numbers):
+                journal.warn(
+                    f"The label's {len(numbers):,} numbers are taken as classes. If they are amounts, "
+                    "pass --target numeric."
+                )
+
+    def read_again(self, corpus: Corpus, whole: bool = True) -> "TextData":
+        return read_text(corpus, whole)
+
+    def explain(self, names: Sequence[str], df: Sequence[int], categories: Sequence[str]) -> dict[str, pa.Table]:
+        tokeniser, examples = self.counts.tokeniser, self.options.examples
+        if self.content == "sparse" or self._corpus is None:
+            if examples:
+                raise InputError("--examples needs the documents' text. Give the corpus itself as the input.")
+            return {}
+        with journal.stage("Looking at the leading terms"):
+            tables = {"groups": terms_together(self.corpus, self.totals.documents, tokeniser, names, df, categories)}
+            tables |= {"examples": example_snippets(self.corpus, tokeniser, names, examples)} if examples else {}
+        return {name: table for name, table in tables.items() if len(table)}
+
+
+def _with_min_df_of(counts: Counts, options: Options) -> Options:
+    if counts.min_df <= max(options.min_df, 1):
+        return options
+    lack = f"These counts lack the terms in fewer than {counts.min_df:,} documents"
+    if "min_df" in options.given or options.min_df != SPECS["min_df"].default:
+        raise InputError(f"{lack}. For a lower --min-df, give the data itself, or a run of `fsspark score`.")
+    journal.note(f"{lack}, so --min-df is {counts.min_df} here too.")
+    return replace(options, min_df=counts.min_df)
