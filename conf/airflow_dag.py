@@ -1,15 +1,15 @@
 """A nightly rescore for Airflow 3. A retry is harmless, but bad input (2) and a guard (3) need a person."""
 
 import subprocess
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from airflow.exceptions import AirflowFailException
 from airflow.sdk import dag, task
 
-COMMAND = ["scripts/submit", "--master", "yarn", "rescore", "--config", "conf/rescore.toml"]
+COMMAND = ["scripts/submit", "--environment", "--master", "yarn", "rescore", "--config", "conf/rescore.toml"]
 
 
-@dag(schedule="15 2 * * *", start_date=datetime(2026, 1, 1, tzinfo=UTC), catchup=False, max_active_runs=1)
+@dag(schedule="15 2 * * *", start_date=datetime(2026, 1, 1, tzinfo=timezone.utc), catchup=False, max_active_runs=1)
 def ticket_terms() -> None:
     @task(retries=2)
     def rescore() -> None:

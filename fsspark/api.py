@@ -11,7 +11,7 @@ from fsspark.commands.dispatch import on_spark, workflow
 from fsspark.data.corpus import Corpus, open_corpus, paths_in
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
-from fsspark.engines.choice import engine_of, is_spark, needs_spark
+from fsspark.engines.choice import engine_of, is_spark, needs_spark, require_pyspark
 from fsspark.errors import InputError
 from fsspark.kinds import dataset_of
 from fsspark.messages import KEYWORDS, in_python
@@ -67,6 +67,7 @@ def local_session(**options: Any) -> Any:
 
 
 def _session(options: RunOptions) -> Any:
+    require_pyspark()
     from fsspark.engines.spark import session
 
     return (not options.remote and session.active_session()) or session.start(options)
@@ -94,7 +95,7 @@ def read(*arguments: Any, **keywords: Any) -> Corpus:
 
     The source is a path, glob or folder, a list of them, or a pandas, Polars, Arrow or Spark table. `text` and `label`
     name its columns, and `table=True` makes its columns the features. The options given here hold for all that is done
-    with it. With no session it runs embedded, unless one is active or the input is over 1 GB.
+    with it. With no session it runs embedded, unless one is active or only Spark can reach the source.
 
     >>> corpus = fsspark.read("tickets.csv", text="body", label="queue")
     >>> table = fsspark.read(frame, label="churn", table=True)
@@ -280,6 +281,7 @@ def _dataset(command: str, data: Corpus | Counts, changes: Any) -> Iterator[Data
             raise InputError(f"It is too late for {flag(name)} here: give it to fsspark.read.")
     check_request(command, options)
     if isinstance(data, Counts):
+        data.check_intact()
         yield TextData(data, options)
     else:
         with data.at_rest() as corpus:

@@ -1,9 +1,9 @@
 """Paths that Python can open itself: local ones, and object stores through pyarrow."""
 
-import fcntl
 import glob
 import io
 import os
+import posixpath
 import re
 import shutil
 import tempfile
@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,6 +62,10 @@ class Location(ABC):
     def real(self) -> str:
         return self.path
 
+    def qualified(self) -> "Location":
+        """The same place, spelt as the files below it will be."""
+        return self
+
     @abstractmethod
     def at(self, path: str) -> "Location":
         """Another path on the same file system."""
@@ -75,15 +80,20 @@ class Location(ABC):
     def children(self) -> list["Location"]:
         """What a folder holds, by name; nothing if there is no such folder."""
 
+    def before_wildcards(self) -> tuple["Location", tuple[str, ...]]:
+        """As a glob: the folder that it starts in, and the rest of its parts."""
+        parts = self.path.split("/")
+        fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?\[]", part)), len(parts))
+        return self.at("/".join(parts[:fixed]) or "/").qualified(), tuple(parts[fixed:])
+
     def matches(self) -> list["Location"]:
         """What the path matches as a glob, by the rules of Python's `glob`."""
-        parts = self.path.split("/")
-        fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?\[]", part)), None)
-        if fixed is None or not (root := self.at("/".join(parts[:fixed]))).is_folder():
+        root, pattern = self.before_wildcards()
+        if not pattern or not root.is_folder():
             return []
         below = (file.path[len(root.path.rstrip("/")) + 1 :].split("/") for file in root.walk())
         paths = {tuple(names[:end]) for names in below for end in range(1, len(names) + 1)}
-        return [root / "/".join(names) for names in sorted(paths) if _fits(names, tuple(parts[fixed:]))]
+        return [root / "/".join(names) for names in sorted(paths) if fits_glob(names, pattern)]
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -116,13 +126,14 @@ class Location(ABC):
     def delete(self) -> None: ...
 
 
-def _fits(names: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+def fits_glob(names: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """By the rules of Python's `glob`, under which no wildcard matches a leading dot."""
     if not names or not pattern:
         return not names and pattern in ((), ("**",))
     visible = not names[0].startswith(".") or pattern[0].startswith(".")
     if pattern[0] == "**":
-        return _fits(names, pattern[1:]) or (visible and _fits(names[1:], pattern))
-    return visible and fnmatchcase(names[0], pattern[0]) and _fits(names[1:], pattern[1:])
+        return fits_glob(names, pattern[1:]) or (visible and fits_glob(names[1:], pattern))
+    return visible and fnmatchcase(names[0], pattern[0]) and fits_glob(names[1:], pattern[1:])
 
 
 def temporary_beside(path: str) -> str:
@@ -144,6 +155,11 @@ class LocalLocation(Location):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        if find_spec("fcntl") is None:
+            yield
+            return
+        import fcntl
+
         folder = os.open(self.path, os.O_RDONLY)
         try:
             with suppress(OSError):  # some mounts have no locks
@@ -253,25 +269,26 @@ class StoreLocation(Location):
 
 
 def _store(path: str) -> tuple[Any, str]:
-    scheme, _, key = path.partition("://")
-    return _connection(scheme, key.partition("/")[0], os.getpid()), key.rstrip("/")
+    key = path.partition("://")[2]
+    return _connection(key.partition("/")[0], os.getpid()), key.rstrip("/")
 
 
 @lru_cache(maxsize=None)  # noqa: UP033
-def _connection(scheme: str, bucket: str, process: int) -> Any:
+def _connection(bucket: str, process: int) -> Any:
     """One for each process, since a forked worker must not talk over its parent's sockets."""
-    from pyarrow.fs import FileSystem, S3FileSystem
+    from pyarrow.fs import S3FileSystem, resolve_s3_region
 
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    if region or endpoint:
-        return S3FileSystem(region=region or "us-east-1", endpoint_override=endpoint)
-    return FileSystem.from_uri(f"{scheme}://{bucket}")[0]
+    if not endpoint:
+        with suppress(OSError):  # a private network may not be able to ask, and must then name the region
+            region = resolve_s3_region(bucket)
+    return S3FileSystem(region=region or "us-east-1", endpoint_override=endpoint)
 
 
 def opened(path: str) -> pa.NativeFile:
     """A file that can be read at any place, on the driver or on a worker."""
-    if path.startswith("/"):
+    if not scheme_of(path):
         return pa.OSFile(path)
     store, key = _store(path)
     return store.open_input_file(key)
@@ -280,7 +297,7 @@ def opened(path: str) -> pa.NativeFile:
 @contextmanager
 def created(path: str) -> Iterator[Any]:
     """A file to write, which appears whole or not at all. A writer that dies may leave a hidden file."""
-    if not path.startswith("/"):
+    if scheme_of(path):
         store, key = _store(path)
         yield (content := pa.BufferOutputStream())  # closing a store's own stream would publish what it had so far
         with store.open_output_stream(key, compression=None) as file:
@@ -301,7 +318,18 @@ def created(path: str) -> Iterator[Any]:
 
 def scheme_of(path: str) -> str | None:
     found = re.match(r"([a-zA-Z][\w+.-]+):/", path)
-    return found[1] if found else None
+    return found[1].lower() if found else None
+
+
+def split_uri(uri: str) -> tuple[str, str]:
+    """The scheme with its authority, if there is one; and the path, without empty parts and dots."""
+    scheme, authority, path = re.findall(r"(?s)([^:]*):(?://([^/]*))?(.*)", uri)[0]
+    return f"{scheme.lower()}:{'//' * bool(authority)}{authority}", posixpath.normpath("/" + path.lstrip("/"))
+
+
+def canonical(uri: str) -> str:
+    start, path = split_uri(uri)
+    return start + (path.rstrip("/") if "//" in start else path)
 
 
 def needs_hadoop(path: str) -> bool:
@@ -314,8 +342,8 @@ def locate(path: str | os.PathLike[str]) -> Location:
     if needs_hadoop(path):
         raise InputError(f"{path} is not a local path: pass a Spark session to read it.")
     if scheme_of(path) in OBJECT_STORES:
-        return StoreLocation(re.sub(r":/+", "://", path.rstrip("/"), count=1))
-    return LocalLocation(os.path.abspath(re.sub(r"^file:(//(?=/))?(?=/)", "", path)))
+        return StoreLocation(canonical(re.sub(r":/+", "://", path, count=1)))
+    return LocalLocation(os.path.abspath(re.sub(r"(?i)^(file:(//localhost)?)?/+", "/", path)))
 
 
 class _Raw(io.RawIOBase):

@@ -234,7 +234,7 @@ class TransformOptions:
 class RunOptions:
     """Where a command runs, and what it prints."""
 
-    engine: str | None = option(None, "run", str, "where to run (default: embedded up to 1 GB)", choices=("embedded", "spark"))  # noqa: E501
+    engine: str | None = option(None, "run", str, "where to run (default: embedded, unless Spark is at hand or needed)", choices=("embedded", "spark"))  # noqa: E501
     remote: str | None = option(None, "run", str, "a Spark Connect server, as sc://host:port")
     master: str | None = option(None, "run", str, "Spark master, such as yarn or local[*]")
     conf: tuple[str, ...] = option((), "run", str, "Spark setting, as KEY=VALUE")
@@ -242,6 +242,13 @@ class RunOptions:
     json: bool = option(False, "run", bool, "print the manifest as JSON, and nothing else")
     quiet: bool = option(False, "run", bool, "no progress or notes")
     verbose: bool = option(False, "run", bool, "show Spark's log, and tracebacks")
+
+    @property
+    def spark_settings(self) -> dict[str, Any]:
+        for text in self.conf:
+            if "=" not in text:
+                raise InputError(f"--conf needs KEY=VALUE, not {text!r}.")
+        return dict(text.split("=", 1) for text in self.conf)
 
 
 # fmt: on

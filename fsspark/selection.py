@@ -14,7 +14,7 @@ from fsspark.data.vectors import VectorEncoder, Vectors
 from fsspark.engines.choice import engine_of, is_spark
 from fsspark.engines.spark_types import vector_field
 from fsspark.errors import InputError, listing, suggestion
-from fsspark.files import Location, locate
+from fsspark.files import locate
 from fsspark.messages import in_python
 from fsspark.options import InputOptions, Options
 from fsspark.report.page import selection_html, selection_page
@@ -23,7 +23,7 @@ from fsspark.table.vectors import ColumnVectors
 from fsspark.text.encoder import TermEncoder
 from fsspark.text.tokens import Tokeniser
 from fsspark.text.vectors import TermVectors
-from fsspark.versioned import check_version, load_json, save_json
+from fsspark.versioned import check_version, json_text, load_json
 
 VERSION = 2
 """Of the format in which a selection is stored."""
@@ -240,10 +240,11 @@ class Selection:
 
         >>> selection.save("selection.json")
         """
-        self.write(engine_of(spark).locate(path))
+        engine_of(spark).locate(path).write(self.to_text().encode())
 
-    def write(self, file: Location) -> None:
-        save_json(file, self.to_json(), indent=None, version=VERSION)
+    def to_text(self) -> str:
+        """What selection.json holds."""
+        return json_text(self.to_json(), indent=None, version=VERSION)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":
@@ -251,7 +252,9 @@ class Selection:
 
         >>> selection = fsspark.Selection.load("selection.json")
         """
-        return cls.from_json(load_json(engine_of(spark).locate(path)))
+        file = engine_of(spark).locate(path)
+        parts = [part for part in file.children() if part.name.startswith("part-")]  # as Spark Connect saves a model's
+        return cls.from_json(load_json(parts[0] if parts else file))
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Selection":

@@ -21,10 +21,14 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
-def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, version: int = 1) -> None:
+def json_text(content: dict[str, Any], indent: int | None, version: int) -> str:
     content = {"format_version": version} | content
     content |= {"checksum": _checksum(content)} if version > 1 else {}
-    file.write(f"{json.dumps(content, indent=indent, allow_nan=False)}\n".encode())
+    return f"{json.dumps(content, indent=indent, allow_nan=False)}\n"
+
+
+def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, version: int = 1) -> None:
+    file.write(json_text(content, indent, version).encode())
 
 
 def check_version(stored: object, version: int) -> None:
@@ -34,15 +38,26 @@ def check_version(stored: object, version: int) -> None:
         )
 
 
+def _damaged(file: object, error: Exception) -> DamageError:
+    remedy = "Restore it, or make the run again; for `rescore`, pass --recount."
+    return DamageError(f"{file} is missing or damaged ({error}). {remedy}")
+
+
 def load_json(file: Location) -> dict[str, Any]:
     try:
-        content: dict[str, Any] = json.loads(file.read())
+        return parse_json(file.read(), file)
+    except FileNotFoundError as error:
+        raise _damaged(file, error) from None
+
+
+def parse_json(text: str | bytes, file: object) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(text)
         version = content["format_version"]
         if version in range(2, FORMAT_VERSION + 1) and content.pop("checksum") != _checksum(content):
             raise ValueError("its checksum does not match")
-    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
-        remedy = "Restore it, or make the run again; for `rescore`, pass --recount."
-        raise DamageError(f"{file} is missing or damaged ({error}). {remedy}") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(file, error) from None
     check_version(file, version)
     content.pop("checksum", None)
     return content

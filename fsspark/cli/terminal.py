@@ -27,7 +27,7 @@ def printable(text: str) -> str:
 def _stderr() -> Any:
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         return sys.stderr
-    from fsspark.engines.spark.session import SubmitStderr
+    from fsspark.engines.spark.jvm import SubmitStderr
 
     return SubmitStderr()
 

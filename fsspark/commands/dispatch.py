@@ -33,4 +33,4 @@ def on_spark(command: str, inputs: Any, out: str, options: Options) -> bool:
     check_options(command, options)
     catalog = options.format == "catalog"
     paths = [] if catalog or command == "demo" else [*paths_in(inputs), *options.test]
-    return needs_spark(options, paths, [out, *filter(None, [options.selection])], catalog)
+    return needs_spark(options, [*paths, out, *filter(None, [options.selection])], catalog)

@@ -132,7 +132,7 @@ class Job:
                 save_json(run.folder / "summary.json", summary)
 
     def write_selection(self, run: Run, selection: Selection) -> None:
-        selection.write(run.folder / "selection.json")
+        (run.folder / "selection.json").write(selection.to_text().encode())
         (run.folder / "selection.csv").write(selection_sheet(selection))
         for name, table in selection.tables.items():
             write_table(table, run.folder / f"{name}.parquet")

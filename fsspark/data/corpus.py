@@ -62,7 +62,7 @@ class Corpus:
         return replace(self, filters=(*self.filters, wanted))
 
     def only(self, pieces: Sequence[Piece]) -> "Corpus":
-        return replace(self, source=FileSource(self.engine, pieces, self.options, self.listing.roots))
+        return replace(self, source=FileSource(self.engine, pieces, self.options, self.listing.listed))
 
     @contextmanager
     def at_rest(self) -> Iterator["Corpus"]:
@@ -190,4 +190,4 @@ def _files(engine: Engine, names: list[str], options: Options) -> Corpus:
     if found.skipped:
         examples = listing((path.rpartition("/")[2] for path in sorted(found.skipped)), 5)
         journal.warn(f"Skipped {len(found.skipped):,} file(s) that are not part of the data: {examples}.")
-    return Corpus(engine, FileSource(engine, found.pieces, options, found.roots), options, found)
+    return Corpus(engine, FileSource(engine, found.pieces, options, found.listed), options, found)

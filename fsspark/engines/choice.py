@@ -4,20 +4,18 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
 
-from fsspark import journal
 from fsspark.engines.base import Engine
 from fsspark.engines.embedded import EmbeddedEngine
 from fsspark.engines.startup import is_submitted
 from fsspark.errors import InputError
-from fsspark.files import locate, needs_hadoop
+from fsspark.files import needs_hadoop
 from fsspark.options import RunOptions, flag
 
 if TYPE_CHECKING:
     from fsspark.engines.spark.frames import SparkEngine
-
-EMBEDDED_BYTES = 10**9
 
 
 def is_spark(thing: Any, kind: str) -> bool:
@@ -50,9 +48,9 @@ def spark_engine(engine: Engine) -> "SparkEngine":
     return cast("SparkEngine", engine)
 
 
-def needs_spark(options: RunOptions, inputs: Sequence[str], others: Sequence[str] = (), catalog: bool = False) -> bool:
-    """`inputs` are the paths that will be read in full, and `others` are further paths that must be within reach."""
-    unreachable = [path for path in (*inputs, *others) if needs_hadoop(path)]
+def needs_spark(options: RunOptions, paths: Sequence[str], catalog: bool = False) -> bool:
+    """Whether Spark is asked for, or is needed to reach these paths. Size never decides it."""
+    unreachable = [path for path in paths if needs_hadoop(path)]
     asked = [flag(name) for name in ("remote", "master", "conf") if getattr(options, name)]
     if options.engine == "embedded":
         for cause in (*asked, *unreachable, *["--format catalog"] * catalog):
@@ -65,20 +63,14 @@ def needs_spark(options: RunOptions, inputs: Sequence[str], others: Sequence[str
 
         if active_session() is not None:
             return True
-    if large := _is_large(inputs):
-        journal.note("There is more than 1 GB of input, so this runs on local Spark.")
-    return large
-
-
-def _is_large(inputs: Sequence[str]) -> bool:
-    total = 0
-    for given in map(locate, inputs):
-        for match in [given] if given.exists() else given.matches():
-            for file in match.walk():
-                total += file.size
-                if total > EMBEDDED_BYTES:
-                    return True
     return False
+
+
+def require_pyspark() -> None:
+    if find_spec("pyspark") is None:
+        raise InputError(
+            "This needs Spark, and PySpark is not installed. Install pyspark, or pyspark-client for --remote."
+        )
 
 
 @contextmanager
@@ -87,6 +79,7 @@ def running(spark: bool, options: RunOptions) -> Iterator[Engine]:
     if not spark:
         yield EmbeddedEngine()
         return
+    require_pyspark()
     from fsspark.engines.spark.session import session_for
 
     with session_for(options) as session:

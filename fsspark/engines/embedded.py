@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from fsspark.engines.base import Blocks, Engine, Shared
-from fsspark.engines.pool import run_tasks, usable_cores
+from fsspark.engines.machine import usable_cores
+from fsspark.engines.pool import run_tasks
 from fsspark.engines.spool import Place, Spool
 from fsspark.errors import NEEDS_MEMORY, ResourceError
 from fsspark.files import Location, locate

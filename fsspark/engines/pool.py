@@ -9,7 +9,6 @@ import gc
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from fsspark.borrowing import WARNING_FILTERS
+from fsspark.engines.machine import can_fork, usable_cores
 from fsspark.engines.spool import Place, Spool
 
 T = TypeVar("T")
@@ -28,10 +28,6 @@ _task: Callable[[int], Place]
 """In a forked worker, the job that it serves."""
 _callers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 """The threads that have run a job."""
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_tasks(
@@ -67,11 +63,11 @@ def _may_fork() -> bool:
     """A lock that another thread holds during a fork, as for an import, stays locked in the worker for ever.
 
     Daemon threads that have never run a job, such as a notebook's or a progress bar's, are taken to be harmless.
-    On macOS a fork is never safe, and a daemon process may have no children.
+    A daemon process may have no children.
     """
     others = set(threading.enumerate()) - {threading.current_thread()}
     alone = all(thread.daemon and thread not in _callers for thread in others)
-    return alone and sys.platform == "linux" and not multiprocessing.current_process().daemon
+    return alone and can_fork() and not multiprocessing.current_process().daemon
 
 
 def _stop(pool: Any) -> None:

@@ -8,11 +8,13 @@ import multiprocessing
 import os
 import pickle
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
+from fsspark.engines.machine import can_fork
 from fsspark.errors import writing_to
 
 Place = tuple[int, int]
@@ -29,7 +31,7 @@ class Spool:
         with _writing():
             self._file = tempfile.TemporaryFile(prefix="fsspark-", buffering=0)  # noqa: SIM115
         self._end = memoryview(mmap.mmap(-1, 8)).cast("q")
-        self._lock = multiprocessing.get_context("fork").Lock()
+        self._lock = multiprocessing.get_context("fork").Lock() if can_fork() else threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def put(self, block: Any) -> Place:
@@ -40,13 +42,26 @@ class Spool:
         written = 0
         with _writing():
             while written < len(data):
-                written += os.pwrite(self._file.fileno(), data[written:], start + written)
+                written += self._write(data[written:], start + written)
         return start, len(data)
 
     def get(self, places: Iterable[Place]) -> Iterator[Any]:
         return (pickle.loads(self._read(start, start + size)) for start, size in places)
 
+    def _write(self, data: memoryview, at: int) -> int:
+        if can_fork():
+            return os.pwrite(self._file.fileno(), data, at)
+        with self._lock:
+            self._file.seek(at)
+            return self._file.write(data)
+
     def _read(self, start: int, end: int) -> bytes:
         """One call reads less than 2 GB."""
-        pieces = (os.pread(self._file.fileno(), min(end - at, 1 << 30), at) for at in range(start, end, 1 << 30))
-        return b"".join(pieces)
+        return b"".join(self._read_some(at, min(end - at, 1 << 30)) for at in range(start, end, 1 << 30))
+
+    def _read_some(self, at: int, size: int) -> bytes:
+        if can_fork():
+            return os.pread(self._file.fileno(), size, at)
+        with self._lock:
+            self._file.seek(at)
+            return self._file.read(size)

@@ -1,5 +1,6 @@
 """Array types, the one rule for ranking, and bridges between NumPy and Arrow."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
@@ -147,6 +148,9 @@ def to_ipc(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:
 
 
 def valid_strings(column: Any) -> Any:
+    zone = column.type.tz if pa.types.is_timestamp(column.type) else None
+    if zone and not re.fullmatch(r"\w+/[\w/+-]+|UTC|[+-]\d\d:\d\d", zone):  # one of Java's, such as GMT+8 or PST
+        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
     strings = column.cast(pa.string())
     strings.validate(full=True)
     return strings

@@ -57,4 +57,5 @@ def defaults(params: Params) -> dict[str, Any]:
 
 def options_of(params: Params, **more: Any) -> Options:
     given = [name for name in SPECS if params.hasParam(camel(name)) and params.isSet(camel(name))]
-    return Options().updated(**{name: params.getOrDefault(camel(name)) for name in given} | more)
+    fitting = {name: params.getOrDefault(camel(name)) for name in given if name != "values"}  # the model reads that
+    return Options().updated(**fitting | more)

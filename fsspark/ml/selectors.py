@@ -1,8 +1,10 @@
 """TermSelector takes text, and FeatureSelector takes vectors. The classes' module path is part of saved Pipelines."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from pyspark.errors import AnalysisException
 from pyspark.ml import Estimator, Model
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasFeaturesCol, HasInputCol, HasLabelCol, HasOutputCol
@@ -21,7 +23,7 @@ from pyspark.sql import DataFrame
 from fsspark.data.corpus import open_corpus
 from fsspark.data.names import Header
 from fsspark.engines.choice import engine_of
-from fsspark.engines.spark.frames import pick
+from fsspark.engines.spark.frames import literal, pick
 from fsspark.errors import InputError
 from fsspark.kinds import dataset_of
 from fsspark.messages import in_spark_ml
@@ -32,6 +34,7 @@ from fsspark.methods.unread import check_request
 from fsspark.ml.params import defaults, option_params, options_of
 from fsspark.options import SPECS
 from fsspark.selection import Selection
+from fsspark.versioned import parse_json
 
 M = TypeVar("M", bound=Params)
 
@@ -97,13 +100,30 @@ class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         model: Any = self.instance
-        model.selection.save(f"{path}/selection.json", self.sparkSession)
+        spark, file = self.sparkSession, f"{path}/selection.json"
+        if engine_of(spark).name == "connect":  # the Params went to the server's file system, so this must too
+            spark.createDataFrame([(model.selection.to_text().strip(),)], "value string").coalesce(1).write.text(file)
+        else:
+            model.selection.save(file, spark)
+
+    def _handleOverwrite(self, path: str) -> None:
+        spark = self.sparkSession
+        if engine_of(spark).name != "connect":
+            return super()._handleOverwrite(path)
+        from pyspark.ml.connect.readwrite import RemoteMLWriter
+
+        return RemoteMLWriter.handleOverwrite(path, True)
 
 
 class _Reader(DefaultParamsReader[Any]):
     def load(self, path: str) -> Any:
         model = super().load(path)
-        model.selection = Selection.load(f"{path}/selection.json", self.sparkSession)
+        spark, file = self.sparkSession, f"{path}/selection.json"
+        if engine_of(spark).name == "connect":
+            with suppress(AnalysisException):  # version 0.2 left it on the client
+                model.selection = Selection.from_json(parse_json(spark.read.text(literal(file)).collect()[0][0], file))
+                return model
+        model.selection = Selection.load(file, spark)
         return model
 
 

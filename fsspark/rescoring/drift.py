@@ -169,7 +169,7 @@ def gained_names(old: Occurrences, new: Occurrences, in_name: Array) -> Rise | N
     held = new.cells[words, classes]
     surprising = bdtrc(held.sum() - 1, documents, before.sum() / documents) < FALSE_ALARM / 10
     best = (held - before).argmax()
-    rise = divide_or_zero(held.sum() - before.sum(), documents - before.sum()) * surprising
+    rise = divide_or_zero(held.sum() - before.sum(), documents - before.sum()) if surprising else 0
     return Rise(float(rise), int(words[best]), int(classes[best]))
 
 

@@ -191,9 +191,7 @@ class Output:
             if WHOLE_ID.fullmatch(id) or (id.isprintable() and id and self.run(id).whole):
                 return id
             time.sleep(seconds)
-        raise DamageError(
-            f"{pointer} is empty or half written. SplitRepair it with `fsspark rollback`, or run `rescore`."
-        )
+        raise DamageError(f"{pointer} is empty or half written. Repair it with `fsspark rollback`, or run `rescore`.")
 
     def recover(self) -> bool:
         """Point a LATEST that is empty or half written at the newest published run. Says whether it had to."""
@@ -216,7 +214,7 @@ class Output:
             return self.run(id)
         if self.latest_id() != id:  # another run has just replaced and pruned it
             return self.latest()
-        raise InputError(f"LATEST in {self.folder} names a run that is gone. SplitRepair it with `fsspark rollback`.")
+        raise InputError(f"LATEST in {self.folder} names a run that is gone. Repair it with `fsspark rollback`.")
 
     def point_to(self, run: Run) -> None:
         (self.folder / "LATEST").write(f"{run.id}\n".encode())

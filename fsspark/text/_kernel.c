@@ -4,6 +4,10 @@
  * See chunks.py, which also holds the plain path that must lead to the same words.
  */
 #define PY_SSIZE_T_CLEAN
+#include <patchlevel.h>
+#if PY_VERSION_HEX >= 0x030B0000 /* buffers joined the stable ABI in 3.11, unchanged, so one build serves 3.10 too */
+#define Py_LIMITED_API 0x030B0000
+#endif
 #include <Python.h>
 #include <stdint.h>
 #include <stdlib.h>

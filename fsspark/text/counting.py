@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,14 @@ class Counts:
         """The Spark session, or None on the embedded engine."""
         return session_of(self.engine)
 
+    def check_intact(self) -> None:
+        """Spark computes kept blocks again when it loses them, or when the table that they came from is written to."""
+        if self.spark is not None and self.shards.map(Tally.checksum).fold(add, 0) % 2**64 != self.checksum:
+            raise InputError(
+                "The input of these counts has changed, and Spark has counted it again. Count it afresh. "
+                "To keep counts as they are, save them and load them."
+            )
+
     def __repr__(self) -> str:
         return f"<Counts of {self.totals.documents:,} documents in {len(self.totals.sizes):,} categories>"
 
@@ -81,6 +90,8 @@ class Counts:
             raise InputError("These counts are on different engines. Save one, and load it with the other's session.")
         if self.tokeniser.rules != other.tokeniser.rules:
             journal.warn("Some of these counts were made under older token rules, so a few terms may be counted apart.")
+        self.check_intact()
+        other.check_intact()
         newer = max(self.tokeniser, other.tokeniser, key=lambda tokeniser: tokeniser.rules)
         total = reduce_tallies(self.engine.union([self.shards, other.shards]), newer, self.text_columns)
         return replace(total, log=ReadLog.sum([self.log, other.log]), numeric=self.numeric)
@@ -90,6 +101,7 @@ class Counts:
         folder = self.engine.locate(path)
         if (folder / "counts.parquet").exists():
             raise InputError(f"{folder} already holds counts, and nothing is overwritten. Choose another folder.")
+        self.check_intact()
         write_tables(self.shards.map(Tally.to_table), SCHEMA, folder / "counts.parquet")
         self.save_facts(folder)
 

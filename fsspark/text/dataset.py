@@ -37,6 +37,10 @@ class TextData(Dataset):
         check_columns(self.log, options, ())
         if (share := self.log.with_emoji / self.totals.documents) > 0.01 and not counts.tokeniser.emoji:
             journal.note(f"{share:.0%} of the documents hold emoji. --emoji counts them as terms.")
+        if "plain" in self.log.kernels and counts.tokeniser.pattern is None:
+            journal.note(
+                "The compiled kernel is not at hand on some machine, so counting is slower, with the same result."
+            )
         self.counts, self.numeric = counts, counts.numeric
         self._steered = steered_terms(options, counts, self.content, whole)
         self._views: dict[bool, Terms] = {}

@@ -16,6 +16,8 @@ from tests.support import ROOT, rows_of
 
 pytestmark = pytest.mark.slow
 
+DYNAMIC = ["enabled=true", "shuffleTracking.enabled=true", "executorIdleTimeout=2s", "shuffleTracking.timeout=2s"]
+
 
 def script(name, *arguments, **environment):
     clean = {key: value for key, value in os.environ.items() if not key.startswith(("PYSPARK_", "PYTHONPATH"))}
@@ -43,9 +45,10 @@ class Cluster:
         finish(script("package", folder / "dist"))
         self.url = finish(script("cluster", "start", **self.settings)).strip()
 
-    def submit(self, *arguments, shipping=("--environment",), **environment):
+    def submit(self, *arguments, shipping=("--environment",), dynamic=False, **environment):
         conf = ["ui.enabled=false", "driver.host=127.0.0.1", "scheduler.minRegisteredResourcesRatio=1", "cores.max=2"]
         conf += ["scheduler.maxRegisteredResourcesWaitingTime=120s", "locality.wait=0"]
+        conf += [f"dynamicAllocation.{each}" for each in DYNAMIC] * dynamic
         options = [word for setting in conf for word in ("--conf", f"spark.{setting}")]
         return script(
             "submit", *shipping, "--master", self.url, *options, *arguments, "--json", **self.settings, **environment
@@ -122,17 +125,18 @@ def assert_as_local(manifest, local):
     ],
     ids=lambda arguments: arguments.split()[0],
 )
-def test_every_job_equals_the_embedded_engine(cluster, bare_python, cli, data, tmp_path, arguments):
+@pytest.mark.parametrize("dynamic", [False, True], ids=["fixed", "dynamic"])
+def test_every_job_equals_the_embedded_engine(cluster, bare_python, cli, data, tmp_path, arguments, dynamic):
     paths = {name: data / "reuters" / f"{name}.parquet" for name in ("train", "test")} | {"fitted": tmp_path / "fitted"}
     words = [word.format(**paths) for word in arguments.split()]
     if words[0] == "transform":
         cli("select", paths["test"], "-k", 50, out=paths["fitted"])
     by_zip = {} if words[0] == "select" else {"shipping": (), "PYSPARK_PYTHON": bare_python}
-    manifest = json.loads(finish(cluster.submit(*words, "-o", tmp_path / "cluster", **by_zip)))
+    manifest = json.loads(finish(cluster.submit(*words, "-o", tmp_path / "cluster", dynamic=dynamic, **by_zip)))
     assert manifest["spark"]["master"] == cluster.url
     # The demo's corpus is one task, so chance decides whether the second executor gets any work.
-    assert manifest["spark"]["executors"] in ((1, 2) if words[0] == "demo" else (2,))
-    assert manifest["kernel"] == {"select": "compiled", "transform": None}.get(words[0], "plain")
+    assert manifest["spark"]["executors"] in ((1, 2) if words[0] == "demo" or dynamic else (2,))
+    assert manifest["kernel"] == (None if words[0] == "transform" else "compiled")
     assert_as_local(manifest, cli(*words))
 
 

@@ -31,7 +31,7 @@ def test_the_rule_that_chooses_an_engine(eight, monkeypatch, caplog):
     monkeypatch.delitem(sys.modules, "pyspark.sql")
 
     def needs(inputs=(str(eight),), out="out", **options):
-        return choice.needs_spark(Options().updated(**options), inputs, [out])
+        return choice.needs_spark(Options().updated(**options), [*inputs, out])
 
     assert [needs(), needs(out="s3://bucket/out"), needs(engine="embedded")] == [False] * 3
     assert all(
@@ -43,8 +43,8 @@ def test_the_rule_that_chooses_an_engine(eight, monkeypatch, caplog):
             needs(out="hdfs:/out"),
         ]
     )
-    monkeypatch.setattr(choice, "EMBEDDED_BYTES", 100)
-    assert (needs(), needs(engine="embedded")) == (True, False)
+    os.truncate(eight, 50 << 30)  # a hole, which takes no room
+    assert not needs()
     with pytest.raises(fsspark.InputError, match="hdfs:/in needs Spark"):
         needs(["hdfs:/in"], engine="embedded")
 
@@ -176,7 +176,7 @@ def test_submit_keeps_the_sites_settings(eight, tmp_path):
     assert (manifest["spark"]["master"], (tmp_path / "gc.log").exists(), manifest["kernel"]) == (
         "local[1]",
         True,
-        "plain",
+        "compiled",
     )
 
 

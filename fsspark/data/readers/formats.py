@@ -93,5 +93,8 @@ class PieceReader(Generic[T]):
     floats: bool = True
     """If false, a format that knows a table's column to be of floats may leave its cells empty."""
 
+    def records(self, pieces: Iterable[Opened]) -> Iterator[Records]:
+        return read_pieces(pieces, self.options, self.every_column, self.by_file, self.floats)
+
     def read(self, pieces: Iterable[Opened]) -> Iterable[T]:
-        return self.work(read_pieces(pieces, self.options, self.every_column, self.by_file, self.floats))
+        return self.work(self.records(pieces))

@@ -1,13 +1,14 @@
 """From the paths that a user gives to the files to read, and those left out."""
 
 import os
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from urllib.parse import unquote
 from zipfile import ZipFile
 
+from fsspark.data.readers.commits import TABLE_LOGS, check_not_managed, is_unfinished, managed_table, uncommitted
 from fsspark.data.readers.formats import FORMATS, check_format, format_of
 from fsspark.data.readers.streams import SURELY_FINE, chunks_of, data_members, file_of
 from fsspark.data.records import Piece, Reading
@@ -17,7 +18,8 @@ from fsspark.options import InputOptions
 
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
-TABLE_LOGS = ("_delta_log", "_spark_metadata", ".hoodie")
+_DATED = re.compile(r"(19|20)\d\d([-/]?\d\d){1,2}([-/T]\d\d)*|\d\d(/\d\d)+")
+_NUMBERED = re.compile(r"[^.]*\d[^.]*")
 
 
 @dataclass
@@ -26,6 +28,9 @@ class Listing:
     skipped: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     roots: list[Location] = field(default_factory=list)
+    """The files and folders that were named, or matched."""
+    listed: list[Location] = field(default_factory=list)
+    """A few places that hold them all, to look at again."""
 
 
 def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
@@ -34,20 +39,26 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
     found, checked = Listing(), set[str]()
     for given in inputs:
         exists = given.exists()
-        matches = [given] if exists else given.matches()
+        matches = [given.qualified()] if exists else given.matches()
         if not matches:
             raise InputError(f"{given} does not exist, and matches no file as a glob. Check the path.")
+        root, pattern = (matches[0], ()) if exists else given.before_wildcards()
+        found.roots += matches
+        found.listed += [root] if len(matches) > 10 else matches
+        before, asks_for_private = len(found.pieces), any(part.startswith("_") for part in pattern)
         for match in matches:
-            found.roots.append(match)
-            _check_not_managed(match, checked)
-            if _unfinished(match.path):
-                found.skipped += [file.path for file in match.walk()]
+            check_not_managed(match, checked)
+            by_wildcard = [] if asks_for_private else match.path[len(root.path.rstrip("/")) + 1 :].split("/")
+            if is_unfinished(match.path) or (_is_private(by_wildcard) and not _is_document(match, format)):
+                for file in match.walk():
+                    _skip(found, file.path)
             elif match.is_folder():
-                _add_folder(found, match, format, "" if exists else match.name)
-            elif not exists and match.name.startswith(("_", ".")) and format_of(match.name) is None:
-                _skip(found, match.path)
+                _add_folder(found, match, format, [] if exists else match.path.split("/"))
             else:
                 _add_file(found, match, format, matched=not exists)
+        if out := uncommitted([piece.path for piece in found.pieces[before:]], root):
+            found.pieces = [piece for piece in found.pieces if piece.path not in out]
+            found.skipped += sorted(out)
     real_folder = cache(os.path.realpath)
 
     def identity(piece: Piece) -> str:
@@ -61,34 +72,14 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
     return found
 
 
-def _unfinished(path: str) -> bool:
-    """Whether a writer has not yet committed it."""
-    return "/_temporary/" in f"{path}/" or path.endswith("._COPYING_")
+def _is_private(names: Sequence[str]) -> bool:
+    """Whether one of these names marks what is not data, as _SUCCESS does, and _date=1 does not."""
+    return any(name.startswith("_") and "=" not in name for name in names)
 
 
-def _managed(folder: Location | str) -> InputError:
-    return InputError(f"{folder} is a managed table, whose files may be stale. Read it with --format catalog.")
-
-
-def _check_not_managed(match: Location, checked: set[str]) -> None:
-    """A table's own log says which of its files count, so none of them can be read by its path."""
-    parts = match.real().split("/")
-    first = 2 if match.path.startswith("/") else 4 if parts[1] == "" else 3
-    for end in range(first, len(parts) + match.is_folder()):
-        if (path := "/".join(parts[:end])) not in checked:
-            checked.add(path)
-            folder = match.at(path)
-            if _is_managed(folder, may_be_iceberg=parts[end : end + 1] == ["data"]):
-                raise _managed(folder)
-
-
-def _is_managed(folder: Location, may_be_iceberg: bool) -> bool:
-    with suppress(Exception):  # a folder above the input need not be readable
-        about = (folder / "metadata").children() if may_be_iceberg else []
-        return any((folder / log).exists() for log in TABLE_LOGS) or any(
-            f.name.endswith(".metadata.json") for f in about
-        )
-    return False
+def _is_document(match: Location, format: str | None) -> bool:
+    """In class folders, a name that starts with _ means nothing."""
+    return not match.name.startswith(MARKERS) and (format == "folders" or (not format and match.name.endswith(".txt")))
 
 
 def _skip(found: Listing, path: str) -> None:
@@ -133,15 +124,16 @@ def _add_file(found: Listing, location: Location, format: str | None, matched: b
     )
 
 
-def _add_folder(found: Listing, root: Location, format: str | None, matched_name: str) -> None:
+def _add_folder(found: Listing, root: Location, format: str | None, above: list[str]) -> None:
+    """`above` are the folders that may be partitions too, as those that a glob went through are."""
     files = {}
     for file in root.walk():
         parts = file.path[len(root.path.rstrip("/")) + 1 :].split("/")
         if any(part in TABLE_LOGS for part in parts) or (
             parts[-2:-1] == ["metadata"] and file.path.endswith(".metadata.json")
         ):
-            raise _managed(root)
-        if _unfinished(file.path):
+            raise managed_table(root)
+        if is_unfinished(file.path):
             found.skipped.append(file.path)
         elif any(part.startswith((".", "~$")) or part.lower() in SYSTEM_FILES for part in parts):
             _skip(found, file.path)
@@ -157,6 +149,11 @@ def _add_folder(found: Listing, root: Location, format: str | None, matched_name
     ]
     if format is None and 2 * nested.count(False) > len(nested):
         format = "folders"
+        if 2 * sum(bool(_DATED.fullmatch("/".join(parts[:-1]))) for parts in files.values()) > len(nested):
+            raise InputError(
+                f"The files in {root} have no suffix, and their folders look like dates, not classes. "
+                "Name their format with --format, such as jsonl or, if each is a document, folders."
+            )
     if format == "folders":
         wanted = {file for file, parts in files.items() if len(parts) > 1}
         if deep := [file.path for file, parts in files.items() if len(parts) > 2]:
@@ -164,8 +161,10 @@ def _add_folder(found: Listing, root: Location, format: str | None, matched_name
                 f"Files lie in folders within a class, such as {min(deep)}: the top one is the label."
             )
     else:
-        data = [file for file, parts in files.items() if not any(p.startswith("_") and "=" not in p for p in parts)]
-        wanted = {file for file in data if named[file] and format in (None, named[file])} or set(data if format else [])
+        data = [file for file, parts in files.items() if not _is_private(parts)]
+        wanted = {file for file in data if named[file] and format in (None, named[file])}
+        if format:  # Hive and Hadoop number their files, and give them no suffix
+            wanted = wanted | {file for file in data if _NUMBERED.fullmatch(files[file][-1])} if wanted else set(data)
     if files and not wanted and any(file.size for file in files):
         raise InputError(
             f"{root} holds no data file that its name identifies, and no class folders. "
@@ -173,7 +172,7 @@ def _add_folder(found: Listing, root: Location, format: str | None, matched_name
         )
     for file, parts in files.items():
         if file in wanted:
-            folders = parts[:-1] if format == "folders" else [matched_name, *parts[:-1]]
+            folders = parts[:-1] if format == "folders" else [*above, *parts[:-1]]
             found.pieces.append(_piece(file, format or named[file] or "", folders, root.direct))
         else:
             _skip(found, file.path)

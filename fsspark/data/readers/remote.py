@@ -1,12 +1,13 @@
 """Files that only Spark can open. Its readers carry the bytes, and ours parse them, as they do a local file's."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -23,14 +24,19 @@ from fsspark.engines.spark.frames import STRICT, SparkEngine, literal, struct_of
 from fsspark.engines.spark.locations import HadoopLocation
 from fsspark.engines.spark_types import storable
 from fsspark.errors import InputError
-from fsspark.options import InputOptions
+from fsspark.files import canonical
+from fsspark.maths.arrays import pack
 
 T = TypeVar("T")
 FETCHED_WHOLE = 16 << 20
 """A file up to this size reaches a worker in one piece."""
 FILE = "fsspark file"
-Split = tuple[str, int, int]
-"""A file, and the start and the length of a part that Spark gave to one task."""
+LARGEST_WHOLE = 2**31 - 1
+"""Of a file that Spark can only hand on in one piece."""
+DEALT_BYTES = 16 << 20
+
+Stream = tuple[Piece, Iterator[bytes]]
+Part = tuple[Piece, bytes] | Records
 
 
 def remote_records(engine: SparkEngine, pieces: Sequence[Piece], reader: PieceReader[T]) -> list[Blocks[T]]:
@@ -41,6 +47,11 @@ def remote_records(engine: SparkEngine, pieces: Sequence[Piece], reader: PieceRe
             route: Any = _by_the_driver
         elif piece.size <= FETCHED_WHOLE or piece.compression not in (None, ".gz") or kind.splits is None:
             route = _whole_files
+            if piece.size > LARGEST_WHOLE:
+                raise InputError(
+                    f"{piece.path} is over 2 GB, which is the limit for such a file on Hadoop's file systems. "
+                    "Split it, unpack it, or compress it with gzip."
+                )
         else:
             route = _columnar if kind.splits == "rows" else _text
         routes.setdefault(route, []).append(piece)
@@ -68,7 +79,7 @@ def _whole_files(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T
     def files(tables: Iterator[pa.Table]) -> Iterator[tuple[Piece, None]]:
         for table in tables:
             for path, content in zip(*table.columns, strict=True):
-                yield by_path.value[unquote(path.as_py())]._replace(data=content.as_py()), None
+                yield by_path.value[canonical(unquote(path.as_py()))]._replace(data=content.as_py()), None
 
     frame = _load(engine, pieces, "binaryFile").select("_metadata.file_path", "content")
     frame = frame.coalesce(splitting.task_count(pieces, engine.cores))
@@ -105,7 +116,7 @@ def _rows(by_path: dict[str, Piece], names: Sequence[str], reader: PieceReader[T
     def records() -> Iterator[Records]:
         for table in tables:
             for file in pc.unique(table[FILE]).to_pylist():
-                reading = Reading(by_path[unquote(file)], reader.options)
+                reading = Reading(by_path[canonical(unquote(file))], reader.options)
                 reading.log.columns.update(names)
                 yield reading.batch(table.filter(pc.equal(table[FILE], file)).drop_columns(FILE))
 
@@ -113,22 +124,42 @@ def _rows(by_path: dict[str, Piece], names: Sequence[str], reader: PieceReader[T
 
 
 def _text(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
-    """Spark cuts at line ends. A first pass finds which of its cuts fall inside a record, and how to mend those."""
-    arrays = [piece for piece in pieces if FORMATS[piece.format].read is read_json and _is_array(engine, piece)]
-    others = [piece for piece in pieces if piece not in arrays]
-    splittable = [piece for piece in others if splitting.can_split_text(piece, reader.options)]
-    plans = _plans(engine, splittable, reader.options) if splittable else {}
-    split = {path for path, *_ in plans}
-    if plans:
-        shared, frame = engine.share(plans), _lines(engine, [piece for piece in others if piece.path in split], "\n")
+    """Each file streams through one task, in order, so nothing rests on where Spark splits it.
 
-        def mended(tables: Iterator[pa.Table]) -> Iterator[tuple[Piece, Iterable[bytes]]]:
-            return (shared.value[place].apply(chunks) for place, chunks in _splits(tables, b"\n"))
+    That task only cuts up a file that is more than its share of the work, and deals the parts to the others.
+    """
+    tasks = splitting.task_count(pieces, engine.cores)
+    share = sum(map(splitting.weight, pieces)) / tasks
+    routes: dict[tuple[str, bool], list[Piece]] = {}
+    for piece in pieces:
+        array = FORMATS[piece.format].read is read_json and _is_array(engine, piece)
+        dealt = not array and splitting.weight(piece) > 1.25 * share and splitting.can_split_text(piece, reader.options)
+        routes.setdefault(("}" if array else "\n", dealt), []).append(piece)
+    for (separator, dealt), files in routes.items():
+        if dealt:
+            parts = _streams(engine, files, separator, partial(_dealt, reader, tasks))
+            yield parts.shuffle(tasks).map_partitions(lambda some: reader.work(_records_of(reader, some)))
+        else:
+            yield _streams(engine, files, separator, reader.read)
 
-        yield engine.from_frame(frame, lambda tables: reader.read(mended(tables)))
-    for files, separator in ((arrays, "}"), ([piece for piece in others if piece.path not in split], "\n")):
-        if files:
-            yield _streams(engine, files, separator, reader)
+
+def _dealt(reader: PieceReader[Any], tasks: int, files: Iterable[Stream]) -> Iterator[tuple[int, Part]]:
+    def parts() -> Iterator[Part]:
+        for file, chunks in files:
+            for piece, content in splitting.split_stream(
+                file, chunks, min(DEALT_BYTES, file.size // tasks), reader.options
+            ):
+                if isinstance(content, bytes):
+                    yield piece, content
+                else:  # what cannot be cut may be of any size, so it is parsed here
+                    yield from reader.records([(piece, content)])
+
+    return zip(cycle(range(tasks)), parts())
+
+
+def _records_of(reader: PieceReader[Any], parts: Iterable[Part]) -> Iterator[Records]:
+    for part in parts:
+        yield from [part] if isinstance(part, Records) else reader.records([(part[0], [part[1]])])
 
 
 def _is_array(engine: SparkEngine, piece: Piece) -> bool:
@@ -136,48 +167,30 @@ def _is_array(engine: SparkEngine, piece: Piece) -> bool:
 
 
 def _lines(engine: SparkEngine, pieces: Sequence[Piece], separator: str) -> DataFrame:
-    place = {"file": "file_path", "start": "file_block_start", "length": "file_block_length"}
-    columns = [f"_metadata.{source} AS `{name}`" for name, source in place.items()]
-    return _load(engine, pieces, "text", lineSep=separator).selectExpr(*columns, "CAST(value AS BINARY) AS line")
+    columns = ("_metadata.file_path AS file", "_metadata.file_block_start AS start", "CAST(value AS BINARY) AS line")
+    return _load(engine, pieces, "text", lineSep=separator).selectExpr(*columns)
 
 
-def _splits(tables: Iterator[pa.Table], separator: bytes) -> Iterator[tuple[Split, Iterator[bytes]]]:
-    """The bytes of each split, with a separator after every line."""
-
-    def runs() -> Iterator[tuple[Split, bytes]]:
-        for table in tables:
-            rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-            for (file, start, length), lines in groupby(rows, lambda row: row[:3]):
-                yield (unquote(file), start, length), separator.join([*(row[3] for row in lines), b""])
-
-    return ((place, (data for _, data in chunks)) for place, chunks in groupby(runs(), lambda run: run[0]))
-
-
-def _plans(engine: SparkEngine, pieces: list[Piece], options: InputOptions) -> dict[Split, splitting.SplitRepair]:
-    by_path = {piece.path: piece for piece in pieces}
-
-    def outlines(tables: Iterator[pa.Table]) -> Iterator[tuple[Split, splitting.Outline]]:
-        for place, chunks in _splits(tables, b"\n"):
-            yield place, splitting.outline(chunks, Reading(by_path[place[0]], options), first=place[1] == 0)
-
-    found = sorted(engine.from_frame(_lines(engine, pieces, "\n"), outlines).collect(), key=lambda pair: pair[0])
-    plans: dict[Split, splitting.SplitRepair] = {}
-    for path, parts in groupby(found, lambda pair: pair[0][0]):
-        places, shapes = zip(*parts, strict=True)
-        plans.update(zip(places, splitting.split_repairs(by_path[path], shapes, options), strict=False))
-    return plans
+def _runs(tables: Iterator[pa.Table], separator: bytes) -> Iterator[tuple[str, bytes]]:
+    """Runs of a file's lines, each line followed by the separator."""
+    for batch in (batch for table in tables for batch in table.to_batches()):
+        files = pc.run_end_encode(batch["file"])
+        ends = [0, *files.run_ends.to_pylist()]
+        runs = pc.binary_join(pack(batch["line"].cast(pa.binary()), np.array(ends)), separator)
+        yield from (
+            (unquote(file.as_py()), run.as_py() + separator) for file, run in zip(files.values, runs, strict=True)
+        )
 
 
-def _streams(engine: SparkEngine, pieces: list[Piece], separator: str, reader: PieceReader[T]) -> Blocks[T]:
-    """Whole files, each in order in one task."""
-    by_path, mark, frame = (
-        {piece.path: piece for piece in pieces},
-        separator.encode(),
-        _lines(engine, pieces, separator),
-    )
+def _streams(
+    engine: SparkEngine, pieces: list[Piece], separator: str, work: Callable[[Iterable[Stream]], Iterable[T]]
+) -> Blocks[T]:
+    """What `work` makes of whole files, each in order in one task."""
+    by_path, mark = {piece.path: piece for piece in pieces}, separator.encode()
+    frame = _lines(engine, pieces, separator)
     if not all(piece.compression for piece in pieces):  # Spark never splits a gzipped file
         frame = frame.selectExpr("*", "monotonically_increasing_id() AS serial").repartition(2 * len(pieces), "file")
-        frame = frame.sortWithinPartitions("file", "start", "serial").drop("serial")
+        frame = frame.sortWithinPartitions("file", "start", "serial")
 
     def exactly(piece: Piece, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Without the last separator, unless the file's size shows that it was there."""
@@ -187,8 +200,9 @@ def _streams(engine: SparkEngine, pieces: list[Piece], separator: str, reader: P
             size += len(chunk)
         yield mark * (size == piece.size and not piece.compression)
 
-    def files(tables: Iterator[pa.Table]) -> Iterator[tuple[Piece, Iterable[bytes]]]:
-        for path, splits in groupby(_splits(tables, mark), lambda split: split[0][0]):
-            yield by_path[path], exactly(by_path[path], (chunk for _, chunks in splits for chunk in chunks))
+    def files(tables: Iterator[pa.Table]) -> Iterator[Stream]:
+        for path, runs in groupby(_runs(tables, mark), lambda run: run[0]):
+            piece = by_path[canonical(path)]
+            yield piece, filter(None, exactly(piece, (chunk for _, chunk in runs)))
 
-    return engine.from_frame(frame, lambda tables: reader.read(files(tables)))
+    return engine.from_frame(frame.select("file", "line"), lambda tables: work(files(tables)))

@@ -3,7 +3,7 @@
 import codecs
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from fsspark.data.readers.formats import FORMATS
 from fsspark.data.readers.header import dialect
 from fsspark.data.readers.json_records import is_array
 from fsspark.data.readers.streams import chunks_of
-from fsspark.data.records import Piece, Reading
+from fsspark.data.records import LARGEST_RECORD, Piece, Reading
 from fsspark.maths.arrays import Array
 from fsspark.options import InputOptions
 
@@ -87,98 +87,63 @@ def _record_ends(data: Array, quotes: Array, inside: int) -> Array:
     return ends[(np.searchsorted(quotes, ends) + inside) % 2 == 0]
 
 
-def split_text(piece: Piece, parts: int, options: InputOptions) -> list[Piece]:
-    """Pieces that start between records, found by one quick scan that parses nothing.
+def _cuts(chunks: Iterable[bytes], marks: _Marks, step: int) -> Iterator[tuple[int, int] | None]:
+    """For each chunk, a record's start about `step` bytes after the last, and the lines before it; or None.
 
-    A line end is between records where an even number of quotes precedes it. That holds as long as every quote opens
-    or closes a field, so the scan checks each one, and leaves the file whole from the first that does neither.
+    It parses nothing. A line end is between records where an even number of quotes precedes it. That holds as long as
+    every quote opens or closes a field, so it checks each one, and stops at the first that does neither.
     """
+    offset, lines, inside, wanted = 0, 0, 0, step
+    for data, quotes in _scanned(chunks, marks):
+        if not _regular(data, quotes, inside, marks):
+            return
+        cut = None
+        if wanted - offset < len(data) - 1:
+            ends = _record_ends(data, quotes, inside)
+            ends = ends[ends > wanted - offset]
+            if len(ends) and (before := lines + _line_ends(data[: ends[0] + 1])) >= marks.header_lines:
+                cut, wanted = (offset + int(ends[0]), before), wanted + step
+        yield cut
+        offset, lines, inside = offset + len(data) - 1, lines + _line_ends(data), (inside + len(quotes)) % 2
+
+
+def split_text(piece: Piece, parts: int, options: InputOptions) -> list[Piece]:
+    """Pieces of a file that workers can open, which start between records."""
     reading = Reading(piece, options)
     if (marks := _marks_of(chunks_of(reading), reading)) is None:
         return [piece]
-    starts, offset, lines, inside = [(0, 0)], 0, 0, 0
-    for data, quotes in _scanned(chunks_of(reading), marks):
-        if len(starts) == parts or not _regular(data, quotes, inside, marks):
-            break
-        wanted = piece.size * len(starts) // parts - offset
-        if wanted < len(data) - 1:
-            ends = _record_ends(data, quotes, inside)
-            ends = ends[ends > wanted]
-            if len(ends) and (before := lines + _line_ends(data[: ends[0] + 1])) >= marks.header_lines:
-                starts.append((offset + int(ends[0]), before))
-        offset, lines, inside = offset + len(data) - 1, lines + _line_ends(data), (inside + len(quotes)) % 2
+    starts = [(0, 0), *islice(filter(None, _cuts(chunks_of(reading), marks, piece.size // parts)), parts - 1)]
     stops = [start for start, _ in starts[1:]] + [None]
     return [
         piece._replace(start=start, stop=stop, line=line) for (start, line), stop in zip(starts, stops, strict=True)
     ]
 
 
-class Outline(NamedTuple):
-    """What a task saw of a part of a file that Spark cut at a line end, perhaps inside a quoted field."""
+def split_stream(
+    piece: Piece, chunks: Iterator[bytes], step: int, options: InputOptions
+) -> Iterator[tuple[Piece, bytes | Iterator[bytes]]]:
+    """The same for a file that comes as a stream: each piece with its bytes, and the last with what is left to come."""
+    held = bytearray()
+    while held.count(b"\n") < HEADER_LINES and len(held) < LONGEST_HEAD and (chunk := next(chunks, None)) is not None:
+        held += chunk
+    piece = piece._replace(data=b"".join(bytes(held).splitlines(keepends=True)[:HEADER_LINES]))
 
-    size: int
-    lines: int
-    quotes: int
-    beside_quotes: tuple[frozenset[int], ...]
-    """The bytes before opening quotes and after closing ones, if the part starts outside a field, and if inside."""
-    head: bytes | None
-    """If it starts inside a field, the rest of that record."""
-    top: bytes
-    """Of the first part, enough to find the header."""
+    def holding() -> Iterator[bytes]:
+        yield bytes(held)
+        for chunk in chunks:
+            held.extend(chunk)
+            yield chunk
 
-
-def outline(chunks: Iterator[bytes], reading: Reading, first: bool) -> Outline:
-    quote = dialect(reading, "\n").get("quotechar") if FORMATS[reading.piece.format].splits == "fields" else None
-    marks, start = _Marks(quote and quote.encode()[0], (10,) * first), bytearray()
-    size = lines = count = 0
-    beside: tuple[set[int], ...] = set(), set()
-    head = None
-    for data, quotes in _scanned(chunks, marks):
-        if len(start) < LONGEST_HEAD:
-            start += data[1:].tobytes()
-            if head is None and len(ends := _record_ends(data, quotes, (1 + count) % 2)):
-                head = bytes(start[: size + ends[0]])
-        for inside, seen in enumerate(beside):
-            seen.update(np.unique(_beside_quotes(data, quotes, (inside + count) % 2, marks)).tolist())
-        size, lines, count = size + len(data) - 1, lines + _line_ends(data), count + len(quotes)
-    top = b"".join(bytes(start).splitlines(keepends=True)[: HEADER_LINES if first else 0]).lstrip(b"\n")
-    return Outline(size, lines, count, tuple(map(frozenset, beside)), head, top)
-
-
-class SplitRepair(NamedTuple):
-    """How a part becomes whole records: it skips the end of one, and gains the end of another."""
-
-    piece: Piece
-    skipped: int
-    gained: bytes
-
-    def apply(self, chunks: Iterator[bytes]) -> tuple[Piece, Iterator[bytes]]:
-        def mended(left: int = self.skipped) -> Iterator[bytes]:
-            for chunk in chunks:
-                yield chunk[left:]
-                left = max(left - len(chunk), 0)
-            yield self.gained
-
-        return self.piece, mended()
-
-
-def split_repairs(piece: Piece, parts: Sequence[Outline], options: InputOptions) -> list[SplitRepair]:
-    """One for each part, or none where the file must be read in one stream."""
-    piece = piece._replace(data=parts[0].top)
-    if (marks := _marks_of(iter([parts[0].top]), Reading(piece, options))) is None:
-        return []
-    found: list[SplitRepair] = []
-    offset = lines = inside = 0
-    for part in parts:
-        head = part.head if inside else b""
-        if head is None or not part.beside_quotes[inside] <= set(marks.borders):
-            return []
-        if found:
-            found[-1] = found[-1]._replace(gained=head)
-        line = lines + _line_ends(np.frombuffer(b"\n" + head, np.uint8))
-        found.append(SplitRepair(piece._replace(start=offset, line=line), len(head), b""))
-        offset, lines, inside = offset + part.size, lines + part.lines, (inside + part.quotes) % 2
-    return found
+    marks = _marks_of(iter([bytes(held)]), Reading(piece, options))
+    for cut in _cuts(holding(), marks, step) if marks else ():
+        if cut is not None:
+            size = cut[0] - int(piece.start)
+            yield piece, bytes(held[:size])
+            del held[:size]
+            piece = piece._replace(start=cut[0], line=cut[1])
+        elif len(held) > step + LARGEST_RECORD:  # the reader will say what is wrong
+            break
+    yield piece, chain([bytes(held)], chunks)
 
 
 def _regular(data: Array, quotes: Array, inside: int, marks: _Marks) -> bool:

@@ -34,7 +34,7 @@ from fsspark.engines.spark.frames import (
     tables_of,
 )
 from fsspark.engines.spark.leases import Lease
-from fsspark.engines.spark.locations import ListedLocation
+from fsspark.engines.spark.listings import ListedLocation
 from fsspark.files import Location, locate, needs_hadoop
 from fsspark.maths.arrays import gathered
 

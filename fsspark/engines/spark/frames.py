@@ -2,18 +2,21 @@
 
 import math
 import re
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.utils import require_minimum_pandas_version, require_minimum_pyarrow_version
 from pyspark.sql.types import StructType
 
+from fsspark.borrowing import WARNING_FILTERS
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark_types import spark_schema
@@ -58,6 +61,18 @@ def _hashable(frame: DataFrame, at: int) -> str:
     return f"CAST(c{at} AS STRING)" if "map<" in kind or "variant" in kind else f"c{at}"
 
 
+@cache
+def _check_libraries() -> None:
+    """Each PySpark has its own least versions, which it would otherwise report from deep in a job."""
+    try:
+        with WARNING_FILTERS:
+            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+            require_minimum_pyarrow_version()
+            require_minimum_pandas_version()
+    except ImportError as error:
+        raise InputError(f"A library is too old for this PySpark: {error} Upgrade it.") from None
+
+
 class SparkEngine(Engine):
     """Beyond the protocol, it has what only Spark can do: DataFrames, the catalog, and Hadoop's file systems."""
 
@@ -66,6 +81,7 @@ class SparkEngine(Engine):
     """False once the server has refused to, so that what is kept is computed again for each use."""
 
     def __init__(self, session: Any) -> None:
+        _check_libraries()
         self.session = session
 
     def setting(self, name: str, default: str) -> str:
@@ -104,7 +120,10 @@ class SparkEngine(Engine):
                 frame = frame.unionByName(self.session.table(name), allowMissingColumns=True)
             _ = frame.columns  # Connect looks the table up only now
         except AnalysisException as error:
-            raise InputError(f"Cannot read {listing(names)} from the catalog: {str(error).splitlines()[0]}") from None
+            cause = str(error).strip().splitlines()[0]
+            if any("/" in name and "`" not in name for name in names):
+                cause = "that is a path. Give the table's name or, for a Delta folder, 'delta.`PATH`'."
+            raise InputError(f"Cannot read {listing(names)} from the catalog: {cause}") from None
         return frame
 
     def write_parquet(self, tables: Blocks[pa.Table], schema: pa.Schema, folder: Location) -> None:

@@ -1,15 +1,9 @@
-"""Paths that only Spark can reach: through Hadoop's file API or, on Connect, through Spark's own listing."""
+"""Paths that only Spark can reach: on a classic session, through Hadoop's file API."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, NoReturn
-from urllib.parse import unquote
+from typing import Any
 
-from pyspark.errors import AnalysisException
-
-from fsspark.engines.spark.frames import literal
-from fsspark.errors import InputError
-from fsspark.files import File, Location, temporary_beside
+from fsspark.files import File, Location, canonical, scheme_of, temporary_beside
 
 RENAMING_SCHEMES = ("hdfs", "viewfs", "webhdfs", "swebhdfs")
 """File systems that rename atomically. On the others, object stores, one write is atomic."""
@@ -20,7 +14,7 @@ class HadoopLocation(Location):
 
     def __init__(self, path: str, jvm: Any, settings: Any) -> None:
         self._jvm, self._settings, self._api = jvm, settings, jvm.org.apache.hadoop.fs
-        given = self._api.Path(path)
+        given = self._api.Path(canonical(path) if scheme_of(path) else path)
         self._system = given.getFileSystem(settings)
         self._path = self._system.makeQualified(given)
         super().__init__(self._path.toString())
@@ -38,8 +32,12 @@ class HadoopLocation(Location):
         return self._locations(self._system.listStatus(self._path)) if self.is_folder() else []
 
     def matches(self) -> list[Location]:
-        """Hadoop takes ** for *, so it is left only the globs without one."""
-        return super().matches() if "**" in self.path else self._locations(self._system.globStatus(self._path) or [])
+        """Hadoop takes ** for *, so it is left only the globs without one. Its wildcards also match hidden names."""
+        if "**" in self.path:
+            return super().matches()
+        hidden = sum(part.startswith(".") for part in self.path.split("/"))
+        found = self._locations(self._system.globStatus(self._path) or [])
+        return [match for match in found if sum(part.startswith(".") for part in match.path.split("/")) == hidden]
 
     def _locations(self, statuses: Any) -> list[Location]:
         return [self.at(path) for path in sorted(status.getPath().toString() for status in statuses)]
@@ -81,54 +79,3 @@ class HadoopLocation(Location):
 
     def delete(self) -> None:
         self._system.delete(self._path, True)
-
-
-class ListedLocation(Location):
-    """For reading only. As in Spark itself, empty files and names that start with _ or a dot are not seen."""
-
-    direct = False
-
-    def __init__(self, path: str, session: Any) -> None:
-        super().__init__(path.rstrip("/"))
-        self._session = session
-
-    def _load(self) -> Any:
-        return self._session.read.load(literal(self.path), "binaryFile", recursiveFileLookup=True)
-
-    @cached_property
-    def _files(self) -> list[File] | None:
-        try:
-            rows = self._load().selectExpr("_metadata.file_path", "length", "unix_millis(modificationTime)").collect()
-        except AnalysisException:
-            return None
-        return [File(unquote(path), size, time / 1000) for path, size, time in rows]
-
-    def at(self, path: str) -> Location:
-        return ListedLocation(path, self._session)
-
-    def exists(self) -> bool:
-        return self._files is not None
-
-    def is_folder(self) -> bool:
-        return self._files is not None and [file.path for file in self._files] != [self.path]
-
-    def children(self) -> list[Location]:
-        names = {file.path[len(self.path) + 1 :].partition("/")[0] for file in self.walk()}
-        return [self / name for name in sorted(names - {""})]
-
-    def walk(self) -> Iterator[File]:
-        return iter(self._files or ())
-
-    def read(self) -> bytes:
-        if not self._files:
-            raise FileNotFoundError(self.path)
-        return bytes(self._load().first().content)
-
-    def write(self, data: bytes) -> NoReturn:
-        self.try_writing()
-
-    def delete(self) -> NoReturn:
-        self.try_writing()
-
-    def try_writing(self) -> NoReturn:
-        raise InputError(f"Spark Connect cannot write to {self}. Give a mounted path or an s3:// one.")

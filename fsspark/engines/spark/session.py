@@ -1,36 +1,16 @@
-"""Starting Spark with no settings from the user."""
+"""Finding or starting a session. It needs only the part of PySpark that pyspark-client has too."""
 
-import io
 import os
-import shutil
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from fsspark.engines.spark.lazy_session import LazySession
-from fsspark.engines.startup import is_submitted
 from fsspark.errors import InputError
 from fsspark.options import RunOptions
-
-PACKAGE = Path(__file__).parents[2]
-READY_WORKERS = {"spark.python.daemon.module": "fsspark.engines.spark.local_workers"}
-"""Spark ends a Python worker that is idle for a minute, so even a session that is kept often needs new ones."""
-ONE_LOCAL_RUN = {
-    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
-    "spark.rdd.compress": "false",
-    "spark.shuffle.compress": "false",
-    "spark.executorEnv.FSSPARK_ONE_RUN": "1",
-}
-"""Such a JVM only passes bytes on, within one machine. Compressing them, or its second compiler, would take a core."""
 
 
 def active_session() -> SparkSession | None:
@@ -47,27 +27,15 @@ def session_for(options: RunOptions) -> Iterator[SparkSession]:
     if not options.remote and (active := active_session()) is not None:
         yield active
         return
-    if SparkContext._active_spark_context is not None and not options.remote:
-        yield SparkSession.builder.getOrCreate()
-        return
-    submitted = is_submitted()
-    if submitted and (options.master or options.conf):
-        raise InputError("Under spark-submit, give --master and --conf to spark-submit itself, before the job's name.")
-    spark = SparkSession.builder.getOrCreate() if submitted else start(options, for_one_run=True)
-    with tempfile.TemporaryDirectory(prefix="fsspark-") as scratch:
+    if url := _server(options):
+        spark = _connect(url, options)
         try:
-            if not _server(options):
-                _prepare(spark.sparkContext, options, None if submitted else scratch)
             yield spark
         finally:
             spark.stop()
-
-
-def _prepare(context: SparkContext, options: RunOptions, scratch: str | None) -> None:
-    if not options.verbose:
-        context.setLogLevel("OFF")
-    if scratch and not str(context.master).startswith("local") and PACKAGE.is_dir():
-        context.addPyFile(shutil.make_archive(f"{scratch}/fsspark", "zip", PACKAGE.parent, PACKAGE.name))
+    else:
+        with _classic().classic_session(options) as spark:
+            yield spark
 
 
 def _server(options: RunOptions) -> str | None:
@@ -81,103 +49,18 @@ def _connect(url: str, options: RunOptions) -> SparkSession:
         raise InputError("--remote needs the address of a Spark Connect server, such as sc://host:15002.")
     if find_spec("grpc") is None:
         raise InputError('Spark Connect needs its client packages. In the clone, run: pip install ".[connect]"')
-    return SparkSession.builder.remote(url).config(map=dict(map(_setting, options.conf))).create()
-
-
-def _find_java() -> None:
-    """scripts/run names, in FSSPARK_JAVA_SETUP, a program that finds or installs Java and prints its JAVA_HOME."""
-    setup = os.environ.get("FSSPARK_JAVA_SETUP")
-    if setup and (home := subprocess.run([setup], stdout=subprocess.PIPE, text=True, check=False).stdout.strip()):
-        os.environ["JAVA_HOME"] = home
-    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise InputError("Spark needs Java 17 or later, and none was found. Install OpenJDK 17, or set JAVA_HOME.")
-
-
-def _runs_installed_code() -> bool:
-    """Whether a new Python finds this fsspark and this PySpark. It may not, if the program has changed its own path."""
-    same = "import sys, importlib.util as u; sys.exit(any(u.find_spec(n).origin != f for n, f in {!r}.items()))"
-    files = {name: sys.modules[name].__file__ for name in ("fsspark", "pyspark")}
-    asked = subprocess.run([sys.executable, "-c", same.format(files)], cwd=os.sep, capture_output=True, check=False)
-    return asked.returncode == 0
+    return SparkSession.builder.remote(url).config(map=options.spark_settings).create()
 
 
 def start(options: RunOptions, for_one_run: bool = False) -> Any:
-    """A new session. In local mode the cores, the memory, the workers' Python and the address are chosen here."""
     if url := _server(options):
         return _connect(url, options)
-    with _environment_restored():
-        return _start_classic(options, for_one_run)
+    return _classic().start_classic(options, for_one_run)
 
 
-@contextmanager
-def _environment_restored() -> Iterator[None]:
-    """PySpark takes these from the environment as it starts, and has no more need of them after."""
-    before = {name: os.environ.get(name) for name in ("JAVA_HOME", "SPARK_LOCAL_IP", "PYSPARK_PYTHON")}
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            os.environ.pop(name, None)
-            os.environ.update({} if value is None else {name: value})
+def _classic() -> Any:
+    if find_spec("py4j") is None:
+        raise InputError("This PySpark is only a client of Spark Connect. Pass --remote, or install pyspark.")
+    from fsspark.engines.spark import jvm
 
-
-def _start_classic(options: RunOptions, for_one_run: bool) -> Any:
-    _find_java()
-    settings = {"spark.app.name": "fsspark", "spark.ui.showConsoleProgress": "false"}
-    given = dict(_setting(text) for text in options.conf)
-    settings["spark.master"] = options.master or given.get("spark.master", "local[*]")
-    if settings["spark.master"].startswith("local"):
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        os.environ["PYSPARK_PYTHON"] = sys.executable
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
-        settings |= {
-            "spark.driver.memory": f"{min(max(memory // 4, 1), 16)}g",
-            "spark.driver.host": "127.0.0.1",
-            "spark.ui.enabled": "false",
-        }
-        settings |= READY_WORKERS if _runs_installed_code() else {}
-        settings |= ONE_LOCAL_RUN if for_one_run else {}
-    settings |= {**given, "spark.master": settings["spark.master"]}
-    with nullcontext() if options.verbose else _stderr_of_children_aside():
-        if for_one_run:
-            return LazySession(SparkContext(conf=SparkConf().setAll(list(settings.items()))))
-        return SparkSession.builder.config(map={**settings}).getOrCreate()
-
-
-class SubmitStderr(io.TextIOBase):
-    """spark-submit's own stderr. It sends a Python driver's stderr to stdout, which must carry only the result."""
-
-    def __init__(self) -> None:
-        SparkContext._ensure_initialized()
-        jvm: Any = SparkContext._jvm
-        self._stream = jvm.java.lang.System.err
-
-    def write(self, text: str) -> int:
-        data = text.encode(errors="backslashreplace")
-        self._stream.write(data, 0, len(data))
-        return len(text)
-
-
-def _setting(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--conf needs KEY=VALUE, not {text!r}.")
-    return key, value
-
-
-@contextmanager
-def _stderr_of_children_aside() -> Iterator[None]:
-    """The JVM keeps the stderr that it starts with. Give it a file, which is shown only if the start fails."""
-    sys.stderr.flush()
-    with tempfile.TemporaryFile() as log:
-        saved = os.dup(2)
-        os.dup2(log.fileno(), 2)
-        try:
-            yield
-        except Exception as error:
-            log.seek(0)
-            said = [*str(error).splitlines()[:2], *log.read().decode(errors="replace").splitlines()[:4]]
-            raise RuntimeError(f"Spark did not start: {' '.join(said)}") from error
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+    return jvm

@@ -1,0 +1,74 @@
+"""What writers leave beside their files to say which of them count: a table's log, and the marks of a commit."""
+
+import json
+import re
+from contextlib import suppress
+
+from fsspark.errors import InputError
+from fsspark.files import Location
+
+_TRANSACTION = re.compile(r"(.*)/([^/]*-tid-(\d+)-[^/]*)")
+TABLE_LOGS = ("_delta_log", "_spark_metadata", ".hoodie")
+
+
+def is_unfinished(path: str) -> bool:
+    """Whether a writer has not yet committed it."""
+    return "/_temporary/" in f"{path}/" or path.endswith("._COPYING_")
+
+
+def managed_table(folder: Location | str) -> InputError:
+    return InputError(
+        f"{folder} is a managed table, whose files may be stale. Read it with --format catalog, and give its name "
+        f"in the catalog in place of the path or, for Delta, 'delta.`{folder}`'."
+    )
+
+
+def check_not_managed(match: Location, checked: set[str]) -> None:
+    """A table's own log says which of its files count, so none of them can be read by its path."""
+    parts = match.real().split("/")
+    first = 2 if match.path.startswith("/") else 4 if parts[1] == "" else 3
+    for end in range(first, len(parts) + match.is_folder()):
+        if (path := "/".join(parts[:end])) not in checked:
+            checked.add(path)
+            folder = match.at(path)
+            if _is_managed(folder, may_be_iceberg=parts[end : end + 1] == ["data"]):
+                raise managed_table(folder)
+
+
+def _is_managed(folder: Location, may_be_iceberg: bool) -> bool:
+    with suppress(Exception):  # a folder above the input need not be readable
+        about = (folder / "metadata").children() if may_be_iceberg else []
+        return any((folder / log).exists() for log in TABLE_LOGS) or any(
+            f.name.endswith(".metadata.json") for f in about
+        )
+    return False
+
+
+def uncommitted(paths: list[str], place: Location) -> set[str]:
+    """Those that Databricks' marks rule out: their write has started and not committed, or a commit has removed them.
+
+    `place` is any on their file system.
+    """
+    by_folder: dict[str, list[tuple[str, str]]] = {}
+    for found in filter(None, map(_TRANSACTION.fullmatch, paths)):
+        by_folder.setdefault(found[1], []).append((found[2], found[3]))
+    out = set()
+    for folder, files in by_folder.items():
+        marks = {mark.name: mark for mark in place.at(folder).children()}
+        commits = {name: _commit(mark) for name, mark in marks.items() if name.startswith("_committed_")}
+        removed = {name for commit in commits.values() for name in commit.get("removed", ())}
+        for name, transaction in files:
+            commit = commits.get(f"_committed_{transaction}")
+            added = name in commit.get("added", [name]) if commit else f"_started_{transaction}" not in marks
+            if name in removed or not added:
+                out.add(f"{folder}/{name}")
+    return out
+
+
+def _commit(mark: Location) -> dict[str, list[str]]:
+    try:
+        return {"removed": []} | dict(json.loads(mark.read() or b"{}"))
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{mark} is not a whole record of a commit, so its folder's files cannot be trusted."
+        ) from None

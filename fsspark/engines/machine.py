@@ -1,0 +1,58 @@
+"""What this machine, or the container on it, allows."""
+
+import math
+import multiprocessing
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+WORKER_BYTES = 700 << 20
+"""About the most that a worker takes under the default --memory."""
+
+
+def _limits(*files: str) -> list[list[int]]:
+    """The numbers in these files of each control group that holds this process. One that says `max` sets no limit."""
+    folders, found = {CGROUPS}, []
+    with suppress(OSError):
+        for line in MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            own = Path(path.lstrip("/"))
+            folders.update(CGROUPS / controllers / group for group in (own, *own.parents))
+    for folder in folders:
+        with suppress(OSError, ValueError):
+            found.append([int(word) for name in files for word in (folder / name).read_text().split()])
+    return found
+
+
+@cache
+def usable_memory() -> float:
+    """In bytes."""
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**40
+    return min([physical, *(limit for [limit] in _limits("memory.max") + _limits("memory.limit_in_bytes"))])
+
+
+@cache
+def _allowed_cores() -> float:
+    quotas = _limits("cpu.max") + _limits("cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([usable_memory() // WORKER_BYTES, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(int(min(cores, _allowed_cores())), 1)
+
+
+@cache
+def can_fork() -> bool:
+    """On macOS a fork is never safe. Forked workers also need semaphores, which AWS Lambda lacks."""
+    if sys.platform != "linux" or not hasattr(os, "fork") or not hasattr(os, "pwrite"):
+        return False
+    try:
+        multiprocessing.get_context("fork").Lock()
+    except (OSError, ImportError, ValueError):
+        return False
+    return True
