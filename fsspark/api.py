@@ -11,6 +11,7 @@ from fsspark.commands.dispatch import on_spark, workflow
 from fsspark.data.corpus import Corpus, open_corpus, paths_in
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
+from fsspark.data.memory import is_frame
 from fsspark.engines.choice import engine_of, is_spark, needs_spark, require_pyspark
 from fsspark.errors import InputError
 from fsspark.kinds import dataset_of
@@ -19,7 +20,7 @@ from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import explained, make_selection
-from fsspark.methods.unread import check_reading, check_request, refuse, unread_by_the_kind
+from fsspark.methods.unread import check_reading, check_request, refuse, unread_by_the_kind, unread_with_a_test_set
 from fsspark.options import SPECS, Options, RunOptions, flag
 from fsspark.selection import Selection
 from fsspark.store.runs import Run
@@ -108,7 +109,7 @@ def read(*arguments: Any, **keywords: Any) -> Corpus:
 def _read(spark: Any, /, source: Any, text: Columns | None = None, label: str | None = None, **keywords: Any) -> Corpus:
     options = Options().updated(**{"text_column": text, "label_column": label} | keywords)
     spark = source.sparkSession if is_spark(source, "DataFrame") else None if options.engine == "embedded" else spark
-    refuse(_unread_in_python(spark) | unread_by_the_kind(options), options)
+    refuse(_unread_in_python(spark, source) | unread_by_the_kind(options), options)
     catalog = options.format == "catalog"
     if spark is None and needs_spark(options, [] if catalog else paths_in(source), catalog=catalog):
         spark = _session(options)
@@ -117,10 +118,12 @@ def _read(spark: Any, /, source: Any, text: Columns | None = None, label: str | 
     return corpus
 
 
-def _unread_in_python(spark: Any) -> dict[str, str]:
+def _unread_in_python(spark: Any, source: Any) -> dict[str, str]:
     faults = dict.fromkeys(("json", "quiet"), "applies only to the command line")
     if spark is not None:
         faults |= dict.fromkeys(("master", "remote", "conf"), "would start a session, and this call already has one")
+    if is_spark(source, "DataFrame") or is_frame(source):
+        faults |= dict.fromkeys(("format", "window"), "applies to files, not to a DataFrame")
     return faults
 
 
@@ -132,6 +135,10 @@ def count(corpus: Corpus, **options: "Unpack[CountKeywords]") -> Counts:
     """
     if corpus.options.table:
         raise InputError("Only terms have stored counts. Give the table itself to score() or select().")
+    limits = Options().of_groups("limits")
+    refuse(
+        dict.fromkeys(limits, "applies to score and select, since counts are unpruned"), _updated(Options(), options)
+    )
     with _dataset("score", corpus, options) as dataset:
         assert isinstance(dataset, TextData)
         return dataset.counts
@@ -174,7 +181,7 @@ def search(corpus: Corpus, strategy: str, **options: "Unpack[SearchKeywords]") -
         return _with_report(problem.run(), problem.data, problem.features, notes)
 
 
-@in_python()
+@in_python(sizes="k")
 def evaluate(
     corpus: Corpus,
     methods: Sequence[str] | None = None,
@@ -188,9 +195,10 @@ def evaluate(
     """
     if test is not None and test.spark is not corpus.spark:
         raise InputError("The test set is on another engine than the corpus. Read both in the same way.")
+    changes = {"methods": methods, "sizes": k, **options}
     with (
         journal.recording(),
-        _dataset("evaluate", corpus, {"methods": methods, "sizes": k, **options}) as dataset,
+        _dataset("evaluate", corpus, changes, tested=test is not None) as dataset,
         test.at_rest() if test else nullcontext() as tested,
     ):
         return comparison.evaluate(dataset, tested)
@@ -260,7 +268,7 @@ def _updated(options: Options, keywords: Any) -> Options:
 def _command(command: str, source: Any, out: Path, spark: Any, keywords: Any) -> Any:
     options = _updated(Options(), keywords)
     spark = source.sparkSession if is_spark(source, "DataFrame") else spark
-    refuse(_unread_in_python(spark), options)
+    refuse(_unread_in_python(spark, source), options)
     wanted = on_spark(command, source, os.fspath(out), options)
     return workflow(command)(_session(options) if spark is None and wanted else spark, source, os.fspath(out), options)
 
@@ -271,16 +279,22 @@ def _with_report(selection: Selection, data: Dataset, features: Features, notes:
 
 
 @contextmanager
-def _dataset(command: str, data: Corpus | Counts, changes: Any) -> Iterator[Dataset]:
+def _dataset(command: str, data: Corpus | Counts, changes: Any, tested: bool = False) -> Iterator[Dataset]:
     if not isinstance(data, Corpus | Counts):
         raise InputError(f"This needs a corpus or counts, not a {type(data).__name__}. Pass it to fsspark.read first.")
-    options = _updated(data.options.as_defaults() if isinstance(data, Corpus) else Options(), changes)
+    defaults = data.options.as_defaults() if isinstance(data, Corpus) else Options()
+    options = _updated(defaults, changes)
     settled = ("input", "run") if isinstance(data, Corpus) else ("input", "run", "tokens")
     for name in sorted(options.given - {"target", "seed"}):
-        if SPECS[name].group in settled:
+        stays_off = options.value(name) is False and defaults.value(name) is False
+        if SPECS[name].group in settled and not stays_off:
             raise InputError(f"It is too late for {flag(name)} here: give it to fsspark.read.")
     check_request(command, options)
+    if tested:
+        refuse(unread_with_a_test_set(options), options)
     if isinstance(data, Counts):
+        if options.target not in (None, target := "numeric" if data.numeric else "classes"):
+            raise InputError(f"These counts were made with --target {target}. For another, count the data again.")
         data.check_intact()
         yield TextData(data, options)
     else:

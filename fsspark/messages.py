@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     rf"(?:(?P<joint>[ =])(?P<value>{_QUOTED}|[\w/-]+(?:[.,]\w+)*))?"
 )
 _NOT_VALUES = {"and", "or", "to", "too", "is", "as", "in", "for", "of", "if", "that", "with"}
+_NOT_VALUES |= {"applies", "belongs", "here"}
 _NAMED_VALUES = ("method", "measure", "strategy", "format", "model", "classifier", "quote")
 """Options whose value a message may give as a bare word."""
 
@@ -59,18 +60,18 @@ def respelt(message: str, spell: Callable[[str], str], alone: str) -> str:
     return _TOKEN.sub(replaced, message)
 
 
-def as_keywords(message: str) -> str:
-    return respelt(message, lambda name: KEYWORDS.get(name, name), "=")
+def as_keywords(message: str, keywords: Mapping[str, str] = KEYWORDS) -> str:
+    return respelt(message, lambda name: keywords.get(name, name), "=")
 
 
 def as_params(message: str, columns: Mapping[str, str]) -> str:
     """`columns` are the Params that stand for the options that name a column."""
-    return respelt(message, lambda name: columns.get(name, camel(name)), "")
+    return respelt(message.replace(" (or --model)", ""), lambda name: columns.get(name, camel(name)), "")
 
 
-def in_python() -> _GeneratorContextManager[None]:
-    """For a public function, as a decorator."""
-    return journal.spelling(as_keywords, (InputError, ResourceError))
+def in_python(**keywords: str) -> _GeneratorContextManager[None]:
+    """For a public function, as a decorator. `keywords` are its own names for options."""
+    return journal.spelling(partial(as_keywords, keywords=KEYWORDS | keywords), (InputError, ResourceError))
 
 
 def in_spark_ml(**columns: str) -> _GeneratorContextManager[None]:

@@ -17,6 +17,7 @@ from fsspark import api, journal
 from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column, as_table
 from fsspark.engines.spark_types import as_vectors
+from fsspark.errors import InputError
 from fsspark.maths.arrays import Array
 from fsspark.messages import in_python
 from fsspark.methods import registry
@@ -37,6 +38,8 @@ class _Selector(BaseEstimator):
             name: value for name, value in self.get_params(deep=False).items() if name not in ("options", "values")
         }
         given = {name: value for name, value in given.items() if value is not None} | (self.options or {})
+        if given.get("engine") not in (None, "embedded"):
+            raise InputError(f"{type(self).__name__} runs embedded. Drop --engine, or use fsspark.ml on Spark.")
         default_k = signature(type(self)).parameters["k"].default
         if given.keys() & {"percent", "threshold", "p_value"} or ("strategy" in given and given.get("k") == default_k):
             given.pop("k", None)
@@ -173,6 +176,7 @@ class TermVectorizer(TransformerMixin, _Selector):
         self.ngrams, self.min_df, self.max_df, self.target = ngrams, min_df, max_df, target
         self.include, self.ban, self.seed, self.options = include, ban, seed, options
 
+    @in_python()
     def fit(self, X: Any, y: Any = None) -> "TermVectorizer":
         self.selection_ = self._select(pa.table({"text": _documents(X)}), y)
         self.selection_.check_values(self.values)

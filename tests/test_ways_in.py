@@ -14,7 +14,9 @@ import fsspark
 from fsspark.cli import main
 from fsspark.cli.parser import COMMANDS
 from fsspark.messages import as_keywords, as_params
+from fsspark.methods.unread import check_request
 from fsspark.ml import FeatureSelector, TermSelector
+from fsspark.options import SPECS, Options, flag
 from fsspark.sklearn import ColumnSelector, TermVectorizer
 from tests.support import EIGHT, TENNIS, TENNIS_HEADER, read, write_csv
 
@@ -39,6 +41,8 @@ LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
         ("evaluate -m ig,mrmr --weight pmi", "not to 'ig', 'mrmr'"),
         ("search --strategy greedy --patience 5", "belongs to --strategy best-first or beam or genetic"),
         ("search --strategy greedy --measure cfs --folds 3", "needs a --measure that uses a model"),
+        ("select -m ig --model trees", "--classifier (or --model) applies to"),
+        ("evaluate -m ig --test other.csv --folds 3", "--folds does not apply where there is a test set"),
         ("rescore --window-by modified", "needs --window"),
     ],
 )
@@ -66,11 +70,52 @@ def test_a_file_and_a_corpus_may_hold_keys_for_other_methods(cli, eight, tmp_pat
         (lambda path: read(path, quiet=True), "quiet=True applies only to the command line"),
         (lambda path: fsspark.select(read(path)).vectorise(["a"], "raw"), "values= cannot be 'raw'"),
         (lambda _: TermVectorizer("ig", options={"ridge": 50}).fit(TEXTS, LABELS), "ridge= applies"),
+        (lambda _: TermVectorizer(values="x").fit(TEXTS, LABELS), "^values= cannot be 'x'"),
+        (lambda _: TermVectorizer().fit(TEXTS, LABELS).set_params(values="x").transform(TEXTS), "^values= cannot"),
+        (lambda _: TermVectorizer(options={"engine": "spark"}).fit(TEXTS, LABELS), "runs embedded. Drop engine=,"),
+        (lambda path: fsspark.select(read(path), "ig", model="trees"), r"^classifier= \(or model=\) applies to"),
+        (lambda path: fsspark.evaluate(read(path), format="csv"), "too late for format= here"),
+        (lambda path: fsspark.evaluate(read(path), ["ig"], [0]), "^k= must be at least 1"),
+        (lambda path: fsspark.evaluate(read(path), ["ig"], [2], read(path), folds=3), "^folds= does not apply"),
+        (lambda path: fsspark.select(read(path, table=True), table=False), "too late for table"),
+        (lambda path: fsspark.select(fsspark.count(read(path)), target="numeric"), 'made with target="classes"'),
+        (lambda path: fsspark.count(read(path), min_df=200), "^min_df= applies to score and select"),
+        (lambda path: read(pd.read_csv(path), format="csv"), "^format= applies to files"),
+        (lambda path: read(pd.read_csv(path), encoding="latin-1"), "^encoding= does not apply to a DataFrame"),
+        (lambda path: fsspark.rescore(pd.read_csv(path), f"{path}.out", window="3d"), "^window= applies to files"),
     ],
 )
 def test_python_is_told_of_keywords(eight, call, message):
     with pytest.raises(fsspark.InputError, match=message):
         call(eight)
+
+
+def test_a_switch_that_is_off_is_not_refused(eight):
+    assert fsspark.select(read(eight, quiet=False), "ig", tree=False, table=False) == fsspark.select(read(eight), "ig")
+
+
+def test_a_method_keeps_its_own_folds_beside_a_test_set():
+    check_request("evaluate", Options().updated(methods=["ig", "permutation"], test="other.csv", folds=3))
+
+
+def test_an_encoding_needs_a_text_file(cli, refused, eight, tmp_path):
+    pd.read_csv(eight).to_parquet(path := tmp_path / "in.parquet")
+    assert "--encoding does not apply to parquet" in refused("select", path, "--encoding", "latin-1")
+    done = cli("evaluate", path, "--test", eight, "--encoding", "latin-1", "-m", "ig", "-k", 2)
+    assert "--encoding" not in fsspark.load(done.folder).manifest["evaluation"]["recommendation"]["command"]
+
+
+def test_the_input_that_is_not_a_run_is_named(cli, refused, eight, tmp_path):
+    run = cli("score", eight).folder
+    assert f"{eight} is not a run. Run `fsspark score`" in refused("select", run, eight)
+    assert "* is not a run. A pattern" in refused("select", run, tmp_path / "out/runs/*")
+
+
+@pytest.mark.parametrize(
+    "words", ["applies to 'ig'", "belongs to another", "here: give it", "does not apply", "needs more"]
+)
+def test_the_word_after_a_flag_is_not_taken_for_its_value(words):
+    assert [name for name in SPECS if not as_keywords(f"{flag(name)} {words}.").endswith(f" {words}.")] == []
 
 
 def test_a_warning_in_python_names_keywords(tmp_path):
@@ -95,6 +140,7 @@ def test_spark_ml_is_told_of_params(spark):
         ("Pass --target numeric.", 'Pass target="numeric".', 'Pass target="numeric".'),
         ("Use -m chi2 --p-value.", 'Use method="chi2" p_value=.', 'Use method="chi2" pValue.'),
         ("Check --format and --min-df 1,000.", "Check format= and min_df=1000.", "Check format and minDf=1000."),
+        ("--classifier (or --model) is bad.", "classifier= (or model=) is bad.", "classifier is bad."),
         ("The label's '--table' is a-k or x--min-df.",) * 3,
     ],
 )

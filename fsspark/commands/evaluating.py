@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from fsspark.commands.job import job
+from fsspark.data.corpus import Corpus
 from fsspark.data.features import Keeping
 from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
-from fsspark.methods.unread import unread_by_methods, unread_by_the_kind
+from fsspark.methods.unread import unread_by_formats, unread_by_methods, unread_by_the_kind
 from fsspark.options import GROUPS, SPECS, Options, flag
 from fsspark.store.runs import Run
 from fsspark.store.sheets import sheet
@@ -21,7 +22,7 @@ def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> 
         result = comparison.evaluate(data, work.corpus(list(options.test)) if options.test else None)
         advice = result.recommendation
         chosen = comparison.options_of(advice["method"], options.updated(ban=(*options.ban, *advice["ban"])))
-        advice["command"] = _select_command(inputs, out, chosen.updated(k=advice["k"]))
+        advice["command"] = _select_command(inputs, out, data.corpus, chosen.updated(k=advice["k"]))
         work.facts["evaluation"] = result.to_json()
         with work.draft() as run:
             work.write_scores(run, data, data.features(labels=True), advice["features"], Keeping())
@@ -29,13 +30,14 @@ def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> 
             return work.publish(run)
 
 
-def _select_command(inputs: Sequence[str], out: str, options: Options) -> str:
+def _select_command(inputs: Sequence[str], out: str, corpus: Corpus, options: Options) -> str:
     """The command that makes the recommended selection, with the options that shaped it."""
     name = str(options.method)
     words = ["fsspark", "select", *inputs, "-o", out, "-m", name, "-k", str(options.k)]
     if grouping := options.group_column or options.time_column:
         options = options.updated(exclude=(*options.exclude, grouping))
     unread = unread_by_methods([name], options) | unread_by_the_kind(replace(options, time_column=None))
+    unread |= unread_by_formats(corpus)
     seeded = registry.METHODS[name].fits or options.sample is not None
     for option in [*options.of_groups(*set(GROUPS["select"]) - {"select"}), *["seed"] * seeded]:
         value = options.value(option)

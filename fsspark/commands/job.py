@@ -95,7 +95,11 @@ class Job:
         if not any(found):
             return dataset_of(replace(self.corpus(inputs), rules=rules), self.options)
         if not all(found):
-            raise InputError("The inputs mix runs and data. Run `fsspark score` on the data, and then give the runs.")
+            other = names[found.index(None)]
+            remedy = "Run `fsspark score` on the data, and then give the runs."
+            if "*" in other:
+                remedy = "A pattern is taken for data, so name each run, or let the shell expand it."
+            raise InputError(f"The inputs mix runs and data: {other} is not a run. {remedy}")
         runs = {run.id if run.started else run.folder.real(): run for run in found if run}.values()
         defaults = Options().of_groups("input")
         for name, value in self.options.of_groups("input").items():

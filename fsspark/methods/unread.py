@@ -13,6 +13,7 @@ from fsspark.options import GROUPS, SPECS, Options, flag
 
 ALWAYS_READ = ("memory", "group_column", "time_column")
 NEEDS = {"correction": "p_value", "window_by": "window"}
+BINARY_FORMATS = {"parquet", "orc", "xlsx", "xls"}
 
 
 def check_request(command: str, options: Options) -> None:
@@ -23,6 +24,7 @@ def check_request(command: str, options: Options) -> None:
         faults |= unread_by_methods([method_name(options)], options)
     elif command == "evaluate":
         faults |= unread_by_methods(methods_of(options), options, judged=True)
+        faults |= unread_with_a_test_set(options) if options.test else {}
     elif command == "search":
         faults |= _of_the_search(settled(options))
     refuse(faults, options)
@@ -30,17 +32,25 @@ def check_request(command: str, options: Options) -> None:
 
 def check_reading(corpus: Corpus) -> None:
     """Refuses an option of a format that the input does not have."""
+    read_by_a_test_set = {"encoding"} if corpus.options.test else set()
+    refuse(
+        {name: why for name, why in unread_by_formats(corpus).items() if name not in read_by_a_test_set}, corpus.options
+    )
+
+
+def unread_by_formats(corpus: Corpus) -> dict[str, str]:
     formats = {piece.format for piece in corpus.listing.pieces}
+    if corpus.listing.roots and not formats:
+        return {}
     unread = FORMAT_OPTIONS.difference(*(FORMATS[format].options for format in formats))
-    if formats or not corpus.listing.roots:
-        refuse(
-            dict.fromkeys(unread, f"does not apply to {' or '.join(sorted(formats)) or 'a DataFrame'}"), corpus.options
-        )
+    unread |= {"encoding"} if formats <= BINARY_FORMATS else set()
+    return dict.fromkeys(unread, f"does not apply to {' or '.join(sorted(formats)) or 'a DataFrame'}")
 
 
 def refuse(faults: dict[str, str], options: Options) -> None:
     for name in sorted(options.given & faults.keys()):
-        raise InputError(f"{flag(name)} {faults[name]}. Drop it.")
+        if options.value(name) is not False:
+            raise InputError(f"{flag(name)}{' (or --model)' * (name == 'classifier')} {faults[name]}. Drop it.")
 
 
 def _of_the_command(command: str, options: Options) -> dict[str, str]:
@@ -66,6 +76,13 @@ def unread_by_methods(names: list[str], options: Options, judged: bool = False) 
     if options.value("similarity") is not None:
         faults["related"] = "chooses the similarity, which --similarity already gives"
     return faults | ({"tree": "does not apply to evaluate"} if judged else {})
+
+
+def unread_with_a_test_set(options: Options) -> dict[str, str]:
+    """A method may still have folds of its own."""
+    if any(METHODS[name].takes("folds") for name in methods_of(options)):
+        return {}
+    return {"folds": "does not apply where there is a test set"}
 
 
 def _of_the_search(options: Options) -> dict[str, str]:

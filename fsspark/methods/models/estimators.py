@@ -93,7 +93,7 @@ def model_of(
             _trial(model, np.asarray)
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise InputError(
-            f"--classifier {given} cannot be used: {error}. Give {', '.join(BUILT_IN)} or an import path such as "
+            f"--classifier {given!r} cannot be used: {error}. Give {', '.join(BUILT_IN)} or an import path such as "
             "sklearn.tree.DecisionTreeClassifier, with --classifier-option NAME=VALUE."
         ) from None
     scaled = isinstance(given, str) and given in BUILT_IN and BUILT_IN[given].scaled
