@@ -79,7 +79,8 @@ def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
     work.facts |= {"files": update.facts, "drift": judgement.drift.amount, "unjudged": judgement.drift.unjudged or None}
     if base.served:
         work.facts["changes"] = changes_since(base.served, selection, work.facts["categories"])
-    stopped = tripped_guards(Case(options, work.facts, published.manifest if published else None, judgement))
+    repeats = None if options.recount else base.rolled_back_with(selection)
+    stopped = tripped_guards(Case(options, work.facts, published.manifest if published else None, judgement, repeats))
     work.facts["stopped_by_guards"] = stopped
     work.publish(run, latest=not stopped)
     with unless_gone(run.folder / MANIFEST):  # read for the caller, while the draft's claim still protects it

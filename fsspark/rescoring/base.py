@@ -7,7 +7,8 @@ from fsspark.errors import DamageError
 from fsspark.files import Location
 from fsspark.options import Options
 from fsspark.rescoring.column_evidence import CodeCounts
-from fsspark.rescoring.state import STATE, State, profile, suspects
+from fsspark.rescoring.state import STATE, State, last_suspected, profile, suspects
+from fsspark.selection import Selection
 from fsspark.store.runs import MANIFEST, Output, Run, unless_gone
 from fsspark.versioned import load_json, passed_over_if_damaged
 
@@ -27,6 +28,16 @@ class Base:
     rolled_back: list[tuple[Run, State]] = field(default_factory=list)
     suspects: Location | None = None
     """The keys of the rows for which a run has been stopped since."""
+
+    def rolled_back_with(self, selection: Selection) -> str | None:
+        """The id of a run that was rolled back, and had these features and scores where LATEST has not."""
+
+        def had(run: Run) -> bool:
+            return (run.selection.features, run.selection.scores) == (selection.features, selection.scores)
+
+        return next(
+            (run.id for run, _ in self.rolled_back if had(run) and not (self.served and had(self.served))), None
+        )
 
     def inherited_method(self, options: Options) -> str | None:
         """A table that was ranked by `ig` when that was the default stays on it."""
@@ -70,9 +81,10 @@ def _read(output: Output, latest: Run, inputs: list[str]) -> Base:
     for run in output.runs(after=latest.id):
         with unless_gone(run.folder / STATE), passed_over_if_damaged():
             if output.has_served(run) and (state := State.of(run)):
+                _ = run.selection
                 base.rolled_back.append((run, state))
-            if (keys := suspects(output, run.id)).exists():
-                base.suspects = keys
+    if last := last_suspected(output, output.runs(after=(counted or latest).id)):
+        base.suspects = suspects(output, last.id)
     return base
 
 

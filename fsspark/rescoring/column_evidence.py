@@ -74,7 +74,7 @@ class ColumnWitness:
     def evidence(self, night: Night) -> Evidence | None:
         if self.whole is None:
             return None
-        if enough_is_left(self.counts.totals, night, self.published_rows):
+        if by_difference := enough_is_left(self.counts.totals, night, self.published_rows):
             old = self.whole if len(self._names) <= MOST_COLUMNS else self._with_leaders_of(night, self.whole)
             new = CodeCounts.of(night.documents, old.codings, old.classes).counts
             old = old._replace(counts=Occurrences(*map(sub, old.counts, new)))
@@ -95,6 +95,7 @@ class ColumnWitness:
             len(self._names) * 10 * len(old.classes),
             len(self._names),
             np.zeros(new.cells.shape, bool),
+            not by_difference,
         )
 
     def _with_leaders_of(self, night: Night, whole: CodeCounts) -> CodeCounts:
@@ -124,10 +125,16 @@ class ColumnWitness:
                 codings.append(coding)
                 places = {value: start + at for at, value in enumerate(_values(then))}
                 rows += [places.get(value, -1) for value in _values(coding)]
+        known = {then.name for then in published.codings}
+        for name, coding in now.items():  # a new column that gives the label away was missing in every row
+            if name not in known and name in self.data.findings and self.data.findings[name].screen == "leak":
+                codings.append(coding)
+                rows += [-1] * (coding.size - 1) + [-2]
         binned = self.data.numeric and len(published.classes) == len(whole.classes)  # a target's bins go by their order
         classes = whole.classes if binned else published.classes
-        cells, df = (_or_zero(part, rows) for part in published.counts[:2])
-        return CodeCounts(codings, classes, published.counts._replace(cells=cells, df=df))
+        counts = published.counts
+        cells, df = _taken(counts.cells, counts.sizes, rows), _taken(counts.df, counts.n, rows)
+        return CodeCounts(codings, classes, counts._replace(cells=cells, df=df))
 
 
 def _spelling(coding: Coding) -> tuple[Any, ...]:
@@ -138,6 +145,6 @@ def _values(coding: Coding) -> list[Any]:
     return [*(coding.words or coding.numbers or ()), None]
 
 
-def _or_zero(counts: Array, rows: list[int]) -> Array:
-    """These rows, with zeros for -1."""
-    return np.concatenate([counts, np.zeros_like(counts[:1])])[rows]
+def _taken(counts: Array, total: Array | int, rows: list[int]) -> Array:
+    """These rows, with the total for -2 and zeros for -1."""
+    return np.concatenate([counts, [total], np.zeros_like(counts[:1])])[rows]

@@ -4,6 +4,7 @@ Each measure is from 0 to 1. It is 0 for a difference that chance explains, and 
 """
 
 from collections.abc import Callable
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,24 @@ class Rise(NamedTuple):
     amount: float
     feature: int
     category: int
+
+
+def surplus(old: Occurrences, new: Occurrences, steady: Array) -> tuple[Occurrences, Occurrences] | None:
+    """The old counts and what the new ones have beyond them, if the old documents are evidently among the new.
+
+    Then the `steady` features are in about the usual share of the surplus, where two separate samples would differ by
+    far more. The features whose counts do not fit are left out of both.
+    """
+    more = Occurrences(*map(sub, new, old))
+    fits = ((more.cells >= 0) & (more.cells <= more.sizes)).all(axis=1) & (more.df >= 0) & (more.df <= more.n)
+    steady = steady & (old.df > 0) & (old.df < old.n)
+    if more.n <= 0 or (more.sizes < 0).any() or not steady.any() or fits[steady].mean() < 0.9:
+        return None
+    rates = old.df[steady] / old.n
+    if np.median((more.df[steady] - more.n * rates) ** 2 / (more.n * rates * (1 - rates))) > 2:
+        return None
+    before, added = (each._replace(cells=each.cells * fits[:, None], df=each.df * fits) for each in (old, more))
+    return before, added
 
 
 def marker_weights(old: Occurrences, tried: int) -> FloatArray:

@@ -1,6 +1,6 @@
 """What the guard on drift needs of terms and of columns alike, and its verdict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, top_positions
-from fsspark.rescoring.drift import Occurrences, gained, gained_names, lost, marker_weights
+from fsspark.rescoring.drift import Occurrences, gained, gained_names, lost, marker_weights, surplus
 from fsspark.rescoring.nights import Night
 
 MOST_CLASSES = 200
@@ -41,6 +41,8 @@ class Evidence:
     features_each: float
     in_name: Array
     """Which features are words of each class's name."""
+    unmatched: bool
+    """Whether hardly any document was recognised. The night may then hold the published ones in another spelling."""
 
 
 class Witness(Protocol):
@@ -65,7 +67,20 @@ def drift_of(night: Night, witness: Witness) -> Drift:
         return Drift(None, unjudged="No labelled document is new, so drift is not measured.")
     if (evidence := witness.evidence(night)) is None:
         return Drift(None, unjudged="Nothing that was published is like the new input, so drift is not measured.")
-    old, encoder = evidence.old, evidence.encoder
+    drift = _measured(night, evidence)
+    if not evidence.unmatched:
+        return drift
+    if parts := surplus(evidence.old, evidence.new, evidence.markers):
+        added = _measured(night, replace(evidence, old=parts[0], new=parts[1]))
+        return drift if (drift.amount or 0) > (added.amount or 0) else added
+    return drift._replace(
+        unjudged=drift.unjudged
+        or f"All {documents:,} documents seem new, and are judged together: a few bad ones would not be noticed."
+    )
+
+
+def _measured(night: Night, evidence: Evidence) -> Drift:
+    old, encoder, documents = evidence.old, evidence.encoder, evidence.new.n
     new = evidence.new.without(old.sizes == 0)  # nothing is known of a new class
 
     def variances(weights: FloatArray) -> FloatArray:
@@ -73,7 +88,7 @@ def drift_of(night: Night, witness: Witness) -> Drift:
             sums = encoder.incidence(batch.content) @ weights
             return np.stack([sums.sum(axis=0), (sums**2).sum(axis=0)])
 
-        means, squares = night.documents.map(moments).fold(np.add) / documents
+        means, squares = night.documents.map(moments).fold(np.add) / night.totals.labelled
         return np.maximum(squares - means**2, 0)
 
     weights = marker_weights(old, evidence.tried) * evidence.markers[:, None]

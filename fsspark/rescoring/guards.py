@@ -18,6 +18,8 @@ class Case(NamedTuple):
     published: dict[str, Any] | None = None
     """That of the last published one."""
     judgement: Judgement = Judgement(Drift(None))
+    repeats: str | None = None
+    """The id of a run with the very same result, which was rolled back."""
 
 
 def too_few_documents(case: Case) -> str | None:
@@ -72,6 +74,10 @@ def vanished_class(case: Case) -> str | None:
     return None
 
 
+def rolled_back(case: Case) -> str | None:
+    return case.repeats and f"The result is that of run {case.repeats}, which was rolled back."
+
+
 def empty_selection(case: Case) -> str | None:
     return None if case.facts["selected"] else "Nothing was selected."
 
@@ -83,6 +89,7 @@ GUARDS: list[Callable[[Case], str | None]] = [
     churn,
     drift,
     vanished_class,
+    rolled_back,
     empty_selection,
 ]
 

@@ -99,7 +99,8 @@ def _find_absent(
     sizes = np.array([night[name] for name in names])
     strangers = sorted(size for name, size in night.items() if name not in earlier)[:-1]  # one new class is no loss
     carried = np.array([before.get(name, 0.0) for name in names])
-    expected = np.maximum(carried, 0) + expected_sizes(shares, sizes) + shares * sum(strangers)
+    on_time = sizes * (carried == 0)  # late labels are no sign that other documents should have come with them
+    expected = np.maximum(carried, 0) + expected_sizes(shares, on_time) + shares * sum(strangers)
     gone = np.array([name not in whole for name in names])
     expected = np.where(gone, np.maximum(expected, shares * whole.total()), expected)
     vanished = (sizes == 0) & beyond_belief(expected)

@@ -52,7 +52,9 @@ class Night:
 
 def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> Night | None:
     """None where no file has new content. The corpus has so many `documents`."""
-    pieces, gone = _changed_files(update) if update.earlier else (_modified_since(update.pieces, published), [])
+    pieces, gone = (
+        _changed_files(update) if update.earlier else (_modified_since(update.pieces, published, documents), [])
+    )
     if update.pieces and not pieces:
         return None
     size = sum(map(weight, pieces)) if pieces else 1000 * documents
@@ -67,10 +69,11 @@ def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> 
     return Night(rows, totals, shards, update.added.tallies(paths))
 
 
-def _modified_since(pieces: list[Piece], run: Run) -> list[Piece]:
-    """For a run that has no state, as of `select`."""
+def _modified_since(pieces: list[Piece], run: Run, documents: int) -> list[Piece]:
+    """For a run that has no state, as of `select`. Where the times show nothing and the documents do, it may be any."""
     listed = datetime.fromisoformat(run.manifest.get("listed") or run.manifest["created"]).timestamp()
-    return [piece for piece in pieces if piece.modified > listed]
+    modified = [piece for piece in pieces if max(piece.modified, piece.changed / 1e9) > listed]
+    return modified or pieces * (documents != run.manifest["documents"])
 
 
 def _changed_files(update: Update) -> tuple[list[Piece], list[str]]:

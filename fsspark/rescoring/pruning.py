@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from fsspark.errors import DamageError
 from fsspark.files import Location
-from fsspark.rescoring.state import STATE, State, row_keys, segment
+from fsspark.rescoring.state import STATE, State, last_suspected, row_keys, segment
 from fsspark.store.runs import Output, Run, unless_gone
 
 LONGEST_RUN = 24 * 3600
@@ -72,6 +72,8 @@ def _wanted(output: Output, runs: list[Run], keep: int) -> set[str]:
     published = [run.id for run in output.published(runs) if run.manifest["command"] == "rescore"]
     newest = next((at for at, run in enumerate(rescores) if run.id in published[-1:]), -1)
     wanted = {*published[-keep:], *(run.id for run in rescores[newest + 1 :][-keep:])}
+    if stopped := last_suspected(output, rescores[newest + 1 :]):  # or good nights could hide its rows
+        wanted.add(stopped.id)
     bases, id = {run.id: run.built_on for run in runs}, output.latest_id()
     for _ in range(keep):
         wanted.add(id or "")

@@ -94,6 +94,10 @@ def suspects(output: Output, id: str) -> Location:
     return output.state_of(id) / "suspects.parquet"
 
 
+def last_suspected(output: Output, runs: list[Run]) -> Run | None:
+    return next((run for run in reversed(runs) if suspects(output, run.id).exists()), None)
+
+
 def profile(output: Output, id: str) -> Location:
     """How a table's leading columns went with its classes in this run."""
     return output.state_of(id) / "profile.json"

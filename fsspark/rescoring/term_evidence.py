@@ -63,6 +63,7 @@ class TermWitness:
             CELLS_TRIED,
             features_each,
             in_name,
+            not by_difference,
         )
 
     def _published_counts(self) -> Counts | None:

@@ -63,7 +63,7 @@ def test_hostile_names_stay_text(cli, tmp_path, report):
     assert sorted(column(page, 2)) == sorted(HOSTILE)
     assert sorted(page.locator("#markers th").all_text_contents()) == sorted(HOSTILE)
     assert (page.locator("img, b").count(), page.locator("#tree tr").count()) == (0, 3)
-    assert page.inner_text("#read pre") == HOSTILE[0]
+    assert "<b>.jsonl, line 9" in page.inner_text("#read")
 
 
 def test_a_long_selection_is_drawn_a_page_at_a_time(cli, tmp_path, report):

@@ -237,3 +237,88 @@ def test_the_measures_by_hand():
 def test_what_tells_a_class_from_a_new_one_is_no_leak():
     old = Occurrences(np.array([[300, 0]]), np.array([300]), np.array([1000, 0]), 1000)
     assert gained(old, two_classes(40, 0, 40), 1) is None
+
+
+def export(path, cells, night, change):
+    """A table's whole export, whose old rows are spelt in another way after the first night."""
+    frame = pd.DataFrame(cells, columns=["label", *"abcdefg"]).assign(visits=np.arange(len(cells)) % 4)
+    if change == "stamp":
+        frame["exported"] = f"2026-01-0{night + 1}"
+    elif change == "numbered":
+        frame["row"] = np.arange(len(frame)) + 5000 * night
+    elif change == "blank" and night:
+        frame.loc[len(frame) - 1, "visits"] = None  # so pandas writes 3.0 for 3
+    path.parent.mkdir(exist_ok=True)
+    path.unlink(missing_ok=True)
+    frame.to_parquet(path.with_suffix(".parquet")) if change == "format" and night else frame.to_csv(path, index=False)
+
+
+@pytest.mark.parametrize("change", ["stamp", "numbered", "blank", "format"])
+def test_an_export_that_spells_its_old_rows_anew_hides_no_bad_night(cli, tmp_path, change):
+    path, old = tmp_path / "in" / "all.csv", rows(0, 2000, table=True)
+    export(path, old, 0, change)
+    cli("rescore", path.parent, "--table")
+    for fault, status in (("shuffled", 3), ("leaked", 3), ("", 0)):
+        export(path, old + rows(1, 200, fault, table=True), 1, change)
+        assert cli("rescore", path.parent, "--table").status == status
+
+
+def test_separate_samples_are_not_taken_for_one_within_the_other(cli, tmp_path):
+    for night in range(12):
+        export(tmp_path / "in" / "all.csv", rows(night, 600 + 60 * night, table=True), night, "numbered")
+        done = cli("rescore", tmp_path / "in", "--table")
+        assert (done.status, "judged together" in done.manifest["unjudged"]) == (0, night > 0)
+
+
+def test_an_export_that_gains_a_copy_of_the_label_is_stopped(cli, tmp_path):
+    frame = pd.DataFrame(rows(0, 1000, table=True), columns=["label", *"abcdefg"])
+    frame[:900].to_csv(path := tmp_path / "all.csv", index=False)
+    cli("rescore", path, "--table")
+    frame.assign(routed=frame.label.str.upper()).to_csv(path, index=False)
+    done = cli("rescore", path, "--table")
+    assert (done.status, "'routed' now marks" in done.err) == (3, True)
+
+
+@pytest.mark.parametrize("way", ["touched", "appended", "dated back"])
+def test_a_select_is_a_base_whatever_the_files_times_say(cli, tmp_path, way):
+    old, night = rows(0, 1500), rows(1, 150, "shuffled")
+    write(tmp_path / "in" / "old.csv", old)
+    cli("select", tmp_path / "in")
+    arrange(way, tmp_path / "in", old, night, None)
+    if way == "dated back":
+        os.utime(tmp_path / "in" / "new.csv", (10**9, 10**9))
+    assert cli("rescore", tmp_path / "in").status == 3
+
+
+def test_late_labels_pass_when_they_come(cli, tmp_path):
+    inbox, night = tmp_path / "in", rows(1, 400)
+    write(inbox / "old.csv", rows(0, 1500))
+    cli("rescore", inbox)
+    write(inbox / "new.csv", [row for row in night if row[0] != "c2"])
+    stopped = cli("rescore", inbox)
+    fsspark.rollback(tmp_path / "out", stopped.folder.name)
+    write(inbox / "new.csv", night)
+    assert (stopped.status, cli("rescore", inbox).status) == (3, 0)
+
+
+@pytest.mark.parametrize("between", [("rescore", "--keep", 1, "--min-documents", 9999, "--max-drift", 1), ("select",)])
+def test_rows_that_stopped_a_run_are_not_forgotten(cli, tmp_path, between):
+    inbox = tmp_path / "in"
+    write(inbox / "old.csv", rows(0, 1500))
+    cli("rescore", inbox)
+    write(inbox / "bad.csv", rows(1, 150, "shuffled"))
+    assert cli("rescore", inbox).status == 3
+    cli(between[0], inbox, *between[1:])
+    write(inbox / "good.csv", rows(2, 900))
+    assert cli("rescore", inbox).status == 3
+
+
+def test_touching_a_file_does_not_undo_a_rollback(cli, tmp_path):
+    write(tmp_path / "in" / "old.csv", rows(0, 500))
+    first = cli("rescore", tmp_path / "in").folder.name
+    write(tmp_path / "in" / "new.csv", rows(1, 100))
+    second = cli("rescore", tmp_path / "in").folder.name
+    fsspark.rollback(tmp_path / "out")
+    write(tmp_path / "in" / "new.csv", rows(1, 100))
+    done = cli("rescore", tmp_path / "in")
+    assert (done.status, f"{second}, which was rolled back" in done.err, latest(tmp_path / "out")) == (3, True, first)
