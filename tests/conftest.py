@@ -46,6 +46,7 @@ def mount(tmp_path_factory):
 def spark(mount, tmp_path_factory):
     conf = {
         "spark.hadoop.fs.viewfs.mounttable.test.link./data": mount.as_uri(),
+        "spark.hadoop.fs.viewfs.mounttable.default.link./data": mount.as_uri(),
         "spark.sql.warehouse.dir": tmp_path_factory.mktemp("warehouse"),
         "spark.sql.shuffle.partitions": 2,
         "spark.executorEnv.PYTHONPATH": ROOT,

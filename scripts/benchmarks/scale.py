@@ -113,15 +113,11 @@ def very_tall(bench: Bench) -> None:
 
 
 def largest_embedded(bench: Bench) -> None:
-    """Just under 1 GB of input on the embedded engine: 70 copies of 20 Newsgroups, and a table of floats."""
-    inputs: dict[str, Any] = {"text": [bench.copies(70)], "table": [floats(bench, 3_000_000, 40), "--table"]}
-    bench.race(
-        {
-            name: partial(command, "select", *words, "-o", bench.scratch(), "--engine", "embedded")
-            for name, words in inputs.items()
-        },
-        1,
-    )
+    """5 GB of text in one CSV file, and 5 GB of floats in Parquet: with no flags, and on local Spark."""
+    inputs: dict[str, Any] = {"text": [bench.csv_file(140)], "table": [floats(bench, 16_000_000, 40), "--table"]}
+    for name, words in inputs.items():
+        run = partial(command, "select", *words, "-o", bench.scratch())
+        bench.race({f"{name}, embedded": run, f"{name}, local Spark": partial(run, "--master", MASTER)}, 1)
 
 
 def weigh(path: Path, method: str) -> str:

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import warnings
+from unittest.mock import patch
 
 import fsspark
 from fsspark.cli import main
@@ -71,3 +72,68 @@ def blocks(spark):
     moved = numbers.map(lambda n: (n % 7, bytes(100_000 * n))).shuffle(7)
     places = moved.map_numbered(lambda number, some: [(number, sorted(map(len, some)))]).collect()
     return numbers.collect(), places, numbers.map(lambda n: n * len(large.value)).fold(int.__add__)
+
+
+def documents(spark, path, **options):
+    """Each document's label and text, and the skipped files; or else the refusal."""
+
+    def pairs(batches):
+        for batch in batches:
+            yield from zip(batch.labels.flatten().to_pylist(), batch.content.to_pylist(), strict=True)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fsspark.FsSparkWarning)
+        try:
+            corpus = fsspark.read(spark, path, **options) if spark else read(path, **options)
+            return sorted(corpus.scan(pairs).collect()), sorted(corpus.listing.skipped)
+        except fsspark.InputError as error:
+            return str(error)
+
+
+def select_after_an_append(spark, rows):
+    """From counts of a catalog table that has doubled since: the scores, or else the refusal."""
+    frame = spark.createDataFrame(rows, "label string, text string")
+    frame.write.saveAsTable("appended")
+    try:
+        counts = fsspark.count(fsspark.read(spark, "appended", format="catalog"))
+        frame.write.insertInto("appended")
+        return fsspark.select(counts, "chi2", 2).scores
+    except fsspark.InputError as error:
+        return str(error)
+    finally:
+        spark.sql("DROP TABLE appended")
+
+
+def save_model(spark, rows, path):
+    from fsspark.ml import TermSelector
+
+    model = TermSelector(method="chi2", k=2).fit(spark.createDataFrame(rows, "label string, text string"))
+    for _ in range(2):
+        model.write().overwrite().save(path)
+
+
+def saved_vocabulary(spark, path):
+    from fsspark.ml import TermSelectorModel
+
+    return TermSelectorModel.load(path).vocabulary
+
+
+def select_in_zone(spark, zone):
+    before = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        frame = spark.range(200).selectExpr("timestamp_seconds(id * 86400) AS seen", "string(id < 100) AS label")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", fsspark.FsSparkWarning)
+            selection = fsspark.select(fsspark.read(frame, table=True), "ig", 1, include=["seen"])
+        return selection.features, selection.scores
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", before)
+
+
+def listings_for(spark, path):
+    """How many files a path has, and how many listings found them."""
+    from fsspark.engines.spark import listings
+
+    with patch.object(listings, "_listing", wraps=listings._listing) as listing:
+        return len(fsspark.read(spark, path).listing.pieces), listing.call_count

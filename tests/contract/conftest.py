@@ -11,7 +11,8 @@ from tests.servers import connect_server
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory, mount):
-    conf = {"spark.driver.maxResultSize": "64m", "spark.hadoop.fs.viewfs.mounttable.test.link./data": mount.as_uri()}
+    conf = {f"spark.hadoop.fs.viewfs.mounttable.{name}.link./data": mount.as_uri() for name in ("test", "default")}
+    conf["spark.driver.maxResultSize"] = "64m"
     with connect_server(tmp_path_factory.mktemp("connect"), **conf) as url:
         yield url
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.servers import free_port
-from tests.support import ROOT, rows_of
+from tests.support import EIGHT, ROOT, rows_of
 
 pytestmark = pytest.mark.slow
 
@@ -189,3 +189,17 @@ def test_plain_spark_submit_in_local_mode(eight, tmp_path):
     ]
     manifest = json.loads(subprocess.check_output([*command, eight, "-o", tmp_path / "out", "--json"], env=environment))
     assert (manifest["spark"]["master"], manifest["selected"]) == ("local[2]", 7)
+
+
+def test_large_remote_files_under_dynamic_allocation(cluster, bare_python, cli, tmp_path):
+    for name, last in (("a", ""), ("b", 'sport,a 5" disk\n')):
+        rows = "".join(
+            f'{label},"{text}\n{at % 50}th{" filler" * 20}"\n' for at in range(14_000) for label, text in EIGHT
+        )
+        (tmp_path / "in").mkdir(exist_ok=True)
+        (tmp_path / "in" / f"{name}.csv").write_text(f"label,text\n{rows}{last}")
+    mount = ("--conf", f"spark.hadoop.fs.viewfs.mounttable.test.link./in={(tmp_path / 'in').as_uri()}")
+    for part in ("/a.csv", ""):
+        words = (*mount, "select", f"viewfs://test/in{part}", "-o", tmp_path / "cluster")
+        job = cluster.submit(*words, shipping=(), dynamic=True, PYSPARK_PYTHON=bare_python)
+        assert_as_local(json.loads(finish(job)), cli("select", f"{tmp_path}/in{part}"))

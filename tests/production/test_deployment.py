@@ -5,13 +5,16 @@ import os
 import runpy
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
 
 import fsspark
+from fsspark import files
 from fsspark.data.readers import remote, splitting
 from fsspark.engines import choice
 from fsspark.options import Options
@@ -129,8 +132,7 @@ def test_many_small_remote_files_share_tasks(spark, folder):
 
 @pytest.mark.slow
 def test_a_scheme_with_one_slash_is_remote(spark, cli, eight, folder):
-    session, out = spark.sparkContext._jsc.hadoopConfiguration(), f"viewfs:/data/{folder[0].name}"
-    session.set("fs.viewfs.mounttable.default.link./data", folder[0].parent.as_uri())
+    out = f"viewfs:/data/{folder[0].name}"
     first, _ = (cli("select", eight, out=out, engine=None).folder.name for _ in range(2))
     assert (cli("rollback", out=out, engine=None).status, (folder[0] / "LATEST").read_text().strip()) == (0, first)
 
@@ -143,20 +145,66 @@ def test_a_job_that_succeeds_raises_no_system_exit(eight, tmp_path, monkeypatch)
         runpy.run_path(str(ROOT / "jobs" / "select_features.py"), run_name="__main__")
 
 
-@pytest.mark.parametrize("mode", [["--deploy-mode", "cluster"], ["--conf", "spark.submit.deployMode=cluster"], []])
-def test_submit_in_cluster_mode_names_nothing_of_this_machine(tmp_path, mode):
-    """A stand-in for spark-submit prints what it is given, since a standalone master has no such mode for Python."""
-    (tmp_path / "spark-submit").write_text('#!/bin/sh\necho "$PYSPARK_DRIVER_PYTHON|$SPARK_SUBMIT_OPTS|$*"\n')
+@pytest.fixture
+def stand_in(tmp_path):
+    """The environment for a spark-submit that only prints what it is given, a line for each word."""
+    (tmp_path / "spark-submit").write_text(
+        '#!/bin/sh\nprintf "%s\\n" "$PYSPARK_DRIVER_PYTHON$SPARK_SUBMIT_OPTS" "$@"\n'
+    )
     (tmp_path / "spark-submit").chmod(0o755)
+    (tmp_path / "environment.tar.gz").touch()
+    folders = {"FSSPARK_DIST": str(tmp_path), "SPARK_CONF_DIR": str(tmp_path)}
+    return folders | {"SPARK_SUBMIT": f"{tmp_path}/spark-submit", "PATH": os.environ["PATH"]}
+
+
+def submitted(environment, *words):
+    return subprocess.check_output([ROOT / "scripts" / "submit", *words], env=environment, text=True).splitlines()
+
+
+@pytest.mark.parametrize("mode", [["--deploy-mode", "cluster"], ["--conf", "spark.submit.deployMode=cluster"], []])
+def test_submit_in_cluster_mode_names_nothing_of_this_machine(stand_in, tmp_path, mode):
     (tmp_path / "spark-defaults.conf").write_text("" if mode else "spark.submit.deployMode cluster\n")
-    environment = {name: value for name, value in os.environ.items() if "SPARK" not in name}
-    environment |= {
-        "SPARK_SUBMIT": f"{tmp_path}/spark-submit",
-        "FSSPARK_DIST": str(tmp_path),
-        "SPARK_CONF_DIR": str(tmp_path),
-    }
-    given = subprocess.check_output([ROOT / "scripts" / "submit", *mode, "demo"], env=environment, text=True)
-    assert (given.startswith("||"), "log4j" in given) == (True, False)
+    own, *words = submitted(stand_in, *mode, "demo")
+    assert (own, [word for word in words if ".venv" in word or "log4j" in word]) == ("", [])
+
+
+def test_submit_keeps_the_users_options_and_files(stand_in, tmp_path):
+    words = submitted(stand_in, "--queue", "search", "--py-files", "own.py", "--archives=own.zip", "select", "in")
+    assert words[-8:] == [
+        *("--queue", "search", "--py-files", f"own.py,{tmp_path}/fsspark.zip", "--archives", "own.zip"),
+        *(f"{ROOT}/jobs/select_features.py", "in"),
+    ]
+
+
+def test_the_environment_outranks_the_sites_python(stand_in, tmp_path):
+    (tmp_path / "spark-defaults.conf").write_text("spark.pyspark.python /site/python\nspark.archives site.zip\n")
+    words = submitted(stand_in, "--environment", "demo")
+    assert "spark.pyspark.python=./environment/bin/python" in words
+    assert words[words.index("--archives") + 1] == f"site.zip,{tmp_path}/environment.tar.gz#environment"
+
+
+def test_the_crontab_runs_with_only_its_own_environment(stand_in):
+    *settings, line = (each for each in (ROOT / "conf" / "crontab").read_text().splitlines() if each[:1] not in "#")
+    environment = stand_in | dict(each.split("=") for each in settings) | {"SPARK_SUBMIT": stand_in["SPARK_SUBMIT"]}
+    command = line.split(maxsplit=5)[-1].replace("/opt/fsspark", str(ROOT)).removesuffix(">/dev/null")
+    words = subprocess.check_output(["/bin/sh", "-c", command], env=environment, text=True).splitlines()
+    assert words[-4:] == [f"{ROOT}/jobs/rescore_features.py", "--config", "conf/rescore.toml", "--quiet"]
+
+
+@pytest.mark.slow
+def test_a_remote_file_that_must_go_whole_has_a_limit(spark, folder):
+    with (folder[0] / "huge.csv.zst").open("wb") as file:
+        file.truncate(2**31)
+    with pytest.raises(fsspark.InputError, match="over 2 GB, which is the limit"):
+        fsspark.count(fsspark.read(spark, folder[1]))
+
+
+def test_a_bucket_is_asked_for_its_region(monkeypatch):
+    """Only AWS has regions, so its answer is imitated. Nothing connects."""
+    monkeypatch.setattr(os, "environ", {"AWS_REGION": "us-east-1"})
+    monkeypatch.setattr(pyarrow.fs, "resolve_s3_region", {"far": "eu-west-2"}.get)
+    monkeypatch.setattr(pyarrow.fs, "S3FileSystem", dict)
+    assert files._connection.__wrapped__("far", 0)["region"] == "eu-west-2"
 
 
 @pytest.mark.slow
@@ -203,3 +251,31 @@ def test_the_demo_needs_no_java(tmp_path):
     }
     out = subprocess.check_output([ROOT / "scripts" / "run", "demo", "--json"], env=environment, cwd=tmp_path)
     assert (json.loads(out)["engine"], (tmp_path / "asked").exists()) == ("embedded", False)
+
+
+def test_too_old_a_library_is_named_at_once(spark, eight, monkeypatch):
+    monkeypatch.setattr(pa, "__version__", "9.0.0")
+    with pytest.raises(fsspark.InputError, match=r"too old for this PySpark: .*PyArrow.*9\.0\.0"):
+        fsspark.read(spark, eight)
+
+
+def test_a_kernel_that_cannot_load_is_done_without_and_said_once(eight, tmp_path):
+    with ZipFile(archive := tmp_path / "fsspark.zip", "w") as shipped:
+        for file in (ROOT / "fsspark").rglob("*"):
+            if file.suffix not in (".so", ".pyc"):
+                shipped.write(file, file.relative_to(ROOT))
+        shipped.writestr("fsspark/text/_kernel.abi3.so", "for another machine")
+    words = [
+        sys.executable,
+        "-m",
+        "fsspark",
+        "select",
+        eight,
+        write_csv(tmp_path / "b.csv", EIGHT),
+        "-o",
+        "o",
+        "--json",
+    ]
+    environment = os.environ | {"PYTHONPATH": str(archive)}
+    done = subprocess.run(words, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (json.loads(done.stdout)["kernel"], done.stderr.count("compiled kernel is not at hand")) == ("plain", 1)

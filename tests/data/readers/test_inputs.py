@@ -91,7 +91,7 @@ def test_remote_files_stream_unchanged(spark, mount):
         assert_eight(fsspark.count(fsspark.read(spark, f"viewfs://test/data/{codec}.csv", encoding=codec)))
     (mount / "zipped.json.gz").write_bytes(gzip.compress(json.dumps(RECORDS, indent=900).encode(), 0))
     assert_eight(fsspark.count(fsspark.read(spark, "viewfs://test/data/zipped.json.gz")))
-    with pytest.raises(fsspark.InputError, match="--encoding"):
+    with pytest.raises(fsspark.InputError, match="encoding="):
         fsspark.count(fsspark.read(spark, "viewfs://test/data/utf-16.csv"))
 
 
