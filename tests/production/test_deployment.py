@@ -5,6 +5,7 @@ import os
 import runpy
 import subprocess
 import sys
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pandas as pd
@@ -103,6 +104,7 @@ def test_remote_parquet(spark, folder, monkeypatch, whole):
 def test_a_large_remote_text_file(spark, folder, monkeypatch, name, split):
     monkeypatch.setattr(remote, "FETCHED_WHOLE", 0)
     monkeypatch.setattr(splitting, "SMALLEST_TEXT_SPLIT", 0)
+    monkeypatch.setattr(splitting, "SMALLEST_TASK", 1)
     rows = [(labels[0], text.replace(" t0", '\n"t0') + " }") for labels, text in random_corpus(0, documents=400)]
     frame, path = pd.DataFrame(rows, columns=["label", "text"]), folder[0] / name
     options = {"encoding": "utf-16"} if name == "wide.csv" else {}
@@ -115,7 +117,7 @@ def test_a_large_remote_text_file(spark, folder, monkeypatch, name, split):
     session.conf.set("spark.sql.files.maxPartitionBytes", 3000)
     corpus = fsspark.read(session, f"{folder[1]}/{name}", **options)
     assert fsspark.select(corpus, "chi2") == fsspark.select(read(path, **options), "chi2")
-    assert (len(corpus.scan(lambda batches: [len(batch) for batch in batches]).collect()) > 3) == split
+    assert (len(corpus.scan(lambda batches: [len(batch) for batch in batches]).collect()) > 1) == split
     if split:
         path.write_text(path.read_text() + "broken\n")
         with pytest.raises(fsspark.InputError, match=f"line {len(path.read_text().splitlines())}:"):
@@ -279,3 +281,20 @@ def test_a_kernel_that_cannot_load_is_done_without_and_said_once(eight, tmp_path
     environment = os.environ | {"PYTHONPATH": str(archive)}
     done = subprocess.run(words, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (json.loads(done.stdout)["kernel"], done.stderr.count("compiled kernel is not at hand")) == ("plain", 1)
+
+
+@pytest.mark.parametrize(("status", "failure"), [(3, "NoRetry"), (1, "CalledProcessError")])
+def test_the_airflow_dag_retries_only_a_crash(monkeypatch, status, failure):
+    """Airflow's decorators are imitated: they call what they are given."""
+
+    def decorator(**_):
+        return lambda function: function
+
+    modules = {"sdk": {"dag": decorator, "task": decorator}}
+    modules["exceptions"] = {"AirflowFailException": type("NoRetry", (Exception,), {})}
+    for name, content in modules.items():
+        monkeypatch.setitem(sys.modules, f"airflow.{name}", SimpleNamespace(**content))
+    monkeypatch.setattr(subprocess, "run", lambda words, **_: subprocess.CompletedProcess(words, status))
+    with pytest.raises(Exception, match=str(status)) as caught:
+        runpy.run_path(str(ROOT / "conf" / "airflow_dag.py"))
+    assert caught.typename == failure
