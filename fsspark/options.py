@@ -71,7 +71,7 @@ class InputOptions:
     unlabelled: tuple[str, ...] = option((), "input", str, "a label that means there is none")
     target: str | None = option(None, "input", str, "what the label is (default: from its values)", choices=("classes", "numeric"))  # noqa: E501
     label_separator: str | None = option(None, "input", str, "splits one cell into several labels")
-    fold_labels: bool = option(False, "input", bool, "merge labels such as Spam and spam, 1 and 1.0, a and a.")
+    fold_labels: bool | None = option(None, "input", bool, "lower-case labels, or keep Spam and spam apart (default: the commoner spelling)")  # noqa: E501
     columns: tuple[str, ...] = option((), "input", str, "column names, where the file has no header")
     encoding: str = option("utf-8", "input", str, "encoding of text files")
     delimiter: str | None = option(None, "input", str, "field separator (default: comma, semicolon or tab)")

@@ -18,7 +18,7 @@ from fsspark.files import locate
 from fsspark.messages import in_python
 from fsspark.options import InputOptions, Options
 from fsspark.report.page import selection_html, selection_page
-from fsspark.table.coding import Coding
+from fsspark.table.coding import SINCE_FORMAT_3, Coding
 from fsspark.table.vectors import ColumnVectors
 from fsspark.text.encoder import TermEncoder
 from fsspark.text.tokens import Tokeniser
@@ -233,7 +233,7 @@ class Selection:
     def to_json(self) -> dict[str, Any]:
         chosen = self._in_step()
         plain = {each.name: getattr(chosen, each.name) for each in fields(self) if each.name not in ("tables", "about")}
-        return plain | {"bins": [vars(coding) for coding in chosen.bins], "tokeniser": asdict(self.tokeniser)}
+        return plain | {"bins": [coding.to_json() for coding in chosen.bins], "tokeniser": asdict(self.tokeniser)}
 
     def save(self, path: str | os.PathLike[str], spark: Any = None) -> None:
         """Write a selection.json. A session is needed only for a file system that only Spark can reach.
@@ -244,7 +244,8 @@ class Selection:
 
     def to_text(self) -> str:
         """What selection.json holds."""
-        return json_text(self.to_json(), indent=None, version=VERSION)
+        newer = any(getattr(coding, name) for coding in self.bins for name in SINCE_FORMAT_3)
+        return json_text(self.to_json(), indent=None, version=3 if newer else VERSION)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":

@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import validation
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from fsspark import api, journal
@@ -71,8 +72,21 @@ def _labels(y: Any) -> pa.Array:
         return pa.array([list(labels) for labels in y])
     y = y.toarray() if issparse(y) else np.asarray(y)
     if y.ndim == 2 and y.shape[1] > 1:
+        if y.dtype.kind in "biuf" and np.isin(y, (-1, 1)).all():
+            y = y > 0
+        elif y.dtype.kind in "iuf" and (kind := type_of_target(y)) != "multilabel-indicator":
+            raise ValueError(f"y is {kind}: it has several targets. Fit a selector to each of its columns.")
         return pa.array(y.tolist())
     return as_column(column_or_1d(y, warn=True))
+
+
+def _check_order(X: Any, y: Any) -> None:
+    """Rows are paired by position, as everywhere in scikit-learn."""
+    if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        journal.warn(
+            "The indexes of X and y differ in order, and rows are paired by position. To pair them by index, "
+            "pass y.loc[X.index]."
+        )
 
 
 class ColumnSelector(SelectorMixin, _Selector):
@@ -106,6 +120,8 @@ class ColumnSelector(SelectorMixin, _Selector):
     def fit(self, X: Any, y: Any = None) -> "ColumnSelector":
         values = X if hasattr(X, "columns") else check_array(X, "csr", dtype=None, ensure_min_samples=2, **_ANY_VALUE)
         _validate(self, X if hasattr(X, "columns") else values)
+        _check_order(X, y)
+        self._columns = list(X.columns) if hasattr(X, "iloc") and not hasattr(self, "feature_names_in_") else None
         names = list(getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)]))
         if issparse(values) and not (self.options or {}).get("table"):
             numbered = {
@@ -120,6 +136,13 @@ class ColumnSelector(SelectorMixin, _Selector):
             self.selection_ = self._select(pa.table(columns, names=names), y, table=True)
         self.support_ = np.isin(names, self.selection_.features)
         return self
+
+    def transform(self, X: Any) -> Any:
+        """scikit-learn checks only names that are strings, so columns with others are put back in their order."""
+        fitted = getattr(self, "_columns", None)
+        if fitted and hasattr(X, "iloc") and X.columns.is_unique and set(X.columns) == set(fitted):
+            X = X[fitted]
+        return super().transform(X)
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
@@ -178,6 +201,7 @@ class TermVectorizer(TransformerMixin, _Selector):
 
     @in_python()
     def fit(self, X: Any, y: Any = None) -> "TermVectorizer":
+        _check_order(X, y)
         self.selection_ = self._select(pa.table({"text": _documents(X)}), y)
         self.selection_.check_values(self.values)
         self.vocabulary_ = {term: at for at, term in enumerate(self.selection_.features)}

@@ -63,7 +63,7 @@ def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
         )
     if totals.unlabelled:
         journal.warn(f"Left out {totals.unlabelled:,} document(s) that have no label.")
-    if alike := lookalikes(totals.categories):
+    if options.fold_labels is None and (alike := lookalikes(totals.categories)):
         journal.warn(f"Some labels are nearly the same: {listing(alike)}. --fold-labels merges them.")
     spellings = {fold_label(name): name for name in totals.categories}
     from_0 = "0" in spellings and len(spellings) > 2 and all(name.isdigit() for name in spellings.keys() - {"-1"})

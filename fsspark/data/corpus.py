@@ -33,6 +33,8 @@ class Labelling:
     """How the label cells are read. A corpus shares it with its parts, since the first pass over any settles it."""
 
     form: LabelForm = field(default_factory=LabelForm)
+    known: tuple[str, ...] = ()
+    """Spellings that its classes must take, as a test set takes those of the training set."""
 
 
 @dataclass(frozen=True)
@@ -103,14 +105,16 @@ class Corpus:
         )
 
     def first_pass(self, run: Callable[[], T], log_of: Callable[[T], ReadLog]) -> T:
-        """The result of a pass, which is made again if the label cells turn out to be written lists or indicators."""
+        """The result of a pass, which is made again if it shows that the label cells must be read in another way."""
         result = run()
         self.source.note_pass(log_of(result))
-        form = LabelForm.of(log_of(result).label_shapes)
-        if form == self.labelling.form:
-            return result
-        self.labelling.form = form
-        return run()
+        while (form := self.label_form(log_of(result))) != self.labelling.form:
+            self.labelling.form = form
+            result = run()
+        return result
+
+    def label_form(self, log: ReadLog) -> LabelForm:
+        return LabelForm.settled(log, self.options, self.rules, self.labelling.known)
 
 
 @contextmanager

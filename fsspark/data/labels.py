@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark.data.documents import TOKENS
-from fsspark.data.spelling import composed, fold_label
+from fsspark.data.records import MOST_SPELLINGS, TOO_MANY, ReadLog
+from fsspark.data.spelling import commonest_spellings, composed, fold_label
 from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, distinct, flags, offsets_of, owners, pack, unpack, valid_strings
@@ -21,6 +22,9 @@ from fsspark.options import InputOptions
 PLAIN, WRITTEN_LIST = "plain", "written list"
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?\d[\d.e+-]*|(?i:true|false)"""
 _LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*\]")
+NO_LABEL = ("na", "n/a", "#n/a", "null", "nan", "?")
+"""Beside numbers, or yes and no. Beside other words, NA may be North America."""
+_NUMBER_OR_ANSWER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|yes|no|y|n|true|false")
 _BITS = {"0": False, "1": True, "false": False, "true": True}
 _FLAGS = _BITS | {"": False, "no": False, "yes": True, "n": False, "y": True}
 
@@ -30,6 +34,8 @@ class LabelForm(NamedTuple):
 
     written_lists: bool = False
     indicators: bool = False
+    aliases: tuple[tuple[str, str], ...] = ()
+    """The spellings that stand for another, or for no label."""
 
     @classmethod
     def of(cls, shapes: set[str]) -> "LabelForm":
@@ -38,9 +44,24 @@ class LabelForm(NamedTuple):
         lengths = shapes - {WRITTEN_LIST}
         return cls(WRITTEN_LIST in shapes, len(lengths) == 1 and lengths.pop() not in ("names", "1 bits"))
 
+    @classmethod
+    def settled(cls, log: ReadLog, options: InputOptions, rules: int, known: Sequence[str] = ()) -> "LabelForm":
+        """A class takes a `known` spelling, or else its commonest."""
+        form, counts = cls.of(log.label_shapes), log.label_counts
+        if rules < 3 or counts == TOO_MANY:
+            return form
+        aliases = (
+            {} if options.fold_labels is False else commonest_spellings({**counts, **dict.fromkeys(known, np.inf)})
+        )
+        blank = {name for name in counts if name.casefold() in NO_LABEL}
+        if all(_NUMBER_OR_ANSWER.fullmatch(fold_label(name)) for name in counts.keys() - blank):
+            aliases |= dict.fromkeys(blank, "")
+        return form._replace(aliases=tuple(sorted(pair for pair in aliases.items() if pair[0] in counts)))
 
-def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, shapes: set[str]) -> pa.Array:
-    """Each document's distinct, trimmed labels. `shapes` gains what the cells look like."""
+
+def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: ReadLog) -> pa.Array:
+    """Each document's distinct, trimmed labels. The log gains what the cells look like."""
+    shapes = log.label_shapes
     if is_vector(column.type):
         column = _dense(column)
     if not is_list(column.type):
@@ -50,7 +71,7 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, shapes
         if written is not None:
             _note_shapes(*unpack(written), shapes)
         if written is None or not form.written_lists:
-            return _cleaned(cells, np.arange(len(cells) + 1), options)
+            return _cleaned(cells, np.arange(len(cells) + 1), options, form, log)
         column = written
     items, offsets = unpack(column)
     items = _spelt(items)
@@ -59,7 +80,7 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, shapes
         held = flags(pc.is_in(pc.ascii_lower(items), pa.array(["1", "1.0", "true"])))
         items = pa.array((np.arange(len(items)) - offsets[owners(offsets)])[held]).cast(pa.string())
         offsets = offsets_of(held)[offsets]
-    return _cleaned(items, offsets, options)
+    return _cleaned(items, offsets, options, form, log)
 
 
 def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Array:
@@ -123,7 +144,7 @@ def _note_shapes(items: pa.Array, offsets: Array, shapes: set[str]) -> None:
         shapes.add("names")
 
 
-def _cleaned(items: pa.Array, offsets: Array, options: InputOptions) -> pa.Array:
+def _cleaned(items: pa.Array, offsets: Array, options: InputOptions, form: LabelForm, log: ReadLog) -> pa.Array:
     values, ids = distinct(items)
     parts, starts = values, np.arange(len(values) + 1)
     if options.label_separator:
@@ -137,5 +158,15 @@ def _cleaned(items: pa.Array, offsets: Array, options: InputOptions) -> pa.Array
         )
     names = Ragged.of(parts, starts)
     names = names.keep(flags(pc.is_valid(names.strings)) & ~flags(pc.is_in(names.strings, pa.array(nothing))))
-    members = Ragged(values, ids, offsets).matrix() @ names.matrix()
+    cells = Ragged(values, ids, offsets).matrix()
+    members = cells @ names.matrix()
+    if len(names.strings) > MOST_SPELLINGS:
+        log.count_labels(TOO_MANY)
+    else:
+        sizes = np.bincount(members.indices, minlength=len(names.strings)).tolist()
+        log.count_labels({name: size for name, size in zip(names.strings.to_pylist(), sizes, strict=True) if size})
+    if aliases := dict(form.aliases):
+        names = names.rename(pa.array([aliases.get(name, name) for name in names.strings.to_pylist()], pa.string()))
+        names = names.keep(flags(pc.not_equal(names.strings, "")))
+        members = cells @ names.matrix()
     return pack(names.strings.take(members.indices), members.indptr)

@@ -94,7 +94,7 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
         if layout.indicators:
             labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
         else:
-            labels = label_lists(column_of(table, layout.label), options, form, log.label_shapes)
+            labels = label_lists(column_of(table, layout.label), options, form, log)
         grouped = options.group_column or options.time_column
         groups = column_of(table, layout.group).cast(pa.string()) if grouped else None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:

@@ -25,6 +25,10 @@ def as_table(data: Any) -> pa.Table:
 
 
 def as_column(cells: Any) -> pa.Array:
+    if str(getattr(getattr(getattr(cells, "dtype", None), "categories", cells), "dtype", "")).startswith(
+        ("interval", "period")
+    ):
+        cells = [_spelt(cell) for cell in cells]  # as pandas.cut gives them
     try:
         return pa.array(cells.to_arrow() if hasattr(cells, "to_arrow") else cells, from_pandas=True)
     except (pa.ArrowException, OverflowError):

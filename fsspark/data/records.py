@@ -1,7 +1,7 @@
 """What readers take and give: a piece of a file in, batches of records and an account of them out."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
@@ -15,6 +15,9 @@ from fsspark.options import InputOptions
 LARGEST_RECORD = 64 << 20
 BATCH_BYTES = 8 << 20
 SAMPLES = 100
+MOST_SPELLINGS = 5000
+TOO_MANY = {"": 1}
+"""In place of the counts of more labels than that."""
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
@@ -67,6 +70,8 @@ class ReadLog:
     notes: set[str] = field(default_factory=set)
     label_shapes: set[str] = field(default_factory=set)
     """What the label cells look like, which decides how they are read."""
+    label_counts: Counter[str] = field(default_factory=Counter)
+    """Of each spelling of a label, or else TOO_MANY. Only `rescore` stores it."""
     categorical: set[str] = field(default_factory=set)
     """Columns that the file declares to be categories."""
     formats: set[str] = field(default_factory=set)
@@ -88,6 +93,7 @@ class ReadLog:
                 self.headers[file] = names
         self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
         self.with_emoji += other.with_emoji
+        self.count_labels(other.label_counts)
         if other.digest is not None:
             self.digest = (self.digest or 0) + other.digest
         for name, value in vars(other).items():
@@ -95,12 +101,18 @@ class ReadLog:
                 getattr(self, name).update(value)
         return self
 
+    def count_labels(self, counts: Mapping[str, int]) -> None:
+        self.label_counts.update(counts)
+        if len(self.label_counts) > MOST_SPELLINGS or "" in self.label_counts:
+            self.label_counts = Counter(TOO_MANY)
+
     @classmethod
     def sum(cls, logs: Iterable["ReadLog"]) -> "ReadLog":
         return reduce(cls.add, logs, cls())
 
     def to_json(self) -> dict[str, Any]:
-        stored = {name: value for name, value in vars(self).items() if value and name not in ("kernels", "digest")}
+        passing = ("kernels", "digest", "label_counts")
+        stored = {name: value for name, value in vars(self).items() if value and name not in passing}
         return {name: sorted(value) if isinstance(value, set) else value for name, value in stored.items()}
 
     @classmethod

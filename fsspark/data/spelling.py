@@ -2,15 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark.maths.arrays import flags
 
-RULES = 2
-"""The version of the rules for tokens and bins. What was stored under version 1 keeps that."""
+RULES = 3
+"""The version of the rules for tokens, labels, cells and bins. What was stored under an earlier one keeps that."""
+
+_CASE_MATTERS = re.compile(r"[^\W\d_]|(?:([^\W\d_])\1)+")
+"""A single letter, as in a grade or a code; or doubled ones, as in the genotypes AA, Aa and aa."""
 
 
 def composed(texts: pa.Array) -> pa.Array:
@@ -26,6 +29,24 @@ def fold_label(name: str) -> str:
     """What is left of a name without its case, its Unicode form, a final full stop, or a whole number's .0 and +."""
     name = normalise(name).strip()
     return re.sub(r"^\+?(-?\d+)(\.0*)?$", r"\1", name.removesuffix(".") or name)
+
+
+def meaning(name: str) -> str:
+    """The same for the spellings that surely mean one thing."""
+    folded = fold_label(name)
+    return name if _CASE_MATTERS.fullmatch(folded) else folded
+
+
+def commonest_spellings(counts: Mapping[str, float]) -> dict[str, str]:
+    """For each name that has a commoner spelling, that one."""
+    commonest: dict[str, str] = {}
+    in_order = sorted(counts, key=lambda name: (-counts[name], name))
+    return {name: best for name in in_order if (best := commonest.setdefault(meaning(name), name)) != name}
+
+
+def without_a_locale(number: str) -> str:
+    """A typed number as text that cannot be taken for thousands, as 52.125 could."""
+    return f"{number}0" if number[-4:-3] == "." and number[-3:].isdigit() else number
 
 
 def normalise(text: str) -> str:

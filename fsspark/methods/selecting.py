@@ -14,6 +14,7 @@ from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
 from fsspark.methods.registry import ADJUST, ALIASES, METHODS
 from fsspark.methods.stability import with_stability
+from fsspark.methods.suspects import beside_suspects
 from fsspark.options import CUTS, DEFAULT_K, Options, SelectOptions, flag
 from fsspark.selection import Selection
 
@@ -72,9 +73,10 @@ def make_selection(data: Dataset, options: Options | None = None) -> Selection:
     with journal.stage("Selecting"):
         among = features.beyond_chance() if cut.by_chance and not method.knows_chance else features
         settings = {option: options.value(option) for option in method.options}
-        selection = selection_of(
-            features, name, method.pick(data, among, cut, **settings) if among.count else Ranked([], [])
-        )
+        pick = partial(method.pick, data, **settings)
+        leaks = data.leaks if method.labels and method.documents else ()  # a ranking scores each feature alone
+        found = beside_suspects(pick, among, cut, leaks) if among.count else Ranked([], [])
+        selection = selection_of(features, name, found)
     _check_size(selection, features, cut, asked=options.k)
     if ADJUST in settings and not settings[ADJUST]:
         _check_chance(selection, features)

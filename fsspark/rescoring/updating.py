@@ -8,7 +8,7 @@ from typing import Any
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
-from fsspark.data.labels import PLAIN, LabelForm
+from fsspark.data.labels import PLAIN
 from fsspark.data.readers.libsvm import label_as_number
 from fsspark.data.records import Piece, ReadLog
 from fsspark.data.spelling import RULES, fold_label
@@ -104,17 +104,18 @@ class Update:
             for name in sorted({counted.segment for counted in gone.values()}):  # older segments hold older versions
                 paths = [path for path, counted in gone.items() if counted.segment == name]
                 parts.append(withdrawn(engine, segment(self.output, name), paths))
-        corpus.labelling.form = LabelForm.of(_log_of(self.before).label_shapes)
+        corpus.labelling.form = corpus.label_form(_log_of(self.before))
         if fresh := [piece for piece in self.pieces if piece.path not in files]:
             self.added = added = self._count(fresh, tokeniser, reusing=bool(files))
             added.save(segment(self.output, run.id), row_keys(self.output, run.id))
             parts.append(added.tallies())
             for piece in fresh:
                 totals, checksum, log = added.files.get(piece.path, FileFacts(Totals(), 0, ReadLog()))
+                audit = log.to_json() | {"label_counts": dict(sorted(log.label_counts.items()))}
                 files[piece.path] = Counted.of(piece)._replace(
-                    segment=run.id, documents=totals.documents, audit=log.to_json(), checksum=checksum
+                    segment=run.id, documents=totals.documents, audit=audit, checksum=checksum
                 )
-        if LabelForm.of((log := _log_of(files)).label_shapes) != corpus.labelling.form:
+        if corpus.label_form(log := _log_of(files)) != corpus.labelling.form:
             raise DamageError("the labels are now written in another way.")
         with journal.stage("Summing counts"):
             counts = reduce_tallies(engine.union(parts), tokeniser, corpus.options.text_column)
@@ -162,6 +163,7 @@ def _log_of(files: dict[str, Counted]) -> ReadLog:
 
 def _recipe(options: Options, rules: int) -> dict[str, Any]:
     recipe = options.of_groups("input") | {"tokeniser": asdict(tokeniser_of(options, rules))}
+    recipe["fold_labels"] = options.fold_labels if rules > 2 else bool(options.fold_labels)
     return dict(json.loads(json.dumps(recipe | {"seed": options.seed if options.sample else 0})))
 
 

@@ -15,7 +15,7 @@ def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], t
         by_screen.setdefault(finding.screen, []).append(name)
     for name in by_screen.pop("leak", [])[:5]:
         journal.warn(
-            f"Column {name!r} may be a leak: it {findings[name].reason.partition(': ')[2]} alone. It is kept. "
+            f"Column {name!r} may be a leak: it {findings[name].reason.partition(': ')[2]}. It is kept. "
             "If it is not known when you predict, leave it out with --exclude.",
             first=True,
         )
@@ -34,10 +34,4 @@ def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], t
         journal.warn(
             f"Some values in {listing(column.name for column in doubtful)} are nearly the same, such as "
             f"{listing(doubtful[0].alike)}. They are counted apart: correct them if they mean one thing."
-        )
-    for column in [column for column in columns if column.odd][:5]:
-        odd = repr(column.odd) if column.name in used else "some value"  # a column that is left out is not quoted
-        journal.warn(
-            f"Column {column.name!r} is mostly dates or amounts, but {odd} is spelt another way, so each value is a "
-            "category. Correct it, or name it with --missing."
         )

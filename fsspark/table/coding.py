@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsspark.data.spelling import meaning
 from fsspark.errors import InputError
 from fsspark.maths.arrays import CELLS_AT_ONCE, Array, FloatArray, IntArray, distinct, flags, gathered, positions
 from fsspark.table.cells import as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
-from fsspark.table.dates import ISO, parse_dates
+from fsspark.table.dates import DURATION, ISO, parse_dates
 from fsspark.table.numbers import parse_numbers, plain_numbers, without_units
 
 LARGEST = np.finfo(np.float64).max
+SINCE_FORMAT_3 = ("more_formats", "others", "finite", "folded")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,17 @@ class Coding:
     missing: tuple[str, ...] = ()
     unit: str | None = None
     date_format: str | None = None
+    more_formats: tuple[str, ...] = ()
+    """For the dates that `date_format` does not read."""
+    others: tuple[str, ...] = ()
+    """Words among its numbers. Each has a code, after the bins."""
+    finite: tuple[float, ...] = ()
+    """Where it has infinities, its least and greatest other number. They stand for those in `raw`."""
+    folded: bool = False
+    """Whether a word that it does not know may be another spelling of one that it does."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value or name not in SINCE_FORMAT_3}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Coding":
@@ -37,26 +50,32 @@ class Coding:
 
     @property
     def size(self) -> int:
-        return len(self.words or self.numbers or ()) + 1 if self.cuts is None else len(self.cuts) + 2
+        return len(self.words or self.numbers or ()) + 1 if self.cuts is None else len(self.cuts) + len(self.others) + 2
 
     @property
     def type(self) -> str:
-        return "category" if self.words is not None else "number" if self.date_format is None else "date"
+        if self.words is not None:
+            return "category"
+        return "number" if self.date_format is None else DURATION if self.date_format == DURATION else "date"
 
     def raw(self, cells: pa.Array) -> FloatArray:
         """The numbers of a numeric column, with NaN for missing."""
-        return self._read(cells)[0]
+        numbers = self._read(cells)[0]
+        return np.where(np.abs(numbers) == LARGEST, np.clip(numbers, *self.finite), numbers) if self.finite else numbers
 
     def _parse(self, words: pa.Array) -> FloatArray:
         if self.date_format is not None:  # a typed date arrives in ISO's spelling
-            return np.fmin(parse_dates(words, self.date_format), parse_dates(words, ISO))
+            moments = np.fmin(parse_dates(words, self.date_format), parse_dates(words, ISO))
+            for format in self.more_formats:
+                moments = np.where(np.isnan(moments), parse_dates(words, format), moments)
+            return moments
         if self.unit is not None:
             bare, units = without_units(words)
             words = pc.if_else(pc.equal(units, self.unit).fill_null(False), bare, words)
         return parse_numbers(words, self.decimal)
 
     def _read(self, cells: pa.Array) -> tuple[FloatArray, Array]:
-        """The numbers, and which cells hold a word. That is a value never seen, unless the column is binned."""
+        """The numbers, and which cells hold a word. A binned column that had none when fitted refuses it."""
         spelt_out = cells.type == pa.string()
         if (
             spelt_out
@@ -71,9 +90,11 @@ class Coding:
             if (odd := np.isnan(numbers)).any():
                 odd &= flags(pc.is_valid(words)) & ~is_blank(words)
             if odd.any() and self.date_format is None:  # a number that was typed, or a truth value
-                numbers = np.where(odd, as_numbers(words), numbers)
+                numbers = np.where(
+                    odd & (positions(words, pa.array(self.others, pa.string())) < 0), as_numbers(words), numbers
+                )
                 odd &= np.isnan(numbers)
-            if odd.any() and self.cuts is not None:
+            if odd.any() and self.cuts is not None and not self.others:
                 raise InputError(
                     f"Column {self.name!r} held {self.type}s when it was fitted, but now holds "
                     f"{words[int(odd.argmax())].as_py()[:60]!r}. Correct that value."
@@ -93,20 +114,26 @@ class Coding:
         if self.cuts is None:
             codes = nearest(numbers, np.array(self.numbers, np.float64))
             codes = np.where(codes < 0, self.size, codes)
-        elif len(self.cuts) < 32 < len(numbers) / 256:  # quicker than a search
+        elif len(self.cuts) < 32 < len(numbers) / 256 and not self.others:  # quicker than a search
             codes = sum(((numbers > cut).view(np.uint8) for cut in self.cuts), np.zeros(len(numbers), np.uint8))
         else:
             codes = np.searchsorted(self.cuts, numbers)
+        if self.others and odd.any():
+            words = Coding(self.name, self.others, folded=True)
+            codes[odd] = self.size - words.size + words.codes(cells.filter(pa.array(odd)))
         codes[np.isnan(numbers) & ~odd] = self.size - 1
         return codes
 
     def _word_codes(self, words: pa.Array) -> IntArray:
-        """By the word as it is; or else in its canonical spelling; or else by the number that it spells."""
+        """By the word as it is; or else in another spelling; or else by the number that it spells."""
         known, absent = pa.array(self.words, pa.string()), flags(pc.is_null(words))
         codes = positions(words, known)
         if ((codes < 0) & ~absent).any():
             codes = np.where(codes < 0, positions(canonical(words), canonical(known)), codes)
             absent |= flags(pc.is_in(canonical(words), value_set=pa.array(self.missing, pa.string())))
+        if self.folded and (unknown := (codes < 0) & ~absent).any():
+            places = {meaning(word): at for at, word in enumerate(self.words or ())}
+            codes[unknown] = [places.get(meaning(word), -1) for word in words.filter(pa.array(unknown)).to_pylist()]
         if ((codes < 0) & ~absent).any():
             codes = np.where(codes < 0, nearest(as_numbers(words), as_numbers(known)), codes)
         return np.where(absent, self.size - 1, np.where(codes < 0, self.size, codes))
@@ -124,7 +151,8 @@ def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatA
     alike: dict[tuple[Any, ...], list[int]] = {}
     for at, (cells, coding) in enumerate(zip(columns, codings, strict=True)):
         named = coding.cuts is not None and cells.type == pa.string()  # it may be refused, and the error must name it
-        spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.name * named
+        own = named or bool(coding.more_formats or coding.finite)
+        spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.name * own
         alike.setdefault((cells.type.id, *spelling), []).append(at)
     for same in alike.values():
         for some in gathered(same, lambda _: block.shape[1], CELLS_AT_ONCE):

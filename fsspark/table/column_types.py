@@ -17,12 +17,12 @@ import pyarrow.compute as pc
 from fsspark import journal
 from fsspark.data.spelling import RULES
 from fsspark.errors import InputError, listing
-from fsspark.maths.arrays import CELLS_AT_ONCE, IntArray, flags, gathered
+from fsspark.maths.arrays import CELLS_AT_ONCE, Array, IntArray, flags, gathered
 from fsspark.table.cells import cells_of, distinct_words, is_blank, tidy
 from fsspark.table.coding import Coding
-from fsspark.table.dates import DATE_FORMATS, may_be_dates, parse_dates
+from fsspark.table.dates import DATE_FORMATS, DURATION, NAMED_ZONE, TIME_ALONE, may_be_dates, parse_dates
 from fsspark.table.numbers import (
-    FEW_VALUES,
+    NAMED_CURRENCY,
     PLAIN_PATTERN,
     SHEET_ERRORS,
     matching,
@@ -31,11 +31,12 @@ from fsspark.table.numbers import (
     without_units,
 )
 
-POINT, COMMA, PLAIN_NUMBER, TWO_VALUES, THOUSANDS, FRACTION, UNIT, BLANK, SHEET_ERROR, TWO_DAYS = (
-    1 << at for at in range(10)
+POINT, COMMA, PLAIN_NUMBER, TWO_VALUES, THOUSANDS, FRACTION, UNIT, BLANK, SHEET_ERROR, TWO_DAYS, HUNDREDS, PADDED = (
+    1 << at for at in range(12)
 )
-"""THOUSANDS is a number such as 1.234, FRACTION any other with a point, and TWO_... a word with two readings."""
-FIRST_DATE = 10
+"""THOUSANDS is a number such as 1.234, FRACTION any other with a point, HUNDREDS one such as 876, PADDED one such as
+008, and TWO_... a word with two readings."""
+FIRST_DATE = 12
 TYPED, PLAIN_FRACTION = POINT | COMMA | PLAIN_NUMBER, POINT | PLAIN_NUMBER | FRACTION
 
 
@@ -49,10 +50,12 @@ class ColumnRules:
     categorical: tuple[str, ...] = ()
     date_format: str | None = None
     version: int = RULES
+    padded_numbers: bool = False
+    """Whether 008 is a number. Otherwise it is a code."""
 
     @property
     def date_formats(self) -> tuple[str, ...]:
-        return (self.date_format, *DATE_FORMATS) if self.date_format else DATE_FORMATS
+        return (*filter(None, [self.date_format]), *DATE_FORMATS, *[DURATION] * (self.version > 2))
 
 
 class WordExample(NamedTuple):
@@ -93,7 +96,25 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
     bits |= (bits & (POINT | COMMA) > 0) * (
         THOUSANDS * thousands | FRACTION * (pointed & ~thousands) | UNIT * flags(pc.is_valid(units))
     )
+    if rules.version < 3:
+        bits *= ~matching(words, f"{NAMED_CURRENCY}|{NAMED_ZONE}$")
+    else:
+        bare = plain & (bits & UNIT == 0)
+        bits |= HUNDREDS * (bare & ~pointed & (pc.binary_length(words).to_numpy(False) == 3)) | PADDED * (
+            bare & _padded(words)
+        )
     return bits, pc.if_else(pa.array(bits & UNIT > 0), units, "")
+
+
+def _padded(words: pa.Array) -> Array:
+    """Whether each starts with 0 and another digit."""
+    offsets, data = np.frombuffer(words.buffers()[1], np.int32), words.buffers()[2]
+    offsets = offsets[words.offset : words.offset + len(words) + 1]
+    found = np.diff(offsets) > 1
+    if found.any():
+        text, starts = np.frombuffer(data, np.uint8), offsets[:-1][found]
+        found[found] = (text[starts] == ord("0")) & (text[starts + 1] - np.uint8(ord("0")) < 10)
+    return found
 
 
 def _date_bits(words: pa.Array, rules: ColumnRules) -> IntArray:
@@ -112,7 +133,8 @@ def _plain_fractions(table: pa.Table, names: list[str], rules: ColumnRules) -> d
     likely = np.flatnonzero(signatures(firsts, rules)[0] == PLAIN_FRACTION)
 
     def plain(some: list[int]) -> bool:
-        return plain_numbers(pa.concat_arrays([columns[at] for at in some])) is not None
+        cells = pa.concat_arrays([columns[at] for at in some])
+        return plain_numbers(cells) is not None and not _padded(cells).any()
 
     found: list[int] = []
     for some in gathered(likely.tolist(), lambda _: len(table), CELLS_AT_ONCE):
@@ -161,7 +183,7 @@ def column_types(examples: WordExamples, rules: ColumnRules) -> list[Coding]:
     columns: dict[str, dict[int, WordExample]] = {}
     for (name, bits), example in sorted(examples.items()):
         columns.setdefault(name, {})[bits] = example
-    codings = [_coding(name, seen, rules) for name, seen in columns.items()]
+    codings = [coding_of(name, seen, rules) for name, seen in columns.items()]
     numeric = [(coding, columns[coding.name]) for coding in codings if coding.type == "number"]
     if rules.decimal is None and any(coding.decimal == "," for coding, _ in numeric):
         for coding, seen in numeric:
@@ -183,24 +205,43 @@ def _example(seen: dict[int, WordExample], bit: int) -> str:
     return min(example.word for bits, example in seen.items() if bits & bit)
 
 
-def _coding(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> Coding:
-    seen = {bits: example for bits, example in seen.items() if not bits & BLANK}
-    every, some = reduce(and_, seen, -1) if seen and name not in rules.categorical else 0, _any(seen)
+def coding_of(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> Coding:
+    """For a column whose words have these signatures."""
+    seen = {bits: example for bits, example in seen.items() if not bits & BLANK and name not in rules.categorical}
+    every, some = reduce(and_, seen, -1) if seen else 0, _any(seen)
     marks = [mark for mark, bit in ((".", POINT), (",", COMMA)) if every & bit and rules.decimal in (None, mark)]
     units = {unit for example in seen.values() for unit in example[1:]}
-    if marks and len(units) == 1:
-        if len(marks) == 2 and some & TWO_VALUES and not every & PLAIN_NUMBER:
+    if marks and len(units) == 1 and (rules.padded_numbers or not some & PADDED):
+        if len(marks) == 2 and some & TWO_VALUES and (some & HUNDREDS or not every & PLAIN_NUMBER):
             raise _ambiguous_mark(name, _example(seen, TWO_VALUES))
         return Coding(name, decimal=marks[0], missing=rules.missing, unit=units.pop() or None)
-    formats = [format for at, format in enumerate(rules.date_formats) if every >> (FIRST_DATE + at) & 1]
-    if len(formats) > 1 and some & TWO_DAYS and formats[0] != rules.date_format:
-        raise InputError(
-            f"Column {name!r} is ambiguous: in {_example(seen, TWO_DAYS)!r} the day or the month could come first. "
-            f"Pass --date-format {formats[-2]} or --date-format {formats[-1]}"
-        )
-    return Coding(
-        name, words=None if formats else (), missing=rules.missing, date_format=formats[0] if formats else None
-    )
+    formats = _date_formats(name, seen, rules)
+    if not formats or (formats[1:] and (rules.version < 3 or {TIME_ALONE, DURATION}.intersection(formats))):
+        return Coding(name, words=(), missing=rules.missing, folded=rules.version > 2)
+    return Coding(name, missing=rules.missing, date_format=formats[0], more_formats=tuple(formats[1:]))
+
+
+def _date_formats(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> list[str]:
+    """A few that read all the words between them, or none. The user's own comes first, if it reads any."""
+    bit_of = {format: 1 << FIRST_DATE + at for at, format in reversed(list(enumerate(rules.date_formats)))}
+    chosen: list[str] = []
+    if not all(bits >> FIRST_DATE for bits in seen):
+        return chosen
+    left = dict(seen)
+    while left:
+        read = {format: {bits for bits in left if bits & bit_of[format]} for format in rules.date_formats}
+        best = rules.date_format if read.get(rules.date_format or "?") else max(read, key=lambda one: len(read[one]))
+        assert best is not None
+        chosen.append(best)
+        doubtful = {bits: seen[bits] for bits in seen if bits & TWO_DAYS and bits & bit_of[best]}
+        rivals = [one for one in read if read[one] == read[best] or (one in chosen and _any(doubtful) & bit_of[one])]
+        if doubtful and rivals[1:] and rules.date_format not in rivals:
+            raise InputError(
+                f"Column {name!r} is ambiguous: in {_example(doubtful, TWO_DAYS)!r} the day or the month could come "
+                f"first. Pass --date-format {rivals[-2]} or --date-format {rivals[-1]}"
+            )
+        left = {bits: example for bits, example in left.items() if bits not in read[best]}
+    return chosen
 
 
 def _ambiguous_mark(column: str, value: str) -> InputError:
@@ -213,25 +254,3 @@ def _ambiguous_mark(column: str, value: str) -> InputError:
 def mixed_columns(examples: WordExamples) -> set[str]:
     """The columns in which some word is a number or a date."""
     return {name for name, bits in examples if bits & (POINT | COMMA) or bits >> FIRST_DATE}
-
-
-def odd_word(name: str, words: pa.Array, rules: ColumnRules) -> str | None:
-    """In a column that is mostly dates or numbers with a unit, a word that is not. Among bare numbers it is refused."""
-    words = words.filter(pa.array(~is_blank(words))).sort()
-    bits, units = signatures(words, rules)
-    bare = (bits & UNIT == 0) * (bits & {None: POINT | COMMA, ".": POINT, ",": COMMA}[rules.decimal])
-    for readings in (bare, bits >> FIRST_DATE, bits & UNIT):
-        if np.count_nonzero(readings) > max(FEW_VALUES, len(words) / 2):
-            usual = max(
-                (1 << at for at in range(int(readings.max()).bit_length())),
-                key=lambda bit: np.count_nonzero(readings & bit),
-            )
-            fits = (readings & usual > 0) & flags(pc.equal(units, units[int((readings & usual > 0).argmax())]))
-            odd: str = words[int(fits.argmin())].as_py()[:60]
-            if readings is bare:
-                raise InputError(
-                    f"Column {name!r} holds numbers, but also {odd!r}. Correct that value, name it with --missing, "
-                    "or give the column to --categorical or --exclude."
-                )
-            return odd
-    return None

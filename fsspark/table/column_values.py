@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from fsspark.maths.arrays import Array, Extents, IntArray, distinct, flags, mixed, offsets_of, run_starts
 from fsspark.table.binning import Cells
-from fsspark.table.coding import Coding
+from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.value_counts import MISSING, ValueCounts, sums_by_key
 
 _NAMES_AN_INDEX = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr)\.?$|^unnamed|^row)|I[Dd]$")
+_NAMES_ROWS = re.compile(r"(?i)index|idx|level_0|unnamed.*|row[\W_]?(id|no|nr|num|number)?|#")
+_NAMES_A_QUANTITY = re.compile(r"(?i)(^|[\W_])(year|age)s?($|[\W_])")
 
 
 class ColumnValues(NamedTuple):
@@ -100,17 +102,34 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
     facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}
     facts["fingerprint"] = _fingerprints(values, values.binned() & ((4 * count > df) | values.uncounted))
     if values.worded:
-        facts["identifier"] = (df >= 10) & (count >= 0.9 * df) & (2 * df >= rows)
+        facts["identifier"] = seldom_repeat(count, df) & (2 * df >= rows)
         return facts | dict.fromkeys(("low", "middle", "high"), np.zeros(len(df)))
     middles = running.searchsorted(running[starts] + (df + 1) // 2) - 1
     ends = {"low": values.lows[starts], "middle": values.lows[middles], "high": values.highs[stops - 1]}
-    facts |= {name: np.where(count > 0, numbers, 0.0) for name, numbers in ends.items()}
+    limits = np.array([coding.finite or (-LARGEST, LARGEST) for coding in codings]).T
+    facts |= {name: np.where(count > 0, np.clip(numbers, *limits), 0.0) for name, numbers in ends.items()}
     facts["identifier"] = whole & (df == rows)
     for at in np.flatnonzero(facts["identifier"]).tolist():
         lows, highs, repeats = (part[starts[at] : stops[at]] for part in (values.lows, values.highs, values.rows))
-        like_an_index = highs[-1] - lows[0] < 2 * df[at] or _NAMES_AN_INDEX.search(codings[at].name)
-        facts["identifier"][at] = bool(like_an_index) and (repeats <= highs - lows + 1).all()
+        facts["identifier"][at] = _identifies(codings[at].name, lows, highs, repeats)
     return facts
+
+
+def seldom_repeat(values: Any, rows: Any) -> Any:
+    """Whether so many words in so many rows are too many to say anything of another row."""
+    return ((rows >= 10) & (values >= 0.9 * rows)) | ((rows >= 100) & (values >= 0.7 * rows))
+
+
+def _identifies(name: str, lows: Array, highs: Array, repeats: IntArray) -> bool:
+    """Whether whole numbers only number the rows, by the column's name and its values together."""
+    span = highs[-1] - lows[0] + 1
+    if not (repeats <= highs - lows + 1).all():  # as when tables are joined, and each has its own row numbers
+        restarts = lows[0] in (0, 1) and len(lows) == span and (np.diff(repeats) <= 0).all()
+        return bool(restarts and _NAMES_ROWS.fullmatch(name))
+    if _NAMES_AN_INDEX.search(name):
+        return True
+    years = lows[0] >= 1500 and highs[-1] <= 2200
+    return bool(span <= 2 * repeats.sum() and not years and not _NAMES_A_QUANTITY.search(name))
 
 
 def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:

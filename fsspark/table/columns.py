@@ -23,7 +23,7 @@ from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import ColumnCounts
 from fsspark.table.encoder import TableEncoder
 from fsspark.table.profiles import ColumnProfile
-from fsspark.table.screens import Finding
+from fsspark.table.screens import LONE_VALUES, Finding
 
 WITHIN_CHANCE = 0.05
 STORED = ("values", "ig", "gain_ratio", "chi2", "p_value")
@@ -99,7 +99,7 @@ class Columns:
 
     def unscreened(self) -> "Columns":
         out = [
-            name for name in self.left_out if self.findings[name].screen not in ("constant", "identifier", "duplicate")
+            name for name in self.left_out if self.findings[name].screen not in ("constant", *LONE_VALUES, "duplicate")
         ]
         every = copy(self)
         every.table = self._all.filter(pa.array([name not in out for name in self.counts.profiles]))

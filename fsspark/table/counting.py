@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from fsspark import journal
 from fsspark.data.checks import has_classes
@@ -18,10 +17,13 @@ from fsspark.engines.base import Blocks
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import FloatArray
 from fsspark.table.coding import Coding
-from fsspark.table.column_types import ColumnRules, column_types, mixed_columns, odd_word
+from fsspark.table.column_types import ColumnRules, column_types, mixed_columns
 from fsspark.table.first_look import FirstLook, rules_of
+from fsspark.table.mixtures import as_mixture
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.profiles import ColumnProfile, Profiled, profiles
+from fsspark.table.respelling import respelt
+from fsspark.table.shapes import shape_of
 from fsspark.table.value_counts import ValueCounts, add_counts, column_blocks, count_rows
 
 CHUNK_BYTES = 64 << 20
@@ -135,8 +137,17 @@ def _sums(blocks: Iterable[Parts]) -> Iterator[tuple[int, ValueCounts]]:
 def _profiles(
     types: list[Coding], seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
 ) -> Iterator[Profiled]:
-    found = profiles(types, seen, len(totals.sizes), totals.size_array if has_classes(totals) else None, rules)
-    for codings, profile in found:
-        name, words = profile.name, codings["mdl"].words or ()
-        odd = odd_word(name, pa.array(words), rules) if name in mixed and len(words) > FEW_VALUES else None
-        yield codings, profile._replace(odd=odd, alike=() if profile.facts.identifier else lookalikes(words)[:4])
+    classes, sizes = len(totals.sizes), totals.size_array if has_classes(totals) else None
+    if types[0].words is None:
+        yield from profiles(types, seen, classes, sizes, rules)
+        return
+    seen = respelt(seen, classes) if rules.version > 2 else seen
+    for own, (codings, profile) in zip(seen.columns, profiles(types, seen, classes, sizes, rules), strict=True):
+        words = codings["mdl"].words or ()
+        may_be_mixed = profile.name in mixed and len(words) > FEW_VALUES and not seen.shift
+        if may_be_mixed and (mixture := as_mixture(profile.name, own, classes, sizes, rules)):
+            yield mixture
+        elif profile.facts.identifier:
+            yield codings, profile._replace(shape=shape_of(words))
+        else:
+            yield codings, profile._replace(alike=lookalikes(words)[:4])

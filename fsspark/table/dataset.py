@@ -8,7 +8,7 @@ from fsspark.table.announcing import announce
 from fsspark.table.columns import Columns
 from fsspark.table.counting import ColumnCounts, count_columns
 from fsspark.table.first_look import FirstLook, with_target
-from fsspark.table.screens import Finding, screen
+from fsspark.table.screens import LONE_VALUES, Finding, screen
 from fsspark.table.steering import steered_columns
 
 
@@ -29,7 +29,7 @@ class TableData(Dataset):
         super().__init__(corpus.options, corpus.engine, corpus, counts.totals, counts.log)
         self.counts, self.findings, self._included = counts, findings, included
         self.numeric = corpus.target is not None
-        self.identifiers = [name for name, finding in findings.items() if finding.screen == "identifier"]
+        self.identifiers = [name for name, finding in findings.items() if finding.screen in LONE_VALUES]
         self.leaks = [name for name, finding in findings.items() if finding.screen == "leak"]
         self._views: dict[tuple[bool, str], Columns] = {}
 

@@ -1,14 +1,14 @@
-"""Dates and times as numbers: seconds since the start of 1970, or since midnight for a time alone."""
+"""Dates, times and durations in seconds: since the start of 1970, or since midnight for a time alone."""
 
 import re
 from datetime import datetime, timezone
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.maths.arrays import Array, FloatArray, distinct, flags
+from fsspark.maths.arrays import Array, FloatArray, distinct, flags, positions
 
 ISO = "%Y-%m-%d"
 TIME_ALONE = ""
@@ -24,10 +24,22 @@ DATE_FORMATS = (
 )
 """Each may be followed by a time of day."""
 
+DURATION = "duration"
+_PARTS = {"d|days?": 86400, "h|hrs?|hours?": 3600, "m|mins?|minutes?": 60, "s|secs?|seconds?": 1}
+_DURATION = (
+    "(?i)^"
+    + "".join(rf"(?:(?P<of{seconds}>\d+(?:\.\d+)?) ?(?:{unit}),? ?)?" for unit, seconds in _PARTS.items())
+    + r"(?:(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?)?$"
+)
+ZONES = {"GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
+ZONES |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
+"""Hours ahead of UTC."""
+NAMED_ZONE = f"(?P<zone>{'|'.join(ZONES)})"
+
 _DIRECTIVES = {"d": r"\d{1,2}", "m": r"\d{1,2}", "Y": r"\d{4}", "y": r"\d\d", "b": "[A-Za-z]{3}", "B": "[A-Za-z]{3,9}"}
 _TIME = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
-    r" ?(?:Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+    rf" ?(?:Z|UTC|{NAMED_ZONE}|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
 )
 
 
@@ -43,7 +55,20 @@ def _pattern(*formats: str) -> str:
 
 
 def may_be_dates(words: pa.Array, formats: tuple[str, ...]) -> Array:
-    return flags(pc.match_substring_regex(words, _pattern(*formats)))
+    pattern = _pattern(*(format for format in formats if format != DURATION))
+    return flags(pc.match_substring_regex(words, pattern + f"|{_DURATION}" * (DURATION in formats)))
+
+
+def _numbers(found: pa.StructArray, name: str) -> FloatArray:
+    """Of a group of a pattern, with 0 where it took no part."""
+    return pc.binary_join_element_wise("0", found.field(name), "").cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _durations(words: pa.Array) -> FloatArray:
+    found = pc.extract_regex(words, _DURATION)
+    parts = {f"of{seconds}": seconds for seconds in _PARTS.values()} | {"hours": 3600, "minutes": 60, "seconds": 1}
+    total = sum(_numbers(found, name) * seconds for name, seconds in parts.items())
+    return np.where(flags(found.is_valid()), total, np.nan)
 
 
 @lru_cache(maxsize=1 << 17)
@@ -57,13 +82,13 @@ def _seconds(text: str, format: str) -> float:
 
 def parse_dates(words: pa.Array, format: str) -> FloatArray:
     """The moment in each string, or NaN."""
+    if format == DURATION:
+        return _durations(words)
     moments, fits = np.full(len(words), np.nan), may_be_dates(words, (format,))
     if not fits.any():
         return moments
     found = pc.extract_regex(words.filter(pa.array(fits)), _pattern(format))
-
-    def number(name: str) -> FloatArray:
-        return pc.binary_join_element_wise("0", found.field(name), "").cast(pa.float64()).to_numpy()
+    number = partial(_numbers, found)
 
     def equals(name: str, value: str) -> Array:
         return flags(pc.equal(pc.ascii_lower(found.field(name)), value))
@@ -71,6 +96,7 @@ def parse_dates(words: pa.Array, format: str) -> FloatArray:
     days, ids = distinct(found.field("date"))
     hours = np.where(equals("half", ""), number("hour"), number("hour") % 12 + 12 * equals("half", "pm"))
     zones = np.where(equals("sign", "-"), -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
+    zones += 60 * np.array([*ZONES.values(), 0])[positions(found.field("zone"), pa.array(list(ZONES)))]
     starts = np.array([_seconds(day, format) for day in days.to_pylist()])[ids]
     moments[fits] = starts + 60 * (60 * hours + number("minute") - zones) + number("second")
     return moments

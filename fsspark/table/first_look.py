@@ -28,7 +28,7 @@ from fsspark.table.column_types import (
     column_types,
     examples_in,
 )
-from fsspark.table.targets import FEW_CLASSES, Target, label_numbers, look_like_classes
+from fsspark.table.targets import FEW_CLASSES, Target, label_numbers, look_like_classes, may_number_classes
 from fsspark.table.value_counts import ValueCounts, add_counts
 
 LABEL = "label"
@@ -96,6 +96,15 @@ def numbers_in(labels: Iterable[str], rules: ColumnRules) -> FloatArray | None:
     return numbers[~np.isnan(numbers)] if len(numbers) else None
 
 
+def _numbers_classes(look: FirstLook, numbers: FloatArray, rules: ColumnRules) -> bool:
+    """By the label's name, or by how often each number occurs."""
+    assert look.totals is not None
+    [coding], sizes = column_types(look.labels, rules), look.totals.sizes
+    places = numbers.searchsorted(coding.raw(pa.array(list(sizes))))
+    named = bool(look.log.label_columns & {"class", "category"})
+    return named or may_number_classes(numbers, np.bincount(places, list(sizes.values()))[: len(numbers)])
+
+
 def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     """The corpus with a numeric target if it has one, by the option or by its labels. `look` then counts its bins."""
     options, rules = corpus.options, rules_of(corpus.options, corpus.rules)
@@ -107,21 +116,20 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
         numbers = numbers_in(totals.sizes, rules) if single else None
         if numbers is None or len(numbers) <= FEW_CLASSES:
             return corpus
-        if look_like_classes(numbers):
+        if look_like_classes(numbers) and (corpus.rules < 3 or _numbers_classes(look, numbers, rules)):
             journal.warn(
                 f"The label's {len(numbers):,} whole numbers are taken as classes. If they are amounts, "
                 "pass --target numeric."
             )
             return corpus
     [coding] = column_types(look.labels, rules)
+    if coding.type == "category" and all(bits & (POINT | COMMA | BLANK) for _, bits in look.labels):
+        [coding] = column_types(look.labels, replace(rules, padded_numbers=True))
     if coding.type == "category":
         if options.target is None:
             return corpus
-        odd = min(
-            (example.word for (_, bits), example in look.labels.items() if not bits & BLANK),
-            key=lambda word: (word[:1].isdigit(), word),
-            default="",
-        )
+        words = [(bool(bits & (POINT | COMMA)), own.word) for (_, bits), own in look.labels.items() if not bits & BLANK]
+        _, odd = min(words, default=(False, ""))
         raise InputError(
             f"--target numeric needs labels that are numbers, but one is {odd[:60]!r}. Correct it, "
             "or name it with --unlabelled."

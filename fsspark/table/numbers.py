@@ -13,7 +13,8 @@ FEW_VALUES = 10
 
 PLAIN_PATTERN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _SPACING = "[ '’\u00a0\u2009\u202f]"
-_UNITS = r"[\p{Sc}%][ \x{a0}\x{202f}]?|[ \x{a0}\x{202f}][\p{Sc}%]"
+NAMED_CURRENCY = r"^(?:[A-Z]{1,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|Rs\.?|Rp\.?|kr\.?)"
+_UNITS = rf"(?:{NAMED_CURRENCY}|[\p{{Sc}}%])[ \x{{a0}}\x{{202f}}]?|[ \x{{a0}}\x{{202f}}][\p{{Sc}}%]"
 
 
 _WITH_UNIT = r"^(?P<number>[^\p{L}°]*\d\.?)[ \x{a0}\x{202f}]?(?P<unit>[\p{L}°][\p{L}°/²³]{0,11}[23]?\.?)$"

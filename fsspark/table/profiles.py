@@ -11,10 +11,11 @@ import pyarrow as pa
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, ranges, top_positions
 from fsspark.table.binning import between, even_cuts, mdl_cuts, quantile_cuts
 from fsspark.table.cells import spelt
-from fsspark.table.coding import Coding
+from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
+from fsspark.table.giveaways import Giveaway, giveaways
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.value_counts import ValueCounts
 
@@ -44,8 +45,9 @@ class ColumnProfile(NamedTuple):
     are_codes: bool
     """Whether its whole numbers tell far more as categories."""
     levels: Levels
-    odd: str | None = None
-    """A value that keeps it from being read as dates or amounts."""
+    giveaway: Giveaway | None = None
+    shape: str = ""
+    """Of words that seldom repeat, as `shape_of` gives it."""
     alike: Sequence[str] = ()
     """Some values that are nearly the same."""
 
@@ -72,6 +74,7 @@ def profiles(
     """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `sizes`."""
     values = ColumnValues.of(seen, classes)
     whole = values.whole(types)
+    types = _with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
     options = _codings(types, values, df, classes, rules)
@@ -80,15 +83,47 @@ def profiles(
         options["categories"] = _as_categories(types, values, may_be_codes)
     scores = _scores(options, sizes)
     rows = {name: _rows_by_code(options[name].tables) for name in options.keys() & {"auto", "categories"}}
+    has_missing = (values.present.stops < values.offsets[1:]).tolist()
+    telling = {} if sizes is None else giveaways(options["mdl"].tables, has_missing, sizes)
     found = []
     for at, coding in enumerate(types):
         own = {name: columns[at] for name, columns in scores.items()}
         are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
         chosen = {name: "categories" if are_codes and name == "auto" else name for name in BINNINGS}
         levels, own = _frequent(rows[chosen["auto"]][at]), {name: own[by] for name, by in chosen.items()}
-        profile = ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, levels)
+        profile = ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, levels, telling.get(at))
         found.append(({name: options[by].codings[at] for name, by in chosen.items()}, profile))
     return found
+
+
+def recoded(
+    profile: ColumnProfile, codings: dict[str, Coding], values: ColumnValues, sizes: IntArray | None
+) -> ColumnProfile:
+    """The profile of one column of words under these codings."""
+    tables = {}
+    for binning, coding in codings.items():
+        codes = coding.codes(values.lows)
+        cells = added_cells(values.cells._replace(values=codes[values.cells.values]))
+        tries = float(profile.facts.distinct) ** min(len(coding.cuts or ()), 50) if binning == "mdl" else 1.0
+        tables[binning] = CodedCells(
+            cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries])
+        )
+    scores = dict(zip(tables, column_scores(list(tables.values()), sizes), strict=True))
+    return profile._replace(
+        scores=scores, are_codes=False, giveaway=None, levels=_frequent(_rows_by_code(tables["auto"])[0])
+    )
+
+
+def _with_finite_ends(types: Sequence[Coding], values: ColumnValues) -> Sequence[Coding]:
+    infinite = np.abs(values.lows) == LARGEST
+    if not infinite.any():
+        return types
+    codings = []
+    for coding, own in zip(types, values.present.slices(), strict=True):
+        lows, highs = values.lows[own][~infinite[own]], values.highs[own][~infinite[own]]
+        some = infinite[own].any() and len(lows) > 1
+        codings.append(replace(coding, finite=(float(lows[0]), float(highs[-1]))) if some else coding)
+    return codings
 
 
 def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> CodedCells:

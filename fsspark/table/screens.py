@@ -11,9 +11,14 @@ from fsspark.maths.information import entropy
 from fsspark.table.correlations import correlated, variances_of
 from fsspark.table.counting import ColumnCounts
 from fsspark.table.profiles import ColumnProfile
+from fsspark.table.shapes import SENTENCES
 from fsspark.table.value_counts import MOST_WORDS
 
-LEAK_SHARE = 0.9
+LEAK_SHARE, NUMERIC_LEAK_SHARE = 0.9, 0.7
+"""Bins blur a numeric target: a column that correlates with it at 0.98 explains about 70% of its five bins."""
+ROUNDING = 1e-14
+LONE_VALUES = ("free text", "unread", "identifier")
+"""The screens for a column in which nearly every row has its own value."""
 COPY = 1 - 1e-9
 """The correlation of a number with its rescaling."""
 
@@ -64,6 +69,18 @@ def high_correlation(table: Screening) -> Reasons:
             yield name, f"correlation {correlation:.3f} with {kept!r}, over --max-correlation"
 
 
+def free_text(table: Screening) -> Reasons:
+    for column in table.columns:
+        if column.shape == SENTENCES:
+            yield column.name, "free text: to select its words, drop --table and name it with --text-column"
+
+
+def unread_spellings(table: Screening) -> Reasons:
+    for column in table.columns:
+        if column.shape not in ("", SENTENCES):
+            yield column.name, f"unread: its values, spelt like {column.shape!r}, are not read as numbers or dates"
+
+
 def identifiers(table: Screening) -> Reasons:
     for column in table.columns:
         if column.facts.uncounted and column.type == "category":
@@ -78,6 +95,11 @@ def constants(table: Screening) -> Reasons:
             yield column.name, "constant: empty in every row"
         elif column.facts.distinct == 1 and column.facts.df == table.counts.totals.documents:
             yield column.name, "constant: one value"
+        elif (
+            0 < (facts := column.facts).high - facts.low < ROUNDING * abs(facts.low)
+            and facts.df == table.counts.totals.documents
+        ):
+            yield column.name, "constant: one value, but for rounding"
 
 
 def duplicates(table: Screening) -> Reasons:
@@ -102,14 +124,18 @@ def leaks(table: Screening) -> Reasons:
         for column in table.columns:
             significant = [scores for scores in column.scores.values() if scores.p_chance < LEVEL]
             shares = [float(divide_or_zero(own.adjusted_ig, whole - own.ig + own.adjusted_ig)) for own in significant]
-            if max(shares, default=0) >= LEAK_SHARE:
-                yield column.name, f"possible leak: explains {max(shares):.0%} of the target"
+            if max(shares, default=0) >= (LEAK_SHARE if table.corpus.target is None else NUMERIC_LEAK_SHARE):
+                yield column.name, f"possible leak: explains {max(shares):.0%} of the target alone"
+            elif (found := column.giveaway) and table.corpus.target is None:
+                yield column.name, f"possible leak: {found.describe(totals.categories)}"
 
 
 SCREENS: dict[str, Callable[[Screening], Reasons]] = {
     "missing": mostly_missing,
     "variance": low_variance,
     "correlation": high_correlation,
+    "free text": free_text,
+    "unread": unread_spellings,
     "identifier": identifiers,
     "constant": constants,
     "duplicate": duplicates,

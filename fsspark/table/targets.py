@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fsspark.data.documents import Documents
 from fsspark.errors import InputError
-from fsspark.maths.arrays import FloatArray, offsets_of, pack, unpack
+from fsspark.maths.arrays import Array, FloatArray, offsets_of, pack, unpack
 from fsspark.table.coding import Coding
 
 FEW_CLASSES = 20
@@ -26,6 +26,14 @@ def label_numbers(documents: Documents, coding: Coding) -> FloatArray:
 def look_like_classes(numbers: FloatArray) -> bool:
     """Whether many distinct numbers are whole, and fill at least half of their range."""
     return bool((numbers % 1 == 0).all() and 2 * len(numbers) >= np.ptp(numbers) + 1)
+
+
+def may_number_classes(numbers: FloatArray, sizes: Array) -> bool:
+    """Whether they count up from 0 or 1, with sizes that are even or arbitrary. Those of amounts fall off smoothly."""
+    if numbers.min() not in (0, 1) or len(numbers) < 0.9 * (np.ptp(numbers) + 1):
+        return False
+    roughness = np.median(np.diff(sizes) ** 2 / (sizes[1:] + sizes[:-1]))  # about 0.45 for chance alone
+    return bool(sizes.min() >= sizes.mean() / 4 or roughness > 2)
 
 
 @dataclass(frozen=True)

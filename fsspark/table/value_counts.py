@@ -59,6 +59,22 @@ class ValueCounts(NamedTuple):
         return cls(numbers.ravel(), np.full(len(numbers), len(slots)), slots, marks)
 
     @property
+    def columns(self) -> list["ValueCounts"]:
+        """Of summed words: each column as a block of its own."""
+        assert self.counts is not None
+        parts = (slice(*ends) for ends in pairwise(offsets_of(self.lengths).tolist()))
+        return [
+            self._replace(
+                values=self.values[own],
+                lengths=length,
+                slots=self.slots[own],
+                marks=self.marks[own],
+                counts=self.counts[own],
+            )
+            for own, length in zip(parts, self.lengths[:, None], strict=True)
+        ]
+
+    @property
     def nbytes(self) -> int:
         return int(self.values.nbytes + (0 if self.counts is None else 24 * len(self.slots)))
 

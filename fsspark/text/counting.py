@@ -88,7 +88,7 @@ class Counts:
             )
         if self.spark is not other.spark:
             raise InputError("These counts are on different engines. Save one, and load it with the other's session.")
-        if self.tokeniser.rules != other.tokeniser.rules:
+        if (self.tokeniser.rules > 1) != (other.tokeniser.rules > 1):
             journal.warn("Some of these counts were made under older token rules, so a few terms may be counted apart.")
         self.check_intact()
         other.check_intact()

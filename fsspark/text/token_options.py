@@ -8,7 +8,7 @@ from fsspark.data.spelling import RULES
 from fsspark.data.steering import lines_of
 from fsspark.errors import InputError, listing
 from fsspark.options import TokenOptions
-from fsspark.text.stop_words import ENGLISH
+from fsspark.text.stop_words import ENGLISH, NEGATIONS
 from fsspark.text.tokens import Tokeniser
 
 
@@ -21,7 +21,7 @@ def tokeniser_of(options: TokenOptions, rules: int = RULES) -> Tokeniser:
     if options.emoji and options.token_pattern:
         raise InputError("--emoji does not go with --token-pattern. Let the pattern match the emoji.")
     plain = Tokeniser(pattern=options.token_pattern, emoji=options.emoji, rules=rules)
-    stop_words = plain.bag(pa.array(_stop_words(options.stop_words), pa.string())).terms.to_pylist()
+    stop_words = plain.bag(pa.array(_stop_words(options.stop_words, rules), pa.string())).terms.to_pylist()
     return replace(
         plain,
         stop_words=tuple(sorted(stop_words)),
@@ -31,7 +31,7 @@ def tokeniser_of(options: TokenOptions, rules: int = RULES) -> Tokeniser:
     )
 
 
-def _stop_words(name: str | None) -> list[str]:
+def _stop_words(name: str | None, rules: int) -> list[str]:
     if name is None or name == "english":
-        return list(ENGLISH) if name else []
+        return [*ENGLISH, *NEGATIONS * (rules < 3)] if name else []
     return [line for line in lines_of(name, "--stop-words") if not line.startswith("#")]

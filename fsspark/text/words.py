@@ -28,7 +28,7 @@ def visible(texts: pa.Array) -> pa.Array:
 
 def _kinds_of(points: Array, rules: int) -> Array:
     """The kind of each code point, looked up in the Unicode tables the first time that it is met."""
-    kinds = _kinds[rules]
+    kinds = _kinds[rules := min(rules, max(UNSPACED_SCRIPTS))]  # later rules cut words alike
     new = np.unique(points[kinds[points] == UNKNOWN])
     if len(new):
         characters = [chr(point) for point in new]

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 
@@ -10,27 +14,72 @@ from fsspark.data.readers.streams import decoded, short_lines
 from fsspark.data.records import BATCH_BYTES, Reading, Records
 from fsspark.maths.arrays import gathered
 
+_UNTYPED = re.compile(r"""(?i)^(\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)(?:integer|date)\b(.*)""")
+_JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M"}
+_JAVA_FIELDS |= {"ss": "%S", "SSS": "%f", "hh": "%I", "a": "%p", "Z": "%z", "M": "%m", "d": "%d", "H": "%H"}
+
 
 def read_arff(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     import arff
 
-    lines = (line.removeprefix("\ufeff") for line in decoded(short_lines(chunks, reading), reading))
+    lines = enumerate((line.removeprefix("\ufeff") for line in decoded(short_lines(chunks, reading), reading)), 1)
     try:
-        content = arff.load(map(_dates_as_strings, lines), return_type=arff.DENSE_GEN)
-        names = [name for name, _ in content["attributes"]]
-        kinds = [pa.float64() if kind in ("NUMERIC", "REAL") else pa.string() for _, kind in content["attributes"]]
-        nominal = {name for name, kind in content["attributes"] if isinstance(kind, list)}
+        header, patterns = _header(lines)
+        attributes = arff.load(header)["attributes"]
+        names = [name for name, _ in attributes]
+        kinds = [pa.float64() if kind in ("NUMERIC", "REAL") else pa.string() for _, kind in attributes]
+        nominal = {name for name, kind in attributes if isinstance(kind, list)}
         label = Header(names).label(reading.options) or (None if reading.options.label_column else names[-1])
-        for rows in gathered(content["data"], lambda row: 8 * len(row) + len(str(row[0])), BATCH_BYTES):
+        for rows in gathered(_rows(header, lines, reading), lambda row: 8 * len(row) + len(str(row[0])), BATCH_BYTES):
             reading.log.categorical |= nominal
-            columns = [pa.array(cells).cast(kind) for cells, kind in zip(zip(*rows, strict=True), kinds, strict=True)]
+            columns = [
+                pa.array([_in_iso(cell, patterns[name]) for cell in cells] if name in patterns else cells).cast(kind)
+                for name, cells, kind in zip(names, zip(*rows, strict=True), kinds, strict=True)
+            ]
             yield reading.batch(pa.table(columns, names=names))._replace(label=label)
+        if reading.log.rejected:
+            yield reading.batch(pa.schema(zip(names, kinds, strict=True)).empty_table())._replace(label=label)
     except UnicodeError as error:
         raise reading.undecodable(error, 0) from None
     except arff.ArffException as error:
         raise reading.refuse(None, f"this is not valid ARFF: {error} Correct it.") from None
 
 
-def _dates_as_strings(line: str) -> str:
-    """liac-arff knows no date type. As strings, the dates are read as those of any other table."""
-    return re.sub(r"""(?i)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""", r"\1string", line)
+def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], dict[str, str]]:
+    """Its lines, and the patterns of its dates. liac-arff knows no dates and cuts fractions, so both become strings."""
+    header, patterns = [], {}
+    for _, line in lines:
+        header.append(_UNTYPED.sub(r"\1string", line))
+        if (found := _UNTYPED.match(line)) and (java := found[3].strip().strip("\"'")):
+            fields = re.sub(r"\\?'(\w*)\\?'|([a-zA-Z])\2*", lambda part: part[1] or _JAVA_FIELDS.get(part[0], ""), java)
+            patterns[found[2].strip("\"'")] = fields
+        if line.strip().lower().startswith("@data"):
+            break
+    return header, patterns
+
+
+def _in_iso(cell: str | None, pattern: str) -> str | None:
+    with suppress(ValueError, TypeError, re.error):
+        return datetime.strptime(cell, pattern).isoformat(" ")  # type: ignore[arg-type]
+    return cell
+
+
+def _rows(header: list[str], lines: Iterator[tuple[int, str]], reading: Reading) -> Iterator[list[Any]]:
+    """liac-arff stops at a bad row, so it is started again after each."""
+    import arff
+
+    latest = 0
+
+    def rest() -> Iterator[str]:
+        nonlocal latest
+        for latest, line in lines:  # noqa: B007
+            yield line
+
+    while True:
+        try:
+            yield from arff.load(chain(header, rest()), return_type=arff.DENSE_GEN)["data"]
+            return
+        except arff.ArffException as error:
+            reading.reject(
+                latest, "invalid ARFF", f"this is not valid ARFF: {re.sub(r',? at line -?[0-9]+', '', str(error))}"
+            )

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from fsspark.borrowing import csv_field_limit
 from fsspark.data.layout import Layout
+from fsspark.data.readers.false_rows import check_no_type_rows, without_totals
 from fsspark.data.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.data.readers.plain_lines import plain_cells
 from fsspark.data.readers.streams import chunks_of, decoded, short_lines
@@ -46,6 +47,7 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
         reading.log.notes.add("The first field of each row has no header. It is taken as a row name, and left out.")
     if not piece.start:
         lines = chain(top[header.stop :], lines)
+        check_no_type_rows(top[header.stop :], header.delimiter, header.stop, reading)
         if above := sum(bool(line.strip(f"{header.delimiter} \t\r\n")) for line in top[: header.start]):
             reading.warn("title", f"the header is on line {header.start + 1}; {above} line(s) above it are not read.")
     named = [at for at, name in enumerate(header.cells) if name]
@@ -54,7 +56,7 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     if escape and (quote := dialect(reading, header.delimiter).get("quotechar")) not in (None, escape):
         lines = _unescaped(lines, header.delimiter, quote, escape)
     held: list[pa.Array] = []
-    rows = size = 0
+    rows, size, whole = 0, 0, not piece.start
     most, width = BATCH_BYTES * (4 if reading.options.table else 1), header.extent
     for cells in _cells(lines, header, piece.line or header.stop, reading, row_names):
         held.append(cells)
@@ -62,8 +64,11 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
         enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
         if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
             yield reading.batch(_table(held, header))._replace(decoded=True)
-            rows = size = 0
-    yield reading.batch(_table(held, header))._replace(decoded=True)
+            rows, size, whole = 0, 0, False
+    last = _table(held, header)
+    if reading.options.table and not reading.every_column and (piece.stop or piece.size) >= piece.size:
+        last = without_totals(last, whole, reading)
+    yield reading.batch(last)._replace(decoded=True)
 
 
 def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[pa.Array]:

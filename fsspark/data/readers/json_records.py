@@ -12,6 +12,7 @@ from fsspark.data.layout import Layout
 from fsspark.data.names import Header, folded, named_columns
 from fsspark.data.readers.streams import CHUNK, decoded, numbered_lines
 from fsspark.data.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
+from fsspark.data.spelling import without_a_locale
 from fsspark.options import InputOptions
 
 DEEPEST = 200
@@ -30,7 +31,11 @@ def _constant(word: str) -> str | None:
     return None if word == "NaN" else word
 
 
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=_constant, object_pairs_hook=_object)
+class _Fraction(str):
+    """A JSON number that is not whole, in its own spelling."""
+
+
+_DECODER = json.JSONDecoder(parse_float=_Fraction, parse_int=str, parse_constant=_constant, object_pairs_hook=_object)
 Parsed = Iterator[tuple[int, Any, str]]
 """The line, the value and the text of each record."""
 
@@ -182,6 +187,8 @@ class _Batch:
     def _cell(self, value: Any, name: str, role: str) -> Any:
         if value is None:
             return None
+        if role == "cell" and type(value) is _Fraction:
+            return without_a_locale(value).encode()
         listed = type(value) is list
         if role == "text" and self._tokenised.setdefault(name, listed) != listed:
             raise ValueError(f"{name!r} is text in some records and a list in others")
@@ -211,4 +218,4 @@ def _nested(value: Any, path: str) -> Any:
 def _scalar(value: Any, name: str) -> bytes:
     if type(value) in (dict, list):
         raise ValueError(f"{name!r} holds a list or an object where a single value is needed")
-    return (value if type(value) is str else json.dumps(value)).encode()
+    return (value if isinstance(value, str) else json.dumps(value)).encode()

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fsspark import journal
 from fsspark.data.checks import check_labels, check_records
-from fsspark.data.corpus import Corpus
+from fsspark.data.corpus import Corpus, Labelling
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.features import Features
@@ -81,7 +81,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     leaks = [name for name in data.leaks if name not in included]
     identifiers = list(data.identifiers)
     leaks = leaks if len(leaks) < count else []
-    test = test and replace(test, target=data.corpus.target)
+    test = test and replace(test, target=data.corpus.target, labelling=Labelling(known=data.totals.categories))
     counts = FoldCounts.of(test or data.corpus)
     if test is not None:
         _check_test(data, test, counts)

@@ -34,13 +34,10 @@ def auto(data: Dataset, features: Columns, cut: Cut) -> Ranked:
     widths = np.cumsum([profiles[name].levels.width for name in order])
     space = Space.of(features, True, order[: max(int(np.searchsorted(classes * widths**2, MOST_CELLS)), 2)])
     names = space.names.to_pylist()
-    leaks = [at for at, name in enumerate(names) if name in data.leaks]
     with journal.stage("Counting pairs"):
         tables = _pair_tables(data, space, [profiles[name].levels for name in names], classes)
     ordered = data.corpus.target is not None and classes == len(space.categories)
-    found = (
-        (names[at], score, p) for at, score, p in auto_steps(tables, space.included, leaks, ordered, features.count)
-    )
+    found = ((names[at], score, p) for at, score, p in auto_steps(tables, space.included, ordered, features.count))
     if not cut.by_chance:
         inside = set(names)
         found = chain(found, ((name, 0.0, 1.0) for name in order if name not in inside))  # type: ignore[assignment]

@@ -82,12 +82,12 @@ class Blend:
 
 
 def auto_steps(
-    tables: PairTables, included: Sequence[int], leaks: Sequence[int], ordered: bool, tried: int
+    tables: PairTables, included: Sequence[int], ordered: bool, tried: int
 ) -> Iterator[tuple[int, float, float]]:
     """Each column in turn, with its score and its p-value among `tried` columns. Those that beat chance come first."""
     blend, taken = Blend(tables, ordered), np.zeros(len(tables), bool)
     pairs = blend.pairs()
-    queue = [(column, 0.0) for column in dict.fromkeys([*included, *leaks])]
+    queue = [(column, 0.0) for column in included]
     while not taken.all():
         scores, p = blend.scores()
         p = 2 * tried * p
@@ -106,5 +106,4 @@ def auto_steps(
         column, p_value = queue.pop(0)
         yield column, max(float(scores[column]), 0.0), p_value
         taken[column] = True
-        if column not in leaks or tables.left[column] > 0.01 * tables.whole:  # a whole leak would hide the others
-            blend.add(column)
+        blend.add(column)

@@ -1,0 +1,379 @@
+"""Labels and cells are read for what they mean, and the screens judge by evidence."""
+
+import io
+import warnings
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import mutual_info_score
+
+import fsspark
+from fsspark.sklearn import ColumnSelector
+from tests.support import DATA, read, rows_of, write_csv
+
+CASES = DATA.parent / "cases"
+pytestmark = pytest.mark.usefixtures("data")
+
+
+def select(source, method="ig", k=None, **options):
+    """The selection, which must draw no warning but of leaks and of chance."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", fsspark.FsSparkWarning)
+        source = CASES / source if isinstance(source, str) else source
+        selection = fsspark.select(read(source, table=True, **options), method, k)
+    said = [str(each.message) for each in caught if each.category is fsspark.FsSparkWarning]
+    assert [line for line in said if "leak" not in line and "chance" not in line] == []
+    return selection
+
+
+def result(selection):
+    return selection.features, selection.scores, selection.bins, selection.about["categories"]
+
+
+def served(selection, frame, values="codes"):
+    return selection.vectorise(frame, values).toarray().ravel().tolist()
+
+
+def reasons(selection):
+    return {row["feature"]: row["reason"] for row in selection.tables["columns"].to_pylist()}
+
+
+def bits(one, other):
+    return mutual_info_score(one, other) / np.log(2)
+
+
+@pytest.fixture
+def clean():
+    return pd.read_csv(CASES / "labels" / "clean.csv")
+
+
+@pytest.mark.parametrize("name", ["labels/letter-case.csv", "cells/letter-case.csv"])
+@pytest.mark.parametrize("method", ["ig", "auto"])
+def test_letter_case_gives_the_clean_result(name, method):
+    found, expected = select(name, method), select("labels/clean.csv", method)
+    assert result(found) == result(expected)
+    assert served(found, pd.read_csv(CASES / name)) == served(expected, pd.read_csv(CASES / "labels" / "clean.csv"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "expected"),
+    [
+        ("1 1 1.0 0 0.0 0", {}, {"0": 3, "1": 3}),
+        ("a. ab ab. ab Spam SPAM Spam", {}, {"a.": 1, "ab": 3, "Spam": 3}),
+        ("Spam spam ham", {"fold_labels": False}, {"Spam": 1, "ham": 1, "spam": 1}),
+        ("A a b", {}, {"A": 1, "a": 1, "b": 1}),
+        ("yes no NA n/a", {}, {"no": 1, "yes": 1}),
+        ("0 1 NA", {}, {"0": 1, "1": 1}),
+        ("EU NA", {}, {"EU": 1, "NA": 1}),
+    ],
+)
+def test_the_classes_of_labels(labels, options, expected):
+    frame = pd.DataFrame({"label": labels.split(), "text": "some words"})
+    assert fsspark.count(read(frame, **options)).totals.sizes == expected
+
+
+def test_a_test_set_takes_the_training_sets_spellings(clean):
+    train = read(clean, table=True)
+    plain, shouted = (
+        fsspark.evaluate(train, ["ig"], [1], read(test, table=True))
+        for test in (clean, clean.assign(label=clean.label.str.upper()))
+    )
+    assert list(plain) == list(shouted)
+
+
+def test_a_night_in_another_spelling_gives_what_a_full_run_does(cli, tmp_path):
+    for night, spelling in enumerate(["spam", "SPAM", "spam", "SPAM"]):
+        write_csv(tmp_path / "in" / f"{night}.csv", [(spelling, "buy now"), ("ham", "see you")] * (2 + night))
+        done, full = (
+            cli("rescore", tmp_path / "in", "--max-vanished", 1),
+            cli("select", tmp_path / "in", out=tmp_path / "full"),
+        )
+        assert done.manifest["categories"] == full.manifest["categories"]
+        assert (len(done.manifest["categories"]), rows_of(done.folder / "scores.parquet")) == (
+            2,
+            rows_of(full.folder / "scores.parquet"),
+        )
+
+
+def test_amounts_are_a_numeric_target_and_class_numbers_are_not(cli, clean):
+    assert sorted(select("labels/amount-target-as-classes.csv", "auto", "auto").features) == ["hour", "temp"]
+    assert select(clean.assign(label=18 + clean.index % 60)).about["target"] == "numeric"
+    assert len(cli("select", CASES / "labels" / "class-numbers.csv", "--table").manifest["categories"]) == 26
+
+
+def test_matrices_as_targets():
+    frame = pd.read_csv(CASES / "labels" / "several-numeric-targets.csv")
+    X, signs = frame[list("abcd")], np.sign(frame[["a", "b"]].to_numpy() + 0.001)
+    assert ColumnSelector("ig", 2).fit(X, signs).get_feature_names_out().tolist() == ["a", "b"]
+    for y, kind in ((frame[["u", "v"]], "continuous-multioutput"), (X.round().astype(int), "multiclass-multioutput")):
+        with pytest.raises(ValueError, match=kind):
+            ColumnSelector().fit(X, y)
+
+
+def test_indexes_in_another_order():
+    frame = pd.read_csv(CASES / "labels" / "misaligned-x-and-y.csv")
+    with pytest.warns(fsspark.FsSparkWarning, match="differ in order"):
+        ColumnSelector().fit(frame.drop(columns="y").sort_values("a"), frame.y)
+
+
+def test_genotypes_stay_apart(cli):
+    folder = cli("select", CASES / "cells" / "genotypes.csv", "--table", "-k", 1).folder
+    assert fsspark.Selection.load(folder / "selection.json").bins[0].words == ("AA", "Aa", "aa")
+
+
+@pytest.mark.parametrize("spelling", ["{}", "{} bhp", "{},5"])
+def test_words_among_numbers_are_values_of_their_own(spelling):
+    cells = [spelling.format(at) for at in range(40)] + ["A"] * 10 + ["13 15"] * 10 + [None] * 10
+    groups = np.repeat([0, 1, 2, 3, 4], [20, 20, 10, 10, 10])
+    frame = pd.DataFrame({"boat": cells, "label": np.array(list("pqrst"))[groups]})
+    selection = select(frame)
+    assert (selection.scores, selection.df) == (pytest.approx([bits(groups, groups)]), [60])
+    new = pd.DataFrame({"boat": [spelling.format(3), spelling.format(77), "13 15", "A", None, "never seen"]})
+    reloaded = fsspark.Selection.from_json(selection.to_json())
+    assert served(reloaded, new) == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_word_in_a_numeric_target_is_refused_by_name():
+    with pytest.raises(fsspark.InputError, match="'1 or 2'"):
+        select("cells/words-among-numbers.csv", label="x", target="numeric")
+
+
+@pytest.mark.parametrize("method", ["ig", "auto"])
+@pytest.mark.parametrize(
+    ("name", "best"),
+    [
+        ("words-among-numbers.csv", "x"),
+        ("two-date-spellings.csv", "day"),
+        ("durations.xlsx", None),
+        ("named-time-zones.csv", "opened"),
+        ("local-amounts.csv", "income"),
+    ],
+)
+def test_quantities_in_many_spellings_rank_first(name, best, method):
+    selection = select(f"cells/{name}", method)
+    assert selection.bins[0].cuts
+    assert selection.features[0] == best if best else selection.features[0] not in ("weak", "noise")
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["2h 50m", "19h", "45m", "1 day, 2:03:04"], [10200, 68400, 2700, 93784]),
+        (["1970-01-01 20:00 EDT", "1970-01-01 01:00:00 CET", "1970-01-01 00:01 UTC"], [86400, 0, 60]),
+        (["R$ 1.234,50", "US$ 3,25", "EUR 7,00"], [1234.5, 3.25, 7]),
+        (["02 Jan 1970", "1970-01-03", "14/01/1970"], [86400, 172800, 1123200]),
+    ],
+)
+def test_what_a_spelling_is_worth(cells, numbers):
+    frame = pd.DataFrame({"x": cells * 2, "label": ["a", "b"] * len(cells)})
+    assert served(select(frame), frame[: len(cells)], "raw") == numbers
+
+
+def test_days_and_months_in_both_orders_are_refused():
+    with pytest.raises(fsspark.InputError, match="'01/02/2020' the day or the month"):
+        select(pd.DataFrame({"x": ["13/01/2020", "01/14/2020", "01/02/2020"], "label": list("aba")}))
+
+
+def test_a_typed_number_has_no_locale(cli, tmp_path):
+    folder = CASES / "cells" / "typed-number-read-as-thousands"
+    cli("select", folder / "train.csv", "--table", out=tmp_path / "fitted")
+    pd.DataFrame({"weight": [52.125, 52.12]}).to_excel(tmp_path / "new.xlsx", index=False)
+    for new in (folder / "new.jsonl", tmp_path / "new.xlsx"):
+        done = cli("transform", new, "--selection", tmp_path / "fitted", "--values", "raw")
+        found = pd.read_parquet(done.folder / "vectors.parquet").features
+        assert [row["values"][0] for row in found] == [52.125, 52.12]
+
+
+def test_a_point_that_may_mark_thousands():
+    with pytest.raises(fsspark.InputError, match="decimals or thousands"):
+        select("cells/dot-thousands.csv")
+    assert min(select("cells/dot-thousands.csv", decimal=",").bins[0].cuts) > 100
+
+
+def test_zero_padded_codes_are_words():
+    frame = pd.read_csv(CASES / "cells" / "codes-merged-as-numbers.csv", dtype=str)
+    assert select("cells/codes-merged-as-numbers.csv", k=1).scores == pytest.approx([bits(frame.code, frame.label)])
+
+
+def test_zero_padded_amounts_are_numbers(clean):
+    padded = clean.assign(x=[f"{100 * (x + 5) + at / 1000:09.3f}" for at, x in enumerate(clean.x)])
+    assert result(select(padded)) == result(select(padded.astype({"x": float})))
+
+
+@pytest.mark.parametrize("method", ["relieff", "f-test", "least-squares", "rfe"])
+def test_infinities_hide_no_column(method):
+    assert select("cells/infinities.csv", method).features[0] == "ratio"
+
+
+def test_infinities_in_an_evaluation():
+    found = fsspark.evaluate(read(CASES / "cells" / "infinities.csv", table=True), ["ig"], [1])
+    assert found.recommendation["features"] == ["ratio"]
+
+
+def test_intervals_are_categories():
+    frame = pd.read_csv(CASES / "cells" / "interval-categories.csv")
+    frame["age"] = pd.cut(frame.age, 4)
+    assert select(frame, k=1).scores == pytest.approx([bits(frame.age.cat.codes, frame.label)])
+
+
+def test_columns_whose_names_are_numbers():
+    frame = pd.read_csv(CASES / "cells" / "non-string-names-reordered.csv")
+    X = frame.drop(columns="y").set_axis([10, 20, 30, 40], axis=1)
+    selector = ColumnSelector(k=1).fit(X, frame.y)
+    assert selector.transform(X[[40, 30, 20, 10]]).ravel().tolist() == frame.c.tolist()
+
+
+def test_merged_cells():
+    found, expected = (select(f"cells/merged-cells/{name}", label="sales") for name in ("data.xlsx", "same.csv"))
+    assert result(found) == result(expected)
+
+
+def test_a_row_of_totals(cli, tmp_path):
+    path = CASES / "cells" / "totals-row.xlsx"
+    pd.read_excel(path).to_csv(tmp_path / "totals.csv", index=False)
+    for file in (path, tmp_path / "totals.csv"):
+        done = cli(
+            "select", file, "--table", "--label-column", "sales", "--exclude", "shop", "-m", "f-test", "--p-value", 0.01
+        )
+        assert (fsspark.load(tmp_path / "out").selection.features, "sums the others" in done.err) == (["staff"], True)
+
+
+def test_a_record_named_total_stays(tmp_path):
+    rows = [("Shell", 5, "a"), ("BP", 7, "b"), ("Eni", 2, "a"), ("Total", 9, "b")]
+    assert select(write_csv(tmp_path / "oil.csv", rows, ("firm", "wells", "label"))).documents == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("formulas-without-values.xlsx", "formula in"), ("extra-header-rows.tab", "lines 2 and 3")]
+)
+def test_the_cause_is_named(refused, name, cause):
+    assert cause in refused("select", CASES / "cells" / name, "--table")
+
+
+def test_a_far_cell_matters_only_on_the_sheet_that_is_read(tmp_path, clean):
+    with pd.ExcelWriter(book := io.BytesIO()) as writer:
+        clean.to_excel(writer, sheet_name="near", index=False)
+        clean.to_excel(writer, sheet_name="far", index=False)
+        writer.sheets["far"]["ZZ900000"] = 1
+    with zipfile.ZipFile(book) as old, zipfile.ZipFile(tmp_path / "book.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'<dimension ref="A1:ZZ900000"', b"<unknown"))
+    assert result(select(tmp_path / "book.xlsx")) == result(select(clean))
+    with pytest.raises(fsspark.InputError, match="over the limit"):
+        select(tmp_path / "book.xlsx", sheet="far")
+
+
+def test_a_bad_row_of_arff_can_be_skipped(cli, refused):
+    words = ("select", CASES / "cells" / "arff-refusals.arff", "--table")
+    done = cli(*words, "--on-bad-record", "skip")
+    assert (done.manifest["documents"], '"at": 25' in (done.folder / "rejected.json").read_text()) == (21, True)
+    assert "line 25:" in refused(*words)
+
+
+def test_fractions_and_dates_in_arff(tmp_path):
+    header = "@relation r\n@attribute n integer\n@attribute d date \"yyyyMMdd'T'HHmm\"\n@attribute class {a,b}\n@data\n"
+    (tmp_path / "in.arff").write_text(header + "1.5,19700102T0000,a\n2,19700101T0001,b\n1.5,19700101T0001,b\n")
+    assert {coding.name: coding.numbers for coding in select(tmp_path / "in.arff").bins} == {
+        "n": (1.5, 2),
+        "d": (60, 86400),
+    }
+
+
+def test_negations_are_no_stop_words():
+    corpus = read(CASES / "cells" / "stop-words-and-ngrams.csv", stop_words="english", ngrams=2)
+    assert {"not", "not clean"} <= set(fsspark.score(corpus).feature)
+
+
+@pytest.mark.parametrize("words", [["select", "-m", "ig"], ["select", "-m", "jmi"], ["search", "--strategy", "greedy"]])
+def test_an_identifier_is_screened_out_unless_it_is_included(cli, tmp_path, words):
+    for more, expected in (([], False), (["--include", "customer"], True)):
+        cli(words[0], CASES / "screens" / "identifier.csv", "--table", *words[1:], *more)
+        assert ("customer" in fsspark.load(tmp_path / "out").selection.features) == expected
+
+
+def test_a_number_is_an_identifier_by_its_name_and_its_values():
+    assert select("screens/identifier-screen.csv").features[0] == "year"
+    assert reasons(select("screens/index-that-restarts.csv"))["index"].startswith("identifier")
+
+
+def test_why_a_column_of_lone_values_is_left_out(clean):
+    rows = clean.index
+    found = reasons(
+        select(
+            clean.assign(
+                app=[f"App {at // 2 if at < 100 else at}" for at in rows],
+                note=[f"The parcel came on day {at} and it was wet" for at in rows],
+                place=[f"{10 + at // 50}°{10 + at % 50}'N" for at in rows],
+            )
+        )
+    )
+    assert [found[name].partition(":")[0] for name in ("app", "note", "place")] == ["identifier", "free text", "unread"]
+    assert ("text-column" in found["note"], "99°99'N" in found["place"]) == (True, True)
+
+
+def test_a_constant_but_for_rounding():
+    assert reasons(select("screens/constant-but-for-rounding.csv"))["k"].startswith("constant")
+
+
+@pytest.mark.parametrize("method", ["auto", "jmi", "cmim", "mrmr", "relieff", "least-squares"])
+def test_a_suspect_changes_nothing_about_the_other_columns(method):
+    found, expected = (
+        select("screens/two-leaks.csv", method),
+        select("screens/two-leaks.csv", method, exclude=["closed", "paid"]),
+    )
+    assert found.features[0] == "closed"
+    assert (found.features[-3:], found.scores[-3:]) == (expected.features, expected.scores)
+
+
+@pytest.mark.parametrize(
+    ("path", "label", "suspects"),
+    [
+        ("cases/screens/leak-of-numeric-target.csv", "label", ["invoiced"]),
+        ("cases/screens/leak-by-being-filled.csv", "label", ["filled"]),
+        ("data/business/crashes.csv", "dead", ["injSeverity"]),
+        ("data/business/telco.csv", "Churn", []),
+        ("data/business/ames.csv", "SalePrice", []),
+    ],
+)
+def test_the_suspects(path, label, suspects):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        found = reasons(fsspark.select(read(DATA.parent / path, table=True, label=label), "ig"))
+    assert [name for name, reason in found.items() if "leak" in reason] == suspects
+
+
+def dressed(frame, random):
+    def each(cells, *spellings):
+        chosen = random.choice(
+            len(spellings), len(cells), p=[0.7, *[0.3 / (len(spellings) - 1)] * (len(spellings) - 1)]
+        )
+        return [spellings[at](cell) for at, cell in zip(chosen, cells, strict=True)]
+
+    cases = (str, str.upper, str.title, " {} ".format)
+    return frame.assign(
+        label=each(frame.label, *cases),
+        plan=each(frame.plan, *cases),
+        paid=each(frame.paid, lambda cell: str(cell).lower(), str, lambda cell: str(cell).upper()),
+        day=each(frame.day, *(f"{{:{form}}}".format for form in ("%Y-%m-%d", "%d %b %Y", "%B %d, %Y", "%Y/%m/%d"))),
+        amount=each(frame.amount, str, "{:,.2f}".format, "${:.2f}".format, " {} ".format),
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_dressed_table_gives_the_clean_ones_result(tmp_path, clean, seed):
+    random, yes = np.random.default_rng(seed), clean.label == "yes"
+    frame = clean.assign(
+        paid=random.random(400) < 0.3 + 0.3 * yes,
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(90, size=400) + 40 * yes, "D"),
+        amount=(random.integers(90_000, 300_000, 400) + 50_000 * yes) / 100,
+    )
+    varied, path = dressed(frame, random), tmp_path / f"varied.{('csv', 'jsonl', 'xlsx')[seed % 3]}"
+    if path.suffix == ".jsonl":
+        varied.to_json(path, orient="records", lines=True)
+    else:
+        (varied.to_csv if path.suffix == ".csv" else varied.to_excel)(path, index=False)
+    found, expected = (select(source, ("ig", "auto")[seed % 2]) for source in (path, frame))
+    assert (found.features, found.scores) == (expected.features, expected.scores)
+    assert served(found, varied) == served(expected, frame)
