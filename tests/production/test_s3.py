@@ -70,6 +70,7 @@ def test_the_commands(store, tmp_path, engine):
 
 def test_a_kill_at_any_point_leaves_latest_on_a_whole_run(store, tmp_path):
     words = ("rescore", "s3://data/kill/in", "-o", "s3://data/kill/out", "--keep", 1)
+    words += ("--max-vanished", 1, "--max-drift", 1)  # the later files have other classes
     put(store, "kill/in/0.csv", EIGHT, tmp_path)
     run(store, *words)
     for step in count(1):
