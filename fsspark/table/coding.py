@@ -34,11 +34,11 @@ class Coding:
     more_formats: tuple[str, ...] = ()
     """For the dates that `date_format` does not read."""
     others: tuple[str, ...] = ()
-    """Words among its numbers. Each has a code, after the bins."""
+    """Words among its numbers. Each has a code, after the bins. An empty one stands for all that are not listed."""
     finite: tuple[float, ...] = ()
     """Where it has infinities, its least and greatest other number. They stand for those in `raw`."""
     folded: bool = False
-    """Whether a word that it does not know may be another spelling of one that it does."""
+    """Whether a word that it does not know may be another spelling of one that it does. Bins then refuse none."""
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value or name not in SINCE_FORMAT_3}
@@ -61,7 +61,11 @@ class Coding:
     def raw(self, cells: pa.Array) -> FloatArray:
         """The numbers of a numeric column, with NaN for missing."""
         numbers = self._read(cells)[0]
-        return np.where(np.abs(numbers) == LARGEST, np.clip(numbers, *self.finite), numbers) if self.finite else numbers
+        return (
+            np.where(np.abs(numbers) == LARGEST, numbers.clip(self.finite[0], self.finite[1]), numbers)
+            if self.finite
+            else numbers
+        )
 
     def _parse(self, words: pa.Array) -> FloatArray:
         if self.date_format is not None:  # a typed date arrives in ISO's spelling
@@ -94,7 +98,7 @@ class Coding:
                     odd & (positions(words, pa.array(self.others, pa.string())) < 0), as_numbers(words), numbers
                 )
                 odd &= np.isnan(numbers)
-            if odd.any() and self.cuts is not None and not self.others:
+            if odd.any() and self.cuts is not None and not self.folded:
                 raise InputError(
                     f"Column {self.name!r} held {self.type}s when it was fitted, but now holds "
                     f"{words[int(odd.argmax())].as_py()[:60]!r}. Correct that value."
@@ -114,13 +118,15 @@ class Coding:
         if self.cuts is None:
             codes = nearest(numbers, np.array(self.numbers, np.float64))
             codes = np.where(codes < 0, self.size, codes)
-        elif len(self.cuts) < 32 < len(numbers) / 256 and not self.others:  # quicker than a search
+        elif len(self.cuts) < 32 < len(numbers) / 256 and not self.folded:  # quicker than a search
             codes = sum(((numbers > cut).view(np.uint8) for cut in self.cuts), np.zeros(len(numbers), np.uint8))
         else:
             codes = np.searchsorted(self.cuts, numbers)
-        if self.others and odd.any():
+        if self.cuts is not None and odd.any():
             words = Coding(self.name, self.others, folded=True)
-            codes[odd] = self.size - words.size + words.codes(cells.filter(pa.array(odd)))
+            found = words.codes(cells.filter(pa.array(odd)))
+            found[found == words.size] = self.others.index("") if "" in self.others else words.size
+            codes[odd] = self.size - words.size + found
         codes[np.isnan(numbers) & ~odd] = self.size - 1
         return codes
 

@@ -1,7 +1,7 @@
 """Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,12 +46,14 @@ class ColumnCounts:
     profiles: dict[str, ColumnProfile]
     totals: Totals
     log: ReadLog
+    whole: bool = True
+    """Otherwise these are some of the rows, and the rest may hold words where these hold only numbers."""
 
     def codings_of(self, names: Sequence[str], binning: str) -> list[Coding]:
         """Fetched from the workers."""
         wanted = set(names)
         found = self.codings.flat_map(lambda column: [column[binning]] * (column[binning].name in wanted)).collect()
-        by_name = {coding.name: coding for coding in found}
+        by_name = {coding.name: coding if self.whole else replace(coding, folded=True) for coding in found}
         return [by_name[name] for name in names]
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:

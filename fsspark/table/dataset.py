@@ -1,6 +1,7 @@
 """A table as a dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
@@ -12,12 +13,12 @@ from fsspark.table.screens import LONE_VALUES, Finding, screen
 from fsspark.table.steering import steered_columns
 
 
-def read_table(corpus: Corpus) -> "TableData":
+def read_table(corpus: Corpus, whole: bool = True) -> "TableData":
     """The first pass settles the label and the columns' types, and the second counts. A screen may make more."""
     corpus = corpus.kept()
     look = FirstLook.of(corpus)
     corpus = with_target(corpus, look)
-    counts = count_columns(corpus, look)
+    counts = replace(count_columns(corpus, look), whole=whole)
     included, banned = steered_columns(corpus.options, list(counts.profiles))
     return TableData(corpus, counts, screen(corpus, counts, included, banned), included)
 
@@ -42,4 +43,4 @@ class TableData(Dataset):
         return self._views[labels, binning]
 
     def read_again(self, corpus: Corpus, whole: bool = True) -> "TableData":
-        return read_table(corpus)
+        return read_table(corpus, whole)

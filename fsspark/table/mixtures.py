@@ -50,13 +50,16 @@ def as_mixture(
         return None
     if not len(others):
         return codings, profile
-    known = tuple(others.to_pylist())
+    odd = flags(pc.is_in(values.lows, value_set=others))
+    repeated = values.lows.filter(pa.array(odd & (values.rows > 1))).to_pylist()
+    known = (*repeated, *[""] * (len(repeated) < len(others)))  # a word in one row tells nothing, and may be private
     mixed = {
-        binning: replace(own if own.cuts is not None else codings["quantile"], others=known)
+        binning: replace(own if own.cuts is not None else codings["quantile"], others=known, folded=True)
         for binning, own in codings.items()
     }
-    more = int(values.rows[flags(pc.is_in(values.lows, value_set=others))].sum())
-    facts = profile.facts._replace(df=profile.facts.df + more, distinct=profile.facts.distinct + len(known))
+    facts = profile.facts._replace(
+        df=profile.facts.df + int(values.rows[odd].sum()), distinct=profile.facts.distinct + len(others)
+    )
     return mixed, recoded(profile._replace(facts=facts), mixed, values, sizes)
 
 

@@ -29,7 +29,8 @@ FOURS = {"money": 4, "sport": 4}
         ("labels/multi-hot.jsonl", POSITIONS, "read as indicators"),
         ("labels/list-in-cell.csv", XYZ, ""),
         ("labels/column-per-label.csv --label-columns x,y,z", XYZ, ""),
-        ("labels/one-and-one-point-zero", {"0": 2, "0.0": 2, "1": 2, "1.0": 2}, "--fold-labels"),
+        ("labels/one-and-one-point-zero", {"0": 4, "1": 4}, ""),
+        ("labels/one-and-one-point-zero --no-fold-labels", {"0": 2, "0.0": 2, "1": 2, "1.0": 2}, ""),
         ("labels/one-and-one-point-zero --fold-labels", {"0": 4, "1": 4}, ""),
         ("labels/plus-one.libsvm", {"-1": 3, "1": 3}, ""),
         ("labels/minus-one.csv", {"-1": 3, "0": 4, "1": 4}, "--unlabelled=-1"),
@@ -89,19 +90,20 @@ def test_labels_that_stop_being_lists_are_counted_again(cli, tmp_path):
 def test_test_labels_that_differ(cli, refused, tmp_path):
     train, test = (CASES / "labels" / "test-differs" / name for name in ("train.csv", "test.csv"))
     words = ("evaluate", train, "-m", "ig", "-k", 2, "--classifier", "naive-bayes", "--test")
-    assert "'money.', 'sport.', are none of the input's, 'money', 'sport'. Pass --fold-labels" in refused(*words, test)
-    assert cli(*words, test, "--fold-labels").manifest["evaluation"]["baseline"] == 1
+    assert "'money.', 'sport.', are none of the input's, 'money', 'sport'. Pass --fold-labels" in refused(
+        *words, test, "--no-fold-labels"
+    )
+    assert cli(*words, test).manifest["evaluation"]["baseline"] == 1
     assert (
         "20.0% of the test set's labels"
         in cli(*words, write_csv(tmp_path / "t.csv", [*EIGHT, *[("new", "x")] * 2])).err
     )
 
 
-def test_adult(cli, refused, data):
+def test_adult(cli, data):
     words = ("evaluate", data / "business/adult_train.csv", "--test", data / "business/adult_test.csv", "--table")
     words += ("--label-column", "target", "-m", "ig", "-k", 3, "--classifier", "naive-bayes")
-    assert "--fold-labels" in refused(*words)
-    assert cli(*words, "--fold-labels").manifest["evaluation"]["baseline"] > 0.8
+    assert cli(*words).manifest["evaluation"]["baseline"] > 0.8
 
 
 @pytest.mark.parametrize(

@@ -377,3 +377,11 @@ def test_a_dressed_table_gives_the_clean_ones_result(tmp_path, clean, seed):
     found, expected = (select(source, ("ig", "auto")[seed % 2]) for source in (path, frame))
     assert (found.features, found.scores) == (expected.features, expected.scores)
     assert served(found, varied) == served(expected, frame)
+
+
+def test_a_word_in_one_row_is_not_stored_and_stops_no_fold(clean):
+    frame = clean.astype({"x": str})
+    frame.loc[[3, 7], "x"] = ["ask Kim", "call Ali"]
+    selection = select(frame)
+    assert (selection.features[0], selection.df[0], "Kim" in selection.to_text()) == ("x", 400, False)
+    assert fsspark.evaluate(read(frame[4:], table=True), ["jmi"], [1]).recommendation["features"] == ["x"]

@@ -87,9 +87,9 @@ def test_json_records_that_lack_a_key_have_it_missing(tmp_path):
     }
 
 
-def test_values_that_differ_only_in_case_draw_a_warning(tmp_path):
-    path = write_csv(tmp_path / "in.csv", [("Red", "a"), ("red", "a"), ("blue", "b")], ("colour", "class"))
-    with pytest.warns(fsspark.FsSparkWarning, match="values in 'colour' are nearly the same, such as 'Red', 'red'"):
+def test_single_letters_that_differ_only_in_case_draw_a_warning(tmp_path):
+    path = write_csv(tmp_path / "in.csv", [("R", "a"), ("r", "a"), ("b", "b")], ("colour", "class"))
+    with pytest.warns(fsspark.FsSparkWarning, match="values in 'colour' are nearly the same, such as 'R', 'r'"):
         assert scores(path)["colour"].values == 3
 
 

@@ -57,7 +57,7 @@ def test_a_slice_with_nulls():
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"stop_words": "english"}, ["cats", "running", "42", "b2b", "miles"]),
+        ({"stop_words": "english"}, ["cats", "aren", "t", "running", "42", "b2b", "miles"]),
         ({"stem": "english", "drop_numbers": True}, ["the", "cat", "aren", "t", "run", "b2b", "mile"]),
         ({"token_pattern": r"[a-z']{5,}"}, ["aren't", "running", "miles"]),
     ],

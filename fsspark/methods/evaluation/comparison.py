@@ -1,6 +1,7 @@
 """Quality against the number of features. The vocabulary and every selection come from the training part only."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -94,10 +95,11 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
         banned = identifiers + without  # a fold may be too small to show an identifier for what it is
         whole = dataset_of(data.corpus, replace(options, ban=(*options.ban, *banned))) if banned else data
-        splits = [(whole, test)] if test is not None else _folds(whole, counts)
-        return whole, *_curves(
-            splits, count - len(without), len(included), validation, totals.categories, metric, options
-        )
+        with closing(_folds(whole, counts)) as folds:  # a fold that fails must not leave the journal muted
+            splits = [(whole, test)] if test is not None else folds
+            return whole, *_curves(
+                splits, count - len(without), len(included), validation, totals.categories, metric, options
+            )
 
     with_leak = curves([])[1] if leaks else []
     whole, points, by_class = curves(leaks)
@@ -144,7 +146,7 @@ def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
         )
 
 
-def _folds(data: Dataset, counts: FoldCounts) -> Iterator[Split]:
+def _folds(data: Dataset, counts: FoldCounts) -> Generator[Split, None, None]:
     folds, count = counts.folds(data.corpus, data.options.folds), data.options.folds
     for fold in range(count):
         journal.note(f"Fold {fold + 1} of {count}")
