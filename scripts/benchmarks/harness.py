@@ -68,7 +68,7 @@ def command(*arguments: Any) -> None:
 
 
 def _kind(process: psutil.Process) -> str:
-    if not process.name().startswith("python"):
+    if process.name() == "java":
         return "jvm"
     return "Spark worker" if DAEMONS & set(process.cmdline()) else "python"
 

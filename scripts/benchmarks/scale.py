@@ -116,6 +116,9 @@ def largest_embedded(bench: Bench) -> None:
     """5 GB of text in one CSV file, and 5 GB of floats in Parquet: with no flags, and on local Spark."""
     inputs: dict[str, Any] = {"text": [bench.csv_file(140)], "table": [floats(bench, 16_000_000, 40), "--table"]}
     for name, words in inputs.items():
+        with open(words[0], "rb") as file:  # or the first contender alone would wait for the disk
+            while file.read(64 << 20):
+                pass
         run = partial(command, "select", *words, "-o", bench.scratch())
         bench.race({f"{name}, embedded": run, f"{name}, local Spark": partial(run, "--master", MASTER)}, 1)
 

@@ -175,3 +175,17 @@ def test_a_pipeline_of_version_2_and_its_model(spark):
     frame = spark.createDataFrame(EIGHT, ["label", "text"])
     for model in (Pipeline.load(str(V2 / "pipeline")).fit(frame), PipelineModel.load(str(V2 / "model"))):
         assert model.transform(frame).first().best.toArray().tolist() == [0, 2]
+
+
+def test_codings_with_other_spellings_and_words():
+    """Fitted by ig. The class changes after 20 of 50 rows, and `boat` is `A` in the last 10."""
+    selection = fsspark.Selection.load(V3 / "meaning" / "selection.json")
+    new = {
+        "boat": ["3", "A"],
+        "day": ["5 Jan 2020", "2020-02-08"],
+        "plan": ["GOLD", "basic"],
+        "ratio": [0, float("inf")],
+    }
+    found = (selection.vectorise(pd.DataFrame(new), values).toarray().T.tolist() for values in ("codes", "raw"))
+    codes, raw = (dict(zip(selection.features, columns, strict=True)) for columns in found)
+    assert (codes, raw["ratio"]) == ({"boat": [0, 2], "day": [0, 1], "plan": [1, 0], "ratio": [0, 1]}, [0, 48])
