@@ -32,7 +32,7 @@ def test_javas_names_for_time_zones(on_spark, zone):
 
 def test_a_folder_given_as_a_catalog_table_has_a_cause_and_a_remedy(on_spark, tmp_path):
     refusal = on_spark(client.documents, str(tmp_path), format="catalog")
-    assert (f"delta.`{tmp_path}`" in refusal, refusal.rstrip().endswith(":")) == (True, False)
+    assert ("that is a path" in refusal, "delta.`PATH`" in refusal) == (True, True)
 
 
 def test_the_platform_wheel_beside_a_client_with_no_jvm(server, eight, tmp_path):

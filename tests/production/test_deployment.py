@@ -255,10 +255,12 @@ def test_the_demo_needs_no_java(tmp_path):
     assert (json.loads(out)["engine"], (tmp_path / "asked").exists()) == ("embedded", False)
 
 
-def test_too_old_a_library_is_named_at_once(spark, eight, monkeypatch):
-    monkeypatch.setattr(pa, "__version__", "9.0.0")
-    with pytest.raises(fsspark.InputError, match=r"too old for this PySpark: .*PyArrow.*9\.0\.0"):
-        fsspark.read(spark, eight)
+@pytest.mark.slow
+def test_too_old_a_library_is_named_at_once(eight, tmp_path):
+    code = "import sys, pyarrow, fsspark.cli; pyarrow.__version__ = '9.0.0'; sys.exit(fsspark.cli.main(sys.argv[1:]))"
+    words = [sys.executable, "-c", code, "select", eight, "-o", tmp_path / "out", "--master", "local[1]"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert (done.returncode, "too old for this PySpark" in done.stderr, "9.0.0" in done.stderr) == (2, True, True)
 
 
 def test_a_kernel_that_cannot_load_is_done_without_and_said_once(eight, tmp_path):
