@@ -60,6 +60,7 @@ class Job:
         """What the manifest will say."""
         with suppress(DamageError):
             self.facts["built_on"] = self.output.latest_id()
+        self._latest_before: str | None = self.facts.get("built_on")
         self.sources: list[Source] = []
         """What the run reads."""
         self._tasks, self._start = engine.tasks_by_executor(), time.perf_counter()
@@ -160,7 +161,7 @@ class Job:
         write_report(run.folder, manifest)
         save_json(run.folder / MANIFEST, manifest)
         if latest:
-            self.output.publish(run)
+            self.output.publish(run, self._latest_before)
         return run
 
 

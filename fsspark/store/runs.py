@@ -221,14 +221,17 @@ class Output:
         if run.manifest["command"] == "rescore":
             (self.state_of(run.id) / "served").write(b"")
 
-    def publish(self, run: Run) -> None:
-        """Point LATEST at the run, unless it would lose its selection, or a run on newer inputs has just taken it."""
+    def publish(self, run: Run, before: str | None) -> None:
+        """Point LATEST at the run, unless it would lose its selection, or a run on newer inputs has just taken it.
+
+        `before` is what LATEST named before this run listed its inputs.
+        """
         with self.folder.locked():
             with suppress(InputError):
                 if (served := self.latest()) and served.standing > run.standing:
                     journal.note(f"LATEST stays on the selection of run {served.id}.")
                     return
-                rival = served if served and served.id != run.built_on and served.standing == run.standing else None
+                rival = served if served and served.id != before and served.standing == run.standing else None
                 if rival and run.manifest["listed"] < rival.manifest.get("listed", "") <= now():
                     journal.warn(f"Run {rival.id} read newer inputs and finished first, so it stays LATEST.")
                     return

@@ -33,8 +33,8 @@ def test_columns_are_matched_by_name(spark, tmp_path):
 def test_labels_that_differ_in_case(cli, tmp_path):
     path = write_csv(tmp_path / "in.csv", [("Spam", "a"), ("spam", "a"), (" spam ", "a"), ("ham", "a")])
     done = cli("score", path)
-    assert done.manifest["categories"] == {"Spam": 1, "spam": 2, "ham": 1}
-    assert "--fold-labels" in done.manifest["warnings"][0]
+    assert (done.manifest["categories"], done.manifest["warnings"]) == ({"spam": 3, "ham": 1}, [])
+    assert cli("score", path, "--no-fold-labels").manifest["categories"] == {"Spam": 1, "spam": 2, "ham": 1}
     assert cli("score", path, "--fold-labels").manifest["categories"] == {"spam": 3, "ham": 1}
 
 

@@ -95,7 +95,7 @@ def test_least_squares_with_a_factor_past_the_budget_and_its_variants(tmp_path):
 
 @pytest.mark.parametrize("memory", [512, TINY])
 def test_table_columns(tmp_path, memory):
-    header, rows = random_table(2)
+    header, rows = random_table(3)  # it has no suspected leak, which the others would not be weighed against
     corpus, cells = (
         read(write_csv(tmp_path / "in.csv", rows, header), table=True, memory=memory),
         np.array(rows),
