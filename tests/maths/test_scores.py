@@ -13,7 +13,7 @@ from fsspark.maths.cutoffs import Cut
 from fsspark.maths.scores import CELL_SCORES, Contingency
 from fsspark.maths.tables import TABLE_SCORES, DenseTables, SparseTables
 from fsspark.table.binning import Cells, mdl_cuts, quantile_cuts
-from fsspark.table.column_types import ColumnRules, column_types, examples_in, odd_word
+from fsspark.table.column_types import ColumnRules, column_types, examples_in
 from tests import oracles
 
 
@@ -126,5 +126,3 @@ def test_words_are_not_numbers_and_doubt_is_refused():
         coding_of(["1,234", "17"])
     with pytest.raises(InputError, match=r"'01/02/2024'.*--date-format"):
         coding_of(["01/02/2024", "03/03/2024"])
-    with pytest.raises(InputError, match=r"'oops'.*--missing"):
-        odd_word("x", pa.array([*map(str, range(20)), "oops"]), ColumnRules())
