@@ -20,7 +20,14 @@ from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import explained, make_selection
-from fsspark.methods.unread import check_reading, check_request, refuse, unread_by_the_kind, unread_with_a_test_set
+from fsspark.methods.unread import (
+    check_reading,
+    check_request,
+    refuse,
+    suits_a_table,
+    unread_by_the_kind,
+    unread_with_a_test_set,
+)
 from fsspark.options import SPECS, Options, RunOptions, flag
 from fsspark.selection import Selection
 from fsspark.store.runs import Run
@@ -139,7 +146,7 @@ def count(corpus: Corpus, **options: "Unpack[CountKeywords]") -> Counts:
     refuse(
         dict.fromkeys(limits, "applies to score and select, since counts are unpruned"), _updated(Options(), options)
     )
-    with _dataset("score", corpus, options) as dataset:
+    with _dataset("score", replace(corpus, options=replace(corpus.options, table=False)), options) as dataset:
         assert isinstance(dataset, TextData)
         return dataset.counts
 
@@ -201,6 +208,8 @@ def evaluate(
         _dataset("evaluate", corpus, changes, tested=test is not None) as dataset,
         test.at_rest() if test else nullcontext() as tested,
     ):
+        if tested and dataset.options.table and not tested.options.table:  # sparse values, read as a table
+            tested = replace(tested, options=dataset.options)
         return comparison.evaluate(dataset, tested)
 
 
@@ -286,7 +295,7 @@ def _dataset(command: str, data: Corpus | Counts, changes: Any, tested: bool = F
     options = _updated(defaults, changes)
     settled = ("input", "run") if isinstance(data, Corpus) else ("input", "run", "tokens")
     for name in sorted(options.given - {"target", "seed"}):
-        stays_off = options.value(name) is False and defaults.value(name) is False
+        stays_off = options.value(name) is False and not defaults.value(name) and name != "fold_labels"
         if SPECS[name].group in settled and not stays_off:
             raise InputError(f"It is too late for {flag(name)} here: give it to fsspark.read.")
     check_request(command, options)
@@ -299,4 +308,4 @@ def _dataset(command: str, data: Corpus | Counts, changes: Any, tested: bool = F
         yield TextData(data, options)
     else:
         with data.at_rest() as corpus:
-            yield dataset_of(corpus, options)
+            yield dataset_of(corpus, options, suits_a_table(command, options))

@@ -18,6 +18,7 @@ class CountKeywords(TypedDict, total=False):
     stem: str
     ngrams: int
     drop_numbers: bool
+    strip: str | Sequence[str]
     emoji: bool
     token_pattern: str
     min_df: int

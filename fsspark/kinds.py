@@ -1,12 +1,15 @@
 """The kinds of input, terms and tables: how each is read, and the defaults that suit it. Nothing above asks which."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
+from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
+from fsspark.data.layout import Layout
 from fsspark.options import SPECS, Options
 from fsspark.table.dataset import read_table
+from fsspark.text.amounts import holds_amounts
 from fsspark.text.dataset import read_text
 
 
@@ -81,5 +84,21 @@ def kind_for(options: Options) -> Kind:
     return TABLES if options.table else TERMS
 
 
-def dataset_of(corpus: Corpus, options: Options) -> Dataset:
-    return kind_for(options).read(replace(corpus, options=options))
+def dataset_of(corpus: Corpus, options: Options, takes_either: bool = False) -> Dataset:
+    """Sparse features that hold amounts are read again as a table. The dataset's options then say so."""
+    data = kind_for(options).read(replace(corpus, options=options))
+    if data.content == "sparse" and takes_either and (as_table := table_options(data.corpus, data.log.columns)):
+        return TABLES.read(replace(corpus, options=as_table))
+    return data
+
+
+def table_options(corpus: Corpus, columns: Collection[str]) -> Options | None:
+    """Those that read these sparse features as a table, if they are one."""
+    options = corpus.options
+    if not holds_amounts(corpus):
+        return None
+    journal.note(
+        "The sparse values are amounts, so they are read as a table. To count their presence, pass --no-table."
+    )
+    read = Layout.of(sorted(columns), options, "The input", fixed=False).columns()
+    return replace(options, table=True, text_column=(), exclude=tuple(sorted(set(columns).difference(read))))

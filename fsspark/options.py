@@ -80,7 +80,7 @@ class InputOptions:
     sheet: str | None = option(None, "input", str, "the sheet of a workbook (default: the first)")
     on_bad_record: str = option("fail", "input", str, "stop, or skip and count", choices=("fail", "skip"))
     sample: float | None = option(None, "input", float, "use only this share of the documents", low=1e-12, high=1)
-    table: bool = option(False, "input", bool, "the features are the columns of a table")
+    table: bool | None = option(None, "input", bool, "the features are the columns of a table")
     exclude: tuple[str, ...] = option((), "input", str, "table columns to leave out")
     group_column: str | None = option(None, "validate", str, "rows that share this value share a fold")
     time_column: str | None = option(None, "validate", str, "each fold trains on the past and tests on what follows")
@@ -113,6 +113,7 @@ class TokenOptions:
     stem: str | None = option(None, "tokens", str, "Snowball stemmer, such as english")
     ngrams: int = option(1, "tokens", int, "also count runs of up to this many words", low=1, high=8)
     drop_numbers: bool = option(False, "tokens", bool, "drop tokens that are all digits")
+    strip: tuple[str, ...] = option((), "tokens", str, "remove these from the text first", choices=("urls", "emails", "handles"))  # noqa: E501
     emoji: bool = option(False, "tokens", bool, "count each emoji as a token")
     token_pattern: str | None = option(None, "tokens", str, "regular expression that matches a token")
 
@@ -304,7 +305,7 @@ class Options(
     def of_groups(self, *groups: str) -> dict[str, Any]:
         """The values of these groups, as JSON has them."""
         values = {name: self.value(name) for name, spec in SPECS.items() if spec.group in groups}
-        return {name: _as_json(value) for name, value in values.items()}
+        return {name: bool(value) if name == "table" else _as_json(value) for name, value in values.items()}
 
     def _check_text(self) -> None:
         try:
@@ -347,6 +348,7 @@ COMMA_LISTS = (
     "label_columns",
     "exclude",
     "categorical",
+    "strip",
     "include",
     "ban",
     "measure",

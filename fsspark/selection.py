@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import pyarrow as pa
@@ -233,7 +233,7 @@ class Selection:
     def to_json(self) -> dict[str, Any]:
         chosen = self._in_step()
         plain = {each.name: getattr(chosen, each.name) for each in fields(self) if each.name not in ("tables", "about")}
-        return plain | {"bins": [coding.to_json() for coding in chosen.bins], "tokeniser": asdict(self.tokeniser)}
+        return plain | {"bins": [coding.to_json() for coding in chosen.bins], "tokeniser": self.tokeniser.to_json()}
 
     def save(self, path: str | os.PathLike[str], spark: Any = None) -> None:
         """Write a selection.json. A session is needed only for a file system that only Spark can reach.
@@ -244,7 +244,8 @@ class Selection:
 
     def to_text(self) -> str:
         """What selection.json holds."""
-        newer = any(getattr(coding, name) for coding in self.bins for name in SINCE_FORMAT_3)
+        newer = self.kind != "table" and self.tokeniser.rules > 2
+        newer |= any(getattr(coding, name) for coding in self.bins for name in SINCE_FORMAT_3)
         return json_text(self.to_json(), indent=None, version=3 if newer else VERSION)
 
     @classmethod

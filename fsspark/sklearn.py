@@ -94,8 +94,8 @@ class ColumnSelector(SelectorMixin, _Selector):
 
     `method` and `k` are those of `fsspark.select`; `k` may be "auto". `target` is "classes" or "numeric". `include`
     and `ban` name columns, which in an array are x0, x1 and so on. `model` serves permutation, rfe and boruta.
-    `options` holds any other keyword of `select`, or a `strategy` and the keywords of `search`. The columns of a
-    sparse matrix are judged by their presence, as terms are, unless `options` has `table=True`.
+    `options` holds any other keyword of `select`, or a `strategy` and the keywords of `search`. A sparse matrix
+    of counts or weights of terms is judged by presence, and one of amounts as a table; `table` in `options` decides.
 
     After `fit`, `selection_` is the Selection, best first.
 

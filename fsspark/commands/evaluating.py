@@ -19,6 +19,7 @@ from fsspark.store.sheets import sheet
 def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> Run:
     with job(engine, "evaluate", out, options) as work:
         data = work.dataset(inputs)
+        options = data.options
         result = comparison.evaluate(data, work.corpus(list(options.test)) if options.test else None)
         advice = result.recommendation
         chosen = comparison.options_of(advice["method"], options.updated(ban=(*options.ban, *advice["ban"])))

@@ -23,7 +23,7 @@ from fsspark.errors import DamageError, InputError, ResourceError
 from fsspark.files import LocalLocation, Location
 from fsspark.kinds import dataset_of
 from fsspark.methods.registry import meaning_of
-from fsspark.methods.unread import check_reading
+from fsspark.methods.unread import check_reading, suits_a_table
 from fsspark.options import GROUPS, Options, flag
 from fsspark.report import write_report
 from fsspark.selection import Selection
@@ -94,7 +94,10 @@ class Job:
         names = paths_in(inputs) if self.options.format is None else []
         found = [find_run(name, self.engine) for name in names]
         if not any(found):
-            return dataset_of(replace(self.corpus(inputs), rules=rules), self.options)
+            corpus = replace(self.corpus(inputs), rules=rules)
+            read = dataset_of(corpus, self.options, rules > 2 and suits_a_table(self.command, self.options))
+            self.options = read.options
+            return read
         if not all(found):
             other = names[found.index(None)]
             remedy = "Run `fsspark score` on the data, and then give the runs."

@@ -10,8 +10,11 @@ from fsspark.commands.job import Job, job
 from fsspark.commands.selecting import write_selected
 from fsspark.data.corpus import Labelling
 from fsspark.data.features import Keeping
+from fsspark.data.records import Piece
 from fsspark.data.steering import listed
+from fsspark.kinds import table_options
 from fsspark.methods.selecting import explained, make_selection
+from fsspark.methods.unread import suits_a_table
 from fsspark.options import GROUPS, Options
 from fsspark.rescoring.base import Base, base_of
 from fsspark.rescoring.changes import changes_since
@@ -37,6 +40,8 @@ def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> R
             corpus = corpus.only(pieces) if pieces else corpus
             work.sources[-1] = corpus.source
         base = base_of(work.output, work.facts["inputs"], options.recount)
+        if _may_be_a_table(pieces, base, options) and (as_table := table_options(corpus, ("label", "features"))):
+            work.options, corpus = as_table, replace(corpus, options=as_table)
         update = Update.of(work.output, base.counted, base.state, replace(corpus, labelling=Labelling()), pieces)
         if (run := _already_answered(work, base, update)) is None:
             work.facts["built_on"] = base.latest and base.latest.id
@@ -45,6 +50,12 @@ def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> R
         if options.keep and (removed := prune(work.output, options.keep)):
             journal.note(f"Removed {removed:,} old run(s).")
         return run
+
+
+def _may_be_a_table(pieces: list[Piece], base: Base, options: Options) -> bool:
+    """LIBSVM files that have been counted as terms stay so until --recount."""
+    counted = base.state is not None and not base.state.recipe["table"] and not options.recount
+    return {piece.format for piece in pieces} == {"libsvm"} and not counted and suits_a_table("rescore", options)
 
 
 def _already_answered(work: Job, base: Base, update: Update) -> Run | None:

@@ -12,9 +12,10 @@ from fsspark.store.runs import Run
 
 
 def search(engine: Any, inputs: Any, out: str, options: Options) -> Run:
-    with job(engine, "search", out, settled(options)) as work:
+    with job(engine, "search", out, options) as work:
         checkpoints = Checkpoints(work.output.folder)
-        problem = Search(work.dataset(inputs, checkpoints.rules(work.options)))
+        problem = Search(work.dataset(inputs, checkpoints.rules(settled(options))))
+        work.options = problem.options
         selection = problem.run(checkpoints)
         with work.draft() as run:
             work.write_scores(run, problem.data, problem.features, selection.features, Keeping(not options.holdout))

@@ -16,7 +16,7 @@ def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     with job(engine, "score", out, options) as work:
         data = work.dataset(inputs)
         features = data.features(labels=True)
-        best = make_selection(data, options.updated(method="ig", k=min(features.count, 20)))
+        best = make_selection(data, data.options.updated(method="ig", k=min(features.count, 20)))
         work.facts["best"] = dict(zip(best.features, best.scores, strict=True))
         with work.draft() as run:
             work.write_scores(run, data, features, (), Keeping(pruned=False))

@@ -111,6 +111,7 @@ def _coverage(selection: Selection, shares: FloatArray) -> dict[str, Any]:
 def _kept(records: Records, selection: Selection, options: Options) -> list[str]:
     header = Header(records.table.column_names)
     named = [records.label or header.label(options), *map(header.find, (*options.exclude, *options.label_columns))]
+    named += records.indicators
     return _vectors_for(records, selection, options).passed_on(records.table.schema, set(filter(None, named)))
 
 

@@ -72,5 +72,5 @@ class Dataset(ABC):
             "unlabelled": self.totals.unlabelled,
             "features": features.scored,
             "target": "numeric" if self.numeric else "classes",
-            "categories": dict(sorted(self.totals.sizes.items())),
+            "categories": {name: self.totals.sizes[name] for name in self.totals.judged},
         }

@@ -12,6 +12,8 @@ from scipy.sparse import csr_matrix
 
 from fsspark.maths.arrays import Array, distinct, gathered, mixed, move_columns, ones, positions, unpack
 
+COLUMN_BREAK = "\x1e"
+"""Stands between the columns that make one text."""
 TOKENS = pa.list_(pa.string())
 SPARSE = pa.list_(pa.struct([("index", pa.int64()), ("value", pa.float64())]))
 ZERO_WHERE_ABSENT = {b"fsspark.absent": b"0"}

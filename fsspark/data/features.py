@@ -53,6 +53,9 @@ class Features(Protocol):
     def among(self, names: Sequence[str]) -> "Features":
         """A view restricted to the named features."""
 
+    def without(self, names: Sequence[str]) -> "Features":
+        """A view without the named features, which are among these."""
+
     def unscreened(self) -> "Features":
         """A view with the constants, identifiers and duplicates, which the checkpoints of formats 1 and 2 include."""
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from fsspark.data.documents import TOKENS
 from fsspark.data.records import MOST_SPELLINGS, TOO_MANY, ReadLog
 from fsspark.data.spelling import commonest_spellings, composed, fold_label
+from fsspark.data.totals import NO_CATEGORY
 from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, distinct, flags, offsets_of, owners, pack, unpack, valid_strings
@@ -36,6 +37,8 @@ class LabelForm(NamedTuple):
     indicators: bool = False
     aliases: tuple[tuple[str, str], ...] = ()
     """The spellings that stand for another, or for no label."""
+    negatives: bool = True
+    """Whether indicators that are all 0 are a class. Under rules 1 and 2 they are no label."""
 
     @classmethod
     def of(cls, shapes: set[str]) -> "LabelForm":
@@ -48,7 +51,9 @@ class LabelForm(NamedTuple):
     def settled(cls, log: ReadLog, options: InputOptions, rules: int, known: Sequence[str] = ()) -> "LabelForm":
         """A class takes a `known` spelling, or else its commonest."""
         form, counts = cls.of(log.label_shapes), log.label_counts
-        if rules < 3 or counts == TOO_MANY:
+        if rules < 3:
+            return form._replace(negatives=not (form.indicators or options.label_columns))
+        if counts == TOO_MANY:
             return form
         aliases = (
             {} if options.fold_labels is False else commonest_spellings({**counts, **dict.fromkeys(known, np.inf)})
@@ -78,14 +83,14 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: R
     _note_shapes(items, offsets, shapes)
     if form.indicators:
         held = flags(pc.is_in(pc.ascii_lower(items), pa.array(["1", "1.0", "true"])))
-        items = pa.array((np.arange(len(items)) - offsets[owners(offsets)])[held]).cast(pa.string())
-        offsets = offsets_of(held)[offsets]
+        places = pa.array((np.arange(len(items)) - offsets[owners(offsets)])[held]).cast(pa.string())
+        items, offsets = unpack(_with_negatives(places, offsets_of(held)[offsets], np.diff(offsets) > 0, form))
     return _cleaned(items, offsets, options, form, log)
 
 
-def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Array:
+def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str], form: LabelForm) -> pa.Array:
     """From a column of flags for each label."""
-    held = []
+    held, answered = [], np.zeros(len(columns[0]), bool)
     for name, column in zip(names, columns, strict=True):
         values, ids = distinct(_spelt(column).fill_null(""))
         meanings = [_FLAGS.get(fold_label(value)) for value in values.to_pylist()]
@@ -94,8 +99,15 @@ def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Ar
                 f"the label column {name!r} holds {values[meanings.index(None)].as_py()[:60]!r}, not 0 or 1."
             )
         held.append(np.array(meanings, bool)[ids])
+        answered |= flags(pc.not_equal(pc.utf8_trim_whitespace(values), ""))[ids]
     members = np.column_stack(held)
-    return pack(pa.array(names).take(members.nonzero()[1]), offsets_of(members.sum(axis=1)))
+    return _with_negatives(pa.array(names).take(members.nonzero()[1]), offsets_of(members.sum(axis=1)), answered, form)
+
+
+def _with_negatives(labels: pa.Array, offsets: Array, answered: Array, form: LabelForm) -> pa.Array:
+    negative = answered & (np.diff(offsets) == 0) & form.negatives
+    places = np.insert(np.arange(len(labels)), offsets[:-1][negative], len(labels))
+    return pack(pa.concat_arrays([labels, pa.array([NO_CATEGORY])]).take(places), offsets + offsets_of(negative))
 
 
 def _dense(vectors: pa.Array) -> pa.Array:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.data.documents import SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, kind_of, sparse_values
+from fsspark.data.documents import COLUMN_BREAK, SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, kind_of, sparse_values
 from fsspark.data.labels import LabelForm, indicator_labels, label_lists
 from fsspark.data.names import TEXT_NAMES, Header, folded
 from fsspark.data.records import Records
@@ -86,13 +87,14 @@ def column_of(table: pa.Table, name: str | None) -> pa.Array:
 def documents_of(records: Records, options: InputOptions, form: LabelForm = LabelForm()) -> Documents:  # noqa: B008
     """Records as documents. Their log learns of the columns."""
     table, file, log = records.table, records.file, records.log
-    layout = Layout.of(table.column_names, options, file, records.fixed, records.label)
+    options = replace(options, label_columns=records.indicators) if records.indicators else options
+    layout = Layout.of(table.column_names, options, file, records.fixed, None if records.indicators else records.label)
     log.columns |= {*table.column_names, *layout.columns()} - {""}
     log.label_columns |= {folded(layout.label)} if layout.label else set()
     try:
-        content = content_of(table, layout.content, options.table, records.decoded)
+        content = content_of(table, layout.content, bool(options.table), records.decoded)
         if layout.indicators:
-            labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
+            labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators, form)
         else:
             labels = label_lists(column_of(table, layout.label), options, form, log)
         grouped = options.group_column or options.time_column
@@ -118,7 +120,7 @@ def content_of(table: pa.Table, names: Sequence[str], as_table: bool, decoded: b
         return parts[0]
     if any(kind_of(part) != "text" for part in parts):
         raise InputError("only columns of text can be joined. Give --text-column once.")
-    return pc.binary_join_element_wise(*(part.fill_null("") for part in parts), "\n")
+    return pc.binary_join_element_wise(*(part.fill_null("") for part in parts), COLUMN_BREAK)
 
 
 def _table_of(table: pa.Table, names: Sequence[str], decoded: bool) -> pa.Table:

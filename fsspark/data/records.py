@@ -134,6 +134,8 @@ class Records(NamedTuple):
     """The column that the format itself takes for the label."""
     decoded: bool = False
     """Whether the reader decoded its strings, so that they are known to be valid."""
+    indicators: tuple[str, ...] = ()
+    """The columns that the format takes for a label each, in place of `label`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Columns may be slices of one array, and pickle would store all of that array for each."""

@@ -114,7 +114,7 @@ class MemorySource(Source):
                 Records(batch, name, ReadLog(columns=set(names), categorical=set(categorical))) for batch in batches
             )
 
-        use_threads = reader.options.table and size < BRIEF_TABLE_BYTES
+        use_threads = bool(reader.options.table) and size < BRIEF_TABLE_BYTES
         return replace(self.engine.spread(parts), use_threads=use_threads).flat_map(work)
 
 

@@ -13,6 +13,8 @@ from fsspark.maths.arrays import (
 )
 
 MOST_CATEGORIES = 50_000
+NO_CATEGORY = "(none)"
+"""The class of the documents whose indicators are all 0. They are negatives for every category."""
 
 
 @dataclass
@@ -48,6 +50,15 @@ class Totals:
     @property
     def categories(self) -> tuple[str, ...]:
         return tuple(sorted(self.sizes))
+
+    @property
+    def multi_label(self) -> bool:
+        return self.sizes.total() > self.labelled
+
+    @property
+    def judged(self) -> tuple[str, ...]:
+        """The categories that a model predicts. Where each has a yes or a no of its own, NO_CATEGORY needs none."""
+        return tuple(name for name in self.categories if name != NO_CATEGORY or not self.multi_label)
 
     @property
     def size_array(self) -> IntArray:

@@ -12,16 +12,16 @@ def beside_suspects(
 ) -> Ranked:
     """The included features, then the suspects, and then what would be picked if those were not there."""
     included = list(features.included)
-    names = features.top("df", Cut())["feature"].to_pylist() if leaks else []
-    suspects = [name for name in names if name in leaks and name not in included]
-    if not 0 < len(suspects) < len(names) - len(included):
+    names = features.among(leaks).top("df", Cut())["feature"].to_pylist() if leaks else []
+    suspects = [name for name in names if name not in included]
+    if not 0 < len(suspects) < features.count - len(included):
         return pick(features, cut)
     most, first = max(cut.most(features.count), len(included)), included + suspects
     leading = pick(features.among(first), Cut(k=min(most, len(first))))
     if most <= len(leading.features):
         return leading
     counted = cut.k is not None or cut.percent is not None
-    others = features.among([name for name in names if name not in suspects])
+    others = features.without(suspects)
     rest = pick(others, Cut(k=most - len(leading.features) + len(included)) if counted else cut)
     scores = dict(zip(leading.features, leading.scores, strict=True)) | dict(
         zip(rest.features, rest.scores, strict=True)

@@ -1,5 +1,7 @@
 """Refusing an option that nothing would read, since the user would believe that it had worked."""
 
+from dataclasses import replace
+
 from fsspark.data.corpus import Corpus
 from fsspark.data.readers.formats import FORMAT_OPTIONS, FORMATS
 from fsspark.errors import InputError, listing
@@ -28,6 +30,17 @@ def check_request(command: str, options: Options) -> None:
     elif command == "search":
         faults |= _of_the_search(settled(options))
     refuse(faults, options)
+
+
+def suits_a_table(command: str, options: Options) -> bool:
+    """Whether a request for terms would do for a table too, and the user has not said which is meant."""
+    if options.table is not None or options.min_df > 2 or options.max_df < 1 or options.drop_top:
+        return False
+    try:
+        check_request(command, replace(options, table=True, given=options.given - {"text_column"}))
+    except InputError:
+        return False
+    return options.values in (None, "count") and not options.value("term_frequency") and options.value("weight") == "mi"
 
 
 def check_reading(corpus: Corpus) -> None:

@@ -30,7 +30,7 @@ from fsspark.messages import in_spark_ml
 from fsspark.methods import registry
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import make_selection, method_name
-from fsspark.methods.unread import check_request
+from fsspark.methods.unread import check_request, suits_a_table
 from fsspark.ml.params import defaults, option_params, options_of
 from fsspark.options import SPECS
 from fsspark.selection import Selection
@@ -78,12 +78,13 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
             raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
         frame = pick(frame, [*columns, label] if label else columns)
         with open_corpus(engine_of(frame.sparkSession), frame, options).at_rest() as corpus:
-            data = dataset_of(corpus, options)
+            asked = replace(options, values=self.getOrDefault("values"))
+            data = dataset_of(corpus, options, suits_a_table("search" if options.strategy else "select", asked))
             selection = Search(data).run() if options.strategy else make_selection(data)
         values = self.getOrDefault("values")
-        if options.table and values != "count":
+        if data.options.table and values != "count":
             raise InputError("With table=True the vectors keep their numbers. Leave values unset.")
-        values = "raw" if options.table else selection.check_values(values)
+        values = "raw" if data.options.table else selection.check_values(values)
         return replace(selection, details=selection.details | {"values": values})  # its default without Spark too
 
     def _fitted(self, model: M) -> M:
@@ -176,7 +177,9 @@ class TermSelector(_Selector, _TermParams):
 
 @option_params(*FITTING, "table", "binning", "bins", "max_missing", "min_variance", "max_correlation")
 class _FeatureParams(HasFeaturesCol):
-    pass
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(table=False)
 
 
 @option_params()
@@ -197,13 +200,14 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
 class FeatureSelector(_Selector, _FeatureParams):
     """Selects slots of a vector column. Its model adds a column of shorter vectors.
 
-    A slot is a sparse feature, present where it is not 0; or, with table=True, a numeric column that is binned.
+    Slots that hold amounts are a table's columns. Counts and weights of terms are judged by their presence. The Param
+    `table` overrides that choice.
     """
 
     @in_spark_ml(text_column="featuresCol", label_column="labelCol")
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
         column = self._column(dataset, "featuresCol")
-        table = self.getOrDefault("table")
+        table = self.isSet("table") and self.getOrDefault("table")
         return self._fitted(
             FeatureSelectorModel(self._select(dataset, [column], text_column=None if table else column))
         )

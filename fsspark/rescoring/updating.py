@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fsspark import journal
@@ -162,7 +162,7 @@ def _log_of(files: dict[str, Counted]) -> ReadLog:
 
 
 def _recipe(options: Options, rules: int) -> dict[str, Any]:
-    recipe = options.of_groups("input") | {"tokeniser": asdict(tokeniser_of(options, rules))}
+    recipe = options.of_groups("input") | {"tokeniser": tokeniser_of(options, rules).to_json()}
     recipe["fold_labels"] = options.fold_labels if rules > 2 else bool(options.fold_labels)
     return dict(json.loads(json.dumps(recipe | {"seed": options.seed if options.sample else 0})))
 

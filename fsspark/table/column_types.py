@@ -88,7 +88,7 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
     pointed = flags(pc.match_substring(words, "."))
     thousands = matching(words, r"^[+-]?[1-9]\d{0,2}\.\d{3}$") if pointed.any() else pointed
     bits |= plain * (POINT | PLAIN_NUMBER | COMMA * (~pointed | thousands) | TWO_VALUES * thousands)
-    if (spelt_out := ~plain & matching(words, r"\d")).any():
+    if (spelt_out := ~plain & matching(words, r"[\d０-９]")).any():
         by_point, by_comma = (parse_numbers(words.filter(pa.array(spelt_out)), mark) for mark in ".,")
         bits[spelt_out] |= (
             POINT * ~np.isnan(by_point) | COMMA * ~np.isnan(by_comma) | TWO_VALUES * (np.abs(by_point - by_comma) > 0)
@@ -190,7 +190,7 @@ def column_types(examples: WordExamples, rules: ColumnRules) -> list[Coding]:
             if coding.decimal == "." and _any(seen) & (THOUSANDS | FRACTION) == THOUSANDS:
                 raise _ambiguous_mark(coding.name, _example(seen, THOUSANDS))
     if broken := [(coding.name, seen) for coding, seen in numeric if _any(seen) & SHEET_ERROR]:
-        journal.warn(
+        journal.note(
             f"Column {listing(name for name, _ in broken)} holds a spreadsheet's errors, such as "
             f"{_example(broken[0][1], SHEET_ERROR)}. They are taken as missing."
         )

@@ -97,6 +97,9 @@ class Columns:
         some.count = len(some.table)
         return some
 
+    def without(self, names: Sequence[str]) -> "Columns":
+        return self.among([name for name in self.table["feature"].to_pylist() if name not in names])
+
     def unscreened(self) -> "Columns":
         out = [
             name for name in self.left_out if self.findings[name].screen not in ("constant", *LONE_VALUES, "duplicate")

@@ -36,6 +36,7 @@ def plain_numbers(cells: pa.Array) -> FloatArray | None:
 def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
     """The number in each string, or NaN. It may have a currency or percent sign, and groups of thousands."""
     if decimal == "," or not matching(words, PLAIN_PATTERN).all():
+        words = _narrowed(words)
         point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
         words = pc.replace_substring(pc.replace_substring_regex(words, _UNITS, ""), "−", "-")
         words = pc.replace_substring_regex(words, r"^\((.+)\)$|^([^-]+)-$", r"-\1\2")  # accountants' minus
@@ -45,6 +46,12 @@ def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
             words = pc.replace_substring(pc.replace_substring(words, ".", "!"), ",", ".")
         words = pc.if_else(pa.array(matching(words, PLAIN_PATTERN)), words, None)
     return words.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _narrowed(words: pa.Array) -> pa.Array:
+    """With full-width digits, as East Asian keyboards type them, in ASCII."""
+    wide = pc.match_substring_regex(words, "[０-９]")
+    return pc.if_else(wide, pc.utf8_normalize(words, "NFKC"), words) if flags(wide).any() else words
 
 
 def without_units(words: pa.Array) -> tuple[pa.Array, pa.Array]:

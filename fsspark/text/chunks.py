@@ -79,7 +79,7 @@ class Cutter:
         self._ids, self._count = np.empty(0, np.int32), 0
 
     def add(self, texts: pa.Array) -> None:
-        text, starts, ids, rows = _kernel.chunks(self._table, *_bytes_of(texts))
+        text, starts, ids, rows = _kernel.chunks(self._table, *bytes_of(texts))
         self._text += text
         self._starts += starts
         self._rows += rows
@@ -100,7 +100,7 @@ class Cutter:
 
 
 def suits_kernel(texts: pa.Array) -> bool:
-    return _kernel is not None and not _kernel.holds(_bytes_of(texts)[0], _OVERLAY)
+    return _kernel is not None and not _kernel.holds(bytes_of(texts)[0], _OVERLAY)
 
 
 def chunks_in(texts: pa.Array) -> Ragged:
@@ -109,13 +109,13 @@ def chunks_in(texts: pa.Array) -> Ragged:
         cutter = Cutter(repeats=True)
         cutter.add(texts)
         return cutter.chunks()
-    view, offsets = _bytes_of(texts)
+    view, offsets = bytes_of(texts)
     data = view.tobytes()
     spaced = data.translate(_SPACES_NEAR_OVERLAY if _OVERLAY[:1] in data and _OVERLAY in data else _SPACES)
     return Ragged.of(*unpack(pc.ascii_split_whitespace(_strings(offsets, spaced))))
 
 
-def _bytes_of(texts: pa.Array) -> tuple[Array, Array]:
+def bytes_of(texts: pa.Array) -> tuple[Array, Array]:
     """The bytes of all the texts, and their offsets."""
     if not len(texts):
         return np.zeros(0, np.uint8), np.zeros(1, np.int32)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from operator import add
 from typing import Any, NamedTuple
 
@@ -107,13 +107,13 @@ class Counts:
 
     def save_facts(self, folder: Location) -> None:
         about: dict[str, Any] = {
-            "tokeniser": asdict(self.tokeniser),
+            "tokeniser": self.tokeniser.to_json(),
             "text_columns": self.text_columns,
             "audit": self.log.to_json(),
         }
         about |= {"documents": self.totals.documents, "counts_checksum": f"{self.checksum:x}", "numeric": self.numeric}
         about |= {"min_df": self.min_df} if self.min_df > 1 else {}
-        save_json(folder / "counts.json", about, version=3 if self.min_df > 1 else 2)
+        save_json(folder / "counts.json", about, version=3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2)
 
     @classmethod
     def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":

@@ -10,7 +10,7 @@ from fsspark import journal
 from fsspark.data.checks import check_columns, check_records
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
-from fsspark.errors import InputError
+from fsspark.errors import InputError, listing
 from fsspark.options import SPECS, Options
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.first_look import FirstLook, numbers_in, with_target
@@ -56,7 +56,15 @@ class TextData(Dataset):
                 )
             if labels and not self.numeric and self.options.target is None:
                 self._check_for_amounts()
-        return self._views[labelled_only]
+        terms = self._views[labelled_only]
+        if labels and terms.suspects and not self.leaks:
+            self.leaks = terms.suspects
+            journal.warn(
+                f"{listing(self.leaks)} may be a leak: each is in nearly every document of one class, and in hardly "
+                "any other. They are kept. If they are not in the text when you predict, leave them out with --ban.",
+                first=True,
+            )
+        return terms
 
     def _check_for_amounts(self) -> None:
         with suppress(InputError):

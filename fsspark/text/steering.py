@@ -13,19 +13,30 @@ def steered_terms(options: SteeringOptions, counts: Counts, kind: str, strict: b
 
     def terms_in(phrase: str) -> list[str]:
         content = pa.array([phrase]) if kind == "text" else pa.array([[phrase]])
-        found = counts.tokeniser.bag(content).terms.to_pylist() if kind != "sparse" else [phrase]
-        longest = max((term.count(" ") for term in found), default=0)
-        return [term for term in found if term.count(" ") == longest]
+        return list(counts.tokeniser.bag(content).terms.to_pylist()) if kind != "sparse" else [phrase]
 
-    phrases = {phrase: terms_in(phrase) for phrase in listed(options.include, "--include")}
+    phrases = {phrase: _longest(terms_in(phrase)) for phrase in listed(options.include, "--include")}
+    unwanted = [terms_in(phrase) for phrase in listed(options.ban, "--ban")]
     included = [term for found in phrases.values() for term in found]
-    if phrases:
-        wanted = pa.array(included, pa.string())
-        present = set(counts.shards.flat_map(lambda shard: shard.only(wanted).features.to_pylist()).collect())
-        absent = [phrase for phrase, found in phrases.items() if not found or not present.issuperset(found)]
-        if absent and strict:
-            raise InputError(
-                f"--include names {listing(absent)}, which no document holds as a term. Correct it, or drop it."
-            )
-        included = [term for term in included if term in present]
-    return apart(included, [term for phrase in listed(options.ban, "--ban") for term in terms_in(phrase)])
+    df = _df_of([*included, *(term for terms in unwanted if _longest(terms) != terms for term in terms)], counts)
+    if strict and (absent := [phrase for phrase, found in phrases.items() if not found or set(found) - df.keys()]):
+        raise InputError(
+            f"--include names {listing(absent)}, which no document holds as a term. Correct it, or drop it."
+        )
+    included = [term for term in included if term in df]
+    banned = [term for terms in unwanted for term in _longest(terms)]
+    for terms in unwanted:
+        of_the_phrase = min((df.get(term, 0) for term in _longest(terms)), default=0)
+        banned += [term for term in terms if 0 < df.get(term, 0) <= of_the_phrase and term not in included]
+    return apart(included, banned)
+
+
+def _longest(terms: list[str]) -> list[str]:
+    longest = max((term.count(" ") for term in terms), default=0)
+    return [term for term in terms if term.count(" ") == longest]
+
+
+def _df_of(terms: list[str], counts: Counts) -> dict[str, int]:
+    wanted = pa.array(terms, pa.string())
+    found = counts.shards.map(lambda shard: shard.only(wanted)).collect() if terms else []
+    return {term: df for some in found for term, df in zip(some.features.to_pylist(), some.df(False), strict=True)}

@@ -61,7 +61,8 @@ class Tally:
 
     @classmethod
     def of(cls, documents: Documents, tokeniser: Tokeniser) -> "Tally":
-        terms, values = bag_of(documents.content, tokeniser)
+        """Of documents that the tokeniser has cleaned."""
+        terms, values = bag_of(documents.content, tokeniser, clean=True)
         return cls._of(documents, terms, lambda groups: groups @ presence(values))
 
     @classmethod
@@ -182,7 +183,8 @@ def tallies(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tall
     def small(some: Iterable[Documents], most_bytes: int | None = None) -> Iterator[Documents]:
         return (batch[rows] for batch in some for rows in small_spans(batch.content, most_bytes))
 
-    for streamed, alike in groupby(batches, streams):
+    cleaned = (replace(batch, content=tokeniser.cleaned(batch.content)) for batch in batches)
+    for streamed, alike in groupby(cleaned, streams):
         if streamed:
             yield from _streamed(small(alike, CUT_AT_ONCE), tokeniser)
         else:

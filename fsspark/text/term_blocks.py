@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from fsspark.data.totals import Totals
+from fsspark.data.totals import NO_CATEGORY, Totals
 from fsspark.maths.arrays import Array, FloatArray, owners, rounded, top_positions
 from fsspark.maths.scores import CELL_SCORES, Contingency, chi_square
 from fsspark.maths.tables import TABLE_SCORES, DenseTables, expected_gain, information_gain
@@ -43,6 +44,7 @@ class TermBlock:
     def __init__(self, tally: Tally, totals: Totals) -> None:
         self.tally, self.totals = tally, totals
         self.n, self.sizes = totals.labelled, totals.size_array
+        self.real = np.flatnonzero([name != NO_CATEGORY for name in tally.categories])
         self.df = tally.df(labelled_only=True)
         self.a = tally.cells()
         self.rows = owners(self.a.indptr)
@@ -77,18 +79,20 @@ class TermBlock:
             values["adjusted_ig"] = information_gain(self.tables) - expected_gain(self.tables)
         for score in CELL_SCORES:
             if any(f"{score}_{name}" in columns for name in COMBINERS):
-                cells, priors = self.cell_scores(score), self.sizes / self.sizes.sum()
+                cells, sizes = self.cell_scores(score), self.sizes[self.real]
+                cells, priors = cells if len(sizes) == len(self.sizes) else cells[:, self.real], sizes / sizes.sum()
                 values |= {f"{score}_{name}": combiner(cells, priors) for name, combiner in COMBINERS.items()}
         return values
 
     def cells(self) -> pa.Table:
         names = [self.tally.features.take(self.rows), pa.array(self.tally.categories).take(self.a.indices)]
         scores = [score(self.stored) for score in CELL_SCORES.values()]
-        return pa.table([*names, *self.stored.cells(), *scores], schema=CELL_SCHEMA)
+        table = pa.table([*names, *self.stored.cells(), *scores], schema=CELL_SCHEMA)
+        return table if len(self.real) == len(self.sizes) else table.filter(pc.field("category") != NO_CATEGORY)
 
     def leaders(self, name: str, depth: int) -> pa.Table:
         """The best `depth` terms of each category, by a cell score."""
-        return self._leaders(self.cell_scores(name), np.arange(len(self.sizes)), depth)
+        return self._leaders(self.cell_scores(name), self.real, depth)
 
     def markers(self, categories: Array, depth: int) -> pa.Table:
         """The `depth` terms that point most strongly to each of these categories."""

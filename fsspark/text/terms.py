@@ -23,6 +23,7 @@ from fsspark.maths.cutoffs import Cut, ranked, ranked_by_category, round_robin
 from fsspark.options import LimitOptions
 from fsspark.text.counting import Counts
 from fsspark.text.encoder import TermEncoder, smooth_idf
+from fsspark.text.giveaways import giveaways, suspects
 from fsspark.text.tally import EVERY, SCHEMA, Tally
 from fsspark.text.term_blocks import CELL_SCHEMA, SCORE_COLUMNS, TermBlock, blocks, score_schema
 
@@ -57,15 +58,17 @@ class Terms:
         self._scored = counts.shards.map(self._within)
         self._shards = self._scored.map(partial(_unbanned, banned, included)) if banned else self._scored
 
-        def sizes(shard: Tally) -> Array:
-            in_every = np.count_nonzero(shard.df(labelled_only) >= 0.99 * documents)
-            return np.array([len(shard), len(_unbanned(banned, included, shard)), in_every])
+        def survey(shard: Tally) -> tuple[Array, dict[str, str]]:
+            allowed, in_every = _unbanned(banned, included, shard), shard.df(labelled_only) >= 0.99 * documents
+            return np.array([len(shard), len(allowed), in_every.sum()]), giveaways(allowed, totals)
 
-        documents = self.documents
+        documents, totals = self.documents, self.totals
         with journal.stage("Summing counts"):
-            self.scored, self.count, self.in_nearly_all = (
-                self._scored.map(sizes).fold(np.add, np.zeros(3, int)).tolist()
+            sizes, telling = self._scored.map(survey).fold(
+                lambda one, other: (one[0] + other[0], one[1] | other[1]), (np.zeros(3, int), {})
             )
+        self.scored, self.count, self.in_nearly_all = sizes.tolist()
+        self.suspects = suspects(telling, totals) if has_classes(totals) else []
         if not self.count:
             raise InputError(
                 f"No term is left in {self.documents:,} documents after the df limits (--min-df {options.min_df}, "
@@ -130,6 +133,12 @@ class Terms:
     def among(self, names: Sequence[str]) -> "Terms":
         some, wanted = copy(self), pa.array(names, pa.string())
         some._shards, some.count = self._shards.map(lambda shard: shard.only(wanted)), len(names)
+        return some
+
+    def without(self, names: Sequence[str]) -> "Terms":
+        some, unwanted = copy(self), list(names)
+        some._shards = self._shards.map(lambda shard: shard.take(np.flatnonzero(~_among(shard, unwanted))))
+        some.count = self.count - len(names)
         return some
 
     def unscreened(self) -> "Terms":

@@ -28,6 +28,7 @@ def tokeniser_of(options: TokenOptions, rules: int = RULES) -> Tokeniser:
         stem=options.stem,
         ngrams=options.ngrams,
         drop_numbers=options.drop_numbers,
+        strip=tuple(sorted(set(options.strip))),
     )
 
 

@@ -5,7 +5,7 @@ on the distinct chunks only, and a sparse product turns documents x chunks into 
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix, hstack
 
+from fsspark.data.documents import COLUMN_BREAK
 from fsspark.data.spelling import RULES, normalise
 from fsspark.maths.arrays import distinct, flags, offsets_of, ones, owners, unpack
 from fsspark.maths.ragged import Ragged
 from fsspark.text.chunks import chunks_in, word_counts
 from fsspark.text.emoji import apart
+from fsspark.text.markup import stripped, without_markup
 from fsspark.text.words import find_words, visible
 
 LONGEST_TOKEN = 255
@@ -39,16 +41,38 @@ class Tokeniser:
     pattern: str | None = None
     emoji: bool = False
     rules: int = RULES
+    strip: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Tokeniser":
-        return replace(cls(**saved), stop_words=tuple(saved["stop_words"]), rules=saved.get("rules", 1))
+        stop_words, strip = tuple(saved["stop_words"]), tuple(saved.get("strip", ()))
+        return replace(cls(**saved), stop_words=stop_words, strip=strip, rules=saved.get("rules", 1))
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value or name != "strip"}
 
     def has_the_options_of(self, other: "Tokeniser") -> bool:
         return replace(other, rules=self.rules) == self
 
     def bag(self, documents: pa.Array) -> Bag:
         """Term frequencies of an array of strings, or of lists of ready-made tokens."""
+        return self.bag_of_clean(self.cleaned(documents))
+
+    def cleaned(self, documents: pa.Array) -> pa.Array:
+        """Without what is not their words. The user's own pattern sees the markup."""
+        if documents.type != pa.string():
+            return documents
+        return stripped(without_markup(documents) if self.rules > 2 and not self.pattern else documents, self.strip)
+
+    def bag_of_clean(self, documents: pa.Array) -> Bag:
+        if self.ngrams > 1 and self.rules > 2 and documents.type == pa.string():
+            columns, offsets = unpack(pc.split_pattern(documents, COLUMN_BREAK))
+            if len(columns) > len(documents) - documents.null_count:  # no n-gram spans two columns
+                terms, values = self._bag(columns)
+                return Bag(terms, ones(np.arange(len(columns)), offsets, len(columns)) @ values)
+        return self._bag(documents)
+
+    def _bag(self, documents: pa.Array) -> Bag:
         chunks, words = self._split(documents)
         words = self._refine(words)
         if self.ngrams == 1:
@@ -123,8 +147,8 @@ def _words(chunks: pa.Array, rules: int) -> Ragged:
 
 
 def _matches(texts: pa.Array, pattern: str) -> Ragged:
-    find = re.compile(pattern).finditer
-    lists = [[match[0] for match in find(normalise(text or ""))] for text in texts.to_pylist()]
+    find, lines = re.compile(pattern).finditer, pc.replace_substring(texts, COLUMN_BREAK, "\n")
+    lists = [[match[0] for match in find(normalise(text or ""))] for text in lines.to_pylist()]
     return Ragged.of(*unpack(pa.array(lists, pa.list_(pa.string()))))
 
 

@@ -212,8 +212,7 @@ def test_an_unnamed_index_is_not_taken_for_the_label(tmp_path):
 def test_workbooks(refused, tmp_path):
     rows = [("label", "text"), *EIGHT]
     path = write_workbook(tmp_path / "in.xlsx", first=[("Export",), (), *rows], second=rows[:6])
-    with pytest.warns(fsspark.FsSparkWarning, match="the header is on line 3"):
-        assert fsspark.count(read(path)).totals.sizes == FOURS
+    assert fsspark.count(read(path)).totals.sizes == FOURS
     assert fsspark.count(read(path, sheet="Second")).totals.documents == 5
     assert "Give --sheet one of 'first', 'second'" in refused("select", path, "--sheet", "third")
     assert "an Excel workbook" in refused("select", path.rename(tmp_path / "in.csv"))

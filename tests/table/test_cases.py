@@ -70,7 +70,7 @@ def test_what_the_cases_say_of_bins(cli, tmp_path):
     codes = pd.read_csv(CASES / "tables" / "integer-codes.csv")
     found = fsspark.select(read(codes, table=True, categorical="branch"), "ig", 1)
     assert found.scores == pytest.approx([oracles.mi(codes.branch.values, codes.label.values)])
-    assert "--table" in cli("select", CASES / "tables" / "dense.libsvm").err
+    assert cli("select", CASES / "tables" / "dense.libsvm").manifest["kind"] == "table"
     path = write_csv(tmp_path / "in.csv", [("#DIV/0!" if at < 3 else at, at > 15) for at in range(30)], ("x", "label"))
     done = cli("select", path, "--table")
     assert (fsspark.load(done.folder).selection.df, "#DIV/0!" in done.err) == ([27], True)

@@ -1,12 +1,19 @@
 """Labels and cells are read for what they mean, and the screens judge by evidence."""
 
 import io
+import pickle
 import warnings
 import zipfile
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from scipy.sparse import csr_matrix
+from sklearn.datasets import dump_svmlight_file
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import mutual_info_score
 
 import fsspark
@@ -361,7 +368,20 @@ def dressed(frame, random):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+def save_as_a_report(frame, path):
+    """With each run of equal plans merged, and a row of totals."""
+    frame = frame.sort_values("plan", kind="stable")
+    totals = {frame.columns[0]: "Total"} | frame.select_dtypes("number").sum().to_dict()
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        pd.concat([frame, pd.DataFrame([totals])]).to_excel(book, index=False)
+        column, row = frame.columns.get_loc("plan") + 1, 2
+        for _, run in groupby(frame.plan):
+            last = row + len(list(run)) - 1
+            book.sheets["Sheet1"].merge_cells(start_row=row, end_row=last, start_column=column, end_column=column)
+            row = last + 1
+
+
+@pytest.mark.parametrize("seed", range(12))
 def test_a_dressed_table_gives_the_clean_ones_result(tmp_path, clean, seed):
     random, yes = np.random.default_rng(seed), clean.label == "yes"
     frame = clean.assign(
@@ -370,7 +390,16 @@ def test_a_dressed_table_gives_the_clean_ones_result(tmp_path, clean, seed):
         amount=(random.integers(90_000, 300_000, 400) + 50_000 * yes) / 100,
     )
     varied, path = dressed(frame, random), tmp_path / f"varied.{('csv', 'jsonl', 'xlsx')[seed % 3]}"
-    if path.suffix == ".jsonl":
+    if seed > 5 and path.suffix == ".xlsx":
+        save_as_a_report(varied[["paid", *varied.columns.drop("paid")]], path)
+    elif seed > 5:
+        numbers = frame.select_dtypes("number")
+        frame = varied = numbers.mask(random.random(numbers.shape) < 0.4, 0).set_axis(
+            map(str, range(numbers.shape[1])), axis=1
+        )
+        dump_svmlight_file(frame.to_numpy(), yes, str(path := tmp_path / "varied.libsvm"))
+        frame = frame.assign(label=yes.astype(int))
+    elif path.suffix == ".jsonl":
         varied.to_json(path, orient="records", lines=True)
     else:
         (varied.to_csv if path.suffix == ".csv" else varied.to_excel)(path, index=False)
@@ -385,3 +414,152 @@ def test_a_word_in_one_row_is_not_stored_and_stops_no_fold(clean):
     selection = select(frame)
     assert (selection.features[0], selection.df[0], "Kim" in selection.to_text()) == ("x", 400, False)
     assert fsspark.evaluate(read(frame[4:], table=True), ["jmi"], [1]).recommendation["features"] == ["x"]
+
+
+ZEROS = CASES / "labels" / "all-zero-label-rows.csv"
+
+
+@pytest.mark.parametrize("form", ["columns", "lists"])
+@pytest.mark.parametrize("method", ["ig-round-robin", "ig-max"])
+def test_a_row_of_zeros_is_a_negative_for_every_label(form, method):
+    frame = pd.read_csv(ZEROS)
+    lists = frame[["text"]].assign(label=frame[["rude", "insult"]].to_numpy().tolist())
+    corpus = read(ZEROS, label_columns=["rude", "insult"]) if form == "columns" else read(lists)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fsspark.FsSparkWarning)  # of `fool` as a leak
+        found = fsspark.select(corpus, method, 1)
+    assert (found.documents, found.features) == (300, ["fool"])
+    assert found.scores == pytest.approx([bits(frame.rude, frame.text.str.contains("fool"))])
+    assert list(found.about["categories"].values()) in (
+        frame[pair].sum().tolist() for pair in (["rude", "insult"], ["insult", "rude"])
+    )
+
+
+def test_blank_indicators_are_no_label():
+    frame = pd.DataFrame({"text": ["a b", "a", "b", "a"], "x": ["1", "0", "0", ""], "y": ["1", "1", "0", ""]})
+    with pytest.warns(fsspark.FsSparkWarning, match="Left out 1 "):
+        assert fsspark.select(read(frame, label_columns=["x", "y"]), "ig", 1).documents == 3
+
+
+@pytest.mark.parametrize(("count", "labels"), [("2", {"happy", "loud"}), ("-1", {"key"})])
+def test_the_labels_that_meka_declares(tmp_path, count, labels):
+    path = tmp_path / "songs.arff"
+    path.write_text((CASES / "labels" / "arff-meka-labels.arff").read_text().replace("-C 2", f"-C {count}"))
+    found = select(path, k=5 - len(labels))
+    assert set(found.features) == {"happy", "loud", "tempo", "volume", "key"} - labels
+    assert set(found.about["categories"]) - {"(none)"} == labels
+
+
+def test_sparse_amounts_give_what_the_dense_table_does(cli, tmp_path):
+    frame = pd.read_csv(CASES / "cells" / "sparse-values-ignored.csv")
+    X, y = frame.drop(columns="y").to_numpy(), frame.y
+    dense, sparse = (ColumnSelector("ig", 3).fit(form(X), y).selection_ for form in (np.asarray, csr_matrix))
+    assert (sparse.features[0], sparse.scores) == ("2", dense.scores)
+    dump_svmlight_file(X, y, str(path := tmp_path / "dense.libsvm"))
+    for command in ("select", "rescore"):
+        run = cli(command, path, "-m", "ig", "-k", 3, out=tmp_path / command).folder
+        assert fsspark.load(run).selection.scores == dense.scores
+    assert cli("select", path, "-m", "ig", "--no-table").manifest["kind"] == "sparse"
+    assert cli("evaluate", path, "-m", "ig", "-k", 1).manifest["evaluation"]["recommendation"]["features"] == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("form", "kind"), [("counts", "sparse"), ("tf-idf", "sparse"), ("unscaled", "sparse"), ("dummies", "table")]
+)
+def test_counts_and_weights_of_terms_are_judged_by_presence(form, kind):
+    random = np.random.default_rng(0)
+    counts, y = csr_matrix(random.poisson(2 / np.arange(1, 201), (300, 200))), random.integers(2, size=300)
+    X = {
+        "counts": counts,
+        "tf-idf": TfidfTransformer().fit_transform(counts),
+        "unscaled": TfidfTransformer(norm=None).fit_transform(counts),
+        "dummies": csr_matrix(np.column_stack([counts.toarray() > 0, random.integers(18, 90, 300)])),
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fsspark.FsSparkWarning)
+        assert ColumnSelector("chi2", 3).fit(X[form], y).selection_.kind == kind
+
+
+def terms(source, **options):
+    found = fsspark.select(read(source, min_df=1, **options), "df", percent=100)
+    return dict(zip(found.features, found.df, strict=True))
+
+
+def test_markup_is_no_term():
+    found = terms(CASES / "cells" / "html-and-urls.csv")
+    assert (found["café"], {"br", "amp", "eacute", "p"} & set(found)) == (8, set())
+
+
+@pytest.mark.parametrize("ngrams", [1, 2])
+@pytest.mark.parametrize(
+    ("text", "strip", "words"),
+    [
+        ('<div class="a>b">one</div><STYLE>p {x: y}</STYLE><!-- no -->two', (), "one two"),
+        ("fish &amp; chips &#x41;&#66; &copying;", (), "fish chips ab copying"),
+        ("<p>&amp;lt;</p>", (), "lt"),
+        ("vector<int> if a <b and c> d", (), "vector int if a b and c d"),
+        ("&lt;IBM> rose", (), "lt ibm rose"),
+        ("see https://x.org/a?b=1 or kim@x.org @kim", ("urls", "emails", "handles"), "see or"),
+        ("kim@x.org @ali", ("handles",), "kim x org"),
+    ],
+)
+def test_what_is_left_of_a_text(text, strip, words, ngrams):
+    corpus = read(pd.DataFrame({"text": [text]}), min_df=1, strip=strip, ngrams=ngrams)
+    found = pickle.loads(pickle.dumps(fsspark.select(corpus, "df", percent=100)))
+    assert {term for term in found.features if " " not in term} == set(words.split())
+    assert found.vectorise([text], "binary").sum() == len(found)
+
+
+def test_no_ngram_spans_two_columns():
+    frame = pd.DataFrame({"title": ["late parcel", None], "body": ["no refund", "no\nrefund"]})
+    found = terms(frame, text=["title", "body"], ngrams=2)
+    assert {term: df for term, df in found.items() if " " in term} == {"late parcel": 1, "no refund": 2}
+
+
+@pytest.mark.parametrize(("ngrams", "left"), [(2, {"on", "the", "on time"}), (3, {"on", "the", "on the", "on time"})])
+def test_a_banned_phrase_takes_the_pieces_that_occur_only_in_it(ngrams, left):
+    frame = pd.DataFrame({"text": ["on the fleet", "on the fleet", "on the", "on time"]})
+    assert set(terms(frame, ngrams=ngrams, ban=["on the fleet"])) == left | {"time"}
+
+
+def test_a_label_in_the_text_is_a_suspect_and_changes_nothing_else():
+    corpus = read(CASES / "screens" / "label-in-text.csv")
+    with pytest.warns(fsspark.FsSparkWarning, match="'billing', 'network' may be a leak"):
+        found = fsspark.select(corpus, "jmi", 6)
+    others = fsspark.select(corpus, "jmi", 4, ban=["billing", "network"])
+    assert (found.features, found.scores[2:]) == (["billing", "network", *others.features], others.scores)
+
+
+@pytest.mark.parametrize("name", ["reuters", "intents", "films"])
+def test_honest_words_are_no_suspects(name):
+    assert fsspark.select(read(DATA / name / "train.parquet"), "ig", 5).about["warnings"] == []
+
+
+def test_text_that_parquet_stores_once_is_read_a_little_at_a_time(tmp_path):
+    text = pa.DictionaryArray.from_arrays([0, 1] * 100, ["late " * 200_000, "fine"])
+    pq.write_table(pa.table({"text": text}), path := tmp_path / "repeated.parquet", store_schema=False)
+    sizes = read(path).scan(lambda batches: ((len(batch), batch.content.nbytes) for batch in batches)).collect()
+    assert sum(rows for rows, _ in sizes) == 200
+    assert max(size for _, size in sizes) < 40e6
+
+
+def test_a_row_of_units_and_wide_digits_change_nothing(tmp_path, clean):
+    varied = clean.astype(str)
+    varied.loc[0, "x"] = varied.x[0].translate({code: code + 0xFEE0 for code in b"0123456789"})
+    pd.concat([pd.DataFrame({"x": ["(kg)"]}), varied])[clean.columns].to_csv(tmp_path / "in.csv", index=False)
+    found, expected = select(tmp_path / "in.csv"), select(clean)
+    assert (result(found), found.df) == (result(expected), expected.df)
+
+
+@pytest.mark.parametrize(
+    ("path", "label", "measure"),
+    [
+        ("business/telco.csv", "Churn", "f1-macro"),
+        ("tables/madelon_valid.csv", None, "f1-macro"),
+        ("tables/vote.csv", None, "inconsistency"),
+        ("tables/parity.csv", None, "inconsistency"),
+    ],
+)
+def test_a_search_takes_a_measure_that_shows_something(path, label, measure):
+    found = fsspark.search(read(DATA / path, label=label, table=True), "greedy")
+    assert (found.details["search"]["measure"], found.about["warnings"]) == ([measure], [])

@@ -13,6 +13,7 @@ from fsspark.data.names import Header
 from fsspark.data.readers.streams import decoded, short_lines
 from fsspark.data.records import BATCH_BYTES, Reading, Records
 from fsspark.maths.arrays import gathered
+from fsspark.options import InputOptions
 
 _UNTYPED = re.compile(r"""(?i)^(\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)(?:integer|date)\b(.*)""")
 _JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M"}
@@ -25,24 +26,35 @@ def read_arff(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     lines = enumerate((line.removeprefix("\ufeff") for line in decoded(short_lines(chunks, reading), reading)), 1)
     try:
         header, patterns = _header(lines)
-        attributes = arff.load(header)["attributes"]
+        declared = arff.load(header)
+        attributes = declared["attributes"]
         names = [name for name, _ in attributes]
         kinds = [pa.float64() if kind in ("NUMERIC", "REAL") else pa.string() for _, kind in attributes]
         nominal = {name for name, kind in attributes if isinstance(kind, list)}
         label = Header(names).label(reading.options) or (None if reading.options.label_column else names[-1])
+        indicators = _meka_labels(declared["relation"], names, reading.options)
         for rows in gathered(_rows(header, lines, reading), lambda row: 8 * len(row) + len(str(row[0])), BATCH_BYTES):
             reading.log.categorical |= nominal
             columns = [
                 pa.array([_in_iso(cell, patterns[name]) for cell in cells] if name in patterns else cells).cast(kind)
                 for name, cells, kind in zip(names, zip(*rows, strict=True), kinds, strict=True)
             ]
-            yield reading.batch(pa.table(columns, names=names))._replace(label=label)
+            yield reading.batch(pa.table(columns, names=names))._replace(label=label, indicators=indicators)
         if reading.log.rejected:
-            yield reading.batch(pa.schema(zip(names, kinds, strict=True)).empty_table())._replace(label=label)
+            empty = pa.schema(zip(names, kinds, strict=True)).empty_table()
+            yield reading.batch(empty)._replace(label=label, indicators=indicators)
     except UnicodeError as error:
         raise reading.undecodable(error, 0) from None
     except arff.ArffException as error:
         raise reading.refuse(None, f"this is not valid ARFF: {error} Correct it.") from None
+
+
+def _meka_labels(relation: str, names: list[str], options: InputOptions) -> tuple[str, ...]:
+    """`-C 2` in the relation's name makes the first two attributes the labels, and `-C -2` the last two."""
+    found = re.search(r"(?:^|[\s:])-C\s+(-?[1-9]\d*)", relation)
+    if found is None or options.label_column or options.label_columns:
+        return ()
+    return tuple(names[: int(found[1])] if int(found[1]) > 0 else names[int(found[1]) :])
 
 
 def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], dict[str, str]]:

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fsspark.data.layout import Layout
 from fsspark.data.readers.streams import file_of, whole_file
 from fsspark.data.records import BATCH_BYTES, Reading, Records
+from fsspark.maths.arrays import spans
 
 BATCH_CELLS = 4_000_000
 COLUMNS_AT_ONCE, SHORT_GROUP = 128, 4096
+LARGE_DICTIONARY = 2048
 LARGEST_UNPACKED = 1 << 30
 
 
@@ -71,19 +75,22 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
     zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
     unread, at = [] if reading.floats else _float_features(schema, columns, reading), 0
     columns = columns if not unread else sorted({*columns} - {*unread})
+    if repeated := _stored_once(file, schema, columns):
+        file = pq.ParquetFile(
+            source, metadata=file.metadata, read_dictionary=repeated, buffer_size=4096, pre_buffer=False, **settings
+        )
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
         start, at = at, at + group.num_rows
         if max(start, rows.start) >= min(at, rows.stop):
             continue
         by_bytes = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
-        # Repeated text is stored once, so the stored size can understate a batch's size many times over.
         size = (
-            max(BATCH_CELLS // max(len(columns) + len(unread), 1), 1024)
+            min(max(BATCH_CELLS // max(len(columns) + len(unread), 1), 1024), 32 * by_bytes)
             if reading.options.table
             else min(by_bytes, 4096)
         )
-        for batch in _batches(file, number, columns, max(size, 1)):
+        for batch in _spelt_out(_batches(file, number, columns, max(size, 1)), repeated):
             if start + len(batch) > rows.start:
                 table = pa.Table.from_batches([batch[max(rows.start - start, 0) : rows.stop - start]])
                 for field in zoned:
@@ -97,6 +104,33 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
             start += len(batch)
             if start >= rows.stop:
                 return
+
+
+def _stored_once(file: pq.ParquetFile, schema: pa.Schema, columns: list[str]) -> list[str]:
+    """The columns of text that have a large dictionary and little else. Their size says nothing of a batch's."""
+    texts = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}.intersection(columns)
+    places = [at for at in range(file.metadata.num_columns if texts else 0) if file.schema.column(at).path in texts]
+    found = set()
+    for group in map(file.metadata.row_group, range(file.num_row_groups if places else 0)):
+        for chunk in map(group.column, places):
+            if chunk.has_dictionary_page:
+                indices = chunk.total_compressed_size - (chunk.data_page_offset - chunk.dictionary_page_offset)
+                if indices < 4 * group.num_rows + 1024 and chunk.total_uncompressed_size - indices > LARGE_DICTIONARY:
+                    found.add(chunk.path_in_schema)
+    return sorted(found)
+
+
+def _spelt_out(batches: Iterable[pa.RecordBatch], repeated: list[str]) -> Iterator[pa.RecordBatch]:
+    """With strings in place of these columns' dictionaries, a few rows at a time."""
+    for batch in batches:
+        if not repeated:
+            yield batch
+            continue
+        lengths = (pc.binary_length(batch[name].dictionary).take(batch[name].indices) for name in repeated)
+        for rows in spans(np.sum([each.fill_null(0).to_numpy() for each in lengths], axis=0), 4 * BATCH_BYTES):
+            columns = zip(batch.schema.names, batch[rows].columns, strict=True)
+            arrays = [column.dictionary_decode() if name in repeated else column for name, column in columns]
+            yield pa.record_batch(arrays, names=batch.schema.names, metadata=batch.schema.metadata)
 
 
 def _batches(file: pq.ParquetFile, group: int, columns: list[str], size: int) -> Iterable[pa.RecordBatch]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fsspark.borrowing import csv_field_limit
 from fsspark.data.layout import Layout
-from fsspark.data.readers.false_rows import check_no_type_rows, without_totals
+from fsspark.data.readers.false_rows import check_no_type_rows, without_totals, without_units
 from fsspark.data.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.data.readers.plain_lines import plain_cells
 from fsspark.data.readers.streams import chunks_of, decoded, short_lines
@@ -48,8 +48,8 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     if not piece.start:
         lines = chain(top[header.stop :], lines)
         check_no_type_rows(top[header.stop :], header.delimiter, header.stop, reading)
-        if above := sum(bool(line.strip(f"{header.delimiter} \t\r\n")) for line in top[: header.start]):
-            reading.warn("title", f"the header is on line {header.start + 1}; {above} line(s) above it are not read.")
+        if any(bool(line.strip(f"{header.delimiter} \t\r\n")) for line in top[: header.start]):
+            reading.log.notes.add(f"The header is on line {header.start + 1}, and what stands above it is not read.")
     named = [at for at, name in enumerate(header.cells) if name]
     Layout.of([header.cells[at] for at in named] + [name for name, _ in piece.columns], reading.options, piece.path)
     escape = reading.options.escape or ("\\" if row_names else None)  # R escapes quotes too
@@ -58,15 +58,20 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     held: list[pa.Array] = []
     rows, size, whole = 0, 0, not piece.start
     most, width = BATCH_BYTES * (4 if reading.options.table else 1), header.extent
+    cleans = reading.options.table and not reading.every_column
+
+    def table() -> pa.Table:
+        return without_units(_table(held, header), reading) if cleans and whole else _table(held, header)
+
     for cells in _cells(lines, header, piece.line or header.stop, reading, row_names):
         held.append(cells)
         rows, size = rows + len(cells) // width, size + cells.nbytes
         enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
         if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
-            yield reading.batch(_table(held, header))._replace(decoded=True)
+            yield reading.batch(table())._replace(decoded=True)
             rows, size, whole = 0, 0, False
-    last = _table(held, header)
-    if reading.options.table and not reading.every_column and (piece.stop or piece.size) >= piece.size:
+    last = table()
+    if cleans and (piece.stop or piece.size) >= piece.size:
         last = without_totals(last, whole, reading)
     yield reading.batch(last)._replace(decoded=True)
 
@@ -161,9 +166,9 @@ def _rows(
                 problem += " If its fields are quoted, pass --quote '\"'."
             reading.reject(line, "wrong number of fields", problem)
         elif row[0].lstrip("\ufeff").strip() == names[0] and width > 1 and _repeats(row, names):
-            reading.warn("repeated header", f"line {line} repeats the header, and is not read.")
+            reading.log.notes.add("A line that repeats the header is not read.")
         else:
-            if unnamed and any(at < len(row) and row[at].strip() for at in unnamed):
+            if unnamed and any(at < len(row) and row[at].strip() and (at or not row[0].isdigit()) for at in unnamed):
                 reading.warn("unnamed", f"line {line} has text in a column without a name, which is not read.")
             rows.append(row if len(row) == width else row[:width])
     return rows, reader.line_num

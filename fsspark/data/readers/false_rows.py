@@ -1,4 +1,4 @@
-"""Rows of a table that are not records: the types under a header, and the totals at the foot."""
+"""Rows of a table that are not records: the types or units under a header, and the totals at the foot."""
 
 import math
 import re
@@ -6,10 +6,12 @@ from contextlib import suppress
 
 import pyarrow as pa
 
+from fsspark.data.labels import NO_LABEL
 from fsspark.data.records import Reading
 
 _TYPES = {"", "d", "c", "s", "t", "discrete", "continuous", "string", "time"}
 _ROLES = {"", "class", "meta", "ignore", "weight"}
+_NUMBER = re.compile(r"\s*[^\w\s]{0,2}\d")
 _TOTAL = re.compile(r"(?i)((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt)\W?")
 
 
@@ -21,6 +23,21 @@ def check_no_type_rows(below: list[str], delimiter: str, line: int, reading: Rea
             None,
             f"lines {line + 1} and {line + 2} give the columns' types and roles, as Orange writes them. Remove them.",
         )
+
+
+def without_units(table: pa.Table, reading: Reading) -> pa.Table:
+    """For the first batch of a file. A row of units has a word above some columns of numbers, and nothing else."""
+    if len(table) < 4 or any(_NUMBER.match(column[0].as_py()) for column in table.columns[:3]):
+        return table
+    rows = zip(*(column[:20].to_pylist() for column in table.columns), strict=True)
+    units, *records = ([cell.strip() for cell in row] for row in rows)
+    below = [[record[at] for record in records if record[at]] for at, unit in enumerate(units) if unit]
+    if not below or any(_NUMBER.match(unit) or unit.lower() in NO_LABEL for unit in units):
+        return table
+    if not all(cells and all(map(_NUMBER.match, cells)) for cells in below):
+        return table
+    reading.log.notes.add("The row under the header gives units, so it is left out.")
+    return table[1:]
 
 
 def without_totals(table: pa.Table, whole: bool, reading: Reading) -> pa.Table:

@@ -45,7 +45,9 @@ def read_workbook(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records
         reading.log.notes.add(f"Only the first sheet, {name!r}, is read. --sheet names another.")
     reading.options = replace(reading.options, encoding="utf-8", delimiter=",", quote='"', escape=None)
     reading.piece = reading.piece._replace(format="csv")
-    return read_delimited((_as_csv(some, reading.options.table) for some in gathered(rows, len, 100_000)), reading)
+    return read_delimited(
+        (_as_csv(some, bool(reading.options.table)) for some in gathered(rows, len, 100_000)), reading
+    )
 
 
 def _check_size(data: io.BytesIO, reading: Reading) -> None:

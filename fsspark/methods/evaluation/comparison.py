@@ -88,9 +88,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
         _check_test(data, test, counts)
     totals = counts.totals if test is None else counts.totals + data.totals
     names = REGRESSION_MEASURES if metric in REGRESSION_MEASURES else tuple(dict.fromkeys([*COUNTED_METRICS, metric]))
-    validation = Validation(
-        names, 1, len(totals.sizes), totals.sizes.total() > totals.labelled, False, metric not in REGRESSION_MEASURES
-    )
+    validation = Validation(names, 1, len(totals.judged), totals.multi_label, False, metric not in REGRESSION_MEASURES)
 
     def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
         banned = identifiers + without  # a fold may be too small to show an identifier for what it is
@@ -98,7 +96,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
         with closing(_folds(whole, counts)) as folds:  # a fold that fails must not leave the journal muted
             splits = [(whole, test)] if test is not None else folds
             return whole, *_curves(
-                splits, count - len(without), len(included), validation, totals.categories, metric, options
+                splits, count - len(without), len(included), validation, totals.judged, metric, options
             )
 
     with_leak = curves([])[1] if leaks else []
@@ -108,7 +106,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
         advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}
     advice["by_class"] = {
         name: {"f1": float(f1.mean()), "spread": _spread(f1)}
-        for name, f1 in zip(totals.categories, by_class[:, at].T, strict=False)
+        for name, f1 in zip(totals.judged, by_class[:, at].T, strict=False)
     }
     result = Evaluation(points, points[0][metric.replace("-", "_")], advice)
     result.metric, result.with_leak = metric, with_leak

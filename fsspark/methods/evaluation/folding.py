@@ -71,7 +71,7 @@ class FoldCounts:
 
     @property
     def multi_label(self) -> bool:
-        return self.totals.sizes.total() > self.totals.labelled
+        return self.totals.multi_label
 
     def folds(self, corpus: Corpus, count: int, holdout: float = 0.0) -> Folds | Periods:
         options = corpus.options

@@ -33,12 +33,12 @@ def _prepared(data: Dataset, features: Features, default: str, folded: bool = Fa
         FoldCounts.of(data.corpus) if folded else None,
     )
     folds_of = counts.folds(data.corpus, options.folds).of if counts else constant(0)
-    multi_label = features.totals.sizes.total() > features.totals.labelled
+    space = replace(space, categories=features.totals.judged)
     validation = Validation(
         (metric_of(data),),
         options.folds if folded else 1,
         len(space.categories),
-        multi_label,
+        features.totals.multi_label,
         bool(options.time_column),
         False,
     )

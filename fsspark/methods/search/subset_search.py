@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,6 +34,7 @@ from fsspark.options import Options
 from fsspark.selection import Selection
 
 MOSTLY_ALONE = 0.8
+PROBED, NEARLY = 64, 0.02
 HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in Step._fields])
 
 
@@ -50,7 +51,28 @@ class Search:
     """`data` and `features` are what the search may see: the corpus without its held-out rows."""
 
     def __init__(self, whole: Dataset) -> None:
-        self.options = options = settled(whole.options)
+        asked = whole.options
+        self._prepare(whole, settled(asked))
+        open_choice = not (asked.measure or asked.metric or asked.bound or asked.tolerance or asked.objective)
+        if open_choice and self._whole.rules > 2 and self._shows_nothing():
+            measure = "r2" if whole.numeric else "f1-macro"
+            journal.note(f"Most rows are alone in their group, so the measure is {measure}, not inconsistency.")
+            self._prepare(whole, settled(replace(asked, measure=(measure,))))
+
+    def _shows_nothing(self) -> bool:
+        """Whether the best features make the rows consistent only by setting each row apart, as noise would."""
+        if self.options.measure != ("inconsistency",) or self.options.strategy == "branch-and-bound":
+            return False
+        order = [at for at in positions(pa.array(list(self._scores)), self._free).tolist() if at >= 0][:PROBED]
+        prefixes = list(accumulate(1 << at for at in order))
+        evaluator = self._evaluator([(self.data.corpus, constant(0))], 1, "auto", ["inconsistency", "alone"])
+        inconsistency, alone = evaluator(prefixes).T
+        enough = int(np.argmax(inconsistency <= inconsistency[-1] + NEARLY))
+        states = np.diff(self._space.encoder.offsets)[self._lattice.columns(prefixes[enough])] - 1.0
+        return bool(alone[enough] >= 0.5 and np.log(np.maximum(states, 1)).sum() > np.log(4 * self.documents))
+
+    def _prepare(self, whole: Dataset, options: Options) -> None:
+        self.options = options
         self._kind = kind_for(options)
         self._whole, self._counts = whole.corpus, FoldCounts.of(whole.corpus)
         check_records(self._counts.log, self._counts.totals.documents)
@@ -64,9 +86,8 @@ class Search:
         self.features: Features = self.data.features(labels=True, binning="quantile")
         shortlist = self._shortlist(self.features)
         self._scores = dict(zip(shortlist.features, shortlist.scores, strict=True))
-        self._space = space = replace(
-            Space.of(self.features, True, shortlist.features), categories=self._counts.totals.categories
-        )
+        categories = self._counts.totals.judged if self._wrapper else self._counts.totals.categories
+        self._space = space = replace(Space.of(self.features, True, shortlist.features), categories=categories)
         fixed, cap = len(space.included), options.max_features or len(space)
         if min(cap, len(space)) <= fixed:
             raise InputError(

@@ -153,7 +153,9 @@ def test_evaluate_leaves_an_identifier_out_and_says_so(cli, tmp_path, columns, f
 
 def test_a_search_that_shows_nothing_says_so(cli, tmp_path):
     numbers(300, 30).assign(label=np.arange(300) % 2).to_csv(tmp_path / "in.csv", index=False)
-    done = cli("search", tmp_path / "in.csv", "--table", "--strategy", "greedy", "--holdout", 0.3)
+    done = cli(
+        "search", tmp_path / "in.csv", "--table", "--strategy", "greedy", "--holdout", 0.3, "--measure", "inconsistency"
+    )
     assert ("inconsistency shows nothing" in done.err, "no better than a guess" in done.err) == (True, True)
     assert done.manifest["search"]["holdout_prediction"] < 0.62
 
@@ -187,7 +189,7 @@ def test_steering_terms(cli, refused, eight, tmp_path):
     features = fsspark.load(done.folder).selection.features
     assert (features[:2], set(features[2:])) == (
         ["win", "team rain"],
-        {"bank", "bank loan", "loan", "team", "the", "rain"},
+        {"loan", "team", "the", "rain"},
     )
     assert fsspark.load(
         cli("select", done.folder, "--ban", "bank", "-m", "chi2", "-k", 1).folder

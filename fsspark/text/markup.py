@@ -1,0 +1,72 @@
+"""What is in a text but is not its words: HTML and, where the user asks, addresses and handles."""
+
+import html
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fsspark.maths.arrays import Array, flags
+from fsspark.text.chunks import bytes_of
+
+_ELEMENTS = """
+a abbr address article aside b big blockquote body br button caption center cite code col colgroup dd del div dl dt em
+figcaption figure font footer form h[1-6] head header hr html i iframe img input ins kbd label li link main mark meta
+nav o:p ol option p pre q s script section select small source span strike strong style sub sup table tbody td textarea
+tfoot th thead time title tr tt u ul video wbr
+"""
+_ELEMENT = "|".join(_ELEMENTS.split())
+_ATTRIBUTE = r"""\s+[\w:-]+(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'<>]+))?"""
+_TAG = (
+    r"(?is)<script\b.*?</script>|<style\b.*?</style>|<!--.*?-->|<!doctype[^>]*>"
+    rf"|</?(?:{_ELEMENT})(?:{_ATTRIBUTE})*\s*/?>"
+)
+_SURE_TAG = rf"</(?:{_ELEMENT})>|<(?:br|hr|p|li)\s*/?>|<(?:img|br|a|p)\s+\w+="
+"""Plain text has angle brackets too, as in vector<int> or <grin>."""
+_ENTITY = r"&(?:[a-zA-Z]\w{1,9}|#\d{1,7}|#[xX][\da-fA-F]{1,6});"
+_NOT_ESCAPED = r">|&lt; ?\pL[^&]*$"
+"""HTML escapes both ends of a bracket. Newswire writes &lt;IBM>."""
+_SIGN_BYTES = 20
+_BYTES_AT_ONCE = 1 << 18
+_URL = r"(?i)\b(?:[a-z][a-z\d+]*://|www\.)[^\s<>\x1e]+"
+STRIPPED = {"urls": _URL, "emails": r"[\pL\d._%+-]+@[\pL\d-]+(?:\.[\pL\d-]+)+", "handles": r"\B@[\pL\d_]+"}
+
+
+def without_markup(texts: pa.Array) -> pa.Array:
+    """A tag becomes a space, and an entity its character. A text that was never escaped as HTML stays as it is."""
+    marked = _may_hold_markup(texts)
+    if not marked.any():
+        return texts
+    some = texts.filter(pa.array(marked))
+    tagged = pc.match_substring_regex(some, f"(?i){_SURE_TAG}")
+    escaped = flags(pc.or_(tagged, pc.invert(pc.match_substring_regex(some, _NOT_ESCAPED)))).tolist()
+    some = pc.if_else(tagged, pc.replace_substring_regex(some, _TAG, " "), some).to_pylist()
+    plain = [re.sub(_ENTITY, _character, text) if wanted else text for text, wanted in zip(some, escaped, strict=True)]
+    return pc.replace_with_mask(texts, pa.array(marked), pa.array(plain, pa.string()))
+
+
+def _character(entity: re.Match[str]) -> str:
+    """`unescape` alone would also take &copy out of &copying;."""
+    found = html.unescape(entity[0])
+    return found if len(found) <= 2 else entity[0]
+
+
+def _may_hold_markup(texts: pa.Array) -> Array:
+    """Only the few bytes after each < and & are matched, which is many times as quick as matching the texts."""
+    (data, offsets), marked = bytes_of(texts), np.zeros(len(texts), bool)
+    parts = ((at, data[at : at + _BYTES_AT_ONCE]) for at in range(0, len(data), _BYTES_AT_ONCE))
+    for at, part in parts:
+        if len(starts := at + np.flatnonzero((part == ord("<")) | (part == ord("&")))):
+            signs = data.take(starts[:, None] + np.arange(_SIGN_BYTES), mode="clip")
+            signs = pa.Array.from_buffers(pa.binary(_SIGN_BYTES), len(starts), [None, pa.py_buffer(signs)])
+            found = flags(pc.match_substring_regex(signs.cast(pa.binary()), f"(?i)^(?:{_SURE_TAG}|{_ENTITY})"))
+            marked[offsets.searchsorted(starts[found], "right") - 1] = True
+    return marked
+
+
+def stripped(texts: pa.Array, kinds: Sequence[str]) -> pa.Array:
+    for kind, pattern in STRIPPED.items():
+        texts = pc.replace_substring_regex(texts, pattern, " ") if kind in kinds else texts
+    return texts
