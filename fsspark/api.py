@@ -19,7 +19,7 @@ from fsspark.messages import KEYWORDS, in_python
 from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
 from fsspark.methods.search.subset_search import Search
-from fsspark.methods.selecting import explained, make_selection
+from fsspark.methods.selecting import make_selection
 from fsspark.methods.unread import (
     check_reading,
     check_request,
@@ -171,7 +171,7 @@ def select(
     >>> selection = fsspark.select(corpus, "least-squares", k=300, ban=["regards"])
     """
     with journal.recording() as notes, _dataset("select", data, {"method": method, "k": k, **options}) as dataset:
-        selection = explained(make_selection(dataset), dataset)
+        selection = make_selection(dataset, explain=True)
         return _with_report(selection, dataset, registry.METHODS[selection.method].features(dataset), notes)
 
 

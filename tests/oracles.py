@@ -158,15 +158,15 @@ def term_strength(counts, similarity=None, related=10):
     return [sum(t[x] & t[y] for x, y in pairs) / (sum(t[x] for x, _ in pairs) or 1) for t in present.T.astype(int)]
 
 
-def greedy(criterion, n, k):
+def greedy(criterion, n, k, first=()):
     chosen = {}
     while len(chosen) < min(k, n):
         values = {j: criterion(j, list(chosen)) for j in range(n) if j not in chosen}
-        chosen |= {j: values[j] for j in best(values, 1)}
+        chosen |= {j: values[j] for j in first[len(chosen) :][:1] or best(values, 1)}
     return chosen
 
 
-def informative(name, columns, members, k):
+def informative(name, columns, members, k, first=()):
     rows, label = members.nonzero()
     x = columns[rows].T
 
@@ -179,10 +179,10 @@ def informative(name, columns, members, k):
             return sum(mi(x[j], x[s], label) for s in chosen)
         return min(mi(x[j], x[s], label) - mi(x[s], label) for s in chosen)
 
-    return greedy(criterion, len(x), k)
+    return greedy(criterion, len(x), k, first)
 
 
-def least_squares(columns, members, k, ridge=1.0, balance=0.0):
+def least_squares(columns, members, k, ridge=1.0, balance=0.0, first=()):
     x, y = columns - columns.mean(axis=0), members - members.mean(axis=0)
     weights = (y.var(axis=0).mean() / y.var(axis=0)) ** balance
 
@@ -190,7 +190,7 @@ def least_squares(columns, members, k, ridge=1.0, balance=0.0):
         rest = x[:, j] - x[:, chosen] @ np.linalg.lstsq(x[:, chosen], x[:, j], rcond=1e-10)[0] if chosen else x[:, j]
         return float((rest @ y) ** 2 @ weights / (rest @ rest + ridge))
 
-    return greedy(criterion, x.shape[1], k)
+    return greedy(criterion, x.shape[1], k, first)
 
 
 def inconsistency(columns, label, subset):

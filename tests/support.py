@@ -2,6 +2,9 @@
 
 import csv
 import os
+import subprocess
+import sys
+import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
@@ -102,3 +105,22 @@ def corpus_in_files(folder, rows, spark=None, **options):
         if spark
         else read(path, label_separator="|", **options)
     )
+
+
+def passes_under_the_sanitizers(source, user, tests, folder, flags=()):
+    """Whether a file's quick tests pass with a checked build of a kernel in the module that uses it."""
+    name = Path(source).name
+    flags = [*flags, "-O1", "-g", "-shared", "-fPIC", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    flags += ["-Wall", "-Werror", f"-I{sysconfig.get_path('include')}"]
+    subprocess.run(["gcc", *flags, ROOT / "fsspark" / f"{source}.c", "-o", folder / f"{name}.so", "-lm"], check=True)
+    code = f"""
+import sys, pytest
+sys.path.append({str(folder)!r})
+import {name}, {user}
+{user}._kernel = {name}
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", {tests!r}]))
+"""
+    names = ("libasan.so", "libstdc++.so.6")
+    libraries = [subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip() for name in names]
+    checking = {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
+    return subprocess.run([sys.executable, "-c", code], env=os.environ | checking, cwd=ROOT).returncode == 0

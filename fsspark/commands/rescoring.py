@@ -13,7 +13,7 @@ from fsspark.data.features import Keeping
 from fsspark.data.records import Piece
 from fsspark.data.steering import listed
 from fsspark.kinds import table_options
-from fsspark.methods.selecting import explained, make_selection
+from fsspark.methods.selecting import make_selection
 from fsspark.methods.unread import suits_a_table
 from fsspark.options import GROUPS, Options
 from fsspark.rescoring.base import Base, base_of
@@ -82,8 +82,7 @@ def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
     options, published = work.options, base.judged_against
     data = update.dataset(run)
     method = options.method or base.inherited_method(options)
-    selection = make_selection(data, replace(options, method=method))
-    selection = explained(selection, data) if options.examples else selection
+    selection = make_selection(data, replace(options, method=method), explain=bool(options.examples))
     write_selected(work, run, data, selection, Keeping(rare_terms=rare_terms(work.output, run.id)))
     judgement = judge(run, data, update, base)
     replace(update.state(run, data), absent=judgement.absent).save(run)

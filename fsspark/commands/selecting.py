@@ -6,7 +6,7 @@ from fsspark.commands.job import Job, job
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Keeping
 from fsspark.methods import registry
-from fsspark.methods.selecting import explained, make_selection
+from fsspark.methods.selecting import make_selection
 from fsspark.options import Options
 from fsspark.selection import Selection
 from fsspark.store.runs import Run
@@ -26,7 +26,7 @@ def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
 def select(engine: Any, inputs: Any, out: str, options: Options, command: str = "select") -> Run:
     with job(engine, command, out, options) as work:
         data = work.dataset(inputs)
-        selection = explained(make_selection(data), data)
+        selection = make_selection(data, explain=True)
         with work.draft() as run:
             write_selected(work, run, data, selection, Keeping())
             return work.publish(run)

@@ -14,7 +14,7 @@ from fsspark.data.layout import documents_of
 from fsspark.data.memory import as_table, is_frame
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.readers.inputs import Listing, list_inputs
-from fsspark.data.records import Piece, ReadLog, Records
+from fsspark.data.records import Piece, ReadLog, Records, small_runs
 from fsspark.data.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
 from fsspark.data.spelling import RULES
 from fsspark.engines.base import Blocks, Engine
@@ -141,8 +141,13 @@ def _documents(
     filters: tuple[Filter, ...],
 ) -> Iterator[Documents]:
     def converted() -> Iterator[Documents]:
-        for records in batches:
-            documents = documents_of(records, options, form)
+        for alike in small_runs(batches):
+            try:
+                documents = documents_of(records := Records.joined(alike), options, form)
+            except InputError:
+                for one in alike:  # to name the right file
+                    documents_of(one, options, form)
+                raise
             log.add(records.log)
             yield documents if target is None else target.applied(documents)
 

@@ -1,7 +1,7 @@
 """What a method works on, whether that is text or a table: data that has been counted, and its features."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +13,11 @@ from fsspark.data.records import ReadLog
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Engine
 from fsspark.errors import InputError
+from fsspark.maths.arrays import Array
 from fsspark.options import Options
+
+Together = Callable[[Sequence[str]], Array | None]
+"""How many documents hold each pair of these features, if a method has that at hand."""
 
 
 class Dataset(ABC):
@@ -60,7 +64,9 @@ class Dataset(ABC):
     def part(self, wanted: Filter) -> "Dataset":
         return self.read_again(self.corpus.where(wanted), whole=False)
 
-    def explain(self, names: Sequence[str], df: Sequence[int], categories: Sequence[str]) -> dict[str, pa.Table]:
+    def explain(
+        self, names: Sequence[str], df: Sequence[int], categories: Sequence[str], together: Together | None
+    ) -> dict[str, pa.Table]:
         """Tables for the report about the leading features of a selection, which may take another pass."""
         return {}
 

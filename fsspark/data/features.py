@@ -50,6 +50,12 @@ class Features(Protocol):
     def shortlist(self, k: int) -> pa.Table:
         """The best k by the default ranking."""
 
+    def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
+        """So many features with the highest bound, and the highest of the rest; or None, to weigh them all.
+
+        The bound is `entropy`, `observed_entropy` (over the document-label pairs), `ig` or `adjusted_ig`.
+        """
+
     def among(self, names: Sequence[str]) -> "Features":
         """A view restricted to the named features."""
 

@@ -1,19 +1,21 @@
 """What readers take and give: a piece of a file in, batches of records and an account of them out."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from fsspark.errors import InputError
-from fsspark.maths.arrays import to_ipc
+from fsspark.maths.arrays import gathered, to_ipc
 from fsspark.options import InputOptions
 
 LARGEST_RECORD = 64 << 20
 BATCH_BYTES = 8 << 20
+SMALL_BATCH = 1 << 18
 SAMPLES = 100
 MOST_SPELLINGS = 5000
 TOO_MANY = {"": 1}
@@ -22,7 +24,8 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 def compression_of(path: str) -> str | None:
-    return next((suffix for suffix in COMPRESSIONS if path.lower().endswith(suffix)), None)
+    suffix = path[path.rfind(".") :].lower()
+    return suffix if suffix in COMPRESSIONS else None
 
 
 class Piece(NamedTuple):
@@ -83,7 +86,8 @@ class ReadLog:
     """Of a Spark DataFrame's rows, to tell whether two passes saw the same. It is not stored either."""
 
     def add(self, other: "ReadLog") -> "ReadLog":
-        self.rejected.update(other.rejected)
+        if other.rejected:
+            self.rejected.update(other.rejected)
         if other.samples:
             self.samples = sorted(self.samples + other.samples, key=lambda s: (s["file"], s["at"]))[:SAMPLES]
         for kind, message in other.warnings.items():
@@ -91,13 +95,15 @@ class ReadLog:
         for file, names in other.headers.items():
             if len(self.headers) < 2 and names not in self.headers.values():
                 self.headers[file] = names
-        self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
+        if other.unlabelled:
+            self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
         self.with_emoji += other.with_emoji
-        self.count_labels(other.label_counts)
+        if other.label_counts:
+            self.count_labels(other.label_counts)
         if other.digest is not None:
             self.digest = (self.digest or 0) + other.digest
         for name, value in vars(other).items():
-            if isinstance(value, set):
+            if value and isinstance(value, set):
                 getattr(self, name).update(value)
         return self
 
@@ -137,9 +143,25 @@ class Records(NamedTuple):
     indicators: tuple[str, ...] = ()
     """The columns that the format takes for a label each, in place of `label`."""
 
+    @classmethod
+    def joined(cls, parts: Sequence["Records"]) -> "Records":
+        """Under the name of the first file."""
+        if len(parts) == 1:
+            return parts[0]
+        table = pa.concat_tables([part.table for part in parts]).combine_chunks()
+        return parts[0]._replace(table=table, log=ReadLog.sum(part.log for part in parts))
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Columns may be slices of one array, and pickle would store all of that array for each."""
         return _unpickled, (to_ipc(self.table), *self[1:])
+
+
+def small_runs(batches: Iterable[Records]) -> Iterator[list[Records]]:
+    """Small batches of one shape come together, since a batch has a fixed cost. A large one comes alone."""
+    for _, alike in groupby(
+        batches, lambda records: (records.table.schema, records.table.schema.metadata, *records[3:])
+    ):
+        yield from gathered(alike, lambda records: records.table.get_total_buffer_size() + 1024, SMALL_BATCH)
 
 
 def _unpickled(data: pa.Buffer, *rest: Any) -> Records:

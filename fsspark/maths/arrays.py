@@ -30,6 +30,8 @@ def rounded(values: Any) -> Any:
 def top_positions(scores: Array, k: int | None = None) -> IntArray:
     """Positions of the k highest scores. Features are numbered in name order, so ties go to the first name."""
     keys = -rounded(scores)
+    if k == 1 and len(keys):
+        return keys.argmin(keepdims=True)
     if k is None or k >= len(keys):
         return np.argsort(keys, kind="stable")
     contenders = np.flatnonzero(keys <= np.partition(keys, k - 1)[k - 1])

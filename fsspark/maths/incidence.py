@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
@@ -20,12 +20,12 @@ from fsspark.maths.arrays import (
     gathered,
     ones,
     owners,
-    presence,
     ranges,
     sparse_bytes,
 )
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.information import entropy_shares
+from fsspark.maths.pair_kernel import PairKernel, suits_kernel
 from fsspark.maths.scores import Contingency
 
 
@@ -48,6 +48,29 @@ class Incidence:
     @cached_property
     def _by_column(self) -> csr_matrix:
         return self.values.T.tocsr()
+
+    @cached_property
+    def kernel(self) -> PairKernel | None:
+        """For columns of 0 and 1. It knows the classes of `observations`."""
+        single = self.labels.shape[1] and (np.diff(self.labels.indptr) == 1).all()
+        return PairKernel(self.values, self.labels.indices if single else None) if suits_kernel(self.values) else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what it has cached."""
+        return Incidence, (self.values, self.labels)
+
+    @cached_property
+    def _floats(self) -> csr_matrix:
+        return self._by_column.astype(np.float64)
+
+    def combined(self, columns: Array, mix: FloatArray) -> FloatArray:
+        """X' X[:, columns] mix, with the columns centred."""
+        mixtures = self._floats[columns].T @ mix
+        mixtures -= mixtures.mean(axis=0)
+        return np.asarray(self._floats @ mixtures)
+
+    def among(self, columns: Array) -> "Incidence":
+        return Incidence(self.values[:, columns], self.labels)
 
     def together(self, columns: Array, by_class: bool = False, against: Array | None = None) -> csr_matrix:
         """Products of these columns with all (or some) columns. `by_class` gives each a row for each class."""
@@ -92,13 +115,14 @@ class SparseMoments(NamedTuple):
 
     @classmethod
     def of(cls, block: Incidence) -> "SparseMoments":
-        values, labels = block.values.astype(np.int64), block.labels.astype(np.int64)
-        everyone, lengths = (
-            csr_matrix(np.ones(values.shape[0], np.int64)),
-            csr_matrix(np.diff(values.indptr).astype(np.int64)),
-        )
-        parts = [everyone @ values, everyone @ values.power(2), lengths @ presence(values), labels.T.tocsr() @ values]
-        return cls(values.shape[0], sparse_bytes(block.values), vstack(parts, "csr"), column_totals(labels))
+        values, labels, width = block.values, block.labels, block.values.shape[1]
+        by_class = labels.T.tocsr().astype(np.int64) @ values
+        held, lengths = values.data.astype(np.int64), np.diff(values.indptr)
+        totals = np.zeros((3, width), np.int64)
+        for total, each in zip(totals, (held, held * held, lengths.astype(np.int64).repeat(lengths)), strict=True):
+            np.add.at(total, values.indices, each)
+        by_column = vstack([csr_matrix(totals), by_class], "csr")
+        return cls(values.shape[0], sparse_bytes(values), by_column, column_totals(labels))
 
     def plus(self, other: "SparseMoments") -> "SparseMoments":
         return SparseMoments(*map(add, self, other))

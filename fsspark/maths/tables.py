@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.information import bits, entropy_shares, information
 
@@ -27,12 +28,16 @@ class Tables(Protocol):
     def unlisted(self) -> Any:
         """For each row, the observations of the classes whose cell is 0 and is not among `cells`."""
 
+    def class_entropy(self) -> Any:
+        """Of each table's classes, in UNITs."""
+        return entropy_shares(self.sizes, self.n).sum()
+
     def by_row(self, of_cells: Array) -> Array: ...
 
     def by_table(self, of_rows: Array) -> Array: ...
 
 
-class DenseTables:
+class DenseTables(Tables):
     """Every cell, shape (..., rows, classes)."""
 
     def __init__(self, cells: Array, sizes: Array, n: int) -> None:
@@ -51,7 +56,7 @@ class DenseTables:
         return of_rows.sum(axis=-1)
 
 
-class SparseTables:
+class SparseTables(Tables):
     """The cells that are not 0. Rows are numbered table after table, and each table's start at one of `offsets`."""
 
     def __init__(self, row_of: Array, class_of: Array, cells: Array, offsets: IntArray, sizes: Array) -> None:
@@ -74,6 +79,36 @@ class SparseTables:
         return np.add.reduceat(of_rows, self._offsets[:-1])
 
 
+class PresenceTables(Tables):
+    """The tables of terms, from how many observations of each class hold each. Cells have the shape (..., 2).
+
+    The classes that lack a term are merged into one, which changes no score. So the cost follows the cells that occur.
+    """
+
+    def __init__(self, present: csr_matrix, sizes: Array) -> None:
+        self.sizes, self.n = sizes, int(sizes.sum())
+        ends, listed = present.indptr[1:], sizes[present.indices]
+        held, covered = (np.diff(offsets_of(part)[present.indptr]) for part in (present.data, listed))
+        self._classes, with_term = np.insert(listed, ends, self.n - covered), np.insert(present.data, ends, 0)
+        self._offsets = present.indptr + np.arange(len(present.indptr))
+        self.cells, self.rows = np.stack([with_term, self._classes - with_term]).T, np.stack([held, self.n - held]).T
+
+    def margins(self) -> tuple[Array, Array]:
+        return self.rows.T.repeat(np.diff(self._offsets), axis=1).T, self._classes[:, None]
+
+    def unlisted(self) -> Any:
+        return 0
+
+    def class_entropy(self) -> Any:
+        return self.by_row(entropy_shares(self._classes, self.n))
+
+    def by_row(self, of_cells: Array) -> Array:
+        return np.add.reduceat(of_cells.T, self._offsets[:-1], axis=-1).T
+
+    def by_table(self, of_rows: Array) -> Array:
+        return of_rows[:, 0] + of_rows[:, 1]
+
+
 def _value_entropy(tables: Tables) -> Array:
     return tables.by_table(entropy_shares(tables.rows, tables.n))
 
@@ -81,7 +116,7 @@ def _value_entropy(tables: Tables) -> Array:
 def information_gain(tables: Tables) -> FloatArray:
     """I(value; class) = H(value) + H(class) - H(value, class), in bits."""
     joint = tables.by_table(tables.by_row(entropy_shares(tables.cells, tables.n)))
-    return information(_value_entropy(tables), entropy_shares(tables.sizes, tables.n).sum(), joint)
+    return information(_value_entropy(tables), tables.class_entropy(), joint)
 
 
 def gain_ratio(tables: Tables) -> FloatArray:

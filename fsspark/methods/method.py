@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fsspark.data.dataset import Dataset
+from fsspark.data.dataset import Dataset, Together
 from fsspark.data.features import Features
 from fsspark.maths.arrays import Array, top_positions
 from fsspark.maths.cutoffs import Cut
@@ -20,6 +20,7 @@ class Ranked(NamedTuple):
     features: Sequence[str]
     scores: Any
     more: Mapping[str, Any] = MappingProxyType({})
+    together: Together | None = None
 
     @classmethod
     def of(cls, rank: Callable[[Any, Cut], pa.Table], features: Features, cut: Cut) -> "Ranked":

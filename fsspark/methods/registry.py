@@ -6,7 +6,8 @@ from typing import Any
 from fsspark.maths.scores import CELL_SCORES
 from fsspark.methods.method import Method
 from fsspark.methods.models.model_based import boruta, permutation, relieff, rfe
-from fsspark.methods.pairs.unlabelled import mst, pil, term_strength
+from fsspark.methods.pairs.term_strength import term_strength
+from fsspark.methods.pairs.unlabelled import mst, pil
 from fsspark.methods.ranking.f_test import f_test
 from fsspark.methods.ranking.univariate import by_column, in_turns
 from fsspark.methods.redundancy.auto import auto

@@ -54,14 +54,8 @@ def selection_of(features: Features, method: str, found: Ranked) -> Selection:
     return Selection(method, features=list(found.features), scores=scores, documents=features.documents, **fields)
 
 
-def explained(selection: Selection, data: Dataset) -> Selection:
-    """With what the report shows of its leading features."""
-    tables = data.explain(selection.features, selection.df, selection.categories)
-    return replace(selection, tables=selection.tables | tables)
-
-
-def make_selection(data: Dataset, options: Options | None = None) -> Selection:
-    """The selection that the options (by default the dataset's) ask for."""
+def make_selection(data: Dataset, options: Options | None = None, explain: bool = False) -> Selection:
+    """The selection that the options (by default the dataset's) ask for. `explain` adds what a report shows of it."""
     options = options or data.options
     name = method_name(options)
     method, cut = METHODS[name], cut_of(options)
@@ -80,6 +74,9 @@ def make_selection(data: Dataset, options: Options | None = None) -> Selection:
     _check_size(selection, features, cut, asked=options.k)
     if ADJUST in settings and not settings[ADJUST]:
         _check_chance(selection, features)
+    if explain:
+        tables = data.explain(selection.features, selection.df, selection.categories, found.together)
+        selection = replace(selection, tables=selection.tables | tables)
     if options.stability:
         repeat = partial(make_selection, options=replace(options, stability=None))
         return with_stability(selection, data, features.count, options.stability, repeat)

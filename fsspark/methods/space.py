@@ -10,9 +10,11 @@ from scipy.sparse import csr_matrix
 
 from fsspark import journal
 from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Together
 from fsspark.data.documents import Documents, coalesced
 from fsspark.data.encoder import Encoder, Weigh
 from fsspark.data.features import Features
+from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
 from fsspark.maths.arrays import Array, IntArray, positions, presence
 from fsspark.maths.cutoffs import Cut
@@ -21,6 +23,15 @@ from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.text.bags import TOKENISED_AT_ONCE
 
 T = TypeVar("T")
+
+
+def candidates_of(features: Features, labels: bool, size: int | None) -> Features:
+    """All or, where the user asked, the best by the default ranking (without labels, by df)."""
+    if size is None or size >= features.count:
+        return features
+    journal.note(f"Considering {size:,} of {features.count:,} features, as --candidates asks.")
+    ranking = features.shortlist(size) if labels else features.top("df", Cut(k=size))
+    return features.among(sorted({*ranking["feature"].to_pylist(), *features.included}))
 
 
 @dataclass(frozen=True)
@@ -33,28 +44,45 @@ class Space:
     included: Sequence[int]
     frequencies: bool
     """As `Features` has it."""
+    totals: Totals
 
     @classmethod
     def of(cls, features: Features, labels: bool, names: Sequence[str] | None = None) -> "Space":
         """Of every feature; or of these, and those that must be included."""
         found, df, encoder = features.encoder(None if names is None else sorted({*names, *features.included}))
         included = positions(pa.array(features.included, pa.string()), found).tolist() if features.included else []
-        return cls(found, df, encoder, features.totals.categories if labels else (), included, features.frequencies)
+        return cls(
+            found,
+            df,
+            encoder,
+            features.totals.categories if labels else (),
+            included,
+            features.frequencies,
+            features.totals,
+        )
 
     @classmethod
     def shortlisted(cls, features: Features, labels: bool, size: int | None) -> "Space":
-        """Every feature or, where the user asked, the best by the default ranking (without labels, by df)."""
-        if size is None or size >= features.count:
-            return cls.of(features, labels)
-        journal.note(f"Considering {size:,} of {features.count:,} features, as --candidates asks.")
-        ranking = features.shortlist(size) if labels else features.top("df", Cut(k=size))
-        return cls.of(features, labels, ranking["feature"].to_pylist())
+        return cls.of(candidates_of(features, labels, size), labels)
 
     def __len__(self) -> int:
         return len(self.names)
 
     def named(self, features: Array | Sequence[int]) -> list[str]:
         return list(self.names.take(np.asarray(features, np.int64)).to_pylist())
+
+    def together(self, counts: Cooccurrence) -> Together | None:
+        """Where the driver holds a row for each document, so that the report needs no pass of its own."""
+        if counts.whole is None or not self.encoder.implied or counts.moments.rows != self.totals.documents:
+            return None
+        matrix = counts.whole.values
+
+        def together(names: Sequence[str]) -> Array | None:
+            if (columns := positions(pa.array(names, pa.string()), self.names)).min() < 0:
+                return None
+            return np.asarray((presence(matrix[:, columns]).T @ presence(matrix[:, columns])).toarray())
+
+        return together
 
     def scan(self, corpus: Corpus, work: Callable[[Encoder, Documents, csr_matrix], T]) -> Blocks[T]:
         """`work(the encoder, documents, their labels)` for each batch. It is shared, so it may hold large values."""
@@ -79,5 +107,8 @@ class Space:
             block = Incidence(encoder.incidence(documents.content, weigh), labels)
             return block.observations() if observations else block
 
+        rows, encoder = self.totals.documents, self.encoder
+        size = 8.0 * (self.df.sum() if encoder.implied else rows * len(self)) + 16 * rows
+        size *= max(self.totals.sizes.total() / max(self.totals.labelled, 1), 1) if observations else 1
         with journal.stage("Building the matrix"):
-            return Cooccurrence(self.scan(corpus, incidence), self.encoder.offsets, self.encoder.implied, budget)
+            return Cooccurrence(self.scan(corpus, incidence), encoder.offsets, encoder.implied, budget, size)

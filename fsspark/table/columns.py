@@ -79,6 +79,10 @@ class Columns:
     def shortlist(self, k: int) -> pa.Table:
         return self.top("ig", Cut(k=k))
 
+    def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
+        """The driver holds every column already."""
+        return None, -np.inf
+
     def beyond_chance(self) -> "Columns":
         def chance(name: str) -> float:
             """Under the best of the column's codings."""

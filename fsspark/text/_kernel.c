@@ -3,15 +3,7 @@
  * It knows no rules of language: what a chunk means is decided in Python, once for each distinct chunk.
  * See chunks.py, which also holds the plain path that must lead to the same words.
  */
-#define PY_SSIZE_T_CLEAN
-#include <patchlevel.h>
-#if PY_VERSION_HEX >= 0x030B0000 /* buffers joined the stable ABI in 3.11, unchanged, so one build serves 3.10 too */
-#define Py_LIMITED_API 0x030B0000
-#endif
-#include <Python.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+#include "../maths/_buffers.h"
 #include <sys/mman.h>
 
 #if defined(__SSE2__) && !defined(FSSPARK_SCALAR)
@@ -275,12 +267,6 @@ static PyObject *failure(int how, const char *limit) {
     return how == OVER_LIMIT ? PyErr_Format(PyExc_OverflowError, "the kernel's limit is %s", limit) : PyErr_NoMemory();
 }
 
-/* Lets go of the buffers of a call, and passes on its result. */
-static PyObject *finished(PyObject *result, Py_buffer *views, int count) {
-    while (count--) PyBuffer_Release(&views[count]);
-    return result;
-}
-
 static PyObject *new_table(const Py_buffer *kinds, const Py_buffer *secret, int repeats) {
     if (kinds->itemsize != 1 || kinds->len != 1 << 16 || secret->len != 16)
         return PyErr_Format(PyExc_ValueError, "the kinds or the secret do not fit");
@@ -301,27 +287,6 @@ static PyObject *table(PyObject *module, PyObject *arguments) {
     int repeats;
     if (!PyArg_ParseTuple(arguments, "y*y*p", &views[0], &views[1], &repeats)) return NULL;
     return finished(new_table(&views[0], &views[1], repeats), views, 2);
-}
-
-typedef struct { const int32_t *items; size_t count; } Numbers;
-
-/* Numbers of another size, or misaligned ones, give one that no check passes. */
-static Numbers numbers_in(const Py_buffer *view) {
-    static const int32_t wrong = -1;
-    int fit = view->itemsize == sizeof(int32_t) && !(view->len && (uintptr_t)view->buf % sizeof(int32_t));
-    return fit ? (Numbers){view->buf, view->len / sizeof(int32_t)} : (Numbers){&wrong, 1};
-}
-
-static int in_order(Numbers offsets, size_t size) {
-    for (size_t at = 0; at < offsets.count; at++)
-        if (offsets.items[at] < (at ? offsets.items[at - 1] : 0) || (size_t)offsets.items[at] > size) return 0;
-    return offsets.count > 0;
-}
-
-static int all_below(Numbers numbers, size_t limit) {
-    uint32_t highest = 0;
-    for (size_t at = 0; at < numbers.count; at++) highest = (uint32_t)numbers.items[at] > highest ? (uint32_t)numbers.items[at] : highest;
-    return !numbers.count || (highest < limit && highest <= INT32_MAX);
 }
 
 static PyObject *cut_into(Counter *counter, const Py_buffer *data, Numbers offsets) {
@@ -361,10 +326,7 @@ static PyObject *holds(PyObject *module, PyObject *arguments) {
     return finished(find_pair(&views[0], &views[1]), views, 2);
 }
 
-/* Row r is items[offsets[r]:offsets[r + 1]]. */
-typedef struct { Numbers items, offsets; } Ragged;
 typedef struct { int32_t visit, count; } Word;
-#define EACH(at, ragged, row) (int32_t at = (ragged).offsets.items[row], stop = (ragged).offsets.items[(row) + 1]; at < stop; at++)
 
 /* Whether a word is new to a text or a group is too hard to predict to branch on. */
 static int count_words(Ragged groups, Ragged texts, Ragged chunks, size_t width, int repeats, Word *words, Buffer out[3]) {

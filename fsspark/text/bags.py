@@ -14,10 +14,10 @@ TOKENISED_AT_ONCE = (16 if KERNEL == "compiled" else 4) << 20
 """Bytes. The plain path is quickest while the distinct chunks stay in the processor's cache."""
 
 
-def bag_of(content: pa.Array, tokeniser: Tokeniser, clean: bool = False) -> Bag:
-    """The terms of text or tokens, or the non-zero sparse features, named by their index."""
+def bag_of(content: pa.Array, tokeniser: Tokeniser) -> Bag:
+    """The terms of cleaned text or tokens, or the non-zero sparse features, named by their index."""
     if kind_of(content) != "sparse":
-        return tokeniser.bag_of_clean(content) if clean else tokeniser.bag(content)
+        return tokeniser.bag_of_clean(content)
     return Bag(*sparse_values(content))
 
 

@@ -5,10 +5,6 @@ chunks, but they lead to the same words.
 """
 
 import os
-from contextlib import suppress
-from importlib import import_module, resources
-from importlib.machinery import ExtensionFileLoader, ModuleSpec
-from importlib.util import module_from_spec
 from typing import Any
 
 import numpy as np
@@ -17,23 +13,10 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
 from fsspark.maths.arrays import Array, presence, unpack
+from fsspark.maths.compiled import load_kernel
 from fsspark.maths.ragged import Ragged
 
-
-def _load_kernel() -> Any:
-    """None where it was not built for this machine. Python imports no library from a zip, so that is copied out."""
-    name = "fsspark.text._kernel"
-    with suppress(ImportError):
-        return import_module(name)
-    with suppress(ImportError, OSError), resources.as_file(resources.files("fsspark.text") / "_kernel.abi3.so") as file:
-        loader = ExtensionFileLoader(name, str(file))
-        module = module_from_spec(ModuleSpec(name, loader, origin=str(file)))
-        loader.exec_module(module)
-        return module
-    return None
-
-
-_kernel = _load_kernel()
+_kernel = load_kernel("fsspark.text", "_kernel")
 KERNEL = "plain" if _kernel is None else "compiled"
 
 # U+0338 is the one mark that composes with an ASCII separator (= becomes ≠), so near it those stay in their chunks.

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from operator import add
 from typing import Any, NamedTuple
 
@@ -146,7 +148,9 @@ def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog)
             log.with_emoji += count_with_emoji(batch.content)
         return batch
 
-    return combine(tallies(map(logged, coalesced(batches, SMALL_BATCH)), tokeniser), MAP_BYTES)
+    found = tallies(map(logged, coalesced(batches, SMALL_BATCH)), tokeniser)
+    for large, alike in groupby(found, lambda tally: tally.nbytes >= MAP_BYTES):
+        yield from (iter if large else partial(combine, limit=MAP_BYTES))(alike)
 
 
 def count_terms(corpus: Corpus) -> Counts:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fsspark import journal
 from fsspark.data.checks import check_columns, check_records
 from fsspark.data.corpus import Corpus
-from fsspark.data.dataset import Dataset
+from fsspark.data.dataset import Dataset, Together
 from fsspark.errors import InputError, listing
 from fsspark.options import SPECS, Options
 from fsspark.table.column_types import ColumnRules
@@ -78,14 +78,18 @@ class TextData(Dataset):
     def read_again(self, corpus: Corpus, whole: bool = True) -> "TextData":
         return read_text(corpus, whole)
 
-    def explain(self, names: Sequence[str], df: Sequence[int], categories: Sequence[str]) -> dict[str, pa.Table]:
+    def explain(
+        self, names: Sequence[str], df: Sequence[int], categories: Sequence[str], together: Together | None
+    ) -> dict[str, pa.Table]:
         tokeniser, examples = self.counts.tokeniser, self.options.examples
         if self.content == "sparse" or self._corpus is None:
             if examples:
                 raise InputError("--examples needs the documents' text. Give the corpus itself as the input.")
             return {}
         with journal.stage("Looking at the leading terms"):
-            tables = {"groups": terms_together(self.corpus, self.totals.documents, tokeniser, names, df, categories)}
+            tables = {
+                "groups": terms_together(self.corpus, self.totals.documents, tokeniser, names, df, categories, together)
+            }
             tables |= {"examples": example_snippets(self.corpus, tokeniser, names, examples)} if examples else {}
         return {name: table for name, table in tables.items() if len(table)}
 

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix, vstack
 
+from fsspark.data.documents import kind_of, sparse_values
 from fsspark.data.encoder import Weigh
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, move_columns, owners, positions, presence
-from fsspark.text.bags import bag_of, small_spans
+from fsspark.text.bags import small_spans
 from fsspark.text.tokens import Tokeniser
 
 
@@ -24,8 +25,10 @@ class TermEncoder:
 
     def encode(self, content: pa.Array) -> csr_matrix:
         """Term frequencies or sparse values."""
-        bags = (bag_of(content[rows], self.tokeniser) for rows in small_spans(content))
-        parts = [move_columns(bag.values, positions(bag.terms, self.features), len(self.features)) for bag in bags]
+        if kind_of(content) == "sparse":
+            names, values = sparse_values(content)
+            return move_columns(values, positions(names, self.features), len(self.features))
+        parts = [self.tokeniser.counts(content[rows], self.features) for rows in small_spans(content)]
         return vstack(parts, "csr") if parts else csr_matrix((0, len(self.features)))
 
     def incidence(self, content: pa.Array, weigh: Weigh = presence) -> csr_matrix:

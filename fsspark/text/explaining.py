@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Together
 from fsspark.data.documents import Documents
+from fsspark.data.sources import FileSource
 from fsspark.maths.arrays import Array
 from fsspark.text.encoder import TermEncoder
 from fsspark.text.tokens import Tokeniser
@@ -20,6 +22,7 @@ TOGETHER, FEWEST = 0.9, 5
 READ_IN_FULL = 25_000
 """Of more documents than this, groups are looked for in the first batch of each partition, not in a second full pass.
 """
+MOST_FILES = 1000
 AROUND = 60
 
 
@@ -30,6 +33,7 @@ def terms_together(
     terms: Sequence[str],
     dfs: Sequence[int],
     categories: Sequence[str],
+    together: Together | None,
 ) -> pa.Table:
     """The groups of leading terms that nearly always occur together."""
     df, classes = np.array(dfs[:LEADING]), np.array(categories[:LEADING] or [""])
@@ -39,14 +43,9 @@ def terms_together(
     suspects = np.flatnonzero(alike.sum(axis=1) > 1)
     if not len(suspects):
         return pa.table({})
-    encoder = TermEncoder(tokeniser, pa.array([terms[at] for at in suspects.tolist()]))
-    most = None if documents <= READ_IN_FULL else 1
-
-    def count(batches: Iterator[Documents]) -> Iterator[Array]:
-        matrices = (encoder.incidence(batch.content) for batch in islice(batches, most))
-        return ((matrix.T @ matrix).toarray() for matrix in matrices)
-
-    both = replace(corpus.scan(count), use_threads=most == 1).fold(np.add)
+    names = [terms[at] for at in suspects.tolist()]
+    if together is None or (both := together(names)) is None:
+        both = _count_together(corpus, documents, TermEncoder(tokeniser, pa.array(names)))
     tied = both >= np.maximum(TOGETHER * (both.diagonal()[:, None] + both.diagonal() - both), FEWEST)
     group = np.arange(len(tied))
     while ((lowest := np.where(tied, group, group[:, None]).min(axis=1)) < group).any():
@@ -54,6 +53,18 @@ def terms_together(
     members = [suspects[group == number] for number in np.flatnonzero(np.bincount(group) > 1)]
     members.sort(key=len, reverse=True)
     return pa.Table.from_pylist([{"terms": [terms[at] for at in some], "df": int(df[some].min())} for some in members])
+
+
+def _count_together(corpus: Corpus, documents: int, encoder: TermEncoder) -> Array:
+    most = None if documents <= READ_IN_FULL else 1
+    if most and isinstance(corpus.source, FileSource) and len(pieces := corpus.source.pieces) > MOST_FILES:
+        corpus = corpus.only(pieces[:: len(pieces) // MOST_FILES + 1])
+
+    def count(batches: Iterator[Documents]) -> Iterator[Array]:
+        matrices = (encoder.incidence(batch.content) for batch in islice(batches, most))
+        return ((matrix.T @ matrix).toarray() for matrix in matrices)
+
+    return replace(corpus.scan(count), use_threads=most == 1).fold(np.add)
 
 
 def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str], count: int) -> pa.Table:

@@ -23,10 +23,13 @@ _TAG = (
     r"(?is)<script\b.*?</script>|<style\b.*?</style>|<!--.*?-->|<!doctype[^>]*>"
     rf"|</?(?:{_ELEMENT})(?:{_ATTRIBUTE})*\s*/?>"
 )
-_SURE_TAG = rf"</(?:{_ELEMENT})>|<(?:br|hr|p|li)\s*/?>|<(?:img|br|a|p)\s+\w+="
+_SURE_TAG = (
+    r"</(?:a|b|blockquote|body|code|div|em|font|h[1-6]|html|i|li|p|pre|span|strong|sub|sup|td|tr|u|ul)>"
+    r"""|<(?:br|hr)\s*/?>|(?-i:<(?:p|li)>)|<(?:img|br|a|p)\s+\w+=["']"""
+)
 """Plain text has angle brackets too, as in vector<int> or <grin>."""
 _ENTITY = r"&(?:[a-zA-Z]\w{1,9}|#\d{1,7}|#[xX][\da-fA-F]{1,6});"
-_NOT_ESCAPED = r">|&lt; ?\pL[^&]*$"
+_HALF_ESCAPED = r">|&lt;[A-Z]"
 """HTML escapes both ends of a bracket. Newswire writes &lt;IBM>."""
 _SIGN_BYTES = 20
 _BYTES_AT_ONCE = 1 << 18
@@ -41,7 +44,8 @@ def without_markup(texts: pa.Array) -> pa.Array:
         return texts
     some = texts.filter(pa.array(marked))
     tagged = pc.match_substring_regex(some, f"(?i){_SURE_TAG}")
-    escaped = flags(pc.or_(tagged, pc.invert(pc.match_substring_regex(some, _NOT_ESCAPED)))).tolist()
+    bare = flags(pc.match_substring_regex(some, _HALF_ESCAPED)) & ~flags(pc.match_substring(some, "&gt;"))
+    escaped = (flags(tagged) | ~bare).tolist()
     some = pc.if_else(tagged, pc.replace_substring_regex(some, _TAG, " "), some).to_pylist()
     plain = [re.sub(_ENTITY, _character, text) if wanted else text for text, wanted in zip(some, escaped, strict=True)]
     return pc.replace_with_mask(texts, pa.array(marked), pa.array(plain, pa.string()))

@@ -62,7 +62,7 @@ class Tally:
     @classmethod
     def of(cls, documents: Documents, tokeniser: Tokeniser) -> "Tally":
         """Of documents that the tokeniser has cleaned."""
-        terms, values = bag_of(documents.content, tokeniser, clean=True)
+        terms, values = bag_of(documents.content, tokeniser)
         return cls._of(documents, terms, lambda groups: groups @ presence(values))
 
     @classmethod

@@ -1,31 +1,35 @@
 """Scoring one shard of terms against every category."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from scipy.sparse import csr_matrix
 
 from fsspark.data.totals import NO_CATEGORY, Totals
-from fsspark.maths.arrays import Array, FloatArray, owners, rounded, top_positions
-from fsspark.maths.scores import CELL_SCORES, Contingency, chi_square
-from fsspark.maths.tables import TABLE_SCORES, DenseTables, expected_gain, information_gain
+from fsspark.maths.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    distinct,
+    move_columns,
+    offsets_of,
+    owners,
+    ranges,
+    rounded,
+    row_totals,
+    spans,
+    top_positions,
+)
+from fsspark.maths.information import binary_entropy_units, bits
+from fsspark.maths.scores import CELL_SCORES, Contingency
+from fsspark.maths.tables import TABLE_SCORES, PresenceTables, expected_gain, information_gain
 from fsspark.text.tally import Tally
 
-CELLS_AT_ONCE = 1 << 19
-
-
-def _highest(scores: FloatArray, _: FloatArray) -> FloatArray:
-    best = scores.max(axis=1)
-    return np.where(np.isinf(best), 0.0, best)
-
-
-def _average(scores: FloatArray, priors: FloatArray) -> FloatArray:
-    return (np.where(np.isinf(scores), 0.0, scores) * priors).sum(axis=1)
-
-
-COMBINERS: dict[str, Callable[[FloatArray, FloatArray], FloatArray]] = {"max": _highest, "avg": _average}
+CELLS_AT_ONCE = 1 << 17
+COMBINERS = ("max", "avg")
 SCORE_COLUMNS = (*TABLE_SCORES, *(f"{score}_{combiner}" for score in CELL_SCORES for combiner in COMBINERS))
 CELL_SCHEMA = pa.schema(
     [("feature", pa.string()), ("category", pa.string())]
@@ -39,89 +43,185 @@ def score_schema(columns: Sequence[str]) -> pa.Schema:
 
 
 class TermBlock:
-    """Terms in name order, few enough that terms x categories fits in the cache."""
+    """Terms in name order. A cell with A = 0 depends only on the df and the category's size, so none is held."""
 
     def __init__(self, tally: Tally, totals: Totals) -> None:
         self.tally, self.totals = tally, totals
         self.n, self.sizes = totals.labelled, totals.size_array
-        self.real = np.flatnonzero([name != NO_CATEGORY for name in tally.categories])
+        self.real = np.array([name != NO_CATEGORY for name in tally.categories], bool)
         self.df = tally.df(labelled_only=True)
-        self.a = tally.cells()
-        self.rows = owners(self.a.indptr)
-        self.stored = Contingency(self.a.data, self.df[self.rows], self.sizes[self.a.indices], self.n)
-
-    def cell_scores(self, name: str) -> FloatArray:
-        """Shape (terms, categories). A cell with A = 0 depends on df alone, so it is scored once for each df."""
-        dfs, which = np.unique(self.df, return_inverse=True)
-        least = np.maximum(dfs[:, None] + self.sizes - self.n, 0)  # where A cannot be 0, the cell is a stored one
-        scores = CELL_SCORES[name](Contingency(least, dfs[:, None], self.sizes, self.n))[which]
-        scores[self.rows, self.a.indices] = CELL_SCORES[name](self.stored)
-        return scores
+        self._stored_scores: dict[str, FloatArray] = {}
 
     @cached_property
-    def tables(self) -> DenseTables:
-        """Shape (terms, 2, categories): each document-label pair is an observation, with the term or without."""
-        present = self.a.toarray()
-        return DenseTables(np.stack([present, self.sizes - present], axis=1), self.sizes, int(self.sizes.sum()))
+    def tables(self) -> PresenceTables:
+        """Each document-label pair is an observation, with the term or without."""
+        return PresenceTables(self._all_cells, self.sizes)
+
+    @cached_property
+    def _all_cells(self) -> csr_matrix:
+        return self.tally.cells()
+
+    @cached_property
+    def a(self) -> csr_matrix:
+        """Shape (terms, categories), with no cell of NO_CATEGORY."""
+        targets = np.where(self.real, np.arange(len(self.real)), -1)
+        return self._all_cells if self.real.all() else move_columns(self._all_cells, targets, len(targets))
+
+    @cached_property
+    def rows(self) -> IntArray:
+        return owners(self.a.indptr)
+
+    @cached_property
+    def stored(self) -> Contingency:
+        return Contingency(self.a.data, self.df[self.rows], self.sizes[self.a.indices], self.n)
+
+    @cached_property
+    def _kinds(self) -> tuple[Contingency, Array]:
+        """The distinct tables among the stored cells, which are few, and which of them each cell has."""
+        (dfs, df_level), (sizes, size_level) = self._levels
+        keys = (self.a.data * len(dfs) + df_level[self.rows]) * len(sizes) + size_level[self.a.indices]
+        keys, which = distinct(pa.array(keys))
+        rest, size = np.divmod(keys.to_numpy(), len(sizes))
+        a, df = np.divmod(rest, len(dfs))
+        return Contingency(a, dfs[df], sizes[size], self.n), which.astype(np.intp)
+
+    @cached_property
+    def _levels(self) -> tuple[tuple[Array, Array], ...]:
+        """The distinct dfs, and which each term has; and the same of the categories' sizes."""
+        found = (distinct(pa.array(counts)) for counts in (self.df, self.sizes))
+        return tuple((values.to_numpy(), which.astype(np.intp)) for values, which in found)
+
+    def stored_scores(self, name: str) -> FloatArray:
+        if name not in self._stored_scores:
+            self._stored_scores[name] = CELL_SCORES[name](self._kinds[0])[self._kinds[1]]
+        return self._stored_scores[name]
+
+    def _absent_scores(self, name: str) -> FloatArray:
+        """Shape (distinct dfs, distinct sizes). Where A cannot be 0, the cell is a stored one."""
+        (dfs, _), (sizes, _) = self._levels
+        return CELL_SCORES[name](Contingency(np.maximum(dfs[:, None] + sizes - self.n, 0), dfs[:, None], sizes, self.n))
+
+    def _average(self, name: str) -> FloatArray:
+        (_, df_level), (sizes, size_level) = self._levels
+        absent = np.nan_to_num(self._absent_scores(name), neginf=0.0)
+        priors = self.sizes * self.real / self.sizes[self.real].sum()
+        changes = self.stored_scores(name) - absent[df_level[self.rows], size_level[self.a.indices]]
+        if_absent = (absent * np.bincount(size_level, priors, len(sizes)))[:, np.argsort(sizes)].sum(axis=1)
+        return if_absent[df_level] + np.bincount(self.rows, changes * priors[self.a.indices], len(self.df))
+
+    @cached_property
+    def _largest_lacking(self) -> Array:
+        """Of the categories that lack each term, or -1. Every score of A = 0 grows with the category."""
+        order = np.argsort(-self.sizes * self.real, kind="stable")
+        ranks = move_columns(self.a, np.argsort(order), len(order))
+        gaps = np.bincount(self.rows, ranks.indices == np.arange(ranks.nnz) - ranks.indptr[self.rows], len(self.df))
+        return np.append(order[: self.real.sum()], -1)[gaps.astype(np.intp)]
+
+    def _highest(self, name: str) -> FloatArray:
+        ((_, df_level), (_, size_level)), lacking = self._levels, self._largest_lacking
+        best = np.where(lacking < 0, -np.inf, self._absent_scores(name)[df_level, size_level[lacking]])
+        np.maximum.at(best, self.rows, self.stored_scores(name))
+        return np.where(np.isinf(best), 0.0, best)
+
+    def values(self, column: str, labelled_only: bool) -> Array:
+        """A column of the scores, or a bound of `Features.leading`."""
+        score, _, combiner = column.rpartition("_")
+        if column in TABLE_SCORES:
+            return TABLE_SCORES[column](self.tables)
+        if combiner in COMBINERS:
+            return self._highest(score) if combiner == "max" else self._average(score)
+        if column == "adjusted_ig":
+            return information_gain(self.tables) - expected_gain(self.tables)
+        if column == "observed_entropy":
+            return bits(binary_entropy_units(row_totals(self._all_cells), int(self.sizes.sum())))
+        df, documents = self.tally.df(labelled_only), self.n if labelled_only else self.totals.documents
+        return bits(binary_entropy_units(df, documents)) if column == "entropy" else df
 
     def scores(self, columns: Sequence[str], labelled_only: bool) -> pa.Table:
-        """Most terms occur in one category. Those with the same category and df score alike, so one stands for all."""
-        lone, kinds = np.diff(self.a.indptr) == 1, -1 - np.arange(len(self.df))
-        kinds[lone] = self.df[lone] * len(self.sizes) + self.a.indices[self.a.indptr[:-1][lone]]
-        _, firsts, which = np.unique(kinds, return_index=True, return_inverse=True)
-        values = TermBlock(self.tally.take(firsts), self.totals)._values(columns)
-        arrays = [self.tally.features, self.tally.df(labelled_only), *(values[name][which] for name in columns)]
+        arrays = [self.tally.features, *(self.values(name, labelled_only) for name in ("df", *columns))]
         return pa.table(arrays, schema=score_schema(columns))
-
-    def _values(self, columns: Sequence[str]) -> dict[str, FloatArray]:
-        values = {name: score(self.tables) for name, score in TABLE_SCORES.items() if name in columns}
-        if "adjusted_ig" in columns:
-            values["adjusted_ig"] = information_gain(self.tables) - expected_gain(self.tables)
-        for score in CELL_SCORES:
-            if any(f"{score}_{name}" in columns for name in COMBINERS):
-                cells, sizes = self.cell_scores(score), self.sizes[self.real]
-                cells, priors = cells if len(sizes) == len(self.sizes) else cells[:, self.real], sizes / sizes.sum()
-                values |= {f"{score}_{name}": combiner(cells, priors) for name, combiner in COMBINERS.items()}
-        return values
 
     def cells(self) -> pa.Table:
         names = [self.tally.features.take(self.rows), pa.array(self.tally.categories).take(self.a.indices)]
-        scores = [score(self.stored) for score in CELL_SCORES.values()]
-        table = pa.table([*names, *self.stored.cells(), *scores], schema=CELL_SCHEMA)
-        return table if len(self.real) == len(self.sizes) else table.filter(pc.field("category") != NO_CATEGORY)
+        return pa.table([*names, *self.stored.cells(), *map(self.stored_scores, CELL_SCORES)], schema=CELL_SCHEMA)
 
     def leaders(self, name: str, depth: int) -> pa.Table:
         """The best `depth` terms of each category, by a cell score."""
-        return self._leaders(self.cell_scores(name), self.real, depth)
+        stored = _best_cells(_Cells(self.rows, self.a.indices, self.stored_scores(name)), depth)
+        floors, full = np.full(len(self.sizes), np.inf), np.bincount(stored.categories, None, len(self.sizes)) == depth
+        np.minimum.at(floors, stored.categories, rounded(stored.scores))
+        absent = self._absent_leaders(name, depth, np.where(full, floors, -np.inf))
+        return self._table(_best_cells(_Cells(*map(np.concatenate, zip(stored, *absent, strict=True))), depth))
+
+    def _absent_leaders(self, name: str, depth: int, floors: FloatArray) -> Iterator["_Cells"]:
+        """The cells with A = 0 that reach their category's floor. Categories of one size rank those alike."""
+        (_, df_level), (_, size_level) = self._levels
+        width, held = len(self.sizes), np.bincount(self.a.indices, minlength=len(self.sizes))
+        stored = np.append(self.rows * width + self.a.indices, -1)
+        for level, scores in enumerate(self._absent_scores(name).T):
+            alike = np.flatnonzero((size_level == level) & self.real)
+            reaching = np.isfinite(scores) & (rounded(scores) >= floors[alike].min(initial=np.inf))
+            if reaching.any():
+                terms = np.flatnonzero(reaching[df_level])
+                terms = terms[top_positions(scores[df_level[terms]], depth + held[alike].max())]
+                counts = np.searchsorted(-rounded(scores[df_level[terms]]), -floors[alike], "right")
+                counts = np.minimum(counts, depth + held[alike])
+                terms, categories = terms[ranges(np.zeros_like(counts), counts)], alike.repeat(counts)
+                lacking = stored[stored[:-1].searchsorted(keys := terms * width + categories)] != keys
+                yield _Cells(terms[lacking], categories[lacking], scores[df_level[terms[lacking]]])
 
     def markers(self, categories: Array, depth: int) -> pa.Table:
         """The `depth` terms that point most strongly to each of these categories."""
-        return self._leaders(self._attraction(), categories, depth)
+        cells = self._attracted()
+        return self._table(
+            _best_cells(cells.take(np.isin(np.arange(len(self.sizes)), categories)[cells.categories]), depth)
+        )
 
     def points_to(self) -> list[str]:
         """The category that each term points to most strongly, or nothing where it is spread evenly."""
-        attraction = rounded(self._attraction())
-        names, best = self.tally.categories, attraction.argmax(axis=1)
-        return [names[at] if attraction[row, at] > 0 else "" for row, at in enumerate(best)]
+        cells, names = self._attracted(), [""] * len(self.df)
+        cells = cells.take(rounded(cells.scores) > 0)
+        order = np.lexsort((-rounded(cells.scores), cells.terms))
+        for at in order[np.unique(cells.terms[order], return_index=True)[1]].tolist():
+            names[cells.terms[at]] = self.tally.categories[cells.categories[at]]
+        return names
 
-    def _attraction(self) -> FloatArray:
-        """chi2 of the cells that hold a term more often than chance would, and minus infinity elsewhere."""
-        a, b, c, d = self.stored.float_cells()
-        attraction = np.full(self.a.shape, -np.inf)
-        attraction[self.rows, self.a.indices] = np.where(a * d > b * c, chi_square(self.stored), -np.inf)
-        return attraction
+    def _attracted(self) -> "_Cells":
+        """The cells that hold a term more often than chance would, with their chi2."""
+        a, b, c, d = self._kinds[0].float_cells()
+        return _Cells(self.rows, self.a.indices, self.stored_scores("chi2")).take((a * d > b * c)[self._kinds[1]])
 
-    def _leaders(self, scores: FloatArray, categories: Array, depth: int) -> pa.Table:
-        rows = np.stack([top_positions(scores[:, category], depth) for category in categories])
-        categories = np.repeat(categories, rows.shape[1])
-        best = scores[rows.ravel(), categories]
-        table = pa.table({"feature": self.tally.features.take(rows.ravel()), "category": categories, "score": best})
-        return table.filter(pa.array(np.isfinite(best)))
+    def _table(self, cells: "_Cells") -> pa.Table:
+        categories = cells.categories.astype(np.int64)
+        return pa.table(
+            {"feature": self.tally.features.take(cells.terms), "category": categories, "score": cells.scores}
+        )
+
+
+class _Cells(NamedTuple):
+    terms: Array
+    categories: Array
+    scores: FloatArray
+
+    def take(self, wanted: Array) -> "_Cells":
+        return _Cells(*(part[wanted] for part in self))
+
+
+def _best_cells(cells: _Cells, depth: int) -> _Cells:
+    """The best `depth` of each category. A floor for each large category saves sorting most of them."""
+    cells = cells.take(np.argsort(cells.categories.astype(np.uint16), kind="stable"))
+    keys, ends = -rounded(cells.scores), offsets_of(np.bincount(cells.categories))
+    near = np.ones(len(keys), bool)
+    for category in np.flatnonzero(np.diff(ends) > 2 * depth + 100).tolist():
+        own = slice(ends[category], ends[category + 1])
+        near[own] = keys[own] <= np.partition(keys[own], depth - 1)[depth - 1]
+    cells = cells.take(near)
+    cells = cells.take(np.lexsort((cells.terms, keys[near], cells.categories)))
+    return cells.take(np.arange(len(cells.terms)) - np.searchsorted(cells.categories, cells.categories) < depth)
 
 
 def blocks(tally: Tally, totals: Totals) -> Iterator[TermBlock]:
     """A shard, in name order, as blocks that are ready to score."""
     tally = tally.aligned(totals.categories)
-    step = max(CELLS_AT_ONCE // max(len(totals.sizes), 8), 256)
-    for start in range(0, len(tally), step):
-        yield TermBlock(tally.take(np.arange(start, min(start + step, len(tally)))), totals)
+    for some in spans(np.diff(tally.counts.indptr), max(CELLS_AT_ONCE, 64 * len(totals.sizes))):
+        yield TermBlock(Tally(tally.features[some], tally.categories, tally.counts[some]), totals)

@@ -98,9 +98,8 @@ class Terms:
         freedom = len(self.totals.sizes) - 1
 
         def contenders(block: TermBlock) -> pa.Table:
-            scores = block.scores([] if column == "df" else [column], labelled_only)
-            values = scores[column].to_numpy().astype(np.float64)
-            table = pa.table({"feature": scores["feature"], "score": values})
+            values = block.values(column, labelled_only).astype(np.float64)
+            table = pa.table({"feature": block.tally.features, "score": values})
             if cut.p_value is None:
                 return table.take(top_positions(values, min(most, max(int(cut.clears(values).sum()), 1))))
             table = table.append_column("p_value", [chdtrc(freedom, values)])
@@ -111,6 +110,10 @@ class Terms:
 
     def shortlist(self, k: int) -> pa.Table:
         return self.round_robin("ig", Cut(k=k))
+
+    def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
+        top = self.top(bound, Cut(k=size + 1))
+        return top["feature"][:size].to_pylist(), top["score"][size].as_py()
 
     def round_robin(self, score: str, cut: Cut) -> pa.Table:
         categories, k = self.totals.categories, cut.most(self.count)

@@ -15,7 +15,7 @@ from scipy.sparse import csr_matrix, hstack
 
 from fsspark.data.documents import COLUMN_BREAK
 from fsspark.data.spelling import RULES, normalise
-from fsspark.maths.arrays import distinct, flags, offsets_of, ones, owners, unpack
+from fsspark.maths.arrays import Array, distinct, flags, move_columns, offsets_of, ones, owners, positions, unpack
 from fsspark.maths.ragged import Ragged
 from fsspark.text.chunks import chunks_in, word_counts
 from fsspark.text.emoji import apart
@@ -57,6 +57,18 @@ class Tokeniser:
     def bag(self, documents: pa.Array) -> Bag:
         """Term frequencies of an array of strings, or of lists of ready-made tokens."""
         return self.bag_of_clean(self.cleaned(documents))
+
+    def counts(self, documents: pa.Array, terms: pa.Array) -> csr_matrix:
+        """The frequencies of only these terms, shape (documents, terms)."""
+        if self.ngrams > 1:
+            found, values = self.bag(documents)
+            return move_columns(values, positions(found, terms), len(terms))
+        chunks, words = self._split(self.cleaned(documents))
+        words = self._refine(words)
+        ids = positions(words.strings, terms)[words.ids]
+        counts = word_counts(chunks, Ragged(terms, ids[ids >= 0], offsets_of(ids >= 0)[words.offsets]))
+        counts.sort_indices()
+        return counts
 
     def cleaned(self, documents: pa.Array) -> pa.Array:
         """Without what is not their words. The user's own pattern sees the markup."""
@@ -140,10 +152,22 @@ def _words(chunks: pa.Array, rules: int) -> Ragged:
     found, counts = find_words(chunks.filter(pa.array(~plain)), rules)
     lengths = np.ones(len(chunks), np.int64)
     lengths[~plain] = counts
-    strings, ids = distinct(pa.concat_arrays([pc.ascii_lower(chunks.filter(pa.array(plain))), found]))
+    strings, ids = _merged(chunks.filter(pa.array(plain)), found)
     in_order = np.empty_like(ids)
     in_order[np.argsort(np.repeat(~plain, lengths), kind="stable")] = ids
     return Ragged(strings, in_order, offsets_of(lengths))
+
+
+def _merged(chunks: pa.Array, found: pa.Array) -> tuple[pa.Array, Array]:
+    """The distinct words among plain chunks, which are many and distinct, and a few others; and which each is."""
+    if not (lower := pc.ascii_lower(chunks)).equals(chunks):
+        return distinct(pa.concat_arrays([lower, found]))
+    others, ids = distinct(found)
+    same, places = positions(chunks, others) if len(others) else np.zeros(0, int), np.full(len(others), -1)
+    places[same[same >= 0]] = np.flatnonzero(same >= 0)
+    new = places < 0
+    places[new] = len(chunks) + np.arange(new.sum())
+    return pa.concat_arrays([chunks, others.filter(pa.array(new))]), np.append(np.arange(len(chunks)), places[ids])
 
 
 def _matches(texts: pa.Array, pattern: str) -> Ragged:

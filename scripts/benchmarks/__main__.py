@@ -7,11 +7,13 @@ from benchmarks.harness import Bench
 
 ROOT = Path(__file__).resolve().parents[2]
 SUITES = {
-    "ranking": ("warm", "connect", "cold", "growing", "small", "scaling", "unicode", "formats"),
+    "ranking": ("warm", "connect", "cold", "nearest", "growing", "small", "scaling", "unicode", "formats"),
     "release": ("against_release", "tables_against_release", "commands_against_release"),
-    "tables": ("tables", "table_speed", "table_growth", "model_based"),
+    "tables": ("tables", "table_speed", "table_growth", "model_based", "relieff"),
     "scale": (
         "vocabulary",
+        "shortlists",
+        "many_categories",
         "long_factor",
         "categories",
         "tall",
@@ -24,7 +26,7 @@ SUITES = {
         "pairs_x10",
         "genetic_x10",
     ),
-    "pairs": ("pairwise", "dense_tree", "greedy"),
+    "pairs": ("methods", "rare_terms", "pair_peers"),
     "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
     "quality": ("unlabelled", "least_squares", "together"),
     "nightly": ("rescore",),

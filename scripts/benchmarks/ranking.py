@@ -82,6 +82,19 @@ counts = scipy.sparse.vstack([scipy.sparse.csr_matrix(x, (len(x[2]) - 1, len(ter
 labels = pyarrow.parquet.read_table(sys.argv[1], columns=["label"])["label"].to_pylist()
 SelectKBest(chi2, k=1000).fit(counts[:, counts.getnnz(axis=0) > 1], labels)
 """
+DUCKDB = r'''
+import sys, duckdb
+duckdb.sql(f"""
+    SELECT count(*) FROM (SELECT term, label, count(*) FROM (
+        SELECT label, unnest(list_distinct(regexp_extract_all(lower(text), '[\\pL\\pM\\pN]+'))) AS term
+        FROM '{sys.argv[1]}/*.parquet') GROUP BY ALL)""").fetchall()
+'''
+POLARS = r"""
+import sys, polars as pl
+terms = pl.col("text").str.to_lowercase().str.extract_all(r"[\pL\pM\pN]+").list.unique()
+rows = pl.scan_parquet(sys.argv[1]).select("label", term=terms).explode("term")
+rows.group_by("term", "label").len().collect(engine="streaming")
+"""
 READING = "import sys, pyarrow.parquet; pyarrow.parquet.read_table(sys.argv[1], columns=['text', 'label'])"
 
 
@@ -132,6 +145,7 @@ def _processes(bench: Bench, path: Path, untuned: bool) -> None:
         "fsspark, local Spark": _ours(bench, path, "--master", MASTER),
     }
     contenders |= {"only reading": script(READING, path), "scikit-learn, both cores": script(BOTH_CORES, path)}
+    contenders |= {"DuckDB": script(DUCKDB, path), "Polars": script(POLARS, path)}
     contenders["MLlib, cached"] = _mllib_process(path, True)
     if untuned:
         contenders["MLlib"] = _mllib_process(path, False)
@@ -141,6 +155,12 @@ def _processes(bench: Bench, path: Path, untuned: bool) -> None:
 def cold(bench: Bench) -> None:
     """20 Newsgroups x10, as whole processes."""
     _processes(bench, bench.copies(10), untuned=True)
+
+
+def nearest(bench: Bench) -> None:
+    """The same, against only the quickest peers."""
+    path = bench.copies(10)
+    bench.race({"fsspark": _ours(bench, path), "DuckDB": script(DUCKDB, path), "Polars": script(POLARS, path)})
 
 
 def growing(bench: Bench) -> None:

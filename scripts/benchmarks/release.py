@@ -43,7 +43,7 @@ def _trees(bench: Any) -> dict[str, dict[str, Any]]:
 
 
 def against_release(bench: Any) -> None:
-    """The work of warm, unicode, pairwise, greedy, genetic and rescore, in two warm sessions that take turns."""
+    """The work of warm, unicode, methods, genetic and rescore, in two warm sessions that take turns."""
     from benchmarks.harness import Timed
     from benchmarks.nightly import days_of
     from benchmarks.ranking import in_scripts
@@ -80,9 +80,20 @@ def tables_against_release(bench: Any) -> None:
         )
 
 
+def _one_row_files(bench: Any, folder: Path) -> None:
+    folder.mkdir()
+    rows = bench.newsgroups().to_pylist()
+    for number in range(30_000):
+        row = rows[number % len(rows)]
+        words = " ".join(filter(str.isalnum, row["text"].split()))[-200:]
+        (folder / f"{number}.csv").write_text(f"label,text\n{row['label']},{words}\n")
+
+
 def commands_against_release(bench: Any) -> None:
     """The installed commands on the embedded engine. A night adds 1% to ten copies of 20 Newsgroups."""
     from benchmarks.nightly import days_of
+    from benchmarks.pairs import rare
+    from benchmarks.tables import floats
 
     days, trees = days_of(bench, copies=10), _trees(bench)
     news, tables = bench.split("newsgroups"), bench.data / "tables"
@@ -103,7 +114,11 @@ def commands_against_release(bench: Any) -> None:
     works = {
         "chi2": ["select", days, "-m", "chi2"],
         "mrmr": ["select", news, "-m", "mrmr", "-k", "200"],
-        "vote": ["select", tables / "vote.csv", "--table"],
+        "rare terms": ["select", rare(bench), "-m", "chi2"],
+        "30,000 files": ["select", bench.made("one-row-files", partial(_one_row_files, bench)), "-m", "chi2"],
+        "tall table": ["select", floats(bench, 500_000, 40), "--table", "-m", "ig", "-k", "20"],
+        "wide table": ["select", floats(bench, 2000, 10_000), "--table", "-m", "ig", "-k", "20"],
+        "vote": ["select", tables / "vote.csv", "--table", "-k", "5"],
         "madelon": ["select", tables / "madelon_train.csv", "--table", "-m", "ig"],
         "search": ["search", tables / "mushroom.csv", "--table", "--strategy", "breadth-first"],
     }

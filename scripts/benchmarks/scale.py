@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 import fsspark
 from benchmarks.harness import MASTER, Bench, apart, command
+from benchmarks.pairs import with_rare_terms
 from benchmarks.tables import floats
 from fsspark.engines.embedded import EmbeddedEngine
 from fsspark.maths.arrays import pack
@@ -73,6 +74,29 @@ def wide_table(bench: Bench) -> Path:
 def vocabulary(bench: Bench) -> None:
     """Thirty million distinct terms."""
     small_driver(bench, "select", "select", corpus_of(bench, 30_000_000, 200_000, 20), "--min-df", 1)
+
+
+def write_padded(split: str, path: Path) -> None:
+    path.mkdir()
+    table = pq.read_table(split)
+    for part in range(20):
+        some = table.take(np.arange(part, len(table), 20))
+        pq.write_table(with_rare_terms(some, 1_500_000, part * 1_500_000), path / f"{part}.parquet")
+
+
+def shortlists(bench: Bench) -> None:
+    """The 20 Newsgroups training split, with thirty million more terms."""
+    path = bench.made("padded", partial(apart, write_padded, bench.split("newsgroups")))
+    for method in ("mst", "mrmr", "cmim"):
+        small_driver(bench, method, "select", path, "-m", method)
+
+
+def many_categories(bench: Bench) -> None:
+    """100,000 documents in 1,000 and in 10,000 categories, as whole embedded processes."""
+    select = partial(command, "select", "-o", bench.scratch(), "-m")
+    for method in ("chi2", "ig-round-robin"):
+        paths = {count: corpus_of(bench, 100_000, 100_000, count) for count in (1000, 10_000)}
+        bench.race({f"{method}, {count:,}": partial(select, method, path) for count, path in paths.items()})
 
 
 def long_factor(bench: Bench) -> None:

@@ -236,3 +236,22 @@ def model_based(bench: Bench) -> None:
         selectors = {method: partial(ours, method), "peer": peer}
         found = bench.race({name: partial(apart, on_planted, select, *work) for name, select in selectors.items()})
         print(f"{method} puts first {found[method].result}")
+
+
+FAST_RELIEFF = """
+import sys, pandas, fast_select
+frame = pandas.read_parquet(sys.argv[1])
+fast_select.ReliefF(20, n_neighbors=10, backend="cpu").fit(frame.drop(columns="label").to_numpy(), frame["label"])
+"""
+
+
+def relieff(bench: Bench) -> None:
+    """5,000 x 100 against fast-select, as whole processes."""
+    path = floats(bench, 5000, 100)
+    ours = partial(command, "select", path, "--table", "-m", "relieff", "-k", 20, "-o", bench.scratch())
+    bench.race(
+        {
+            "relieff": ours,
+            "fast-select": partial(subprocess.run, [sys.executable, "-c", FAST_RELIEFF, path], check=True),
+        }
+    )

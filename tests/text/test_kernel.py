@@ -2,9 +2,6 @@
 
 import os
 import platform
-import subprocess
-import sys
-import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,7 +15,7 @@ from fsspark.data.documents import Documents
 from fsspark.text import chunks
 from fsspark.text.tally import Tally, tallies
 from fsspark.text.tokens import Tokeniser
-from tests.support import ROOT
+from tests.support import passes_under_the_sanitizers
 
 pytestmark = pytest.mark.skipif(chunks.KERNEL == "plain", reason="the kernel was not built")
 PIECES = [
@@ -160,36 +157,4 @@ def test_a_table_that_two_threads_use_at_once_is_refused():
 @pytest.mark.skipif(platform.system() != "Linux", reason="it preloads GCC's sanitizer")
 @pytest.mark.parametrize("flags", [[], ["-DFSSPARK_SCALAR"]], ids=["vector", "scalar"])
 def test_under_the_sanitizers(tmp_path, flags):
-    built = tmp_path / "_kernel.so"
-    flags = [*flags, "-O1", "-g", "-shared", "-fPIC", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    subprocess.run(
-        [
-            "gcc",
-            *flags,
-            "-Wall",
-            "-Werror",
-            f"-I{sysconfig.get_path('include')}",
-            ROOT / "fsspark/text/_kernel.c",
-            "-o",
-            built,
-        ],
-        check=True,
-    )
-    code = f"""
-import sys, pytest
-sys.path.append({str(tmp_path)!r})
-import _kernel
-from fsspark.text import chunks
-chunks._kernel = _kernel
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", {__file__!r}]))
-"""
-    libraries = [
-        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so.6")
-    ]
-    environment = os.environ | {
-        "LD_PRELOAD": " ".join(libraries),
-        "ASAN_OPTIONS": "detect_leaks=0",
-        "PYTHONMALLOC": "malloc",
-    }
-    assert subprocess.run([sys.executable, "-c", code], env=environment, cwd=ROOT).returncode == 0
+    assert passes_under_the_sanitizers("text/_kernel", "fsspark.text.chunks", __file__, tmp_path, flags)

@@ -25,6 +25,10 @@ BATCH_CELLS, WIDE_BATCH_BYTES, FEWEST_ROWS = 2_000_000, 96 << 20, 512
 """Each column of a batch has a fixed cost, so a wide table gets a larger batch, to have enough rows."""
 
 
+FEW_CELLS = 128
+"""So few are quicker to handle in Python than in Arrow."""
+
+
 def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     batches = _batches(chunks, reading)
     while True:
@@ -80,7 +84,10 @@ def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row
     """The cells of a run of records at a time, in the order of the file. `before` lines have been read."""
     quote = dialect(reading, header.delimiter).get("quotechar", "")
     while run := _run(lines, before, reading):
-        cells, used = None if row_names else plain_cells(run, header, quote), len(run)
+        cells, used = (
+            None if row_names or len(run) * header.extent < FEW_CELLS else plain_cells(run, header, quote),
+            len(run),
+        )
         if cells is None:
             rows, used = _rows(run, lines, header, before, reading, row_names)
             cells = pa.array(list(chain.from_iterable(rows)), pa.string())
@@ -209,6 +216,10 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
     flat = pa.concat_arrays(held or [pa.array([], pa.string())])
     held.clear()
     width, rows = header.extent, len(flat) // header.extent
+    named = [at for at, name in enumerate(header.cells) if name]
+    if len(flat) < FEW_CELLS:
+        cells = flat.to_pylist()
+        return pa.table([pa.array(cells[at::width], pa.string()) for at in named], [header.cells[at] for at in named])
     step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
     by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
     columns: list[pa.Array] = []
@@ -216,5 +227,4 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
         count = min(step, width - first)
         some = flat.slice(first).take(by_column[: count * rows])
         columns += (some.slice(at * rows, rows) for at in range(count))
-    named = [at for at, name in enumerate(header.cells) if name]
     return pa.table([columns[at] for at in named], names=[header.cells[at] for at in named])

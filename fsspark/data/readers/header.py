@@ -25,6 +25,8 @@ class Row(NamedTuple):
 
     @property
     def extent(self) -> int:
+        if self.cells and self.cells[-1]:
+            return len(self.cells)
         return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
 
 

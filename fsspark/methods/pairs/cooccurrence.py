@@ -1,18 +1,24 @@
 """Co-occurrence rows, sharded over the executors in blocks of features. No process holds features x features."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
 from fsspark.engines.base import Blocks, Shared
-from fsspark.maths.arrays import Array, IntArray, spans
+from fsspark.engines.machine import usable_cores
+from fsspark.engines.pool import run_tasks
+from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, spans
 from fsspark.maths.incidence import Incidence, Moments, SparseMoments, Variables, stacked
+from fsspark.maths.pair_kernel import PairKernel
 
 T = TypeVar("T")
 PRODUCTS_A_SECOND = 250_000_000
 """On one core. The driver keeps work that it would finish sooner than the engine could run a job."""
+COMPILED_GAIN = 30
 MOST_IN_A_TASK = 10 * PRODUCTS_A_SECOND
 BYTES_PER_COUNT = 100
 """What a count in a block costs, with the copies that adding and shipping make of it."""
@@ -25,22 +31,43 @@ class Cooccurrence:
     Counts are whole numbers, so both ways give the same rows.
     """
 
-    def __init__(self, blocks: Blocks[Incidence], offsets: IntArray, implied: bool, budget: int) -> None:
+    def __init__(
+        self, blocks: Blocks[Incidence], offsets: IntArray, implied: bool, budget: int, size: float = np.inf
+    ) -> None:
+        """`size` is about how many bytes the blocks hold, where that is known."""
         self._engine, self._budget = blocks.engine, budget
+        self.whole: Incidence | None = None
+        if size <= budget / 8:
+            self.whole = Incidence.stack(blocks.collect_large(2 * size))
+            self._measure(SparseMoments.of(self.whole), offsets, implied)
+            return
         self._blocks = blocks.map_partitions(lambda parts: stacked(parts, budget / 16)).keep()
-        self.moments = Moments.of(self._blocks.map(SparseMoments.of).fold(SparseMoments.plus))
+        self._measure(self._blocks.map(SparseMoments.of).fold(SparseMoments.plus), offsets, implied)
+        if self.moments.nbytes <= budget / 4:
+            self.whole = Incidence.stack(self._blocks.collect_large(2 * self.moments.nbytes))
+
+    def _measure(self, total: SparseMoments, offsets: IntArray, implied: bool) -> None:
+        self.moments = Moments.of(total)
         self.variables = Variables(offsets, self.moments.sums, self.moments.rows, implied)
         self.work = np.add.reduceat(self.moments.work, offsets[:-1])
         self.reach = np.add.reduceat(np.minimum(self.moments.work, offsets[-1]), offsets[:-1])
         """A bound on the counts in each feature's rows."""
-        self._whole: Incidence | None = None
-        if self.moments.nbytes <= budget / 4:
-            self._whole = Incidence.stack(self._blocks.collect_large(2 * self.moments.nbytes))
         self._shared: Shared[Incidence] | None = None
 
     @property
-    def on_driver(self) -> bool:
-        return self._whole is not None
+    def kernel(self) -> PairKernel | None:
+        return self.whole.kernel if self.whole and self.variables.implied else None
+
+    def among(self, features: Array) -> "Cooccurrence":
+        """Of only these features, numbered afresh. A matrix that the driver holds needs no job."""
+        some, variables, columns = copy(self), self.variables, self.variables.columns(features)
+        offsets = offsets_of(np.diff(variables.offsets)[features])
+        if self.whole is None:
+            blocks = self._blocks.map(lambda block: block.among(columns))
+            return Cooccurrence(blocks, offsets, variables.implied, self._budget)
+        some.whole = self.whole.among(columns)
+        some._measure(SparseMoments.of(some.whole), offsets, variables.implied)
+        return some
 
     def map(
         self,
@@ -48,9 +75,31 @@ class Cooccurrence:
         work: Callable[[Array, csr_matrix], T],
         by_class: bool = False,
         against: Array | None = None,
+        compiled: Callable[[Array, PairKernel], T] | None = None,
     ) -> list[T]:
-        """`work(features, their rows)` for consecutive blocks of these features, in one job at most."""
-        variables, whole = self.variables, self._whole
+        """`work(features, their rows)` for consecutive blocks of these features, in one job at most.
+
+        `compiled` gives the same without the rows, wherever a process has the whole matrix and the kernel.
+        """
+        results = self._results(features, work, by_class, against, compiled)
+        return results.collect() if isinstance(results, Blocks) else list(results)
+
+    def total(
+        self, work: Callable[[Array, csr_matrix], IntArray], compiled: Callable[[Array, PairKernel], IntArray] | None
+    ) -> IntArray:
+        """The sum of what `map` would give for all the features."""
+        results = self._results(np.arange(len(self.variables)), work, False, None, compiled)
+        return results.fold(np.add) if isinstance(results, Blocks) else reduce(np.add, results)
+
+    def _results(
+        self,
+        features: Array,
+        work: Callable[[Array, csr_matrix], T],
+        by_class: bool,
+        against: Array | None,
+        compiled: Callable[[Array, PairKernel], T] | None,
+    ) -> Blocks[T] | Iterator[T]:
+        variables, whole = self.variables, self.whole
         reach = self.reach[features]
         if by_class:
             reach = np.minimum(self.work[features], reach * len(self.moments.sizes))
@@ -60,23 +109,31 @@ class Cooccurrence:
         def rows(matrix: Incidence, block: Array) -> csr_matrix:
             return matrix.together(variables.columns(block), by_class, against)
 
+        def worked(matrix: Incidence, block: Array) -> T:
+            kernel = matrix.kernel if compiled and variables.implied else None
+            return compiled(block, kernel) if compiled and kernel else work(block, rows(matrix, block))
+
         if whole is None:
             return self._by_shuffle([features[some] for some in spans(sizes, limit)], rows, work)
         engine = self._engine
-        if effort.sum() < PRODUCTS_A_SECOND * engine.seconds_of_a_job:
-            return [work(features[some], rows(whole, features[some])) for some in spans(sizes, limit)]
-        self._shared = matrix = self._shared or engine.share(Incidence(whole.values, whole.labels))
-        job = engine.share(lambda matrix, block: work(block, rows(matrix, block)))
+        brief = effort.sum() / max(PRODUCTS_A_SECOND * engine.seconds_of_a_job, 1e-9)
+        if compiled and self.kernel and 0.1 < brief < COMPILED_GAIN:  # the kernel lets threads run together
+            blocks = [features[some] for some in spans(effort, effort.sum() / (8 * usable_cores()) + 1)]
+            return iter(run_tasks(lambda at: worked(whole, blocks[at]), len(blocks), lambda _: None, use_threads=True))
+        if brief < 1:
+            return (worked(whole, features[some]) for some in spans(sizes, limit))
+        self._shared = matrix = self._shared or engine.share(whole)
+        job = engine.share(worked)
         shares = spans(effort, min(effort.sum() / (4 * engine.cores) + 1, MOST_IN_A_TASK))
         tasks = [[features[share][some] for some in spans(sizes[share], limit)] for share in shares]
-        return engine.spread(tasks).flat_map(lambda task: (job.value(matrix.value, block) for block in task)).collect()
+        return engine.spread(tasks).flat_map(lambda task: (job.value(matrix.value, block) for block in task))
 
     def _by_shuffle(
         self,
         blocks: list[Array],
         rows: Callable[[Incidence, Array], csr_matrix],
         work: Callable[[Array, csr_matrix], T],
-    ) -> list[T]:
+    ) -> Blocks[T]:
         kind = np.int32 if self.moments.squares.max() < 2**31 else np.int64
 
         shared = self._engine.share((blocks, rows, work))
@@ -89,7 +146,7 @@ class Cooccurrence:
             blocks, _, work = shared.value
             return [work(blocks[number], sum(part.astype(kind, copy=False) for part in parts))]
 
-        return self._blocks.flat_map(partial_sums).shuffle(len(blocks)).map_numbered(finish).collect()
+        return self._blocks.flat_map(partial_sums).shuffle(len(blocks)).map_numbered(finish)
 
     def rows(self, features: Array, by_class: bool = False) -> csr_matrix:
         """These features' rows, on the driver."""
@@ -97,3 +154,19 @@ class Cooccurrence:
         return vstack(
             [rows for some in jobs for rows in self.map(features[some], lambda _, counts: counts, by_class)], "csr"
         )
+
+    def gram(self, features: Array, against: Array) -> FloatArray:
+        """The products of these terms with some others, shape (features, against)."""
+        if self.whole:
+            return self.whole.together(features, against=against).toarray() * 1.0
+        return np.concatenate(self.map(features, lambda _, rows: rows.toarray() * 1.0, against=against))
+
+    def combined(self, features: Array, mix: FloatArray) -> FloatArray:
+        """The centred products of every term with some mixtures of these, shape (terms, mixtures)."""
+        if self.whole and mix.shape[1] * self.moments.rows < self._budget / 16:
+            return self.whole.combined(features, mix)
+        terms, step = len(self.variables), max(int(min(self._engine.largest_result, 2**40) // (16 * mix.shape[1])), 1)
+        jobs = (np.arange(start, min(start + step, terms)) for start in range(0, terms, step))
+        blocks = (self.map(some, lambda _, rows: rows.sorted_indices() @ mix, against=features) for some in jobs)
+        sums, n = self.moments.sums, self.moments.rows
+        return np.concatenate([block for job in blocks for block in job]) - np.outer(sums, sums[features] @ mix / n)

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, rounded
+from fsspark.maths.incidence import Incidence
 from fsspark.methods.pairs.tree import SLACK
 from fsspark.methods.pairs.weights import PairWeights, Row
 
@@ -16,12 +17,15 @@ REMOVED = 3 << 61
 """Sums stay within ±2^60, so a removed feature's stays above them all, however many rows are taken from it."""
 
 
+def scale_of(pairs: PairWeights) -> float:
+    return 2.0 ** (60 - int(np.ceil(np.log2(len(pairs) * pairs.largest + 1))))
+
+
 class WholeWeights:
     """Weights as whole numbers. A row is what it would be if the feature met no one, plus a sparse correction."""
 
-    def __init__(self, pairs: PairWeights) -> None:
-        self.pairs = pairs
-        self.scale = 2.0 ** (60 - int(np.ceil(np.log2(len(pairs) * pairs.largest + 1))))
+    def __init__(self, pairs: PairWeights, scale: float) -> None:
+        self.pairs, self.scale = pairs, scale
 
     def _whole(self, weights: FloatArray) -> IntArray:
         return np.rint(weights * self.scale).astype(np.int64)
@@ -33,9 +37,48 @@ class WholeWeights:
         weights = np.where(row.partners == row.feature, 0.0, row.weights)
         return self._whole(weights) - self.unmet(row.feature).take(self.pairs.level.take(row.partners))
 
-    def sums(self, rows: Iterable[Row]) -> IntArray:
-        sizes = self.pairs.level_sizes
-        return np.array([self.unmet(row.feature) @ sizes + self.correction(row).sum() for row in rows], np.int64)
+    def unmet_sums(self) -> IntArray:
+        """The sum of each feature's weights if it met none, not even itself."""
+        firsts = np.unique(self.pairs.level, return_index=True)[1]
+        return np.array([self.unmet(feature) @ self.pairs.level_sizes for feature in firsts.tolist()])[self.pairs.level]
+
+    def corrections(self, rows: Iterable[Row]) -> IntArray:
+        """What meeting adds to each sum, over the pairs of each row's feature with itself or an earlier one."""
+        sums = np.zeros(len(self.pairs), np.int64)
+        for row in rows:
+            correction, earlier = self.correction(row), row.partners < row.feature
+            sums[row.partners[earlier]] += correction[earlier]
+            sums[row.feature] += correction[row.partners <= row.feature].sum()
+        return sums
+
+
+def survivors(sums: IntArray, k: int, spared: Array, sums_among: Callable[[Array], IntArray], scale: float) -> IntArray:
+    """The features that are left after a batch of removals which cannot change the result. No weight may be negative.
+
+    Take any k features or more, and the least of their sums over each other. The elimination removes all that fall
+    under that before any that does not, and it ends at the same features in whatever order they go.
+    """
+    order, floor, size = np.lexsort((-sums, ~spared)), 0, max(k, spared.sum() + 1, len(sums) // 16)
+    while 2 * size <= len(sums):
+        some = np.sort(order[:size])
+        if (least := sums_among(some)[~spared[some]].min()) <= floor:
+            break
+        floor, size = least, 4 * size
+    return np.flatnonzero(spared | (sums >= floor - int(SLACK * scale)))
+
+
+def eliminate_compiled(
+    matrix: Incidence, sums: IntArray, scale: float, k: int, progress: Callable[[int], None], spared: Sequence[int]
+) -> tuple[IntArray, FloatArray]:
+    """As `eliminate`, in stretches. After each, the matrix sheds the terms that are gone."""
+    count, left, raised = len(sums), np.arange(len(sums)), REMOVED * np.isin(np.arange(len(sums)), spared)
+    sums = sums + raised
+    while len(left) > k:
+        progress(count - len(left))
+        assert matrix.kernel is not None
+        kept = matrix.kernel.eliminate(sums, scale, len(left) - max(k, len(left) // 3))
+        left, sums, matrix = left[kept], sums[kept], matrix.among(kept)
+    return left, (sums - raised[left]) / scale
 
 
 def eliminate(

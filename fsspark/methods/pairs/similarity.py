@@ -10,10 +10,10 @@ from scipy.sparse import csr_matrix, vstack
 
 from fsspark.engines.base import Blocks
 from fsspark.maths.arrays import Array, mixed, presence
-from fsspark.methods.pairs.strength import Tile, common_terms, tiles
+from fsspark.methods.pairs.strength import Tiles, common_terms
 
 T = TypeVar("T")
-LARGEST_TILE, LARGEST_GROUP = 2048, 32_768
+LARGEST_TILE, LARGEST_GROUP = 1024, 32_768
 
 
 class SimilarityJoin:
@@ -28,6 +28,8 @@ class SimilarityJoin:
         # A task that compares a group with itself has half the work, so those come last and fill the gaps.
         self._tasks = tasks = sorted(combinations_with_replacement(range(groups), 2), key=lambda two: two[0] == two[1])
 
+        self.tasks = len(tasks)
+
         def deal(blocks: Iterable[csr_matrix]) -> Iterator[tuple[int, tuple[int, csr_matrix]]]:
             """By each document's terms, so that a task that is run again deals alike. An empty one relates to none."""
             for block in blocks:
@@ -39,17 +41,17 @@ class SimilarityJoin:
 
         self._dealt = vectors.map_partitions(deal).shuffle(len(tasks))
 
-    def map(self, work: Callable[[Iterator[Tile]], T]) -> Blocks[T]:
+    def map(self, work: Callable[[Tiles], Iterable[T]]) -> Blocks[T]:
         """What `work` makes of each task's tiles. Each unordered pair of documents is in exactly one."""
         tasks, common, side = self._tasks, self._common, self._side
 
-        def run(task: int, parts: Iterable[tuple[int, csr_matrix]]) -> list[T]:
+        def run(task: int, parts: Iterable[tuple[int, csr_matrix]]) -> Iterable[T]:
             held: dict[int, list[csr_matrix]] = {}
             for group, part in parts:
                 held.setdefault(group, []).append(part)
             if len(held) < len(set(tasks[task])):
-                return [work(iter(()))]
+                return []
             left, *right = (vstack(held.pop(group), "csr") for group in sorted(held))
-            return [work(tiles(left, right[0] if right else None, common.value, side))]
+            return work(Tiles(left, right[0] if right else left, common.value, side))
 
         return self._dealt.map_numbered(run)

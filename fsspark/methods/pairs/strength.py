@@ -7,56 +7,93 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, presence, rounded, spans
-from fsspark.methods.pairs.tree import SLACK
+from fsspark.maths.pair_kernel import add_product
 
-COMMON_SHARE, MOST_COMMON = 0.06, 512
+COMMON_SHARE, MOST_COMMON = 0.12, 256
 """Terms in more than this share of documents are multiplied as a dense block, which is then quicker."""
+TERMS_AT_ONCE = 1 << 21
 
 
-class Tile(NamedTuple):
-    """Cosines of two runs of documents, with 0 where a pair is counted in another place."""
+class Pairs(NamedTuple):
+    """Some pairs of a left and a right document, and their cosines."""
 
     left: csr_matrix
     right: csr_matrix
+    rows: Array
+    columns: Array
     cosines: FloatArray
+
+
+class Tiles(NamedTuple):
+    """Every pair of a left and a right unit vector; where they are the same, every unordered pair."""
+
+    left: csr_matrix
+    right: csr_matrix
+    common: Array
+    side: int
+
+    def cosines(self) -> Iterator[tuple[int, int, FloatArray]]:
+        """Each tile's first row and column, and its cosines, with 0 where a pair is counted in another place."""
+        alone, side = self.left is self.right, self.side
+        heads, tails = self.left[:, self.common], self.left[:, ~self.common]
+        for start in range(0, self.right.shape[0], side):
+            columns = self.right[start : start + side]
+            head, tail = columns[:, self.common].toarray().T, columns[:, ~self.common].T.tocsr()
+            for first in range(0, start + 1 if alone else self.left.shape[0], side):
+                cosines = np.ascontiguousarray(heads[first : first + side].toarray() @ head)
+                add_product(cosines, tails[first : first + side], tail)
+                yield first, start, np.triu(cosines, 1) if alone and first == start else cosines
 
 
 def common_terms(df: Array, documents: int) -> Array:
     return df > max(COMMON_SHARE * documents, np.sort(df)[-MOST_COMMON] if len(df) > MOST_COMMON else 0)
 
 
-def tiles(left: csr_matrix, right: csr_matrix | None, common: Array, side: int) -> Iterator[Tile]:
-    """Every pair of a left and a right unit vector; with no right, every unordered pair of left ones."""
-    others = left if right is None else right
-    for start in range(0, others.shape[0], side):
-        columns = others[start : start + side]
-        head, tail = columns[:, common].toarray().T, columns[:, ~common].T.tocsr()
-        for first in range(0, start + 1 if right is None else left.shape[0], side):
-            rows = left[first : first + side]
-            cosines = rows[:, common].toarray() @ head
-            cosines += (rows[:, ~common] @ tail).toarray()
-            yield Tile(rows, columns, np.triu(cosines, 1) if right is None and first == start else cosines)
+def _above(floor: float, first: int, start: int, cosines: FloatArray) -> tuple[Array, Array, FloatArray]:
+    places = np.flatnonzero(cosines > floor)
+    rows, columns = np.divmod(places, cosines.shape[1])
+    return rows + first, columns + start, cosines.take(places)
+
+
+def related_pairs(tiles: Tiles, least: float) -> Iterator[Pairs]:
+    return (Pairs(tiles.left, tiles.right, *_above(max(least, 0), *tile)) for tile in tiles.cosines())
+
+
+class Nearest(NamedTuple):
+    cosines: FloatArray
+    pairs: Pairs
+    dropped: float
+    """No pair that is not among `pairs` has a higher cosine."""
+
+
+def nearest(tiles: Tiles, count: int, kept: int) -> list[Nearest]:
+    """The `count` largest positive cosines, and the pairs of the `kept` largest."""
+    found, floor = (np.zeros(0, int), np.zeros(0, int), np.zeros(0)), 0.0
+    for tile in tiles.cosines():
+        rows, columns, cosines = map(np.append, found, _above(floor, *tile))
+        if len(cosines) > count:
+            order = np.argpartition(cosines, -count)[-count:]
+            rows, columns, cosines, floor = rows[order], columns[order], cosines[order], cosines[order[0]]
+        found = rows, columns, cosines
+    best = np.argsort(-found[2])[:kept]
+    pairs = Pairs(tiles.left, tiles.right, *(part[best] for part in found))
+    return [Nearest(found[2], pairs, pairs.cosines[-1] if len(best) == kept else 0.0)]
 
 
 def largest(parts: Iterable[FloatArray], count: int) -> FloatArray:
-    """The `count` largest positive values, in no order."""
-    kept, floor = np.zeros(0), 0.0
-    for values in parts:
-        kept = np.append(kept, values[values > floor])
-        if len(kept) >= count:
-            kept = np.partition(kept, -count)[-count:]
-            floor = kept[0]
-    return kept
+    """The `count` largest values, in no order."""
+    values = np.concatenate(list(parts))
+    return np.partition(values, -count)[-count:] if len(values) > count else values
 
 
-def pair_counts(tile: Tile, threshold: float) -> IntArray:
+def pair_counts(pairs: Pairs, threshold: float) -> IntArray:
     """Over ordered related pairs, shape (2, terms): those with the term in both documents, and in the first."""
-    rows, columns = np.nonzero(tile.cosines >= threshold - SLACK)
-    related = rounded(tile.cosines[rows, columns]) >= rounded(threshold)
-    rows, columns = rows[related], columns[related]
-    left, right = presence(tile.left), presence(tile.right)
-    counts = np.zeros((2, left.shape[1]), np.int64)
-    counts[1] = left.T @ np.bincount(rows, None, left.shape[0]) + right.T @ np.bincount(columns, None, right.shape[0])
-    for some in spans(np.diff(left.indptr)[rows] + np.diff(right.indptr)[columns], max(tile.cosines.size, 1000)):
-        counts[0] += 2 * np.bincount(left[rows[some]].multiply(right[columns[some]]).indices, None, left.shape[1])
+    related = rounded(pairs.cosines) >= rounded(threshold)
+    rows, columns = pairs.rows[related], pairs.columns[related]
+    counts = np.zeros((2, pairs.left.shape[1]), np.int64)
+    for some in spans(np.diff(pairs.left.indptr)[rows] + np.diff(pairs.right.indptr)[columns], TERMS_AT_ONCE):
+        left, right = presence(pairs.left[rows[some]]), presence(pairs.right[columns[some]])
+        parts = (left.multiply(right), left, right)
+        both, first, second = (np.bincount(part.indices, None, counts.shape[1]) for part in parts)
+        counts += [2 * both, first + second]
     return counts

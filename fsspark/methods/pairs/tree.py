@@ -37,7 +37,7 @@ def neighbours(pairs: PairWeights, rows: Iterable[Row], count: int, component: A
         if pairs.joins_strangers and len(levels := np.flatnonzero((unmet := pairs.unmet(feature)) > floor)):
             met[partners] = True
             strangers = pairs.at_levels(levels)
-            strangers = strangers[~met[strangers]]
+            strangers = strangers[~met[strangers] & (strangers != feature)]
             met[partners] = False
             strangers = strangers if component is None else strangers[component[strangers] != component[feature]]
             ends, heavy = np.append(ends, strangers), np.append(heavy, unmet[pairs.level[strangers]])

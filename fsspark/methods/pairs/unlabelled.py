@@ -1,9 +1,8 @@
-"""MST, PIL and term strength: selection from pairs, with no labels."""
+"""MST and PIL: selection from pairs of features, with no labels."""
 
 import math
 from collections.abc import Iterator
 from functools import partial
-from operator import add
 
 import numpy as np
 import pyarrow as pa
@@ -13,37 +12,41 @@ from fsspark import journal
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array, divide_or_zero, rounded
+from fsspark.maths.arrays import Array, FloatArray, IntArray
 from fsspark.maths.cutoffs import Cut
+from fsspark.maths.pair_kernel import PairKernel
 from fsspark.methods.method import Ranked, best_of
-from fsspark.methods.pairs import strength
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
-from fsspark.methods.pairs.pil import WholeWeights, eliminate
-from fsspark.methods.pairs.similarity import SimilarityJoin
+from fsspark.methods.pairs.pil import WholeWeights, eliminate, eliminate_compiled, scale_of, survivors
 from fsspark.methods.pairs.tree import DEPTH, Neighbours, neighbours, spanning_tree
 from fsspark.methods.pairs.weights import PairWeights, Row
+from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
-from fsspark.text.encoder import tf_idf
 
 BYTES_PER_FETCHED_WEIGHT = 24
+QUICK_ALONE = 1 << 17
+"""So many terms the kernel removes one by one sooner than in batches."""
+WORTH_A_ROUND = 0.9
+"""A batch of removals that leaves more than this share is not worth weighing the rest again."""
 
 
-def _announce(count: int, what: str) -> None:
-    journal.note(f"Weighing {math.comb(count, 2):,} pairs of {count:,} {what}.")
-
-
-def _pairs(data: Dataset, features: Features, weight: str) -> tuple[Space, Cooccurrence, PairWeights]:
-    space = Space.shortlisted(features, False, data.options.candidates)
+def _pairs(data: Dataset, space: Space, weight: str) -> tuple[Cooccurrence, PairWeights]:
     if weight == "pmi" and not space.encoder.implied:
         raise InputError("--weight pmi needs features that are present or absent, as terms are. Use --weight mi.")
-    _announce(len(space), "features")
+    journal.note(f"Weighing {math.comb(len(space), 2):,} pairs of {len(space):,} features.")
     counts = space.cooccurrence(data.corpus, data.options.budget)
-    return space, counts, PairWeights(counts.variables, weight)
+    return counts, PairWeights(counts.variables, weight)
 
 
 def mst(data: Dataset, features: Features, cut: Cut, weight: str, tree: bool) -> Ranked:
+    """No edge weighs more than the entropy of either end. PMI has no such bound, and the tree needs every term."""
+    bound = "entropy" if weight == "mi" and not tree else None
+    return widening(partial(_mst, data, weight, tree), features, False, cut, bound, data.options.candidates)
+
+
+def _mst(data: Dataset, weight: str, tree: bool, space: Space, cut: Cut, ceiling: float) -> Ranked | None:
     """A feature's heaviest tree edge is its heaviest edge of all, so one pass ranks them."""
-    space, counts, pairs = _pairs(data, features, weight)
+    counts, pairs = _pairs(data, space, weight)
     depth = DEPTH if tree else 1
     step = int(min(data.engine.largest_result / (32 * depth), len(space))) + 1
 
@@ -51,29 +54,71 @@ def mst(data: Dataset, features: Features, cut: Cut, weight: str, tree: bool) ->
         def nearest(some: Array, rows: csr_matrix) -> Neighbours:
             return neighbours(pairs, pairs.rows(some, rows), len(some), component, depth)
 
-        found = [part for at in range(0, len(wanted), step) for part in counts.map(wanted[at : at + step], nearest)]
+        def compiled(some: Array, kernel: PairKernel) -> Neighbours:
+            return Neighbours(*kernel.neighbours(some, component, depth))
+
+        jobs = (wanted[at : at + step] for at in range(0, len(wanted), step))
+        found = [
+            part for job in jobs for part in counts.map(job, nearest, compiled=compiled if weight == "mi" else None)
+        ]
         return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
     with journal.stage("Weighing pairs"):
         known = look(np.arange(len(space)))
+    heaviest = known.weights[:, 0]
+    kept = best_of(heaviest, cut, space.included)
+    if not beats(heaviest[kept].min() if len(kept) == cut.k else -np.inf, ceiling, cut) or not all(
+        beats(heaviest[at], ceiling, Cut()) for at in space.included
+    ):
+        return None
     tables = {}
     if tree:
         with journal.stage("Joining the tree"):
             sources, targets, weights = spanning_tree(known, look)
         ends = {"source": space.names.take(sources), "target": space.names.take(targets)}
         tables["edges"] = pa.table(ends | {"weight": weights})
-    kept = best_of(known.weights[:, 0], cut, space.included)
     partners = known.partners[kept, 0]
     names = [name if at >= 0 else "" for at, name in zip(partners, space.named(np.maximum(partners, 0)), strict=True)]
-    scores = np.where(partners >= 0, known.weights[kept, 0], 0.0)
-    return Ranked(space.named(kept), scores, {"partners": names, "tables": tables})
+    scores = np.where(partners >= 0, heaviest[kept], 0.0)
+    return Ranked(space.named(kept), scores, {"partners": names, "tables": tables}, space.together(counts))
 
 
 def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
-    space, counts, pairs = _pairs(data, features, weight)
-    k, whole = max(cut.most(len(space)), len(space.included)), WholeWeights(pairs)
+    space = Space.shortlisted(features, False, data.options.candidates)
+    counts, pairs = _pairs(data, space, weight)
+    together = space.together(counts)
+    k, scale = max(cut.most(len(space)), len(space.included)), scale_of(pairs)
+
+    def sums_of(counts: Cooccurrence) -> IntArray:
+        whole = WholeWeights(PairWeights(counts.variables, weight), scale)
+
+        def plain(some: Array, rows: csr_matrix) -> IntArray:
+            return whole.corrections(whole.pairs.rows(some, rows))
+
+        def compiled(some: Array, kernel: PairKernel) -> IntArray:
+            return kernel.corrections(some, scale)
+
+        return whole.unmet_sums() + counts.total(plain, compiled if weight == "mi" else None)
+
     with journal.stage("Weighing pairs"):
-        sums = np.concatenate(counts.map(np.arange(len(space)), lambda some, rows: whole.sums(pairs.rows(some, rows))))
+        left, sums, spared = np.arange(len(space)), sums_of(counts), np.isin(np.arange(len(space)), space.included)
+        while weight == "mi" and len(left) > max(2 * k, QUICK_ALONE if counts.kernel else 0):
+            core = survivors(sums, k, spared[left], lambda some: sums_of(counts.among(some)), scale)  # noqa: B023
+            if len(core) > WORTH_A_ROUND * len(left):
+                break
+            left, counts = left[core], counts.among(core)
+            sums = sums_of(counts)
+    kept, scores = _one_by_one(
+        data, counts, WholeWeights(PairWeights(counts.variables, weight), scale), sums, k, spared[left]
+    )
+    order = best_of(scores, Cut(), np.searchsorted(left[kept], space.included).tolist())
+    return Ranked(space.named(left[kept][order]), scores[order], {"details": {"weighed": len(space)}}, together)
+
+
+def _one_by_one(
+    data: Dataset, counts: Cooccurrence, whole: WholeWeights, sums: IntArray, k: int, spared: Array
+) -> tuple[IntArray, FloatArray]:
+    pairs = whole.pairs
     implied = pairs.variables.implied
 
     def fetch(wanted: Array, remaining: Array) -> Iterator[Row]:
@@ -88,46 +133,10 @@ def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
             yield from pairs.rows(*blocks.pop())
 
     def progress(removed: int) -> None:
-        journal.advance(removed, len(space) - k, f"{removed:,} of {len(space) - k:,} removed")
+        journal.advance(removed, len(sums) - k, f"{removed:,} of {len(sums) - k:,} removed")
 
     with journal.stage("Removing features"):
+        if counts.whole and counts.kernel and pairs.joins_strangers:
+            return eliminate_compiled(counts.whole, sums, whole.scale, k, progress, np.flatnonzero(spared).tolist())
         budget = min(data.options.budget, data.engine.largest_result) / BYTES_PER_FETCHED_WEIGHT
-        kept, scores = eliminate(whole, sums, k, fetch, counts.reach, budget, progress, space.included)
-    order = best_of(scores, Cut(), np.searchsorted(kept, space.included).tolist())
-    return Ranked(space.named(kept[order]), scores[order])
-
-
-def term_strength(data: Dataset, features: Features, cut: Cut, similarity: float | None, related: float) -> Ranked:
-    options, documents = data.options, features.documents
-    space = Space.shortlisted(features, False, options.candidates)
-    _announce(documents, "documents")
-    idf, sublinear = np.log(documents / space.df), features.frequencies
-    vectors = space.scan(data.corpus, lambda encoder, batch, _: tf_idf(encoder.encode(batch.content), idf, sublinear))
-    join = SimilarityJoin(vectors, space.df, documents, options.budget)
-    threshold, width = similarity or _threshold(join, documents, related), len(space)
-
-    def count(tiles: Iterator[strength.Tile]) -> csr_matrix:
-        return csr_matrix(
-            sum(map(partial(strength.pair_counts, threshold=threshold), tiles), np.zeros((2, width), np.int64))
-        )
-
-    with journal.stage("Counting related pairs"):
-        both, first = join.map(count).fold(add, csr_matrix((2, width))).toarray()
-    if not first.any():
-        journal.warn(f"No two documents have a cosine of {threshold:g}, so every strength is 0. Lower --similarity.")
-    scores = divide_or_zero(both, first)
-    kept = best_of(scores, cut, space.included)
-    return Ranked(space.named(kept), scores[kept], {"details": {"similarity": threshold}})
-
-
-def _threshold(join: SimilarityJoin, documents: int, related: float) -> float:
-    pairs = max(math.ceil(rounded(related * documents / 2)), 1)
-    with journal.stage("Choosing the threshold"):
-        tops = join.map(lambda tiles: strength.largest((tile.cosines for tile in tiles), pairs))
-        top = tops.fold(lambda one, other: strength.largest((one, other), pairs), np.zeros(0))
-    if (found := int((rounded(top) > 0).sum())) < pairs:
-        raise InputError(
-            f"--related {related:g} needs {pairs:,} pairs of documents with a positive cosine, "
-            f"and there are {found:,}. Lower it, or give --similarity."
-        )
-    return float(rounded(top.min()))
+        return eliminate(whole, sums, k, fetch, counts.reach, budget, progress, np.flatnonzero(spared).tolist())

@@ -1,7 +1,8 @@
 """least-squares, mrmr, jmi and cmim: greedy selection on the sharded co-occurrence rows."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
@@ -9,42 +10,64 @@ from scipy.sparse import csr_matrix, hstack
 from fsspark import journal
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
-from fsspark.data.encoder import Encoder
+from fsspark.data.encoder import Encoder, Weigh
 from fsspark.data.features import Features
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, offsets_of, presence
+from fsspark.maths.arrays import FloatArray, divide_or_zero, offsets_of, presence
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.incidence import one_hot
 from fsspark.methods.method import Ranked
-from fsspark.methods.redundancy.greedy import Criterion, Informative, steps
+from fsspark.methods.pairs.cooccurrence import Cooccurrence
+from fsspark.methods.redundancy.greedy import Informative, Step, steps
 from fsspark.methods.redundancy.groups import GroupedLeastSquares
 from fsspark.methods.redundancy.least_squares import LeastSquares
+from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
 
 MOST_AHEAD = 256
 
 
-def _run(criterion: Criterion, space: Space, cut: Cut, ahead: float) -> Ranked:
-    k = max(cut.most(len(space)), len(space.included))
-    order = islice(steps(criterion, len(space), int(min(max(ahead, 1), MOST_AHEAD, 4 * k)), space.included), k)
-    chosen, scores = [], []
+def added(
+    order: Iterator[Step],
+    space: Space,
+    cut: Cut,
+    counts: Cooccurrence | None = None,
+    ceiling: Callable[[], float] = lambda: -np.inf,
+) -> Ranked | None:
+    """The steps that a cut keeps; or None if a feature outside, which scores at most `ceiling`, could matter."""
+    chosen: list[int] = []
+    k, scores = cut.k or len(space), []
     with journal.stage("Adding features"):
-        for feature, score in takewhile(lambda step: cut.clears(step[1]) or step[0] in space.included, order):
+        for feature, score in chain(order, [(-1, -np.inf)]):
+            if len(chosen) >= len(space.included):
+                if not beats(score, ceiling(), cut):
+                    return None
+                if not cut.clears(score):
+                    break
             chosen.append(feature)
             scores.append(score)
             journal.advance(len(chosen), k, f"{len(chosen):,} of {k:,}")
-    return Ranked(space.named(np.array(chosen)), scores)
+            if len(chosen) == k:
+                break
+    return Ranked(space.named(np.array(chosen)), scores, together=counts and space.together(counts))
 
 
 def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: bool) -> Ranked:
+    """mrmr is at most I(X; Y), unless it is adjusted. What X adds to a chosen feature is at most H(X)."""
     options = data.options
-    space = Space.shortlisted(features, True, options.candidates)
-    counts = space.cooccurrence(data.corpus, options.budget, observations=True)
-    heaviest = (
-        counts.reach.max() if name == "mrmr" else min(counts.work.max(), counts.reach.max() * len(space.categories))
-    )
-    ahead = 1 if counts.on_driver else min(options.budget, data.engine.largest_result) / (24 * heaviest)
-    return _run(Informative(name, counts.variables, counts.moments, counts.rows, adjust), space, cut, ahead)
+
+    def attempt(space: Space, cut: Cut, bound: float) -> Ranked | None:
+        counts = space.cooccurrence(data.corpus, options.budget, observations=True)
+        heaviest = counts.reach.max()
+        heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(space.categories))
+        ahead = 1 if counts.whole else min(options.budget, data.engine.largest_result) / (24 * heaviest)
+        ahead = int(np.clip(ahead, 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
+        criterion = Informative(name, counts.variables, counts.moments, counts.rows, counts.kernel, adjust)
+        order = steps(criterion, len(space), ahead, space.included)
+        return added(order, space, cut, counts, lambda: criterion.ceiling(bound))
+
+    bound = "observed_entropy" if name != "mrmr" else None if adjust else "ig"
+    return widening(attempt, features, True, cut, bound, options.candidates)
 
 
 def _log_frequency(counts: csr_matrix) -> csr_matrix:
@@ -55,34 +78,33 @@ def _log_frequency(counts: csr_matrix) -> csr_matrix:
 def least_squares(
     data: Dataset, features: Features, cut: Cut, ridge: float, balance: float, term_frequency: bool
 ) -> Ranked:
-    space, options = Space.shortlisted(features, True, data.options.candidates), data.options
     if term_frequency and not features.frequencies:
         raise InputError("--term-frequency applies to text and tokens, not to sparse features or columns. Drop it.")
-    if not space.encoder.implied:  # a feature is a group of slots
-        return _run(_of_groups(data, features, space, ridge, balance), space, cut, 1)
-    rows_in_budget = options.budget // (8 * len(space))
-    if rows_in_budget < len(space.categories):
+
+    def attempt(space: Space, cut: Cut, _: float) -> Ranked | None:
+        if not space.encoder.implied:  # a feature is a group of slots
+            criterion = _of_groups(data, features, space, ridge, balance)
+            return added(steps(criterion, len(space), 1, space.included), space, cut)
+        counts, model = linear_model(data, space, _log_frequency if term_frequency else presence, ridge, balance)
+        return added(model.steps(cut.most(len(space)), space.included), space, cut, counts)
+
+    return widening(attempt, features, True, cut, None, data.options.candidates)
+
+
+def linear_model(
+    data: Dataset, space: Space, weigh: Weigh, ridge: float, balance: float
+) -> tuple[Cooccurrence, LeastSquares]:
+    options, target = data.options, data.corpus.target
+    if 8 * len(space) * len(space.categories) > options.budget:
         raise InputError(
-            f"least-squares holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
+            f"This method holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
             f"over --memory {options.memory:g}. Raise it, or use --min-df or --candidates."
         )
-    weigh, target = _log_frequency if term_frequency else presence, data.corpus.target
     counts = space.cooccurrence(data.corpus, options.budget, weigh, amounts=True)
-
-    def combine(pivots: Array, mix: FloatArray) -> FloatArray:
-        step = max(int(min(data.engine.largest_result, 2**40) // (16 * mix.shape[1])), 1)
-        jobs = (np.arange(start, min(start + step, len(space))) for start in range(0, len(space), step))
-        blocks = (counts.map(some, lambda _, rows: rows.sorted_indices() @ mix, against=pivots) for some in jobs)
-        return np.concatenate([block for job in blocks for block in job]).T
-
-    k = max(cut.most(len(space)), len(space.included))
-    held = k if k <= rows_in_budget else max(rows_in_budget // 2, 1)
-    if held < k:
-        needed = 8 * k * len(space) // 2**20 + 1
-        journal.note(f"The factor is over --memory, so it is worked in shards. --memory {needed} is much faster.")
-    unit = target.unit if target else None
-    criterion = LeastSquares(counts.moments, counts.rows, combine, held=held, ridge=ridge, balance=balance, unit=unit)
-    return _run(criterion, space, cut, min(rows_in_budget / 8, 48 if counts.on_driver and held == k else MOST_AHEAD))
+    room, unit = options.budget // 32, target.unit if target else None
+    return counts, LeastSquares(
+        counts.moments, counts.gram, counts.combined, room=room, ridge=ridge, balance=balance, unit=unit
+    )
 
 
 def _of_groups(data: Dataset, features: Features, space: Space, ridge: float, balance: float) -> GroupedLeastSquares:

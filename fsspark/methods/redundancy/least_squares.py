@@ -1,91 +1,173 @@
-"""Forward selection for a linear model of the category indicators, by pivoted Cholesky on co-occurrence counts."""
+"""Forward selection for a linear model of the category indicators, by pivoted Cholesky on co-occurrence counts.
 
-from collections.abc import Callable
+A run of steps is taken among the few terms that lead. One product then checks those steps against all the other terms,
+and the run is kept as far as none of them would have won. So nothing holds a row of all terms for each step.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy  # which loads linalg when that is first used
-from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, rounded, top_positions
 from fsspark.maths.incidence import Moments
+from fsspark.methods.redundancy.greedy import Step
 
 DEPENDENT = 1e-9
 """A term with less than this share of its variance left is a combination of the chosen ones."""
+LEADERS, LONGEST_RUN, CHECKED_AT_ONCE = 640, 96, 16
+
+Rescaling = Callable[[Array | slice, FloatArray], FloatArray]
+"""From terms and their gains to their scores. A higher gain never gives a lower score."""
 
 
-class Residual(NamedTuple):
-    """A term's covariances with all terms, given the first `step` pivots; and its loadings on those that are shed."""
+def _squared_lengths(rows: FloatArray) -> FloatArray:
+    return np.einsum("...c,...c->...", rows, rows)
 
-    row: FloatArray
-    step: int
-    loadings: FloatArray
+
+class _Run(NamedTuple):
+    steps: list[Step]
+    places: list[int]
+    """The steps that add a direction. Each has a row of the next two."""
+    mix: FloatArray
+    """The direction, as a mixture of the terms that have added one."""
+    aims: FloatArray
+    """The targets' loadings on it."""
+
+    def part(self, start: int, stop: int) -> "_Run":
+        own = slice(*np.searchsorted(self.places, [start, stop]))
+        return _Run(self.steps[start:stop], [at - start for at in self.places[own]], self.mix[own], self.aims[own])
 
 
 class LeastSquares:
-    """The factor has a row of terms for each pivot, and the newest `held` rows are here.
+    """`gram(some, others)` is X[:, some]' X[:, others], and `combined(some, mix)` is X' X[:, some] mix, centred.
 
-    Older rows are shed. They equal the pivots' small triangle solved against their co-occurrence rows, so
-    `combine(pivots, W)`, which is W' X[:, pivots]' X computed in shards elsewhere, stands in for them.
-    A numeric target is one column of whole numbers of a `unit`.
+    A numeric target is one column of whole numbers of a `unit`. `room` is how many numbers one array may hold.
     """
 
     def __init__(
         self,
         moments: Moments,
-        rows: Callable[[Array], csr_matrix],
-        combine: Callable[[Array, FloatArray], FloatArray],
+        gram: Callable[[Array, Array], FloatArray],
+        combined: Callable[[Array, FloatArray], FloatArray],
         *,
-        held: int,
+        room: int,
         ridge: float,
-        balance: float,
+        balance: float = 0.0,
         unit: float | None = None,
     ) -> None:
-        self._rows, self._combine, self._ridge = rows, combine, ridge
+        self._gram, self._combined, self._ridge = gram, combined, ridge
         self._sums, self._n = moments.sums.astype(np.float64), moments.rows
+        self._at_once = int(np.clip(room // len(self._sums), 1, CHECKED_AT_ONCE))
         self._variance = moments.squares - self._sums**2 / self._n
         self._negligible = DEPENDENT * (1 + self._variance)
         spread = moments.sizes * (1 - moments.sizes / self._n)
-        weights = unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
-        self._cross = np.asfortranarray(
-            (moments.cross.toarray() - np.outer(self._sums, moments.sizes) / self._n) * weights
-        )
-        self._factor, self._shed = np.empty((held, len(self._sums))), 0
-        self._pivots: list[int] = []
-        self._loadings: list[FloatArray] = []
-        self._triangle = np.zeros((0, 0))
-        self.ready: dict[int, Residual] = {}
+        self._moments, self._weights = moments, unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
+        self._cross = self._first_cross(np.arange(len(self._sums)))
+        self._pivots, self._triangle = np.zeros(0, np.int64), np.zeros((0, 0))
+        self._aims = np.zeros((0, self._cross.shape[1]))
+        self._rescale: Rescaling = lambda _, gains: gains
+
+    def _first_cross(self, terms: Array) -> FloatArray:
+        sums = self._moments.cross[terms].toarray()
+        return (sums - np.outer(self._sums[terms], self._moments.sizes) / self._n) * self._weights
+
+    def _scores(self, terms: Array | slice, explained: FloatArray, variance: FloatArray) -> FloatArray:
+        """Σ_c (x⊥ · y_c)² / (‖x⊥‖² + λ), rescaled."""
+        gains = divide_or_zero(explained, (variance + self._ridge) * (variance > self._negligible[terms]))
+        return self._rescale(terms, gains)
 
     def scores(self) -> FloatArray:
-        """Σ_c (x⊥ · y_c)² / (‖x⊥‖² + λ)."""
-        explained = np.einsum("tc,tc->t", self._cross, self._cross)
-        return divide_or_zero(explained, (self._variance + self._ridge) * (self._variance > self._negligible))
+        return self._scores(slice(None), _squared_lengths(self._cross), self._variance)
 
-    def fetch(self, features: Array) -> None:
-        rows = self._rows(features).toarray() - np.outer(self._sums[features], self._sums) / self._n
-        loadings = np.zeros((0, len(features)))
-        if self._shed:
-            old = np.array(self._pivots[: self._shed])
-            loadings = scipy.linalg.solve_triangular(self._triangle, rows[:, old].T, lower=True)
-            mix = scipy.linalg.solve_triangular(self._triangle, loadings, lower=True, trans="T")
-            rows -= self._combine(old, mix) - np.outer(self._sums[old] @ mix, self._sums) / self._n
-        recent = self._factor[: len(self._pivots) - self._shed]
-        rows -= recent[:, features].T @ recent
-        for at, feature in enumerate(features.tolist()):
-            self.ready[feature] = Residual(rows[at].copy(), len(self._pivots), loadings[:, at])
+    def steps(self, count: int, first: Sequence[int] = (), rescale: Rescaling | None = None) -> Iterator[Step]:
+        """So many terms in turn, from those that come `first`, with their scores."""
+        self._rescale = rescale or self._rescale
+        free, first = np.ones(len(self._sums), bool), list(first)
+        while count := min(count, int(free.sum())):
+            best = top_positions(np.where(free, self.scores(), -np.inf), min(LEADERS, int(free.sum())))
+            leaders = np.union1d(best, first[:LONGEST_RUN]).astype(np.int64)
+            run = self._run(leaders, first, min(LONGEST_RUN, count, len(leaders)))
+            others = free & ~np.isin(np.arange(len(free)), leaders)
+            for start in range(0, len(run.steps), self._at_once):
+                part = run.part(start, start + self._at_once)
+                kept = self._keep(part, others, sure=max(len(first), start == 0))
+                yield from part.steps[:kept]
+                free[[term for term, _ in part.steps[:kept]]] = False
+                count, first = count - kept, first[kept:]
+                if kept < len(part.steps):
+                    break
 
-    def add(self, feature: int) -> None:
-        row, step, loadings = self.ready.pop(feature)
-        if self._variance[feature] <= self._negligible[feature]:
-            return
-        used, length = len(self._pivots) - self._shed, np.sqrt(self._variance[feature])
-        since = self._factor[step - self._shed : used]
-        new = self._factor[used] = (row - since[:, feature] @ since) / length
-        self._cross = scipy.linalg.blas.dger(-1.0, new, self._cross[feature] / length, a=self._cross, overwrite_a=True)
-        self._variance -= new**2
-        self._pivots.append(feature)
-        self._loadings.append(np.concatenate([loadings, self._factor[:used, feature], [length]]))
-        if used + 1 == len(self._factor):
-            self._shed, self.ready = len(self._pivots), {}
-            self._triangle = np.zeros((self._shed, self._shed))
-            self._triangle[np.tril_indices(self._shed)] = np.concatenate(self._loadings)
+    def _run(self, leaders: Array, first: Sequence[int], length: int) -> _Run:
+        """Steps among the leaders, whose covariances are worked out afresh from whole counts."""
+        old, columns = len(self._pivots), np.append(self._pivots, leaders)
+        gram = self._gram(leaders, columns) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
+        factor = np.zeros((old + length, len(leaders)))
+        factor[:old] = self._solved(gram[:, :old].T)
+        variance = gram[:, old:].diagonal() - _squared_lengths(factor.T)
+        cross = self._first_cross(leaders) - factor[:old].T @ self._aims
+        places: list[int] = []
+        steps, pivots, aims, taken = [], [], [], np.zeros(len(leaders), bool)
+        for place in range(length):
+            scores = np.where(taken, -np.inf, self._scores(leaders, _squared_lengths(cross), variance))
+            at = int(leaders.searchsorted(first[place]) if place < len(first) else top_positions(scores, 1)[0])
+            steps.append((int(leaders[at]), float(scores[at])))
+            taken[at] = True
+            if variance[at] > self._negligible[leaders[at]]:
+                size, known = np.sqrt(variance[at]), factor[: old + len(places)]
+                new = factor[len(known)] = (gram[at, old:] - known[:, at] @ known) / size
+                aims.append(cross[at] / size)
+                cross -= np.outer(new, aims[-1])
+                variance -= new**2
+                places.append(place)
+                pivots.append(at)
+        rank = old + len(places)
+        self._triangle = np.pad(self._triangle[:old, :old], (0, len(places)))
+        self._triangle[old:] = np.tril(factor[:rank, pivots].T, old)
+        mix = self._solved(np.eye(rank, len(places), -old), "T").T
+        return _Run(steps, places, mix, np.reshape(aims, (len(places), cross.shape[1])))
+
+    def _solved(self, right: FloatArray, trans: str = "N") -> FloatArray:
+        if not right.size:
+            return right
+        triangle = self._triangle[: len(right), : len(right)]
+        return np.asarray(scipy.linalg.solve_triangular(triangle, right, trans, lower=True, check_finite=False))
+
+    def _keep(self, run: _Run, others: Array, sure: int) -> int:
+        """Takes the run's steps up to the first that one of the other terms would have won. Returns their number."""
+        pivots = np.append(self._pivots, [run.steps[place][0] for place in run.places]).astype(np.int64)
+        loadings = np.zeros((len(self._sums), 0))
+        if run.places:
+            loadings = self._combined(pivots, np.ascontiguousarray(run.mix[:, : len(pivots)].T))
+        moved = _squared_lengths(loadings)
+        kept = self._unbeaten(run, np.flatnonzero(others & self._may_win(run, moved)), loadings, sure)
+        if new := int(np.searchsorted(run.places, kept)):
+            update = scipy.linalg.blas.dgemm  # in place
+            self._cross = update(-1.0, run.aims[:new].T, loadings[:, :new].T, 1.0, self._cross.T, overwrite_c=True).T
+            self._variance -= moved if new == len(run.places) else _squared_lengths(loadings[:, :new])
+            self._pivots, self._aims = pivots[: len(self._pivots) + new], np.vstack([self._aims, run.aims[:new]])
+        return kept
+
+    def _may_win(self, run: _Run, moved: FloatArray) -> Array:
+        """Whose score could, by the triangle inequality, reach a step's at any time in the run."""
+        reach = np.sqrt(_squared_lengths(self._cross)) + np.sqrt(moved) * (
+            np.linalg.norm(run.aims, 2) if run.places else 0
+        )
+        variance = np.maximum(self._variance - moved, 2 * self._negligible)
+        return self._scores(slice(None), reach**2, variance) >= min(score for _, score in run.steps) - 1e-9
+
+    def _unbeaten(self, run: _Run, rivals: Array, loadings: FloatArray, sure: int) -> int:
+        """How many steps none of the rivals would have won. The first are `sure`."""
+        moves, cross = loadings[rivals].T, self._cross[rivals]
+        along = (
+            run.aims @ cross.T - (np.tril(run.aims @ run.aims.T, -1) + np.diag(_squared_lengths(run.aims) / 2)) @ moves
+        )
+        explained = np.cumsum(np.vstack([_squared_lengths(cross), -2 * moves * along]), axis=0)
+        variance = np.cumsum(np.vstack([self._variance[rivals], -(moves**2)]), axis=0)
+        before = np.searchsorted(run.places, np.arange(len(run.steps)))
+        theirs = rounded(self._scores(rivals, explained, variance))[before]
+        terms, ours = (np.array(part)[:, None] for part in zip(*run.steps, strict=True))
+        beaten = ((theirs > rounded(ours)) | ((theirs == rounded(ours)) & (rivals < terms))).any(axis=1)
+        beaten[:sure] = False
+        return int(np.append(beaten, True).argmax())

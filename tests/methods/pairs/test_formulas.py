@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from fsspark.maths.arrays import top_positions
 from fsspark.maths.incidence import Incidence, Variables
 from fsspark.methods.pairs import tree
-from fsspark.methods.pairs.pil import WholeWeights, eliminate
+from fsspark.methods.pairs.pil import WholeWeights, eliminate, scale_of
 from fsspark.methods.pairs.weights import PairWeights
 from tests import oracles
 
@@ -51,9 +51,15 @@ def test_the_tree_and_its_selection(seed, weight):
 
 def test_pil(seed, weight):
     pairs, rows, edges = case(seed, weight)
-    n, whole_weights, k = len(pairs), WholeWeights(pairs), 1 + seed % 7
+    n, whole_weights, k = len(pairs), WholeWeights(pairs, scale_of(pairs)), 1 + seed % 7
     kept, sums = eliminate(
-        whole_weights, whole_weights.sums(rows(np.arange(n))), k, rows, np.full(n, n), seed * 8, lambda _: None
+        whole_weights,
+        whole_weights.unmet_sums() + whole_weights.corrections(rows(np.arange(n))),
+        k,
+        rows,
+        np.full(n, n),
+        seed * 8,
+        lambda _: None,
     )
     assert dict(zip(kept.tolist(), sums, strict=True)) == pytest.approx(oracles.pil_selection(edges, n, k), abs=1e-9)
 

@@ -1,0 +1,455 @@
+/* Counts how often terms occur together, and weighs the pairs as they are counted, so that no row is stored.
+ *
+ * Entropies are sums of whole numbers from a table of -p log p, so the plain path gives the same bits.
+ * See pair_kernel.py.
+ */
+#include "_buffers.h"
+#include <math.h>
+
+/* Documents are in the order of their classes. Nothing changes once it is built, so threads may share it. */
+typedef struct {
+    int32_t documents, terms, classes;
+    int32_t *row_terms, *row_ends;             /* the terms of each document */
+    int32_t *column_rows, *column_ends, *df;   /* the documents of each term */
+    int32_t *class_ends;                       /* the documents of each class */
+    int32_t *cell_terms, *cell_counts, *cell_ends; /* the terms of each class, and in how many of its documents */
+    int32_t *by_df;                            /* the terms, from the most common, and then by name */
+    int32_t *of_each_df, levels;               /* a term of each df */
+    int64_t *shares, *entropy, *with_class;    /* -p log p of each count; H(term); H(term, class) */
+} Matrix;
+
+/* One term's co-occurrences: `both` for every term, and the list of those for which that is not 0. */
+typedef struct { int32_t *both, *met, many; } Row;
+
+#define ZEROS(count, pointer) ((pointer) = calloc((size_t)(count) + 2, sizeof *(pointer)))
+#define UNIT 0x1p-56
+
+static void free_matrix(Matrix *m) {
+    void *held[] = {m->row_terms, m->row_ends, m->column_rows, m->column_ends, m->df, m->class_ends, m->cell_terms,
+                    m->cell_counts, m->cell_ends, m->by_df, m->of_each_df, m->shares, m->entropy, m->with_class, m};
+    for (size_t at = 0; at < sizeof held / sizeof *held; at++) free(held[at]);
+}
+
+static void release(PyObject *capsule) { free_matrix(PyCapsule_GetPointer(capsule, "Matrix")); }
+
+/* Of the 2 x 2 table of two terms among so many documents. */
+static inline int64_t joint(const Matrix *m, int32_t both, int32_t one, int32_t other, int32_t documents) {
+    return m->shares[both] + m->shares[one - both] + m->shares[other - both] + m->shares[documents - one - (other - both)];
+}
+
+static inline int64_t split(const Matrix *m, int32_t part, int32_t whole) {
+    return m->shares[part] + m->shares[whole - part] - m->shares[whole];
+}
+
+static inline int64_t information(const Matrix *m, int32_t both, int32_t one, int32_t other) {
+    int64_t units = m->entropy[one] + m->entropy[other] - joint(m, both, m->df[one], m->df[other], m->documents);
+    return units > 0 ? units : 0;
+}
+
+static inline void add_document(const Matrix *m, int32_t document, int32_t *restrict both) {
+    const int32_t *term = m->row_terms + m->row_ends[document], *stop = m->row_terms + m->row_ends[document + 1];
+    while (term < stop) both[*term++]++;
+}
+
+/* Of only the terms before this one, so that each pair is counted once. A document's terms are in order. */
+static void count_earlier(const Matrix *m, int32_t term, Row *row) {
+    int32_t *restrict both = row->both, *restrict met = row->met, many = 0;
+    for (int32_t at = m->column_ends[term], stop = m->column_ends[term + 1]; at < stop; at++)
+        for (const int32_t *other = m->row_terms + m->row_ends[m->column_rows[at]]; *other != term; other++)
+            many += !both[met[many] = *other]++;
+    row->many = many;
+}
+
+/* `row->both` must be all 0. A common term meets most others, and is quicker to list afterwards. */
+static void count_row(const Matrix *m, int32_t term, Row *row) {
+    const int32_t *first = m->column_rows + m->column_ends[term], *last = first + m->df[term];
+    int32_t *restrict both = row->both, *restrict met = row->met, many = 0;
+    int64_t work = 0;
+    for (const int32_t *document = first; document < last; document++) work += m->row_ends[*document + 1] - m->row_ends[*document];
+    if (work > m->terms) {
+        for (const int32_t *document = first; document < last; document++) add_document(m, *document, both);
+        for (int32_t other = 0; other < m->terms; other++) met[many] = other, many += both[other] > 0;
+    } else
+        for (const int32_t *document = first; document < last; document++)
+            for (int32_t at = m->row_ends[*document], stop = m->row_ends[*document + 1]; at < stop; at++)
+                many += !both[met[many] = m->row_terms[at]]++;
+    row->many = many;
+}
+
+/* The columns, each document's terms in order, and the terms in the order of their df.
+ * Returns 0 if a document holds a term twice. */
+static int index_terms(Matrix *m, int32_t *next) {
+    for (int32_t at = 0; at < m->row_ends[m->documents]; at++) m->column_ends[m->row_terms[at] + 1]++;
+    for (int32_t term = 0; term < m->terms; term++) m->column_ends[term + 1] += m->column_ends[term];
+    for (int32_t document = 0; document < m->documents; document++)
+        for (int32_t at = m->row_ends[document]; at < m->row_ends[document + 1]; at++) {
+            int32_t term = m->row_terms[at], *place = m->column_rows + m->column_ends[term] + m->df[term];
+            if (m->df[term]++ && place[-1] == document) return 0;
+            *place = document;
+        }
+    memcpy(next, m->row_ends, sizeof *next * m->documents);
+    for (int32_t term = 0; term < m->terms; term++)
+        for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++) m->row_terms[next[m->column_rows[at]]++] = term;
+    memset(next, 0, sizeof *next * m->documents);
+    for (int32_t term = 0; term < m->terms; term++) next[m->documents - m->df[term] + 1]++;
+    for (int32_t lacking = 0; lacking < m->documents; lacking++) next[lacking + 1] += next[lacking];
+    for (int32_t term = 0; term < m->terms; term++) {
+        m->by_df[next[m->documents - m->df[term]]++] = term;
+        m->entropy[term] = m->shares[m->df[term]] + m->shares[m->documents - m->df[term]];
+    }
+    for (int32_t at = 0; at < m->terms; at++)
+        if (!at || m->df[m->by_df[at]] != m->df[m->by_df[at - 1]]) m->of_each_df[m->levels++] = m->by_df[at];
+    return 1;
+}
+
+static void index_classes(Matrix *m, int32_t *counts) {
+    int64_t whole = 0;
+    for (int32_t own = 0, cells = 0; own < m->classes; m->cell_ends[++own] = cells) {
+        int32_t size = m->class_ends[own + 1] - m->class_ends[own];
+        for (int32_t at = m->row_ends[m->class_ends[own]]; at < m->row_ends[m->class_ends[own + 1]]; at++)
+            cells += !counts[m->cell_terms[cells] = m->row_terms[at]]++;
+        for (int32_t at = m->cell_ends[own]; at < cells; at++) {
+            int32_t term = m->cell_terms[at];
+            m->with_class[term] += split(m, m->cell_counts[at] = counts[term], size);
+            counts[term] = 0;
+        }
+        whole += m->shares[size];
+    }
+    for (int32_t term = 0; term < m->terms; term++) m->with_class[term] += whole;
+}
+
+static int spans_all(Numbers offsets, size_t size) {
+    return in_order(offsets, size) && !offsets.items[0] && (size_t)offsets.items[offsets.count - 1] == size;
+}
+
+static PyObject *new_matrix(const Py_buffer *views, Py_ssize_t terms) {
+    Numbers items = numbers_in(&views[0]), ends = numbers_in(&views[1]), classes = numbers_in(&views[2]);
+    if (terms < 0 || terms >= INT32_MAX || ends.count >= INT32_MAX || classes.count >= INT32_MAX || !spans_all(ends, items.count) ||
+        !spans_all(classes, ends.count - 1) || !all_below(items, terms) || views[3].itemsize != 8 || (size_t)views[3].len != 8 * ends.count)
+        return PyErr_Format(PyExc_ValueError, "the numbers or their offsets do not fit");
+    Matrix *m = calloc(1, sizeof *m);
+    if (!m) return PyErr_NoMemory();
+    m->documents = (int32_t)ends.count - 1, m->terms = (int32_t)terms, m->classes = (int32_t)classes.count - 1;
+    int32_t *next = NULL, *counts = NULL;
+    size_t cells = m->classes > 1 ? items.count : (size_t)terms;
+    int held = ZEROS(items.count, m->row_terms) && ZEROS(ends.count, m->row_ends) && ZEROS(items.count, m->column_rows) &&
+               ZEROS(terms, m->column_ends) && ZEROS(terms, m->df) && ZEROS(classes.count, m->class_ends) &&
+               ZEROS(cells, m->cell_terms) && ZEROS(cells, m->cell_counts) && ZEROS(classes.count, m->cell_ends) &&
+               ZEROS(terms, m->by_df) && ZEROS(terms, m->of_each_df) && ZEROS(ends.count, m->shares) && ZEROS(terms, m->entropy) &&
+               ZEROS(terms, m->with_class) && ZEROS(ends.count, next) && ZEROS(terms, counts);
+    PyObject *capsule = NULL;
+    if (!held) PyErr_NoMemory();
+    else {
+        if (items.count) memcpy(m->row_terms, items.items, views[0].len);
+        memcpy(m->row_ends, ends.items, views[1].len);
+        memcpy(m->class_ends, classes.items, views[2].len);
+        memcpy(m->shares, views[3].buf, views[3].len);
+        if (!index_terms(m, next)) PyErr_Format(PyExc_ValueError, "a document holds a term twice");
+        else index_classes(m, counts), capsule = PyCapsule_New(m, "Matrix", release);
+    }
+    free(next), free(counts);
+    if (!capsule) free_matrix(m);
+    return capsule;
+}
+
+static PyObject *matrix(PyObject *module, PyObject *arguments) {
+    Py_buffer views[4];
+    Py_ssize_t terms;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*y*n", &views[0], &views[1], &views[2], &views[3], &terms)) return NULL;
+    return finished(new_matrix(views, terms), views, 4);
+}
+
+/* A request for `width` whole numbers for each of some terms. */
+typedef struct { const Matrix *m; Numbers terms, component; size_t width; } Request;
+typedef void Work(const Request *, int32_t term, Row *, int64_t *out);
+
+static PyObject *for_each(PyObject *capsule, Request request, Work *work) {
+    const Matrix *m = request.m = PyCapsule_GetPointer(capsule, "Matrix");
+    if (!m) return NULL;
+    request.width = request.width ? request.width : (size_t)m->terms;
+    if (!all_below(request.terms, m->terms) || (request.component.count && request.component.count != (size_t)m->terms) ||
+        request.terms.count > PY_SSIZE_T_MAX / 16 / (request.width + 1))
+        return PyErr_Format(PyExc_ValueError, "the terms do not fit");
+    Row row = {0};
+    int64_t *out = NULL;
+    PyObject *result = NULL;
+    if (ZEROS(m->terms, row.both) && ZEROS(m->terms, row.met) && ZEROS(request.terms.count * request.width, out)) {
+        Py_BEGIN_ALLOW_THREADS
+        for (size_t at = 0; at < request.terms.count; at++) work(&request, request.terms.items[at], &row, out + at * request.width);
+        Py_END_ALLOW_THREADS
+        result = PyBytes_FromStringAndSize((char *)out, 8 * request.terms.count * request.width);
+    } else PyErr_NoMemory();
+    free(row.both), free(row.met), free(out);
+    return result;
+}
+
+/* Edges are ranked by their weight to ten places, and then by name. */
+static inline long long rank_of(int64_t units) { return llrint(units * UNIT * 1e10); }
+
+/* Puts an edge in its place among the heaviest. Returns a weight under which none could still be among them. */
+static int64_t offer(int64_t *partners, int64_t *units, size_t depth, int32_t partner, int64_t weight) {
+    size_t at = depth;
+    for (long long rank = rank_of(weight); at; at--) {
+        long long above = partners[at - 1] < 0 ? -1 : rank_of(units[at - 1]);
+        if (above > rank || (above == rank && partners[at - 1] < partner)) break;
+        if (at < depth) partners[at] = partners[at - 1], units[at] = units[at - 1];
+    }
+    if (at < depth) partners[at] = partner, units[at] = weight;
+    return partners[depth - 1] < 0 ? -1 : units[depth - 1] - (int64_t)(2e-10 / UNIT);
+}
+
+static void find_neighbours(const Request *request, int32_t term, Row *row, int64_t *partners) {
+    const Matrix *m = request->m;
+    const int32_t *component = request->component.count ? request->component.items : NULL;
+    size_t depth = request->width / 2;
+    int64_t *units = partners + depth, floor = -1;
+    for (size_t at = 0; at < depth; at++) partners[at] = -1;
+    count_row(m, term, row);
+    for (int32_t at = 0; at < row->many; at++) {
+        int32_t other = row->met[at];
+        int64_t weight = information(m, row->both[other], term, other);
+        if (weight > floor && (component ? component[other] != component[term] : other != term))
+            floor = offer(partners, units, depth, other, weight);
+    }
+    for (int32_t at = 0; at < m->terms; at++) { /* never to meet a term says the more, the commoner that is */
+        int32_t other = m->by_df[at];
+        if (row->both[other] || (component ? component[other] == component[term] : other == term)) continue;
+        int64_t weight = information(m, 0, term, other);
+        if (weight <= floor) break;
+        floor = offer(partners, units, depth, other, weight);
+    }
+    for (int32_t at = 0; at < row->many; at++) row->both[row->met[at]] = 0;
+}
+
+static PyObject *neighbours(PyObject *module, PyObject *arguments) {
+    PyObject *capsule;
+    Py_buffer views[2];
+    int depth;
+    if (!PyArg_ParseTuple(arguments, "Oy*y*i", &capsule, &views[0], &views[1], &depth)) return NULL;
+    if (depth < 1) return finished(PyErr_Format(PyExc_ValueError, "the depth must be at least 1"), views, 2);
+    Request request = {.terms = numbers_in(&views[0]), .component = numbers_in(&views[1]), .width = 2 * (size_t)depth};
+    return finished(for_each(capsule, request, find_neighbours), views, 2);
+}
+
+/* A weight as a whole number of 1 / scale. */
+static inline int64_t whole_weight(const Matrix *m, int32_t both, int32_t one, int32_t other, double scale) {
+    return llrint(information(m, both, one, other) * (UNIT * scale));
+}
+
+/* By df, the weight of never meeting a term; 0 where the two must meet. */
+static void weigh_strangers(const Matrix *m, int32_t term, double scale, int64_t *unmet) {
+    for (const int32_t *other = m->of_each_df; other < m->of_each_df + m->levels; other++)
+        unmet[m->df[*other]] = m->df[*other] > m->documents - m->df[term] ? 0 : whole_weight(m, 0, term, *other, scale);
+}
+
+/* For each pair of one of these terms and an earlier one, adds to both what their meeting adds to its weight. */
+static void add_corrections(const Matrix *m, Numbers terms, double scale, Row *row, int64_t *unmet, int64_t *sums) {
+    for (size_t at = 0; at < terms.count; at++) {
+        int32_t term = terms.items[at];
+        int64_t own = 0;
+        if (!at || m->df[term] != m->df[terms.items[at - 1]]) weigh_strangers(m, term, scale, unmet);
+        count_earlier(m, term, row);
+        for (int32_t place = 0; place < row->many; place++) {
+            int32_t other = row->met[place];
+            int64_t correction = whole_weight(m, row->both[other], term, other, scale) - unmet[m->df[other]];
+            own += correction, sums[other] += correction, row->both[other] = 0;
+        }
+        sums[term] += own - unmet[m->df[term]];
+    }
+}
+
+/* A few terms of one df, from `start` in `by_df`, and a bound under their sums. Group 0 is for those that are gone. */
+typedef struct { int32_t start, stop, df; int64_t low; } Group;
+typedef struct { Group *groups; int32_t *group_of, count; int64_t *sums, *strangers; } Field;
+enum { GROUP = 64 };
+
+/* A term's sum is its own entry, less what its df has lost to terms that it never met. */
+static void form_groups(const Matrix *m, Field *field) {
+    for (int32_t at = 0; at < m->terms; at++) {
+        int32_t term = m->by_df[at];
+        Group *last = &field->groups[field->count];
+        if (!field->count || last->df != m->df[term] || at - last->start >= GROUP)
+            last = &field->groups[++field->count], *last = (Group){at, at, m->df[term], INT64_MAX};
+        last->stop = at + 1, field->group_of[term] = field->count;
+        if (field->sums[term] < last->low) last->low = field->sums[term];
+    }
+}
+
+/* The term with the least sum, to ten places, and of those the last; or -1. The rarest are looked at first. */
+static int32_t least_term(const Matrix *m, Field *field, double scale) {
+    int32_t least = -1;
+    int64_t near = INT64_MAX;
+    double rank = 0;
+    for (Group *group = field->groups + field->count; group > field->groups; group--) {
+        if (group->low == INT64_MAX || group->low - field->strangers[group->df] > near) continue;
+        group->low = INT64_MAX;
+        for (const int32_t *term = m->by_df + group->start; term < m->by_df + group->stop; term++) {
+            if (!field->group_of[*term]) continue;
+            if (field->sums[*term] < group->low) group->low = field->sums[*term];
+            int64_t sum = field->sums[*term] - field->strangers[group->df];
+            double own = sum <= near ? rint(sum / scale * 1e10) : INFINITY;
+            if (least < 0 || own < rank || (own == rank && *term > least)) least = *term, rank = own, near = sum + (int64_t)(2e-10 * scale);
+        }
+    }
+    return least;
+}
+
+static void remove_terms(const Matrix *m, Field *field, int32_t removals, double scale, Row *row, int64_t *unmet) {
+    for (int32_t term; removals-- > 0 && (term = least_term(m, field, scale)) >= 0;) {
+        field->group_of[term] = 0;
+        weigh_strangers(m, term, scale, unmet);
+        for (int32_t at = 0; at < m->levels; at++) field->strangers[m->df[m->of_each_df[at]]] += unmet[m->df[m->of_each_df[at]]];
+        count_row(m, term, row);
+        for (int32_t at = 0; at < row->many; at++) {
+            int32_t other = row->met[at];
+            int64_t sum = field->sums[other] -= whole_weight(m, row->both[other], term, other, scale) - unmet[m->df[other]];
+            int64_t *low = &field->groups[field->group_of[other]].low;
+            *low = sum < *low ? sum : *low, row->both[other] = 0;
+        }
+    }
+    for (int32_t term = 0; term < m->terms; term++) field->sums[term] -= field->strangers[m->df[term]];
+}
+
+static int fits(const Matrix *m, const Py_buffer *sums, Numbers terms, double scale) {
+    if (m && sums->itemsize == 8 && sums->len == 8 * (Py_ssize_t)m->terms && !(sums->len && (uintptr_t)sums->buf % 8) &&
+        all_below(terms, m->terms) && terms.count <= (size_t)m->terms && scale >= 1 && scale * (m->terms + 1.0) <= 0x1p60)
+        return 1;
+    if (m) PyErr_Format(PyExc_ValueError, "the terms, their sums or the scale do not fit");
+    return 0;
+}
+
+static PyObject *corrections(PyObject *module, PyObject *arguments) {
+    PyObject *capsule, *result = NULL;
+    Py_buffer views[2];
+    double scale;
+    if (!PyArg_ParseTuple(arguments, "Oy*w*d", &capsule, &views[0], &views[1], &scale)) return NULL;
+    const Matrix *m = PyCapsule_GetPointer(capsule, "Matrix");
+    if (!fits(m, &views[1], numbers_in(&views[0]), scale)) return finished(NULL, views, 2);
+    Row row = {0};
+    int64_t *unmet = NULL;
+    if (ZEROS(m->terms, row.both) && ZEROS(m->terms, row.met) && ZEROS(m->documents, unmet)) {
+        Py_BEGIN_ALLOW_THREADS
+        add_corrections(m, numbers_in(&views[0]), scale, &row, unmet, views[1].buf);
+        Py_END_ALLOW_THREADS
+        result = Py_BuildValue("");
+    } else PyErr_NoMemory();
+    free(row.both), free(row.met), free(unmet);
+    return finished(result, views, 2);
+}
+
+static PyObject *eliminate(PyObject *module, PyObject *arguments) {
+    PyObject *capsule, *result = NULL;
+    Py_buffer view;
+    double scale;
+    int removals;
+    if (!PyArg_ParseTuple(arguments, "Ow*di", &capsule, &view, &scale, &removals)) return NULL;
+    const Matrix *m = PyCapsule_GetPointer(capsule, "Matrix");
+    if (!fits(m, &view, (Numbers){0}, scale)) return finished(NULL, &view, 1);
+    Row row = {0};
+    Field field = {.sums = view.buf};
+    int64_t *unmet = NULL;
+    if (ZEROS(m->terms, row.both) && ZEROS(m->terms, row.met) && ZEROS(m->documents, unmet) && ZEROS(m->documents, field.strangers) &&
+        ZEROS(m->terms, field.group_of) && ZEROS(m->terms / GROUP + m->levels, field.groups)) {
+        Py_BEGIN_ALLOW_THREADS
+        form_groups(m, &field);
+        remove_terms(m, &field, removals, scale, &row, unmet);
+        Py_END_ALLOW_THREADS
+        result = PyBytes_FromStringAndSize((char *)field.group_of, sizeof(int32_t) * m->terms);
+    } else PyErr_NoMemory();
+    free(row.both), free(row.met), free(unmet), free(field.strangers), free(field.group_of), free(field.groups);
+    return finished(result, &view, 1);
+}
+
+static void pair_entropies(const Request *request, int32_t term, Row *row, int64_t *out) {
+    const Matrix *m = request->m;
+    for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++) add_document(m, m->column_rows[at], row->both);
+    for (int32_t other = 0; other < m->terms; row->both[other++] = 0)
+        out[other] = joint(m, row->both[other], m->df[term], m->df[other], m->documents);
+}
+
+/* H(class | other, term). Only the classes that hold the term differ from H(other, class). */
+static void class_entropies(const Request *request, int32_t term, Row *row, int64_t *restrict out) {
+    const Matrix *m = request->m;
+    const int32_t *document = m->column_rows + m->column_ends[term], *last = document + m->df[term];
+    int32_t *restrict within = row->both, *restrict both = row->met;
+    int64_t common = 0;
+    for (int32_t own = 0; document < last; own++) {
+        int32_t held = 0, size = m->class_ends[own + 1] - m->class_ends[own];
+        for (; document < last && *document < m->class_ends[own + 1]; held++) add_document(m, *document++, within);
+        if (!held) continue;
+        int64_t apart = m->shares[held] + m->shares[size - held] - m->shares[size];
+        for (int32_t at = m->cell_ends[own], stop = m->cell_ends[own + 1]; at < stop; at++) {
+            int32_t other = m->cell_terms[at], count = m->cell_counts[at], together = within[other];
+            out[other] += joint(m, together, held, count, size) - m->shares[count] - m->shares[size - count] - apart;
+            both[other] += together, within[other] = 0;
+        }
+        common += apart;
+    }
+    for (int32_t other = 0; other < m->terms; both[other++] = 0)
+        out[other] += m->with_class[other] + common - joint(m, both[other], m->df[term], m->df[other], m->documents);
+}
+
+static PyObject *entropies(PyObject *module, PyObject *arguments) {
+    PyObject *capsule;
+    int term, of_the_class;
+    if (!PyArg_ParseTuple(arguments, "Oip", &capsule, &term, &of_the_class)) return NULL;
+    return for_each(capsule, (Request){.terms = {&(int32_t){term}, 1}}, of_the_class ? class_entropies : pair_entropies);
+}
+
+static int holds_doubles(const Py_buffer *view, size_t count) {
+    return view->itemsize == sizeof(double) && (size_t)view->len / sizeof(double) == count && !(count && (uintptr_t)view->buf % sizeof(double));
+}
+
+/* `views` are the values, columns and offsets of two sparse matrices, and then the dense one. */
+static PyObject *multiply(const Py_buffer *views, Py_ssize_t width) {
+    Ragged left = {numbers_in(&views[1]), numbers_in(&views[2])}, right = {numbers_in(&views[4]), numbers_in(&views[5])};
+    if (width < 0 || width > INT32_MAX || !in_order(left.offsets, left.items.count) || !in_order(right.offsets, right.items.count) ||
+        !all_below(left.items, right.offsets.count - 1) || !all_below(right.items, width) || !holds_doubles(&views[0], left.items.count) ||
+        !holds_doubles(&views[3], right.items.count) || !holds_doubles(&views[6], (left.offsets.count - 1) * width))
+        return PyErr_Format(PyExc_ValueError, "the matrices do not fit");
+    const double *lefts = views[0].buf, *rights = views[3].buf;
+    double *out = views[6].buf, *sums;
+    if (!ZEROS(width, sums)) return PyErr_NoMemory();
+    Py_BEGIN_ALLOW_THREADS
+    for (size_t row = 0; row + 1 < left.offsets.count; row++) {
+        for EACH(place, left, row) {
+            double value = lefts[place];
+            for EACH(at, right, left.items.items[place]) sums[right.items.items[at]] += value * rights[at];
+        }
+        for (Py_ssize_t at = 0; at < width; sums[at++] = 0) *out++ += sums[at];
+    }
+    Py_END_ALLOW_THREADS
+    free(sums);
+    return Py_BuildValue("");
+}
+
+static PyObject *add_product(PyObject *module, PyObject *arguments) {
+    Py_buffer v[7];
+    Py_ssize_t width;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*y*y*y*w*n", &v[0], &v[1], &v[2], &v[3], &v[4], &v[5], &v[6], &width)) return NULL;
+    return finished(multiply(v, width), v, 7);
+}
+
+static PyMethodDef functions[] = {
+    {"matrix", matrix, METH_VARARGS,
+     "matrix(terms, offsets, class_offsets, shares, width): a copy of the terms of each document, with the documents in "
+     "the order of their classes. `shares` is -p log p of each count, as int64. All other numbers are int32."},
+    {"neighbours", neighbours, METH_VARARGS,
+     "neighbours(matrix, terms, components, depth): for each term, the ends of its heaviest edges to other components, "
+     "padded with -1, and then their weights. With no components, each term is its own."},
+    {"corrections", corrections, METH_VARARGS,
+     "corrections(matrix, terms, sums, scale): adds to the sums what meeting adds to the weight of each pair of one of "
+     "these terms with itself or an earlier one. It is quickest if terms of one df come together."},
+    {"eliminate", eliminate, METH_VARARGS,
+     "eliminate(matrix, sums, scale, removals): so many times, removes the term with the least sum, and takes "
+     "its weights from the others' sums. Returns a number for every term, which is 0 unless it is left."},
+    {"entropies", entropies, METH_VARARGS,
+     "entropies(matrix, term, of_the_class): for every other term, H(other, term), or else H(class | other, term)."},
+    {"add_product", add_product, METH_VARARGS,
+     "add_product(values, columns, offsets, values, columns, offsets, out, width): adds the product of two sparse "
+     "matrices to a dense one."},
+    {0},
+};
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_pairs", .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__pairs(void) { return PyModule_Create(&definition); }

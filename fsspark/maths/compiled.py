@@ -1,0 +1,20 @@
+"""Loading a compiled kernel. Each has a plain path, for the machines on which it was not built."""
+
+from contextlib import suppress
+from importlib import import_module, resources
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from importlib.util import module_from_spec
+from typing import Any
+
+
+def load_kernel(package: str, module: str) -> Any:
+    """None where it was not built for this machine. Python imports no library from a zip, so that is copied out."""
+    name = f"{package}.{module}"
+    with suppress(ImportError):
+        return import_module(name)
+    with suppress(ImportError, OSError), resources.as_file(resources.files(package) / f"{module}.abi3.so") as file:
+        loader = ExtensionFileLoader(name, str(file))
+        kernel = module_from_spec(ModuleSpec(name, loader, origin=str(file)))
+        loader.exec_module(kernel)
+        return kernel
+    return None

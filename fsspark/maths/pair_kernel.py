@@ -1,0 +1,65 @@
+"""The compiled kernel for pairs of terms. Each call gives the bits that the plain path makes of a co-occurrence row."""
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of
+from fsspark.maths.compiled import load_kernel
+from fsspark.maths.information import bits, entropy_shares
+
+_kernel = load_kernel("fsspark.maths", "_pairs")
+
+
+def suits_kernel(matrix: csr_matrix) -> bool:
+    return _kernel is not None and max(matrix.nnz, *matrix.shape) < 2**31 - 2
+
+
+def _int32(numbers: Array) -> Array:
+    return np.ascontiguousarray(numbers, np.int32)
+
+
+def add_product(out: FloatArray, left: csr_matrix, right: csr_matrix) -> None:
+    """out += left @ right."""
+    if suits_kernel(left) and suits_kernel(right):
+        parts = (part for one in (left, right) for part in (one.data, _int32(one.indices), _int32(one.indptr)))
+        _kernel.add_product(*parts, out, out.shape[1])
+    else:
+        out += (left @ right).toarray()
+
+
+class PairKernel:
+    """Holds which documents have which terms, and the class of each document if they have one each."""
+
+    def __init__(self, presence: csr_matrix, classes: Array | None) -> None:
+        n, ends = presence.shape[0], np.array([0, presence.shape[0]])
+        if classes is not None:
+            presence, ends = presence[np.argsort(classes, kind="stable")], offsets_of(np.bincount(classes))
+        self._df = np.bincount(presence.indices, minlength=presence.shape[1])
+        given = map(_int32, (presence.indices, presence.indptr, ends))
+        self._matrix = _kernel.matrix(*given, entropy_shares(np.arange(n + 1), n), presence.shape[1])
+
+    def neighbours(self, terms: Array, component: Array | None, depth: int) -> tuple[IntArray, FloatArray]:
+        """Each term's heaviest edges to other components: their ends and their weights, of shape (terms, depth)."""
+        found = _kernel.neighbours(
+            self._matrix, _int32(terms), _int32(terms[:0] if component is None else component), depth
+        )
+        partners, units = np.frombuffer(found, np.int64).reshape(-1, 2, depth).transpose(1, 0, 2)
+        return partners, np.where(partners < 0, -np.inf, bits(units))
+
+    def corrections(self, terms: Array, scale: float) -> IntArray:
+        """As `WholeWeights.corrections`."""
+        sums = np.zeros(len(self._df), np.int64)
+        _kernel.corrections(self._matrix, _int32(terms[np.argsort(self._df[terms])]), sums, scale)
+        return sums
+
+    def eliminate(self, sums: IntArray, scale: float, removals: int) -> Array:
+        """The terms that are left after so many of PIL's removals. It changes their sums to those over each other."""
+        return np.flatnonzero(np.frombuffer(_kernel.eliminate(self._matrix, sums, scale, removals), np.int32))
+
+    def joint_entropies(self, term: int) -> IntArray:
+        """H(X, term) for every term X, in UNITs."""
+        return np.frombuffer(_kernel.entropies(self._matrix, term, False), np.int64)
+
+    def class_entropies(self, term: int) -> IntArray:
+        """H(class | X, term) for every term X, in UNITs."""
+        return np.frombuffer(_kernel.entropies(self._matrix, term, True), np.int64)

@@ -1,0 +1,65 @@
+"""Term strength by map-reduce. One pass over the pairs of documents finds the threshold and keeps the nearest pairs."""
+
+import math
+from functools import partial
+from operator import add
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fsspark import journal
+from fsspark.data.dataset import Dataset
+from fsspark.data.features import Features
+from fsspark.engines.base import Blocks
+from fsspark.errors import InputError
+from fsspark.maths.arrays import FloatArray, divide_or_zero, rounded
+from fsspark.maths.cutoffs import Cut
+from fsspark.methods.method import Ranked, best_of
+from fsspark.methods.pairs.similarity import SimilarityJoin
+from fsspark.methods.pairs.strength import Pairs, largest, nearest, pair_counts, related_pairs
+from fsspark.methods.pairs.tree import SLACK
+from fsspark.methods.space import Space
+from fsspark.text.encoder import tf_idf
+
+SPARE = 4
+"""A task keeps this many times its share of the pairs that are needed."""
+
+
+def term_strength(data: Dataset, features: Features, cut: Cut, similarity: float | None, related: float) -> Ranked:
+    options, documents = data.options, features.documents
+    space = Space.shortlisted(features, False, options.candidates)
+    journal.note(f"Weighing {math.comb(documents, 2):,} pairs of {documents:,} documents.")
+    idf, sublinear = np.log(documents / space.df), features.frequencies
+    vectors = space.scan(data.corpus, lambda encoder, batch, _: tf_idf(encoder.encode(batch.content), idf, sublinear))
+    join, width = SimilarityJoin(vectors, space.df, documents, options.budget), len(space)
+    threshold, pairs = (similarity, None) if similarity else _threshold(join, documents, related)
+    pairs = pairs or join.map(partial(related_pairs, least=threshold - SLACK))
+    with journal.stage("Counting related pairs"):
+        counts = pairs.map(lambda some: csr_matrix(pair_counts(some, threshold)))
+        both, first = counts.fold(add, csr_matrix((2, width))).toarray()
+    if not first.any():
+        journal.warn(f"No two documents have a cosine of {threshold:g}, so every strength is 0. Lower --similarity.")
+    scores = divide_or_zero(both, first)
+    kept = best_of(scores, cut, space.included)
+    return Ranked(space.named(kept), scores[kept], {"details": {"similarity": threshold, "weighed": width}})
+
+
+def _threshold(join: SimilarityJoin, documents: int, related: float) -> tuple[float, Blocks[Pairs] | None]:
+    """Also the pairs that reach it, unless a task has had to let some of those go."""
+    needed = max(math.ceil(rounded(related * documents / 2)), 1)
+    most = SPARE * needed // join.tasks + 100
+
+    def plus(one: tuple[FloatArray, float], other: tuple[FloatArray, float]) -> tuple[FloatArray, float]:
+        return largest((one[0], other[0]), needed), max(one[1], other[1])
+
+    with journal.stage("Choosing the threshold"):
+        found = join.map(lambda tiles: nearest(tiles, max(most, needed), most)).keep()
+        top, dropped = found.map(lambda task: (task.cosines, task.dropped)).fold(plus, (np.zeros(0), 0.0))
+    top = largest([top], needed)
+    if (positive := int((rounded(top) > 0).sum())) < needed:
+        raise InputError(
+            f"--related {related:g} needs {needed:,} pairs of documents with a positive cosine, "
+            f"and there are {positive:,}. Lower it, or give --similarity."
+        )
+    threshold = float(rounded(top.min()))
+    return threshold, found.map(lambda task: task.pairs) if dropped < threshold - SLACK else None

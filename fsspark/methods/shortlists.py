@@ -1,0 +1,38 @@
+"""Exact shortlists: a method weighs the features with the highest bounds, and more until the rest cannot matter."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fsspark.data.features import Features
+from fsspark.maths.arrays import rounded
+from fsspark.maths.cutoffs import Cut
+from fsspark.methods.method import Ranked
+from fsspark.methods.space import Space, candidates_of
+
+FIRST_SIZES = {"entropy": 12, "observed_entropy": 16, "ig": 4, "adjusted_ig": 4}
+"""For each bound, the features to try first for each one that is wanted. The looser the bound, the more."""
+SMALLEST, GROWTH = 1024, 4
+Attempt = Callable[[Space, Cut, float], Ranked | None]
+"""Takes a shortlist, a cut with its k, and the highest bound outside. Gives None unless its result is proved."""
+
+
+def widening(
+    attempt: Attempt, features: Features, labels: bool, cut: Cut, bound: str | None, candidates: int | None
+) -> Ranked:
+    """The result is that of all the features. With no `bound`, they are all weighed."""
+    features = candidates_of(features, labels, candidates)
+    k = max(cut.most(features.count), len(features.included))
+    cut = Cut(k=k, threshold=cut.threshold)
+    size = max(FIRST_SIZES[bound] * k * (cut.threshold is None), SMALLEST) if bound else features.count
+    while True:
+        names, ceiling = features.leading(bound, size) if bound and 2 * size < features.count else (None, -np.inf)
+        space = Space.of(features, labels, names)
+        if (found := attempt(space, cut, ceiling)) is not None:
+            return found._replace(more={**found.more, "details": {"weighed": len(space)}})
+        size *= GROWTH
+
+
+def beats(score: float, ceiling: float, cut: Cut) -> bool:
+    """Whether no feature that scores at most `ceiling` could take this one's place, or be kept where it is not."""
+    return bool(rounded(score) > rounded(ceiling) or not cut.clears(ceiling))

@@ -1,0 +1,90 @@
+"""The kernel for pairs gives the plain path's bits, and refuses what does not fit."""
+
+import platform
+from itertools import islice
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_matrix
+
+from fsspark.maths import pair_kernel
+from fsspark.maths.incidence import Incidence, Moments, SparseMoments, Variables
+from fsspark.methods.pairs.pil import WholeWeights, eliminate, eliminate_compiled, scale_of
+from fsspark.methods.pairs.tree import neighbours
+from fsspark.methods.pairs.weights import PairWeights
+from fsspark.methods.redundancy.greedy import Informative, steps
+from tests.support import passes_under_the_sanitizers
+
+
+def random_matrix(seed):
+    random = np.random.default_rng(seed)
+    rows, terms = random.integers(1, 40), random.integers(1, 150 if seed % 5 == 0 else 20)
+    held = random.random((rows, terms)) < random.choice([0, 0.05, 0.3, 0.9, 1], terms)
+    held[:, -1] = held[:, 0]
+    classes = np.eye(4, dtype=np.int32)[random.integers(random.integers(1, 5), size=rows)]
+    matrix = Incidence(csr_matrix(held.astype(np.int32)), csr_matrix(classes))
+    moments = Moments.of(SparseMoments.of(matrix))
+    return matrix, moments, Variables(np.arange(terms + 1), moments.sums, rows, True), random
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_same_bits(seed):
+    matrix, moments, variables, random = random_matrix(seed)
+    pairs, every = PairWeights(variables, "mi"), np.arange(len(variables))
+    whole = WholeWeights(pairs, scale_of(pairs))
+
+    def rows(some, _=None):
+        return pairs.rows(some, matrix.together(some))
+
+    for component, depth in ((None, 1), (None, 4), (random.integers(3, size=len(every)), 3)):
+        expected = neighbours(pairs, rows(every), len(every), component, depth)
+        np.testing.assert_array_equal(matrix.kernel.neighbours(every, component, depth), expected)
+    some = every[random.random(len(every)) < 0.7]
+    np.testing.assert_array_equal(matrix.kernel.corrections(some, whole.scale), whole.corrections(rows(some)))
+    sums, k = whole.unmet_sums() + whole.corrections(rows(every)), random.integers(1, len(every) + 1)
+    np.testing.assert_array_equal(
+        eliminate_compiled(matrix, sums, whole.scale, k, print, [0] * (seed % 2)),
+        eliminate(whole, sums, k, rows, moments.work, 1e9, print, [0] * (seed % 2)),
+    )
+    for name in ("mrmr", "jmi", "cmim"):
+        plain, compiled = (
+            Informative(name, variables, moments, matrix.together, kernel, False) for kernel in (None, matrix.kernel)
+        )
+        assert [*islice(steps(plain, len(every), 1), 5)] == [*islice(steps(compiled, len(every), 1), 5)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_sparse_product_is_added(seed):
+    random = np.random.default_rng(seed)
+    left, right = (random.random(shape) * (random.random(shape) < 0.3) for shape in ((seed, 7), (7, 9 - seed)))
+    out = np.ones((seed, 9 - seed))
+    pair_kernel.add_product(out, csr_matrix(left), csr_matrix(right))
+    assert out == pytest.approx(1 + left @ right)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_numbers_that_do_not_fit_are_refused(seed):
+    kernel, random, refused = pair_kernel._kernel, np.random.default_rng(seed), 0
+    sound = [np.array(part, np.int32) for part in ([0, 2, 1, 2], [0, 2, 4], [0, 1, 2])]
+    for _ in range(300):
+        parts = [part.copy() for part in sound]
+        parts[random.integers(3)][random.integers(3)] = random.integers(-2, 6)
+        terms, sums = random.integers(-1, 4, 2).astype(np.int32), np.zeros(random.integers(2, 5), np.int64)
+        try:
+            matrix = kernel.matrix(*parts, np.arange(3), 3)
+            kernel.neighbours(matrix, terms, terms[: random.integers(2)], 2)
+            kernel.entropies(matrix, terms[0], True)
+            kernel.corrections(matrix, terms, sums, 2.0**40)
+            kernel.eliminate(matrix, sums, 2.0**40, random.integers(-1, 6))
+            kernel.add_product(*[np.ones(4), *parts[:2]] * 2, np.zeros(6), 3)
+        except ValueError:
+            refused += 1
+    assert refused > 250
+    with pytest.raises(ValueError, match="twice"):
+        kernel.matrix(np.zeros(4, np.int32), *sound[1:], np.arange(3), 3)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.system() != "Linux", reason="it preloads GCC's sanitizer")
+def test_under_the_sanitizers(tmp_path):
+    assert passes_under_the_sanitizers("maths/_pairs", "fsspark.maths.pair_kernel", __file__, tmp_path)
