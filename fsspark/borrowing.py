@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+from threadpoolctl import threadpool_limits
+
 
 class Borrowed:
     """A context that threads share: the first to come enters it, and the last to go leaves it.
@@ -45,3 +47,7 @@ def csv_field_limit(most: int) -> Borrowed:
 
 WARNING_FILTERS = Borrowed(warnings.catch_warnings)
 """Whatever is done to the filters within this, by us or by a library in any of our threads, is undone."""
+
+
+ONE_BLAS_THREAD = Borrowed(lambda: threadpool_limits(1, "blas"))
+"""For a long series of small products, between which idle threads would spin."""

@@ -38,7 +38,7 @@ class _ModelKeywords(CountKeywords, total=False):
     classifier: Any
     classifier_option: str | Sequence[str] | Mapping[str, Any]
     folds: int
-    metric: Literal["f1-micro", "f1-macro", "auc", "log-loss", "r2", "rmse"]
+    metric: Literal["f1-micro", "f1-macro", "average-precision", "auc", "log-loss", "r2", "rmse"]
     tolerance: float
     model: Any
 

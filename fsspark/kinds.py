@@ -22,6 +22,10 @@ class Kind:
     hint: str
     """For a user who asks for what belongs to the other kind."""
     default_method: Callable[[Options], str]
+    counted_method: str | None
+    """The default where only counts may be read: of stored counts, and of `rescore`."""
+    unlabelled_method: str | None
+    """What `auto` stands for where there is no label."""
     compared_methods: tuple[str, ...]
     compared_sizes: tuple[int, ...]
     cuts_by_chance: bool
@@ -55,8 +59,10 @@ TERMS = Kind(
     read=read_text,
     unread=_unread_by_terms,
     hint="it needs --table",
-    default_method=lambda _: "ig-round-robin",
-    compared_methods=("ig-round-robin", "chi2-max", "least-squares"),
+    default_method=lambda options: "auto" if options.threshold is None else "ig-round-robin",
+    counted_method="ig-round-robin",
+    unlabelled_method=None,
+    compared_methods=("auto", "ig-round-robin"),
     compared_sizes=(30, 100, 300, 1000, 3000),
     cuts_by_chance=False,
     search_measure="f1-micro",
@@ -70,6 +76,8 @@ TABLES = Kind(
     unread=lambda _: _of_groups("tokens", "limits") | {"examples", "text_column"},
     hint="it is for text",
     default_method=_method_of_tables,
+    counted_method=None,
+    unlabelled_method="rebuild",
     compared_methods=("auto", "ig", "mrmr", "jmi"),
     compared_sizes=(1, 2, 3, 5, 10, 20, 50, 100, 300, 1000),
     cuts_by_chance=True,

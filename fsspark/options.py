@@ -9,7 +9,7 @@ from typing import Any
 from fsspark.errors import InputError, listing, suggestion
 
 CUTS = ("k", "percent", "threshold", "p_value")
-METRICS = ("f1-micro", "f1-macro", "auc", "log-loss", "r2", "rmse")
+METRICS = ("f1-micro", "f1-macro", "average-precision", "auc", "log-loss", "r2", "rmse")
 DEFAULT_K = 1000
 
 
@@ -131,8 +131,8 @@ class LimitOptions:
 class SelectOptions:
     """The method, and where its ranking ends."""
 
-    method: str | None = option(None, "select", str, "how to select (default: ig-round-robin; tables auto)", short="-m")
-    k: int | str | None = option(None, "select", int, f"features to keep (default: {DEFAULT_K}); for a table, also auto", low=1, also=lambda k: k == "auto")  # noqa: E501
+    method: str | None = option(None, "select", str, "how to select (default: auto)", short="-m")
+    k: int | str | None = option(None, "select", int, f"features to keep (default: {DEFAULT_K}; for auto on a table, auto)", low=1, also=lambda k: k == "auto")  # noqa: E501
     percent: float | None = option(None, "select", float, "keep this percentage of the features", low=1e-12, high=100)
     threshold: float | None = option(None, "select", float, "keep features that score above this")
     p_value: float | None = option(None, "select", float, "keep features significant by chi2 or f-test", low=0, high=1)
@@ -194,7 +194,7 @@ class ValidationOptions:
     classifier: Any = option(None, "model", str, "svm, linear, trees, forest, knn, naive-bayes or an import path", short="--model", also=lambda model: hasattr(model, "get_params"))  # noqa: E501
     classifier_option: tuple[str, ...] = option((), "model", str, "NAME=VALUE for that model")
     folds: int = option(5, "model", int, "folds of cross-validation", low=2, high=100)
-    metric: str | None = option(None, "model", str, "what to judge a model by (default: f1-micro; numeric targets r2)", choices=METRICS)  # noqa: E501
+    metric: str | None = option(None, "model", str, "what to judge a model by (default: one that suits the classes)", choices=METRICS)  # noqa: E501
     tolerance: float | None = option(None, "validate", float, "loss to accept (default: 0; evaluate 0.01)", low=0)
 
 
@@ -318,8 +318,6 @@ class Options(
                 raise InputError(f"{flag(name)} must be one character, not {value!r}.")
         if self.label_column and self.label_columns:
             raise InputError("Give --label-column or --label-columns, not both.")
-        if self.group_column and self.time_column:
-            raise InputError("Give --group-column or --time-column, not both.")
         if self.date_format is not None and not re.fullmatch(r"([^%]*%[dmYybBHIMSfpzaAj])+[^%]*", self.date_format):
             raise InputError(f"--date-format needs a pattern such as %d/%m/%Y or %m/%d/%Y, not {self.date_format!r}.")
         if self.label_separator == "":

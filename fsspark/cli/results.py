@@ -64,11 +64,10 @@ def show_run(run: Run, as_json: bool) -> None:
 def _curves(metric: str, points: list[dict[str, Any]]) -> None:
     if not points:
         return
-    sizes = sorted({point["k"] for point in points if point["method"] != "all"})
+    sizes = sorted({point["k"] for point in points[1:-1]})
     rows: dict[str, dict[int, float]] = {}
-    for point in points:
-        if point["method"] != "all":
-            rows.setdefault(point["method"], {})[point["k"]] = point[metric.replace("-", "_")]
+    for point in points[1:-1]:
+        rows.setdefault(point["method"], {})[point["k"]] = point[metric.replace("-", "_")]
     _table(
         [metric, *(f"k={k:,}" for k in sizes)], ([name, *(row.get(k, "") for k in sizes)] for name, row in rows.items())
     )

@@ -21,12 +21,12 @@ def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> 
         data = work.dataset(inputs)
         options = data.options
         result = comparison.evaluate(data, work.corpus(list(options.test)) if options.test else None)
-        advice = result.recommendation
-        chosen = comparison.options_of(advice["method"], options.updated(ban=(*options.ban, *advice["ban"])))
-        advice["command"] = _select_command(inputs, out, data.corpus, chosen.updated(k=advice["k"]))
+        if advice := result.recommendation:
+            chosen = comparison.options_of(advice["method"], options.updated(ban=(*options.ban, *advice["ban"])))
+            advice["command"] = _select_command(inputs, out, data.corpus, chosen.updated(k=advice["k"]))
         work.facts["evaluation"] = result.to_json()
         with work.draft() as run:
-            work.write_scores(run, data, data.features(labels=True), advice["features"], Keeping())
+            work.write_scores(run, data, data.features(labels=True), advice["features"] if advice else (), Keeping())
             (run.folder / "curves.csv").write(sheet(list(result.curves[0]), (row.values() for row in result.curves)))
             return work.publish(run)
 
@@ -35,8 +35,7 @@ def _select_command(inputs: Sequence[str], out: str, corpus: Corpus, options: Op
     """The command that makes the recommended selection, with the options that shaped it."""
     name = str(options.method)
     words = ["fsspark", "select", *inputs, "-o", out, "-m", name, "-k", str(options.k)]
-    if grouping := options.group_column or options.time_column:
-        options = options.updated(exclude=(*options.exclude, grouping))
+    options = options.updated(exclude=(*options.exclude, *filter(None, (options.group_column, options.time_column))))
     unread = unread_by_methods([name], options) | unread_by_the_kind(replace(options, time_column=None))
     unread |= unread_by_formats(corpus)
     seeded = registry.METHODS[name].fits or options.sample is not None

@@ -12,7 +12,7 @@ from fsspark.data.corpus import Labelling
 from fsspark.data.features import Keeping
 from fsspark.data.records import Piece
 from fsspark.data.steering import listed
-from fsspark.kinds import table_options
+from fsspark.kinds import kind_for, table_options
 from fsspark.methods.selecting import make_selection
 from fsspark.methods.unread import suits_a_table
 from fsspark.options import GROUPS, Options
@@ -81,7 +81,7 @@ def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
 def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
     options, published = work.options, base.judged_against
     data = update.dataset(run)
-    method = options.method or base.inherited_method(options)
+    method = options.method or base.inherited_method(options) or kind_for(options).counted_method
     selection = make_selection(data, replace(options, method=method), explain=bool(options.examples))
     write_selected(work, run, data, selection, Keeping(rare_terms=rare_terms(work.output, run.id)))
     judgement = judge(run, data, update, base)

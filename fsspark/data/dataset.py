@@ -40,6 +40,10 @@ class Dataset(ABC):
         return self._corpus
 
     @property
+    def has_documents(self) -> bool:
+        return self._corpus is not None
+
+    @property
     def content(self) -> str:
         """text, tokens, sparse or table."""
         return min(self.log.kinds, default="text")

@@ -45,16 +45,16 @@ class Documents:
     groups: pa.Array | None = None
     target: Array | None = None
     """Each label's number, where the target is numeric. The labels are then its bins."""
+    subjects: pa.Array | None = None
+    """The groups, where `groups` holds the times."""
 
     @classmethod
     def joined(cls, parts: Sequence["Documents"]) -> "Documents":
         if len(parts) == 1:
             return parts[0]
         join = pa.concat_tables if kind_of(parts[0].content) == "table" else pa.concat_arrays
-        groups = None if parts[0].groups is None else pa.concat_arrays([part.groups for part in parts])
-        target = None if parts[0].target is None else np.concatenate([part.target for part in parts])
-        labels = pa.concat_arrays([part.labels for part in parts])
-        return cls(join([part.content for part in parts]), labels, groups, target)
+        content, *beside = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(join(list(content)), *map(_joined, beside))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -63,12 +63,10 @@ class Documents:
         """A slice, or the rows where a mask is true."""
 
         def pick(column: Any) -> Any:
-            return column[rows] if isinstance(rows, slice) else column.filter(pa.array(rows))
+            plain = isinstance(rows, slice) or isinstance(column, np.ndarray)
+            return column[rows] if plain else column.filter(pa.array(rows))
 
-        groups = None if self.groups is None else pick(self.groups)
-        return Documents(
-            pick(self.content), pick(self.labels), groups, None if self.target is None else self.target[rows]
-        )
+        return Documents(*(None if column is None else pick(column) for column in vars(self).values()))
 
     def labelled(self) -> Array:
         return np.diff(unpack(self.labels)[1]) > 0
@@ -96,6 +94,12 @@ class Documents:
         groups = [None] * len(self) if self.groups is None else self.groups.to_pylist()
         labels = map(sorted, self.labels.to_pylist()) if self.target is None else self.target.tolist()
         return digests([*zip(keys.tolist(), labels, groups, strict=True)])
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if parts[0] is None:
+        return None
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else pa.concat_arrays(list(parts))
 
 
 class NumericTarget(Protocol):

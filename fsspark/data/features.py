@@ -71,6 +71,9 @@ class Features(Protocol):
     def within_chance(self, names: Sequence[str]) -> list[str]:
         """Those of the named features that may owe their rank to having many values."""
 
+    def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
+        """About how many bits a row holds by having a value of each of these features."""
+
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         """What to take from the numbers of these features, and divide them by, to bring them near 0 and 1."""
 

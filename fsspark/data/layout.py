@@ -29,36 +29,43 @@ class Layout(NamedTuple):
     group: str | None
     """The column that decides a row's fold: its group, or its time."""
     indicators: list[str]
+    subject: str | None
+    """Its group, where it has a time too."""
 
     @classmethod
     def of(
         cls, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True, label: str | None = None
     ) -> "Layout":
-        header, grouping = Header(names), options.group_column or options.time_column
+        header, grouping = Header(names), options.time_column or options.group_column
         label, group = label or header.label(options), header.reach(grouping) if grouping else None
         indicators = [header.reach(name) for name in options.label_columns]
+        subjects = [options.group_column] if options.group_column and options.time_column else []
+        subject = next(map(header.reach, subjects), None)
         if options.table:
-            left_out = {"", label, group, *indicators, *map(header.find, options.exclude)}
-            left_out |= {header.source(name) for name in (label, group, *indicators) if name}
+            left_out = {"", label, group, subject, *indicators, *map(header.find, options.exclude)}
+            left_out |= {header.source(name) for name in (label, group, subject, *indicators) if name}
             content: Sequence[str | None] = [n for n in names if n not in left_out and not _PANDAS_INDEX.fullmatch(n)]
         else:
             content = header.texts(options)
         needs = [
             ("--text-column", options.text_column or TEXT_NAMES[:1], content),
             ("--label-columns", options.label_columns, indicators),
-            ("--group-column" if options.group_column else "--time-column", [grouping] if grouping else [], [group]),
+            ("--time-column" if options.time_column else "--group-column", [grouping] if grouping else [], [group]),
+            ("--group-column", subjects, [subject]),
         ]
         for flag, wanted, found in needs if fixed else ():
             for name, column in zip(wanted, found, strict=False):
                 if column is None:
                     raise header.lacks(file, name, flag)
-        layout = cls(list(filter(None, content)), label, group, list(filter(None, indicators)))
+        layout = cls(list(filter(None, content)), label, group, list(filter(None, indicators)), subject)
         if len(set(names)) < len(names) and (twice := [name for name in layout.columns() if names.count(name) > 1]):
             raise InputError(f"{file} has two columns named {twice[0]!r}. {header.other_remedy(file)}Rename one.")
         return layout
 
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (*self.content, self.label, self.group, *self.indicators))))
+        return list(
+            dict.fromkeys(filter(None, (*self.content, self.label, self.group, self.subject, *self.indicators)))
+        )
 
     def sources(self, names: Sequence[str]) -> list[str]:
         """The columns to read, which for a path are those that it leads into."""
@@ -99,6 +106,8 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
             labels = label_lists(column_of(table, layout.label), options, form, log)
         grouped = options.group_column or options.time_column
         groups = column_of(table, layout.group).cast(pa.string()) if grouped else None
+        both = options.group_column and options.time_column
+        subjects = column_of(table, layout.subject).cast(pa.string()) if both else None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
     except InputError as error:
@@ -109,7 +118,7 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
         log.unlabelled[file] = sorted(log.columns)
     if records.fixed and options.table:
         log.headers[file] = sorted(layout.content)
-    return Documents(content, labels, groups)
+    return Documents(content, labels, groups, subjects=subjects)
 
 
 def content_of(table: pa.Table, names: Sequence[str], as_table: bool, decoded: bool = False) -> Any:

@@ -63,10 +63,10 @@ class Incidence:
     def _floats(self) -> csr_matrix:
         return self._by_column.astype(np.float64)
 
-    def combined(self, columns: Array, mix: FloatArray) -> FloatArray:
-        """X' X[:, columns] mix, with the columns centred."""
+    def combined(self, columns: Array, mix: FloatArray, means: FloatArray) -> FloatArray:
+        """X' (X[:, columns] mix - means)."""
         mixtures = self._floats[columns].T @ mix
-        mixtures -= mixtures.mean(axis=0)
+        mixtures -= means
         return np.asarray(self._floats @ mixtures)
 
     def among(self, columns: Array) -> "Incidence":

@@ -11,7 +11,7 @@ from fsspark.methods.pairs.unlabelled import mst, pil
 from fsspark.methods.ranking.f_test import f_test
 from fsspark.methods.ranking.univariate import by_column, in_turns
 from fsspark.methods.redundancy.auto import auto
-from fsspark.methods.redundancy.forward import informative, least_squares
+from fsspark.methods.redundancy.forward import informative, least_squares, rebuild
 from fsspark.options import setting
 from fsspark.text.term_blocks import COMBINERS
 
@@ -39,9 +39,8 @@ def _ranking(column: str, help: str, score: str, **traits: Any) -> Method:
 METHODS: dict[str, Method] = {
     "auto": Method(
         auto,
-        "suits most tables",
-        "about how many bits the column tells of the label beyond chance and beyond those above it",
-        kinds=("tables",),
+        "suits most data",
+        "about how many bits the feature tells of the label beyond chance and beyond those above it",
         knows_chance=True,
         binning="auto",
     ),
@@ -94,6 +93,13 @@ METHODS: dict[str, Method] = {
             setting("related", 10.0, float, "related documents, on average", low=1e-9),
         ),
         kinds=TERMS,
+        labels=False,
+    ),
+    "rebuild": Method(
+        rebuild,
+        UNLABELLED,
+        "the share of all the columns' variance that the column rebuilds beyond those above it",
+        kinds=("tables",),
         labels=False,
     ),
     "least-squares": Method(

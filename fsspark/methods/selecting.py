@@ -39,10 +39,23 @@ def method_name(options: Options) -> str:
     return name
 
 
-def cut_of(options: SelectOptions) -> Cut:
-    if isinstance(options.k, str):
+def _method_for(data: Dataset, options: Options) -> str:
+    """The default depends on what the data lacks: its documents, or a label."""
+    kind, name = kind_for(options), method_name(options)
+    if options.method is None and kind.counted_method and not data.has_documents:
+        return kind.counted_method
+    counted = isinstance(options.k, int) or options.percent is not None
+    if name == "auto" and kind.unlabelled_method and counted and not (data.totals.labelled or options.label_column):
+        journal.warn("There is no label, so these columns best rebuild the others. To name one, pass --label-column.")
+        return kind.unlabelled_method
+    return name
+
+
+def cut_of(options: SelectOptions, by_chance: bool) -> Cut:
+    """`by_chance` is whether that is the default."""
+    cut = Cut(options.k if isinstance(options.k, int) else None, options.percent, options.threshold, options.p_value)
+    if options.k == "auto" or (by_chance and cut == Cut()):
         return Cut(by_chance=True)
-    cut = Cut(options.k, options.percent, options.threshold, options.p_value)
     return Cut(k=DEFAULT_K) if cut == Cut() else replace(cut, correction=options.correction)
 
 
@@ -57,8 +70,9 @@ def selection_of(features: Features, method: str, found: Ranked) -> Selection:
 def make_selection(data: Dataset, options: Options | None = None, explain: bool = False) -> Selection:
     """The selection that the options (by default the dataset's) ask for. `explain` adds what a report shows of it."""
     options = options or data.options
-    name = method_name(options)
-    method, cut = METHODS[name], cut_of(options)
+    name = _method_for(data, options)
+    method = METHODS[name]
+    cut = cut_of(options, method.knows_chance and kind_for(options).cuts_by_chance and data.corpus.rules > 2)
     if method.documents or options.stability:
         _ = data.corpus  # refuses stored counts before any work
     features = method.features(data)

@@ -23,7 +23,8 @@ def check_request(command: str, options: Options) -> None:
     faults = _of_the_command(command, options)
     faults |= {} if command == "transform" else unread_by_the_kind(options)  # the selection decides its kind
     if "select" in GROUPS[command]:
-        faults |= unread_by_methods([method_name(options)], options)
+        method = options.method or (kind_for(options).counted_method if command == "rescore" else None)
+        faults |= unread_by_methods([method_name(replace(options, method=method))], options)
     elif command == "evaluate":
         faults |= unread_by_methods(methods_of(options), options, judged=True)
         faults |= unread_with_a_test_set(options) if options.test else {}

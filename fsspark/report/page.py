@@ -171,6 +171,7 @@ def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:
         lines.setdefault(point["method"], []).append(
             Point(point["k"], point[metric.replace("-", "_")], point["spread"] or 0)
         )
+    lines.pop("guess", None)
     everything, level, _ = lines.pop("all")[0]
     return line_chart(lines, "features", metric, True, (f"all {everything:,} features", level))
 

@@ -40,7 +40,8 @@ def title_of(manifest: dict[str, Any]) -> str:
     if manifest["command"] == "transform":
         return f"{_count(manifest['documents'], 'record')} as vectors"
     if evaluation := manifest.get("evaluation"):
-        return f"{_count(evaluation['recommendation']['k'], words_of(manifest).feature)} recommended"
+        advice = evaluation["recommendation"]
+        return f"{_count(advice['k'], words_of(manifest).feature) if advice else 'Nothing'} recommended"
     if "selected" in manifest:
         return f"{_count(manifest['selected'], words_of(manifest).feature)} selected"
     return f"{_count(manifest['features'], words_of(manifest).feature)} scored"
@@ -105,7 +106,12 @@ def _search(search: dict[str, Any]) -> Iterator[str]:
 
 def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
     metric, advice = evaluation["metric"], evaluation["recommendation"]
-    yield f"With all features, {metric} is {evaluation['baseline']:.4f}; the best selection has {advice['best']:.4f}."
+    best = f"; the best selection has {advice['best']:.4f}" if advice else ""
+    yield f"With all features, {metric} is {evaluation['baseline']:.4f}{best}."
+    if (last := evaluation["curves"][-1])["method"] == "guess":
+        yield f"A guess has {last[metric.replace('-', '_')]:.4f}."
+    if advice is None:
+        return
     if advice.get("ban"):
         yield f"These figures leave out {listing(advice['ban'])}, as an identifier or a suspected leak."
     if leaky := evaluation.get("with_leak"):

@@ -50,6 +50,15 @@ def quantile_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArra
     )
 
 
+def with_tails(cuts: IntArray, telling: IntArray, counts: IntArray, columns: Extents) -> IntArray:
+    """These cuts, and each column's first and last `telling` cut where that sets off a tail of under 5% of its rows."""
+    own, running = columns.among(telling), offsets_of(counts)
+    (starts, stops), own = columns.where(own.lengths > 0), own.where(own.lengths > 0)
+    low, high, tail = telling[own.starts], telling[own.stops - 1], (running[stops] - running[starts]) / 20
+    tails = low[running[low + 1] - running[starts] < tail], high[running[stops] - running[high + 1] < tail]
+    return np.unique(np.concatenate([cuts, *tails]))
+
+
 def mdl_cuts(cells: Cells, columns: Extents) -> IntArray:
     """Fayyad and Irani's recursive splits. Each cut is given as the last value below it and the first above."""
     width = int(cells.classes.max(initial=0)) + 1

@@ -73,6 +73,9 @@ class Columns:
         ranking = self.table.append_column("score", self.table[column].cast(pa.float64()))
         return cut.apply(by_significance(ranking) if column == "chi2" else ranked(ranking), self.count)
 
+    def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
+        return np.log2([max(self.counts.profiles[name].facts.distinct, 1) for name in names.to_pylist()])
+
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         return self.counts.centres(names)
 

@@ -1,5 +1,6 @@
 """The codings of a block of columns, and each column's facts and scores under them."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, ranges, top_positions
-from fsspark.table.binning import between, even_cuts, mdl_cuts, quantile_cuts
+from fsspark.table.binning import between, even_cuts, mdl_cuts, quantile_cuts, with_tails
 from fsspark.table.cells import spelt
 from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores
@@ -30,6 +31,8 @@ class Levels(NamedTuple):
 
     frequent: list[int]
     pooled: bool
+    ordered: int = 0
+    """How many of the first are bins or numbers, in order."""
 
     @property
     def width(self) -> int:
@@ -90,7 +93,8 @@ def profiles(
         own = {name: columns[at] for name, columns in scores.items()}
         are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
         chosen = {name: "categories" if are_codes and name == "auto" else name for name in BINNINGS}
-        levels, own = _frequent(rows[chosen["auto"]][at]), {name: own[by] for name, by in chosen.items()}
+        levels = _frequent(rows[chosen["auto"]][at], options[chosen["auto"]].codings[at])
+        own = {name: own[by] for name, by in chosen.items()}
         profile = ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, levels, telling.get(at))
         found.append(({name: options[by].codings[at] for name, by in chosen.items()}, profile))
     return found
@@ -110,7 +114,10 @@ def recoded(
         )
     scores = dict(zip(tables, column_scores(list(tables.values()), sizes), strict=True))
     return profile._replace(
-        scores=scores, are_codes=False, giveaway=None, levels=_frequent(_rows_by_code(tables["auto"])[0])
+        scores=scores,
+        are_codes=False,
+        giveaway=None,
+        levels=_frequent(_rows_by_code(tables["auto"])[0], codings["auto"]),
     )
 
 
@@ -164,15 +171,16 @@ def _codings(
         tries = values.present.lengths.astype(float) ** np.minimum(own.lengths, 50) if searched else None
         return Coded(codings, _tables(values, ~binned, first, tries))
 
-    def by_quantiles(bins: IntArray) -> Coded:
-        cuts = quantile_cuts if rules.version > 1 else even_cuts
-        after = cuts(values.rows, values.present.where(binned), bins)
-        return cut(after, after + 1)
+    def by_quantiles(bins: IntArray) -> IntArray:
+        return (quantile_cuts if rules.version > 1 else even_cuts)(values.rows, values.present.where(binned), bins)
 
     finer = auto_bins(df[binned], classes, rules.bins)
-    quantile = by_quantiles(np.full_like(finer, rules.bins))
+    after = by_quantiles(np.full_like(finer, rules.bins))
+    quantile = cut(after, after + 1)
     last, first = mdl_cuts(values.cells, values.present.where(binned)).T
-    auto = quantile if (finer == rules.bins).all() else by_quantiles(finer)
+    finest = after if (finer == rules.bins).all() else by_quantiles(finer)
+    finest = with_tails(finest, last, values.rows, values.present) if rules.version > 2 else finest
+    auto = quantile if np.array_equal(finest, after) else cut(finest, finest + 1)
     return {"mdl": cut(last, first, searched=True), "quantile": quantile, "auto": auto}
 
 
@@ -208,11 +216,12 @@ def _rows_by_code(tables: CodedCells) -> list[Array]:
     return [rows[start:stop] for start, stop in zip(offsets[:-1].tolist(), ends.tolist(), strict=True)]
 
 
-def _frequent(rows: Array) -> Levels:
-    least = RARE if len(rows) > FEW_VALUES + 2 else 1
+def _frequent(rows: Array, coding: Coding) -> Levels:
+    least = RARE if len(rows) > FEW_VALUES + 2 and coding.cuts is None else 1
     largest = np.sort(top_positions(rows, MOST_LEVELS)).tolist() if len(rows) > MOST_LEVELS else range(len(rows))
     frequent = [code for code in largest if rows[code] >= least]
-    return Levels(frequent, bool(len(frequent) < np.count_nonzero(rows)))
+    ordered = 0 if coding.words is not None else bisect(frequent, coding.size - len(coding.others) - 2)
+    return Levels(frequent, bool(len(frequent) < np.count_nonzero(rows)), ordered)
 
 
 def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:

@@ -130,6 +130,9 @@ class Terms:
                 return cut.apply(pa.table({"feature": features, "score": scores}), self.count)
             depth *= 4
 
+    def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
+        return np.log2(self.documents / df)
+
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         return np.zeros(len(names)), np.ones(len(names))
 

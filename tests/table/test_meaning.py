@@ -554,8 +554,8 @@ def test_a_row_of_units_and_wide_digits_change_nothing(tmp_path, clean):
 @pytest.mark.parametrize(
     ("path", "label", "measure"),
     [
-        ("business/telco.csv", "Churn", "f1-macro"),
-        ("tables/madelon_valid.csv", None, "f1-macro"),
+        ("business/telco.csv", "Churn", "f1-micro"),
+        ("tables/madelon_valid.csv", None, "f1-micro"),
         ("tables/vote.csv", None, "inconsistency"),
         ("tables/parity.csv", None, "inconsistency"),
     ],

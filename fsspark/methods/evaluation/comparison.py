@@ -14,16 +14,16 @@ from fsspark import journal
 from fsspark.data.checks import check_labels, check_records
 from fsspark.data.corpus import Corpus, Labelling
 from fsspark.data.dataset import Dataset
-from fsspark.data.documents import Documents
 from fsspark.data.features import Features
 from fsspark.data.spelling import fold_label
 from fsspark.errors import InputError, listing
 from fsspark.kinds import dataset_of, kind_for
-from fsspark.maths.arrays import Array, FloatArray, positions, rounded
+from fsspark.maths.arrays import FloatArray, positions
 from fsspark.methods import registry
-from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER, RATIOS, REGRESSION_MEASURES, Validation
+from fsspark.methods.evaluation.advice import best_guess, recommended
+from fsspark.methods.evaluation.confusion import RATIOS, REGRESSION_MEASURES, Validation
+from fsspark.methods.evaluation.copies import Likeness
 from fsspark.methods.evaluation.folding import FoldCounts, constant
-from fsspark.methods.evaluation.folds import Folds, Periods
 from fsspark.methods.evaluation.measuring import evaluator_for, metric_of
 from fsspark.methods.search.subsets import Lattice
 from fsspark.methods.selecting import make_selection, method_name
@@ -32,24 +32,23 @@ from fsspark.options import Options
 from fsspark.report.page import evaluation_html
 
 COUNTED_METRICS = tuple(f"{ratio}-{average}" for ratio in RATIOS for average in ("micro", "macro"))
-DEFAULT_TOLERANCE = 0.01
-ALL = "all"
+ALL, GUESS = "all", "guess"
 Split = tuple[Dataset, Corpus]
 
 
 class _Result(NamedTuple):
     curves: list[dict[str, Any]]
     baseline: float
-    recommendation: dict[str, Any]
+    recommendation: dict[str, Any] | None
 
 
 class Evaluation(_Result):
     """What `fsspark.evaluate` found.
 
-    `curves` has a row for each method and size, and one named `all`: `method`, `k`, the metrics (such as `f1_micro`),
-    and the `spread` of the chosen metric over the folds. `baseline` is that metric with all features.
-    `recommendation` has a `method`, a `k`, its `value`, its `features` and its F1 `by_class`.
-    `with_leak` has the curves with a suspected leak, which the others leave out.
+    `curves` has a row for each method and size, one named `all` and one named `guess`: `method`, `k`, the metrics
+    (such as `f1_micro`), and the `spread` of the chosen metric over the folds. `baseline` is that with all features.
+    `recommendation` has a `method`, a `k`, its `value`, its `features` and its F1 `by_class`. It is None if nothing
+    beats a guess. `with_leak` has the curves with a suspected leak, which the others leave out.
     """
 
     metric: str = "f1-micro"
@@ -83,9 +82,11 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     identifiers = list(data.identifiers)
     leaks = leaks if len(leaks) < count else []
     test = test and replace(test, target=data.corpus.target, labelling=Labelling(known=data.totals.categories))
-    counts = FoldCounts.of(test or data.corpus)
+    likeness = Likeness.of(data, _features(data).without(leaks))
+    counts = FoldCounts.of(test) if test else FoldCounts.of(data.corpus, likeness.keys)
     if test is not None:
         _check_test(data, test, counts)
+        test, counts = _without_copies(data, test, counts, likeness)
     totals = counts.totals if test is None else counts.totals + data.totals
     names = REGRESSION_MEASURES if metric in REGRESSION_MEASURES else tuple(dict.fromkeys([*COUNTED_METRICS, metric]))
     validation = Validation(names, 1, len(totals.judged), totals.multi_label, False, metric not in REGRESSION_MEASURES)
@@ -95,19 +96,22 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
         whole = dataset_of(data.corpus, replace(options, ban=(*options.ban, *banned))) if banned else data
         with closing(_folds(whole, counts)) as folds:  # a fold that fails must not leave the journal muted
             splits = [(whole, test)] if test is not None else folds
-            return whole, *_curves(
+            points, by_class = _curves(
                 splits, count - len(without), len(included), validation, totals.judged, metric, options
             )
+        return whole, [*points[:-1], best_guess(points[-1], counts.totals)], by_class
 
     with_leak = curves([])[1] if leaks else []
     whole, points, by_class = curves(leaks)
-    at, advice = _recommend(points, metric, options.tolerance)
-    with journal.repeating():
-        advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}
-    advice["by_class"] = {
-        name: {"f1": float(f1.mean()), "spread": _spread(f1)}
-        for name, f1 in zip(totals.judged, by_class[:, at].T, strict=False)
-    }
+    advice, folds = None, 1 if test else options.folds
+    if found := recommended(points[1:-1], points[-1], metric, options.tolerance, counts.totals, folds):
+        point, advice = found
+        with journal.repeating():
+            advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}
+        each = zip(totals.judged, by_class[:, points.index(point)].T, strict=False)
+        advice["by_class"] = {name: {"f1": float(f1.mean()), "spread": _spread(f1)} for name, f1 in each}
+    else:
+        journal.warn("No selection beats a guess by more than chance would, so nothing is recommended.", first=True)
     result = Evaluation(points, points[0][metric.replace("-", "_")], advice)
     result.metric, result.with_leak = metric, with_leak
     return result
@@ -144,20 +148,22 @@ def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
         )
 
 
+def _without_copies(data: Dataset, test: Corpus, counts: FoldCounts, likeness: Likeness) -> tuple[Corpus, FoldCounts]:
+    test = likeness.without_copies(test, data.corpus)
+    left = FoldCounts.of(test)
+    if not left.totals.labelled:
+        raise InputError("Every test row is a copy of a training row. Give other rows, or drop --test to use folds.")
+    if copies := counts.totals.labelled - left.totals.labelled:
+        journal.warn(f"Left out {copies:,} test row(s) that are copies of training rows.")
+    return test, left
+
+
 def _folds(data: Dataset, counts: FoldCounts) -> Generator[Split, None, None]:
     folds, count = counts.folds(data.corpus, data.options.folds), data.options.folds
     for fold in range(count):
         journal.note(f"Fold {fold + 1} of {count}")
         with journal.repeating():
-            yield data.part(partial(_trained, folds, fold)), data.corpus.where(partial(_tested, folds, fold))
-
-
-def _tested(folds: Folds | Periods, fold: int, documents: Documents) -> Array:
-    return (folds.of(documents) == fold) & documents.labelled()
-
-
-def _trained(folds: Folds | Periods, fold: int, documents: Documents) -> Array:
-    return folds.of(documents) > fold if isinstance(folds, Periods) else ~_tested(folds, fold, documents)
+            yield data.part(partial(folds.trained, fold)), data.corpus.where(partial(folds.tested, fold))
 
 
 def _spread(values: FloatArray) -> float | None:
@@ -175,7 +181,7 @@ def _curves(
     options: Options,
 ) -> tuple[list[dict[str, Any]], FloatArray]:
     """The rows of the curves, and the F1 of each class: shape (folds, rows, classes)."""
-    wanted = options.sizes or [k for k in kind_for(options).compared_sizes if k < count] or [count]
+    wanted = options.sizes or {min(k, count) for k in kind_for(options).compared_sizes}
     if max(wanted) > count:
         journal.warn(f"Asked for {max(wanted):,} features, but there are only {count:,}: all are kept.")
     methods, sizes, names = (
@@ -184,7 +190,7 @@ def _curves(
         validation.names,
     )
     values = np.array([_score(*split, methods, sizes, validation, categories) for split in splits])
-    rows = [{"method": method, "k": k} for method, k in [(ALL, count), *product(methods, sizes)]]
+    rows = [{"method": method, "k": k} for method, k in [(ALL, count), *product(methods, sizes), (GUESS, 0)]]
     for row, by_fold in zip(rows, values.transpose(1, 2, 0), strict=True):
         row |= {name.replace("-", "_"): float(by_fold[at].mean()) for at, name in enumerate(names)}
         row["spread"] = _spread(by_fold[names.index(metric)])
@@ -206,7 +212,7 @@ def _score(
     space = replace(Space.of(features, True, sorted({*names}.union(*chosen))), categories=categories)
     lattice = Lattice(len(space), len(space))
     subsets = [
-        lattice.from_flags(positions(space.names, pa.array(some, pa.string())) >= 0) for some in (names, *chosen)
+        lattice.from_flags(positions(space.names, pa.array(some, pa.string())) >= 0) for some in (names, *chosen, [])
     ]
     default = "linear" if validation.regresses or "log-loss" in validation.names else "svm"
     parts = [(test, constant(0)), (train.corpus, constant(1))]
@@ -226,27 +232,3 @@ def _selections(train: Dataset, method: str, sizes: list[int]) -> list[list[str]
         return [_select(train, method, k) for k in sizes]
     longest = _select(train, method, sizes[-1])
     return [longest[:k] for k in sizes]
-
-
-def _recommend(curves: list[dict[str, Any]], metric: str, tolerance: float | None) -> tuple[int, dict[str, Any]]:
-    """The smallest selection within the tolerance of the best, or within its spread if that is more.
-
-    Of those of that size, it is the first method that is within the spread of their best.
-    """
-    key, sign = metric.replace("-", "_"), -1 if metric in LOWER_IS_BETTER else 1
-
-    def near_best(points: list[dict[str, Any]], least: float) -> tuple[list[dict[str, Any]], float, float]:
-        best = max(points, key=lambda point: sign * point[key])
-        slack = max(least, best["spread"] or 0.0)
-        return (
-            [point for point in points if rounded(sign * point[key]) >= rounded(sign * best[key] - slack)],
-            best[key],
-            slack,
-        )
-
-    scale = min(point[key] for point in curves[1:]) if metric == "rmse" else 1.0
-    near, best, slack = near_best(curves[1:], DEFAULT_TOLERANCE * scale if tolerance is None else tolerance)
-    smallest = min(point["k"] for point in near)
-    choice = near_best([point for point in near if point["k"] == smallest], 0.0)[0][0]
-    advice = {"method": choice["method"], "k": smallest, "value": choice[key], "spread": choice["spread"]}
-    return curves.index(choice), advice | {"best": best, "tolerance": slack}

@@ -29,7 +29,7 @@ RATIOS: dict[str, Ratio] = {
     "recall": lambda counts: (counts.hits, counts.actual),
 }
 REGRESSION_MEASURES = ("r2", "rmse")
-DIRECT_MEASURES = ("auc", "log-loss", *REGRESSION_MEASURES)
+DIRECT_MEASURES = ("average-precision", "auc", "log-loss", *REGRESSION_MEASURES)
 WRAPPER_MEASURES = ("accuracy", "precision", "recall", "f1-micro", "f1-macro", *DIRECT_MEASURES)
 LOWER_IS_BETTER = ("inconsistency", "log-loss", "rmse")
 

@@ -15,7 +15,7 @@ from fsspark.data.spelling import RULES
 from fsspark.data.totals import Totals
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array
-from fsspark.methods.evaluation.folds import HELD_OUT, Folds, Periods, mostly_repeats, places
+from fsspark.methods.evaluation.folds import HELD_OUT, Folds, Keys, Periods, mostly_repeats, places
 from fsspark.table.binning import between
 from fsspark.table.column_types import WordExamples, add_examples, column_types, examples_in
 from fsspark.table.first_look import count_numbers, rules_of
@@ -37,16 +37,17 @@ class FoldCounts:
     places: Counter[tuple[str, int]] = field(default_factory=Counter)
     digest: int = 0
     times: WordExamples = field(default_factory=dict)
+    keys: Keys = Documents.keys
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "FoldCounts":
+    def of(cls, corpus: Corpus, keys_of: Keys = Documents.keys) -> "FoldCounts":
         seed, rules, timed = corpus.options.seed, rules_of(corpus.options, RULES), corpus.options.time_column
 
         def count(batches: Iterator[Documents], log: ReadLog) -> list[FoldCounts]:
             found = cls()
             for batch in batches:
                 labelled = batch[batch.labelled()]
-                keys = labelled.keys()
+                keys = keys_of(labelled)
                 times = examples_in(pa.table({timed: labelled.groups}), rules) if timed else {}
                 found.add(
                     cls(
@@ -60,7 +61,8 @@ class FoldCounts:
             return [replace(found, log=log)]
 
         with journal.stage("Dealing folds"):
-            return corpus.first_pass(lambda: corpus.logged_scan(count).fold(cls.add, cls()), lambda found: found.log)
+            total = corpus.first_pass(lambda: corpus.logged_scan(count).fold(cls.add, cls()), lambda found: found.log)
+        return replace(total, keys=keys_of)
 
     def add(self, other: "FoldCounts") -> "FoldCounts":
         self.totals, self.digest = self.totals + other.totals, (self.digest + other.digest) % 2**64
@@ -87,7 +89,7 @@ class FoldCounts:
         folds = Folds.deal(self.places, count, holdout, options.seed, grouped)
         if len(set(folds.assigned.values())) < count + (holdout > 0):
             raise _too_few("groups" if options.group_column else "distinct labelled rows", count, holdout)
-        return folds
+        return replace(folds, keys=self.keys)
 
     def _periods(self, corpus: Corpus, count: int, holdout: float) -> Periods:
         """The newest rows are held out.
@@ -114,6 +116,7 @@ class FoldCounts:
         return Periods(
             replace(coding, cuts=between(seen.highs[after], seen.values[after + 1])),
             tuple(period[[*after, -1]].tolist()),
+            corpus.options.seed,
         )
 
 

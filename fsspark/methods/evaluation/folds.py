@@ -1,17 +1,21 @@
 """Folds and a held-out share, from the seed and each row's content."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from fsspark.data.documents import Documents, digests, uniform
-from fsspark.maths.arrays import Array, flags, unpack
+from fsspark.maths.arrays import Array, distinct, flags, unpack
 from fsspark.table.coding import Coding
 
 BUCKETS = 1 << 14
 HELD_OUT = -1
+Keys = Callable[[Documents], Array]
+"""Rows with the same key share a fold."""
+GROUP_SHARES = 3
 
 
 def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]]:
@@ -37,6 +41,7 @@ class Folds:
 
     seed: int
     assigned: dict[tuple[str, int], int]
+    keys: Keys = Documents.keys
 
     @classmethod
     def deal(
@@ -60,17 +65,40 @@ class Folds:
         )
 
     def of(self, documents: Documents) -> Array:
-        found = places(documents, documents.keys(), self.seed)
+        found = places(documents, self.keys(documents), self.seed)
         return np.array([self.assigned.get(place, 0) for place in found], np.int8)
+
+    def tested(self, fold: int, documents: Documents) -> Array:
+        return (self.of(documents) == fold) & documents.labelled()
+
+    def trained(self, fold: int, documents: Documents) -> Array:
+        return ~self.tested(fold, documents)
 
 
 @dataclass(frozen=True)
 class Periods:
-    """Folds in time. `folds` has the fold of each stretch between the coding's cuts."""
+    """Folds in time. `folds` has the fold of each stretch between the coding's cuts.
+
+    Where rows have subjects too, each fold tests on a third of those, and learns from the past of the others.
+    """
 
     coding: Coding
     folds: tuple[int, ...]
+    seed: int
 
     def of(self, documents: Documents) -> Array:
         times = self.coding.raw(documents.groups)
         return np.array(self.folds, np.int8)[np.searchsorted(self.coding.cuts or (), times)]
+
+    def tested(self, fold: int, documents: Documents) -> Array:
+        wanted = (self.of(documents) == fold) & documents.labelled()
+        return wanted if documents.subjects is None else wanted & self._held_back(fold, documents)
+
+    def trained(self, fold: int, documents: Documents) -> Array:
+        wanted = self.of(documents) > fold
+        return wanted if documents.subjects is None else wanted & ~self._held_back(fold, documents)
+
+    def _held_back(self, fold: int, documents: Documents) -> Array:
+        names, ids = distinct(documents.subjects)
+        shares = (uniform(digests(names.to_pylist()), self.seed, "folds") * GROUP_SHARES).astype(int)
+        return np.asarray(shares[ids] == fold % GROUP_SHARES)

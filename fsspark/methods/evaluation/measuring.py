@@ -13,36 +13,52 @@ from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array
+from fsspark.maths.arrays import Array, mixed
 from fsspark.maths.information import entropy_shares, symmetrical_uncertainty
 from fsspark.methods.evaluation.confusion import DIRECT_MEASURES, RATIOS, WRAPPER_MEASURES, Validation
+from fsspark.methods.evaluation.copies import row_keys
 from fsspark.methods.evaluation.evaluators import Evaluator
 from fsspark.methods.evaluation.folding import FoldsOf
 from fsspark.methods.evaluation.rows import Measure, Rows
 from fsspark.methods.models.naive_bayes import NaiveBayes, Training
+from fsspark.methods.models.slots import Slots, targets_of
 from fsspark.methods.search.cfs import Merit
 from fsspark.methods.search.joint import JOINT_MEASURES, JointMeasure
 from fsspark.methods.search.subsets import Lattice
 from fsspark.methods.space import Space
 
 NAIVE_BAYES = "naive-bayes"
+UNEVEN = 4
 
 
-def metric_of(data: Dataset) -> str:
-    """A classifier that is named for a numeric target is judged on its bins."""
-    on_bins = isinstance(data.options.classifier, str) and data.options.classifier == NAIVE_BAYES
-    return data.options.metric or ("r2" if data.numeric and not on_bins else "f1-micro")
+def metric_of(data: Dataset, model: Any = None) -> str:
+    """Where classes are uneven, always naming the largest would pass for skill under micro-F1.
+
+    Naive Bayes keeps to the metrics that add over rows, and is judged on the bins of a numeric target.
+    """
+    model, sizes = data.options.classifier if model is None else model, data.totals.size_array
+    counted = isinstance(model, str) and model == NAIVE_BAYES
+    if data.options.metric or (data.numeric and not counted):
+        return data.options.metric or "r2"
+    if data.totals.multi_label or not len(sizes) or sizes.max() <= UNEVEN * sizes.min():
+        return "f1-micro"
+    return "average-precision" if len(sizes) == 2 and not counted else "f1-macro"
 
 
 def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blocks[Rows]:
     """`keyed` gives each row a key by its content, for work whose result depends on the rows' order."""
 
     def rows(encoder: Encoder, batch: Documents, labels: csr_matrix) -> Rows:
-        keys = batch.identities(batch.keys()) if keyed else np.zeros(len(batch))
+        values = encoder.encode(batch.content)
+        keys = _keys(values, labels, batch) if keyed else np.zeros(len(batch))
         target = np.zeros(len(batch), np.uint8) if batch.target is None else batch.target
-        return Rows(encoder.encode(batch.content), labels, folds_of(batch), keys, target)
+        return Rows(values, labels, folds_of(batch), keys, target)
 
     return space.scan(corpus, rows)
+
+
+def _keys(values: Any, labels: csr_matrix, batch: Documents) -> Array:
+    return mixed(row_keys(values)) + row_keys(labels if batch.target is None else batch.target[:, None])
 
 
 def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:
@@ -93,9 +109,10 @@ def evaluator_for(
         raise InputError("--evaluator rows works with naive Bayes and the count-based measures. Use subsets.")
     space = replace(space, encoder=space.encoder.for_models()) if wrapped and not bayes else space
     indicators = space.encoder.indicators or ((0,) * len(space) if dense else None)
+    slots = Slots(indicators or (), 0 if bayes else targets_of(validation))
     with journal.stage("Building the matrix"):
         rows = data.engine.union([rows_of(corpus, space, folds_of, wrapped) for corpus, folds_of in parts]).keep()
-        size, observations = _size(rows, len(space) * (joint + 8 * dense) + 8 * wrapped * sum(indicators or ()))
+        size, observations = _size(rows, len(space) * (joint + 8 * dense) + 8 * wrapped * int(slots.widths.sum()))
         if size > data.options.budget and (wrapped or way in ("driver", "subsets")):
             raise _too_large(data, size)
         way = "rows" if size > data.options.budget else "subsets" if way == "executors" else way
@@ -105,7 +122,7 @@ def evaluator_for(
         elif not modelled:
             measure = _merit(parts[0][0], space, data.options.budget)
         elif wrapped:
-            measure = _wrapped(data, space, validation, model, indicators)
+            measure = _wrapped(data, space, validation, model, slots if indicators else None)
         else:
             offsets = space.encoder.code_offsets
             training = rows.map(lambda some: Training.of(some, validation, offsets)).fold(Training.plus)
@@ -113,15 +130,13 @@ def evaluator_for(
         return Evaluator(measure, rows, lattice or Lattice(len(space), len(space)), way, size)
 
 
-def _wrapped(
-    data: Dataset, space: Space, validation: Validation, given: Any, indicators: tuple[int, ...] | None
-) -> Measure:
+def _wrapped(data: Dataset, space: Space, validation: Validation, given: Any, slots: Slots | None) -> Measure:
     from fsspark.methods.models.estimators import model_of  # scikit-learn takes a second to import
     from fsspark.methods.models.wrapped import Wrapped
 
-    options, dense, frequencies = data.options, indicators is not None, space.frequencies
+    options, dense, frequencies = data.options, slots is not None, space.frequencies
     steps, model = model_of(given, options.classifier_option, options.seed, dense, frequencies, validation.regresses)
-    return Wrapped(**vars(validation), steps=steps, model=model, indicators=indicators)
+    return Wrapped(**vars(validation), steps=steps, model=model, slots=slots)
 
 
 def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:

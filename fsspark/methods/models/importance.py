@@ -21,7 +21,7 @@ CONFIRMED, TENTATIVE, REJECTED = "confirmed", "tentative", "rejected"
 
 def importances(measure: Wrapped, rows: Rows, subset: Array) -> FloatArray:
     """Of a model of all the rows: its importances, or its squared weights, summed over each feature's columns."""
-    model = measure.fit(measure.design(rows.values, subset), rows, np.ones(len(rows.folds), bool))
+    model = measure.fit(measure.design(rows.values, subset), subset, rows, np.ones(len(rows.folds), bool))
     while hasattr(model, "steps"):
         model = model[-1]
     total = 0.0
@@ -62,9 +62,9 @@ def against_shadows(measure: Wrapped, rows: Rows, subset: Array, seed: Sequence[
     model.set_params(
         **{name: int(random.integers(2**31)) for name in model.get_params() if name.endswith("random_state")}
     )
-    doubled = replace(
-        measure, model=model, indicators=tuple(np.take(measure.indicators or (), np.append(subset, copied)))
-    )
+    assert measure.slots is not None
+    sizes = tuple(np.take(measure.slots.sizes, np.append(subset, copied)).tolist())
+    doubled = replace(measure, model=model, slots=replace(measure.slots, sizes=sizes))
     found = importances(doubled, rows._replace(values=values), np.arange(values.shape[1]))
     return found[: len(subset)] > found[len(subset) :].max(), found[: len(subset)]
 

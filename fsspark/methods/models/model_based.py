@@ -13,6 +13,7 @@ from fsspark.maths.arrays import FloatArray, owners, top_positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.moments import significant
 from fsspark.methods.evaluation.confusion import Validation
+from fsspark.methods.evaluation.copies import keys_beside_identifiers
 from fsspark.methods.evaluation.folding import FoldCounts, constant
 from fsspark.methods.evaluation.measuring import check_size, evaluator_for, metric_of, rows_of
 from fsspark.methods.evaluation.rows import Rows
@@ -30,7 +31,7 @@ def _prepared(data: Dataset, features: Features, default: str, folded: bool = Fa
     options = data.options
     space, counts = (
         Space.shortlisted(features, True, options.candidates),
-        FoldCounts.of(data.corpus) if folded else None,
+        FoldCounts.of(data.corpus, keys_beside_identifiers(data)) if folded else None,
     )
     folds_of = counts.folds(data.corpus, options.folds).of if counts else constant(0)
     space = replace(space, categories=features.totals.judged)
@@ -82,8 +83,7 @@ def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
     def fit(fold: int) -> Any:
         measure, rows = shared.value
-        design = measure.design(rows.values, np.arange(rows.values.shape[1]))
-        return measure.fit(design, rows, measure.trains(rows.folds, fold))
+        return measure.fit(measure.design(rows.values, every), every, rows, measure.trains(rows.folds, fold))
 
     with journal.stage("Fitting models"):
         models = engine.share(engine.spread(range(measure.folds)).map(fit).collect())

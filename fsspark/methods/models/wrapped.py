@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -19,6 +19,8 @@ from fsspark.maths.arrays import Array, IntArray, offsets_of
 from fsspark.methods.evaluation.confusion import DIRECT_MEASURES, REGRESSION_MEASURES, Confusion, Validation
 from fsspark.methods.evaluation.rows import Rows
 from fsspark.methods.models.estimators import quietly
+from fsspark.methods.models.mean_coder import MeanCoder
+from fsspark.methods.models.slots import Slots
 
 SMALLEST_CHANCE = np.finfo(np.float64).eps
 
@@ -27,11 +29,11 @@ SMALLEST_CHANCE = np.finfo(np.float64).eps
 class Wrapped(Validation):
     steps: list[Any]
     model: Any
-    indicators: tuple[int, ...] | None = None
-    """For a table: how many indicators each categorical column becomes, and 0 for a numeric one."""
+    slots: Slots | None = None
+    """For a table."""
 
     def prepare(self, rows: Rows) -> Rows:
-        if self.indicators is None:
+        if self.slots is None:
             return rows._replace(values=rows.values.astype(np.float64).tocsc())
         return rows._replace(values=rows.values.toarray() * 1.0) if issparse(rows.values) else rows
 
@@ -39,7 +41,8 @@ class Wrapped(Validation):
         for subset in subsets:
             design = self.design(prepared.values, subset)
             models = (
-                (fold, self.fit(design, prepared, self.trains(prepared.folds, fold))) for fold in range(self.folds)
+                (fold, self.fit(design, subset, prepared, self.trains(prepared.folds, fold)))
+                for fold in range(self.folds)
             )
             yield reduce(
                 self.add, (self.judge(model, design[prepared.folds == fold], prepared, fold) for fold, model in models)
@@ -49,22 +52,19 @@ class Wrapped(Validation):
         """The model's columns for these features."""
         if not len(subset):
             return np.zeros((values.shape[0], 0))
-        if self.indicators is None:
-            return values[:, subset].tocsr()
-        sizes = self.indicators
-        return (
-            np.hstack([values[:, [at]] == np.arange(sizes[at]) if sizes[at] else values[:, [at]] for at in subset])
-            * 1.0
-        )
+        return values[:, subset].tocsr() if self.slots is None else self.slots.design(values, subset)
 
     def offsets(self, subset: Array) -> IntArray:
         """Where each feature's columns start in its design."""
-        return offsets_of([max((self.indicators or ())[at], 1) for at in subset])
+        assert self.slots is not None
+        return offsets_of(self.slots.widths[subset])
 
-    def fit(self, design: Any, rows: Rows, trained: Array) -> Any:
+    def fit(self, design: Any, subset: Array, rows: Rows, trained: Array) -> Any:
         labels = rows.labels[trained]
         target = rows.target[trained] if self.regresses else labels.toarray() if self.multi_label else labels.indices
-        model = make_pipeline(*self.steps, OneVsRestClassifier(self.model) if self.multi_label else self.model)
+        means = self.slots.mean_slots(subset) if self.slots and len(subset) else np.zeros(0)
+        steps = [MeanCoder(means, self.regresses)] * bool(means.size) + self.steps
+        model = make_pipeline(*steps, OneVsRestClassifier(self.model) if self.multi_label else self.model)
         if not design.shape[1] or (target == target[0]).all():
             model = DummyRegressor() if self.regresses else DummyClassifier()
         with _failing_clearly():
@@ -89,7 +89,10 @@ class Wrapped(Validation):
         )
 
     def _of_confidence(self, name: str, model: Any, design: Any, truth: Array) -> float:
-        """AUC is each class's against the rest, averaged. Log-loss is in nats."""
+        """Each class is set against the rest, and they are averaged; but of two, average precision is the rarer's.
+
+        Log-loss is in nats.
+        """
         if hasattr(model, "predict_proba"):
             found = model.predict_proba(design)
             found = (
@@ -97,15 +100,20 @@ class Wrapped(Validation):
                 if isinstance(found, list)
                 else found
             )
-        elif name == "auc":
+        elif name != "log-loss":
             found = model.decision_function(design)
             found = np.column_stack([-found, found]) if found.ndim == 1 else found
         else:
             raise InputError("log-loss needs a model that gives probabilities. Use --classifier linear or trees.")
         scores = np.zeros(truth.shape)
         scores[:, slice(None) if self.multi_label else model.classes_] = found
+        mixed = [at for at, column in enumerate(truth.T) if 0 < column.sum() < len(column)]
+        if name == "average-precision":
+            mixed = (
+                [int(truth.sum(axis=0).argmin())] if len(mixed) == 2 == self.classes and not self.multi_label else mixed
+            )
+            return float(np.mean([average_precision_score(truth[:, at], scores[:, at]) for at in mixed] or [0.0]))
         if name == "auc":
-            mixed = [at for at, column in enumerate(truth.T) if 0 < column.sum() < len(column)]
             return float(np.mean([roc_auc_score(truth[:, at], scores[:, at]) for at in mixed] or [0.5]))
         given = np.where(truth, scores, 1 - scores) if self.multi_label else scores[truth > 0]
         return float(-np.log(np.maximum(given, SMALLEST_CHANCE)).mean())

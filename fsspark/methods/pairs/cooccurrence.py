@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from fsspark.engines.machine import usable_cores
 from fsspark.engines.pool import run_tasks
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, spans
 from fsspark.maths.incidence import Incidence, Moments, SparseMoments, Variables, stacked
-from fsspark.maths.pair_kernel import PairKernel
+from fsspark.maths.pair_kernel import PairKernel, add_product
 
 T = TypeVar("T")
 PRODUCTS_A_SECOND = 250_000_000
@@ -74,21 +74,20 @@ class Cooccurrence:
         features: Array,
         work: Callable[[Array, csr_matrix], T],
         by_class: bool = False,
-        against: Array | None = None,
         compiled: Callable[[Array, PairKernel], T] | None = None,
     ) -> list[T]:
         """`work(features, their rows)` for consecutive blocks of these features, in one job at most.
 
         `compiled` gives the same without the rows, wherever a process has the whole matrix and the kernel.
         """
-        results = self._results(features, work, by_class, against, compiled)
+        results = self._results(features, work, by_class, compiled)
         return results.collect() if isinstance(results, Blocks) else list(results)
 
     def total(
         self, work: Callable[[Array, csr_matrix], IntArray], compiled: Callable[[Array, PairKernel], IntArray] | None
     ) -> IntArray:
         """The sum of what `map` would give for all the features."""
-        results = self._results(np.arange(len(self.variables)), work, False, None, compiled)
+        results = self._results(np.arange(len(self.variables)), work, False, compiled)
         return results.fold(np.add) if isinstance(results, Blocks) else reduce(np.add, results)
 
     def _results(
@@ -96,18 +95,17 @@ class Cooccurrence:
         features: Array,
         work: Callable[[Array, csr_matrix], T],
         by_class: bool,
-        against: Array | None,
         compiled: Callable[[Array, PairKernel], T] | None,
     ) -> Blocks[T] | Iterator[T]:
         variables, whole = self.variables, self.whole
         reach = self.reach[features]
         if by_class:
             reach = np.minimum(self.work[features], reach * len(self.moments.sizes))
-        sizes = (reach if against is None else np.minimum(reach, len(against))) + 1
+        sizes = reach + 1
         limit, effort = self._budget / BYTES_PER_COUNT, self.work[features] + 5 * sizes
 
         def rows(matrix: Incidence, block: Array) -> csr_matrix:
-            return matrix.together(variables.columns(block), by_class, against)
+            return matrix.together(variables.columns(block), by_class)
 
         def worked(matrix: Incidence, block: Array) -> T:
             kernel = matrix.kernel if compiled and variables.implied else None
@@ -148,8 +146,26 @@ class Cooccurrence:
 
         return self._blocks.flat_map(partial_sums).shuffle(len(blocks)).map_numbered(finish)
 
+    @cached_property
+    def _square(self) -> FloatArray | None:
+        """Every product, from one job, where the matrix is too large for the driver and they are not."""
+        width = int(self.variables.offsets[-1])
+        if self.whole or 16 * width**2 > self._budget:
+            return None
+
+        def square(blocks: Iterable[Incidence]) -> list[FloatArray]:
+            total = np.zeros((width, width))
+            for block in blocks:
+                values = block.values.astype(np.float64)
+                add_product(total, values.T.tocsr(), values)
+            return [total]
+
+        return self._blocks.map_partitions(square).fold(np.add)
+
     def rows(self, features: Array, by_class: bool = False) -> csr_matrix:
         """These features' rows, on the driver."""
+        if not by_class and self._square is not None:
+            return csr_matrix(self._square[self.variables.columns(features)].astype(np.int64))
         jobs = spans((self.work if by_class else self.reach)[features], min(self._engine.largest_result / 32, 2**40))
         return vstack(
             [rows for some in jobs for rows in self.map(features[some], lambda _, counts: counts, by_class)], "csr"
@@ -157,16 +173,17 @@ class Cooccurrence:
 
     def gram(self, features: Array, against: Array) -> FloatArray:
         """The products of these terms with some others, shape (features, against)."""
-        if self.whole:
-            return self.whole.together(features, against=against).toarray() * 1.0
-        return np.concatenate(self.map(features, lambda _, rows: rows.toarray() * 1.0, against=against))
+        if self._square is not None:
+            return self._square[np.ix_(features, against)]
+        return self._summed(lambda block: block.together(features, against=against).toarray() * 1.0)
 
     def combined(self, features: Array, mix: FloatArray) -> FloatArray:
         """The centred products of every term with some mixtures of these, shape (terms, mixtures)."""
-        if self.whole and mix.shape[1] * self.moments.rows < self._budget / 16:
-            return self.whole.combined(features, mix)
-        terms, step = len(self.variables), max(int(min(self._engine.largest_result, 2**40) // (16 * mix.shape[1])), 1)
-        jobs = (np.arange(start, min(start + step, terms)) for start in range(0, terms, step))
-        blocks = (self.map(some, lambda _, rows: rows.sorted_indices() @ mix, against=features) for some in jobs)
-        sums, n = self.moments.sums, self.moments.rows
-        return np.concatenate([block for job in blocks for block in job]) - np.outer(sums, sums[features] @ mix / n)
+        sums = self.moments.sums
+        means = sums[features] @ mix / self.moments.rows
+        if self._square is not None:
+            return self._square[features].T @ mix - np.outer(sums, means)
+        return self._summed(lambda block: block.combined(features, mix, means))
+
+    def _summed(self, work: Callable[[Incidence], FloatArray]) -> FloatArray:
+        return work(self.whole) if self.whole else self._blocks.map(work).fold(np.add)

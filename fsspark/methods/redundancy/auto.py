@@ -1,69 +1,138 @@
-"""`auto`, the default for tables: one pass counts the tables of pairs, and the driver chooses from them."""
+"""`auto`, the default. On a table, the workers count tables of pairs of columns, and the driver chooses from them."""
 
-from collections.abc import Iterator
-from itertools import chain, islice, takewhile
+from collections.abc import Callable, Iterator
+from functools import lru_cache, singledispatch
+from itertools import chain, compress, islice, takewhile
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from fsspark import journal
+from fsspark.borrowing import ONE_BLAS_THREAD
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
-from fsspark.maths.arrays import Array, gathered, offsets_of, owners
+from fsspark.data.features import Features
+from fsspark.engines.base import Blocks
+from fsspark.maths.arrays import Array, IntArray, gathered, offsets_of, owners
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
-from fsspark.methods.redundancy.blend import auto_steps
-from fsspark.methods.redundancy.pair_tables import PairTables, add_pairs, count_pairs
+from fsspark.methods.redundancy.auto_terms import auto_terms
+from fsspark.methods.redundancy.blend import Blend, Outlines, Step, auto_steps
+from fsspark.methods.redundancy.pair_tables import Observed, PairTables, add_pairs
+from fsspark.methods.redundancy.synergies import most_surprising, surprise_of_halves, surprise_of_tables, upper_halves
 from fsspark.methods.space import Space
 from fsspark.table.columns import Columns
-from fsspark.table.profiles import Levels
+from fsspark.table.profiles import ColumnProfile, Levels
 
-MOST_CELLS = 12_500_000
-"""Of the tables of pairs. The columns that do not fit are the weakest, and they follow the others by their gain."""
-MOST_CLASSES = 100
+MOST_CELLS = 6_000_000
+"""Where the tables of all pairs would be larger, those of a column are counted when it is chosen."""
+MOST_COLUMNS = 2000
+MOST_CLASSES = 200
 """Further classes are merged with these in turn."""
+Pairs = list[tuple[int, int]]
 
 
-def auto(data: Dataset, features: Columns, cut: Cut) -> Ranked:
-    profiles, classes = features.counts.profiles, min(len(features.totals.sizes), MOST_CLASSES)
-    ranking = features.top("adjusted_ig", Cut()).select(["feature", "score"]).to_pydict()
-    gains = dict(zip(*ranking.values(), strict=True))
-    order = list(dict.fromkeys([*features.included, *gains]))[: data.options.candidates]
-    widths = np.cumsum([profiles[name].levels.width for name in order])
-    space = Space.of(features, True, order[: max(int(np.searchsorted(classes * widths**2, MOST_CELLS)), 2)])
-    names = space.names.to_pylist()
+def auto(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    return _auto(features, data, cut)
+
+
+@singledispatch
+def _auto(features: Features, data: Dataset, cut: Cut) -> Ranked:
+    return auto_terms(data, features, cut)
+
+
+@_auto.register
+def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
+    order = list(dict.fromkeys([*features.included, *features.top("adjusted_ig", Cut())["feature"].to_pylist()]))
+    order = order[: data.options.candidates]
+    if len(order) > MOST_COLUMNS:
+        journal.note(
+            f"The {len(order) - MOST_COLUMNS:,} columns that tell least alone were not tried together with the others. "
+            f"The limit is {MOST_COLUMNS:,}."
+        )
+    space = Space.of(features, True, order[:MOST_COLUMNS])
+    names, classes = space.names.to_pylist(), min(len(space.categories), MOST_CLASSES)
+    profiles = [features.counts.profiles[name] for name in names]
     with journal.stage("Counting pairs"):
-        tables = _pair_tables(data, space, [profiles[name].levels for name in names], classes)
-    ordered = data.corpus.target is not None and classes == len(space.categories)
-    found = ((names[at], score, p) for at, score, p in auto_steps(tables, space.included, ordered, features.count))
-    if not cut.by_chance:
-        inside = set(names)
-        found = chain(found, ((name, 0.0, 1.0) for name in order if name not in inside))  # type: ignore[assignment]
+        tables, pairs = _pair_tables(data, space, [profile.levels for profile in profiles], classes)
 
-    def wanted(step: tuple[str, float, float]) -> bool:
-        return step[0] in features.included or (step[2] < LEVEL if cut.by_chance else bool(cut.clears(step[1])))
+    def wanted(step: Step) -> bool:
+        return step.column in space.included or (step.beats_chance if cut.by_chance else bool(cut.clears(step.score)))
 
-    kept = list(islice(takewhile(wanted, found), max(cut.most(features.count), len(features.included))))
-    return Ranked([name for name, *_ in kept], [score for _, score, _ in kept])
+    most = max(cut.most(features.count), len(features.included))
+    with journal.stage("Adding features"), ONE_BLAS_THREAD:
+        numeric = data.corpus.target is not None and classes == len(space.categories)
+        blend = Blend(tables, _outlines(profiles, features.count), numeric)
+        kept = list(islice(takewhile(wanted, auto_steps(tables, blend, pairs, space.included, features.count)), most))
+        kept = _without_the_determined(kept, tables, space, profiles) if cut.by_chance else kept
+    rest = order[MOST_COLUMNS:] if len(kept) == len(names) and not cut.by_chance and cut.clears(0.0) else []
+    found = dict(islice(chain(((names[at], score) for at, score, _ in kept), ((name, 0.0) for name in rest)), most))
+    return Ranked(list(found), list(found.values()), {"details": {"weighed": len(names)}})
 
 
-def _pair_tables(data: Dataset, space: Space, columns: list[Levels], classes: int) -> PairTables:
-    offsets, frequent = offsets_of([own.width for own in columns]), [own.frequent for own in columns]
+def _outlines(profiles: list[ColumnProfile], tried: int) -> Outlines:
+    scores = [profile.scores["auto"] for profile in profiles]
+    gains = [own.adjusted_ig * (own.p_chance * tried < LEVEL) for own in scores]
+    pooled = np.array([profile.levels.pooled for profile in profiles])
+    return Outlines(np.array([profile.levels.ordered for profile in profiles]), pooled * gains)
 
-    def observed(encoder: Encoder, documents: Documents, labels: csr_matrix) -> tuple[Array, Array]:
+
+def _without_the_determined(
+    kept: list[Step], tables: PairTables, space: Space, profiles: list[ColumnProfile]
+) -> list[Step]:
+    """A column of few values that is a function of a later one has come to add nothing."""
+    exact = [
+        at
+        for at, *_ in kept
+        if profiles[at].facts.distinct <= len(profiles[at].levels.frequent) and not profiles[at].levels.pooled
+    ]
+    gone = {at for place, by in enumerate(exact) for at in compress(exact, tables.determines(by)[exact[:place]])}
+    return [step for step in kept if step.column not in gone or step.column in space.included]
+
+
+def _observations(data: Dataset, space: Space, columns: list[Levels], classes: int) -> Blocks[Observed]:
+    frequent = [own.frequent for own in columns]
+
+    def observed(encoder: Encoder, documents: Documents, labels: csr_matrix) -> Observed:
         codes, sizes = encoder.encode(documents.content), np.diff(encoder.offsets)
         levels = np.empty(codes.shape, np.uint8, order="F")
         for at, kept in enumerate(frequent):
             level = np.full(sizes[at] + 1, len(kept), np.uint8)
             level[kept] = np.arange(len(kept))
             levels[:, at] = level[codes[:, at]]
-        return np.ascontiguousarray(levels)[owners(labels.indptr)], labels.indices % classes
+        return Observed(np.ascontiguousarray(levels)[owners(labels.indptr)], labels.indices % classes)
 
-    def count(parts: Iterator[tuple[Array, Array]]) -> Iterator[Array]:
-        for some in gathered(parts, lambda part: part[0].size, 32 << 20):
-            levels, labels = map(np.concatenate, zip(*some, strict=True))
-            yield count_pairs(levels, labels, offsets, classes)
+    def joined(parts: Iterator[Observed]) -> Iterator[Observed]:
+        for some in gathered(parts, lambda part: part.levels.size, 32 << 20):
+            yield Observed(*map(np.concatenate, zip(*some, strict=True)))
 
-    return PairTables(space.scan(data.corpus, observed).map_partitions(count).fold(add_pairs), offsets)
+    return space.scan(data.corpus, observed).map_partitions(joined)
+
+
+def _pair_tables(data: Dataset, space: Space, columns: list[Levels], classes: int) -> tuple[PairTables, Pairs]:
+    """Also the pairs that may have a synergy."""
+    offsets, blocks = offsets_of([own.width for own in columns]), _observations(data, space, columns, classes)
+    if classes * int(offsets[-1]) ** 2 <= MOST_CELLS:
+        counts = blocks.map(lambda block: block.pairs(offsets, classes)).fold(add_pairs)
+        tables = PairTables(lambda column: counts[:, offsets[column] : offsets[column + 1]], offsets)
+        return tables, most_surprising(tables, surprise_of_tables(tables))
+    total = _summing(blocks, space.totals.sizes.total() * (len(space) + 8), data.options.budget)
+    tables = PairTables(
+        lru_cache(2)(lambda column: total(lambda block: block.given(column, offsets, classes))), offsets
+    )
+    upper, merged = upper_halves(tables), min(classes, 3)
+    together = total(lambda block: block.halves_together(upper, offsets, merged))
+    return tables, most_surprising(
+        tables, surprise_of_halves(together, np.bincount(np.arange(classes) % merged, tables.sizes))
+    )
+
+
+def _summing(blocks: Blocks[Observed], size: int, budget: int) -> Callable[[Callable[[Observed], Array]], IntArray]:
+    """Sums counts over the blocks: on the driver if it can hold them, and else in a job."""
+    if size > budget / 4:
+        kept = blocks.keep()
+        return lambda count: kept.map(count).fold(np.add)
+    whole = Observed(*map(np.concatenate, zip(*blocks.collect_large(size), strict=True)))
+    return lambda count: count(whole)

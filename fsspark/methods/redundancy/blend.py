@@ -1,4 +1,4 @@
-"""The criterion of `auto`. It blends three views of what a column adds to those chosen, each less what luck gives.
+"""The criterion of `auto` on tables. It blends three views of what a column adds, each less what chance gives.
 
 An additive model sees redundancy with all the chosen columns at once. The information given each of them alone sees
 relations of any shape. Synergy sees what a column tells only together with one of them.
@@ -6,104 +6,159 @@ relations of any shape. Synergy sees what a column tells only together with one 
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import diags
 from scipy.special import chdtrc, ndtri
 
-from fsspark.maths.arrays import FloatArray, top_positions
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, top_positions
 from fsspark.maths.chance import LEVEL, p_of_gain
 from fsspark.maths.moments import significant
 from fsspark.methods.redundancy.groups import GroupedLeastSquares
 from fsspark.methods.redundancy.pair_tables import PairTables
+from fsspark.methods.redundancy.trends import p_of_trend, shapes
 
-ADDITIVE, CONDITIONAL, SYNERGY = 0.6, 0.4, 0.4
-PAIRS_TRIED = 20
-ROWS_PER_CELL = 3
-"""A sparser table of a pair is not trusted to show a synergy."""
+ADDITIVE, CONDITIONAL, SYNERGY = 0.6, 0.4, 0.8
+ENOUGH = 20
+"""Up to so many columns, one that tells something alone is kept unless the rows show it to be redundant."""
+MOST_UPDATES = 200
+"""Past so many columns, those that do not beat chance keep the scores that they then have."""
+
+
+class Outlines(NamedTuple):
+    """What the tables of pairs do not show of each column."""
+
+    ordered: IntArray
+    """How many of its first levels are in order."""
+    gain: FloatArray
+    """Beyond chance, with none of its values pooled; 0 unless that is significant."""
+
+
+class Step(NamedTuple):
+    column: int
+    score: float
+    beats_chance: bool
 
 
 class Blend:
-    """`ordered` classes are the bins of a numeric target, which the additive model takes as one number."""
+    """A `numeric` target's classes are its bins, which the additive model takes as one number."""
 
-    def __init__(self, tables: PairTables, ordered: bool) -> None:
+    def __init__(self, tables: PairTables, outlines: Outlines, numeric: bool) -> None:
         self._tables, shares = tables, tables.sizes / tables.n
-        aims = ndtri(np.cumsum(shares) - shares / 2)[:, None] if ordered else np.eye(len(shares))
-        gram, cross = tables.covariances()
-        self._additive = GroupedLeastSquares(gram, cross @ aims, tables.offsets)
+        aims = ndtri(np.cumsum(shares) - shares / 2)[:, None] if numeric else np.eye(len(shares))
+        self._additive = _additive_model(tables, outlines.ordered, aims)
         self._spread = tables.n * aims.T @ (np.diag(shares) - np.outer(shares, shares)) @ aims
-        self._gain, self._expected_gain = tables.gain()
-        self._least, self._p_least = (
-            self._gain - self._expected_gain,
-            p_of_gain(self._gain, self._expected_gain, tables.n),
-        )
+        gain, expected_gain = tables.gain()
+        self._gain, self._p_least = gain - expected_gain, p_of_gain(gain, expected_gain, tables.n)
+        self._least, self._most = self._gain, np.full(len(tables), np.inf)
+        self._pooled_away = np.where(outlines.gain > 2 * self._gain, outlines.gain - np.maximum(self._gain, 0), 0.0)
+        self.p_alone = np.minimum(self._p_least, p_of_trend(tables, outlines.ordered)) * (self._pooled_away == 0)
         self._synergy, self._p_synergy, self._chosen = np.zeros(len(tables)), np.ones(len(tables)), 0
+        self._sum = np.zeros(len(tables))
+        self._first = self._in_the_tables()[0]
 
-    def scores(self) -> tuple[FloatArray, FloatArray]:
-        """Each column's score, in bits, and how often luck would give one column so much."""
+    def _in_the_tables(self) -> tuple[FloatArray, FloatArray]:
         gains, ranks = self._additive.gains()
         left = (self._spread - self._additive.explained) / self._tables.n
         variance, squared = max(np.trace(left), 1e-12), max((left**2).sum(), 1e-24)
         additive = (gains - ranks * variance) / np.trace(self._spread) * self._tables.whole
         p_additive = chdtrc(np.maximum(ranks, 1) * variance**2 / squared, gains * variance / squared)  # Satterthwaite
-        p_alone = np.maximum(p_additive, self._p_least) if self._chosen else self._p_least
-        p = 2 * np.minimum(p_alone, self._p_synergy * max(self._chosen, 1))
-        return significant(ADDITIVE * additive + CONDITIONAL * self._least + SYNERGY * self._synergy), p
+        p_added = np.maximum(p_additive, self._p_least) if self._chosen else self.p_alone
+        p = 2 * np.minimum(p_added, self._p_synergy * max(self._chosen, 1))
+        new = self._additive.unexplained()
+        conditional = self._least + new * (self._sum / self._chosen - self._least) if self._chosen else self._least
+        return ADDITIVE * additive + CONDITIONAL * conditional + SYNERGY * new**2 * self._synergy, p
 
-    def _together(self, column: int) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-        """Given this column: every column's gain beyond luck, its p-value, and the same two of its synergy."""
-        n, (gain, expected_gain) = self._tables.n, self._tables.gain_given(column)
+    def scores(self) -> tuple[FloatArray, FloatArray]:
+        """Each column's score, in bits, and how often chance would give one column so much.
+
+        What a column's pooled values tell is taken to be as redundant as what its frequent ones do.
+        """
+        scores, p = self._in_the_tables()
+        seen = self._first * 100 > self._pooled_away
+        pooled = self._pooled_away * np.where(seen, np.clip(divide_or_zero(scores, self._first), 0, 1), 1)
+        return significant(scores + pooled), np.where((pooled > 0) & (~seen | (p < LEVEL)), 0.0, p)
+
+    def may_add(self) -> Array:
+        """Which columns may have kept half of their gain, for all that so few rows can show."""
+        return self._most > np.maximum(self._gain, 0) / 2
+
+    def together(self, column: int) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]:
+        """Given this column: every column's gain beyond chance, its error and p-value, and its synergy and p-value."""
+        n, (gain, expected_gain), alone = self._tables.n, self._tables.gain_given(column), np.maximum(self._gain, 0)
         error = np.sqrt(np.maximum(expected_gain, 0) / (n * np.log(2)))
-        synergy = gain - expected_gain - np.maximum(self._gain - self._expected_gain, 0) - 2 * error
-        p_synergy = p_of_gain(gain - np.maximum(self._gain - self._expected_gain, 0), expected_gain, n)
-        return gain - expected_gain, p_of_gain(gain, expected_gain, n), np.maximum(synergy, 0), p_synergy
+        synergy = np.maximum(gain - expected_gain - alone - 2 * error, 0)
+        return (
+            gain - expected_gain,
+            error,
+            p_of_gain(gain, expected_gain, n),
+            synergy,
+            p_of_gain(gain - alone, expected_gain, n),
+        )
 
     def add(self, column: int) -> None:
-        gain, p, synergy, p_synergy = self._together(column)
+        gain, error, p, synergy, p_synergy = self.together(column)
+        room = self._tables.left[column] / max(self._tables.whole, 1e-12)
+        unseen = (error > 0) * np.log2(self._tables.n) * len(self._tables.sizes) / self._tables.n
+        self._most = np.minimum(self._most, (gain + 2 * error + unseen) / max(room, 1e-12))
         self._least, self._p_least = np.minimum(self._least, gain), np.maximum(self._p_least, p)
         self._synergy, self._p_synergy = np.maximum(self._synergy, synergy), np.minimum(self._p_synergy, p_synergy)
         self._additive.add(column)
         self._chosen += 1
+        self._sum += gain
 
-    def pairs(self) -> list[tuple[float, float, int, int]]:
-        """The synergy, the p-value and the columns of the pairs whose synergy beats chance, strongest first."""
-        tables, levels, classes = self._tables, np.diff(self._tables.offsets), len(self._tables.sizes)
-        synergy = tables.left[:, None] - tables.left_by_pairs() - self._gain
-        freedom = np.maximum(np.outer(levels - 1, levels - 1) * (classes - 1), 1)
-        filled = np.triu(np.outer(levels, levels) * classes * ROWS_PER_CELL <= tables.n, 1)
-        surprise = np.where(filled, (2 * tables.n * np.log(2) * synergy - freedom) / np.sqrt(2 * freedom), 0)
-        found = []
-        for first, second in zip(
-            *np.unravel_index(top_positions(surprise.ravel(), PAIRS_TRIED), surprise.shape), strict=True
-        ):
-            if surprise[first, second] > 3:
-                *_, strength, p = (part[second] for part in self._together(first))
-                found.append((float(strength), 2 * float(p) * math.comb(len(tables), 2), int(first), int(second)))
-        return sorted((pair for pair in found if pair[1] < LEVEL / 2), reverse=True)
+
+def _additive_model(tables: PairTables, ordered: IntArray, aims: FloatArray) -> GroupedLeastSquares:
+    basis, offsets = shapes(tables, ordered)
+    squares, sums = (basis.T @ diags(tables.totals) @ basis).tocsr(), basis.T @ tables.totals
+
+    def rows(column: int) -> FloatArray:
+        own = basis[slice(*tables.offsets[column : column + 2]), slice(*offsets[column : column + 2])]
+        return np.asarray(own.T @ (tables.covariances(column) @ basis))
+
+    def within(one: Array, other: Array) -> FloatArray:
+        one, other = np.broadcast_arrays(one, other)
+        return np.asarray(squares[one.ravel(), other.ravel()]).reshape(one.shape) - sums[one] * sums[other] / tables.n
+
+    return GroupedLeastSquares(rows, within, basis.T @ tables.class_covariances() @ aims, offsets)
+
+
+def _synergies(blend: Blend, pairs: Sequence[tuple[int, int]], columns: int) -> list[tuple[float, list[int]]]:
+    """Those of the pairs whose synergy beats chance, strongest first."""
+    found = []
+    for first, second in pairs:
+        *_, strength, p = (part[second] for part in blend.together(first))
+        if 4 * p * math.comb(columns, 2) < LEVEL:
+            found.append((float(strength), [first, second]))
+    return sorted(found, reverse=True)
 
 
 def auto_steps(
-    tables: PairTables, included: Sequence[int], ordered: bool, tried: int
-) -> Iterator[tuple[int, float, float]]:
-    """Each column in turn, with its score and its p-value among `tried` columns. Those that beat chance come first."""
-    blend, taken = Blend(tables, ordered), np.zeros(len(tables), bool)
-    pairs = blend.pairs()
-    queue = [(column, 0.0) for column in included]
+    tables: PairTables, blend: Blend, pairs: Sequence[tuple[int, int]], included: Sequence[int], tried: int
+) -> Iterator[Step]:
+    """Each column in turn, from among `tried`. Those that beat chance come first."""
+    taken, synergies = np.zeros(len(tables), bool), _synergies(blend, pairs, len(tables))
+    queue, sure = [(column, True) for column in included], 4 * tried * blend.p_alone < LEVEL
+    telling = blend.p_alone * tried < LEVEL * sure.sum()  # about 1% of these are false
     while not taken.all():
         scores, p = blend.scores()
-        p = 2 * tried * p
         if not queue:
-            real = ~taken & (p < LEVEL)
+            real = ~taken & (2 * tried * p < LEVEL)
+            if not real.any() and taken.sum() < ENOUGH:
+                real = ~taken & (sure | telling) & blend.may_add()
+            if not real.any() and taken.sum() >= MOST_UPDATES:
+                yield from (
+                    Step(at, max(scores[at], 0.0), False) for at in top_positions(scores).tolist() if not taken[at]
+                )
+                return
             best = int(top_positions(np.where(real if real.any() else ~taken, scores, -np.inf), 1)[0])
-            strength, p_of_pair, *pair = next(
-                (pair for pair in pairs if not taken[list(pair[2:])].any()), (0.0, 1.0, 0, 0)
-            )
+            strength, pair = next((found for found in synergies if not taken[found[1]].any()), (0.0, []))
             pays = strength > 0 and (not real.any() or strength / 2 > scores[best])
             queue = (
-                [(int(column), p_of_pair) for column in sorted(pair, key=lambda at: -scores[int(at)])]
-                if pays
-                else [(best, p[best])]
+                [(at, True) for at in sorted(pair, key=lambda at: -scores[at])] if pays else [(best, bool(real.any()))]
             )
-        column, p_value = queue.pop(0)
-        yield column, max(float(scores[column]), 0.0), p_value
+        column, beats_chance = queue.pop(0)
+        yield Step(column, max(float(scores[column]), 0.0), beats_chance)
         taken[column] = True
         blend.add(column)

@@ -1,26 +1,24 @@
-"""least-squares, mrmr, jmi and cmim: greedy selection on the sharded co-occurrence rows."""
+"""least-squares, rebuild, mrmr, jmi and cmim: greedy selection on the sharded co-occurrence rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 
 from fsspark import journal
+from fsspark.borrowing import ONE_BLAS_THREAD
 from fsspark.data.dataset import Dataset
-from fsspark.data.documents import Documents
-from fsspark.data.encoder import Encoder, Weigh
+from fsspark.data.encoder import Weigh
 from fsspark.data.features import Features
 from fsspark.errors import InputError
-from fsspark.maths.arrays import FloatArray, divide_or_zero, offsets_of, presence
+from fsspark.maths.arrays import presence
 from fsspark.maths.cutoffs import Cut
-from fsspark.maths.incidence import one_hot
 from fsspark.methods.method import Ranked
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.redundancy.greedy import Informative, Step, steps
-from fsspark.methods.redundancy.groups import GroupedLeastSquares
 from fsspark.methods.redundancy.least_squares import LeastSquares
+from fsspark.methods.redundancy.linear_columns import model_of_columns, model_of_themselves
 from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
 
@@ -37,7 +35,7 @@ def added(
     """The steps that a cut keeps; or None if a feature outside, which scores at most `ceiling`, could matter."""
     chosen: list[int] = []
     k, scores = cut.k or len(space), []
-    with journal.stage("Adding features"):
+    with journal.stage("Adding features"), ONE_BLAS_THREAD:
         for feature, score in chain(order, [(-1, -np.inf)]):
             if len(chosen) >= len(space.included):
                 if not beats(score, ceiling(), cut):
@@ -49,7 +47,7 @@ def added(
             journal.advance(len(chosen), k, f"{len(chosen):,} of {k:,}")
             if len(chosen) == k:
                 break
-    return Ranked(space.named(np.array(chosen)), scores, together=counts and space.together(counts))
+    return Ranked(space.named(np.array(chosen)), scores, together=space.together(counts) if counts else None)
 
 
 def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: bool) -> Ranked:
@@ -83,63 +81,29 @@ def least_squares(
 
     def attempt(space: Space, cut: Cut, _: float) -> Ranked | None:
         if not space.encoder.implied:  # a feature is a group of slots
-            criterion = _of_groups(data, features, space, ridge, balance)
+            criterion = model_of_columns(data, features, space, ridge, balance)
             return added(steps(criterion, len(space), 1, space.included), space, cut)
-        counts, model = linear_model(data, space, _log_frequency if term_frequency else presence, ridge, balance)
-        return added(model.steps(cut.most(len(space)), space.included), space, cut, counts)
+        return _of_terms(data, space, _log_frequency if term_frequency else presence, cut, ridge, balance)
 
     return widening(attempt, features, True, cut, None, data.options.candidates)
 
 
-def linear_model(
-    data: Dataset, space: Space, weigh: Weigh, ridge: float, balance: float
-) -> tuple[Cooccurrence, LeastSquares]:
+def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float, balance: float) -> Ranked | None:
     options, target = data.options, data.corpus.target
     if 8 * len(space) * len(space.categories) > options.budget:
         raise InputError(
-            f"This method holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
+            f"least-squares holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
             f"over --memory {options.memory:g}. Raise it, or use --min-df or --candidates."
         )
-    counts = space.cooccurrence(data.corpus, options.budget, weigh, amounts=True)
-    room, unit = options.budget // 32, target.unit if target else None
-    return counts, LeastSquares(
-        counts.moments, counts.gram, counts.combined, room=room, ridge=ridge, balance=balance, unit=unit
+    counts, unit = space.cooccurrence(data.corpus, options.budget, weigh, amounts=True), target.unit if target else None
+    model = LeastSquares(
+        counts.moments, counts.gram, counts.combined, options.budget, ridge=ridge, balance=balance, unit=unit
     )
+    return added(model.steps(cut.most(len(space)), space.included), space, cut, counts)
 
 
-def _of_groups(data: Dataset, features: Features, space: Space, ridge: float, balance: float) -> GroupedLeastSquares:
-    """A table's numbers are standardised, with the median for a missing one. A category is its indicators."""
-    space, options, target = replace(space, encoder=space.encoder.for_models()), data.options, data.corpus.target
-    sizes = np.array(space.encoder.indicators)
-    offsets, (middles, spans) = offsets_of(np.maximum(sizes, 1)), features.centres(space.names.to_pylist())
-    width = int(offsets[-1])
-    if 32 * (width + len(space.categories)) ** 2 > options.budget:
-        raise InputError(
-            f"least-squares holds {width:,} x {width:,} values, over --memory. Raise that, "
-            "--exclude columns of many values, or use --candidates."
-        )
+def rebuild(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    def attempt(space: Space, cut: Cut, _: float) -> Ranked | None:
+        return added(steps(model_of_themselves(data, features, space), len(space), 1, space.included), space, cut)
 
-    def products(encoder: Encoder, documents: Documents, labels: csr_matrix) -> FloatArray:
-        values = encoder.encode(documents.content)
-        design = one_hot(np.where(sizes, values, 0).astype(np.int64), offsets).astype(np.float64)
-        design.data = np.where(sizes, 1.0, np.nan_to_num((values - middles) / spans)).ravel()
-        aims = (
-            labels if target is None or documents.target is None else csr_matrix(documents.target[:, None] - target.low)
-        )
-        design = hstack([design, aims, csr_matrix(np.ones((len(values), 1)))], "csr")
-        dense = design.toarray() if width < 4 * len(sizes) else None
-        return (design.T @ design).toarray() if dense is None else dense.T @ dense
-
-    total = space.scan(data.corpus, products).fold(np.add)
-    n, sums = total[-1, -1], total[-1, :-1]
-    centred = total[:-1, :-1] - np.outer(sums, sums / n)
-    spread = centred.diagonal() / n
-    scales = np.where(
-        np.repeat(sizes, np.diff(offsets)), 1.0, np.sqrt(divide_or_zero(1, np.maximum(spread[:width], 0)))
-    )
-    weights = np.sqrt(divide_or_zero(spread[width:].mean(), spread[width:]) ** balance)
-    gram, cross = (
-        centred[:width, :width] * np.outer(scales, scales),
-        centred[:width, width:] * np.outer(scales, weights),
-    )
-    return GroupedLeastSquares(gram, cross, offsets, ridge)
+    return widening(attempt, features, False, cut, None, data.options.candidates)

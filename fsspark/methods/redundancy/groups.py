@@ -1,5 +1,6 @@
 """Forward selection for a linear model, where a feature is a group of columns: a number, or a category's indicators."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,30 @@ NEGLIGIBLE = 1e-9
 class GroupedLeastSquares:
     """Holds the covariances of the columns, with each other and with the targets, given the features chosen so far."""
 
-    def __init__(self, gram: FloatArray, cross: FloatArray, offsets: IntArray, ridge: float = 0.0) -> None:
-        self._gram, self._cross, self._offsets, self._ridge = gram, cross.copy(), offsets, ridge
-        self._factor = np.empty((0, len(gram)))
-        widths = np.diff(offsets)
+    def __init__(
+        self,
+        rows: Callable[[int], FloatArray],
+        within: Callable[[Array, Array], FloatArray],
+        cross: FloatArray,
+        offsets: IntArray,
+        ridge: float = 0.0,
+    ) -> None:
+        """`rows` gives a feature's covariances with all columns, and `within` those among its own."""
+        self._rows, self._cross, self._offsets, self._ridge = rows, cross.copy(), offsets, ridge
+        self._factor = np.empty((0, offsets[-1]))
+        widths, every = np.diff(offsets), np.arange(offsets[-1])
         self._alike = [np.flatnonzero(widths == width) for width in np.unique(widths)]
         self._columns = [offsets[some, None] + np.arange(widths[some[0]]) for some in self._alike]
-        self._blocks = [gram[columns[:, :, None], columns[:, None, :]] for columns in self._columns]
-        self._floor = NEGLIGIBLE * np.maximum.reduceat(gram.diagonal(), offsets[:-1]) + 1e-300
+        self._blocks = [within(columns[:, :, None], columns[:, None, :]) for columns in self._columns]
+        self._floor = NEGLIGIBLE * np.maximum.reduceat(within(every, every), offsets[:-1]) + 1e-300
+        self._variances = np.add.reduceat(within(every, every), offsets[:-1])
         self.explained = np.zeros((cross.shape[1],) * 2)
         """The sums of squares and products of the targets that the chosen features explain."""
         self.ready: dict[int, Any] = dict.fromkeys(range(len(widths)))
+
+    @classmethod
+    def of(cls, gram: FloatArray, cross: FloatArray, offsets: IntArray, ridge: float = 0.0) -> "GroupedLeastSquares":
+        return cls(lambda at: gram[offsets[at] : offsets[at + 1]], lambda *two: gram[two], cross, offsets, ridge)
 
     def gains(self) -> tuple[FloatArray, IntArray]:
         """What each feature would add to the explained sum of squares, and how many directions it would add."""
@@ -36,6 +50,13 @@ class GroupedLeastSquares:
             ranks[some] = new.sum(axis=1)
         return gains, ranks
 
+    def unexplained(self) -> FloatArray:
+        """The share of each feature's own variance that the chosen features leave."""
+        left = np.zeros(len(self._floor))
+        for some, blocks in zip(self._alike, self._blocks, strict=True):
+            left[some] = np.trace(blocks, axis1=1, axis2=2)
+        return np.clip(divide_or_zero(left, self._variances), 0, 1)
+
     def scores(self) -> FloatArray:
         return significant(self.gains()[0])
 
@@ -44,7 +65,7 @@ class GroupedLeastSquares:
 
     def add(self, feature: int) -> None:
         columns = slice(*self._offsets[feature : feature + 2])
-        rows = self._gram[columns] - self._factor[:, columns].T @ self._factor
+        rows = self._rows(feature) - self._factor[:, columns].T @ self._factor
         lengths, directions = np.linalg.eigh(rows[:, columns])
         new = lengths > self._floor[feature]
         basis = (directions[:, new] / np.sqrt(lengths[new])).T

@@ -43,7 +43,8 @@ class _Run(NamedTuple):
 class LeastSquares:
     """`gram(some, others)` is X[:, some]' X[:, others], and `combined(some, mix)` is X' X[:, some] mix, centred.
 
-    A numeric target is one column of whole numbers of a `unit`. `room` is how many numbers one array may hold.
+    A numeric target is one column of whole numbers of a `unit`.
+    `ridge` is added to a term's variance in its gain. `shrinkage` is added in the model too, as in ridge regression.
     """
 
     def __init__(
@@ -51,16 +52,17 @@ class LeastSquares:
         moments: Moments,
         gram: Callable[[Array, Array], FloatArray],
         combined: Callable[[Array, FloatArray], FloatArray],
+        budget: int,
         *,
-        room: int,
-        ridge: float,
+        ridge: float = 0.0,
+        shrinkage: float = 0.0,
         balance: float = 0.0,
         unit: float | None = None,
     ) -> None:
-        self._gram, self._combined, self._ridge = gram, combined, ridge
+        self._gram, self._combined, self._ridge, self._shrinkage = gram, combined, ridge, shrinkage
         self._sums, self._n = moments.sums.astype(np.float64), moments.rows
-        self._at_once = int(np.clip(room // len(self._sums), 1, CHECKED_AT_ONCE))
-        self._variance = moments.squares - self._sums**2 / self._n
+        self._at_once = int(np.clip(budget // 32 // len(self._sums), 1, CHECKED_AT_ONCE))
+        self._variance = moments.squares - self._sums**2 / self._n + shrinkage
         self._negligible = DEPENDENT * (1 + self._variance)
         spread = moments.sizes * (1 - moments.sizes / self._n)
         self._moments, self._weights = moments, unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
@@ -103,6 +105,7 @@ class LeastSquares:
         """Steps among the leaders, whose covariances are worked out afresh from whole counts."""
         old, columns = len(self._pivots), np.append(self._pivots, leaders)
         gram = self._gram(leaders, columns) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
+        gram[:, old:] += self._shrinkage * np.eye(len(leaders))
         factor = np.zeros((old + length, len(leaders)))
         factor[:old] = self._solved(gram[:, :old].T)
         variance = gram[:, old:].diagonal() - _squared_lengths(factor.T)

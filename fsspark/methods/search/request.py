@@ -27,6 +27,8 @@ OWN_OPTIONS = {
 
 def settled(options: Options) -> Options:
     strategy = options.strategy
+    if options.group_column and options.time_column:
+        raise InputError("A search takes --group-column or --time-column, not both.")
     combinations = "; ".join(f"{name} ({', '.join(spec.directions)})" for name, spec in STRATEGIES.items())
     if strategy not in STRATEGIES:
         fault = (

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fsspark import journal
 from fsspark.data.checks import check_labels, check_records
+from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.errors import InputError
@@ -17,10 +18,11 @@ from fsspark.kinds import kind_for
 from fsspark.maths.arrays import positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.evaluation.confusion import REGRESSION_MEASURES, WRAPPER_MEASURES, Validation
+from fsspark.methods.evaluation.copies import keys_beside_identifiers
 from fsspark.methods.evaluation.evaluators import Evaluator
 from fsspark.methods.evaluation.folding import FoldCounts, constant
 from fsspark.methods.evaluation.folds import HELD_OUT
-from fsspark.methods.evaluation.measuring import NAIVE_BAYES, evaluator_for
+from fsspark.methods.evaluation.measuring import NAIVE_BAYES, evaluator_for, metric_of
 from fsspark.methods.method import Ranked
 from fsspark.methods.search import strategies
 from fsspark.methods.search.archive import Archive, Step
@@ -50,14 +52,22 @@ class Checkpoint(Protocol):
 class Search:
     """`data` and `features` are what the search may see: the corpus without its held-out rows."""
 
+    options: Options
+    _whole: Corpus
+    _wrapper: bool
+
     def __init__(self, whole: Dataset) -> None:
         asked = whole.options
         self._prepare(whole, settled(asked))
         open_choice = not (asked.measure or asked.metric or asked.bound or asked.tolerance or asked.objective)
-        if open_choice and self._whole.rules > 2 and self._shows_nothing():
-            measure = "r2" if whole.numeric else "f1-macro"
+        if not open_choice or self._whole.rules < 3:
+            return
+        measure = metric_of(whole, self._model(whole.numeric))
+        if self._shows_nothing():
             journal.note(f"Most rows are alone in their group, so the measure is {measure}, not inconsistency.")
             self._prepare(whole, settled(replace(asked, measure=(measure,))))
+        elif self._wrapper and measure == "f1-macro":
+            self.options = replace(self.options, measure=(measure,))
 
     def _shows_nothing(self) -> bool:
         """Whether the best features make the rows consistent only by setting each row apart, as noise would."""
@@ -74,7 +84,7 @@ class Search:
     def _prepare(self, whole: Dataset, options: Options) -> None:
         self.options = options
         self._kind = kind_for(options)
-        self._whole, self._counts = whole.corpus, FoldCounts.of(whole.corpus)
+        self._whole, self._counts = whole.corpus, FoldCounts.of(whole.corpus, keys_beside_identifiers(whole))
         check_records(self._counts.log, self._counts.totals.documents)
         check_labels(self._counts.log, self._counts.totals, options)
         self.documents = self._counts.totals.documents

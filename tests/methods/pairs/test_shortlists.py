@@ -31,7 +31,7 @@ def straining(seed):
     """With ties, terms that never meet, terms in nearly every document, and a tail of rare ones, some of them twins."""
     random, rows = np.random.default_rng(seed), random_corpus(seed, documents=150, terms=8, multi_label=seed % 2)
     words = [[] for _ in rows]
-    for term in range(30):
+    for term in range(60):
         holders = random.choice(150, 148 if term < 2 else 2 + (term < 8), replace=False)
         for at in holders:
             words[at] += [f"r{term:02}", *[f"a{term}"] * (term % 10 == 9)]
@@ -70,7 +70,7 @@ def test_greedy_methods(method, seed):
 
 @pytest.mark.parametrize("method", ["mrmr", "jmi", "cmim"])
 def test_a_shortlist_leaves_out_what_cannot_matter(method):
-    assert fsspark.select(corpus_of(straining(1), 1), method, 2).details["weighed"] < 20
+    assert fsspark.select(corpus_of(straining(1), 1), method, 2).details["weighed"] < 30
 
 
 def test_pil_spares_what_is_included(monkeypatch):

@@ -1,0 +1,65 @@
+"""From the curves of an evaluation to what should be recommended, if anything."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fsspark.data.totals import Totals
+from fsspark.maths.arrays import rounded
+from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER
+
+Point = dict[str, Any]
+DEFAULT_TOLERANCE = 0.01
+ERRORS = 2.5
+"""By so many standard errors, a selection must beat a guess."""
+
+
+def best_guess(constant: Point, tested: Totals) -> Point:
+    """From the row of a model without features. Under F1, answers at random can beat its one answer."""
+    shares = np.sort([tested.sizes[name] / tested.labelled for name in tested.judged])[::-1]
+    if "f1_micro" not in constant:
+        return constant
+    if not tested.multi_label:
+        return constant | {name: max(value, 1 / len(shares)) for name, value in constant.items() if "macro" in name}
+    micro = (2 * np.cumsum(shares) / (np.arange(len(shares)) + 1 + shares.sum())).max()
+    return constant | {"f1_micro": float(micro), "f1_macro": float((2 * shares / (1 + shares)).mean())}
+
+
+def _lead_by_chance(metric: str, guess: float, tested: Totals) -> float:
+    """Over a guess, for a model of noise."""
+    rows, rarest = tested.labelled, min(tested.sizes.values())
+    if metric in ("r2", "log-loss", "rmse"):
+        return ERRORS**2 / rows * {"r2": 1, "log-loss": 0.5, "rmse": guess / 2}[metric]
+    if metric in ("average-precision", "auc"):
+        rows = rarest * (len(tested.sizes) - 1) * (3 if metric == "auc" else 1)
+    return ERRORS * math.sqrt(guess * (1 - guess) / max(rows, 1))
+
+
+def recommended(
+    points: list[Point], guess: Point, metric: str, tolerance: float | None, tested: Totals, folds: int
+) -> tuple[Point, Point] | None:
+    """Of the selections that beat a guess, the smallest within the tolerance of the best, or within its error.
+
+    Of those of that size, it is the first method that is within the error of their best. Returns it, and the advice.
+    """
+    key, sign = metric.replace("-", "_"), -1 if metric in LOWER_IS_BETTER else 1
+
+    def error(point: Point) -> float:
+        return float(point["spread"] or 0.0) / math.sqrt(folds)
+
+    def near_best(points: list[Point], least: float) -> tuple[list[Point], float, float]:
+        best = max(points, key=lambda point: sign * point[key])
+        slack = max(least, error(best))
+        return [point for point in points if rounded(sign * (point[key] - best[key]) + slack) >= 0], best[key], slack
+
+    lead = _lead_by_chance(metric, guess[key], tested)
+    points = [point for point in points if sign * (point[key] - guess[key]) > max(lead, 2 * error(point))]
+    if not points:
+        return None
+    scale = min(point[key] for point in points) if metric == "rmse" else 1.0
+    near, best, slack = near_best(points, DEFAULT_TOLERANCE * scale if tolerance is None else tolerance)
+    smallest = min(point["k"] for point in near)
+    choice = near_best([point for point in near if point["k"] == smallest], 0.0)[0][0]
+    advice = {"method": choice["method"], "k": smallest, "value": choice[key], "spread": choice["spread"]}
+    return choice, advice | {"best": best, "tolerance": slack}

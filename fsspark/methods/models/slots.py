@@ -1,0 +1,47 @@
+"""How a table's columns become a model's. A category of many values gets no more slots than one of few."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of
+from fsspark.methods.evaluation.confusion import Validation
+
+MOST_INDICATORS, MOST_TARGETS = 16, 16
+
+
+def targets_of(validation: Validation) -> int:
+    binary = validation.classes == 2 and not validation.multi_label
+    return 1 if validation.regresses or binary else min(validation.classes, MOST_TARGETS)
+
+
+@dataclass(frozen=True)
+class Slots:
+    """A number takes one slot, and a category one for each value. Past MOST_INDICATORS, it takes one for each of so
+    many `targets` instead, for a value's mean of that target.
+    """
+
+    sizes: tuple[int, ...]
+    """The values of each feature; 0 for a number."""
+    targets: int
+
+    @cached_property
+    def by_means(self) -> Array:
+        return (np.array(self.sizes, int) > MOST_INDICATORS) & (self.targets > 0)
+
+    @cached_property
+    def widths(self) -> IntArray:
+        return np.where(self.by_means, self.targets, np.maximum(np.array(self.sizes, int), 1))
+
+    def design(self, values: Array, subset: Array) -> FloatArray:
+        """The slots that are for means still hold the codes, since the means must come from the training rows."""
+        design = values[:, subset.repeat(self.widths[subset])] * 1.0
+        for at, start in zip(subset.tolist(), offsets_of(self.widths[subset]).tolist(), strict=False):
+            if (size := self.sizes[at]) and not self.by_means[at]:
+                design[:, start : start + size] = design[:, start : start + size] == np.arange(size)
+        return design
+
+    def mean_slots(self, subset: Array) -> Array:
+        """Shape (categories, targets)."""
+        return np.flatnonzero(self.by_means[subset].repeat(self.widths[subset])).reshape(-1, max(self.targets, 1))

@@ -1,0 +1,82 @@
+"""A linear model of a table's columns. Numbers are standardised, with the median for a missing one. A category is its
+indicators.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
+
+from fsspark.data.dataset import Dataset
+from fsspark.data.documents import Documents
+from fsspark.data.encoder import Encoder
+from fsspark.data.features import Features
+from fsspark.errors import InputError
+from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero, offsets_of
+from fsspark.maths.incidence import one_hot
+from fsspark.methods.redundancy.groups import GroupedLeastSquares
+from fsspark.methods.space import Space
+
+
+class _Covariances(NamedTuple):
+    gram: FloatArray
+    cross: FloatArray
+    spread: FloatArray
+    """The variance of each target."""
+    offsets: IntArray
+
+
+def _covariances(
+    data: Dataset, features: Features, space: Space, aims: Callable[[Documents, csr_matrix], csr_matrix]
+) -> _Covariances:
+    space = replace(space, encoder=space.encoder.for_models())
+    sizes = np.array(space.encoder.indicators)
+    offsets, (middles, spans) = offsets_of(np.maximum(sizes, 1)), features.centres(space.names.to_pylist())
+    width = int(offsets[-1])
+    if 32 * (width + len(space.categories)) ** 2 > data.options.budget:
+        raise InputError(
+            f"This method holds {width:,} x {width:,} values, over --memory. Raise that, "
+            "--exclude columns of many values, or use --candidates."
+        )
+
+    def products(encoder: Encoder, documents: Documents, labels: csr_matrix) -> FloatArray:
+        values = encoder.encode(documents.content)
+        design = one_hot(np.where(sizes, values, 0).astype(np.int64), offsets).astype(np.float64)
+        design.data = np.where(sizes, 1.0, np.nan_to_num((values - middles) / spans)).ravel()
+        design = hstack([design, aims(documents, labels), csr_matrix(np.ones((len(values), 1)))], "csr")
+        dense = design.toarray() if width < 4 * len(sizes) else None
+        return (design.T @ design).toarray() if dense is None else dense.T @ dense
+
+    total = space.scan(data.corpus, products).fold(np.add)
+    n, sums = total[-1, -1], total[-1, :-1]
+    centred = total[:-1, :-1] - np.outer(sums, sums / n)
+    spread = np.maximum(centred.diagonal() / n, 0)
+    scales = np.where(np.repeat(sizes, np.diff(offsets)), 1.0, np.sqrt(divide_or_zero(1, spread[:width])))
+    gram = centred[:width, :width] * np.outer(scales, scales)
+    return _Covariances(gram, centred[:width, width:] * scales[:, None], spread[width:], offsets)
+
+
+def model_of_columns(
+    data: Dataset, features: Features, space: Space, ridge: float, balance: float
+) -> GroupedLeastSquares:
+    """It predicts the categories' indicators, or the numeric target."""
+    target = data.corpus.target
+
+    def aims(documents: Documents, labels: csr_matrix) -> csr_matrix:
+        return (
+            labels if target is None or documents.target is None else csr_matrix(documents.target[:, None] - target.low)
+        )
+
+    gram, cross, spread, offsets = _covariances(data, features, space, aims)
+    return GroupedLeastSquares.of(
+        gram, cross * np.sqrt(divide_or_zero(spread.mean(), spread) ** balance), offsets, ridge
+    )
+
+
+def model_of_themselves(data: Dataset, features: Features, space: Space) -> GroupedLeastSquares:
+    """It predicts every column. Each has an equal share of a total variance of 1."""
+    gram, *_, offsets = _covariances(data, features, space, lambda documents, _: csr_matrix((len(documents), 0)))
+    variances = np.repeat(np.add.reduceat(gram.diagonal(), offsets[:-1]), np.diff(offsets))
+    return GroupedLeastSquares.of(gram, gram * np.sqrt(divide_or_zero(1 / len(space), variances)), offsets)
