@@ -86,7 +86,11 @@ def test_a_call_for_each_command_and_a_display_for_each_result(eight, tmp_path):
     selection.report(tmp_path / "report.html")
     for page in (selection._repr_html_(), (tmp_path / "report.html").read_text()):
         assert ("&lt;b&gt;" in page, "<b>" in page) == (True, False)
+    eight.with_name("more.csv").write_text(eight.read_text())
     assert "2 terms selected" in first._repr_html_()
     assert (
-        "Recommended: ig" in fsspark.evaluate(read(eight), ["ig"], [2], read(eight), model="naive-bayes")._repr_html_()
+        "Recommended: ig"
+        in fsspark.evaluate(
+            read(eight), ["ig"], [3], read([eight, eight.with_name("more.csv")]), model="naive-bayes"
+        )._repr_html_()
     )

@@ -19,7 +19,7 @@ from fsspark.files import Location
 from fsspark.options import InputOptions
 
 T = TypeVar("T")
-BRIEF_TABLE_BYTES = 4 << 20
+BRIEF_TABLE_BYTES, BRIEF_FILE_BYTES = 4 << 20, 3 << 20
 
 
 class Source(Protocol):
@@ -160,9 +160,9 @@ class FileSource(Source):
         if not self._tasks:
             self._tasks.extend(self._dealt())
         if self._tasks or not parts:
-            parts.append(
-                self.engine.spread(self._tasks).flat_map(lambda task: reader.read((piece, None) for piece in task))
-            )
+            brief = sum(map(splitting.weight, self.pieces)) < BRIEF_FILE_BYTES
+            tasks = replace(self.engine.spread(self._tasks), use_threads=brief)
+            parts.append(tasks.flat_map(lambda task: reader.read((piece, None) for piece in task)))
         return self.engine.union(parts)
 
     def as_of_now(self) -> Source:

@@ -41,7 +41,8 @@ class EmbeddedEngine(Engine):
         return Shared(value)
 
     def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]:
-        return self._blocks([partial(_compute, part, number) for part in parts for number in range(part.partitions)])
+        partitions: list[Partition] = [partial(_compute, part, at) for part in parts for at in range(part.partitions)]
+        return self._blocks(partitions, all(part.use_threads for part in parts))
 
     def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
         spool = Spool()

@@ -88,5 +88,5 @@ def round_robin(
                 return None
             if len(taken) == k:
                 return taken.items()
-        if not cut.clears(np.array(scores)).any():
+        if not scores or (cut.threshold is not None and not cut.clears(max(scores))):
             return taken.items()

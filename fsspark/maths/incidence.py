@@ -25,7 +25,7 @@ from fsspark.maths.arrays import (
 )
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.information import entropy_shares
-from fsspark.maths.pair_kernel import PairKernel, suits_kernel
+from fsspark.maths.pair_kernel import PairKernel, add_product, suits_kernel
 from fsspark.maths.scores import Contingency
 
 
@@ -63,6 +63,13 @@ class Incidence:
     def _floats(self) -> csr_matrix:
         return self._by_column.astype(np.float64)
 
+    def products(self, columns: Array, against: Array | None = None) -> FloatArray:
+        """Of these columns with all (or some) columns."""
+        right = (self.values if against is None else self.values[:, against]).astype(np.float64)
+        out = np.zeros((len(columns), right.shape[1]))
+        add_product(out, self.values[:, columns].T.tocsr().astype(np.float64), right)
+        return out
+
     def combined(self, columns: Array, mix: FloatArray, means: FloatArray) -> FloatArray:
         """X' (X[:, columns] mix - means)."""
         mixtures = self._floats[columns].T @ mix
@@ -72,14 +79,14 @@ class Incidence:
     def among(self, columns: Array) -> "Incidence":
         return Incidence(self.values[:, columns], self.labels)
 
-    def together(self, columns: Array, by_class: bool = False, against: Array | None = None) -> csr_matrix:
-        """Products of these columns with all (or some) columns. `by_class` gives each a row for each class."""
+    def together(self, columns: Array, by_class: bool = False) -> csr_matrix:
+        """Products of these columns with all columns. `by_class` gives each a row for each class."""
         left = self._by_column[columns]
         if by_class:
             classes = self.labels.shape[1]
             rows = owners(left.indptr) * classes + self.labels.indices[left.indices]
             left = csr_matrix((left.data, (rows, left.indices)), (len(columns) * classes, left.shape[1]))
-        return left @ (self.values if against is None else self._by_column[against].T.tocsr())
+        return left @ self.values
 
 
 def stacked(parts: Iterable[Incidence], limit: float) -> Iterator[Incidence]:

@@ -10,9 +10,9 @@ from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
 from fsspark.methods.space import Space, candidates_of
 
-FIRST_SIZES = {"entropy": 12, "observed_entropy": 16, "ig": 4, "adjusted_ig": 4}
+FIRST_SIZES = {"entropy": 9, "observed_entropy": 13, "ig": 1, "adjusted_ig": 15}
 """For each bound, the features to try first for each one that is wanted. The looser the bound, the more."""
-SMALLEST, GROWTH = 1024, 4
+SMALLEST, GROWTH = 2000, 3
 Attempt = Callable[[Space, Cut, float], Ranked | None]
 """Takes a shortlist, a cut with its k, and the highest bound outside. Gives None unless its result is proved."""
 
@@ -24,7 +24,7 @@ def widening(
     features = candidates_of(features, labels, candidates)
     k = max(cut.most(features.count), len(features.included))
     cut = Cut(k=k, threshold=cut.threshold)
-    size = max(FIRST_SIZES[bound] * k * (cut.threshold is None), SMALLEST) if bound else features.count
+    size = FIRST_SIZES[bound] * k * (cut.threshold is None) + SMALLEST if bound else features.count
     while True:
         names, ceiling = features.leading(bound, size) if bound and 2 * size < features.count else (None, -np.inf)
         space = Space.of(features, labels, names)

@@ -69,7 +69,7 @@ class Coding:
 
     def _parse(self, words: pa.Array) -> FloatArray:
         if self.date_format is not None:  # a typed date arrives in ISO's spelling
-            moments = np.fmin(parse_dates(words, self.date_format), parse_dates(words, ISO))
+            moments = np.fmin.reduce([parse_dates(words, format) for format in {self.date_format, ISO}])
             for format in self.more_formats:
                 moments = np.where(np.isnan(moments), parse_dates(words, format), moments)
             return moments

@@ -80,10 +80,23 @@ def _seconds(text: str, format: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() if format else 0.0
 
 
+def _all_in_iso(words: pa.Array) -> FloatArray | None:
+    """Typed times arrive so, and Arrow reads them many times as fast as a pattern does."""
+    if words.null_count or not len(words) or pc.min(pc.binary_length(words)).as_py() < len("2000-01-01 00:00"):
+        return None
+    try:
+        seconds, nanoseconds = np.divmod(words.cast(pa.timestamp("ns")).cast(pa.int64()).to_numpy(), 10**9)
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(seconds + nanoseconds / 1e9)
+
+
 def parse_dates(words: pa.Array, format: str) -> FloatArray:
     """The moment in each string, or NaN."""
     if format == DURATION:
         return _durations(words)
+    if format == ISO and (quick := _all_in_iso(words)) is not None:
+        return quick
     moments, fits = np.full(len(words), np.nan), may_be_dates(words, (format,))
     if not fits.any():
         return moments

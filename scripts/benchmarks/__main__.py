@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SUITES = {
     "ranking": ("warm", "connect", "cold", "nearest", "growing", "small", "scaling", "unicode", "formats"),
     "release": ("against_release", "tables_against_release", "commands_against_release"),
-    "tables": ("tables", "table_speed", "table_growth", "model_based", "relieff"),
+    "tables": ("tables", "plain_tables", "table_speed", "table_growth", "model_based", "relieff"),
     "scale": (
         "vocabulary",
         "shortlists",
@@ -28,7 +28,7 @@ SUITES = {
     ),
     "pairs": ("methods", "rare_terms", "pair_peers"),
     "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
-    "quality": ("unlabelled", "least_squares", "together"),
+    "quality": ("unlabelled", "terms", "together"),
     "nightly": ("rescore",),
     "guards": ("drift",),
 }

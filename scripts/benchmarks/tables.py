@@ -4,7 +4,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +28,22 @@ TABLES = {
     "madelon": ("tables/madelon_train.csv", "class"),
     "splice": ("tables/splice.csv", "class"),
 }
-SIZES = (5, 10)
+PLAIN = TABLES | {
+    "crashes": ("business/crashes.csv", "dead"),
+    "fraud": ("business/fraud.parquet", "TX_FRAUD"),
+    **{name: (f"plain/{name}.parquet", "label") for name in ("cells", "coil", "glioma", "hotel", "spambase")},
+}
+LEAKS = ["injSeverity", "TX_FRAUD_SCENARIO"]
+SIZES = (5, 10, 20)
 COPY = " x 3"
 
 
 def load(bench: Bench, name: str) -> tuple[pd.DataFrame, pd.Series]:
-    path, target = TABLES[name]
-    frame = pd.read_csv(bench.data / path, sep=";" if name == "bank" else ",", skipinitialspace=True)
-    return frame.drop(columns=target), frame[target]
+    path, target = PLAIN[name]
+    as_text = partial(pd.read_csv, sep=";" if name == "bank" else ",", skipinitialspace=True)
+    frame = (pd.read_parquet if path.endswith(".parquet") else as_text)(bench.data / path)
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), "int64"))
+    return frame.drop(columns=[target, *LEAKS], errors="ignore"), frame[target]
 
 
 def with_junk(frame: pd.DataFrame) -> pd.DataFrame:
@@ -61,9 +69,9 @@ def encoded(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[bool]]:
     return pd.DataFrame(columns, index=frame.index).fillna(0), words
 
 
-def by_auto(frame: pd.DataFrame, target: pd.Series) -> list[str]:
+def by_auto(frame: pd.DataFrame, target: pd.Series, k: int | str = max(SIZES)) -> list[str]:
     corpus = fsspark.read(frame.assign(the_target=target), label="the_target", table=True, engine="embedded")
-    return fsspark.select(corpus, k=max(SIZES)).features
+    return fsspark.select(corpus, k=k).features
 
 
 def by_mutual_information(frame: pd.DataFrame, target: pd.Series) -> list[str]:
@@ -79,16 +87,32 @@ def by_mutual_information(frame: pd.DataFrame, target: pd.Series) -> list[str]:
 
 def by_forest(frame: pd.DataFrame, target: pd.Series) -> list[str]:
     forest = (ensemble.RandomForestRegressor if is_numeric(target) else ensemble.RandomForestClassifier)(
-        n_jobs=2, random_state=0
+        n_jobs=2, random_state=0, max_samples=min(len(frame), 20_000)
     )
     return list(frame.columns[np.argsort(-forest.fit(encoded(frame)[0], target).feature_importances_, kind="stable")])
+
+
+def by_lightgbm(frame: pd.DataFrame, target: pd.Series) -> list[str]:
+    import lightgbm
+
+    x, words = encoded(frame)
+    few = [at for at, word in enumerate(words) if word and x.iloc[:, at].max() < 250]
+    kind = lightgbm.LGBMRegressor if is_numeric(target) else lightgbm.LGBMClassifier
+    trees = 100 if target.nunique() < 5 or is_numeric(target) else 20
+    model = kind(n_estimators=trees, importance_type="gain", min_child_samples=_leaf(target), reg_lambda=1, verbose=-1)
+    model.fit(x.to_numpy(float), target, categorical_feature=few)
+    return list(frame.columns[np.argsort(-model.feature_importances_, kind="stable")])
+
+
+def _leaf(target: pd.Series) -> int:
+    return 20 if len(target) > 200 else 5
 
 
 def by_mrmr(frame: pd.DataFrame, target: pd.Series) -> list[str]:
     from mrmr import mrmr_classif, mrmr_regression
 
     select = mrmr_regression if is_numeric(target) else mrmr_classif
-    return list(select(encoded(frame)[0], target, K=max(SIZES), n_jobs=1, show_progress=False))
+    return list(select(encoded(frame)[0], target, K=10, n_jobs=1, show_progress=False))
 
 
 SELECTORS: dict[str, Callable[[pd.DataFrame, pd.Series], list[str]]] = {
@@ -111,6 +135,9 @@ def quality(frame: pd.DataFrame, target: pd.Series, train: Any, test: Any) -> fl
     settings = {
         "categorical_features": [word and x[name].max() < 250 for name, word in zip(x, words, strict=True)],
         "random_state": 0,
+        "l2_regularization": 1.0,
+        "min_samples_leaf": _leaf(target),
+        "max_iter": 100 if target.nunique() < 5 or is_numeric(target) else 20,
     }
     kind = ensemble.HistGradientBoostingRegressor if is_numeric(target) else ensemble.HistGradientBoostingClassifier
     model = kind(**settings).fit(x.iloc[train], target.iloc[train])
@@ -138,8 +165,35 @@ def tables(bench: Bench) -> None:
         for train, test in folds_of(frame, target):
             for selector, select in SELECTORS.items():
                 chosen = select(frame.iloc[train], target.iloc[train])
-                values = {f"{k} columns": quality(frame[chosen[:k]], target, train, test) for k in SIZES}
+                values = {f"{k} columns": quality(frame[chosen[:k]], target, train, test) for k in SIZES[:2]}
                 rows.append({"table": name, "selector": selector, **values, "junk in 5": junk_in(chosen[:5])})
+    _show(rows)
+
+
+def plain_tables(bench: Bench) -> None:
+    """The same on 5, 10 and 20 columns of tables with no junk; and what -k auto loses against all the columns."""
+    warnings.simplefilter("ignore")
+    rows, losses = [], []
+    for name in PLAIN:
+        frame, target = load(bench, name)
+        for train, test in folds_of(frame, target):
+            seen = frame.iloc[train], target.iloc[train]
+            score = cache(lambda names: quality(frame[sorted(names)], target, train, test))  # noqa: B023
+            for selector, select in {"auto": by_auto, "random forest": by_forest, "LightGBM": by_lightgbm}.items():
+                chosen = select(*seen)
+                rows.append(
+                    {"table": name, "selector": selector}
+                    | {f"{k} columns": score(frozenset(chosen[:k])) for k in SIZES}
+                )
+            kept = frozenset(by_auto(*seen, "auto"))
+            losses.append(
+                {"table": name, "selector": "-k auto", "kept": len(kept), "loss": score(frozenset(frame)) - score(kept)}
+            )
+    _show(rows)
+    _show(losses)
+
+
+def _show(rows: list[dict[str, Any]]) -> None:
     results = pd.DataFrame(rows)
     for column in results.columns[2:]:
         means = results.pivot_table(column, "selector", "table", margins=True, sort=False)[:-1]

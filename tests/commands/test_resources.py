@@ -57,7 +57,7 @@ def test_a_read_only_out_is_refused_before_the_input_is_read(refused, tmp_path, 
 
 def test_a_worker_that_is_killed(tmp_path):
     for name in "ab":
-        write_csv(tmp_path / "in" / f"{name}.csv", [(labels[0], text * 30) for labels, text in random_corpus(0)] * 30)
+        write_csv(tmp_path / "in" / f"{name}.csv", [(labels[0], text * 30) for labels, text in random_corpus(0)] * 60)
     done = run(KILLED, "select", tmp_path / "in", "-o", tmp_path / "out")
     assert done.returncode == 1
     assert "A worker was killed, most likely for lack of memory. Give the job more memory" in done.stderr

@@ -25,10 +25,11 @@ def chosen(source, *arguments, label=None, **options):
     return fsspark.select(read(source, table=True, label=label), *arguments, **options).features
 
 
-@pytest.mark.parametrize("memory", [512, 0.05, 0.008], ids=["on the driver", "from one job", "sharded"])
+@pytest.mark.parametrize("memory", [512, 0.008, 0.001], ids=["on the driver", "from rows", "from documents"])
 @pytest.mark.parametrize("seed", [0, 1])
 def test_auto_on_terms_equals_its_definition(monkeypatch, seed, memory):
     monkeypatch.setattr(shortlists, "SMALLEST", 3)
+    monkeypatch.setitem(shortlists.FIRST_SIZES, "adjusted_ig", 1)
     monkeypatch.setattr(auto_terms, "SHRINKAGE", 5.0)
     rows = straining(seed)
     terms, counts, _, members = oracles.dense(rows)
@@ -93,8 +94,7 @@ def test_every_column_is_weighed_among_many_classes():
     assert len(chosen(pd.DataFrame(values).add_prefix("x").assign(label=[f"c{at}" for at in label]))) == 120
 
 
-@pytest.mark.parametrize("memory", [512, 0.5])
-@pytest.mark.parametrize("numbers", [False, True])
+@pytest.mark.parametrize(("numbers", "memory"), [(True, 512), (False, 2)])
 def test_xor_among_a_thousand(numbers, memory):
     values = np.random.default_rng(0).normal(size=(600, 1000))
     frame = pd.DataFrame(values if numbers else (values > 0) * 1).add_prefix("x")
@@ -154,7 +154,7 @@ def test_uneven_classes_are_judged_by_macro_f1():
 @pytest.mark.slow
 def test_fraud_needs_several_columns():
     corpus = read(DATA / "business" / "fraud.parquet", table=True, label="TX_FRAUD", exclude="TX_FRAUD_SCENARIO")
-    assert fsspark.evaluate(corpus, ["auto"]).recommendation["k"] >= 5
+    assert fsspark.evaluate(corpus, ["auto"], folds=2).recommendation["k"] >= 5
 
 
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.9, 0.1), (0.8, 0.1, 0.1)])

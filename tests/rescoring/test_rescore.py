@@ -48,7 +48,7 @@ def test_any_history_of_changes_gives_what_a_full_run_would(cli, tmp_path, seed)
         if "delete" in action:
             old[1].unlink()
         before, done = latest(tmp_path / "out"), cli("rescore", inbox, "--keep", 1)
-        assert published(done) == published(cli("select", inbox, out=tmp_path / "full"))
+        assert published(done) == published(cli("select", inbox, "-m", "ig-round-robin", out=tmp_path / "full"))
         if action == "retry":
             assert done.folder.name == before
         else:
@@ -125,8 +125,8 @@ def test_guards_the_list_of_runs_and_rolling_back(cli, tmp_path):
 def test_a_table(cli, tmp_path):
     for name in ("a", "b"):
         write_csv(tmp_path / "in" / f"{name}.csv", TENNIS, TENNIS_HEADER)
-        done = cli("rescore", tmp_path / "in", "--table")
-    assert (done.manifest["documents"], cli("rescore", tmp_path / "in", "--table").folder) == (28, done.folder)
+        done = cli("rescore", tmp_path / "in", "--table", "-k", 4)
+    assert (done.manifest["documents"], cli("rescore", tmp_path / "in", "--table", "-k", 4).folder) == (28, done.folder)
 
 
 def test_input_output_and_state_on_another_scheme(spark, cli, mount, tmp_path):
@@ -189,5 +189,5 @@ def test_two_runs_at_once(cli, tmp_path):
     done = cli("rescore", inbox)
     assert (done.manifest["files"]["counted"], published(done)) == (
         0,
-        published(cli("select", inbox, out=tmp_path / "full")),
+        published(cli("select", inbox, "-m", "ig-round-robin", out=tmp_path / "full")),
     )

@@ -37,7 +37,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
     ],
 )
 def test_the_order(cli, words, first, said):
-    done = cli("select", CASES / "tables" / words.split()[0], "--table", *words.split()[1:])
+    cut = [] if "-k" in words or "--p" in words else ["--percent", 100]
+    done = cli("select", CASES / "tables" / words.split()[0], "--table", *words.split()[1:], *cut)
     assert (fsspark.load(done.folder).selection.features, said in done.err) == (first, True)
 
 

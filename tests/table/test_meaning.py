@@ -331,7 +331,7 @@ def test_a_suspect_changes_nothing_about_the_other_columns(method):
         select("screens/two-leaks.csv", method, exclude=["closed", "paid"]),
     )
     assert found.features[0] == "closed"
-    assert (found.features[-3:], found.scores[-3:]) == (expected.features, expected.scores)
+    assert (found.features[2:], found.scores[2:]) == (expected.features, expected.scores)
 
 
 @pytest.mark.parametrize(

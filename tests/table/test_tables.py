@@ -25,7 +25,7 @@ def test_play_tennis(cli, tmp_path):
     assert selection.features == ["Date", "Outlook", "Humidity", "Wind", "Temperature"]
     assert selection.scores == pytest.approx([0.940, 0.247, 0.152, 0.048, 0.029], abs=5e-4)
     assert rows_of(done.folder / "scores.parquet")[0]["gain_ratio"] == pytest.approx(0.247, abs=5e-4)
-    done = cli("select", path, "--table", "--exclude", "date")
+    done = cli("select", path, "--table", "--exclude", "date", "-k", 4)
     assert (done.manifest["features"], done.manifest["warnings"]) == (4, [])
 
 

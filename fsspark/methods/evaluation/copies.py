@@ -1,6 +1,5 @@
 """Rows that are alike in what a model sees. On both sides of a split, they would be remembered and not predicted."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +16,8 @@ from fsspark.maths.arrays import Array, FloatArray, mixed, offsets_of, presence
 from fsspark.methods.evaluation.folds import Keys
 
 MOST_FEATURES = 1_000_000
-SPARE_BITS, BY_NATURE = 10, 3
-"""A row is no copy if it holds too few bits to be unique, or if the training rows themselves hold it so many times."""
+SPARE_BITS, BY_NATURE = 4, 4
+"""A test row is no copy if it holds too few bits to be unique, or if the training rows hold it so many times."""
 
 
 def row_keys(values: Any) -> Array:
@@ -35,33 +34,37 @@ def row_keys(values: Any) -> Array:
 class Likeness:
     seen: Shared[tuple[Encoder, FloatArray]]
     """What a model sees, and the bits that each feature holds."""
+    enough: float
+    """A row with fewer bits than this repeats by nature."""
 
     @classmethod
     def of(cls, data: Dataset, features: Features) -> "Likeness":
         leading = features.leading("entropy", MOST_FEATURES)[0] if features.count > MOST_FEATURES else None
         names, df, encoder = features.encoder(leading)
-        return cls(data.engine.share((encoder.for_models(), features.bits(names, df))))
+        seen = data.engine.share((encoder.for_models(), features.bits(names, df)))
+        return cls(seen, 2 * np.log2(features.documents) + SPARE_BITS)
+
+    def _keys(self, documents: Documents) -> tuple[Array, Array]:
+        """Also which rows are short."""
+        encoder, bits = self.seen.value
+        values = encoder.encode(documents.content)
+        return row_keys(values), (presence(values) if issparse(values) else ~np.isnan(values)) @ bits < self.enough
 
     def keys(self, documents: Documents) -> Array:
-        """A document that holds no feature is like no other."""
-        values = self.seen.value[0].encode(documents.content)
-        keys = row_keys(values)
-        if issparse(values) and (empty := np.diff(values.indptr) == 0).any():
-            keys[empty] = documents[empty].keys()
+        """Short rows are alike only if all that they hold is."""
+        keys, short = self._keys(documents)
+        if short.any():
+            keys[short] = documents[short].keys()
         return keys
 
     def without_copies(self, test: Corpus, train: Corpus) -> Corpus:
-        def keys(batches: Iterator[Documents]) -> Iterator[Array]:
-            return map(self.keys, batches)
-
-        known, repeats = np.unique(np.concatenate(train.scan(keys).collect()), return_counts=True)
-        rare, enough = test.engine.share(known[repeats < BY_NATURE]), 2 * np.log2(repeats.sum()) + SPARE_BITS
+        keys = train.scan(lambda batches: (self._keys(batch)[0] for batch in batches)).collect()
+        known, repeats = np.unique(np.concatenate(keys), return_counts=True)
+        rare = test.engine.share(known[repeats < BY_NATURE])
 
         def is_new(documents: Documents) -> Array:
-            encoder, bits = self.seen.value
-            values = encoder.encode(documents.content)
-            held = presence(values) @ bits if issparse(values) else ~np.isnan(values) @ bits
-            return np.asarray((held < enough) | ~np.isin(row_keys(values), rare.value))
+            keys, short = self._keys(documents)
+            return np.asarray(short | ~np.isin(keys, rare.value))
 
         return test.where(is_new)
 

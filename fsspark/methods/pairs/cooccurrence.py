@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from functools import cached_property, reduce
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from fsspark.engines.machine import usable_cores
 from fsspark.engines.pool import run_tasks
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, spans
 from fsspark.maths.incidence import Incidence, Moments, SparseMoments, Variables, stacked
-from fsspark.maths.pair_kernel import PairKernel, add_product
+from fsspark.maths.pair_kernel import PairKernel
 
 T = TypeVar("T")
 PRODUCTS_A_SECOND = 250_000_000
@@ -146,44 +146,13 @@ class Cooccurrence:
 
         return self._blocks.flat_map(partial_sums).shuffle(len(blocks)).map_numbered(finish)
 
-    @cached_property
-    def _square(self) -> FloatArray | None:
-        """Every product, from one job, where the matrix is too large for the driver and they are not."""
-        width = int(self.variables.offsets[-1])
-        if self.whole or 16 * width**2 > self._budget:
-            return None
-
-        def square(blocks: Iterable[Incidence]) -> list[FloatArray]:
-            total = np.zeros((width, width))
-            for block in blocks:
-                values = block.values.astype(np.float64)
-                add_product(total, values.T.tocsr(), values)
-            return [total]
-
-        return self._blocks.map_partitions(square).fold(np.add)
-
     def rows(self, features: Array, by_class: bool = False) -> csr_matrix:
         """These features' rows, on the driver."""
-        if not by_class and self._square is not None:
-            return csr_matrix(self._square[self.variables.columns(features)].astype(np.int64))
         jobs = spans((self.work if by_class else self.reach)[features], min(self._engine.largest_result / 32, 2**40))
         return vstack(
             [rows for some in jobs for rows in self.map(features[some], lambda _, counts: counts, by_class)], "csr"
         )
 
-    def gram(self, features: Array, against: Array) -> FloatArray:
-        """The products of these terms with some others, shape (features, against)."""
-        if self._square is not None:
-            return self._square[np.ix_(features, against)]
-        return self._summed(lambda block: block.together(features, against=against).toarray() * 1.0)
-
-    def combined(self, features: Array, mix: FloatArray) -> FloatArray:
-        """The centred products of every term with some mixtures of these, shape (terms, mixtures)."""
-        sums = self.moments.sums
-        means = sums[features] @ mix / self.moments.rows
-        if self._square is not None:
-            return self._square[features].T @ mix - np.outer(sums, means)
-        return self._summed(lambda block: block.combined(features, mix, means))
-
-    def _summed(self, work: Callable[[Incidence], FloatArray]) -> FloatArray:
+    def summed(self, work: Callable[[Incidence], FloatArray]) -> FloatArray:
+        """Over the blocks of rows: on the driver if it holds them, and else in one job."""
         return work(self.whole) if self.whole else self._blocks.map(work).fold(np.add)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import diags
 from scipy.special import chdtrc, ndtri
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, top_positions
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, rounded, top_positions
 from fsspark.maths.chance import LEVEL, p_of_gain
 from fsspark.maths.moments import significant
 from fsspark.methods.redundancy.groups import GroupedLeastSquares
@@ -47,7 +47,7 @@ class Blend:
     def __init__(self, tables: PairTables, outlines: Outlines, numeric: bool) -> None:
         self._tables, shares = tables, tables.sizes / tables.n
         aims = ndtri(np.cumsum(shares) - shares / 2)[:, None] if numeric else np.eye(len(shares))
-        self._additive = _additive_model(tables, outlines.ordered, aims)
+        self.additive = _additive_model(tables, outlines.ordered, aims)
         self._spread = tables.n * aims.T @ (np.diag(shares) - np.outer(shares, shares)) @ aims
         gain, expected_gain = tables.gain()
         self._gain, self._p_least = gain - expected_gain, p_of_gain(gain, expected_gain, tables.n)
@@ -59,14 +59,14 @@ class Blend:
         self._first = self._in_the_tables()[0]
 
     def _in_the_tables(self) -> tuple[FloatArray, FloatArray]:
-        gains, ranks = self._additive.gains()
-        left = (self._spread - self._additive.explained) / self._tables.n
+        gains, ranks = self.additive.gains()
+        left = (self._spread - self.additive.explained) / self._tables.n
         variance, squared = max(np.trace(left), 1e-12), max((left**2).sum(), 1e-24)
         additive = (gains - ranks * variance) / np.trace(self._spread) * self._tables.whole
         p_additive = chdtrc(np.maximum(ranks, 1) * variance**2 / squared, gains * variance / squared)  # Satterthwaite
         p_added = np.maximum(p_additive, self._p_least) if self._chosen else self.p_alone
         p = 2 * np.minimum(p_added, self._p_synergy * max(self._chosen, 1))
-        new = self._additive.unexplained()
+        new = self.additive.unexplained()
         conditional = self._least + new * (self._sum / self._chosen - self._least) if self._chosen else self._least
         return ADDITIVE * additive + CONDITIONAL * conditional + SYNERGY * new**2 * self._synergy, p
 
@@ -100,11 +100,11 @@ class Blend:
     def add(self, column: int) -> None:
         gain, error, p, synergy, p_synergy = self.together(column)
         room = self._tables.left[column] / max(self._tables.whole, 1e-12)
-        unseen = (error > 0) * np.log2(self._tables.n) * len(self._tables.sizes) / self._tables.n
-        self._most = np.minimum(self._most, (gain + 2 * error + unseen) / max(room, 1e-12))
+        unseen = ~self._tables.determines(column) * np.log2(self._tables.n) * len(self._tables.sizes) / self._tables.n
+        self._most = np.minimum(self._most, rounded(gain + 2 * error + unseen) / max(room, 1e-12))
         self._least, self._p_least = np.minimum(self._least, gain), np.maximum(self._p_least, p)
         self._synergy, self._p_synergy = np.maximum(self._synergy, synergy), np.minimum(self._p_synergy, p_synergy)
-        self._additive.add(column)
+        self.additive.add(column)
         self._chosen += 1
         self._sum += gain
 
@@ -153,7 +153,8 @@ def auto_steps(
                 )
                 return
             best = int(top_positions(np.where(real if real.any() else ~taken, scores, -np.inf), 1)[0])
-            strength, pair = next((found for found in synergies if not taken[found[1]].any()), (0.0, []))
+            fresh = blend.additive.unexplained() > 0.1
+            strength, pair = next((found for found in synergies if (fresh & ~taken)[found[1]].all()), (0.0, []))
             pays = strength > 0 and (not real.any() or strength / 2 > scores[best])
             queue = (
                 [(at, True) for at in sorted(pair, key=lambda at: -scores[at])] if pays else [(best, bool(real.any()))]

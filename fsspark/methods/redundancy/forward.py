@@ -19,6 +19,7 @@ from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.redundancy.greedy import Informative, Step, steps
 from fsspark.methods.redundancy.least_squares import LeastSquares
 from fsspark.methods.redundancy.linear_columns import model_of_columns, model_of_themselves
+from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
 
@@ -96,9 +97,8 @@ def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float,
             f"over --memory {options.memory:g}. Raise it, or use --min-df or --candidates."
         )
     counts, unit = space.cooccurrence(data.corpus, options.budget, weigh, amounts=True), target.unit if target else None
-    model = LeastSquares(
-        counts.moments, counts.gram, counts.combined, options.budget, ridge=ridge, balance=balance, unit=unit
-    )
+    products = products_of(counts, cut.most(len(space)), options.budget)
+    model = LeastSquares(counts.moments, products, options.budget, ridge=ridge, balance=balance, unit=unit)
     return added(model.steps(cut.most(len(space)), space.included), space, cut, counts)
 
 

@@ -4,8 +4,8 @@ A run of steps is taken among the few terms that lead. One product then checks t
 and the run is kept as far as none of them would have won. So nothing holds a row of all terms for each step.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy  # which loads linalg when that is first used
@@ -29,29 +29,42 @@ def _squared_lengths(rows: FloatArray) -> FloatArray:
 class _Run(NamedTuple):
     steps: list[Step]
     places: list[int]
-    """The steps that add a direction. Each has a row of the next two."""
-    mix: FloatArray
-    """The direction, as a mixture of the terms that have added one."""
+    """The steps that add a direction."""
     aims: FloatArray
-    """The targets' loadings on it."""
+    """The targets' loadings on each of those directions."""
 
-    def part(self, start: int, stop: int) -> "_Run":
-        own = slice(*np.searchsorted(self.places, [start, stop]))
-        return _Run(self.steps[start:stop], [at - start for at in self.places[own]], self.mix[own], self.aims[own])
+    def directions(self, steps: slice) -> slice:
+        return slice(*np.searchsorted(self.places, [steps.start, steps.stop]))
+
+    def part(self, steps: slice) -> "_Run":
+        own = self.directions(steps)
+        return _Run(self.steps[steps], [at - steps.start for at in self.places[own]], self.aims[own])
+
+    @property
+    def pivots(self) -> Array:
+        return np.array([self.steps[place][0] for place in self.places], np.int64)
+
+
+class Products(Protocol):
+    """Of the columns of X. The pivots are the terms that have added a direction, in order."""
+
+    def gram(self, terms: Array, pivots: Array) -> FloatArray:
+        """The products of the terms with the pivots, and then with each other."""
+
+    def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
+        """X' X[:, pivots] mix[part]', centred, for each part. The pivots begin with those of the last `gram`."""
 
 
 class LeastSquares:
-    """`gram(some, others)` is X[:, some]' X[:, others], and `combined(some, mix)` is X' X[:, some] mix, centred.
+    """A numeric target is one column of whole numbers of a `unit`.
 
-    A numeric target is one column of whole numbers of a `unit`.
     `ridge` is added to a term's variance in its gain. `shrinkage` is added in the model too, as in ridge regression.
     """
 
     def __init__(
         self,
         moments: Moments,
-        gram: Callable[[Array, Array], FloatArray],
-        combined: Callable[[Array, FloatArray], FloatArray],
+        products: Products,
         budget: int,
         *,
         ridge: float = 0.0,
@@ -59,7 +72,7 @@ class LeastSquares:
         balance: float = 0.0,
         unit: float | None = None,
     ) -> None:
-        self._gram, self._combined, self._ridge, self._shrinkage = gram, combined, ridge, shrinkage
+        self._products, self._ridge, self._shrinkage = products, ridge, shrinkage
         self._sums, self._n = moments.sums.astype(np.float64), moments.rows
         self._at_once = int(np.clip(budget // 32 // len(self._sums), 1, CHECKED_AT_ONCE))
         self._variance = moments.squares - self._sums**2 / self._n + shrinkage
@@ -90,21 +103,22 @@ class LeastSquares:
         while count := min(count, int(free.sum())):
             best = top_positions(np.where(free, self.scores(), -np.inf), min(LEADERS, int(free.sum())))
             leaders = np.union1d(best, first[:LONGEST_RUN]).astype(np.int64)
-            run = self._run(leaders, first, min(LONGEST_RUN, count, len(leaders)))
+            run, mix = self._run(leaders, first, min(LONGEST_RUN, count, len(leaders)))
             others = free & ~np.isin(np.arange(len(free)), leaders)
-            for start in range(0, len(run.steps), self._at_once):
-                part = run.part(start, start + self._at_once)
-                kept = self._keep(part, others, sure=max(len(first), start == 0))
+            parts = [slice(start, start + self._at_once) for start in range(0, len(run.steps), self._at_once)]
+            loadings = self._products.combined(np.append(self._pivots, run.pivots), mix, map(run.directions, parts))
+            for part, loading in zip(map(run.part, parts), loadings, strict=True):
+                kept = self._keep(part, others, loading, sure=max(len(first), part.steps[0] == run.steps[0]))
                 yield from part.steps[:kept]
                 free[[term for term, _ in part.steps[:kept]]] = False
                 count, first = count - kept, first[kept:]
                 if kept < len(part.steps):
                     break
 
-    def _run(self, leaders: Array, first: Sequence[int], length: int) -> _Run:
-        """Steps among the leaders, whose covariances are worked out afresh from whole counts."""
+    def _run(self, leaders: Array, first: Sequence[int], length: int) -> tuple[_Run, FloatArray]:
+        """Steps among the leaders, from whole counts; and each new direction as a mixture of the pivots."""
         old, columns = len(self._pivots), np.append(self._pivots, leaders)
-        gram = self._gram(leaders, columns) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
+        gram = self._products.gram(leaders, self._pivots) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
         gram[:, old:] += self._shrinkage * np.eye(len(leaders))
         factor = np.zeros((old + length, len(leaders)))
         factor[:old] = self._solved(gram[:, :old].T)
@@ -129,7 +143,7 @@ class LeastSquares:
         self._triangle = np.pad(self._triangle[:old, :old], (0, len(places)))
         self._triangle[old:] = np.tril(factor[:rank, pivots].T, old)
         mix = self._solved(np.eye(rank, len(places), -old), "T").T
-        return _Run(steps, places, mix, np.reshape(aims, (len(places), cross.shape[1])))
+        return _Run(steps, places, np.reshape(aims, (len(places), cross.shape[1]))), mix
 
     def _solved(self, right: FloatArray, trans: str = "N") -> FloatArray:
         if not right.size:
@@ -137,19 +151,18 @@ class LeastSquares:
         triangle = self._triangle[: len(right), : len(right)]
         return np.asarray(scipy.linalg.solve_triangular(triangle, right, trans, lower=True, check_finite=False))
 
-    def _keep(self, run: _Run, others: Array, sure: int) -> int:
+    def _keep(self, run: _Run, others: Array, loadings: FloatArray, sure: int) -> int:
         """Takes the run's steps up to the first that one of the other terms would have won. Returns their number."""
-        pivots = np.append(self._pivots, [run.steps[place][0] for place in run.places]).astype(np.int64)
-        loadings = np.zeros((len(self._sums), 0))
-        if run.places:
-            loadings = self._combined(pivots, np.ascontiguousarray(run.mix[:, : len(pivots)].T))
         moved = _squared_lengths(loadings)
         kept = self._unbeaten(run, np.flatnonzero(others & self._may_win(run, moved)), loadings, sure)
         if new := int(np.searchsorted(run.places, kept)):
             update = scipy.linalg.blas.dgemm  # in place
             self._cross = update(-1.0, run.aims[:new].T, loadings[:, :new].T, 1.0, self._cross.T, overwrite_c=True).T
             self._variance -= moved if new == len(run.places) else _squared_lengths(loadings[:, :new])
-            self._pivots, self._aims = pivots[: len(self._pivots) + new], np.vstack([self._aims, run.aims[:new]])
+            self._pivots, self._aims = (
+                np.append(self._pivots, run.pivots[:new]),
+                np.vstack([self._aims, run.aims[:new]]),
+            )
         return kept
 
     def _may_win(self, run: _Run, moved: FloatArray) -> Array:

@@ -34,7 +34,7 @@ def test_curves_equal_scikit_learns(tmp_path, classifier, multi_label):
     terms, counts, _, members = oracles.dense(rows)
     y, order = members if multi_label else members.argmax(axis=1), list(oracles.round_robin(rows[:100], "ig"))
     model = OneVsRestClassifier(MODELS[classifier]) if multi_label else MODELS[classifier]
-    for point, names in zip(result.curves, (order, order[:25]), strict=True):
+    for point, names in zip(result.curves[:-1], (order, order[:25]), strict=True):
         x = counts[:, sorted(map(terms.index, names))]
         predicted = model.fit(x[:100], y[:100]).predict(x[100:])
         for average in ("micro", "macro"):
@@ -48,7 +48,7 @@ def test_shuffled_labels_give_chance(tmp_path):
     rows = [(["ab"[at % 2]], " ".join(f"t{term}" for term in random.integers(3000, size=300))) for at in range(200)]
     corpus = corpus_in_files(tmp_path, rows)
     honest = fsspark.evaluate(corpus, ["chi2"], [100], folds=3)
-    assert [abs(point["f1_micro"] - 0.5) < 0.12 for point in honest.curves] == [True, True]
+    assert [abs(point["f1_micro"] - 0.5) < 0.12 for point in honest.curves] == [True] * 3
     leaked = set(fsspark.select(corpus, "chi2", 100).features)
     rows = [(labels, " ".join(word for word in text.split() if word in leaked)) for labels, text in rows]
     assert fsspark.evaluate(corpus_in_files(tmp_path, rows), ["chi2"], [99], folds=3).baseline > 0.8
@@ -65,7 +65,7 @@ def test_the_recommended_command_makes_the_recommended_selection(cli, tmp_path):
     )
     best = max(float(row["f1_micro"]) for row in curves[1:])
     assert (len(curves), advice["k"]) == (
-        7,
+        8,
         min(int(row["k"]) for row in curves[1:] if float(row["f1_micro"]) >= best - 0.05),
     )
     manifest = cli(*shlex.split(advice["command"])[1:]).manifest

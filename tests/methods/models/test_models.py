@@ -107,10 +107,10 @@ def test_a_recommendation_does_not_rest_on_noise():
     found = fsspark.evaluate(table(x, x.x0 + x.x1 / 4 + numbers(120, 1, 5).x0 > 0), ["ig"], [1, 2, 4, 8], tolerance=0)
     best = max(found.curves[1:], key=lambda point: point["f1_micro"])
     assert found.recommendation["k"] == min(
-        p["k"] for p in found.curves[1:] if p["f1_micro"] >= best["f1_micro"] - best["spread"]
+        p["k"] for p in found.curves[1:] if p["f1_micro"] >= best["f1_micro"] - best["spread"] / 5**0.5
     )
     assert (found.recommendation["tolerance"], set(found.recommendation["by_class"])) == (
-        best["spread"],
+        pytest.approx(best["spread"] / 5**0.5),
         {"false", "true"},
     )
 
@@ -143,11 +143,11 @@ def test_a_leak_is_shown_and_not_recommended(cli):
 )
 def test_evaluate_leaves_an_identifier_out_and_says_so(cli, tmp_path, columns, flags, banned):
     rows = np.arange(300)
-    frame = pd.DataFrame({"id": [f"c{at}" for at in rows], "x": rows % 6 // 4, "label": rows % 2})
+    frame = pd.DataFrame({"id": [f"c{at}" for at in rows], "x": (rows + (rows % 7 == 0)) % 2, "label": rows % 2})
     frame[[*columns, "label"]].to_csv(tmp_path / "in.csv", index=False)
     done = cli("evaluate", tmp_path / "in.csv", "--table", "-m", "ig", "-k", 1, "--folds", 2, *flags)
     advice = done.manifest["evaluation"]["recommendation"]
-    assert (advice["ban"], advice["features"]) == (banned, ["x" if banned else "id"])
+    assert (advice["ban"], advice["features"]) == (banned, ["x"]) if banned else advice is None
     assert ("Left out 'id'" in done.err) == bool(banned)
 
 

@@ -30,7 +30,7 @@ def tiny(request, monkeypatch):
 def straining(seed):
     """With ties, terms that never meet, terms in nearly every document, and a tail of rare ones, some of them twins."""
     random, rows = np.random.default_rng(seed), random_corpus(seed, documents=150, terms=8, multi_label=seed % 2)
-    words = [[] for _ in rows]
+    words = [[name for name in labels if random.random() < 0.8] for labels, _ in rows]
     for term in range(60):
         holders = random.choice(150, 148 if term < 2 else 2 + (term < 8), replace=False)
         for at in holders:

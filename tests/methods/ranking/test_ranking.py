@@ -115,7 +115,9 @@ def test_no_overflow(spark, ansi):
 def test_round_robin_asks_for_more_when_categories_want_the_same_terms(tmp_path):
     everyone = [f"c{at:04}" for at in range(3000)]
     rows = [(everyone, " ".join(f"t{at:02}" for at in range(last + 1))) for last in range(40)] + [(["z"], "")] * 40
-    assert fsspark.select(corpus_in_files(tmp_path, rows), k=30).features == [f"t{at:02}" for at in range(30)]
+    assert fsspark.select(corpus_in_files(tmp_path, rows), "ig-round-robin", 30).features == [
+        f"t{at:02}" for at in range(30)
+    ]
 
 
 KNOWN = {
@@ -129,7 +131,7 @@ KNOWN = {
 
 @pytest.mark.parametrize("name", KNOWN)
 def test_the_public_corpora(cli, data, name):
-    done = cli("select", data / name / "train.parquet")
+    done = cli("select", data / name / "train.parquet", "-m", "ig")
     assert (done.manifest["features"], done.manifest["selected"]) == (KNOWN[name][0], 1000)
     counts = fsspark.load(done.folder).counts()
     for column, expected in KNOWN[name][1].items():
