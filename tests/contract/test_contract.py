@@ -124,7 +124,7 @@ def test_each_continues_what_the_other_stored(on_spark, inputs, tmp_path):
         (inbox / f"{day - 1}.csv").unlink(missing_ok=True)
         night = engines[day % 2]("rescore", inbox, "-o", out)
         assert night["files"]["reused"] == (day > 0)
-        assert stored(night) == stored(engines[0]("select", inbox, "-o", tmp_path / "full"))
+        assert stored(night) == stored(engines[0]("select", inbox, "-m", "ig-round-robin", "-o", tmp_path / "full"))
         assert stored(engines[1 - day % 2]("select", out, "-o", tmp_path / "again")) == stored(night)
     assert [run["latest"] for run in engines[1]("rollback", out)] == [False, True, False]
     search = ("search", inputs["terms"], "--strategy", "greedy", "--evaluator", "driver")
@@ -145,7 +145,9 @@ def test_a_connect_server_that_keeps_no_blocks(without_persist, inputs, tmp_path
         assert embedded == found
     status, night = without_persist(client.command, "rescore", inputs["terms"], "-o", tmp_path / "a")
     assert status == 0, night
-    assert stored(night) == stored(client.command(None, "select", inputs["terms"], "-o", tmp_path / "b")[1])
+    assert stored(night) == stored(
+        client.command(None, "select", inputs["terms"], "-m", "ig-round-robin", "-o", tmp_path / "b")[1]
+    )
     test_dataframes(without_persist)
 
 

@@ -72,7 +72,7 @@ def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine, st
         before = rows_of(f"{fsspark.load(out).path}/scores.parquet")
         if (status := night(day, step).returncode) != -signal.SIGKILL:
             break
-        after = rows_of(cli("select", inbox, out=tmp_path / "full").folder / "scores.parquet")
+        after = rows_of(cli("select", inbox, "-m", "ig-round-robin", out=tmp_path / "full").folder / "scores.parquet")
         survivor = fsspark.load(out)
         assert rows_of(f"{survivor.path}/scores.parquet") in (before, after)
         assert len(survivor.selection) == survivor.manifest["selected"]

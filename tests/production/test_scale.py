@@ -106,7 +106,9 @@ def test_work_is_split_by_its_size_when_there_is_no_executor_yet():
 def test_the_order_of_a_shuffle_changes_nothing(monkeypatch):
     def results():
         corpus = corpus_of(random_corpus(0, documents=90), 12, memory=0.015)
-        return [fsspark.select(corpus, method, 5) for method in ("ig-round-robin", "mst", "jmi", "term-strength")]
+        return [
+            fsspark.select(corpus, method, 5) for method in ("auto", "ig-round-robin", "mst", "jmi", "term-strength")
+        ]
 
     expected, shuffle = results(), EmbeddedEngine.shuffle
     monkeypatch.setattr(

@@ -20,6 +20,8 @@ from fsspark.methods.redundancy.pair_tables import PairTables
 from fsspark.methods.redundancy.trends import p_of_trend, shapes
 
 ADDITIVE, CONDITIONAL, SYNERGY = 0.6, 0.4, 0.8
+FRESH = 0.01
+"""A column that has less than this share of its variance left has no synergy to add."""
 ENOUGH = 20
 """Up to so many columns, one that tells something alone is kept unless the rows show it to be redundant."""
 MOST_UPDATES = 200
@@ -65,8 +67,8 @@ class Blend:
         additive = (gains - ranks * variance) / np.trace(self._spread) * self._tables.whole
         p_additive = chdtrc(np.maximum(ranks, 1) * variance**2 / squared, gains * variance / squared)  # Satterthwaite
         p_added = np.maximum(p_additive, self._p_least) if self._chosen else self.p_alone
-        p = 2 * np.minimum(p_added, self._p_synergy * max(self._chosen, 1))
         new = self.additive.unexplained()
+        p = 2 * np.minimum(p_added, np.where(new > FRESH, self._p_synergy * max(self._chosen, 1), 1.0))
         conditional = self._least + new * (self._sum / self._chosen - self._least) if self._chosen else self._least
         return ADDITIVE * additive + CONDITIONAL * conditional + SYNERGY * new**2 * self._synergy, p
 
@@ -153,7 +155,7 @@ def auto_steps(
                 )
                 return
             best = int(top_positions(np.where(real if real.any() else ~taken, scores, -np.inf), 1)[0])
-            fresh = blend.additive.unexplained() > 0.1
+            fresh = blend.additive.unexplained() > FRESH
             strength, pair = next((found for found in synergies if (fresh & ~taken)[found[1]].all()), (0.0, []))
             pays = strength > 0 and (not real.any() or strength / 2 > scores[best])
             queue = (
