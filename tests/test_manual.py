@@ -45,7 +45,7 @@ def test_the_tutorial(data, tmp_path, monkeypatch):
         (tmp_path / (data / path).name).symlink_to(data / path)
     names = run_page("docs/tutorial.md")
     advice = [fsspark.load(out).manifest["evaluation"]["recommendation"] for out in ("news-trial", "churn-trial")]
-    assert [(some["method"], some["k"]) for some in advice] == [("ig-round-robin", 3000), ("auto", 3)]
+    assert [(some["method"], some["k"]) for some in advice] == [("auto", 3000), ("auto", 3)]
     assert (names["subject"], "geb" in names["terms"].features) == ("sci.space", False)
     assert names["accuracy"] > 0.75
     assert roc_auc_score(names["left"], names["risk"]) > 0.8

@@ -48,7 +48,7 @@ class Features(Protocol):
         """What a cut keeps of the ranking by one column of the scores."""
 
     def shortlist(self, k: int) -> pa.Table:
-        """The best k by the default ranking."""
+        """The best k by information gain."""
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
         """So many features with the highest bound, and the highest of the rest; or None, to weigh them all.

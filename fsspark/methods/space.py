@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 def candidates_of(features: Features, labels: bool, size: int | None) -> Features:
-    """All or, where the user asked, the best by the default ranking (without labels, by df)."""
+    """All or, where the user asked, the best by information gain (without labels, by df)."""
     if size is None or size >= features.count:
         return features
     journal.note(f"Considering {size:,} of {features.count:,} features, as --candidates asks.")

@@ -99,12 +99,8 @@ def test_transform_of_a_table_and_of_sparse_features(spark, cli, refused, tmp_pa
         "transform", write_csv(new, [("High", 1)], ("Humidity", "x")), "--selection", fitted
     )
     (tmp_path / "in.svm").write_text("a 5:2.5 9:1\na 5:-1\nb 9:3\nb 1:1\n")
-    assert vectors(tmp_path / "in.svm", cli("select", tmp_path / "in.svm").folder) == [
-        [2.5, 1],
-        [-1, 0],
-        [0, 3],
-        [0, 0],
-    ]
+    fitted = cli("select", tmp_path / "in.svm", "--no-table").folder
+    assert vectors(tmp_path / "in.svm", fitted) == [[2.5, 1], [-1, 0], [0, 3], [0, 0]]
 
 
 def test_demo_ends_by_naming_its_report(cli):

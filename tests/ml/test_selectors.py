@@ -52,7 +52,7 @@ def test_a_search_and_vectors_in(frame):
     by_text = TermSelector(strategy="greedy", maxFeatures=1, measure="information-gain", objective="best").fit(frame)
     gains = {at: oracles.mi(column > 0, MEMBERS.argmax(axis=1)) for at, column in enumerate(COUNTS.T)}
     assert by_text.vocabulary == [TERMS[at] for at in oracles.best(gains, 1)]
-    model = FeatureSelector(method="ig", k=3, outputCol="best").fit(frame)
+    model = FeatureSelector(method="ig", k=3, table=False, outputCol="best").fit(frame)
     assert model.selectedFeatures == oracles.best(gains, 3)
     assert vectors(model.transform(frame), "best") == COUNTS[:, model.selectedFeatures].tolist()
 

@@ -97,10 +97,12 @@ def test_remote_files_stream_unchanged(spark, mount):
 
 def test_libsvm_and_vectors_go_the_way_of_terms(spark, cli, tmp_path):
     (tmp_path / "in.libsvm").write_text("a 0:1 50000000:2\na 0:-3 7:0\nb 50000000:1 7:1\nb 7:1\n")
-    found = {name: (row["df"], row["chi2"]) for name, row in scores(cli("score", tmp_path / "in.libsvm")).items()}
+    done = cli("score", tmp_path / "in.libsvm", "--no-table")
+    found = {name: (row["df"], row["chi2"]) for name, row in scores(done).items()}
     assert found == {"0": (2, 4), "7": (2, 4), "50000000": (2, 0)}
     rows = [("a", Vectors.dense(1, 0, 2)), ("a", Vectors.sparse(3, {0: 5})), ("b", Vectors.dense(0, 0, 1)), ("b", None)]
-    selection = fsspark.select(fsspark.read(spark, spark.createDataFrame(rows, ["label", "features"])), "chi2", 2)
+    corpus = fsspark.read(spark, spark.createDataFrame(rows, ["label", "features"]), table=False)
+    selection = fsspark.select(corpus, "chi2", 2)
     assert (selection.features, selection.scores) == (["0", "2"], [4, 0])
 
 
