@@ -228,7 +228,7 @@ class TransformOptions:
     """What `transform` applies."""
 
     selection: str | None = option(None, "transform", str, "the run, or its OUT, whose selection to apply")
-    values: str | None = option(None, "transform", str, "what vectors hold (default: count; tables codes)", choices=("binary", "count", "tfidf", "codes", "raw"))  # noqa: E501
+    values: str | None = option(None, "transform", str, "what vectors hold (default: count; tables codes)", choices=("binary", "count", "tfidf", "codes", "raw", "woe"))  # noqa: E501
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ class Selection:
         """A SciPy matrix, with a row for each string, list of tokens, {index: value} or {column: cell}.
 
         `documents` may also be a pandas, Polars or Arrow table. `values` is count, binary or tfidf; for a table's
-        selection, codes or raw. This needs no Spark.
+        selection, codes, raw or woe. This needs no Spark.
 
         >>> selection.vectorise(["My card was charged twice"], values="tfidf")
         """

@@ -19,10 +19,11 @@ from fsspark.data.vectors import Vectors
 from fsspark.engines.parquet import write_tables
 from fsspark.engines.spark_types import PARQUET_KEY, as_vectors, storable, vector_field
 from fsspark.errors import listing
-from fsspark.maths.arrays import Array, FloatArray
+from fsspark.maths.arrays import Array
 from fsspark.options import Options
 from fsspark.selection import FROM_SPARKS_LIBSVM, Selection
 from fsspark.store.runs import Run, load
+from fsspark.table.shift import shift_of
 
 MANY_UNSEEN, MANY_EMPTY = 0.1, 0.5
 
@@ -79,7 +80,7 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
                 "features": len(selection),
                 "applied": fitted.path,
             }
-            work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add) / found.rows)
+            work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add), found.rows)
             work.account(run, found.log, corpus.listing.skipped)
             work.write_selection(run, selection)
             return work.publish(run)
@@ -93,8 +94,12 @@ def _vectors_for(records: Records, selection: Selection, options: Options) -> Ve
     return selection.vectors_for(names, options, records.file, options.values, records.fixed)
 
 
-def _coverage(selection: Selection, shares: FloatArray) -> dict[str, Any]:
-    empty, unseen = float(shares[0]), dict(zip(selection.features, shares[1:].tolist(), strict=False))
+def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
+    empty, by_code = (
+        float(counts[0] / rows),
+        np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.bins], dtype=int))[:-1],
+    )
+    unseen = {name: float(own[-1] / rows) for name, own in zip(selection.features, by_code, strict=False)}
     if strange := [name for name, share in unseen.items() if share > MANY_UNSEEN]:
         journal.warn(
             f"In {listing(strange)}, up to {max(unseen.values()):.0%} of the values were never seen in "
@@ -105,7 +110,7 @@ def _coverage(selection: Selection, shares: FloatArray) -> dict[str, Any]:
             f"{empty:.0%} of the vectors are empty: their records hold nothing that the selection knows. "
             "Check the input's columns."
         )
-    return {"empty_vectors": empty, "unseen": unseen}
+    return {"empty_vectors": empty, "unseen": unseen, "shift": shift_of(selection.bins, by_code)}
 
 
 def _kept(records: Records, selection: Selection, options: Options) -> list[str]:

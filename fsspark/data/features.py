@@ -84,7 +84,7 @@ class Features(Protocol):
         """The fields of a Selection of the named features."""
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
-        """Tables for the report that say what became of the features that were not selected."""
+        """Tables for the report on the selected features, and on what became of the others."""
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         """Stores the scores and the counts. Returns the df histogram and the leading terms, for the report."""

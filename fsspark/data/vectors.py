@@ -30,7 +30,7 @@ class VectorEncoder(Protocol):
     def coverage(
         self, table: pa.Table, columns: Sequence[str], vectors: csr_matrix, values: str
     ) -> tuple[Array, Array]:
-        """Which rows hold nothing that it knows; and, of each feature that can tell, how many values were unseen."""
+        """Which rows hold nothing that it knows; and, where features have codes, the rows of each, unseen last."""
 
     def passed_on(self, schema: pa.Schema, columns: Sequence[str], named: set[str]) -> set[str]:
         """The columns that `transform` writes beside the vectors. `named` are the label and the excluded."""
@@ -50,14 +50,14 @@ class Vectors(NamedTuple):
         return _joined([encoder.encode(table, columns, self.values) for encoder, columns in self.parts])
 
     def with_coverage(self, table: pa.Table) -> tuple[csr_matrix, Array]:
-        """The vectors; and how many are empty, followed by the unseen values of each feature."""
-        blocks, empty, unseen = [], np.ones(len(table), bool), []
+        """The vectors; and how many are empty, followed by the rows of each code."""
+        blocks, empty, by_code = [], np.ones(len(table), bool), []
         for encoder, columns in self.parts:
             blocks.append(encoder.encode(table, columns, self.values))
             blank, counts = encoder.coverage(table, columns, blocks[-1], self.values)
             empty &= blank
-            unseen.append(counts)
-        return _joined(blocks), np.concatenate([[empty.sum()], *unseen])
+            by_code.append(counts)
+        return _joined(blocks), np.concatenate([[empty.sum()], *by_code])
 
     def passed_on(self, schema: pa.Schema, named: set[str]) -> list[str]:
         wanted = [encoder.passed_on(schema, columns, named) for encoder, columns in self.parts]

@@ -9,7 +9,7 @@ from fsspark.methods.models.model_based import boruta, permutation, relieff, rfe
 from fsspark.methods.pairs.term_strength import term_strength
 from fsspark.methods.pairs.unlabelled import mst, pil
 from fsspark.methods.ranking.f_test import f_test
-from fsspark.methods.ranking.univariate import by_column, in_turns
+from fsspark.methods.ranking.univariate import by_column, in_turns, information_value
 from fsspark.methods.redundancy.auto import auto
 from fsspark.methods.redundancy.forward import informative, least_squares, rebuild
 from fsspark.options import setting
@@ -49,6 +49,7 @@ METHODS: dict[str, Method] = {
         "gain_ratio", ALONE, "the bits that the feature tells of the label, as a share of all that it holds"
     ),
     "chi2": _ranking("chi2", ALONE, "Pearson's χ² between the feature and the label", cuts=TESTS),
+    "iv": Method(information_value, ALONE, "the column's information value", kinds=("tables",), documents=False),
     "f-test": Method(f_test, ALONE, "the F statistic between the feature and the label", cuts=TESTS),
     **{
         f"{cell}-{over}": _ranking(

@@ -41,7 +41,8 @@ def suits_a_table(command: str, options: Options) -> bool:
         check_request(command, replace(options, table=True, given=options.given - {"text_column"}))
     except InputError:
         return False
-    return options.values in (None, "count") and not options.value("term_frequency") and options.value("weight") == "mi"
+    of_terms = options.values in ("binary", "tfidf") or options.value("term_frequency")
+    return not of_terms and options.value("weight") == "mi"
 
 
 def check_reading(corpus: Corpus) -> None:

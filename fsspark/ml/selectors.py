@@ -50,11 +50,25 @@ FITTING = (
     "sample",
     "target",
 )
+FROM_MLLIB = {
+    "numTopFeatures": "k",
+    "percentile": "percent, from 0 to 100",
+    "fpr": "pValue",
+    "fdr": "pValue, with correction='fdr'",
+    "fwe": "pValue, with correction='fwe'",
+    **dict.fromkeys(("selectorType", "selectionMode", "selectionThreshold"), "one of k, percent and pValue"),
+    "featureType": "method to 'chi2' or 'f-test'",
+    "labelType": "target to 'classes' or 'numeric'",
+    "varianceThreshold": "minVariance, with table=True",
+    "vocabSize": "k",
+    "minDF": "minDf",
+    "maxDF": "maxDf",
+}
 
 
 class _Common(HasLabelCol, HasOutputCol):
     values: Param[str] = Param(
-        Params._dummy(), "values", "what the vectors hold: count, binary or tfidf", TypeConverters.toString
+        Params._dummy(), "values", "what the vectors hold: count, binary, tfidf or woe", TypeConverters.toString
     )
 
     def __init__(self, **params: Any) -> None:
@@ -63,6 +77,8 @@ class _Common(HasLabelCol, HasOutputCol):
         self.setParams(**params)
 
     def setParams(self: M, **params: Any) -> M:
+        for name in params.keys() & FROM_MLLIB:
+            raise TypeError(f"{name} is a Param of MLlib's selectors. Here, set {FROM_MLLIB[name]}.")
         return self._set(**{name: value for name, value in params.items() if value is not None})
 
 
@@ -82,9 +98,9 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
             data = dataset_of(corpus, options, suits_a_table("search" if options.strategy else "select", asked))
             selection = Search(data).run() if options.strategy else make_selection(data)
         values = self.getOrDefault("values")
-        if data.options.table and values != "count":
-            raise InputError("With table=True the vectors keep their numbers. Leave values unset.")
-        values = "raw" if data.options.table else selection.check_values(values)
+        if data.options.table and values not in ("count", "woe"):
+            raise InputError("With table=True the vectors keep their numbers. Leave values unset, or set it to woe.")
+        values = selection.check_values("raw" if data.options.table and values == "count" else values)
         return replace(selection, details=selection.details | {"values": values})  # its default without Spark too
 
     def _fitted(self, model: M) -> M:
@@ -191,9 +207,10 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
 
     @in_spark_ml(text_column="featuresCol", label_column="labelCol")
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        chosen = self.selection
-        slots = Selection(chosen.method, "sparse", chosen.features, [], [], chosen.documents, idf=chosen.idf)
-        return slots.transform(dataset, self.getOrDefault("values"), self.getFeaturesCol(), self.getOutputCol())
+        chosen, values = self.selection, self.getOrDefault("values")
+        if values != "woe":  # the slots keep their numbers, whatever they were judged as
+            chosen = Selection(chosen.method, "sparse", chosen.features, [], [], chosen.documents, idf=chosen.idf)
+        return chosen.transform(dataset, values, self.getFeaturesCol(), self.getOutputCol())
 
 
 @option_params()

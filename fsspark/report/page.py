@@ -11,12 +11,14 @@ import pyarrow.parquet as pq
 
 from fsspark import __version__
 from fsspark.files import Location
+from fsspark.options import SPECS
 from fsspark.report.charts import Point, line_chart
+from fsspark.report.effects import effects
 from fsspark.report.sentences import headlines, of_evaluation, title_of, words_of
 from fsspark.versioned import load_json
 
 MOST_ROWS, MOST_LISTED, MOST_CLASSES, MOST_EDGES, MOST_POINTS, MOST_BARS = 50_000, 500, 60, 40, 400, 20
-TABLES = ("edges", "history", "columns", "groups", "examples")
+TABLES = ("edges", "history", "columns", "groups", "examples", "bins")
 
 
 @cache
@@ -131,6 +133,8 @@ def _page(
             most=MOST_LISTED,
             groups=[row | {"ban": shlex.quote(",".join(row["terms"]))} for row in rows["groups"][:MOST_BARS]],
             examples=examples,
+            effects=effects(tables["bins"], manifest["categories"]) if "bins" in tables else [],
+            options=_chosen(manifest.get("options", {})),
             evaluation=evaluation,
             charts={
                 key: _chart(evaluation[key], evaluation["metric"])
@@ -142,6 +146,12 @@ def _page(
         )
     )
     return str(page)
+
+
+def _chosen(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that are not at their defaults."""
+    usual = {name: spec.default for name, spec in SPECS.items()}
+    return {name: value for name, value in options.items() if value not in (None, [], usual.get(name))}
 
 
 def _features(selection: dict[str, Any], manifest: dict[str, Any]) -> dict[str, Any] | None:

@@ -1,7 +1,7 @@
 """How a column's values become numbers and codes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from fsspark.table.dates import DURATION, ISO, parse_dates
 from fsspark.table.numbers import parse_numbers, plain_numbers, without_units
 
 LARGEST = np.finfo(np.float64).max
-SINCE_FORMAT_3 = ("more_formats", "others", "finite", "folded")
+SINCE_FORMAT_3 = ("more_formats", "others", "finite", "folded", "rows", "woe")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Coding:
     """Where it has infinities, its least and greatest other number. They stand for those in `raw`."""
     folded: bool = False
     """Whether a word that it does not know may be another spelling of one that it does. Bins then refuse none."""
+    rows: tuple[int, ...] = field(default=(), compare=False)
+    """In a selection: the labelled rows that had each code."""
+    woe: tuple[float, ...] = field(default=(), compare=False)
+    """In a selection for two classes: the weight of evidence of each code."""
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value or name not in SINCE_FORMAT_3}

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from fsspark.maths.arrays import FloatArray, IntArray, offsets_of
 from fsspark.maths.chance import p_of_gain
+from fsspark.maths.evidence import evidence
 from fsspark.maths.tables import SparseTables, expected_gain, gain_ratio, information_gain, pearson
 from fsspark.table.binning import Cells
 
@@ -20,6 +21,12 @@ class CodedCells(NamedTuple):
     """The codes of each column."""
     tries: FloatArray
     """How many codings each was chosen from."""
+
+    def of(self, column: int) -> Cells:
+        """With its codes numbered from 0."""
+        first = self.widths[:column].sum()
+        own = slice(*self.cells.values.searchsorted([first, first + self.widths[column]]))
+        return Cells(self.cells.values[own] - first, self.cells.classes[own], self.cells.counts[own])
 
 
 class ColumnScores(NamedTuple):
@@ -34,6 +41,8 @@ class ColumnScores(NamedTuple):
     """The gain beyond what chance would give."""
     p_chance: float = 1.0
     """How often chance would give so much gain."""
+    iv: float = 0.0
+    """The information value, where there are two classes."""
 
 
 def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None) -> list[ColumnScores]:
@@ -50,5 +59,8 @@ def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None) -> list[
     chi2 = np.where(freedom > 0, pearson(tables), 0.0)
     p_value = chdtrc(np.maximum(freedom, 1), chi2)
     p_chance = np.minimum(p_of_gain(gain, by_chance, tables.n) * np.concatenate([block.tries for block in blocks]), 1)
-    columns = (widths, gain, gain_ratio(tables), chi2, p_value, gain - by_chance, p_chance)
+    columns = [widths, gain, gain_ratio(tables), chi2, p_value, gain - by_chance, p_chance]
+    if len(sizes) == 2:
+        one, other = (tables.by_row(counts * (classes == at)) for at in range(2))
+        columns.append(tables.by_table(evidence(one, other, sizes)[1]))
     return [*map(ColumnScores, *(column.tolist() for column in columns))]

@@ -21,6 +21,7 @@ from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import ColumnCounts
+from fsspark.table.crosstabs import bins_of
 from fsspark.table.encoder import TableEncoder
 from fsspark.table.profiles import ColumnProfile
 from fsspark.table.screens import LONE_VALUES, Finding
@@ -118,19 +119,23 @@ class Columns:
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, TableEncoder]:
         names = self.table["feature"].to_pylist() if names is None else sorted(names)
-        found = self.describe(names)
-        return pa.array(names, pa.string()), np.array(found["df"]), TableEncoder(tuple(found["bins"]))
+        df = np.array([self.counts.profiles[name].facts.df for name in names])
+        return pa.array(names, pa.string()), df, TableEncoder(tuple(self.counts.codings_of(names, self._binning)))
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        df = [self.counts.profiles[name].facts.df for name in names]
-        return {"kind": "table", "df": df, "bins": self.counts.codings_of(names, self._binning)}
+        df, numeric = [self.counts.profiles[name].facts.df for name in names], self._corpus.target is not None
+        bins = [own.fitted(self.totals, numeric) for own in self.counts.crosstabs(names, self._binning)]
+        return {"kind": "table", "df": df, "bins": bins}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
         chosen, header = set(selected), Header(sorted(self.counts.log.columns))
         rows = [self._account(column, chosen) for column in self.counts.profiles.values()]
         for name in self._corpus.options.exclude:
             rows.append({"feature": header.find(name), "status": "left out", "reason": "named by --exclude"})
-        return {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
+        tables = {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
+        if selected and has_classes(self.totals):
+            tables["bins"] = bins_of(self._corpus, self.counts.crosstabs(selected, self._binning), self.totals)
+        return tables
 
     def _account(self, column: ColumnProfile, chosen: set[str]) -> dict[str, Any]:
         """What became of a column, and why."""
@@ -153,7 +158,8 @@ class Columns:
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         write_table(self._all.select(self.schema.names), folder / "scores.parquet")
-        write_table(self.accounts(selected)["columns"], folder / "columns.parquet")
+        for name, table in self.accounts(selected).items():
+            write_table(table, folder / f"{name}.parquet")
         return {}
 
 

@@ -18,10 +18,11 @@ from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import FloatArray
 from fsspark.table.coding import Coding
 from fsspark.table.column_types import ColumnRules, column_types, mixed_columns
+from fsspark.table.crosstabs import Crosstab
 from fsspark.table.first_look import FirstLook, rules_of
 from fsspark.table.mixtures import as_mixture
 from fsspark.table.numbers import FEW_VALUES
-from fsspark.table.profiles import ColumnProfile, Profiled, profiles
+from fsspark.table.profiles import ColumnProfile, Profiled, Tabled, profiles
 from fsspark.table.respelling import respelt
 from fsspark.table.shapes import shape_of
 from fsspark.table.value_counts import ValueCounts, add_counts, column_blocks, count_rows
@@ -39,22 +40,36 @@ Parts = list[tuple[int, list[ValueCounts]]]
 class ColumnCounts:
     """`profiles` has the facts and scores of each column, by name.
 
-    The codings, which may be long, stay on the workers.
+    The codings and their tables, which may be long, stay on the workers.
     """
 
-    codings: Blocks[dict[str, Coding]]
+    tabled: Blocks[dict[str, Tabled]]
     profiles: dict[str, ColumnProfile]
     totals: Totals
     log: ReadLog
     whole: bool = True
     """Otherwise these are some of the rows, and the rest may hold words where these hold only numbers."""
 
-    def codings_of(self, names: Sequence[str], binning: str) -> list[Coding]:
+    def crosstabs(self, names: Sequence[str], binning: str) -> list[Crosstab]:
         """Fetched from the workers."""
         wanted = set(names)
-        found = self.codings.flat_map(lambda column: [column[binning]] * (column[binning].name in wanted)).collect()
-        by_name = {coding.name: coding if self.whole else replace(coding, folded=True) for coding in found}
-        return [by_name[name] for name in names]
+
+        def fetch(column: dict[str, Tabled]) -> list[Crosstab]:
+            coding, tables, at = column[binning]
+            return [Crosstab(coding, tables.of(at))] if coding.name in wanted else []
+
+        by_name = {own.coding.name: own for own in self.tabled.flat_map(fetch).collect()}
+        return [by_name[name]._replace(coding=self._lenient(by_name[name].coding)) for name in names]
+
+    def codings_of(self, names: Sequence[str], binning: str) -> list[Coding]:
+        """Without their tables."""
+        wanted = set(names)
+        codings = self.tabled.map(lambda column: column[binning].coding)
+        by_name = {own.name: own for own in codings.flat_map(lambda own: [own] * (own.name in wanted)).collect()}
+        return [self._lenient(by_name[name]) for name in names]
+
+    def _lenient(self, coding: Coding) -> Coding:
+        return coding if self.whole else replace(coding, folded=True)
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         """The median of each column, and half its range."""
@@ -145,7 +160,7 @@ def _profiles(
         return
     seen = respelt(seen, classes) if rules.version > 2 else seen
     for own, (codings, profile) in zip(seen.columns, profiles(types, seen, classes, sizes, rules), strict=True):
-        words = codings["mdl"].words or ()
+        words = codings["mdl"].coding.words or ()
         may_be_mixed = profile.name in mixed and len(words) > FEW_VALUES and not seen.shift
         if may_be_mixed and (mixture := as_mixture(profile.name, own, classes, sizes, rules)):
             yield mixture

@@ -45,11 +45,12 @@ def as_mixture(
         return None
     others = words.filter(pa.array(np.isnan(coding.raw(words))))
     numbers = np.nan_to_num(coding.raw(seen.values), nan=MISSING)
-    [(codings, profile)] = profiles([coding], add_counts([seen._replace(values=numbers)]), classes, sizes, rules)
+    [(tabled, profile)] = profiles([coding], add_counts([seen._replace(values=numbers)]), classes, sizes, rules)
+    codings = {binning: own.coding for binning, own in tabled.items()}
     if codings["mdl"].cuts is None:
         return None
     if not len(others):
-        return codings, profile
+        return tabled, profile
     odd = flags(pc.is_in(values.lows, value_set=others))
     repeated = values.lows.filter(pa.array(odd & (values.rows > 1))).to_pylist()
     known = (*repeated, *[""] * (len(repeated) < len(others)))  # a word in one row tells nothing, and may be private
@@ -60,7 +61,7 @@ def as_mixture(
     facts = profile.facts._replace(
         df=profile.facts.df + int(values.rows[odd].sum()), distinct=profile.facts.distinct + len(others)
     )
-    return mixed, recoded(profile._replace(facts=facts), mixed, values, sizes)
+    return recoded(profile._replace(facts=facts), mixed, values, sizes)
 
 
 def _usual_quantities(bits: IntArray, units: pa.Array, rules: ColumnRules) -> Array:

@@ -60,8 +60,16 @@ class ColumnProfile(NamedTuple):
         return max(scores.adjusted_ig for scores in self.scores.values())
 
 
-Profiled = tuple[dict[str, Coding], ColumnProfile]
-"""A column's coding under each of BINNINGS, and its profile."""
+class Tabled(NamedTuple):
+    """A column's coding, and which of a block's tables is its own."""
+
+    coding: Coding
+    tables: CodedCells
+    at: int
+
+
+Profiled = tuple[dict[str, Tabled], ColumnProfile]
+"""A column under each of BINNINGS, and its profile."""
 
 
 class Coded(NamedTuple):
@@ -96,14 +104,15 @@ def profiles(
         levels = _frequent(rows[chosen["auto"]][at], options[chosen["auto"]].codings[at])
         own = {name: own[by] for name, by in chosen.items()}
         profile = ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, levels, telling.get(at))
-        found.append(({name: options[by].codings[at] for name, by in chosen.items()}, profile))
+        tabled = {name: Tabled(options[by].codings[at], options[by].tables, at) for name, by in chosen.items()}
+        found.append((tabled, profile))
     return found
 
 
 def recoded(
     profile: ColumnProfile, codings: dict[str, Coding], values: ColumnValues, sizes: IntArray | None
-) -> ColumnProfile:
-    """The profile of one column of words under these codings."""
+) -> Profiled:
+    """One column of words under these codings."""
     tables = {}
     for binning, coding in codings.items():
         codes = coding.codes(values.lows)
@@ -113,7 +122,8 @@ def recoded(
             cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries])
         )
     scores = dict(zip(tables, column_scores(list(tables.values()), sizes), strict=True))
-    return profile._replace(
+    tabled = {binning: Tabled(coding, tables[binning], 0) for binning, coding in codings.items()}
+    return tabled, profile._replace(
         scores=scores,
         are_codes=False,
         giveaway=None,

@@ -13,7 +13,7 @@ from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column
 from fsspark.data.names import Header
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array
+from fsspark.maths.arrays import Array, offsets_of
 from fsspark.options import InputOptions, Options
 from fsspark.table.coding import Coding
 from fsspark.table.encoder import TableEncoder
@@ -23,7 +23,10 @@ from fsspark.table.encoder import TableEncoder
 class ColumnVectors:
     features: Sequence[str]
     codings: Sequence[Coding]
-    values = ("codes", "raw")
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return ("codes", "raw", *["woe"] * all(coding.woe for coding in self.codings))
 
     def reading(self, options: Options) -> Options:
         return replace(options, table=True)
@@ -38,7 +41,8 @@ class ColumnVectors:
         """One for each feature, or the one column of sparse features that they were spread from."""
         header = Header(names)
         found = [header.find(name) for name in self.features]
-        if all(name.isdigit() for name in self.features) and not any(found) and (sparse := header.find("features")):
+        sparse = header.find(next(iter(options.text_column), "features"))
+        if sparse and all(name.isdigit() for name in self.features) and not any(found):
             return [sparse]
         if fixed and None in found:
             raise InputError(f"{file} lacks the selected column {self.features[found.index(None)]!r}. Add it.")
@@ -51,14 +55,19 @@ class ColumnVectors:
         content = content_of(table, [name for name in columns if name in present], as_table=True)
         names = self.features if content.schema.metadata == ZERO_WHERE_ABSENT else columns
         codings = tuple(replace(coding, name=name) for coding, name in zip(self.codings, names, strict=True))
-        return csr_matrix(TableEncoder(codings, raw=values == "raw").encode(content).astype(np.float64))
+        matrix = TableEncoder(codings, raw=values == "raw").encode(content)
+        if values == "woe":
+            matrix = np.stack([np.append(own.woe, 0)[codes] for own, codes in zip(codings, matrix.T, strict=True)]).T
+        return csr_matrix(matrix.astype(np.float64))
 
     def coverage(
         self, table: pa.Table, columns: Sequence[str], vectors: csr_matrix, values: str
     ) -> tuple[Array, Array]:
         codes = (vectors if values == "codes" else self.encode(table, columns, "codes")).toarray()
         unseen = np.array([coding.size for coding in self.codings])
-        return (codes >= unseen - 1).all(axis=1), (codes == unseen).sum(axis=0)
+        offsets = offsets_of(unseen + 1)
+        counts = np.bincount((codes.astype(np.int64) + offsets[:-1]).ravel(), minlength=offsets[-1])
+        return (codes >= unseen - 1).all(axis=1), counts
 
     def passed_on(self, schema: pa.Schema, columns: Sequence[str], named: set[str]) -> set[str]:
         return {field.name for field in schema if field.name in named.union(columns) and field.type != SPARSE}

@@ -22,6 +22,7 @@ def inputs(tmp_path_factory):
     return {
         "terms": write_csv(folder / "terms.csv", documents),
         "table": write_csv(folder / "table.csv", rows, ["x", *header]),
+        "iv": write_csv(folder / "two.csv", [[*row[:-1], row[-1] == "c0"] for row in rows], ["x", *header]),
     }
 
 
@@ -43,7 +44,7 @@ def test_every_method(on_spark, inputs, method, kind):
     options = {"reading": {"table": kind == "table"}, **STEERING[kind]}
     options |= {"model": "forest", "classifier_option": "n_estimators=5"} if METHODS[method].fits else {}
     options |= {"folds": 2} if METHODS[method].takes("folds") else {}
-    embedded, found = both(on_spark, "select", inputs[kind], method, 4, **options)
+    embedded, found = both(on_spark, "select", inputs.get(method, inputs[kind]), method, 4, **options)
     assert embedded == found
     assert (found.features[0], STEERING[kind]["ban"][0] in found.features) == (
         STEERING[kind]["include"][0].lower(),

@@ -102,3 +102,12 @@ print(json.dumps([row.terms.toArray().tolist() for row in PipelineModel.load(sys
     out = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"], input=json.dumps(texts).encode())
     served = fsspark.Selection.load(next(tmp_path.rglob("selection.json"))).vectorise(texts, "tfidf")
     assert json.loads(out) == vectors(model.transform(frame), "terms") == served.toarray().tolist()
+
+
+def test_weights_of_evidence_and_the_params_of_mllib(spark):
+    rows = [(1.0, 1.0)] * 6 + [(0.0, 1.0)] * 3 + [(1.0, 2.0)] * 2 + [(0.0, 2.0)] * 9
+    frame = spark.createDataFrame([(label, Vectors.dense(x)) for label, x in rows], ["label", "x"])
+    model = FeatureSelector(featuresCol="x", table=True, method="iv", values="woe", outputCol="woe").fit(frame)
+    assert np.unique(vectors(model.transform(frame), "woe")) == pytest.approx(np.log([1 / 3, 3]))
+    with pytest.raises(TypeError, match=r"numTopFeatures is a Param of MLlib.*set k"):
+        FeatureSelector(numTopFeatures=3)

@@ -2,6 +2,7 @@
 
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
+from fsspark.errors import InputError
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
 from fsspark.text.terms import Terms
@@ -10,6 +11,13 @@ from fsspark.text.terms import Terms
 def by_column(column: str, data: Dataset, features: Features, cut: Cut, adjust: bool = False) -> Ranked:
     column = f"adjusted_{column}" if adjust else column
     return Ranked.of(lambda some, cut: some.top(column, cut), features, cut)
+
+
+def information_value(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    if data.numeric or len(data.totals.sizes) != 2:
+        found = "is a number" if data.numeric else f"has {len(data.totals.sizes):,}"
+        raise InputError(f"iv needs two classes, and the label {found}. Use -m ig.")
+    return by_column("iv", data, features, cut)
 
 
 def in_turns(score: str, data: Dataset, features: Terms, cut: Cut) -> Ranked:

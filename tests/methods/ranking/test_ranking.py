@@ -41,7 +41,9 @@ def test_every_score_equals_the_oracles(case):
     assert found == {term: pytest.approx(row, rel=1e-9, abs=1e-9) for term, row in expected.items()}
 
 
-@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if not method.documents])
+@pytest.mark.parametrize(
+    "method", [name for name, own in METHODS.items() if not own.documents and "terms" in own.kinds]
+)
 def test_every_ranking(case, method):
     rows, counts, expected = case
     if method.endswith("round-robin"):

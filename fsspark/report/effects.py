@@ -1,0 +1,42 @@
+"""What the page draws of bins.parquet: for each leading column, one figure of the label in each bin."""
+
+from collections import defaultdict
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MOST_COLUMNS, MOST_BINS = 12, 14
+Bin = dict[str, Any]
+
+
+def effects(bins: pa.Table, sizes: dict[str, int]) -> list[dict[str, Any]]:
+    """Columns share one scale, so that their bars can be compared."""
+    leading = pc.unique(bins["feature"])[:MOST_COLUMNS].to_pylist()
+    found = [_effect(name, bins.filter(pc.equal(bins["feature"], name)), sizes) for name in leading]
+    values = [0.0, *(own["value"] for column in found for own in column["bins"])]
+    for own in (own for column in found for own in column["bins"]):
+        own["width"] = (own["value"] - min(values)) / (max(values) - min(values) or 1)
+    return found
+
+
+def _effect(name: str, table: pa.Table, sizes: dict[str, int]) -> dict[str, Any]:
+    largest = sorted(pc.sort_indices(table, [("rows", "descending")])[:MOST_BINS].to_pylist())
+    bins = [own | {"shares": dict(own["shares"] or ())} for own in table.take(largest).to_pylist()]
+    shown = _most_moved(bins, sizes) if bins[0]["mean"] is None else None
+    bins = [own | {"value": own["mean"] if shown is None else own["shares"].get(shown, 0.0)} for own in bins]
+    return {"name": name, "class": shown, "bins": bins, "more": len(table) - len(bins)}
+
+
+def _most_moved(bins: list[Bin], sizes: dict[str, int]) -> str:
+    """The rarer of two classes; and of more, the one whose share varies most between the bins."""
+    if len(sizes) == 2:
+        return min(sorted(sizes, reverse=True), key=sizes.__getitem__)
+    sums: dict[str, float] = defaultdict(float)
+    squares: dict[str, float] = defaultdict(float)
+    for own in bins:
+        for name, share in own["shares"].items():
+            sums[name] += own["rows"] * share
+            squares[name] += own["rows"] * share**2
+    rows = sum(own["rows"] for own in bins)
+    return max(sorted(sums), key=lambda name: squares[name] - sums[name] ** 2 / rows)

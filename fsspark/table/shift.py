@@ -1,0 +1,44 @@
+"""How far the columns of new rows have moved from those that were fitted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fsspark import journal
+from fsspark.errors import listing
+from fsspark.maths.arrays import Array
+from fsspark.maths.chance import LEVEL
+from fsspark.maths.evidence import evidence
+from fsspark.table.binning import Cells
+from fsspark.table.coding import Coding
+from fsspark.table.column_scores import CodedCells, column_scores
+
+LARGE = 0.25
+
+
+def shift_of(codings: Sequence[Coding], counts: Sequence[Array]) -> dict[str, float | None]:
+    """Each column's PSI, from the new rows of each of its codes. It is None where the fitted rows are not known.
+
+    A few rows have a large PSI by chance, and that draws no warning.
+    """
+    shift: dict[str, float | None] = dict.fromkeys(coding.name for coding in codings)
+    shifted = {}
+    for coding, new in zip(codings, counts, strict=True):
+        if any(coding.rows):
+            table = np.stack([new, [*coding.rows, 0]])
+            shift[coding.name] = psi = float(evidence(table[0], table[1], table.sum(axis=1))[1].sum())
+            if psi > LARGE and _chance_of(table.T) * len(codings) < LEVEL:
+                shifted[coding.name] = psi
+    if shifted:
+        journal.warn(
+            f"{listing(list(shifted))} {'have' if len(shifted) > 1 else 'has'} shifted since fitting, with a PSI of "
+            f"up to {max(shifted.values()):.2f}. Check the units and the source, or select again."
+        )
+    return shift
+
+
+def _chance_of(table: Array) -> float:
+    table = table[table.any(axis=1)]
+    codes, samples = np.nonzero(table)
+    cells = CodedCells(Cells(codes, samples, table[codes, samples]), np.array([len(table)]), np.ones(1))
+    return column_scores([cells], table.sum(axis=0))[0].p_chance
