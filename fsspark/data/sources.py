@@ -161,6 +161,7 @@ class FileSource(Source):
             self._tasks.extend(self._dealt())
         if self._tasks or not parts:
             brief = sum(map(splitting.weight, self.pieces)) < BRIEF_FILE_BYTES
+            brief &= not getattr(self.options, "token_pattern", None)  # a user's pattern may be slow, and holds the GIL
             tasks = replace(self.engine.spread(self._tasks), use_threads=brief)
             parts.append(tasks.flat_map(lambda task: reader.read((piece, None) for piece in task)))
         return self.engine.union(parts)
