@@ -63,10 +63,11 @@ def test_columns_pass_through_unchanged(spark, cli, eight, tmp_path):
     assert (found.dtypes, found.collect()) == (expected.dtypes, expected.collect())
 
 
-def test_sparks_libsvm_reader_counts_from_0(spark, cli, tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--no-table"]])
+def test_sparks_libsvm_reader_counts_from_0(spark, cli, tmp_path, flags):
     (tmp_path / "in.libsvm").write_text("1 2:5 3:1\n1 2:6 3:1\n0 1:7 3:1\n0 3:1\n")
     fitted, frame = (
-        cli("select", tmp_path / "in.libsvm", "-k", 1).folder,
+        cli("select", tmp_path / "in.libsvm", "-k", 1, *flags).folder,
         spark.read.load(str(tmp_path / "in.libsvm"), "libsvm"),
     )
     assert [row.best[0] for row in fsspark.load(fitted).selection.transform(frame, output="best").collect()] == [

@@ -125,7 +125,12 @@ class Columns:
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         df, numeric = [self.counts.profiles[name].facts.df for name in names], self._corpus.target is not None
         bins = [own.fitted(self.totals, numeric) for own in self.counts.crosstabs(names, self._binning)]
-        return {"kind": "table", "df": df, "bins": bins}
+        log, details = self.counts.log, {}
+        if log.formats == {"libsvm"}:
+            details["numbering"] = "libsvm"
+        if "table" not in self._corpus.options.given and log.columns.isdisjoint(self.counts.profiles):
+            details["values"] = "raw"  # sparse features serve their values, whatever they were judged as
+        return {"kind": "table", "df": df, "bins": bins, "details": details}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
         chosen, header = set(selected), Header(sorted(self.counts.log.columns))

@@ -12,6 +12,7 @@ from fsspark.data.documents import SPARSE, ZERO_WHERE_ABSENT
 from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column
 from fsspark.data.names import Header
+from fsspark.engines.spark_types import is_vector
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, offsets_of
 from fsspark.options import InputOptions, Options
@@ -70,4 +71,5 @@ class ColumnVectors:
         return (codes >= unseen - 1).all(axis=1), counts
 
     def passed_on(self, schema: pa.Schema, columns: Sequence[str], named: set[str]) -> set[str]:
-        return {field.name for field in schema if field.name in named.union(columns) and field.type != SPARSE}
+        cells = {field.name for field in schema if field.type != SPARSE and not is_vector(field.type)}
+        return cells & named.union(columns)

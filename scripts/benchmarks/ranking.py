@@ -84,6 +84,7 @@ SelectKBest(chi2, k=1000).fit(counts[:, counts.getnnz(axis=0) > 1], labels)
 """
 DUCKDB = r'''
 import sys, duckdb
+duckdb.sql("SET enable_progress_bar = false")
 duckdb.sql(f"""
     SELECT count(*) FROM (SELECT term, label, count(*) FROM (
         SELECT label, unnest(list_distinct(regexp_extract_all(lower(text), '[\\pL\\pM\\pN]+'))) AS term

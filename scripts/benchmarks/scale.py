@@ -1,7 +1,6 @@
 """Large inputs, each as a whole process with a 1 GB driver."""
 
 import pickle
-import resource
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -162,7 +161,6 @@ def weigh(path: Path, method: str) -> str:
 
     with patch.multiple(EmbeddedEngine, collect=collecting, shuffle=shuffling):
         fsspark.select(fsspark.read(path, engine="embedded", min_df=1), method, 20)
-    moved["driver's peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
     return ", ".join(f"{name} {size / 1e6:,.1f} MB" for name, size in moved.items())
 
 

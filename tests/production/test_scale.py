@@ -32,9 +32,13 @@ def wide_corpus(terms, documents=4000):
 
 
 def work(corpus, table):
+    def test():
+        return in_partitions(wide_corpus(20_000), 2)
+
     shortlist = {"candidates": 300}
     return {
-        "ranking": lambda: fsspark.select(corpus, k=50),
+        "ranking": lambda: fsspark.select(corpus, "ig-round-robin", 50),
+        "auto": lambda: fsspark.select(corpus, k=50),
         "f-test": lambda: fsspark.select(corpus, "f-test", 50),
         "mrmr": lambda: fsspark.select(corpus, "mrmr", 5),
         "least-squares": lambda: fsspark.select(corpus, "least-squares", 5),
@@ -42,7 +46,7 @@ def work(corpus, table):
         "pil": lambda: fsspark.select(corpus, "pil", 5, **shortlist),
         "term-strength": lambda: fsspark.select(corpus, "term-strength", 5),
         "search": lambda: fsspark.search(corpus, "genetic", population=8, generations=1, evaluator="rows"),
-        "evaluate": lambda: fsspark.evaluate(corpus, ["ig"], [20], corpus, classifier="naive-bayes").curves,
+        "evaluate": lambda: fsspark.evaluate(corpus, ["ig"], [20], test(), classifier="naive-bayes").curves,
         "table": lambda: fsspark.select(table, k=3),
     }
 

@@ -136,7 +136,8 @@ def test_input_output_and_state_on_another_scheme(spark, cli, mount, tmp_path):
     cli("rescore", inbox, out=out, engine="spark")
     (mount / "inbox" / "0.csv").unlink()
     write_day(mount / "inbox" / "2.csv", 2)
-    done, full = cli("rescore", inbox, "--keep", 1, out=out, engine="spark"), cli("select", mount / "inbox")
+    done = cli("rescore", inbox, "--keep", 1, out=out, engine="spark")
+    full = cli("select", mount / "inbox", "-m", "ig-round-robin")
     assert done.manifest["files"] == {"counted": 1, "reused": 1, "dropped": 1}
     assert published(done, mount / "out [1]" / "runs" / latest(mount / "out [1]")) == published(full)
     assert fsspark.load(out, spark).selection == fsspark.load(full.folder).selection
