@@ -152,9 +152,10 @@ def test_killing_an_executor_while_counting(cluster, bare_python, cli, data, tmp
         except psutil.Error:
             return False
 
-    job = cluster.submit("select", tmp_path / "in", "-o", tmp_path / "cluster", shipping=(), PYSPARK_PYTHON=bare_python)
+    words = ["select", tmp_path / "in", "-m", "ig-round-robin"]
+    job = cluster.submit(*words, "-o", tmp_path / "cluster", shipping=(), PYSPARK_PYTHON=bare_python)
     cluster.kill_an_executor(job, is_reading)
-    assert_as_local(json.loads(finish(job)), cli("select", tmp_path / "in"))
+    assert_as_local(json.loads(finish(job)), cli(*words))
 
 
 def test_killing_an_executor_during_the_genetic_algorithm(cluster, bare_python, cli, data, tmp_path):
