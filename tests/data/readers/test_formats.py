@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import unicodedata
 from collections import Counter
 
 import pyarrow as pa
@@ -250,14 +251,15 @@ def test_any_text_and_labels_round_trip(tmp_path_factory, format, rows):
             (path / label / str(number)).write_bytes(text.encode())
     else:
         (pq if format == "parquet" else orc).write_table(pa.Table.from_pylist(records), path)
-    assert Counter((label, text) for [label], text in read(path, quote='"', format=format)) == Counter(rows)
+    found = Counter((label, text) for [label], text in read(path, quote='"', format=format))
+    assert found == Counter((unicodedata.normalize("NFC", label), text) for label, text in rows)
 
 
 @given(st.lists(st.text(st.characters(categories=["L", "N", "M"]), min_size=1, max_size=6), min_size=1, max_size=5))
 def test_labels_round_trip_through_libsvm(tmp_path_factory, labels):
     path = tmp_path_factory.mktemp("trip") / "in.libsvm"
     path.write_bytes("".join(f"{label} 1:1\n" for label in labels).encode())
-    assert [label for [label], _ in read(path)] == labels
+    assert [label for [label], _ in read(path)] == [unicodedata.normalize("NFC", label) for label in labels]
 
 
 @given(st.lists(st.text('ab",\r\n', max_size=6), min_size=5, max_size=30), st.integers(2, 5), st.integers(0, 40))
