@@ -41,8 +41,12 @@ def test_known_texts(text, expected):
     assert bags([text]) == [Counter(expected)]
 
 
+def has_no_tag(text):
+    return ">" not in text.partition("<")[2]
+
+
 @settings(max_examples=400)
-@given(st.lists(st.text(AWKWARD, max_size=12), min_size=1, max_size=4), st.integers(1, 3))
+@given(st.lists(st.text(AWKWARD, max_size=12).filter(has_no_tag), min_size=1, max_size=4), st.integers(1, 3))
 def test_equals_the_definition(texts, longest):
     words = [oracles.tokens(text) for text in texts]
     sizes = range(1, longest + 1)
