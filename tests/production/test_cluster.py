@@ -199,6 +199,6 @@ def test_large_remote_files_under_dynamic_allocation(cluster, bare_python, cli, 
         (tmp_path / "in" / f"{name}.csv").write_text(f"label,text\n{rows}{last}")
     mount = ("--conf", f"spark.hadoop.fs.viewfs.mounttable.test.link./in={(tmp_path / 'in').as_uri()}")
     for part in ("/a.csv", ""):
-        words = (*mount, "select", f"viewfs://test/in{part}", "-o", tmp_path / "cluster")
+        words = (*mount, "select", f"viewfs://test/in{part}", "-m", "chi2", "-o", tmp_path / "cluster")
         job = cluster.submit(*words, shipping=(), dynamic=True, PYSPARK_PYTHON=bare_python)
-        assert_as_local(json.loads(finish(job)), cli("select", f"{tmp_path}/in{part}"))
+        assert_as_local(json.loads(finish(job)), cli("select", f"{tmp_path}/in{part}", "-m", "chi2"))
