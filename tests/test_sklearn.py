@@ -43,6 +43,7 @@ def test_terms_become_a_matrix():
     assert list(vectoriser.set_output(transform="pandas").transform(TEXTS)) == ["bank", "goal", "loan"]
 
 
+@pytest.mark.slow
 def test_grid_search_with_no_spark():
     code = f"""
 import sys

@@ -100,6 +100,7 @@ def test_test_labels_that_differ(cli, refused, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_adult(cli, data):
     words = ("evaluate", data / "business/adult_train.csv", "--test", data / "business/adult_test.csv", "--table")
     words += ("--label-column", "target", "-m", "ig", "-k", 3, "--classifier", "naive-bayes")

@@ -95,6 +95,7 @@ def test_every_column_is_weighed_among_many_classes():
 
 
 @pytest.mark.parametrize(("numbers", "memory"), [(True, 512), (False, 2)])
+@pytest.mark.slow
 def test_xor_among_a_thousand(numbers, memory):
     values = np.random.default_rng(0).normal(size=(600, 1000))
     frame = pd.DataFrame(values if numbers else (values > 0) * 1).add_prefix("x")
@@ -132,6 +133,7 @@ def evaluated(source, *arguments, label=None, **options):
     return fsspark.evaluate(read(source, table=True, label=label), *arguments, **options)
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_judged_by_average_precision():
     found = evaluated(CASES / "evaluate-rare-class.csv")
     assert (found.metric, sorted(found.recommendation["features"])) == ("average-precision", ["x1", "x2"])
@@ -192,6 +194,7 @@ def test_many_values_are_no_advantage(method, k):
     assert set(chosen(CASES / f"{method}-many-values.csv", method, k, **settings)) - {"town"} == {"plan", "age"}
 
 
+@pytest.mark.slow
 def test_a_column_of_thousands_of_values_is_evaluated():
     random = np.random.default_rng(0)
     town = random.integers(7000, size=30_000)

@@ -107,6 +107,7 @@ def test_work_is_split_by_its_size_when_there_is_no_executor_yet():
     assert splitting.task_count([Piece("a.csv", "csv", 10**12)], cores=1) > 2000
 
 
+@pytest.mark.slow
 def test_the_order_of_a_shuffle_changes_nothing(monkeypatch):
     def results():
         corpus = corpus_of(random_corpus(0, documents=90), 12, memory=0.015)

@@ -263,6 +263,7 @@ def test_an_export_that_spells_its_old_rows_anew_hides_no_bad_night(cli, tmp_pat
         assert cli("rescore", path.parent, "--table").status == status
 
 
+@pytest.mark.slow
 def test_separate_samples_are_not_taken_for_one_within_the_other(cli, tmp_path):
     for night in range(12):
         export(tmp_path / "in" / "all.csv", rows(night, 600 + 60 * night, table=True), night, "numbered")
