@@ -182,9 +182,8 @@ def growing(bench: Bench) -> None:
 def small(bench: Bench) -> None:
     """Small inputs on the embedded engine, as whole processes: the training split of 20 Newsgroups, and vote.csv."""
     train, vote = bench.split("newsgroups"), bench.data / "tables" / "vote.csv"
-    bench.race(
-        {"fsspark": partial(command, "select", train, "-o", bench.scratch()), "scikit-learn": script(ONE_CORE, train)}
-    )
+    ours = partial(command, "select", train, "-m", "ig-round-robin", "-o", bench.scratch())
+    bench.race({"fsspark": ours, "scikit-learn": script(ONE_CORE, train)})
     ours = partial(command, "select", vote, "--table", "-o", bench.scratch())
     bench.race(
         {

@@ -19,6 +19,8 @@ from benchmarks.tables import floats
 from fsspark.engines.embedded import EmbeddedEngine
 from fsspark.maths.arrays import pack
 
+RANKING = ("-m", "ig-round-robin")
+
 
 def small_driver(bench: Bench, name: str, verb: str, path: Path, *options: Any, memory: str = "1g") -> None:
     out = bench.scratch()
@@ -72,7 +74,7 @@ def wide_table(bench: Bench) -> Path:
 
 def vocabulary(bench: Bench) -> None:
     """Thirty million distinct terms."""
-    small_driver(bench, "select", "select", corpus_of(bench, 30_000_000, 200_000, 20), "--min-df", 1)
+    small_driver(bench, "select", "select", corpus_of(bench, 30_000_000, 200_000, 20), "--min-df", 1, *RANKING)
 
 
 def write_padded(split: str, path: Path) -> None:
@@ -136,8 +138,9 @@ def very_tall(bench: Bench) -> None:
 
 
 def largest_embedded(bench: Bench) -> None:
-    """5 GB of text in one CSV file, and 5 GB of floats in Parquet: with no flags, and on local Spark."""
-    inputs: dict[str, Any] = {"text": [bench.csv_file(140)], "table": [floats(bench, 16_000_000, 40), "--table"]}
+    """5 GB of text in one CSV file, and 5 GB of floats in Parquet: embedded, and on local Spark."""
+    inputs: dict[str, Any] = {"text": [bench.csv_file(140), *RANKING]}
+    inputs["table"] = [floats(bench, 16_000_000, 40), "--table"]
     for name, words in inputs.items():
         with open(words[0], "rb") as file:  # or the first contender alone would wait for the disk
             while file.read(64 << 20):
@@ -174,12 +177,12 @@ def sizing(bench: Bench) -> None:
 
 def one_file(bench: Bench) -> None:
     """One CSV file of 5 GB: 140 copies of 20 Newsgroups."""
-    small_driver(bench, "select", "select", bench.csv_file(140))
+    small_driver(bench, "select", "select", bench.csv_file(140), *RANKING)
 
 
 def many_files(bench: Bench) -> None:
     """100,000 files in class folders."""
-    small_driver(bench, "select", "select", bench.class_folders(100_000))
+    small_driver(bench, "select", "select", bench.class_folders(100_000), *RANKING)
 
 
 def pairs_x10(bench: Bench) -> None:
