@@ -3,8 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from fsspark.maths.evidence import event_of
 
 MOST_COLUMNS, MOST_BINS = 12, 14
 Bin = dict[str, Any]
@@ -31,7 +34,8 @@ def _effect(name: str, table: pa.Table, sizes: dict[str, int]) -> dict[str, Any]
 def _most_moved(bins: list[Bin], sizes: dict[str, int]) -> str:
     """The rarer of two classes; and of more, the one whose share varies most between the bins."""
     if len(sizes) == 2:
-        return min(sorted(sizes, reverse=True), key=sizes.__getitem__)
+        names = sorted(sizes)
+        return names[event_of(np.array([sizes[name] for name in names]))]
     sums: dict[str, float] = defaultdict(float)
     squares: dict[str, float] = defaultdict(float)
     for own in bins:
