@@ -18,6 +18,7 @@ from fsspark.kinds import dataset_of
 from fsspark.messages import KEYWORDS, in_python
 from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
+from fsspark.methods.periods import by_period
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import make_selection
 from fsspark.methods.unread import (
@@ -284,7 +285,8 @@ def _command(command: str, source: Any, out: Path, spark: Any, keywords: Any) ->
 
 def _with_report(selection: Selection, data: Dataset, features: Features, notes: journal.Journal) -> Selection:
     about = data.describe(features) | {"score": registry.meaning_of(selection.method), "warnings": notes.warnings}
-    return replace(selection, about=about, tables=selection.tables | features.accounts(selection.features))
+    tables = features.accounts(selection.features) | by_period(data, features, selection.features)
+    return replace(selection, about=about, tables=selection.tables | tables)
 
 
 @contextmanager
@@ -304,6 +306,8 @@ def _dataset(command: str, data: Corpus | Counts, changes: Any, tested: bool = F
     if isinstance(data, Counts):
         if options.target not in (None, target := "numeric" if data.numeric else "classes"):
             raise InputError(f"These counts were made with --target {target}. For another, count the data again.")
+        if options.weight_column and data.unit is None:
+            raise InputError("These counts were made without --weight-column. Count the data again with it.")
         data.check_intact()
         yield TextData(data, options)
     else:

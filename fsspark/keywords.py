@@ -5,6 +5,10 @@ from typing import Any, Literal, TypedDict
 
 
 class CountKeywords(TypedDict, total=False):
+    weight_column: str
+    group_column: str
+    time_column: str
+    feature_group: str | Sequence[str] | Mapping[str, str | Sequence[str]]
     categorical: str | Sequence[str]
     missing: str | Sequence[str]
     decimal: Literal[".", ","]
@@ -31,8 +35,6 @@ class CountKeywords(TypedDict, total=False):
 
 class _ModelKeywords(CountKeywords, total=False):
     candidates: int
-    group_column: str
-    time_column: str
     include: str | Sequence[str]
     ban: str | Sequence[str]
     classifier: Any
@@ -102,7 +104,7 @@ class ReadKeywords(SelectKeywords, total=False):
     sample: float
     table: bool
     exclude: str | Sequence[str]
-    values: Literal["binary", "count", "tfidf", "codes", "raw"]
+    values: Literal["binary", "count", "tfidf", "codes", "raw", "woe"]
     engine: Literal["embedded", "spark"]
     remote: str
     master: str

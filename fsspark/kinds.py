@@ -1,4 +1,4 @@
-"""The kinds of input, terms and tables: how each is read, and the defaults that suit it. Nothing above asks which."""
+"""Terms, tables, and tables with text: how each is read, and the defaults that suit it. Nothing above asks which."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.layout import Layout
+from fsspark.mixed.dataset import read_mixed
 from fsspark.options import SPECS, Options
 from fsspark.table.dataset import read_table
 from fsspark.text.amounts import holds_amounts
@@ -30,7 +31,8 @@ class Kind:
     compared_sizes: tuple[int, ...]
     cuts_by_chance: bool
     """Whether it takes -k auto."""
-    search_measure: str
+    search_measure: str | None
+    """None where it has no search."""
     search_candidates: int | None
     """None for all."""
     one_feature_predicts: bool
@@ -44,8 +46,8 @@ def _of_groups(*groups: str) -> set[str]:
 
 
 def _unread_by_terms(options: Options) -> set[str]:
-    """A numeric target and a time column are read as a table's numbers are."""
-    has_numbers = options.target == "numeric" or options.time_column
+    """A numeric target, times and weights are read as a table's numbers are."""
+    has_numbers = options.target == "numeric" or options.time_column or options.weight_column
     return _of_groups("table") - ({"missing", "decimal", "date_format", "bins"} if has_numbers else set())
 
 
@@ -73,7 +75,7 @@ TERMS = Kind(
 TABLES = Kind(
     name="tables",
     read=read_table,
-    unread=lambda _: _of_groups("tokens", "limits") | {"examples", "text_column"},
+    unread=lambda _: _of_groups("tokens", "limits") | {"examples"},
     hint="it is for text",
     default_method=_method_of_tables,
     counted_method=None,
@@ -86,10 +88,21 @@ TABLES = Kind(
     one_feature_predicts=True,
     held_out_model="trees",
 )
+MIXED = replace(
+    TABLES,
+    name="tables with text",
+    read=read_mixed,
+    unread=lambda _: set(),
+    hint="drop --table or --text-column",
+    unlabelled_method=None,
+    compared_methods=("auto", "ig"),
+    compared_sizes=(10, 30, 100, 300, 1000),
+    search_measure=None,
+)
 
 
 def kind_for(options: Options) -> Kind:
-    return TABLES if options.table else TERMS
+    return TERMS if not options.table else MIXED if options.text_column else TABLES
 
 
 def dataset_of(corpus: Corpus, options: Options, takes_either: bool = False) -> Dataset:

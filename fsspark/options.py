@@ -31,7 +31,7 @@ class Spec:
         if not self.many:
             return self._one(name, value)
         if isinstance(value, Mapping):
-            value = [f"{key}={str(item).lower() if isinstance(item, bool) else item}" for key, item in value.items()]
+            value = [f"{key}={_as_text(item, name)}" for key, item in value.items()]
         return tuple(self._one(name, item) for item in (value if isinstance(value, list | tuple) else [value]))
 
     def _one(self, name: str, value: Any) -> Any:
@@ -49,6 +49,12 @@ class Spec:
             limits = f"at least {self.low:g}" if self.high == float("inf") else f"from {self.low:g} to {self.high:g}"
             raise InputError(f"{flag(name)} must be {'finite' if self.low == -float('inf') else limits}, not {value}.")
         return value
+
+
+def _as_text(value: Any, name: str) -> str:
+    if name == "feature_group" and isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def flag(name: str) -> str:
@@ -82,8 +88,9 @@ class InputOptions:
     sample: float | None = option(None, "input", float, "use only this share of the documents", low=1e-12, high=1)
     table: bool | None = option(None, "input", bool, "the features are the columns of a table")
     exclude: tuple[str, ...] = option((), "input", str, "table columns to leave out")
-    group_column: str | None = option(None, "validate", str, "rows that share this value share a fold")
-    time_column: str | None = option(None, "validate", str, "each fold trains on the past and tests on what follows")
+    weight_column: str | None = option(None, "roles", str, "how much each row counts")
+    group_column: str | None = option(None, "roles", str, "the subject that rows repeat, such as a patient")
+    time_column: str | None = option(None, "roles", str, "when each row arose: prefer what lasts, and test on the future")  # noqa: E501
 
     @property
     def separator(self) -> str | None:
@@ -95,6 +102,7 @@ class TableOptions:
     """How a table's columns are typed and binned."""
 
     categorical: tuple[str, ...] = option((), "table", str, "columns to take as categories though they hold numbers")
+    feature_group: tuple[str, ...] = option((), "table", str, "columns that are one feature, as city=city_* or at=x,y")
     missing: tuple[str, ...] = option((), "table", str, "further values that mean missing")
     decimal: str | None = option(None, "table", str, "decimal mark (default: from the column)", choices=(".", ","))
     date_format: str | None = option(None, "table", str, "how dates are written, such as %d/%m/%Y")
@@ -356,7 +364,7 @@ COMMA_LISTS = (
 )
 """Options that may be given as a,b,c."""
 
-_READING = ("input", "table", "tokens", "limits")
+_READING = ("input", "roles", "table", "tokens", "limits")
 _SELECTING = ("select", "steer", "method", "model", "work")
 GROUPS = {
     "demo": ("tokens", "limits", *_SELECTING),

@@ -1,10 +1,12 @@
 """A selection: the chosen features, and all that is needed to apply them, with Spark or without."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
@@ -16,6 +18,8 @@ from fsspark.engines.spark_types import vector_field
 from fsspark.errors import InputError, listing, suggestion
 from fsspark.files import locate
 from fsspark.messages import in_python
+from fsspark.mixed.names import COLUMNS, source_of
+from fsspark.mixed.vectors import ColumnTermVectors
 from fsspark.options import InputOptions, Options
 from fsspark.report.page import selection_html, selection_page
 from fsspark.table.coding import SINCE_FORMAT_3, Coding
@@ -24,9 +28,6 @@ from fsspark.text.encoder import TermEncoder
 from fsspark.text.tokens import Tokeniser
 from fsspark.text.vectors import TermVectors
 from fsspark.versioned import check_version, json_text, load_json
-
-VERSION = 2
-"""Of the format in which a selection is stored."""
 
 _PER_FEATURE = ("scores", "df", "categories", "partners", "idf", "bins")
 FROM_SPARKS_LIBSVM = "numFeatures"
@@ -43,7 +44,7 @@ class Selection:
 
     method: str
     kind: str
-    """What it applies to: text, tokens, sparse or table."""
+    """What it applies to: text, tokens, sparse, table, or mixed for a table with columns of text."""
     features: list[str]
     scores: list[float]
     df: list[int]
@@ -52,7 +53,8 @@ class Selection:
     """The category that each term points to."""
     partners: list[str] = field(default_factory=list)
     idf: list[float] = field(default_factory=list)
-    bins: list[Coding] = field(default_factory=list)
+    bins: list[Any] = field(default_factory=list)
+    """The Coding of each column; None for a term beside them."""
     tokeniser: Tokeniser = field(default_factory=Tokeniser)
     text_columns: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict, compare=False)
@@ -129,12 +131,15 @@ class Selection:
     def keep_columns(self, frame: Any) -> Any:
         """The selected columns of a pandas, Polars, Arrow or Spark table, unchanged, in the same kind of table.
 
+        A group gives its columns, and a column of text is kept if any of its terms is selected.
+
         >>> model.fit(selection.keep_columns(frame), frame["churn"])
         """
-        if self.kind != "table":
+        if self.kind not in ("table", "mixed"):
             raise InputError("Only a table's selection has columns to keep. For terms, use `vectorise` or `transform`.")
         given = {str(name): name for name in (frame.column_names if hasattr(frame, "column_names") else frame.columns)}
-        names = [given[name] for name in self.vectors_for(list(given), InputOptions(), "The DataFrame").columns]
+        read = self.vectors_for(list(given), InputOptions(), "The DataFrame").columns
+        names = list(dict.fromkeys(given[name if name in given else Header(list(given)).source(name)] for name in read))
         if is_spark(frame, "DataFrame"):
             from fsspark.engines.spark.frames import quoted
 
@@ -163,9 +168,11 @@ class Selection:
             return csr_matrix((0, len(self)))
         if hasattr(documents, "columns"):
             table = as_table(documents)
-            return self.vectors_for(table.column_names, InputOptions(), "The DataFrame", values).of(table)
-        [encoder] = self.encoders()
-        return encoder.encode(*encoder.table_of(documents), self.check_values(values))
+            return self.by_slot().vectors_for(table.column_names, InputOptions(), "The DataFrame", values).of(table)
+        chosen, options = self.by_slot(), InputOptions(text_column=() if self.kind in ("table", "mixed") else ("text",))
+        vectors = partial(chosen.vectors_for, options=options, file="The input", values=values)
+        table = chosen.encoders()[0].table_of(documents, lambda names: vectors(names).columns)
+        return vectors(table.column_names).of(table)
 
     @in_python()
     def transform(
@@ -183,11 +190,11 @@ class Selection:
             table = as_table(frame)
             if output in table.column_names:
                 raise InputError(f"The DataFrame already has a column {output!r}. Name another output column.")
-            matrix = self.vectors_for(table.column_names, options, "The DataFrame", values).of(table)
+            matrix = self.by_slot().vectors_for(table.column_names, options, "The DataFrame", values).of(table)
             return (frame if hasattr(frame, "iloc") else table.to_pandas()).assign(**{output: list(matrix.toarray())})
         from fsspark.engines.spark.vectors import add_vectors
 
-        vectors = self.vectors_for(frame.columns, options, "The DataFrame", values)
+        vectors = self.by_slot().vectors_for(frame.columns, options, "The DataFrame", values)
         sources = list(dict.fromkeys(map(Header(frame.columns).source, vectors.columns))) or frame.columns[:1]
         if FROM_SPARKS_LIBSVM in frame.schema[sources[0]].metadata:
             vectors = self.renumbered().vectors_for(frame.columns, options, "The DataFrame", values)
@@ -197,32 +204,74 @@ class Selection:
         """For vectors from Spark's LIBSVM reader, which takes 1 from each of the file's indices."""
         if self.details.get("numbering") != "libsvm":
             return self
-        return replace(self, features=[str(int(name) - 1) for name in self.features])
+        return self._renamed(lambda name: str(int(name) - 1))
+
+    def by_slot(self) -> "Selection":
+        """One that was fitted on a vector with names, with the index of each slot in place of its name."""
+        return self._renamed(lambda name: str(self.details["slots"][name])) if "slots" in self.details else self
+
+    def _renamed(self, new: Callable[[str], str]) -> "Selection":
+        def renamed(coding: Coding) -> Coding:
+            members = tuple(map(renamed, coding.members))
+            return replace(coding, members=members) if members else replace(coding, name=new(coding.name))
+
+        chosen = self._in_step()
+        bins, details = [*map(renamed, chosen.bins)], {key: own for key, own in self.details.items() if key != "slots"}
+        features = [coding.name for coding in bins] or [*map(new, chosen.features)]
+        return replace(chosen, features=features, bins=bins, details=details)
+
+    @property
+    def codings(self) -> list[Coding]:
+        """Of the features that are columns."""
+        return [coding for coding in self._in_step().bins if coding]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The features, with each group's columns in its place."""
+        return [own.name for coding in self.codings for own in coding.inputs] if self.kind == "table" else self.features
 
     def encoders(self) -> list[VectorEncoder]:
         """Each makes the next few slots of a vector from some of the input's columns."""
         chosen = self._in_step()
         if self.kind == "table":
-            return [ColumnVectors(chosen.features, chosen.bins)]
+            return [ColumnVectors(chosen.codings)]
+        if self.kind == "mixed":
+            return [ColumnVectors(chosen.codings), *map(chosen._terms_of, list(chosen._places())[1:])]
         terms = TermEncoder(self.tokeniser, vars(chosen)["_terms"])
         return [TermVectors(self.kind, terms, chosen.idf, tuple(self.text_columns))]
+
+    def _places(self) -> dict[str, list[int]]:
+        """Of a mixed selection's columns, and then of the terms of each text that has any."""
+        places: dict[str, list[int]] = {COLUMNS: []}
+        for at, name in enumerate(self.features):
+            places.setdefault(source_of(name, self.text_columns)[0], []).append(at)
+        return places
+
+    def _terms_of(self, text: str) -> VectorEncoder:
+        places = self._places()[text]
+        terms = pa.array([source_of(self.features[at], [text])[1] for at in places])
+        return ColumnTermVectors("text", TermEncoder(self.tokeniser, terms), [self.idf[at] for at in places], (text,))
 
     def vectors_for(
         self, names: Sequence[str], options: InputOptions, file: str, values: str | None = None, fixed: bool = True
     ) -> Vectors:
         """Its encoders, each with its columns among those of this input."""
         parts = [(encoder, encoder.columns_in(names, options, file, fixed)) for encoder in self.encoders()]
-        return Vectors(parts, self.check_values(values))
+        places = np.concatenate([*self._places().values()]).astype(np.int64) if self.kind == "mixed" else None
+        return Vectors(parts, self.check_values(values), places)
 
     def check_values(self, values: str | None) -> str:
         allowed = [name for encoder in self.encoders() for name in encoder.values]
+        allowed += TermVectors.values if self.kind == "mixed" else ()
         if values is not None and values not in allowed:
-            raise InputError(f"--values cannot be {values!r} for this selection: use one of {listing(allowed)}.")
+            raise InputError(
+                f"--values cannot be {values!r} for this selection: use one of {listing(dict.fromkeys(allowed))}."
+            )
         return values or str(self.details.get("values", allowed[0]))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what selection.json does, and so names no class but this one."""
-        return {"format_version": VERSION, "saved": self.to_json(), "tables": self.tables, "about": self.about}
+        return {"format_version": self._version(), "saved": self.to_json(), "tables": self.tables, "about": self.about}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "format_version" in state:  # version 0.2 pickled the fields themselves
@@ -233,7 +282,7 @@ class Selection:
     def to_json(self) -> dict[str, Any]:
         chosen = self._in_step()
         plain = {each.name: getattr(chosen, each.name) for each in fields(self) if each.name not in ("tables", "about")}
-        return plain | {"bins": [coding.to_json() for coding in chosen.bins], "tokeniser": self.tokeniser.to_json()}
+        return plain | {"bins": [own and own.to_json() for own in chosen.bins], "tokeniser": self.tokeniser.to_json()}
 
     def save(self, path: str | os.PathLike[str], spark: Any = None) -> None:
         """Write a selection.json. A session is needed only for a file system that only Spark can reach.
@@ -244,9 +293,14 @@ class Selection:
 
     def to_text(self) -> str:
         """What selection.json holds."""
+        return json_text(self.to_json(), indent=None, version=self._version())
+
+    def _version(self) -> int:
+        """The oldest format that can express it."""
+        if self.kind == "mixed" or "slots" in self.details or any(coding.members for coding in self.codings):
+            return 4
         newer = self.kind != "table" and self.tokeniser.rules > 2
-        newer |= any(getattr(coding, name) for coding in self.bins for name in SINCE_FORMAT_3)
-        return json_text(self.to_json(), indent=None, version=3 if newer else VERSION)
+        return 3 if newer or any(getattr(own, name) for own in self.codings for name in SINCE_FORMAT_3) else 2
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":
@@ -260,6 +314,9 @@ class Selection:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Selection":
-        bins, tokeniser = [*map(Coding.from_json, saved["bins"])], Tokeniser.from_json(saved["tokeniser"])
+        bins, tokeniser = (
+            [own and Coding.from_json(own) for own in saved["bins"]],
+            Tokeniser.from_json(saved["tokeniser"]),
+        )
         plain = {key: part for key, part in saved.items() if key != "format_version"}
         return replace(cls(**plain), bins=bins, tokeniser=tokeniser)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -78,6 +79,29 @@ def random_table(seed, rows=80, columns=6):
     label = np.where(random.random(rows) < 0.1, random.integers(3, size=rows), (codes[:, 0] + codes[:, 1] // 2) % 3)
     cells = [["abcd"[code] for code in row] + [f"c{own}"] for row, own in zip(codes, label, strict=True)]
     return [f"f{at}" for at in range(columns)] + ["class"], cells
+
+
+def reviews(seed, rows=400):
+    """The label follows `stars` and three words. `top` only repeats five stars, and the rest is noise."""
+    random = np.random.default_rng(seed)
+    liked = random.random(rows) < 0.55
+    stars = np.clip(np.rint(random.normal(2.6 + 1.6 * liked, 1.2)), 1, 5).astype(int)
+
+    def text(rates):
+        held = {word: random.random(rows) < np.where(liked, *rate) for word, rate in rates.items()}
+        return [" ".join(word for word in held if held[word][row]) for row in range(rows)]
+
+    review = text({"love": (0.5, 0.12), "awful": (0.04, 0.3)} | {f"w{at}": (0.2, 0.2) for at in range(8)})
+    return pd.DataFrame(
+        {
+            "title": [own or None for own in text({"great": (0.4, 0.15), "love": (0.1, 0.1)})],
+            "review": [own + " top" * (star == 5) for own, star in zip(review, stars.tolist(), strict=True)],
+            "stars": stars,
+            "colour": random.choice(["red", "green", "blue", None], rows),
+            "size": random.choice(["s", "l"], rows),
+            "label": np.where(liked, "yes", "no"),
+        }
+    )
 
 
 def read(source, **options):

@@ -13,14 +13,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fsspark
 from fsspark import keywords
 from fsspark.options import SPECS
-from fsspark.sklearn import ColumnSelector, TermVectorizer
+from fsspark.sklearn import ColumnSelector, FeatureVectorizer, TermVectorizer
 from tests.support import EIGHT, read
 
 LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([ColumnSelector(k=1), TermVectorizer()])
+@parametrize_with_checks([ColumnSelector(k=1), TermVectorizer(), FeatureVectorizer(k=1)])
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips
     check(estimator)

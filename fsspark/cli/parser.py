@@ -43,6 +43,7 @@ EXAMPLES = """examples:
 FIRST_GROUPS = ("select", "search", "evaluate", "rescore", "transform", "steer")
 TITLES = {
     "input": "reading",
+    "roles": "weights, subjects and time",
     "table": "columns of a table",
     "limits": "document frequency",
     "select": "selecting",
@@ -58,6 +59,7 @@ PLACEHOLDERS = {
         "text_column",
         "label_column",
         "label_columns",
+        "weight_column",
         "group_column",
         "time_column",
         "columns",
@@ -68,6 +70,7 @@ PLACEHOLDERS = {
     "CHARACTER": ("delimiter", "quote", "escape"),
     "PATTERN": ("date_format",),
     "SHARE": ("sample", "max_df", "holdout", "max_churn", "max_missing"),
+    "NAME=COLUMN,...": ("feature_group",),
     "KEY=VALUE": ("conf",),
     "NAME=VALUE": ("classifier_option",),
     "english|FILE": ("stop_words",),

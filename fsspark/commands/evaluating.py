@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from fsspark.commands.job import job
@@ -35,8 +34,7 @@ def _select_command(inputs: Sequence[str], out: str, corpus: Corpus, options: Op
     """The command that makes the recommended selection, with the options that shaped it."""
     name = str(options.method)
     words = ["fsspark", "select", *inputs, "-o", out, "-m", name, "-k", str(options.k)]
-    options = options.updated(exclude=(*options.exclude, *filter(None, (options.group_column, options.time_column))))
-    unread = unread_by_methods([name], options) | unread_by_the_kind(replace(options, time_column=None))
+    unread = unread_by_methods([name], options) | unread_by_the_kind(options)
     unread |= unread_by_formats(corpus)
     seeded = registry.METHODS[name].fits or options.sample is not None
     for option in [*options.of_groups(*set(GROUPS["select"]) - {"select"}), *["seed"] * seeded]:

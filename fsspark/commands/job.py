@@ -22,6 +22,7 @@ from fsspark.engines.parquet import write_table
 from fsspark.errors import DamageError, InputError, ResourceError
 from fsspark.files import LocalLocation, Location
 from fsspark.kinds import dataset_of
+from fsspark.methods.periods import by_period
 from fsspark.methods.registry import meaning_of
 from fsspark.methods.unread import check_reading, suits_a_table
 from fsspark.options import GROUPS, Options, flag
@@ -105,8 +106,8 @@ class Job:
                 remedy = "A pattern is taken for data, so name each run, or let the shell expand it."
             raise InputError(f"The inputs mix runs and data: {other} is not a run. {remedy}")
         runs = {run.id if run.started else run.folder.real(): run for run in found if run}.values()
-        defaults = Options().of_groups("input")
-        for name, value in self.options.of_groups("input").items():
+        defaults = Options().of_groups("input", "roles")
+        for name, value in (self.options.of_groups("input") | {"weight_column": self.options.weight_column}).items():
             if value != defaults[name] and any(run.manifest["options"].get(name) != value for run in runs):
                 raise InputError(f"The run was counted with another {flag(name)}. Drop it, or give the data itself.")
         counts = reduce(add, [run.counts(self.engine) for run in runs])
@@ -138,6 +139,8 @@ class Job:
         with journal.stage("Writing scores"):
             if summary := features.write(run.folder, selected, keeping):
                 save_json(run.folder / "summary.json", summary)
+            for name, table in by_period(data, features, selected).items():
+                write_table(table, run.folder / f"{name}.parquet")
 
     def write_selection(self, run: Run, selection: Selection) -> None:
         (run.folder / "selection.json").write(selection.to_text().encode())

@@ -12,7 +12,7 @@ from fsspark import journal
 from fsspark.commands.checking import run_to_apply
 from fsspark.commands.job import job
 from fsspark.data.checks import check_records
-from fsspark.data.names import Header
+from fsspark.data.names import ROLES, Header
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.records import ReadLog, Records
 from fsspark.data.vectors import Vectors
@@ -46,7 +46,7 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     options = replace(
         options,
         label_column=options.label_column or trained.get("label_column"),
-        exclude=options.exclude or tuple(trained.get("exclude", ())),
+        exclude=options.exclude or (*trained.get("exclude", ()), *filter(None, map(trained.get, ROLES))),
     )
     for encoder in selection.encoders():
         options = encoder.reading(options)
@@ -97,9 +97,9 @@ def _vectors_for(records: Records, selection: Selection, options: Options) -> Ve
 def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
     empty, by_code = (
         float(counts[0] / rows),
-        np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.bins], dtype=int))[:-1],
+        np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.codings], dtype=int))[:-1],
     )
-    unseen = {name: float(own[-1] / rows) for name, own in zip(selection.features, by_code, strict=False)}
+    unseen = {coding.name: float(own[-1] / rows) for coding, own in zip(selection.codings, by_code, strict=True)}
     if strange := [name for name, share in unseen.items() if share > MANY_UNSEEN]:
         journal.warn(
             f"In {listing(strange)}, up to {max(unseen.values()):.0%} of the values were never seen in "
@@ -110,7 +110,7 @@ def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
             f"{empty:.0%} of the vectors are empty: their records hold nothing that the selection knows. "
             "Check the input's columns."
         )
-    return {"empty_vectors": empty, "unseen": unseen, "shift": shift_of(selection.bins, by_code)}
+    return {"empty_vectors": empty, "unseen": unseen, "shift": shift_of(selection.codings, by_code)}
 
 
 def _kept(records: Records, selection: Selection, options: Options) -> list[str]:

@@ -61,6 +61,8 @@ def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
             "is probably an identifier. Name the right one with --label-column or, for a quantity, "
             "pass --target numeric."
         )
+    if totals.weights and len(+totals.weights.by_class) < 2:
+        raise InputError("Fewer than two classes have any weight. Check --weight-column.")
     if totals.unlabelled:
         journal.warn(f"Left out {totals.unlabelled:,} document(s) that have no label.")
     if options.fold_labels is None and (alike := lookalikes(totals.categories)):
@@ -81,4 +83,6 @@ def labels_look_like_identifiers(totals: Totals) -> bool:
 
 
 def has_classes(totals: Totals) -> bool:
-    return len(totals.sizes) > 1 and not labels_look_like_identifiers(totals)
+    return len(+totals.weights.by_class if totals.weights else totals.sizes) > 1 and not labels_look_like_identifiers(
+        totals
+    )

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 from fsspark import journal
-from fsspark.data.documents import Documents, NumericTarget, coalesced, uniform
+from fsspark.data.documents import Calendar, Documents, NumericTarget, coalesced, kind_of, uniform
 from fsspark.data.labels import LabelForm
 from fsspark.data.layout import documents_of
 from fsspark.data.memory import as_table, is_frame
@@ -17,6 +17,7 @@ from fsspark.data.readers.inputs import Listing, list_inputs
 from fsspark.data.records import Piece, ReadLog, Records, small_runs
 from fsspark.data.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
 from fsspark.data.spelling import RULES
+from fsspark.data.weighing import Weighing
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.choice import is_spark, session_of, spark_engine
 from fsspark.errors import InputError, listing
@@ -26,6 +27,7 @@ from fsspark.options import InputOptions, Options
 T = TypeVar("T")
 SMALLEST_BATCH = 1 << 20
 Filter = Callable[[Documents], Array]
+Step = Callable[[Documents], Documents]
 
 
 @dataclass
@@ -50,6 +52,15 @@ class Corpus:
     target: NumericTarget | None = None
     """Where the label is a number."""
     rules: int = RULES
+    weighing: Weighing | None = None
+    calendar: Calendar | None = None
+    """Where the rows have times."""
+    steps: tuple[Step, ...] = ()
+    """What is done to each batch before the filters see it."""
+    view: Step | None = None
+    """And after."""
+    reading: Options | None = None
+    """The options that read whole rows, where there is a `view`."""
 
     def __repr__(self) -> str:
         files = f" of {len(self.listing.pieces):,} file(s)" * bool(self.listing.pieces)
@@ -62,6 +73,12 @@ class Corpus:
 
     def where(self, wanted: Filter) -> "Corpus":
         return replace(self, filters=(*self.filters, wanted))
+
+    def narrowed(self, options: Options, view: Step) -> "Corpus":
+        """A part of each row: that which these options read. Where a filter needs whole rows, `view` cuts it out."""
+        if self.filters or any("." in name for name in self.options.text_column):  # a path cannot be excluded
+            return replace(self, view=view, options=options, reading=self.reading or self.options)
+        return replace(self, options=options)
 
     def only(self, pieces: Sequence[Piece]) -> "Corpus":
         return replace(self, source=FileSource(self.engine, pieces, self.options, self.listing.listed))
@@ -96,13 +113,12 @@ class Corpus:
             log = ReadLog()
             return work(documents(records, log), log)
 
-        return self.source.records(PieceReader(run, self.options, floats=floats or bool(self.filters)))
+        return self.source.records(PieceReader(run, self.reading or self.options, floats=floats or bool(self.filters)))
 
     def reader(self) -> Callable[[Iterable[Records], ReadLog], Iterator[Documents]]:
         """The step from records to documents, in a form that can be sent to a worker."""
-        return partial(
-            _documents, options=self.options, form=self.labelling.form, target=self.target, filters=self.filters
-        )
+        steps = (*([self.target.applied] if self.target else []), *self.steps)
+        return _Reader(self.reading or self.options, self.labelling.form, self.weighing, steps, self.filters, self.view)
 
     def first_pass(self, run: Callable[[], T], log_of: Callable[[T], ReadLog]) -> T:
         """The result of a pass, which is made again if it shows that the label cells must be read in another way."""
@@ -132,30 +148,39 @@ def blaming_changes(check_unchanged: Callable[[], None]) -> Iterator[None]:
         raise
 
 
-def _documents(
-    batches: Iterable[Records],
-    log: ReadLog,
-    options: InputOptions,
-    form: LabelForm,
-    target: NumericTarget | None,
-    filters: tuple[Filter, ...],
-) -> Iterator[Documents]:
-    def converted() -> Iterator[Documents]:
-        for alike in small_runs(batches):
+@dataclass(frozen=True)
+class _Reader:
+    options: InputOptions
+    form: LabelForm
+    weighing: Weighing | None
+    steps: tuple[Step, ...]
+    filters: tuple[Filter, ...]
+    view: Step | None
+
+    def __call__(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
+        kinds = set()
+        for documents in coalesced(self._converted(batches, log), SMALLEST_BATCH):
+            for wanted in self.filters:
+                documents = documents[wanted(documents)] if len(documents) else documents
+            if len(documents):
+                documents = self.view(documents) if self.view else documents
+                kinds.add(kind_of(documents.content))
+                yield documents
+        log.kinds = kinds if self.view else log.kinds
+
+    def _converted(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
+        """Records with weights are not joined, so that a bad one keeps its place."""
+        for alike in ([records] for records in batches) if self.weighing else small_runs(batches):
             try:
-                documents = documents_of(records := Records.joined(alike), options, form)
+                documents = documents_of(records := Records.joined(alike), self.options, self.form)
             except InputError:
                 for one in alike:  # to name the right file
-                    documents_of(one, options, form)
+                    documents_of(one, self.options, self.form)
                 raise
             log.add(records.log)
-            yield documents if target is None else target.applied(documents)
-
-    for documents in coalesced(converted(), SMALLEST_BATCH):
-        for wanted in filters:
-            documents = documents[wanted(documents)] if len(documents) else documents
-        if len(documents):
-            yield documents
+            if self.weighing:
+                documents = self.weighing.applied(documents, records, log, self.options.on_bad_record == "skip")
+            yield reduce(lambda documents, step: step(documents), self.steps, documents)
 
 
 def _sampled(documents: Documents, share: float, seed: int) -> Array:

@@ -21,7 +21,7 @@ Together = Callable[[Sequence[str]], Array | None]
 
 
 class Dataset(ABC):
-    """`read_text` and `read_table` make one, and each lists its passes in order. No property here runs a job."""
+    """A function such as `read_table` makes one, and lists its passes in order. No property here runs a job."""
 
     numeric: bool
     """Whether the target is a number."""
@@ -45,7 +45,7 @@ class Dataset(ABC):
 
     @property
     def content(self) -> str:
-        """text, tokens, sparse or table."""
+        """text, tokens, sparse, table or mixed."""
         return min(self.log.kinds, default="text")
 
     @property
@@ -56,10 +56,16 @@ class Dataset(ABC):
         """The features as a method sees them: by whether it needs labels, and by how it prefers numbers binned."""
         if labels:
             check_labels(self.log, self.totals, self.options)
-        return self._features(labels, binning)
+        if not (found := self.candidates(labels, binning)).count:
+            raise self.nothing_left()
+        return found
 
     @abstractmethod
-    def _features(self, labels: bool, binning: str) -> Features: ...
+    def candidates(self, labels: bool, binning: str) -> Features:
+        """The same, though there may be none."""
+
+    @abstractmethod
+    def nothing_left(self) -> InputError: ...
 
     @abstractmethod
     def read_again(self, corpus: Corpus, whole: bool = True) -> "Dataset":
@@ -83,4 +89,4 @@ class Dataset(ABC):
             "features": features.scored,
             "target": "numeric" if self.numeric else "classes",
             "categories": {name: self.totals.sizes[name] for name in self.totals.judged},
-        }
+        } | ({"effective_rows": self.totals.mass * self.totals.worth} if self.totals.weights else {})

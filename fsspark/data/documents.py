@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, distinct, gathered, mixed, move_columns, ones, positions, unpack
+from fsspark.maths.arrays import Array, distinct, flags, gathered, mixed, move_columns, ones, positions, unpack
 
 COLUMN_BREAK = "\x1e"
 """Stands between the columns that make one text."""
@@ -45,8 +45,9 @@ class Documents:
     groups: pa.Array | None = None
     target: Array | None = None
     """Each label's number, where the target is numeric. The labels are then its bins."""
-    subjects: pa.Array | None = None
-    """The groups, where `groups` holds the times."""
+    times: pa.Array | None = None
+    weights: Any = None
+    """Whole numbers of a small unit, so that their sums are exact. Until a corpus has weighed them, the cells."""
 
     @classmethod
     def joined(cls, parts: Sequence["Documents"]) -> "Documents":
@@ -89,9 +90,19 @@ class Documents:
         rows = zip(*(self.content[name].to_pylist() for name in names), strict=True)
         return digests([[pair for pair in zip(names, row, strict=True) if pair[1] != blank] for row in rows])
 
+    def group_keys(self, keys: Array | None = None) -> Array:
+        """A digest of each row's group. A row without one is a group of its own, by its key."""
+        assert self.groups is not None
+        names, ids = distinct(self.groups)
+        found, alone = digests(names.to_pylist())[ids], flags(self.groups.is_null())
+        if alone.any():
+            found[alone] = self[alone].keys() if keys is None else keys[alone]
+        return found
+
     def identities(self, keys: Array) -> Array:
-        """A digest of each row's key, labels and group."""
-        groups = [None] * len(self) if self.groups is None else self.groups.to_pylist()
+        """A digest of each row's key, labels, and time or group."""
+        beside = self.groups if self.times is None else self.times
+        groups = [None] * len(self) if beside is None else beside.to_pylist()
         labels = map(sorted, self.labels.to_pylist()) if self.target is None else self.target.tolist()
         return digests([*zip(keys.tolist(), labels, groups, strict=True)])
 
@@ -119,9 +130,39 @@ class NumericTarget(Protocol):
         """The documents with their numbers as `target`, and their bins as `labels`."""
 
 
+def amounts(documents: Documents, target: NumericTarget) -> Array:
+    """Each document's number beyond the lowest, times its weight, in whole `unit_of_amounts`."""
+    assert documents.target is not None
+    weights = 1 if documents.weights is None else documents.weights
+    unit = unit_of_amounts(target, documents.weights is not None)
+    return np.rint((documents.target - target.low) / unit * weights).astype(np.int64)
+
+
+def unit_of_amounts(target: NumericTarget, weighted: bool) -> float:
+    """A weight is a large number of units already."""
+    return target.unit * (2**30 if weighted else 1)
+
+
+class Calendar(Protocol):
+    """The periods that the rows' times fall in."""
+
+    @property
+    def coding(self) -> Any:
+        """Its `raw` reads the times."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def periods(self, documents: Documents) -> Array: ...
+
+
 def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
     """Runs of batches with the same columns, joined until they hold `size` bytes. Work on a batch has a fixed cost."""
-    for _, alike in groupby(batches, lambda batch: getattr(batch.content, "schema", None) or kind_of(batch.content)):
+
+    def shape(batch: Documents) -> tuple[Any, Any]:
+        return getattr(batch.content, "schema", None) or kind_of(batch.content), getattr(batch.weights, "type", None)
+
+    for _, alike in groupby(batches, shape):
         yield from map(Documents.joined, gathered(alike, _bytes, size))
 
 

@@ -5,12 +5,10 @@ from typing import Any, Protocol
 
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import (
-    IntArray,
-    presence,
-)
+from fsspark.maths.arrays import IntArray, presence
 
 Weigh = Callable[[csr_matrix], csr_matrix]
+TERM = -1
 
 
 class Encoder(Protocol):
@@ -28,7 +26,7 @@ class Encoder(Protocol):
 
     @property
     def indicators(self) -> tuple[int, ...] | None:
-        """Where `encode` is dense, how many indicators a model makes of each feature; 0 for a number."""
+        """Where there are columns, how many indicators a model makes of each feature; 0 for a number, or TERM."""
 
     def encode(self, content: Any) -> Any:
         """Shape (documents, features)."""

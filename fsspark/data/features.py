@@ -29,14 +29,16 @@ class Features(Protocol):
     totals: Totals
     documents: int
     """N, with or without the documents that have no label."""
-    count: int
-    """How many may be chosen."""
     scored: int
     """How many have scores. Those that are banned or screened out are among them."""
     included: Sequence[str]
     """Those that must be chosen, in order."""
     frequencies: bool
     """Whether the encoder's values say how often a feature occurs, so that their logarithm makes sense."""
+
+    @property
+    def count(self) -> int:
+        """How many may be chosen."""
 
     @property
     def schema(self) -> pa.Schema: ...

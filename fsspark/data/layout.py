@@ -11,61 +11,57 @@ import pyarrow.compute as pc
 
 from fsspark.data.documents import COLUMN_BREAK, SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, kind_of, sparse_values
 from fsspark.data.labels import LabelForm, indicator_labels, label_lists
-from fsspark.data.names import TEXT_NAMES, Header, folded
+from fsspark.data.names import TEXT_NAMES, Header, folded, roles
 from fsspark.data.records import Records
 from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import flags, owners, pack, unchunked, unpack, valid_strings
-from fsspark.options import InputOptions
+from fsspark.options import InputOptions, flag
 
 MOST_SPREAD_CELLS = 50_000_000
 _CELL_TYPES = (pa.float64().id, pa.string().id)
+_AS_WORDS = ("group_column", "time_column")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Layout(NamedTuple):
     content: list[str]
     label: str | None
-    group: str | None
-    """The column that decides a row's fold: its group, or its time."""
     indicators: list[str]
-    subject: str | None
-    """Its group, where it has a time too."""
+    roles: dict[str, str | None]
+    """As `roles` gives them."""
+    texts: list[str]
+    """Those of a table's content that are read as text."""
 
     @classmethod
     def of(
         cls, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True, label: str | None = None
     ) -> "Layout":
-        header, grouping = Header(names), options.time_column or options.group_column
-        label, group = label or header.label(options), header.reach(grouping) if grouping else None
-        indicators = [header.reach(name) for name in options.label_columns]
-        subjects = [options.group_column] if options.group_column and options.time_column else []
-        subject = next(map(header.reach, subjects), None)
+        header, named = Header(names), roles(options)
+        label, indicators = label or header.label(options), [header.reach(name) for name in options.label_columns]
+        beside = {role: header.reach(name) for role, name in named.items()}
+        texts = header.texts(options) if options.text_column or not options.table else []
+        content = texts
         if options.table:
-            left_out = {"", label, group, subject, *indicators, *map(header.find, options.exclude)}
-            left_out |= {header.source(name) for name in (label, group, subject, *indicators) if name}
-            content: Sequence[str | None] = [n for n in names if n not in left_out and not _PANDAS_INDEX.fullmatch(n)]
-        else:
-            content = header.texts(options)
+            others = [*filter(None, (label, *beside.values(), *indicators, *texts))]
+            left_out = {"", *others, *map(header.source, others), *map(header.find, options.exclude)}
+            content = [*(n for n in names if n not in left_out and not _PANDAS_INDEX.fullmatch(n)), *texts]
         needs = [
-            ("--text-column", options.text_column or TEXT_NAMES[:1], content),
+            ("--text-column", options.text_column or TEXT_NAMES[:1], texts),
             ("--label-columns", options.label_columns, indicators),
-            ("--time-column" if options.time_column else "--group-column", [grouping] if grouping else [], [group]),
-            ("--group-column", subjects, [subject]),
+            *((flag(role), [name], [beside[role]]) for role, name in named.items()),
         ]
-        for flag, wanted, found in needs if fixed else ():
+        for option, wanted, found in needs if fixed else ():
             for name, column in zip(wanted, found, strict=False):
                 if column is None:
-                    raise header.lacks(file, name, flag)
-        layout = cls(list(filter(None, content)), label, group, list(filter(None, indicators)), subject)
+                    raise header.lacks(file, name, option)
+        layout = cls([*filter(None, content)], label, [*filter(None, indicators)], beside, [*filter(None, texts)])
         if len(set(names)) < len(names) and (twice := [name for name in layout.columns() if names.count(name) > 1]):
             raise InputError(f"{file} has two columns named {twice[0]!r}. {header.other_remedy(file)}Rename one.")
         return layout
 
     def columns(self) -> list[str]:
-        return list(
-            dict.fromkeys(filter(None, (*self.content, self.label, self.group, self.subject, *self.indicators)))
-        )
+        return list(dict.fromkeys(filter(None, (*self.content, self.label, *self.roles.values(), *self.indicators))))
 
     def sources(self, names: Sequence[str]) -> list[str]:
         """The columns to read, which for a path are those that it leads into."""
@@ -99,15 +95,14 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
     log.columns |= {*table.column_names, *layout.columns()} - {""}
     log.label_columns |= {folded(layout.label)} if layout.label else set()
     try:
-        content = content_of(table, layout.content, bool(options.table), records.decoded)
+        content = _content_by(layout, table, options, records.decoded)
         if layout.indicators:
             labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators, form)
         else:
             labels = label_lists(column_of(table, layout.label), options, form, log)
-        grouped = options.group_column or options.time_column
-        groups = column_of(table, layout.group).cast(pa.string()) if grouped else None
-        both = options.group_column and options.time_column
-        subjects = column_of(table, layout.subject).cast(pa.string()) if both else None
+        beside = {role: column_of(table, name) for role, name in layout.roles.items()}
+        groups, times = (beside[role].cast(pa.string()) if role in beside else None for role in _AS_WORDS)
+        weights = _cells("weight", beside["weight_column"]) if "weight_column" in beside else None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
     except InputError as error:
@@ -118,7 +113,19 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
         log.unlabelled[file] = sorted(log.columns)
     if records.fixed and options.table:
         log.headers[file] = sorted(layout.content)
-    return Documents(content, labels, groups, subjects=subjects)
+    return Documents(content, labels, groups, times=times, weights=weights)
+
+
+def _content_by(layout: Layout, table: pa.Table, options: InputOptions, decoded: bool) -> Any:
+    """A table's columns of text take the names that the user gave them, so they are the same in every file."""
+    if not (options.table and options.text_column):
+        return content_of(table, layout.content, bool(options.table), decoded)
+    content = _table_of(table, [name for name in layout.content if name not in layout.texts], decoded)
+    for name, found in zip(options.text_column, Header(table.column_names).texts(options), strict=True):
+        if kind_of(text := _content(name, column_of(table, found))) == "sparse":
+            raise InputError(f"column {name!r} holds vectors, not text. Drop --text-column.")
+        content = content.append_column(name, text)
+    return content
 
 
 def content_of(table: pa.Table, names: Sequence[str], as_table: bool, decoded: bool = False) -> Any:

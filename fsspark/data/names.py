@@ -10,6 +10,7 @@ from fsspark.options import InputOptions
 
 LABEL_NAMES = ("label", "labels", "class", "category")
 TEXT_NAMES = ("text", "features")
+ROLES = ("time_column", "group_column", "weight_column")
 
 
 @lru_cache(1 << 16)
@@ -19,8 +20,16 @@ def folded(name: str) -> str:
 
 def named_columns(options: InputOptions) -> list[str]:
     """The columns that the options name for reading."""
-    single = (options.label_column, options.group_column, options.time_column)
-    return [*options.text_column, *options.label_columns, *filter(None, single)]
+    return [
+        *options.text_column,
+        *options.label_columns,
+        *filter(None, [options.label_column, *roles(options).values()]),
+    ]
+
+
+def roles(options: InputOptions) -> dict[str, str]:
+    """The columns that say something of each row and are never features, by the option that names each."""
+    return {role: name for role in ROLES if (name := getattr(options, role))}
 
 
 class Header:

@@ -107,6 +107,11 @@ class ReadLog:
                 getattr(self, name).update(value)
         return self
 
+    def reject(self, file: str, at: int, unit: str, reason: str) -> None:
+        self.rejected[reason] += 1
+        if len(self.samples) < SAMPLES:
+            self.samples.append({"file": file, "at": at, "unit": unit, "reason": reason})
+
     def count_labels(self, counts: Mapping[str, int]) -> None:
         self.label_counts.update(counts)
         if len(self.label_counts) > MOST_SPELLINGS or "" in self.label_counts:
@@ -142,6 +147,8 @@ class Records(NamedTuple):
     """Whether the reader decoded its strings, so that they are known to be valid."""
     indicators: tuple[str, ...] = ()
     """The columns that the format takes for a label each, in place of `label`."""
+    places: tuple[str, Sequence[int]] = ("row", ())
+    """The line or the row of each record, where a weight may yet make it a bad one."""
 
     @classmethod
     def joined(cls, parts: Sequence["Records"]) -> "Records":
@@ -159,7 +166,7 @@ class Records(NamedTuple):
 def small_runs(batches: Iterable[Records]) -> Iterator[list[Records]]:
     """Small batches of one shape come together, since a batch has a fixed cost. A large one comes alone."""
     for _, alike in groupby(
-        batches, lambda records: (records.table.schema, records.table.schema.metadata, *records[3:])
+        batches, lambda records: (records.table.schema, records.table.schema.metadata, *records[3:-1])
     ):
         yield from gathered(alike, lambda records: records.table.get_total_buffer_size() + 1024, SMALL_BATCH)
 
@@ -174,6 +181,13 @@ class Reading:
     def __init__(self, piece: Piece, options: InputOptions, every_column: bool = False, floats: bool = True) -> None:
         self.piece, self.options, self.every_column, self.floats = piece, options, every_column, floats
         self.log = ReadLog()
+        self._unit, self._places = "row", list[int]()
+
+    def found_at(self, places: Iterable[int], unit: str = "line") -> None:
+        """Where the next records of the batch are."""
+        if self.options.weight_column:
+            self._unit = unit
+            self._places += places
 
     def refuse(self, at: int | None, problem: str, unit: str = "line") -> InputError:
         return InputError(f"{self.piece.path}{'' if at is None else f', {unit} {at}'}: {problem}")
@@ -183,9 +197,7 @@ class Reading:
         if self.options.on_bad_record == "fail":
             other = f" If the file is not {self.piece.format}, pass --format." if at == 1 else ""
             raise self.refuse(at, f"{problem}{other} Correct it, or pass --on-bad-record skip.", unit)
-        self.log.rejected[reason] += 1
-        if len(self.log.samples) < SAMPLES:
-            self.log.samples.append({"file": self.piece.path, "at": at, "unit": unit, "reason": reason})
+        self.log.reject(self.piece.path, at, unit, reason)
 
     def warn(self, kind: str, message: str) -> None:
         self.log.warnings.setdefault(kind, f"{self.piece.path}: {message}")
@@ -196,7 +208,8 @@ class Reading:
         for name, value in self.piece.columns:
             if name not in table.column_names:
                 table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
-        return Records(table, self.piece.path, log, fixed)
+        places, self._places = self._places, []
+        return Records(table, self.piece.path, log, fixed, places=(self._unit, places * (len(places) == len(table))))
 
     def too_large(self, at: int | None) -> InputError:
         return self.refuse(at, f"a record is over the limit of {LARGEST_RECORD >> 20} MB. Split or remove it.")

@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fsspark.data.documents import Documents
+from fsspark.data.weights import Weights
 from fsspark.errors import InputError
-from fsspark.maths.arrays import (
-    IntArray,
-)
+from fsspark.maths.arrays import IntArray
 
 MOST_CATEGORIES = 50_000
 NO_CATEGORY = "(none)"
@@ -24,15 +23,16 @@ class Totals:
     labelled: int = 0
     unlabelled: int = 0
     sizes: Counter[str] = field(default_factory=Counter)
+    weights: Weights | None = None
 
     @classmethod
     def of(cls, documents: Documents) -> "Totals":
         labelled = int(documents.labelled().sum())
         names, sizes = pc.value_counts(documents.labels.flatten()).flatten()
         check_category_count(len(names))
-        return cls(
-            labelled, len(documents) - labelled, Counter(dict(zip(names.to_pylist(), sizes.to_pylist(), strict=True)))
-        )
+        by_name = Counter(dict(zip(names.to_pylist(), sizes.to_pylist(), strict=True)))
+        weights = None if documents.weights is None else Weights.of(documents)
+        return cls(labelled, len(documents) - labelled, by_name, weights)
 
     def __add__(self, other: "Totals") -> "Totals":
         if other == Totals():
@@ -41,7 +41,8 @@ class Totals:
         sizes.update(other.sizes)
         check_category_count(len(sizes))
         sizes = Counter({name: size for name, size in sizes.items() if size})
-        return Totals(self.labelled + other.labelled, self.unlabelled + other.unlabelled, sizes)
+        weights = self.weights.plus(other.weights) if self.weights and other.weights else self.weights or other.weights
+        return Totals(self.labelled + other.labelled, self.unlabelled + other.unlabelled, sizes, weights)
 
     @property
     def documents(self) -> int:
@@ -63,6 +64,22 @@ class Totals:
     @property
     def size_array(self) -> IntArray:
         return np.array([self.sizes[name] for name in self.categories], np.int64)
+
+    @property
+    def mass(self) -> int:
+        """The weight of the labelled documents. Without weights, each weighs 1."""
+        return self.weights.total if self.weights else self.labelled
+
+    @property
+    def masses(self) -> IntArray:
+        """The weight of each category."""
+        by_class = self.weights.by_class if self.weights else self.sizes
+        return np.array([by_class[name] for name in self.categories], np.int64)
+
+    @property
+    def worth(self) -> float:
+        """How many rows a unit of weight counts for, so that all count for Kish's (Σw)² / Σw²."""
+        return self.weights.total / max(self.weights.squares, 1) if self.weights else 1.0
 
 
 def check_category_count(count: int) -> None:

@@ -1,13 +1,13 @@
 """Applying a selection: encoders that each turn some of a table's columns into some slots of a vector."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix, hstack
 
-from fsspark.maths.arrays import Array
+from fsspark.maths.arrays import Array, move_columns
 from fsspark.options import InputOptions, Options
 
 
@@ -19,8 +19,8 @@ class VectorEncoder(Protocol):
     def reading(self, options: Options) -> Options:
         """The options under which a file gives it what it reads."""
 
-    def table_of(self, documents: Sequence[Any]) -> tuple[pa.Table, list[str]]:
-        """A list of documents as a table, and the columns of it to read."""
+    def table_of(self, documents: Sequence[Any], wanted: Callable[[list[str]], list[str]]) -> pa.Table:
+        """A list of documents as a table. Where they have keys, `wanted` says which are read."""
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
         """Which of these columns it reads. Unless they are `fixed`, as a header's are, one may be absent."""
@@ -41,28 +41,34 @@ class Vectors(NamedTuple):
 
     parts: list[tuple[VectorEncoder, list[str]]]
     values: str
+    """Where an encoder has no such values, it gives its default."""
+    places: Array | None = None
+    """Of the encoders' slots in the vector, where they are not in order."""
+
+    def _values(self, encoder: VectorEncoder) -> str:
+        return self.values if self.values in encoder.values else encoder.values[0]
+
+    def _joined(self, blocks: list[csr_matrix]) -> csr_matrix:
+        matrix = blocks[0] if len(blocks) == 1 else hstack(blocks, "csr")
+        return matrix if self.places is None else move_columns(matrix, self.places, len(self.places))
 
     @property
     def columns(self) -> list[str]:
         return [name for _, columns in self.parts for name in columns]
 
     def of(self, table: pa.Table) -> csr_matrix:
-        return _joined([encoder.encode(table, columns, self.values) for encoder, columns in self.parts])
+        return self._joined([encoder.encode(table, columns, self._values(encoder)) for encoder, columns in self.parts])
 
     def with_coverage(self, table: pa.Table) -> tuple[csr_matrix, Array]:
         """The vectors; and how many are empty, followed by the rows of each code."""
         blocks, empty, by_code = [], np.ones(len(table), bool), []
         for encoder, columns in self.parts:
-            blocks.append(encoder.encode(table, columns, self.values))
-            blank, counts = encoder.coverage(table, columns, blocks[-1], self.values)
+            blocks.append(encoder.encode(table, columns, self._values(encoder)))
+            blank, counts = encoder.coverage(table, columns, blocks[-1], self._values(encoder))
             empty &= blank
             by_code.append(counts)
-        return _joined(blocks), np.concatenate([[empty.sum()], *by_code])
+        return self._joined(blocks), np.concatenate([[empty.sum()], *by_code])
 
     def passed_on(self, schema: pa.Schema, named: set[str]) -> list[str]:
         wanted = [encoder.passed_on(schema, columns, named) for encoder, columns in self.parts]
         return [name for name in schema.names if name and all(name in some for some in wanted)]
-
-
-def _joined(blocks: list[csr_matrix]) -> csr_matrix:
-    return blocks[0] if len(blocks) == 1 else hstack(blocks, "csr")

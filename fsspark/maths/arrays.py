@@ -178,6 +178,14 @@ def distinct(values: pa.Array) -> tuple[pa.Array, Array]:
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
+def distinct_rows(codes: Array) -> tuple[Array, Array]:
+    """The first row with each distinct content, and which of those each row equals."""
+    if not codes.shape[1]:
+        return np.zeros(1, int), np.zeros(len(codes), int)
+    whole = np.ascontiguousarray(codes).view(f"V{codes.shape[1] * codes.itemsize}").ravel()
+    return np.unique(whole, return_index=True, return_inverse=True)[1:]
+
+
 def positions(values: pa.Array, among: pa.Array) -> Array:
     """The position of each value, or -1."""
     return pc.index_in(values, value_set=among).fill_null(-1).to_numpy()
@@ -190,6 +198,11 @@ def ones(columns: Array, offsets: Array, width: int) -> csr_matrix:
 
 def presence(matrix: csr_matrix) -> csr_matrix:
     return ones(matrix.indices, matrix.indptr, matrix.shape[1])
+
+
+def weigh_columns(matrix: csr_matrix, weights: Array) -> csr_matrix:
+    """Each column times its weight."""
+    return csr_matrix((matrix.data * weights[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
 
 
 def column_totals(counts: csr_matrix) -> IntArray:

@@ -13,12 +13,16 @@ LEVEL = 0.01
 """The chance that `-k auto` keeps anything of a table of noise."""
 
 
-def expected_bits(counts: Array, sizes: Array) -> FloatArray:
+def expected_bits(counts: Array, sizes: Array, worth: float = 1.0) -> FloatArray:
     """For a value with each of these counts, its share of N x E[I] against classes of these sizes.
 
     Each cell is hypergeometric. Its expectation is summed where its mean is small, and is a series in its moments
-    otherwise, which is within 0.1%.
+    otherwise, which is within 0.1%. Where a count is `worth` a fraction of a row, it lies between two whole ones.
     """
+    if worth != 1:
+        below, rows = np.floor(counts * worth), np.maximum(np.rint(sizes[sizes > 0] * worth), 1)
+        low, high = expected_bits(np.minimum(np.append(below, below + 1), rows.sum()), rows).reshape(2, -1)
+        return (low + (high - low) * (counts * worth - below)) / worth
     sizes, repeats = np.unique(sizes[sizes > 0], return_counts=True)
     counts, which = np.unique(counts, return_inverse=True)
     n = float(sizes @ repeats)
@@ -54,7 +58,7 @@ def _series(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
     return variance / (2 * mean) - third / (6 * mean**2) + variance**2 / (4 * mean**3)
 
 
-def p_of_gain(gain: Any, expected: Any, n: int) -> FloatArray:
+def p_of_gain(gain: Any, expected: Any, n: Any) -> FloatArray:
     """How often luck gains so many bits: the G-test, with the degrees of freedom that give the same expectation."""
     scale = 2 * n * np.log(2)
     return np.where(rounded(gain - expected) > 0, chdtrc(np.maximum(scale * expected, 1), scale * gain), 1.0)

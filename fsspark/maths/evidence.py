@@ -10,13 +10,13 @@ def event_of(sizes: Array) -> int:
     return int(sizes[1] <= sizes[0])
 
 
-def evidence(first: Array, second: Array, sizes: Array) -> tuple[FloatArray, FloatArray]:
+def evidence(first: Array, second: Array, sizes: Array, worth: float = 1.0) -> tuple[FloatArray, FloatArray]:
     """Of each bin: the log of the ratio of its shares of the two samples, and that times their difference.
 
     The latter sum to the information value between two classes, and to the PSI between two times. A bin that only one
-    sample holds gets half a row in both, and one that neither holds weighs nothing.
+    sample holds gets half a row in both, and one that neither holds weighs nothing. A count is `worth` so many rows.
     """
-    half, held = 0.5 * ((first == 0) | (second == 0)), first + second > 0
+    half, held = 0.5 / worth * ((first == 0) | (second == 0)), first + second > 0
     one, other = (first + half) / sizes[0], (second + half) / sizes[1]
     weights = np.log(one / other) * held
     return weights, weights * (one - other)

@@ -1,6 +1,7 @@
 """Rows x columns of whole numbers, and how often columns occur together.
 
 A term is one column, and its absence is implied. A table's feature is a run of columns, one for each of its codes.
+Beside terms, its last code is implied too. Where rows have weights, every sum over the rows is by weight.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,9 +23,10 @@ from fsspark.maths.arrays import (
     owners,
     ranges,
     sparse_bytes,
+    weigh_columns,
 )
 from fsspark.maths.chance import expected_bits
-from fsspark.maths.information import entropy_shares
+from fsspark.maths.information import entropy_shares, information
 from fsspark.maths.pair_kernel import PairKernel, add_product, suits_kernel
 from fsspark.maths.scores import Contingency
 
@@ -33,17 +35,22 @@ from fsspark.maths.scores import Contingency
 class Incidence:
     values: csr_matrix
     labels: csr_matrix
+    """Times the weights."""
+    weights: IntArray | None = None
 
     @classmethod
     def stack(cls, parts: Sequence["Incidence"]) -> "Incidence":
-        return cls(vstack([part.values for part in parts], "csr"), vstack([part.labels for part in parts], "csr"))
+        values, labels = vstack([part.values for part in parts], "csr"), vstack([part.labels for part in parts], "csr")
+        return cls(values, labels, None if parts[0].weights is None else np.concatenate([own.weights for own in parts]))
 
     def observations(self) -> "Incidence":
         """A row for each document-label pair."""
-        labels = self.labels
-        return Incidence(
-            self.values[owners(labels.indptr)], ones(labels.indices, np.arange(labels.nnz + 1), labels.shape[1])
-        )
+        labels, rows = self.labels, owners(self.labels.indptr)
+        apart = csr_matrix((labels.data, labels.indices, np.arange(labels.nnz + 1)), (labels.nnz, labels.shape[1]))
+        return Incidence(self.values[rows], apart, None if self.weights is None else self.weights[rows])
+
+    def _weighed(self, by_column: csr_matrix) -> csr_matrix:
+        return by_column if self.weights is None else weigh_columns(by_column, self.weights)
 
     @cached_property
     def _by_column(self) -> csr_matrix:
@@ -53,11 +60,12 @@ class Incidence:
     def kernel(self) -> PairKernel | None:
         """For columns of 0 and 1. It knows the classes of `observations`."""
         single = self.labels.shape[1] and (np.diff(self.labels.indptr) == 1).all()
-        return PairKernel(self.values, self.labels.indices if single else None) if suits_kernel(self.values) else None
+        suits = self.weights is None and suits_kernel(self.values)
+        return PairKernel(self.values, self.labels.indices if single else None) if suits else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without what it has cached."""
-        return Incidence, (self.values, self.labels)
+        return Incidence, (self.values, self.labels, self.weights)
 
     @cached_property
     def _floats(self) -> csr_matrix:
@@ -67,21 +75,21 @@ class Incidence:
         """Of these columns with all (or some) columns."""
         right = (self.values if against is None else self.values[:, against]).astype(np.float64)
         out = np.zeros((len(columns), right.shape[1]))
-        add_product(out, self.values[:, columns].T.tocsr().astype(np.float64), right)
+        add_product(out, self._weighed(self.values[:, columns].T.tocsr()).astype(np.float64), right)
         return out
 
     def combined(self, columns: Array, mix: FloatArray, means: FloatArray) -> FloatArray:
         """X' (X[:, columns] mix - means)."""
         mixtures = self._floats[columns].T @ mix
         mixtures -= means
-        return np.asarray(self._floats @ mixtures)
+        return np.asarray(self._floats @ (mixtures if self.weights is None else mixtures * self.weights[:, None]))
 
     def among(self, columns: Array) -> "Incidence":
-        return Incidence(self.values[:, columns], self.labels)
+        return Incidence(self.values[:, columns], self.labels, self.weights)
 
     def together(self, columns: Array, by_class: bool = False) -> csr_matrix:
         """Products of these columns with all columns. `by_class` gives each a row for each class."""
-        left = self._by_column[columns]
+        left = self._weighed(self._by_column[columns])
         if by_class:
             classes = self.labels.shape[1]
             rows = owners(left.indptr) * classes + self.labels.indices[left.indices]
@@ -125,11 +133,19 @@ class SparseMoments(NamedTuple):
         values, labels, width = block.values, block.labels, block.values.shape[1]
         by_class = labels.T.tocsr().astype(np.int64) @ values
         held, lengths = values.data.astype(np.int64), np.diff(values.indptr)
-        totals = np.zeros((3, width), np.int64)
-        for total, each in zip(totals, (held, held * held, lengths.astype(np.int64).repeat(lengths)), strict=True):
+        totals, weights = np.zeros((3, width), np.int64), block.weights
+        weighed = held if weights is None else held * weights.repeat(lengths)
+        for total, each in zip(
+            totals, (weighed, weighed * held, lengths.astype(np.int64).repeat(lengths)), strict=True
+        ):
             np.add.at(total, values.indices, each)
         by_column = vstack([csr_matrix(totals), by_class], "csr")
-        return cls(values.shape[0], sparse_bytes(values), by_column, column_totals(labels))
+        return cls(
+            values.shape[0] if weights is None else int(weights.sum()),
+            sparse_bytes(values),
+            by_column,
+            column_totals(labels),
+        )
 
     def plus(self, other: "SparseMoments") -> "SparseMoments":
         return SparseMoments(*map(add, self, other))
@@ -144,34 +160,49 @@ class Variables:
     n: int
     implied: bool
     """Whether a feature has one more state, that of holding none of its columns."""
+    worth: float = 1.0
+    """How many rows a unit of the counts stands for."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def binary(self) -> bool:
+        """Whether every feature is just present or absent."""
+        return self.implied and len(self.counts) == len(self)
 
     def columns(self, features: Array) -> IntArray:
         return ranges(self.offsets[features], self.offsets[features + 1] - self.offsets[features])
 
     @cached_property
+    def _owners(self) -> csr_matrix:
+        return ones(owners(self.offsets), np.arange(len(self.counts) + 1), len(self))
+
+    @cached_property
     def entropies(self) -> IntArray:
         return self.joint_entropies(csr_matrix(self.counts), np.array([self.n]))
 
+    def gain(self, counts: csr_matrix, sizes: Array) -> FloatArray:
+        """I(feature; Z) for every feature."""
+        return information(self.entropies, entropy_shares(sizes, self.n).sum(), self.joint_entropies(counts, sizes))
+
     def joint_entropies(self, counts: csr_matrix, sizes: Array) -> IntArray:
         """H(feature, Z) in UNITs for every feature, from the counts (states of Z, columns) and each state's size."""
-        shares = entropy_shares(counts.data, self.n)
         by_column = np.zeros(counts.shape[1], np.int64)
+        np.add.at(by_column, counts.indices, entropy_shares(counts.data, self.n))
+        total = np.add.reduceat(by_column, self.offsets[:-1])
         if self.implied:
-            whole = entropy_shares(sizes, self.n)
-            states = owners(counts.indptr)
-            shares += entropy_shares(sizes[states] - counts.data, self.n) - whole[states]
-            by_column += whole.sum()
-        np.add.at(by_column, counts.indices, shares)
-        return np.add.reduceat(by_column, self.offsets[:-1])
+            held, whole = counts if self.binary else counts @ self._owners, entropy_shares(sizes, self.n)
+            states = owners(held.indptr)
+            np.add.at(total, held.indices, entropy_shares(sizes[states] - held.data, self.n) - whole[states])
+            total += whole.sum()
+        return total
 
     def expected_bits(self, counts: Array, sizes: Array) -> FloatArray:
         """N x the information that luck gives each feature about classes of these sizes, from its columns' counts."""
-        if not self.implied:
-            return np.add.reduceat(expected_bits(counts, sizes), self.offsets[:-1])
-        return expected_bits(np.append(counts, sizes.sum() - counts), sizes).reshape(2, -1).sum(axis=0)
+        rest = sizes.sum() - np.add.reduceat(counts, self.offsets[:-1]) if self.implied else counts[:0]
+        own, others = np.split(expected_bits(np.append(counts, rest), sizes, self.worth), [len(counts)])
+        return np.add.reduceat(own, self.offsets[:-1]) + (others if self.implied else 0)
 
     def joint_with(self, features: Array, rows: csr_matrix) -> Iterator[IntArray]:
         """H(each of these features, X) for every feature X, from their co-occurrence rows."""
@@ -179,8 +210,11 @@ class Variables:
         for feature in features:
             sizes = self.counts[self.offsets[feature] : self.offsets[feature + 1]]
             counts, start = rows[start : start + len(sizes)], start + len(sizes)
-            if self.implied:
+            if self.binary:
                 yield Contingency(counts.toarray()[0], sizes[0], self.counts, self.n).joint_entropy()
+            elif self.implied:
+                rest = csr_matrix(self.counts - column_totals(counts))
+                yield self.joint_entropies(vstack([counts, rest], "csr"), np.append(sizes, self.n - sizes.sum()))
             else:
                 yield self.joint_entropies(counts, sizes)
 

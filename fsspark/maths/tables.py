@@ -21,6 +21,8 @@ class Tables(Protocol):
     rows: Array
     sizes: Array
     n: int
+    worth: float = 1.0
+    """How many rows a unit counts for, where the cells are sums of weights."""
 
     def margins(self) -> tuple[Array, Array]:
         """The total of each cell's row, and of its class."""
@@ -59,9 +61,11 @@ class DenseTables(Tables):
 class SparseTables(Tables):
     """The cells that are not 0. Rows are numbered table after table, and each table's start at one of `offsets`."""
 
-    def __init__(self, row_of: Array, class_of: Array, cells: Array, offsets: IntArray, sizes: Array) -> None:
+    def __init__(
+        self, row_of: Array, class_of: Array, cells: Array, offsets: IntArray, sizes: Array, worth: float = 1.0
+    ) -> None:
         self._row_of, self._class_of, self._offsets = row_of, class_of, offsets
-        self.cells, self.sizes, self.n = cells, sizes, int(sizes.sum())
+        self.cells, self.sizes, self.n, self.worth = cells, sizes, int(sizes.sum()), worth
         self.rows = self.by_row(cells.astype(np.int64))
 
     def margins(self) -> tuple[Array, Array]:
@@ -85,8 +89,8 @@ class PresenceTables(Tables):
     The classes that lack a term are merged into one, which changes no score. So the cost follows the cells that occur.
     """
 
-    def __init__(self, present: csr_matrix, sizes: Array) -> None:
-        self.sizes, self.n = sizes, int(sizes.sum())
+    def __init__(self, present: csr_matrix, sizes: Array, worth: float = 1.0) -> None:
+        self.sizes, self.n, self.worth = sizes, int(sizes.sum()), worth
         ends, listed = present.indptr[1:], sizes[present.indices]
         held, covered = (np.diff(offsets_of(part)[present.indptr]) for part in (present.data, listed))
         self._classes, with_term = np.insert(listed, ends, self.n - covered), np.insert(present.data, ends, 0)
@@ -128,12 +132,13 @@ def pearson(tables: Tables) -> FloatArray:
     """χ² = Σ (observed - expected)² / expected. A cell of 0 adds just what was expected of it."""
     expected = np.multiply(*tables.margins(), dtype=np.float64) / tables.n
     listed = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
-    return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n))
+    return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n)) * tables.worth
 
 
 def expected_gain(tables: Tables) -> FloatArray:
     """The information gain that chance alone would give, with these margins."""
-    return tables.by_table(expected_bits(tables.rows.ravel(), tables.sizes).reshape(tables.rows.shape)) / tables.n
+    by_row = expected_bits(tables.rows.ravel(), tables.sizes, tables.worth)
+    return tables.by_table(by_row.reshape(tables.rows.shape)) / tables.n
 
 
 TABLE_SCORES: dict[str, Callable[[Tables], FloatArray]] = {

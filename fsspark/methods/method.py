@@ -55,6 +55,8 @@ class Method:
     knows_chance: bool = False
     """Whether it finds for itself where -k auto ends."""
     binning: str | None = None
+    weighs_rows: bool = True
+    """Whether it honours --weight-column."""
 
     @property
     def fits(self) -> bool:

@@ -20,6 +20,7 @@ REDUNDANCY, MODEL = "avoid redundancy", "ask a model"
 ADJUST = setting("adjust", False, bool, "subtract the gain that chance would give")
 WEIGHT = setting("weight", "mi", str, "weight of a pair", choices=("mi", "pmi"))
 TERMS, TESTS, BY_COUNT = ("terms",), ("k", "percent", "threshold", "p_value"), ("k", "percent")
+EVERY = ("terms", "tables", "tables with text")
 FITS = ("classifier", "classifier_option", "metric")
 
 _CELLS = {
@@ -43,12 +44,16 @@ METHODS: dict[str, Method] = {
         "about how many bits the feature tells of the label beyond chance and beyond those above it",
         knows_chance=True,
         binning="auto",
+        kinds=EVERY,
     ),
-    "ig": _ranking("ig", ALONE, "how many bits the feature tells of the label", options=(ADJUST,)),
+    "ig": _ranking("ig", ALONE, "how many bits the feature tells of the label", options=(ADJUST,), kinds=EVERY),
     "gain-ratio": _ranking(
-        "gain_ratio", ALONE, "the bits that the feature tells of the label, as a share of all that it holds"
+        "gain_ratio",
+        ALONE,
+        "the bits that the feature tells of the label, as a share of all that it holds",
+        kinds=EVERY,
     ),
-    "chi2": _ranking("chi2", ALONE, "Pearson's χ² between the feature and the label", cuts=TESTS),
+    "chi2": _ranking("chi2", ALONE, "Pearson's χ² between the feature and the label", cuts=TESTS, kinds=EVERY),
     "iv": Method(information_value, ALONE, "the column's information value", kinds=("tables",), documents=False),
     "f-test": Method(f_test, ALONE, "the F statistic between the feature and the label", cuts=TESTS),
     **{
@@ -68,13 +73,16 @@ METHODS: dict[str, Method] = {
         )
         for cell in CELL_SCORES
     },
-    "df": _ranking("df", UNLABELLED, "the number of documents that hold the term", kinds=TERMS, labels=False),
+    "df": _ranking(
+        "df", UNLABELLED, "the number of documents that hold the term", kinds=TERMS, labels=False, weighs_rows=False
+    ),
     "mst": Method(
         mst,
         UNLABELLED,
         "the weight of the feature's strongest tie, to its partner",
         options=(WEIGHT, setting("tree", False, bool, "also write the maximum spanning tree")),
         labels=False,
+        weighs_rows=False,
     ),
     "pil": Method(
         pil,
@@ -82,6 +90,7 @@ METHODS: dict[str, Method] = {
         "the sum of the feature's ties to the others that were kept",
         options=(WEIGHT,),
         labels=False,
+        weighs_rows=False,
         nested=False,
         cuts=BY_COUNT,
     ),
@@ -95,6 +104,7 @@ METHODS: dict[str, Method] = {
         ),
         kinds=TERMS,
         labels=False,
+        weighs_rows=False,
     ),
     "rebuild": Method(
         rebuild,
@@ -102,6 +112,7 @@ METHODS: dict[str, Method] = {
         "the share of all the columns' variance that the column rebuilds beyond those above it",
         kinds=("tables",),
         labels=False,
+        weighs_rows=False,
     ),
     "least-squares": Method(
         least_squares,
@@ -112,30 +123,35 @@ METHODS: dict[str, Method] = {
             setting("balance", 0.0, float, "1 weighs all categories alike", low=0, high=1),
             setting("term_frequency", False, bool, "1 + floor(log2 tf) in place of presence"),
         ),
+        kinds=EVERY,
     ),
     "mrmr": Method(
         partial(informative, "mrmr"),
         REDUNDANCY,
         "the bits that the feature tells of the label, less its mean overlap with those above it",
         options=(ADJUST,),
+        kinds=EVERY,
     ),
     "jmi": Method(
         partial(informative, "jmi"),
         REDUNDANCY,
         "the bits that the feature tells of the label in a pair, summed over those above it",
         options=(ADJUST,),
+        kinds=EVERY,
     ),
     "cmim": Method(
         partial(informative, "cmim"),
         REDUNDANCY,
         "the fewest bits that the feature adds to any one of those above it",
         options=(ADJUST,),
+        kinds=EVERY,
     ),
     "relieff": Method(
         relieff,
         MODEL,
         "how much more the feature differs between near rows of different classes than of one",
         options=(setting("neighbours", 10, int, "nearest rows of each class", low=1),),
+        weighs_rows=False,
     ),
     "permutation": Method(
         permutation,

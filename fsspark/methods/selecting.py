@@ -29,6 +29,8 @@ def method_name(options: Options) -> str:
         unknown = f"There is no method {name!r}.{suggestion(name, usable)}"
         fault = f"{name} does not apply to {kind.name}: {kind.hint}." if name in METHODS else unknown
         raise InputError(f"{fault} Use one of {listing(usable, 99)}.")
+    if options.weight_column and not METHODS[name].weighs_rows:
+        raise InputError(f"{name} cannot honour --weight-column. Drop it, or use another method.")
     for cut in CUTS:
         if options.value(cut) is not None and cut not in METHODS[name].cuts:
             others = [known for known in usable if cut in METHODS[known].cuts]
@@ -47,7 +49,7 @@ def _method_for(data: Dataset, options: Options) -> str:
     counted = isinstance(options.k, int) or options.percent is not None
     if name == "auto" and kind.unlabelled_method and counted and not (data.totals.labelled or options.label_column):
         journal.warn("There is no label, so these columns best rebuild the others. To name one, pass --label-column.")
-        return kind.unlabelled_method
+        return method_name(replace(options, method=kind.unlabelled_method))
     return name
 
 

@@ -11,12 +11,12 @@ from scipy.sparse import csr_matrix
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Together
-from fsspark.data.documents import Documents, coalesced
+from fsspark.data.documents import Documents, amounts, coalesced
 from fsspark.data.encoder import Encoder, Weigh
 from fsspark.data.features import Features
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
-from fsspark.maths.arrays import Array, IntArray, positions, presence
+from fsspark.maths.arrays import Array, IntArray, positions, presence, weigh_columns
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.incidence import Incidence
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
@@ -73,7 +73,7 @@ class Space:
 
     def together(self, counts: Cooccurrence) -> Together | None:
         """Where the driver holds a row for each document, so that the report needs no pass of its own."""
-        if counts.whole is None or not self.encoder.implied or counts.moments.rows != self.totals.documents:
+        if counts.whole is None or not counts.variables.binary or counts.moments.rows != self.totals.documents:
             return None
         matrix = counts.whole.values
 
@@ -96,19 +96,22 @@ class Space:
         return (corpus.where(Documents.labelled) if categories else corpus).scan(run)
 
     def cooccurrence(
-        self, corpus: Corpus, budget: int, weigh: Weigh = presence, observations: bool = False, amounts: bool = False
+        self, corpus: Corpus, budget: int, weigh: Weigh = presence, observations: bool = False, numeric: bool = False
     ) -> Cooccurrence:
-        """With `amounts`, the one column of labels is the numeric target, in whole numbers of its unit."""
-        target = corpus.target if amounts else None
+        """With `numeric`, the one column of labels is the numeric target, as `amounts` gives it."""
+        target = corpus.target if numeric else None
 
         def incidence(encoder: Encoder, documents: Documents, labels: csr_matrix) -> Incidence:
-            if target is not None and documents.target is not None:
-                labels = csr_matrix(np.rint((documents.target[:, None] - target.low) / target.unit).astype(np.int64))
-            block = Incidence(encoder.incidence(documents.content, weigh), labels)
+            if target is not None:
+                labels = csr_matrix(amounts(documents, target)[:, None])
+            elif documents.weights is not None:
+                labels = weigh_columns(labels.T.tocsr(), documents.weights).T.tocsr()
+            block = Incidence(encoder.incidence(documents.content, weigh), labels, documents.weights)
             return block.observations() if observations else block
 
         rows, encoder = self.totals.documents, self.encoder
         size = 8.0 * (self.df.sum() if encoder.implied else rows * len(self)) + 16 * rows
         size *= max(self.totals.sizes.total() / max(self.totals.labelled, 1), 1) if observations else 1
         with journal.stage("Building the matrix"):
-            return Cooccurrence(self.scan(corpus, incidence), encoder.offsets, encoder.implied, budget, size)
+            blocks = self.scan(corpus, incidence)
+            return Cooccurrence(blocks, encoder.offsets, encoder.implied, budget, size, self.totals.worth)

@@ -1,4 +1,4 @@
-"""How much of a selection stays the same on random halves of the rows."""
+"""How much of a selection stays the same on random halves of the rows, or of their groups."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -22,7 +22,8 @@ def nogueira(shares: FloatArray, repeats: int, features: int) -> float:
 
 
 def _half(seed: int, repeat: int, documents: Documents) -> Array:
-    return uniform(documents.identities(documents.keys()), seed, f"half {repeat}") < 0.5
+    keys = documents.identities(documents.keys()) if documents.groups is None else documents.group_keys()
+    return uniform(keys, seed, f"half {repeat}") < 0.5
 
 
 def with_stability(

@@ -13,7 +13,7 @@ from fsspark.methods.search.request import OWN_OPTIONS, settled
 from fsspark.methods.selecting import method_name
 from fsspark.options import GROUPS, SPECS, Options, flag
 
-ALWAYS_READ = ("memory", "group_column", "time_column")
+ALWAYS_READ = ("memory",)
 NEEDS = {"correction": "p_value", "window_by": "window"}
 BINARY_FORMATS = {"parquet", "orc", "xlsx", "xls"}
 
@@ -38,7 +38,7 @@ def suits_a_table(command: str, options: Options) -> bool:
     if options.table is not None or options.min_df > 2 or options.max_df < 1 or options.drop_top:
         return False
     try:
-        check_request(command, replace(options, table=True, given=options.given - {"text_column"}))
+        check_request(command, replace(options, table=True, text_column=()))
     except InputError:
         return False
     of_terms = options.values in ("binary", "tfidf") or options.value("term_frequency")

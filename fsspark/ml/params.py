@@ -57,5 +57,6 @@ def defaults(params: Params) -> dict[str, Any]:
 
 def options_of(params: Params, **more: Any) -> Options:
     given = [name for name in SPECS if params.hasParam(camel(name)) and params.isSet(camel(name))]
+    more |= {"weight_column": params.getOrDefault("weightCol")} if params.isSet("weightCol") else {}
     fitting = {name: params.getOrDefault(camel(name)) for name in given if name != "values"}  # the model reads that
     return Options().updated(**fitting | more)

@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from pyspark.errors import AnalysisException
 from pyspark.ml import Estimator, Model
 from pyspark.ml.param import Param, Params, TypeConverters
-from pyspark.ml.param.shared import HasFeaturesCol, HasInputCol, HasLabelCol, HasOutputCol
+from pyspark.ml.param.shared import HasFeaturesCol, HasInputCol, HasLabelCol, HasOutputCol, HasWeightCol
 from pyspark.ml.util import (
     DefaultParamsReadable,
     DefaultParamsReader,
@@ -21,9 +22,10 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame
 
 from fsspark.data.corpus import open_corpus
-from fsspark.data.names import Header
+from fsspark.data.names import Header, roles
 from fsspark.engines.choice import engine_of
 from fsspark.engines.spark.frames import literal, pick
+from fsspark.engines.spark_types import MOST_NAMES
 from fsspark.errors import InputError
 from fsspark.kinds import dataset_of
 from fsspark.messages import in_spark_ml
@@ -31,6 +33,7 @@ from fsspark.methods import registry
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import make_selection, method_name
 from fsspark.methods.unread import check_request, suits_a_table
+from fsspark.ml.attributes import attributes_of, named, names_of, passed_on
 from fsspark.ml.params import defaults, option_params, options_of
 from fsspark.options import SPECS
 from fsspark.selection import Selection
@@ -40,12 +43,12 @@ M = TypeVar("M", bound=Params)
 
 
 def _names(*groups: str) -> list[str]:
-    unfit = ("tree", "resume", "group_column", "time_column", "examples")
+    unfit = ("tree", "resume", "weight_column", "examples")
     return [name for name, spec in SPECS.items() if spec.group in groups and name not in unfit]
 
 
 FITTING = (
-    *_names("limits", "select", "steer", "method", "work", "search", "model", "validate"),
+    *_names("roles", "limits", "select", "steer", "method", "work", "search", "model", "validate"),
     "seed",
     "sample",
     "target",
@@ -66,7 +69,7 @@ FROM_MLLIB = {
 }
 
 
-class _Common(HasLabelCol, HasOutputCol):
+class _Common(HasLabelCol, HasOutputCol, HasWeightCol):
     values: Param[str] = Param(
         Params._dummy(), "values", "what the vectors hold: count, binary, tfidf or woe", TypeConverters.toString
     )
@@ -83,17 +86,25 @@ class _Common(HasLabelCol, HasOutputCol):
 
 
 class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultParamsWritable):
-    def _select(self, frame: DataFrame, columns: list[str], **reading: Any) -> Selection:
-        """By `method` or, where `strategy` is set, by a subset search."""
+    def _select(self, frame: DataFrame, column: str, names: dict[str, str], **reading: Any) -> Selection:
+        """By `method` or, where `strategy` is set, by a subset search. `names` are those of a vector's slots."""
         label = Header(frame.columns).find(self.getLabelCol())
         options = options_of(self, label_column=label, **reading)
+        known = set(names.values())
+        steering = {
+            key: [own if own in known else names.get(own, own) for own in options.value(key)]
+            for key in ("include", "ban")
+        }
+        options = replace(options, include=tuple(steering["include"]), ban=tuple(steering["ban"]))
         if options.strategy and options.method:
             raise InputError("Set method or strategy, not both.")
         check_request("search" if options.strategy else "select", options)
         if label is None and (options.strategy or registry.METHODS[method_name(options)].labels):
             raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
-        frame = pick(frame, [*columns, label] if label else columns)
+        beside = map(Header(frame.columns).find, roles(options).values())
+        frame = pick(frame, list(dict.fromkeys(filter(None, (column, label, *beside)))))
         with open_corpus(engine_of(frame.sparkSession), frame, options).at_rest() as corpus:
+            corpus = replace(corpus, steps=(partial(named, names),)) if names else corpus
             asked = replace(options, values=self.getOrDefault("values"))
             data = dataset_of(corpus, options, suits_a_table("search" if options.strategy else "select", asked))
             selection = Search(data).run() if options.strategy else make_selection(data)
@@ -101,7 +112,11 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         if data.options.table and values not in ("count", "woe"):
             raise InputError("With table=True the vectors keep their numbers. Leave values unset, or set it to woe.")
         values = selection.check_values("raw" if data.options.table and values == "count" else values)
-        return replace(selection, details=selection.details | {"values": values})  # its default without Spark too
+        details: dict[str, Any] = {"values": values}  # its default without Spark too
+        if names:
+            slots = {name: at for at, name in names.items()}
+            details["slots"] = {name: int(slots.get(name, name)) for name in selection.inputs}
+        return replace(selection, details=selection.details | details)
 
     def _fitted(self, model: M) -> M:
         """As in pyspark.ml, a model has its Estimator's id and Params."""
@@ -173,7 +188,7 @@ class TermSelectorModel(_SelectorModel, _TermParams):
         """The selected terms, in the order of the vectors' slots."""
         return self.selection.features
 
-    @in_spark_ml(text_column="inputCol", label_column="labelCol")
+    @in_spark_ml(text_column="inputCol", label_column="labelCol", weight_column="weightCol")
     def _transform(self, dataset: DataFrame) -> DataFrame:
         return self.selection.transform(dataset, self.getOrDefault("values"), self.getInputCol(), self.getOutputCol())
 
@@ -185,13 +200,13 @@ class TermSelector(_Selector, _TermParams):
     Params are the options in camel case: TermSelector(inputCol="body", method="chi2-max", k=500, minDf=5).
     """
 
-    @in_spark_ml(text_column="inputCol", label_column="labelCol")
+    @in_spark_ml(text_column="inputCol", label_column="labelCol", weight_column="weightCol")
     def _fit(self, dataset: DataFrame) -> TermSelectorModel:
         column = self._column(dataset, "inputCol")
-        return self._fitted(TermSelectorModel(self._select(dataset, [column], text_column=column)))
+        return self._fitted(TermSelectorModel(self._select(dataset, column, {}, text_column=column)))
 
 
-@option_params(*FITTING, "table", "binning", "bins", "max_missing", "min_variance", "max_correlation")
+@option_params(*FITTING, "table", "feature_group", "binning", "bins", "max_missing", "min_variance", "max_correlation")
 class _FeatureParams(HasFeaturesCol):
     def __init__(self) -> None:
         super().__init__()
@@ -203,14 +218,18 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
     @property
     def selectedFeatures(self) -> list[int]:
         """The selected indices, in the order of the vectors' slots."""
-        return [int(name) for name in self.selection.features]
+        return [int(name) for name in self.selection.by_slot().inputs]
 
-    @in_spark_ml(text_column="featuresCol", label_column="labelCol")
+    @in_spark_ml(text_column="featuresCol", label_column="labelCol", weight_column="weightCol")
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        chosen, values = self.selection, self.getOrDefault("values")
+        chosen, values, output = self.selection.by_slot(), self.getOrDefault("values"), self.getOutputCol()
         if values != "woe":  # the slots keep their numbers, whatever they were judged as
-            chosen = Selection(chosen.method, "sparse", chosen.features, [], [], chosen.documents, idf=chosen.idf)
-        return chosen.transform(dataset, values, self.getFeaturesCol(), self.getOutputCol())
+            chosen = Selection(chosen.method, "sparse", chosen.inputs, [], [], chosen.documents, idf=chosen.idf)
+        result = chosen.transform(dataset, values, self.getFeaturesCol(), output)
+        attributes = attributes_of(dataset.schema[Header(dataset.columns).source(self.getFeaturesCol())].metadata)
+        if not attributes or len(chosen) > MOST_NAMES or not all(map(str.isdigit, chosen.features)):
+            return result
+        return result.withMetadata(output, passed_on(attributes, [*map(int, chosen.features)], values == "count"))
 
 
 @option_params()
@@ -218,13 +237,16 @@ class FeatureSelector(_Selector, _FeatureParams):
     """Selects slots of a vector column. Its model adds a column of shorter vectors.
 
     Slots that hold amounts are a table's columns. Counts and weights of terms are judged by their presence. The Param
-    `table` overrides that choice.
+    `table` overrides that choice. Features take the names in the column's attributes, which the output keeps.
     """
 
-    @in_spark_ml(text_column="featuresCol", label_column="labelCol")
+    @in_spark_ml(text_column="featuresCol", label_column="labelCol", weight_column="weightCol")
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
         column = self._column(dataset, "featuresCol")
-        table = self.isSet("table") and self.getOrDefault("table")
+        table = self.getOrDefault("table") if self.isSet("table") else self.isSet("featureGroup") or None
+        names = names_of(attributes_of(dataset.schema[column].metadata))
         return self._fitted(
-            FeatureSelectorModel(self._select(dataset, [column], text_column=None if table else column))
+            FeatureSelectorModel(
+                self._select(dataset, column, names, table=table, text_column=None if table else column)
+            )
         )

@@ -1,4 +1,4 @@
-"""What the page draws of bins.parquet: for each leading column, one figure of the label in each bin."""
+"""What the page draws of each leading feature: the label in each of its bins, and its strength in each period."""
 
 from collections import defaultdict
 from typing import Any
@@ -26,8 +26,8 @@ def effects(bins: pa.Table, sizes: dict[str, int]) -> list[dict[str, Any]]:
 def _effect(name: str, table: pa.Table, sizes: dict[str, int]) -> dict[str, Any]:
     largest = sorted(pc.sort_indices(table, [("rows", "descending")])[:MOST_BINS].to_pylist())
     bins = [own | {"shares": dict(own["shares"] or ())} for own in table.take(largest).to_pylist()]
-    shown = _most_moved(bins, sizes) if bins[0]["mean"] is None else None
-    bins = [own | {"value": own["mean"] if shown is None else own["shares"].get(shown, 0.0)} for own in bins]
+    shown = _most_moved(bins, sizes) if any(own["shares"] for own in bins) else None
+    bins = [own | {"value": own["mean"] or 0.0 if shown is None else own["shares"].get(shown, 0.0)} for own in bins]
     return {"name": name, "class": shown, "bins": bins, "more": len(table) - len(bins)}
 
 
@@ -44,3 +44,14 @@ def _most_moved(bins: list[Bin], sizes: dict[str, int]) -> str:
             squares[name] += own["rows"] * share**2
     rows = sum(own["rows"] for own in bins)
     return max(sorted(sums), key=lambda name: squares[name] - sums[name] ** 2 / rows)
+
+
+def strengths(periods: pa.Table, most_features: int) -> list[dict[str, Any]]:
+    """Each feature has a scale of its own, since it is the shape that tells."""
+    found, count = [], 0 if periods["ig"].null_count else min(most_features, MOST_COLUMNS)
+    for name in pc.unique(periods["feature"])[:count].to_pylist():
+        rows = periods.filter(pc.equal(periods["feature"], name)).to_pylist()
+        most = max(row["ig"] for row in rows)
+        bars = [row | {"height": row["ig"] / (most or 1)} for row in rows]
+        found.append({"name": name, "bars": bars, "most": most, "psi": max(row["psi"] for row in rows)})
+    return found

@@ -13,12 +13,12 @@ from fsspark import __version__
 from fsspark.files import Location
 from fsspark.options import SPECS
 from fsspark.report.charts import Point, line_chart
-from fsspark.report.effects import effects
+from fsspark.report.effects import effects, strengths
 from fsspark.report.sentences import headlines, of_evaluation, title_of, words_of
 from fsspark.versioned import load_json
 
 MOST_ROWS, MOST_LISTED, MOST_CLASSES, MOST_EDGES, MOST_POINTS, MOST_BARS = 50_000, 500, 60, 40, 400, 20
-TABLES = ("edges", "history", "columns", "groups", "examples", "bins")
+TABLES = ("edges", "history", "columns", "groups", "examples", "bins", "periods")
 
 
 @cache
@@ -134,6 +134,9 @@ def _page(
             groups=[row | {"ban": shlex.quote(",".join(row["terms"]))} for row in rows["groups"][:MOST_BARS]],
             examples=examples,
             effects=effects(tables["bins"], manifest["categories"]) if "bins" in tables else [],
+            strengths=strengths(tables["periods"], len(best) or len(_advised(evaluation)))
+            if "periods" in tables
+            else [],
             options=_chosen(manifest.get("options", {})),
             evaluation=evaluation,
             charts={
@@ -146,6 +149,10 @@ def _page(
         )
     )
     return str(page)
+
+
+def _advised(evaluation: dict[str, Any] | None) -> list[str]:
+    return list(((evaluation or {}).get("recommendation") or {}).get("features", ()))
 
 
 def _chosen(options: dict[str, Any]) -> dict[str, Any]:
@@ -164,7 +171,7 @@ def _features(selection: dict[str, Any], manifest: dict[str, Any]) -> dict[str, 
     if stability := selection["details"].get("stability"):
         others["stability"] = [stability["shares"][name] for name in selection["features"]]
     return {
-        "title": "Every selected feature",
+        "title": "The selected features",
         "total": len(selection["features"]),
         "columns": _ranked(selection["features"], **others),
     }

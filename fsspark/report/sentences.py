@@ -29,6 +29,7 @@ WORDS = {
     "text": _OF_TERMS,
     "tokens": _OF_TERMS,
     "table": Words("row", "column", "rows in which the column is not missing"),
+    "mixed": Words("row", "feature", "rows that hold the term, or in which the column is not missing"),
 }
 
 
@@ -54,6 +55,8 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
         if "features" in manifest
         else f"the {words_of(manifest).feature}s"
     )
+    if "effective_rows" in manifest:
+        read += f" (whose weights count for {manifest['effective_rows']:,.0f})"
     if manifest.get("target") == "numeric":
         read += " with a numeric target"
     elif classes := len(manifest["categories"]):
@@ -72,8 +75,9 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
             f"{len(verdicts['tentative']):,} tentative and {len(verdicts['rejected']):,} rejected."
         )
     if stability := manifest.get("stability"):
+        halved = "groups" if manifest.get("options", {}).get("group_column") else "rows"
         yield (
-            f"On {stability['repeats']:,} random halves of the rows, "
+            f"On {stability['repeats']:,} random halves of the {halved}, "
             f"the stability is {stability['index']:.2f} (1 is always the same, and 0 is chance)."
         )
     if "search" in manifest:

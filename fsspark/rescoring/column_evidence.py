@@ -10,7 +10,7 @@ from fsspark.engines.base import Blocks
 from fsspark.files import Location
 from fsspark.maths.arrays import Array, column_totals, divide_or_zero, offsets_of, top_positions
 from fsspark.rescoring.drift import Occurrences
-from fsspark.rescoring.evidence import Evidence, enough_is_left, largest_classes
+from fsspark.rescoring.evidence import Drift, Evidence, drift_of, enough_is_left, largest_classes
 from fsspark.rescoring.nights import Night
 from fsspark.table.coding import Coding
 from fsspark.table.dataset import TableData
@@ -40,8 +40,8 @@ class CodeCounts(NamedTuple):
 
     def save(self, file: Location) -> None:
         counts = [np.asarray(part).tolist() for part in self.counts]
-        saved = {"codings": [vars(coding) for coding in self.codings], "classes": self.classes, "counts": counts}
-        save_json(file, saved, indent=None, version=3)
+        saved = {"codings": [coding.to_json() for coding in self.codings], "classes": self.classes, "counts": counts}
+        save_json(file, saved, indent=None, version=3 + any(coding.members for coding in self.codings))
 
     @classmethod
     def load(cls, file: Location) -> "CodeCounts":
@@ -70,6 +70,9 @@ class ColumnWitness:
     def _whole(self, names: list[str]) -> CodeCounts:
         rows = self.data.corpus.where(Documents.labelled).scan(iter)
         return CodeCounts.of(rows, self._codings(names), largest_classes(self.counts.totals))
+
+    def drift(self, night: Night) -> Drift:
+        return drift_of(night, self.evidence)
 
     def evidence(self, night: Night) -> Evidence | None:
         if self.whole is None:
@@ -121,7 +124,7 @@ class ColumnWitness:
             if then.cuts is not None and _spelling(then) == _spelling(coding):
                 codings.append(then)
                 rows += range(start, start + then.size)
-            elif then.cuts is None and coding.cuts is None:
+            elif then.cuts is None and coding.cuts is None and then.members == coding.members:
                 codings.append(coding)
                 places = {value: start + at for at, value in enumerate(_values(then))}
                 rows += [places.get(value, -1) for value in _values(coding)]

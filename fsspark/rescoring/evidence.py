@@ -1,5 +1,6 @@
 """What the guard on drift needs of terms and of columns alike, and its verdict."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -46,8 +47,7 @@ class Evidence:
 
 
 class Witness(Protocol):
-    def evidence(self, night: Night) -> Evidence | None:
-        """None where nothing that was published can be compared with the night."""
+    def drift(self, night: Night) -> Drift: ...
 
 
 def largest_classes(*totals: Totals) -> tuple[str, ...]:
@@ -61,11 +61,12 @@ def enough_is_left(whole: Totals, night: Night, published: int) -> bool:
     return whole.labelled - night.totals.labelled >= max(published / 4, 1)
 
 
-def drift_of(night: Night, witness: Witness) -> Drift:
+def drift_of(night: Night, evidence_of: Callable[[Night], Evidence | None]) -> Drift:
+    """There is no evidence where nothing that was published can be compared with the night."""
     documents = night.totals.labelled
     if not documents:
         return Drift(None, unjudged="No labelled document is new, so drift is not measured.")
-    if (evidence := witness.evidence(night)) is None:
+    if (evidence := evidence_of(night)) is None:
         return Drift(None, unjudged="Nothing that was published is like the new input, so drift is not measured.")
     drift = _measured(night, evidence)
     if not evidence.unmatched:

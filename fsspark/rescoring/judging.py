@@ -1,7 +1,8 @@
 """Judging what is there now against what was last published."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from fsspark import journal
 from fsspark.data.checks import has_classes
 from fsspark.data.dataset import Dataset
 from fsspark.errors import DamageError
+from fsspark.mixed.dataset import MixedData, only_text
+from fsspark.mixed.names import COLUMNS, by_source
 from fsspark.rescoring.base import Base
 from fsspark.rescoring.column_evidence import ColumnWitness
 from fsspark.rescoring.drift import beyond_belief, expected_sizes
-from fsspark.rescoring.evidence import Drift, Witness, drift_of
+from fsspark.rescoring.evidence import Drift, Witness
 from fsspark.rescoring.nights import Night, night_of
 from fsspark.rescoring.state import profile, suspects
 from fsspark.rescoring.term_evidence import TermWitness
@@ -41,16 +44,36 @@ class Judgement:
     """The absent classes that chance does not explain, and that the user has not yet accepted."""
 
 
-def _witness(run: Run, data: Dataset, update: Update, base: Base) -> Witness | None:
+def _witness(run: Run, data: Dataset, update: Update, base: Base, text: str | None = None) -> Witness | None:
     """A table's counts are also stored, for a later night that has none of these rows."""
     published = base.judged_against
+    if isinstance(data, MixedData):
+        parts = {COLUMNS: data.table, **data.texts}
+        found = {name: part and _witness(run, part, update, base, name) for name, part in parts.items()}
+        return Witnesses({name: own for name, own in found.items() if own}) if any(found.values()) else None
     if isinstance(data, TextData):
-        return TermWitness(data.counts, published, base.markers, data.options.min_df) if published else None
+        markers = by_source(base.markers, [text])[text] if text else base.markers
+        return TermWitness(data.counts, published, markers, data.options.min_df) if published else None
     assert isinstance(data, TableData)
     witness = ColumnWitness(data, base.profile, published.manifest["documents"] if published else 0)
     if witness.whole:
         witness.whole.save(profile(update.output, run.id))
     return witness
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """Of a table's columns, and of each of its texts. The worst drift holds."""
+
+    parts: dict[str, Witness]
+
+    def drift(self, night: Night) -> Drift:
+        found = []
+        for name, witness in self.parts.items():
+            own = replace(night, documents=night.documents.map(partial(only_text, name))) if name else night
+            found.append(witness.drift(own))
+        worst = max(found, key=lambda drift: -1 if drift.amount is None else drift.amount)
+        return worst._replace(unjudged=worst.unjudged if all(drift.unjudged for drift in found) else "")
 
 
 def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
@@ -77,9 +100,9 @@ def _worst_drift(run: Run, night: Night | None, witness: Witness, update: Update
     """Rows that stopped an earlier run are also judged alone, so that the good nights after them cannot hide them."""
     if night is None:
         return Drift(None, unjudged="No document is new, so drift is not measured.")
-    drift, limit = drift_of(night, witness), update.corpus.options.max_drift
+    drift, limit = witness.drift(night), update.corpus.options.max_drift
     if (drift.amount or 0) <= limit and base.suspects and base.suspects.exists():
-        again = drift_of(part := night.among(base.suspects), witness)
+        again = witness.drift(part := night.among(base.suspects))
         drift, night = (again, part) if (again.amount or 0) > limit else (drift, night)
     if (drift.amount or 0) > limit:
         night.save_keys(suspects(update.output, run.id))

@@ -13,7 +13,7 @@ from fsspark.data.totals import Totals
 from fsspark.maths.arrays import flags, positions, sum_rows
 from fsspark.maths.cutoffs import ranked_by_category
 from fsspark.rescoring.drift import Occurrences
-from fsspark.rescoring.evidence import Evidence, enough_is_left, largest_classes
+from fsspark.rescoring.evidence import Drift, Evidence, drift_of, enough_is_left, largest_classes
 from fsspark.rescoring.nights import Night
 from fsspark.store.runs import Run
 from fsspark.text.counting import Counts, summed, tallies_of
@@ -33,6 +33,9 @@ class TermWitness:
     markers: list[str]
     """Each category's leading terms in the published run."""
     min_df: int
+
+    def drift(self, night: Night) -> Drift:
+        return drift_of(night, self.evidence)
 
     def evidence(self, night: Night) -> Evidence | None:
         whole, tokeniser = self.whole, self.whole.tokeniser

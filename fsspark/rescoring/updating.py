@@ -21,6 +21,7 @@ from fsspark.rescoring.increments import FileFacts, Increment, count_by_file, wi
 from fsspark.rescoring.keys import KEY_SCHEMA, keys_by_file
 from fsspark.rescoring.state import FRAME, Counted, State, rare_terms, row_keys, segment
 from fsspark.store.runs import Output, Run
+from fsspark.table.roles import with_roles
 from fsspark.text.counting import Counts, reduce_tallies, stored_tallies
 from fsspark.text.dataset import TextData
 from fsspark.text.token_options import tokeniser_of
@@ -69,7 +70,8 @@ class Update:
     def dataset(self, run: Run) -> Dataset:
         options, counts, counted = self.corpus.options, None, len(self.pieces)
         dropped = len(self.before.keys() - {piece.path for piece in self.pieces})
-        if options.table or options.target == "numeric" or not self.pieces:  # bins depend on every value
+        whole = options.table or options.target == "numeric" or options.weight_column  # bins and units depend on all
+        if whole or not self.pieces:
             self.files = {piece.path: Counted.of(piece) for piece in self.pieces}
         else:
             try:
@@ -86,7 +88,9 @@ class Update:
                 counts = self._counts(run)
             counted = sum(file.segment == run.id for file in self.files.values())
         self.facts = {"counted": counted, "reused": len(self.pieces) - counted, "dropped": dropped}
-        return dataset_of(self.corpus, options) if counts is None else TextData(counts, options, self.corpus)
+        return (
+            dataset_of(self.corpus, options) if counts is None else TextData(counts, options, with_roles(self.corpus))
+        )
 
     def _counts(self, run: Run) -> Counts:
         """The base's total, less the files that are gone, plus the fresh ones."""
@@ -163,12 +167,13 @@ def _log_of(files: dict[str, Counted]) -> ReadLog:
 
 def _recipe(options: Options, rules: int) -> dict[str, Any]:
     recipe = options.of_groups("input") | {"tokeniser": tokeniser_of(options, rules).to_json()}
+    recipe["weight_column"] = options.weight_column
     recipe["fold_labels"] = options.fold_labels if rules > 2 else bool(options.fold_labels)
     return dict(json.loads(json.dumps(recipe | {"seed": options.seed if options.sample else 0})))
 
 
 def _changed(state: State, recipe: dict[str, Any]) -> list[str]:
-    old = Options().of_groups("input") | state.recipe
+    old = Options().of_groups("input", "roles") | state.recipe
     old["tokeniser"] = {"emoji": False, "rules": 1} | old["tokeniser"]
     return [name.replace("_", "-") for name, value in recipe.items() if old[name] != value]
 

@@ -59,14 +59,17 @@ def with_tails(cuts: IntArray, telling: IntArray, counts: IntArray, columns: Ext
     return np.unique(np.concatenate([cuts, *tails]))
 
 
-def mdl_cuts(cells: Cells, columns: Extents) -> IntArray:
-    """Fayyad and Irani's recursive splits. Each cut is given as the last value below it and the first above."""
+def mdl_cuts(cells: Cells, columns: Extents, worth: float = 1.0) -> IntArray:
+    """Fayyad and Irani's recursive splits. Each cut is given as the last value below it and the first above.
+
+    A count is `worth` so many rows.
+    """
     width = int(cells.classes.max(initial=0)) + 1
     cuts, pending, most = np.zeros(0, np.int64), columns.among(cells.values), max(MOST_CLASS_COUNTS // width, 1)
     while len((pending := pending.where(pending.lengths > 1)).starts):
         now, later = pending.where(slice(most)), pending.where(slice(most, None))
         inside = ranges(now.starts, now.lengths)
-        below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width)
+        below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width, worth)
         split, at = now.where(below > 0), (now.starts + below)[below > 0]
         pending = Extents(
             np.concatenate([later.starts, split.starts, at]), np.concatenate([later.stops, at, split.stops])
@@ -75,7 +78,7 @@ def mdl_cuts(cells: Cells, columns: Extents) -> IntArray:
     return cells.values.take(np.add.outer(np.sort(cuts), [-1, 0]))
 
 
-def _splits(cells: Cells, lengths: IntArray, width: int) -> IntArray:
+def _splits(cells: Cells, lengths: IntArray, width: int, worth: float) -> IntArray:
     """For each stretch of cells, how many lie below its best cut, or 0 if that cut does not pay for its description."""
     values, classes, counts = cells
     offsets, keys = offsets_of(lengths), (np.arange(len(lengths)) * width).repeat(lengths) + classes
@@ -91,18 +94,18 @@ def _splits(cells: Cells, lengths: IntArray, width: int) -> IntArray:
     best = np.flatnonzero(disorder == least.repeat(lengths))
     below = best[best.searchsorted(offsets[:-1])] + 1 - offsets[:-1]
     low = by_class(ranges(offsets[:-1], below))
-    return below * (np.isfinite(least) & _pays(np.stack([whole, low, whole - low])))
+    return below * (np.isfinite(least) & _pays(np.stack([whole, low, whole - low]), worth))
 
 
-def _pays(parts: IntArray) -> Array:
+def _pays(parts: IntArray, worth: float) -> Array:
     """Whether each cut gains more than it costs. `parts` has the class counts of the whole and of the two sides."""
     sizes, present = parts.sum(axis=2), np.count_nonzero(parts, axis=2)
     n, k, largest = sizes[0], present[0], int(sizes.max())
     total = _n_log_n(sizes, largest) - _n_log_n(parts, largest).sum(axis=2)
     spread = present * total / sizes
     choices = k * np.log2(3) + np.log2(1 - 2 * 3.0**-k)  # log2(3^k - 2), which would overflow
-    cost = np.log2(n - 1) + choices - (spread[0] - spread[1] - spread[2])
-    return rounded((total[0] - total[1] - total[2]) / n) > rounded(cost / n)
+    cost = np.log2(np.maximum(n * worth - 1, 1)) + choices - (spread[0] - spread[1] - spread[2])
+    return rounded((total[0] - total[1] - total[2]) / n) > rounded(cost / (n * worth))
 
 
 def _disorder(cells: Cells, keys: IntArray, whole: IntArray, offsets: IntArray) -> FloatArray:
@@ -128,9 +131,9 @@ def _disorder(cells: Cells, keys: IntArray, whole: IntArray, offsets: IntArray) 
 
 
 def _n_log_n(counts: Array, largest: int) -> FloatArray:
-    return _table(largest.bit_length()).take(counts) if largest < 1 << 20 else xlogy(counts, counts) / np.log(2)
+    return _table(largest.bit_length()).take(counts) if largest < 1 << 20 else counts * np.log2(np.maximum(counts, 1.0))
 
 
 @lru_cache(maxsize=20)
 def _table(bits: int) -> FloatArray:
-    return _n_log_n(np.arange(1 << bits), 1 << 20)
+    return xlogy(counts := np.arange(1 << bits), counts) / np.log(2)

@@ -1,6 +1,6 @@
 """How a column's values become numbers and codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +10,24 @@ import pyarrow.compute as pc
 
 from fsspark.data.spelling import meaning
 from fsspark.errors import InputError
-from fsspark.maths.arrays import CELLS_AT_ONCE, Array, FloatArray, IntArray, distinct, flags, gathered, positions
+from fsspark.maths.arrays import (
+    CELLS_AT_ONCE,
+    Array,
+    FloatArray,
+    IntArray,
+    distinct,
+    distinct_rows,
+    flags,
+    gathered,
+    positions,
+)
 from fsspark.table.cells import as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
 from fsspark.table.dates import DURATION, ISO, parse_dates
 from fsspark.table.numbers import parse_numbers, plain_numbers, without_units
 
 LARGEST = np.finfo(np.float64).max
-SINCE_FORMAT_3 = ("more_formats", "others", "finite", "folded", "rows", "woe")
+SINCE_FORMAT_3 = ("more_formats", "others", "finite", "folded", "rows", "woe", "members")
+GROUP = "group"
 
 
 @dataclass(frozen=True)
@@ -43,14 +54,27 @@ class Coding:
     """In a selection: the labelled rows that had each code."""
     woe: tuple[float, ...] = field(default=(), compare=False)
     """In a selection for two classes: the weight of evidence of each code."""
+    members: tuple["Coding", ...] = ()
+    """Of a group of columns. Each of its words is then a combination of their codes."""
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value or name not in SINCE_FORMAT_3}
+        saved = vars(self) | {"members": [member.to_json() for member in self.members]}
+        return {name: value for name, value in saved.items() if value or name not in SINCE_FORMAT_3}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Coding":
         lists: dict[str, Any] = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
+        lists["members"] = tuple(map(cls.from_json, saved.get("members", ())))
         return cls(**saved | lists)
+
+    @property
+    def inputs(self) -> tuple["Coding", ...]:
+        """One for each column that it reads."""
+        return self.members or (self,)
+
+    @property
+    def is_dummy(self) -> bool:
+        return self.numbers == (0, 1) or self.words == ("false", "true")
 
     @property
     def size(self) -> int:
@@ -59,7 +83,7 @@ class Coding:
     @property
     def type(self) -> str:
         if self.words is not None:
-            return "category"
+            return GROUP if self.members else "category"
         return "number" if self.date_format is None else DURATION if self.date_format == DURATION else "date"
 
     def raw(self, cells: pa.Array) -> FloatArray:
@@ -147,6 +171,28 @@ class Coding:
         if ((codes < 0) & ~absent).any():
             codes = np.where(codes < 0, nearest(as_numbers(words), as_numbers(known)), codes)
         return np.where(absent, self.size - 1, np.where(codes < 0, self.size, codes))
+
+
+def cells_for(table: pa.Table, codings: Sequence[Coding]) -> Iterator[pa.Array]:
+    """What each coding takes: the cells of its column, or the combinations of its group's."""
+    cells = cells_of(table, (own.name for coding in codings for own in coding.inputs))
+    for coding in codings:
+        yield _combinations(coding.members, cells) if coding.members else next(cells)
+
+
+def _combinations(members: Sequence[Coding], cells: Iterator[pa.Array]) -> pa.Array:
+    """A word names each member whose code is not 0, as in `=2:1 5:3`. It is missing where all of them are."""
+    kind = np.min_scalar_type(max(member.size for member in members))
+    codes = np.stack([member.codes(next(cells)).astype(kind) for member in members], axis=1)
+    first, ids = distinct_rows(codes)
+    words = ["=" + " ".join(f"{at}:{row[at]}" for at in np.flatnonzero(row)) for row in codes[first]]
+    missing = (codes[first] == [member.size - 1 for member in members]).all(axis=1)
+    return pa.array(words, pa.string(), mask=missing).take(ids)
+
+
+def combination(word: str) -> dict[int, int]:
+    """The codes in one of those words, by the place of the member."""
+    return {int(at): int(code) for at, code in (pair.split(":") for pair in word[1:].split())}
 
 
 def numbers_of(table: pa.Table, codings: Sequence[Coding]) -> FloatArray:

@@ -21,12 +21,18 @@ class CodedCells(NamedTuple):
     """The codes of each column."""
     tries: FloatArray
     """How many codings each was chosen from."""
+    weighed: Cells | None = None
+    """As `ColumnValues` has it."""
 
-    def of(self, column: int) -> Cells:
-        """With its codes numbered from 0."""
-        first = self.widths[:column].sum()
-        own = slice(*self.cells.values.searchsorted([first, first + self.widths[column]]))
-        return Cells(self.cells.values[own] - first, self.cells.classes[own], self.cells.counts[own])
+    def of(self, column: int) -> "CodedCells":
+        """A block of that column alone."""
+        first, only = self.widths[:column].sum(), slice(column, column + 1)
+
+        def part(cells: Cells) -> Cells:
+            own = slice(*cells.values.searchsorted([first, first + self.widths[column]]))
+            return Cells(cells.values[own] - first, cells.classes[own], cells.counts[own])
+
+        return CodedCells(part(self.cells), self.widths[only], self.tries[only], self.weighed and part(self.weighed))
 
 
 class ColumnScores(NamedTuple):
@@ -45,22 +51,24 @@ class ColumnScores(NamedTuple):
     """The information value, where there are two classes."""
 
 
-def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None) -> list[ColumnScores]:
-    """The scores of each column of each block."""
+def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None, worth: float = 1.0) -> list[ColumnScores]:
+    """The scores of each column of each block. A count is `worth` so many rows."""
     widths = np.concatenate([block.widths for block in blocks])
     if sizes is None:
         return [*map(ColumnScores, widths.tolist())]
-    values, classes, counts = map(np.concatenate, zip(*(block.cells for block in blocks), strict=True))
+    cells = [block.weighed or block.cells for block in blocks]
+    values, classes, counts = map(np.concatenate, zip(*cells, strict=True))
     firsts = offsets_of([block.widths.sum() for block in blocks])[:-1]
-    values = values + firsts.repeat([len(block.cells.values) for block in blocks])
-    tables = SparseTables(values, classes, counts, offsets_of(widths), sizes)
+    values = values + firsts.repeat([len(own.values) for own in cells])
+    tables = SparseTables(values, classes, counts, offsets_of(widths), sizes, worth)
     gain, by_chance = information_gain(tables), expected_gain(tables)
-    freedom = (tables.by_table((tables.rows > 0).astype(int)) - 1) * (len(sizes) - 1)
+    freedom = (tables.by_table((tables.rows > 0).astype(int)) - 1) * (np.count_nonzero(sizes) - 1)
     chi2 = np.where(freedom > 0, pearson(tables), 0.0)
     p_value = chdtrc(np.maximum(freedom, 1), chi2)
-    p_chance = np.minimum(p_of_gain(gain, by_chance, tables.n) * np.concatenate([block.tries for block in blocks]), 1)
+    tries = np.concatenate([block.tries for block in blocks])
+    p_chance = np.minimum(p_of_gain(gain, by_chance, tables.n * worth) * tries, 1)
     columns = [widths, gain, gain_ratio(tables), chi2, p_value, gain - by_chance, p_chance]
     if len(sizes) == 2:
         one, other = (tables.by_row(counts * (classes == at)) for at in range(2))
-        columns.append(tables.by_table(evidence(one, other, sizes)[1]))
+        columns.append(tables.by_table(evidence(one, other, sizes, worth)[1]))
     return [*map(ColumnScores, *(column.tolist() for column in columns))]

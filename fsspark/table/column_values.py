@@ -31,6 +31,8 @@ class ColumnValues(NamedTuple):
     marks: Array
     cells: Cells
     uncounted: bool
+    weighed: Cells | None
+    """The cells that have any weight, with that in place of their rows."""
 
     @classmethod
     def of(cls, seen: ValueCounts, classes: int) -> "ColumnValues":
@@ -42,15 +44,14 @@ class ColumnValues(NamedTuple):
         if len(starts) < len(keys):
             ids, lows = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys))), lows.take(starts)
             rows, marks = np.add.reduceat(rows, starts), np.add.reduceat(marks, starts)
-        labelled = slice(None) if seen.slots.all() else seen.slots > 0
-        cells = Cells(ids[labelled], seen.slots[labelled] - 1, seen.counts[labelled])
-        if cells.classes.max(initial=-1) >= classes:
-            cells = added_cells(cells._replace(classes=cells.classes % classes))
+        every = Cells(ids, seen.slots - 1, seen.counts)
+        cells = _labelled(every, classes)
+        weighed = None if seen.weights is None else _labelled(every._replace(counts=seen.weights), classes)
         offsets = starts.searchsorted(entries)
         lasts = lows.take(offsets[1:] - 1)
         present = Extents(offsets[:-1], offsets[1:] - (flags(lasts.is_null()) if worded else lasts == MISSING))
         highs = lows if seen.highs is None else seen.highs[starts]
-        return cls(offsets, present, lows, highs, rows, marks, cells, seen.shift > 0)
+        return cls(offsets, present, lows, highs, rows, marks, cells, seen.shift > 0, weighed)
 
     @property
     def worded(self) -> bool:
@@ -67,6 +68,13 @@ class ColumnValues(NamedTuple):
         broken = (self.lows != np.floor(self.lows)) | (self.highs != np.floor(self.highs))
         plain = [coding.type == "number" and not coding.unit for coding in codings]
         return self.binned() & plain & ~np.logical_or.reduceat(broken, self.present.starts)
+
+
+def _labelled(entries: Cells, classes: int) -> Cells:
+    wanted = (entries.classes >= 0) & (entries.counts > 0)
+    cells = entries if wanted.all() else Cells(*(part[wanted] for part in entries))
+    further = cells.classes.max(initial=-1) >= classes
+    return added_cells(cells._replace(classes=cells.classes % classes)) if further else cells
 
 
 def added_cells(cells: Cells) -> Cells:

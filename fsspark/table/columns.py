@@ -11,14 +11,15 @@ import pyarrow.compute as pc
 from fsspark.data.checks import has_classes
 from fsspark.data.corpus import Corpus
 from fsspark.data.features import Keeping
-from fsspark.data.names import Header
+from fsspark.data.names import Header, roles
 from fsspark.engines.base import Blocks
 from fsspark.engines.parquet import write_table
 from fsspark.errors import InputError
 from fsspark.files import Location
-from fsspark.maths.arrays import FloatArray, IntArray
+from fsspark.maths.arrays import FloatArray, IntArray, row_totals
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
+from fsspark.options import flag
 from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import ColumnCounts
 from fsspark.table.crosstabs import bins_of
@@ -59,9 +60,6 @@ class Columns:
         self.table = self._all.filter(pa.array([name not in self.left_out for name in counts.profiles]))
         """The scores of those that may be chosen, in name order."""
         self.count, self.scored = len(self.table), len(profiles)
-        if not self.count:
-            reasons = "; ".join(f"{name!r}: {findings[name].reason}" for name in sorted(findings)[:5])
-            raise InputError(f"No column is left ({reasons}). Keep one with --include.")
 
     @property
     def schema(self) -> pa.Schema:
@@ -79,6 +77,10 @@ class Columns:
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         return self.counts.centres(names)
+
+    def rows_by_code(self, names: Sequence[str]) -> list[IntArray]:
+        classes = len(self.totals.sizes)
+        return [row_totals(own.tables(classes)[0]) for own in self.counts.crosstabs(names, self._binning)]
 
     def shortlist(self, k: int) -> pa.Table:
         return self.top("ig", Cut(k=k))
@@ -110,7 +112,9 @@ class Columns:
 
     def unscreened(self) -> "Columns":
         out = [
-            name for name in self.left_out if self.findings[name].screen not in ("constant", *LONE_VALUES, "duplicate")
+            name
+            for name in self.left_out
+            if self.findings[name].screen not in ("constant", *LONE_VALUES, "duplicate", "time")
         ]
         every = copy(self)
         every.table = self._all.filter(pa.array([name not in out for name in self.counts.profiles]))
@@ -135,8 +139,11 @@ class Columns:
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
         chosen, header = set(selected), Header(sorted(self.counts.log.columns))
         rows = [self._account(column, chosen) for column in self.counts.profiles.values()]
-        for name in self._corpus.options.exclude:
-            rows.append({"feature": header.find(name), "status": "left out", "reason": "named by --exclude"})
+        options = self._corpus.options
+        for option, name in [*(("exclude", name) for name in options.exclude), *roles(options).items()]:
+            rows.append(
+                {"feature": header.find(name) or name, "status": "left out", "reason": f"named by {flag(option)}"}
+            )
         tables = {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
         if selected and has_classes(self.totals):
             tables["bins"] = bins_of(self._corpus, self.counts.crosstabs(selected, self._binning), self.totals)

@@ -1,7 +1,8 @@
 """Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from fsspark.table.respelling import respelt
 from fsspark.table.shapes import shape_of
 from fsspark.table.value_counts import ValueCounts, add_counts, column_blocks, count_rows
 
+T = TypeVar("T")
 CHUNK_BYTES = 64 << 20
 """Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
 HELD_BYTES = 96 << 20
@@ -50,25 +52,24 @@ class ColumnCounts:
     whole: bool = True
     """Otherwise these are some of the rows, and the rest may hold words where these hold only numbers."""
 
-    def crosstabs(self, names: Sequence[str], binning: str) -> list[Crosstab]:
-        """Fetched from the workers."""
+    def fetch(self, names: Sequence[str], take: Callable[[dict[str, Tabled]], T]) -> list[T]:
+        """What the workers take from each of these columns."""
         wanted = set(names)
 
-        def fetch(column: dict[str, Tabled]) -> list[Crosstab]:
-            coding, tables, at = column[binning]
-            return [Crosstab(coding, tables.of(at))] if coding.name in wanted else []
+        def fetched(column: dict[str, Tabled]) -> list[tuple[str, T]]:
+            return [(name, take(column))] if (name := column["mdl"].coding.name) in wanted else []
 
-        by_name = {own.coding.name: own for own in self.tabled.flat_map(fetch).collect()}
-        return [by_name[name]._replace(coding=self._lenient(by_name[name].coding)) for name in names]
+        by_name = dict(self.tabled.flat_map(fetched).collect()) if wanted else {}
+        return [by_name[name] for name in names]
+
+    def crosstabs(self, names: Sequence[str], binning: str) -> list[Crosstab]:
+        found = self.fetch(names, lambda column: ((own := column[binning]).coding, own.tables.of(own.at)))
+        return [Crosstab(self.lenient(coding), table.cells, table.weighed) for coding, table in found]
 
     def codings_of(self, names: Sequence[str], binning: str) -> list[Coding]:
-        """Without their tables."""
-        wanted = set(names)
-        codings = self.tabled.map(lambda column: column[binning].coding)
-        by_name = {own.name: own for own in codings.flat_map(lambda own: [own] * (own.name in wanted)).collect()}
-        return [self._lenient(by_name[name]) for name in names]
+        return [*map(self.lenient, self.fetch(names, lambda column: column[binning].coding))]
 
-    def _lenient(self, coding: Coding) -> Coding:
+    def lenient(self, coding: Coding) -> Coding:
         return coding if self.whole else replace(coding, folded=True)
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
@@ -79,7 +80,7 @@ class ColumnCounts:
 
 
 def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
-    options, engine, totals = corpus.options, corpus.engine, look.totals
+    options, totals = corpus.options, look.totals
     if totals is None:
         raise too_many_categories()
     header = Header(sorted(look.log.columns))
@@ -90,10 +91,17 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
         raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
     if not look.log.headers and (alike := lookalikes(coding.name for coding in types)):
         raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
-    held = len(types) * min(totals.documents, 2 * WORTH_ADDING) * 16
-    blocks = column_blocks(types, look.rows)
-    shards = min(engine.whole_waves(held / HELD_BYTES), len(blocks)) if len(types) * look.rows > WORTH_SHARDING else 1
-    shared = engine.share((blocks, totals, mixed_columns(look.columns) - categorical))
+    return count_types(corpus, types, totals, look.log, rules, mixed_columns(look.columns) - categorical)
+
+
+def count_types(
+    corpus: Corpus, types: Sequence[Coding], totals: Totals, log: ReadLog, rules: ColumnRules, mixed: set[str]
+) -> ColumnCounts:
+    """The `mixed` columns hold some quantities among their words."""
+    engine, rows = corpus.engine, totals.documents
+    held, blocks = len(types) * min(rows, 2 * WORTH_ADDING) * 16, column_blocks(types, rows)
+    shards = min(engine.whole_waves(held / HELD_BYTES), len(blocks)) if len(types) * rows > WORTH_SHARDING else 1
+    shared = engine.share((blocks, totals, mixed))
 
     def count(batches: Iterator[Documents]) -> Iterator[tuple[int, Parts]]:
         return _counted(batches, shared.value[0], shared.value[1].categories, shards)
@@ -106,7 +114,7 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
         done = corpus.scan(count).shuffle(shards).map_partitions(finish).keep()
         found = done.flat_map(lambda block: (profile for _, profile in block)).collect()
     by_name = {profile.name: profile for profile in sorted(found, key=lambda profile: profile.name)}
-    return ColumnCounts(done.flat_map(lambda block: (codings for codings, _ in block)), by_name, totals, look.log)
+    return ColumnCounts(done.flat_map(lambda block: (codings for codings, _ in block)), by_name, totals, log)
 
 
 def _counted(
@@ -154,15 +162,15 @@ def _sums(blocks: Iterable[Parts]) -> Iterator[tuple[int, ValueCounts]]:
 def _profiles(
     types: list[Coding], seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
 ) -> Iterator[Profiled]:
-    classes, sizes = len(totals.sizes), totals.size_array if has_classes(totals) else None
+    classes, scored = len(totals.sizes), totals if has_classes(totals) else None
     if types[0].words is None:
-        yield from profiles(types, seen, classes, sizes, rules)
+        yield from profiles(types, seen, classes, scored, rules)
         return
     seen = respelt(seen, classes) if rules.version > 2 else seen
-    for own, (codings, profile) in zip(seen.columns, profiles(types, seen, classes, sizes, rules), strict=True):
+    for own, (codings, profile) in zip(seen.columns, profiles(types, seen, classes, scored, rules), strict=True):
         words = codings["mdl"].coding.words or ()
         may_be_mixed = profile.name in mixed and len(words) > FEW_VALUES and not seen.shift
-        if may_be_mixed and (mixture := as_mixture(profile.name, own, classes, sizes, rules)):
+        if may_be_mixed and (mixture := as_mixture(profile.name, own, classes, scored, rules)):
             yield mixture
         elif profile.facts.identifier:
             yield codings, profile._replace(shape=shape_of(words))

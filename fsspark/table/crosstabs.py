@@ -11,16 +11,16 @@ import pyarrow as pa
 from scipy.sparse import csr_matrix
 
 from fsspark.data.corpus import Corpus
-from fsspark.data.documents import Documents
+from fsspark.data.documents import Documents, amounts, unit_of_amounts
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import Array, FloatArray, sum_rows
+from fsspark.maths.arrays import Array, FloatArray, row_totals, sum_rows
 from fsspark.maths.evidence import event_of, evidence
 from fsspark.table.binning import Cells
-from fsspark.table.coding import LARGEST, Coding
+from fsspark.table.coding import LARGEST, Coding, combination
 from fsspark.table.encoder import TableEncoder
 from fsspark.table.profiles import RARE
 
-POOLED = "(rare values)"
+POOLED, MISSING = "(rare values)", "(missing)"
 BINS = pa.schema(
     {
         "feature": pa.string(),
@@ -36,29 +36,30 @@ BINS = pa.schema(
 class Crosstab(NamedTuple):
     coding: Coding
     cells: Cells
+    weighed: Cells | None
 
-    def table(self, classes: int) -> csr_matrix:
-        """Shape (codes, classes). The cells of a column with too many words to list have no code."""
-        codes, of_class, counts = (part[self.cells.values < self.coding.size] for part in self.cells)
-        return csr_matrix((counts.astype(np.int64), (codes, of_class)), (self.coding.size, classes))
+    def tables(self, classes: int) -> tuple[csr_matrix, csr_matrix]:
+        """The rows and their weight, shape (codes, classes). Words that were too many to list have no code."""
+
+        def table(cells: Cells) -> csr_matrix:
+            codes, of_class, counts = (part[cells.values < self.coding.size] for part in cells)
+            return csr_matrix((counts.astype(np.int64), (codes, of_class)), (self.coding.size, classes))
+
+        return table(self.cells), table(self.weighed or self.cells)
 
     def fitted(self, totals: Totals, numeric: bool) -> Coding:
         """The coding, with the rows and the weight of evidence of each code."""
         if not totals.labelled:
             return self.coding
-        table = self.table(len(totals.sizes))
-        woe = _woe(table, totals) if len(totals.sizes) == 2 and not numeric else np.zeros(0)
-        return replace(self.coding, rows=tuple(_rows(table).tolist()), woe=tuple(woe.tolist()))
-
-
-def _rows(table: csr_matrix) -> Array:
-    return np.asarray(table.sum(axis=1)).ravel()
+        rows, weights = self.tables(len(totals.sizes))
+        woe = _woe(weights, totals) if len(totals.sizes) == 2 and totals.masses.all() and not numeric else np.zeros(0)
+        return replace(self.coding, rows=tuple(row_totals(rows).tolist()), woe=tuple(woe.tolist()))
 
 
 def _woe(table: csr_matrix, totals: Totals) -> FloatArray:
-    order = [event := event_of(totals.size_array), 1 - event]
+    order = [event := event_of(totals.masses), 1 - event]
     events, others = table.toarray().T[order]
-    return evidence(events, others, totals.size_array[order])[0]
+    return evidence(events, others, totals.masses[order], totals.worth)[0]
 
 
 def bins_of(corpus: Corpus, crosstabs: Sequence[Crosstab], totals: Totals) -> pa.Table:
@@ -70,49 +71,65 @@ def bins_of(corpus: Corpus, crosstabs: Sequence[Crosstab], totals: Totals) -> pa
 
 
 def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArray | None]:
-    """Of each code of each column. They are added in whole units, so their order changes nothing."""
+    """Of each code of each column, by weight. They are added in whole units, so their order changes nothing."""
     target, encoder = corpus.target, TableEncoder(tuple(codings))
     assert target is not None
-    shared, low, unit = corpus.engine.share(encoder), target.low, target.unit
+    shared = corpus.engine.share(encoder)
 
     def sums(batches: Iterator[Documents]) -> Iterator[Array]:
         for batch in batches:
-            assert batch.target is not None
-            amounts = np.stack([np.rint((batch.target - low) / unit), np.ones(len(batch))]).astype(np.int64)
-            yield amounts @ shared.value.incidence(batch.content).astype(np.int64)
+            weights = np.ones(len(batch), np.int64) if batch.weights is None else batch.weights
+            yield np.stack([amounts(batch, target), weights]) @ shared.value.incidence(batch.content).astype(np.int64)
 
-    units, rows = corpus.where(Documents.labelled).scan(sums).fold(np.add)
-    return np.split(units * unit + rows * low, encoder.offsets[1:-1])
+    units, weights = corpus.where(Documents.labelled).scan(sums).fold(np.add)
+    return np.split(
+        units * unit_of_amounts(target, bool(corpus.weighing)) + weights * target.low, encoder.offsets[1:-1]
+    )
 
 
 def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None) -> Iterator[dict[str, Any]]:
-    coding, table = own.coding, own.table(len(totals.sizes))
+    """A bin without weight has no shares and no mean."""
+    coding, tables = own.coding, own.tables(len(totals.sizes))
     codes, ranges = np.arange(coding.size), 0 if coding.cuts is None else len(coding.cuts) + 1
-    into = np.where((_rows(table) < RARE) & (ranges <= codes) & (codes < coding.size - 1), coding.size, codes)
-    names, table = [*_names(coding), POOLED], sum_rows(table, into, coding.size + 1)
-    rows, classes = _rows(table), totals.categories
+    into = np.where((row_totals(tables[0]) < RARE) & (ranges <= codes) & (codes < coding.size - 1), coding.size, codes)
+    counts, table = (sum_rows(table, into, coding.size + 1) for table in tables)
+    names, rows, weights, classes = [*_names(coding), POOLED], row_totals(counts), row_totals(table), totals.categories
     woe = _woe(table, totals).tolist() if len(classes) == 2 and sums is None else [None] * len(rows)
     sums = None if sums is None else np.bincount(into, sums, len(rows)).astype(np.float64)
     for at in np.flatnonzero(rows).tolist():
         row, cells = {"feature": coding.name, "bin": names[at], "rows": rows[at]}, slice(*table.indptr[at : at + 2])
-        shares = sorted(zip(table.indices[cells].tolist(), (table.data[cells] / rows[at]).tolist(), strict=True))
+        shares = sorted(zip(table.indices[cells].tolist(), (table.data[cells] / weights[at]).tolist(), strict=True))
         if sums is None:
             yield row | {"shares": [(classes[of], share) for of, share in shares], "woe": woe[at]}
         else:
-            yield row | {"mean": sums[at] / rows[at]}
+            yield row | {"mean": sums[at] / weights[at] if weights[at] else None}
 
 
 def _names(coding: Coding) -> list[str]:
+    if coding.members:
+        names = [*map(_names, coding.members)]
+        return [*(_of_a_group(coding.members, names, combination(word)) for word in coding.words or ()), MISSING]
     if coding.cuts is None:
-        return [*(coding.words or (_spelt(number, coding, 15) for number in coding.numbers or ())), "(missing)"]
-    spellings = ([_spelt(cut, coding, digits) for cut in coding.cuts] for digits in (6, 17))
+        return [*(coding.words or (spelt_number(number, coding, 15) for number in coding.numbers or ())), MISSING]
+    spellings = ([spelt_number(cut, coding, digits) for cut in coding.cuts] for digits in (6, 17))
     cuts = next((cuts for cuts in spellings if len(set(cuts)) == len(cuts)), [*map(repr, coding.cuts)])
     inner = (f"over {low}, up to {high}" for low, high in pairwise(cuts))
     ranges = [f"up to {cuts[0]}", *inner, f"over {cuts[-1]}"] if cuts else ["any"]
-    return [*ranges, *(word or "(other words)" for word in coding.others), "(missing)"]
+    return [*ranges, *(word or "(other words)" for word in coding.others), MISSING]
 
 
-def _spelt(number: float, coding: Coding, digits: int) -> str:
+def _of_a_group(members: Sequence[Coding], names: list[list[str]], codes: dict[int, int]) -> str:
+    """A dummy is named where it is on, and not at all where it is off."""
+    parts = []
+    for at, member in enumerate(members):
+        if not member.is_dummy or codes.get(at, 0) > 1:
+            parts.append(f"{member.name}: {names[at][codes.get(at, 0)]}")
+        elif at in codes:
+            parts.append(member.name)
+    return "; ".join(parts) or "(none)"
+
+
+def spelt_number(number: float, coding: Coding, digits: int) -> str:
     if abs(number) == LARGEST:
         return str(number * np.inf)
     if coding.type == "number" or not -6e10 < number < 2e11:

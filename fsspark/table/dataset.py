@@ -5,20 +5,30 @@ from dataclasses import replace
 
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
+from fsspark.errors import InputError
 from fsspark.table.announcing import announce
 from fsspark.table.columns import Columns
 from fsspark.table.counting import ColumnCounts, count_columns
+from fsspark.table.dummies import note_dummies
 from fsspark.table.first_look import FirstLook, with_target
+from fsspark.table.groups import with_groups
+from fsspark.table.roles import with_roles
 from fsspark.table.screens import LONE_VALUES, Finding, screen
 from fsspark.table.steering import steered_columns
+from fsspark.table.subjects import with_subjects
 
 
 def read_table(corpus: Corpus, whole: bool = True) -> "TableData":
-    """The first pass settles the label and the columns' types, and the second counts. A screen may make more."""
-    corpus = corpus.kept()
+    """The first pass settles the label and the columns' types, and the second counts. Others are as needed."""
+    corpus = with_roles(corpus.kept())
     look = FirstLook.of(corpus)
-    corpus = with_target(corpus, look)
-    counts = replace(count_columns(corpus, look), whole=whole)
+    return table_after(look, with_target(corpus, look), whole)
+
+
+def table_after(look: FirstLook, corpus: Corpus, whole: bool) -> "TableData":
+    counts = with_subjects(corpus, with_groups(corpus, replace(count_columns(corpus, look), whole=whole)))
+    if whole and counts.totals.labelled:
+        note_dummies(corpus, counts)
     included, banned = steered_columns(corpus.options, list(counts.profiles))
     return TableData(corpus, counts, screen(corpus, counts, included, banned), included)
 
@@ -34,13 +44,17 @@ class TableData(Dataset):
         self.leaks = [name for name, finding in findings.items() if finding.screen == "leak"]
         self._views: dict[tuple[bool, str], Columns] = {}
 
-    def _features(self, labels: bool, binning: str) -> Columns:
+    def candidates(self, labels: bool, binning: str) -> Columns:
         if (labels, binning) not in self._views:
             columns = Columns(self.corpus, self.counts, self.findings, binning, labels, self._included)
             if not self._views:
                 announce(self.findings, self.counts.profiles.values(), takes_codes=binning == "auto")
             self._views[labels, binning] = columns
         return self._views[labels, binning]
+
+    def nothing_left(self) -> InputError:
+        reasons = "; ".join(f"{name!r}: {self.findings[name].reason}" for name in sorted(self.findings)[:5])
+        return InputError(f"No column is left ({reasons}). Keep one with --include.")
 
     def read_again(self, corpus: Corpus, whole: bool = True) -> "TableData":
         return read_table(corpus, whole)

@@ -15,8 +15,7 @@ from fsspark.maths.arrays import (
     presence,
 )
 from fsspark.maths.incidence import one_hot
-from fsspark.table.cells import cells_of
-from fsspark.table.coding import Coding
+from fsspark.table.coding import Coding, cells_for
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class TableEncoder:
     def encode(self, content: pa.Table) -> Array:
         kind = np.float64 if self.raw else np.min_scalar_type(max((coding.size for coding in self.codings), default=0))
         out = np.empty((len(content), len(self.codings)), kind, order="F")
-        for at, cells in enumerate(cells_of(content, (coding.name for coding in self.codings))):
+        for at, cells in enumerate(cells_for(content, self.codings)):
             coding = self.codings[at]
             out[:, at] = coding.raw(cells) if self.raw and coding.words is None else coding.codes(cells)
         return out

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -147,8 +148,10 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
         float(seen.highs[-1]),
     )
     sizes = Counter(dict(zip(target.bins, np.add.reduceat(seen.counts, np.append(0, after + 1)).tolist(), strict=True)))
-    look.totals = Totals(sizes.total(), look.rows - sizes.total(), sizes)
-    return replace(corpus, target=target)
+    look.totals, corpus = Totals(sizes.total(), look.rows - sizes.total(), sizes), replace(corpus, target=target)
+    if corpus.weighing:
+        look.totals = corpus.scan(partial(map, Totals.of)).fold(Totals.__add__)
+    return corpus
 
 
 def count_numbers(corpus: Corpus, numbers_in: Callable[[Documents], FloatArray]) -> ValueCounts:

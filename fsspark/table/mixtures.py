@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, IntArray, flags
 from fsspark.table.cells import is_blank
 from fsspark.table.column_types import (
@@ -25,7 +26,7 @@ from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
 
 
 def as_mixture(
-    name: str, seen: ValueCounts, classes: int, sizes: IntArray | None, rules: ColumnRules
+    name: str, seen: ValueCounts, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> Profiled | None:
     """From the counts of one worded column. None unless most of its distinct words are quantities of one kind."""
     values = ColumnValues.of(seen, classes)
@@ -45,7 +46,7 @@ def as_mixture(
         return None
     others = words.filter(pa.array(np.isnan(coding.raw(words))))
     numbers = np.nan_to_num(coding.raw(seen.values), nan=MISSING)
-    [(tabled, profile)] = profiles([coding], add_counts([seen._replace(values=numbers)]), classes, sizes, rules)
+    [(tabled, profile)] = profiles([coding], add_counts([seen._replace(values=numbers)]), classes, totals, rules)
     codings = {binning: own.coding for binning, own in tabled.items()}
     if codings["mdl"].cuts is None:
         return None
@@ -61,7 +62,7 @@ def as_mixture(
     facts = profile.facts._replace(
         df=profile.facts.df + int(values.rows[odd].sum()), distinct=profile.facts.distinct + len(others)
     )
-    return recoded(profile._replace(facts=facts), mixed, values, sizes)
+    return recoded(profile._replace(facts=facts), mixed, values, totals)
 
 
 def _usual_quantities(bits: IntArray, units: pa.Array, rules: ColumnRules) -> Array:

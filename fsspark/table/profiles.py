@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, ranges, top_positions
-from fsspark.table.binning import between, even_cuts, mdl_cuts, quantile_cuts, with_tails
+from fsspark.table.binning import Cells, between, even_cuts, mdl_cuts, quantile_cuts, with_tails
 from fsspark.table.cells import spelt
 from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores
@@ -53,6 +54,8 @@ class ColumnProfile(NamedTuple):
     """Of words that seldom repeat, as `shape_of` gives it."""
     alike: Sequence[str] = ()
     """Some values that are nearly the same."""
+    design: float = 1.0
+    """How many of its rows count for one, because they repeat a subject."""
 
     @property
     def gain(self) -> float:
@@ -80,22 +83,22 @@ class Coded(NamedTuple):
 
 
 def profiles(
-    types: Sequence[Coding], seen: ValueCounts, classes: int, sizes: IntArray | None, rules: ColumnRules
+    types: Sequence[Coding], seen: ValueCounts, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> list[Profiled]:
-    """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `sizes`."""
+    """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `totals`."""
     values = ColumnValues.of(seen, classes)
     whole = values.whole(types)
     types = _with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
-    options = _codings(types, values, df, classes, rules)
-    may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / 5)) & (sizes is not None)
+    options = _codings(types, values, df, classes, totals.worth if totals else 1.0, rules)
+    may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / 5)) & (totals is not None)
     if may_be_codes.any():
         options["categories"] = _as_categories(types, values, may_be_codes)
-    scores = _scores(options, sizes)
+    scores = _scores(options, totals)
     rows = {name: _rows_by_code(options[name].tables) for name in options.keys() & {"auto", "categories"}}
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
-    telling = {} if sizes is None else giveaways(options["mdl"].tables, has_missing, sizes)
+    telling = {} if totals is None else giveaways(options["mdl"].tables, has_missing, totals.size_array)
     found = []
     for at, coding in enumerate(types):
         own = {name: columns[at] for name, columns in scores.items()}
@@ -110,18 +113,21 @@ def profiles(
 
 
 def recoded(
-    profile: ColumnProfile, codings: dict[str, Coding], values: ColumnValues, sizes: IntArray | None
+    profile: ColumnProfile, codings: dict[str, Coding], values: ColumnValues, totals: Totals | None
 ) -> Profiled:
     """One column of words under these codings."""
     tables = {}
     for binning, coding in codings.items():
         codes = coding.codes(values.lows)
-        cells = added_cells(values.cells._replace(values=codes[values.cells.values]))
+        cells, weighed = (
+            own and added_cells(own._replace(values=codes[own.values])) for own in (values.cells, values.weighed)
+        )
+        assert cells is not None
         tries = float(profile.facts.distinct) ** min(len(coding.cuts or ()), 50) if binning == "mdl" else 1.0
         tables[binning] = CodedCells(
-            cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries])
+            cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries]), weighed
         )
-    scores = dict(zip(tables, column_scores(list(tables.values()), sizes), strict=True))
+    scores = dict(zip(tables, scores_of(list(tables.values()), totals), strict=True))
     tabled = {binning: Tabled(coding, tables[binning], 0) for binning, coding in codings.items()}
     return tabled, profile._replace(
         scores=scores,
@@ -147,17 +153,20 @@ def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatA
     """In the columns that are `apart` each value has a code. In the others a code starts at each value in `opening`."""
     tries, (starts, stops) = np.ones(len(apart)) if tries is None else tries, values.present
     if apart.all():
-        return CodedCells(values.cells, np.diff(values.offsets), tries)
+        return CodedCells(values.cells, np.diff(values.offsets), tries, values.weighed)
     alone = ranges(starts[apart], values.present.lengths[apart])
     edges = np.unique(np.concatenate([values.offsets, stops, alone, opening]))
-    codes = np.arange(len(edges) - 1).repeat(np.diff(values.cells.values.searchsorted(edges)))
-    return CodedCells(
-        added_cells(values.cells._replace(values=codes)), np.diff(edges.searchsorted(values.offsets)), tries
-    )
+
+    def coded(cells: Cells) -> Cells:
+        codes = np.arange(len(edges) - 1).repeat(np.diff(cells.values.searchsorted(edges)))
+        return added_cells(cells._replace(values=codes))
+
+    widths = np.diff(edges.searchsorted(values.offsets))
+    return CodedCells(coded(values.cells), widths, tries, values.weighed and coded(values.weighed))
 
 
 def _codings(
-    types: Sequence[Coding], values: ColumnValues, df: IntArray, classes: int, rules: ColumnRules
+    types: Sequence[Coding], values: ColumnValues, df: IntArray, classes: int, worth: float, rules: ColumnRules
 ) -> dict[str, Coded]:
     binned, columns = values.binned(), values.present.slices()
     if values.worded:
@@ -187,7 +196,7 @@ def _codings(
     finer = auto_bins(df[binned], classes, rules.bins)
     after = by_quantiles(np.full_like(finer, rules.bins))
     quantile = cut(after, after + 1)
-    last, first = mdl_cuts(values.cells, values.present.where(binned)).T
+    last, first = mdl_cuts(values.weighed or values.cells, values.present.where(binned), worth).T
     finest = after if (finer == rules.bins).all() else by_quantiles(finer)
     finest = with_tails(finest, last, values.rows, values.present) if rules.version > 2 else finest
     auto = quantile if np.array_equal(finest, after) else cut(finest, finest + 1)
@@ -208,10 +217,15 @@ def _as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array)
     return Coded(codings, _tables(values, wanted, np.zeros(0, np.int64)))
 
 
-def _scores(options: dict[str, Coded], sizes: IntArray | None) -> dict[str, list[ColumnScores]]:
+def scores_of(tables: Sequence[CodedCells], totals: Totals | None, design: float = 1.0) -> list[ColumnScores]:
+    """`design` rows count for one."""
+    return column_scores(tables, totals.masses, totals.worth / design) if totals else column_scores(tables, None)
+
+
+def _scores(options: dict[str, Coded], totals: Totals | None) -> dict[str, list[ColumnScores]]:
     """Under each coding, the scores of each column."""
     tables = {id(coded): coded.tables for coded in options.values()}
-    records = iter(column_scores(list(tables.values()), sizes))
+    records = iter(scores_of(list(tables.values()), totals))
     scored = {key: [next(records) for _ in each.widths] for key, each in tables.items()}
     return {name: scored[id(coded)] for name, coded in options.items()}
 

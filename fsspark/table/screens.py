@@ -1,6 +1,7 @@
 """The screens, which find the columns to leave out and those that may be leaks. Each is a line in SCREENS."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from fsspark.data.checks import has_classes
@@ -8,8 +9,11 @@ from fsspark.data.corpus import Corpus
 from fsspark.maths.arrays import divide_or_zero, rounded
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.information import entropy
+from fsspark.table.coding import GROUP
 from fsspark.table.correlations import correlated, variances_of
 from fsspark.table.counting import ColumnCounts
+from fsspark.table.encoder import TableEncoder
+from fsspark.table.periods import count_periods
 from fsspark.table.profiles import ColumnProfile
 from fsspark.table.shapes import SENTENCES
 from fsspark.table.value_counts import MOST_WORDS
@@ -46,7 +50,7 @@ class Screening(NamedTuple):
 
     @property
     def numeric(self) -> list[str]:
-        return [column.name for column in self.columns if column.type != "category"]
+        return [column.name for column in self.columns if column.type not in ("category", GROUP)]
 
 
 def mostly_missing(table: Screening) -> Reasons:
@@ -72,7 +76,7 @@ def high_correlation(table: Screening) -> Reasons:
 def free_text(table: Screening) -> Reasons:
     for column in table.columns:
         if column.shape == SENTENCES:
-            yield column.name, "free text: to select its words, drop --table and name it with --text-column"
+            yield column.name, "free text: to select its words, name it with --text-column"
 
 
 def unread_spellings(table: Screening) -> Reasons:
@@ -85,6 +89,8 @@ def identifiers(table: Screening) -> Reasons:
     for column in table.columns:
         if column.facts.uncounted and column.type == "category":
             yield column.name, f"identifier: over {MOST_WORDS:,} distinct words, which is the limit"
+        elif column.facts.identifier and column.type == GROUP:
+            yield column.name, "identifier: its columns together set nearly every row apart, so group fewer"
         elif column.facts.identifier:
             yield column.name, "identifier: nearly every row has its own value"
 
@@ -120,7 +126,7 @@ def duplicates(table: Screening) -> Reasons:
 def leaks(table: Screening) -> Reasons:
     """By the share of the target's entropy beyond chance. A few rows can fit by luck, so it must be significant."""
     if has_classes(totals := table.counts.totals):
-        whole = float(entropy(totals.size_array, totals.sizes.total()))
+        whole = float(entropy(totals.masses, int(totals.masses.sum())))
         for column in table.columns:
             significant = [scores for scores in column.scores.values() if scores.p_chance < LEVEL]
             shares = [float(divide_or_zero(own.adjusted_ig, whole - own.ig + own.adjusted_ig)) for own in significant]
@@ -128,6 +134,14 @@ def leaks(table: Screening) -> Reasons:
                 yield column.name, f"possible leak: explains {max(shares):.0%} of the target alone"
             elif (found := column.giveaway) and table.corpus.target is None:
                 yield column.name, f"possible leak: {found.describe(totals.categories)}"
+
+
+def clocks(table: Screening) -> Reasons:
+    if table.corpus.calendar and table.corpus.rules > 2 and table.columns:
+        names = [column.name for column in table.columns]
+        encoder = TableEncoder(tuple(table.counts.codings_of(names, "quantile")))
+        for name in compress(names, count_periods(table.corpus, encoder, table.counts.totals).tracks_time()):
+            yield name, "time: it only tracks --time-column"
 
 
 SCREENS: dict[str, Callable[[Screening], Reasons]] = {
@@ -138,6 +152,7 @@ SCREENS: dict[str, Callable[[Screening], Reasons]] = {
     "unread": unread_spellings,
     "identifier": identifiers,
     "constant": constants,
+    "time": clocks,
     "duplicate": duplicates,
     "leak": leaks,
 }

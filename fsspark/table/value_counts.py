@@ -25,8 +25,8 @@ from fsspark.maths.arrays import (
     ranges,
     run_starts,
 )
-from fsspark.table.cells import canonical, cells_of, distinct_words, tidy
-from fsspark.table.coding import Coding, numbers_in
+from fsspark.table.cells import canonical, distinct_words, tidy
+from fsspark.table.coding import Coding, cells_for, numbers_in
 
 MOST_NUMBERS = 1 << 16
 MOST_WORDS = 2_000_000
@@ -52,11 +52,13 @@ class ValueCounts(NamedTuple):
     """Where numbers share a cell, the highest in it; `values` then has the lowest."""
     shift: int = 0
     """How many bits the cells drop. For words, 1 says that there were too many, and only some are left."""
+    weights: IntArray | None = None
+    """The sum of the rows' weights, held as `marks` is."""
 
     @classmethod
-    def of(cls, numbers: FloatArray, slots: Array, marks: Array) -> "ValueCounts":
+    def of(cls, numbers: FloatArray, slots: Array, marks: Array, weights: IntArray | None = None) -> "ValueCounts":
         """From numbers of shape (columns, rows)."""
-        return cls(numbers.ravel(), np.full(len(numbers), len(slots)), slots, marks)
+        return cls(numbers.ravel(), np.full(len(numbers), len(slots)), slots, marks, weights=weights)
 
     @property
     def columns(self) -> list["ValueCounts"]:
@@ -70,6 +72,7 @@ class ValueCounts(NamedTuple):
                 slots=self.slots[own],
                 marks=self.marks[own],
                 counts=self.counts[own],
+                weights=_taken(self.weights, own),
             )
             for own, length in zip(parts, self.lengths[:, None], strict=True)
         ]
@@ -77,6 +80,10 @@ class ValueCounts(NamedTuple):
     @property
     def nbytes(self) -> int:
         return int(self.values.nbytes + (0 if self.counts is None else 24 * len(self.slots)))
+
+
+def _taken(entries: Array | None, some: Any) -> Array | None:
+    return None if entries is None else entries[some]
 
 
 def column_blocks(codings: Sequence[Coding], rows: int) -> list[list[Coding]]:
@@ -91,12 +98,12 @@ def column_blocks(codings: Sequence[Coding], rows: int) -> list[list[Coding]]:
 
 def count_rows(rows: Documents, blocks: Sequence[list[Coding]], categories: tuple[str, ...]) -> Iterator[ValueCounts]:
     """The entries of each of the `column_blocks`."""
-    cells = cells_of(rows.content, (coding.name for block in blocks for coding in block))
+    cells = cells_for(rows.content, [coding for block in blocks for coding in block])
     read = [_read([next(cells) for _ in block], block) for block in blocks]
     observed, slots, first = _observations(rows, categories)
     marks = np.where(first, _row_hashes(read, len(rows))[observed], np.uint64(0))
     for values, words in read:
-        seen = ValueCounts.of(values[:, observed], slots, marks)
+        seen = ValueCounts.of(values[:, observed], slots, marks, _taken(rows.weights, observed))
         if words is not None:
             seen = _summed_words(words, _joined([seen]), np.arange(len(values)).repeat(len(slots)))
         yield seen
@@ -154,11 +161,11 @@ def sums_by_key(keys: IntArray, size: int, counts: IntArray | None, *marks: Arra
 def _summed(ids: Array, offsets: IntArray, entries: ValueCounts) -> ValueCounts:
     """The distinct entries, in order, with ids for their values. Each column has the ids between two offsets."""
     width = int(entries.slots.max()) + 1
-    keys, counts, marks = sums_by_key(ids * width + entries.slots, offsets[-1] * width, entries.counts, entries.marks)
+    more = [entries.marks] if entries.weights is None else [entries.marks, entries.weights]
+    keys, counts, marks, *weights = sums_by_key(ids * width + entries.slots, offsets[-1] * width, entries.counts, *more)
     ids, slots = np.divmod(keys, width)
-    return ValueCounts(
-        ids, np.diff(ids.searchsorted(offsets)), slots.astype(np.int32), marks, counts, None, entries.shift
-    )
+    lengths = np.diff(ids.searchsorted(offsets))
+    return ValueCounts(ids, lengths, slots.astype(np.int32), marks, counts, None, entries.shift, *weights)
 
 
 def _summed_words(words: pa.Array, entries: ValueCounts, columns: IntArray) -> ValueCounts:
@@ -180,6 +187,7 @@ def _joined(parts: Sequence[ValueCounts]) -> ValueCounts:
         np.concatenate([part.marks for part in shared]),
         counts,
         shift=max(part.shift for part in parts),
+        weights=None if parts[0].weights is None else np.concatenate([part.weights for part in shared]),
     )
 
 
@@ -200,11 +208,12 @@ def _added_words(entries: ValueCounts) -> ValueCounts:
 
 
 def _added_numbers(parts: Sequence[ValueCounts]) -> ValueCounts:
-    lows, lengths, slots, marks, counts, _, shift = _joined(parts)
+    lows, lengths, slots, marks, counts, _, shift, weights = _joined(parts)
     order, offsets = _order(lows, lengths), offsets_of(lengths.sum(axis=0))
     lows = lows[order]
     starts, shift = _cells(lows, offsets, shift)
-    entries = ValueCounts(lows, np.diff(offsets), slots[order], marks[order], None if counts is None else counts[order])
+    entries = ValueCounts(lows, np.diff(offsets), slots[order], marks[order], _taken(counts, order))
+    entries = entries._replace(weights=_taken(weights, order))
     if len(starts) == len(lows) and counts is None and not shift:  # no number repeats, so there is nothing to add
         return entries._replace(counts=np.ones(len(lows), np.int64))
     ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(lows)))

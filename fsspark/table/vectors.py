@@ -1,6 +1,6 @@
 """Applying selected columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,8 +22,11 @@ from fsspark.table.encoder import TableEncoder
 
 @dataclass(frozen=True)
 class ColumnVectors:
-    features: Sequence[str]
     codings: Sequence[Coding]
+
+    @property
+    def inputs(self) -> list[str]:
+        return [own.name for coding in self.codings for own in coding.inputs]
 
     @property
     def values(self) -> tuple[str, ...]:
@@ -32,31 +35,36 @@ class ColumnVectors:
     def reading(self, options: Options) -> Options:
         return replace(options, table=True)
 
-    def table_of(self, documents: Sequence[Any]) -> tuple[pa.Table, list[str]]:
+    def table_of(self, documents: Sequence[Any], wanted: Callable[[list[str]], list[str]]) -> pa.Table:
         keys = {str(key): key for row in documents for key in row}
-        names = self.columns_in(list(keys), InputOptions(), "The input", fixed=True)
-        cells = {name: as_column([row.get(keys[name]) for row in documents]) for name in names}
-        return pa.table(cells or {"": pa.nulls(len(documents))}), names
+        cells = {name: as_column([row.get(keys[name]) for row in documents]) for name in wanted(list(keys))}
+        return pa.table(cells or {"": pa.nulls(len(documents))})
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
-        """One for each feature, or the one column of sparse features that they were spread from."""
-        header = Header(names)
-        found = [header.find(name) for name in self.features]
+        """One for each of its inputs, or the one column of sparse features that they were spread from."""
+        header, inputs = Header(names), self.inputs
+        found = [header.find(name) for name in inputs]
         sparse = header.find(next(iter(options.text_column), "features"))
-        if sparse and all(name.isdigit() for name in self.features) and not any(found):
+        if sparse and inputs and all(name.isdigit() for name in inputs) and not any(found):
             return [sparse]
         if fixed and None in found:
-            raise InputError(f"{file} lacks the selected column {self.features[found.index(None)]!r}. Add it.")
-        return [column or name for column, name in zip(found, self.features, strict=True)]
+            raise InputError(f"{file} lacks the selected column {inputs[found.index(None)]!r}. Add it.")
+        return [column or name for column, name in zip(found, inputs, strict=True)]
 
-    def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix:
-        if not self.features:
-            return csr_matrix((len(table), 0))
+    def content(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
+        """The cells that it reads, under the names that were fitted."""
         present = set(table.column_names)
         content = content_of(table, [name for name in columns if name in present], as_table=True)
-        names = self.features if content.schema.metadata == ZERO_WHERE_ABSENT else columns
-        codings = tuple(replace(coding, name=name) for coding, name in zip(self.codings, names, strict=True))
-        matrix = TableEncoder(codings, raw=values == "raw").encode(content)
+        if content.schema.metadata == ZERO_WHERE_ABSENT:
+            return content
+        fitted = dict(zip(columns, self.inputs, strict=False))
+        return content.rename_columns([fitted.get(name, name) for name in content.column_names])
+
+    def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix:
+        if not self.codings:
+            return csr_matrix((len(table), 0))
+        codings = tuple(self.codings)
+        matrix = TableEncoder(codings, raw=values == "raw").encode(self.content(table, columns))
         if values == "woe":
             matrix = np.stack([np.append(own.woe, 0)[codes] for own, codes in zip(codings, matrix.T, strict=True)]).T
         return csr_matrix(matrix.astype(np.float64))
@@ -65,7 +73,7 @@ class ColumnVectors:
         self, table: pa.Table, columns: Sequence[str], vectors: csr_matrix, values: str
     ) -> tuple[Array, Array]:
         codes = (vectors if values == "codes" else self.encode(table, columns, "codes")).toarray()
-        unseen = np.array([coding.size for coding in self.codings])
+        unseen = np.array([coding.size for coding in self.codings], np.int64)
         offsets = offsets_of(unseen + 1)
         counts = np.bincount((codes.astype(np.int64) + offsets[:-1]).ravel(), minlength=offsets[-1])
         return (codes >= unseen - 1).all(axis=1), counts

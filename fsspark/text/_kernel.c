@@ -328,32 +328,38 @@ static PyObject *holds(PyObject *module, PyObject *arguments) {
 
 typedef struct { int32_t visit, count; } Word;
 
-/* Whether a word is new to a text or a group is too hard to predict to branch on. */
-static int count_words(Ragged groups, Ragged texts, Ragged chunks, size_t width, int repeats, Word *words, Buffer out[3]) {
+/* Whether a word is new to a text or a group is too hard to predict to branch on. Without weights, `sums` is NULL. */
+static inline int count_words(const Ragged levels[3], size_t width, int repeats, Word *words, const uint64_t *weights,
+                              uint64_t *sums, Buffer out[4]) {
+    Ragged groups = levels[0], texts = levels[1], chunks = levels[2];
     size_t size = 0;
     int32_t *ends = extend(&out[2], 4 * groups.offsets.count);
     if (!ends) return NO_MEMORY;
     ends[0] = 0;
     for (size_t group = 0; group + 1 < groups.offsets.count; ends[++group] = (int32_t)size) {
         int32_t *counts = extend(&out[0], 4 * width + 4), *found = extend(&out[1], 4 * width + 4), many = 0;
-        if (!counts || !found) return NO_MEMORY;
+        uint64_t *weighed = sums ? extend(&out[3], 8 * width + 8) : NULL;
+        if (!counts || !found || (sums && !weighed)) return NO_MEMORY;
         if (size + width > INT32_MAX) return OVER_LIMIT;
         for EACH(member, groups, group)
             for EACH(chunk, texts, groups.items.items[member])
                 for EACH(at, chunks, texts.items.items[chunk]) {
                     Word *word = &words[found[many] = chunks.items.items[at]];
+                    int counted = repeats | (word->visit != member + 1);
+                    if (sums) sums[found[many]] += counted * weights[groups.items.items[member]];
                     many += !word->count;
-                    word->count += repeats | (word->visit != member + 1);
+                    word->count += counted;
                     word->visit = member + 1;
                 }
         for (int32_t at = 0; at < many; at++) counts[at] = words[found[at]].count, words[found[at]].count = 0;
-        out[0].size = out[1].size = 4 * (size += many);
+        for (int32_t at = 0; sums && at < many; at++) weighed[at] = sums[found[at]], sums[found[at]] = 0;
+        out[0].size = out[1].size = 4 * (size += many), out[3].size = sums ? 8 * size : 0;
     }
     return FINE;
 }
 
-static PyObject *count_all(const Py_buffer *views, Py_ssize_t width, int repeats) {
-    int failed;
+static PyObject *count_all(const Py_buffer *views, Py_ssize_t width, int repeats, const Py_buffer *weights) {
+    int failed = NO_MEMORY;
     Ragged levels[3];
     for (int at = 2; at >= 0; at--) {
         Ragged level = levels[at] = (Ragged){numbers_in(&views[2 * at]), numbers_in(&views[2 * at + 1])};
@@ -361,24 +367,28 @@ static PyObject *count_all(const Py_buffer *views, Py_ssize_t width, int repeats
             !all_below(level.items, at == 2 ? (size_t)width : levels[at + 1].offsets.count - 1))
             return PyErr_Format(PyExc_ValueError, "the numbers or their offsets do not fit");
     }
+    if (weights && (weights->itemsize != 8 || (uintptr_t)weights->buf % 8 || (size_t)weights->len != 8 * (levels[1].offsets.count - 1)))
+        return PyErr_Format(PyExc_ValueError, "the weights do not fit");
     Word *words = calloc(width + 1, sizeof *words);
-    Buffer out[3] = {{0}};
+    uint64_t *sums = weights ? calloc(width + 1, sizeof *sums) : NULL;
+    Buffer out[4] = {{0}};
     Py_BEGIN_ALLOW_THREADS
-    failed = words ? count_words(levels[0], levels[1], levels[2], width, repeats, words, out) : NO_MEMORY;
+    if (words && !weights) failed = count_words(levels, width, repeats, words, NULL, NULL, out);
+    if (words && sums) failed = count_words(levels, width, repeats, words, weights->buf, sums, out);
     Py_END_ALLOW_THREADS
     PyObject *result = failed ? failure(failed, "2^31 counts in one call")
-                              : Py_BuildValue("y#y#y#", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0));
-    free(words), free(out[0].bytes), free(out[1].bytes), free(out[2].bytes);
+                              : Py_BuildValue(weights ? "y#y#y#y#" : "y#y#y#", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0), BYTES(out[3], 0));
+    free(words), free(sums), free(out[0].bytes), free(out[1].bytes), free(out[2].bytes), free(out[3].bytes);
     return result;
 }
 
 static PyObject *counts(PyObject *module, PyObject *arguments) {
-    Py_buffer views[6];
+    Py_buffer views[7] = {{0}};
     Py_ssize_t width;
     int repeats;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*y*y*y*np", &views[0], &views[1], &views[2], &views[3], &views[4], &views[5], &width, &repeats))
+    if (!PyArg_ParseTuple(arguments, "y*y*y*y*y*y*np|y*", &views[0], &views[1], &views[2], &views[3], &views[4], &views[5], &width, &repeats, &views[6]))
         return NULL;
-    return finished(count_all(views, width, repeats), views, 6);
+    return finished(count_all(views, width, repeats, views[6].obj ? &views[6] : NULL), views, 7);
 }
 
 static PyMethodDef functions[] = {
@@ -390,9 +400,10 @@ static PyMethodDef functions[] = {
      "chunk in order, and where each text's numbers end. Ends count from the table's first batch. All numbers are int32."},
     {"holds", holds, METH_VARARGS, "holds(data, pair): whether two bytes occur together. It copies nothing."},
     {"counts", counts, METH_VARARGS,
-     "counts(texts, offsets, chunks, offsets, words, offsets, width, repeats): from the texts of each group, the chunks "
+     "counts(texts, offsets, chunks, offsets, words, offsets, width, repeats[, weights]): from the texts of each group, the chunks "
      "of each text and the words of each chunk, the data, indices and indptr of a sparse matrix of groups by words. "
-     "Without `repeats`, a word counts once in each text. All numbers are int32."},
+     "Without `repeats`, a word counts once in each text. All numbers are int32. With an int64 weight for each text, the "
+     "sums of the weights follow, as another data."},
     {0},
 };
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_kernel", .m_methods = functions};

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, presence, unpack
+from fsspark.maths.arrays import Array, presence, unpack, weigh_columns
 from fsspark.maths.compiled import load_kernel
 from fsspark.maths.ragged import Ragged
 
@@ -34,20 +34,39 @@ for _first, _last in ("一\u9fa5", "ぁゖ", "ァヺ", "ーー", "々々"):
 _KINDS[[ord(mark) for mark in "\u3000、。，！？：；（）「」『』《》【】・“”‘’—…"]] = _SEPARATOR
 
 
-def word_counts(chunks: Ragged, words: Ragged, groups: csr_matrix | None = None) -> csr_matrix:
-    """From the chunks of each row and the words of each chunk: how often each row holds each word.
-
-    With `groups`, of shape (groups, rows), it is how many rows of each group hold each word.
-    """
+def word_counts(chunks: Ragged, words: Ragged) -> csr_matrix:
+    """From the chunks of each row and the words of each chunk: how often each row holds each word."""
     if _kernel is None:
-        counts = chunks.matrix() @ words.matrix()
-        return counts if groups is None else groups @ presence(counts)
+        return chunks.matrix() @ words.matrix()
     each = np.arange(len(chunks.offsets))
-    members = (each[:-1], each) if groups is None else (groups.indices, groups.indptr)
+    return _counted((each[:-1], each), chunks, words, True)[0]
+
+
+def holders(chunks: Ragged, words: Ragged, groups: csr_matrix, weights: Array | None) -> list[csr_matrix]:
+    """How many rows of each group hold each word and, with weights, their weight. `groups` is (groups, rows)."""
+    if _kernel is None:
+        return holders_in(word_counts(chunks, words), groups, weights)
+    more = [] if weights is None else [np.ascontiguousarray(weights)]
+    return _counted((groups.indices, groups.indptr), chunks, words, False, *more)
+
+
+def holders_in(counts: csr_matrix, groups: csr_matrix, weights: Array | None) -> list[csr_matrix]:
+    """The same, from how often each row holds each word."""
+    weighted = [] if weights is None else [weigh_columns(groups, weights)]
+    return [some @ presence(counts) for some in (groups, *weighted)]
+
+
+def _counted(
+    members: tuple[Array, Array], chunks: Ragged, words: Ragged, repeats: bool, *weights: Array
+) -> list[csr_matrix]:
     given = (np.ascontiguousarray(part, np.int32) for part in (*members, *chunks[1:], *words[1:]))
-    parts = _kernel.counts(*given, len(words.strings), groups is None)
-    shape = len(members[1]) - 1, len(words.strings)
-    return csr_matrix(tuple(np.frombuffer(bytearray(part), np.int32) for part in parts), shape)
+    parts, shape = (
+        _kernel.counts(*given, len(words.strings), repeats, *weights),
+        (len(members[1]) - 1, len(words.strings)),
+    )
+    counts, indices, ends = (np.frombuffer(bytearray(part), np.int32) for part in parts[:3])
+    sums = [csr_matrix((np.frombuffer(part, np.int64), indices, ends), shape, copy=True) for part in parts[3:]]
+    return [csr_matrix((counts, indices, ends), shape), *sums]
 
 
 class Cutter:

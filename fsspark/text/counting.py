@@ -54,6 +54,8 @@ class Counts:
     """Whether the categories are the bins of a numeric target."""
     min_df: int = 1
     """Where this is more than 1, the terms in fewer documents have been dropped, as in the run of a selection."""
+    unit: float | None = None
+    """Where the documents have weights, what one of their units weighs."""
 
     @property
     def engine(self) -> Engine:
@@ -81,6 +83,10 @@ class Counts:
             raise InputError(
                 f"These counts lack the terms that --min-df {min_df} dropped, so their sum would be wrong. "
                 "Run `fsspark score` on each part of the data, and add those runs."
+            )
+        if self.unit or other.unit:
+            raise InputError(
+                "Counts with weights each have a unit of their own, and cannot be added. Count the data together."
             )
         if not self.tokeniser.has_the_options_of(other.tokeniser):
             raise InputError("These counts were made with different tokeniser options, so they cannot be added.")
@@ -115,7 +121,11 @@ class Counts:
         }
         about |= {"documents": self.totals.documents, "counts_checksum": f"{self.checksum:x}", "numeric": self.numeric}
         about |= {"min_df": self.min_df} if self.min_df > 1 else {}
-        save_json(folder / "counts.json", about, version=3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2)
+        about |= (
+            {"weights": {"unit": self.unit, "squares": weights.squares}} if (weights := self.totals.weights) else {}
+        )
+        version = 4 if weights else 3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2
+        save_json(folder / "counts.json", about, version=version)
 
     @classmethod
     def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":
@@ -134,6 +144,9 @@ class Counts:
         ):
             raise DamageError(f"Part of {folder}/counts.parquet is missing or damaged. Restore it, or count again.")
         log = ReadLog.from_json(about["audit"])
+        if weights := counts.totals.weights:
+            totals = replace(counts.totals, weights=weights._replace(squares=about["weights"]["squares"]))
+            counts = replace(counts, totals=totals, unit=about["weights"]["unit"])
         return replace(counts, log=log, numeric=about.get("numeric", False), min_df=about.get("min_df", 1))
 
 
@@ -165,7 +178,7 @@ def count_terms(corpus: Corpus) -> Counts:
             lambda: reduce_tallies(corpus.logged_scan(count), tokeniser, corpus.options.text_column),
             lambda found: found.log,
         )
-    return replace(counts, numeric=corpus.target is not None)
+    return replace(counts, numeric=corpus.target is not None, unit=corpus.weighing.unit if corpus.weighing else None)
 
 
 class TallySummary(NamedTuple):

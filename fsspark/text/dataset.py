@@ -1,6 +1,6 @@
 """Text, tokens or sparse features as a dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from fsspark.errors import InputError, listing
 from fsspark.options import SPECS, Options
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.first_look import FirstLook, numbers_in, with_target
+from fsspark.table.roles import with_roles
 from fsspark.table.targets import FEW_CLASSES, look_like_classes
 from fsspark.text.counting import Counts, count_terms
 from fsspark.text.explaining import example_snippets, terms_together
@@ -23,6 +24,7 @@ from fsspark.text.terms import Terms
 
 def read_text(corpus: Corpus, whole: bool = True) -> "TextData":
     """One pass counts the terms. A numeric target takes two before it, to find its spelling and its bins."""
+    corpus = with_roles(corpus)
     if corpus.options.target == "numeric" and corpus.target is None:
         corpus = with_target(corpus, FirstLook.of(corpus))
     return TextData(count_terms(corpus), corpus.options, corpus, whole)
@@ -31,7 +33,15 @@ def read_text(corpus: Corpus, whole: bool = True) -> "TextData":
 class TextData(Dataset):
     """Stored counts make one without a corpus."""
 
-    def __init__(self, counts: Counts, options: Options, corpus: Corpus | None = None, whole: bool = True) -> None:
+    def __init__(
+        self,
+        counts: Counts,
+        options: Options,
+        corpus: Corpus | None = None,
+        whole: bool = True,
+        named: Callable[[str], str] = str,
+    ) -> None:
+        """`named` gives the name by which the user knows a term."""
         super().__init__(_with_min_df_of(counts, options), counts.engine, corpus, counts.totals, counts.log)
         check_records(self.log, self.totals.documents)
         check_columns(self.log, options, ())
@@ -41,11 +51,11 @@ class TextData(Dataset):
             journal.note(
                 "The compiled kernel is not at hand on some machine, so counting is slower, with the same result."
             )
-        self.counts, self.numeric = counts, counts.numeric
+        self.counts, self.numeric, self._named = counts, counts.numeric, named
         self._steered = steered_terms(options, counts, self.content, whole)
         self._views: dict[bool, Terms] = {}
 
-    def _features(self, labels: bool, binning: str) -> Terms:
+    def candidates(self, labels: bool, binning: str) -> Terms:
         labelled_only = labels and self.totals.unlabelled > 0
         if labelled_only not in self._views:
             self._views[labelled_only] = terms = Terms(self.counts, self.options, labelled_only, *self._steered)
@@ -58,13 +68,21 @@ class TextData(Dataset):
                 self._check_for_amounts()
         terms = self._views[labelled_only]
         if labels and terms.suspects and not self.leaks:
-            self.leaks = terms.suspects
+            self.leaks = [*map(self._named, terms.suspects)]
             journal.warn(
                 f"{listing(self.leaks)} may be a leak: each is in nearly every document of one class, and in hardly "
                 "any other. They are kept. If they are not in the text when you predict, leave them out with --ban.",
                 first=True,
             )
         return terms
+
+    def nothing_left(self) -> InputError:
+        options, documents = self.options, max(terms.documents for terms in self._views.values())
+        return InputError(
+            f"No term is left in {documents:,} documents after the df limits (--min-df {options.min_df}, "
+            f"--max-df {options.max_df:g}, --drop-top {options.drop_top}){' and --ban' * bool(options.ban)}. "
+            "Loosen them, or check --text-column."
+        )
 
     def _check_for_amounts(self) -> None:
         with suppress(InputError):

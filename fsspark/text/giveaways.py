@@ -14,7 +14,7 @@ def giveaways(shard: Tally, totals: Totals) -> dict[str, str]:
     """Each term that nearly all of a category's documents hold, and hardly any others; and that category."""
     df = shard.df(labelled_only=True)
     common = np.flatnonzero(df >= FEWEST_DOCUMENTS)
-    shard, df = shard.take(common), df[common]
+    shard, df = shard.take(common).aligned(totals.categories), df[common]
     cells, sizes = shard.cells(), np.array([totals.sizes[name] for name in shard.categories], np.int64)
     terms = owners(cells.indptr)
     found = np.flatnonzero(cells.data >= NEARLY_ALL * np.maximum(df[terms], sizes[cells.indices]))

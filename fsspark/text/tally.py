@@ -13,6 +13,7 @@ from scipy.sparse import csr_matrix, hstack, vstack
 
 from fsspark.data.documents import Documents, coalesced, kind_of
 from fsspark.data.totals import Totals, check_category_count
+from fsspark.data.weights import Weights, sum_of_squares
 from fsspark.maths.arrays import (
     Array,
     IntArray,
@@ -25,13 +26,12 @@ from fsspark.maths.arrays import (
     owners,
     pack,
     positions,
-    presence,
     sum_rows,
     unpack,
 )
 from fsspark.maths.ragged import Ragged
 from fsspark.text.bags import TOKENISED_AT_ONCE, bag_of, small_spans
-from fsspark.text.chunks import Cutter, suits_kernel, word_counts
+from fsspark.text.chunks import Cutter, holders, holders_in, suits_kernel
 from fsspark.text.tokens import Tokeniser
 
 EVERY = ""
@@ -39,6 +39,9 @@ EVERY = ""
 CUT_AT_ONCE = 1 << 20
 """Bytes. A Cutter is asked after each such slice whether it is full, so it never goes far over."""
 LABELLED, UNLABELLED, FIRST_CATEGORY = range(3)
+WEIGHT = " weight "
+"""No label starts with a space. This category holds the weight of a term's labelled documents; and with a label after
+it, that of the documents with that label."""
 
 SCHEMA = pa.schema(
     [
@@ -51,6 +54,10 @@ SCHEMA = pa.schema(
 )
 
 
+def weights_of(categories: Sequence[str]) -> tuple[str, ...]:
+    return tuple(WEIGHT + name for name in ("", *categories))
+
+
 @dataclass(frozen=True)
 class Tally:
     """`counts` has a row for each feature. Its columns are LABELLED, UNLABELLED and then the categories."""
@@ -58,42 +65,53 @@ class Tally:
     features: pa.Array
     categories: tuple[str, ...]
     counts: csr_matrix
+    squares: int = 0
+    """Of the documents' weights. A part of a tally has none."""
 
     @classmethod
     def of(cls, documents: Documents, tokeniser: Tokeniser) -> "Tally":
         """Of documents that the tokeniser has cleaned."""
         terms, values = bag_of(documents.content, tokeniser)
-        return cls._of(documents, terms, lambda groups: groups @ presence(values))
+        return cls._of(documents, terms, partial(holders_in, values))
 
     @classmethod
-    def of_chunks(cls, chunks: Ragged, labels: pa.Array, tokeniser: Tokeniser) -> "Tally":
+    def of_chunks(cls, chunks: Ragged, documents: Documents, tokeniser: Tokeniser) -> "Tally":
         terms = tokeniser.terms_in(chunks.strings)
-        return cls._of(Documents(None, labels), terms.strings, partial(word_counts, chunks, terms))
+        return cls._of(documents, terms.strings, partial(holders, chunks, terms))
 
     @classmethod
-    def _of(cls, documents: Documents, terms: pa.Array, count: Callable[[csr_matrix], csr_matrix]) -> "Tally":
-        """`count` takes groups of the documents, and gives how many in each hold each term."""
-        categories, members = documents.memberships()
-        labelled = documents.labelled()
+    def _of(cls, documents: Documents, terms: pa.Array, count: Callable[..., list[csr_matrix]]) -> "Tally":
+        """`count` is `holders` for these documents."""
+        (categories, members), labelled, weights = documents.memberships(), documents.labelled(), documents.weights
         columns = hstack([csr_matrix(np.column_stack([labelled, ~labelled])), members], "csr", np.int32)
         groups = columns.T.tocsr()
-        cells = count(groups[FIRST_CATEGORY:])
+        cells = count(groups[FIRST_CATEGORY:], weights)
         one_label_each = members.nnz == labelled.sum()
-        df = csr_matrix(column_totals(cells)[None]) if one_label_each else count(groups[LABELLED])
-        counts = vstack([df, count(groups[UNLABELLED]), cells], "csr", np.int64).T.tocsr()
-        counts = vstack([counts, csr_matrix(columns.sum(axis=0))], "csr", np.int64)
-        return cls(pa.concat_arrays([terms, pa.array([EVERY])]), categories, counts)
+        df = (
+            [csr_matrix(column_totals(own)[None]) for own in cells]
+            if one_label_each
+            else count(groups[LABELLED], weights)
+        )
+        parts, every, squares = [df[0], *count(groups[UNLABELLED], None), cells[0]], column_totals(columns), 0
+        if weights is not None:
+            parts, every = [*parts, df[1], cells[1]], np.append(every, np.delete(groups @ weights, UNLABELLED))
+            categories, squares = (*categories, *weights_of(categories)), sum_of_squares(weights[labelled])
+        counts = vstack([vstack(parts, "csr", np.int64).T.tocsr(), csr_matrix(every[None])], "csr", np.int64)
+        if weights is not None:
+            counts.eliminate_zeros()
+        return cls(pa.concat_arrays([terms, pa.array([EVERY])]), categories, counts, squares)
 
     @classmethod
     def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
         """The sum, without the features whose counts cancel."""
         categories = tuple(sorted(set().union(*(tally.categories for tally in tallies))))
-        check_category_count(len(categories))
+        check_category_count(len(categories) // (1 + (WEIGHT in categories)))
         features, ids = distinct(pa.concat_arrays([tally.features for tally in tallies]))
         stacked = vstack([tally.aligned(categories).counts for tally in tallies], "csr")
         total = cls(features, categories, sum_rows(stacked, ids, len(features)))
         used = np.diff(total.counts.indptr) > 0
-        return total if used.all() else total.take(np.flatnonzero(used))
+        total = total if used.all() else total.take(np.flatnonzero(used))
+        return replace(total, squares=sum(tally.squares for tally in tallies))
 
     def __len__(self) -> int:
         return len(self.features)
@@ -133,7 +151,11 @@ class Tally:
     def totals(self) -> Totals:
         row = column_totals(self.only(pa.array([EVERY])).counts).tolist()
         sizes = {name: size for name, size in zip(self.categories, row[FIRST_CATEGORY:], strict=True) if size}
-        return Totals(row[LABELLED], row[UNLABELLED], Counter(sizes))
+        weighed = Counter(
+            {name.removeprefix(WEIGHT): sizes.pop(name) for name in list(sizes) if name.startswith(WEIGHT)}
+        )
+        weights = Weights(weighed.pop("", 0), self.squares, weighed) if WEIGHT in self.categories else None
+        return Totals(row[LABELLED], row[UNLABELLED], Counter(sizes), weights)
 
     @cached_property
     def hashes(self) -> Array:
@@ -193,13 +215,13 @@ def tallies(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tall
 
 def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
     for first in batches:
-        cutter, labels = Cutter(repeats=False), []
+        cutter, rows = Cutter(repeats=False), []
         for batch in chain([first], batches):
             cutter.add(batch.content)
-            labels.append(batch.labels)
+            rows.append(Documents(pa.nulls(len(batch)), batch.labels, weights=batch.weights))
             if cutter.full:
                 break
-        yield Tally.of_chunks(cutter.chunks(), pa.concat_arrays(labels), tokeniser)
+        yield Tally.of_chunks(cutter.chunks(), Documents.joined(rows), tokeniser)
 
 
 def combine(tallies: Iterable[Tally], limit: float = float("inf")) -> Iterator[Tally]:

@@ -26,16 +26,18 @@ from fsspark.maths.arrays import (
 from fsspark.maths.information import binary_entropy_units, bits
 from fsspark.maths.scores import CELL_SCORES, Contingency
 from fsspark.maths.tables import TABLE_SCORES, PresenceTables, expected_gain, information_gain
-from fsspark.text.tally import Tally
+from fsspark.text.tally import Tally, weights_of
 
 CELLS_AT_ONCE = 1 << 17
 COMBINERS = ("max", "avg")
 SCORE_COLUMNS = (*TABLE_SCORES, *(f"{score}_{combiner}" for score in CELL_SCORES for combiner in COMBINERS))
-CELL_SCHEMA = pa.schema(
-    [("feature", pa.string()), ("category", pa.string())]
-    + [(cell, pa.int64()) for cell in "abcd"]
-    + [(score, pa.float64()) for score in CELL_SCORES]
-)
+
+
+def cell_schema(unit: float | None) -> pa.Schema:
+    cells = dict.fromkeys("abcd", pa.int64() if unit is None else pa.float64())
+    return pa.schema(
+        {"feature": pa.string(), "category": pa.string()} | cells | dict.fromkeys(CELL_SCORES, pa.float64())
+    )
 
 
 def score_schema(columns: Sequence[str]) -> pa.Schema:
@@ -46,20 +48,22 @@ class TermBlock:
     """Terms in name order. A cell with A = 0 depends only on the df and the category's size, so none is held."""
 
     def __init__(self, tally: Tally, totals: Totals) -> None:
-        self.tally, self.totals = tally, totals
-        self.n, self.sizes = totals.labelled, totals.size_array
-        self.real = np.array([name != NO_CATEGORY for name in tally.categories], bool)
-        self.df = tally.df(labelled_only=True)
+        """Where there are weights, N, the sizes, `df` and the cells are sums of those."""
+        self.tally, self.totals = tally.aligned(totals.categories), totals
+        self.n, self.sizes, self.worth = totals.mass, totals.masses, totals.worth
+        self.real = np.array([name != NO_CATEGORY for name in totals.categories], bool)
+        self._weights = tally.aligned(weights_of(totals.categories)).cells() if totals.weights else None
+        self.df = tally.df(labelled_only=True) if self._weights is None else self._weights[:, 0].toarray().ravel()
         self._stored_scores: dict[str, FloatArray] = {}
 
     @cached_property
     def tables(self) -> PresenceTables:
         """Each document-label pair is an observation, with the term or without."""
-        return PresenceTables(self._all_cells, self.sizes)
+        return PresenceTables(self._all_cells, self.sizes, self.worth)
 
     @cached_property
     def _all_cells(self) -> csr_matrix:
-        return self.tally.cells()
+        return self.tally.cells() if self._weights is None else self._weights[:, 1:]
 
     @cached_property
     def a(self) -> csr_matrix:
@@ -73,11 +77,13 @@ class TermBlock:
 
     @cached_property
     def stored(self) -> Contingency:
-        return Contingency(self.a.data, self.df[self.rows], self.sizes[self.a.indices], self.n)
+        return Contingency(self.a.data, self.df[self.rows], self.sizes[self.a.indices], self.n, self.worth)
 
     @cached_property
     def _kinds(self) -> tuple[Contingency, Array]:
-        """The distinct tables among the stored cells, which are few, and which of them each cell has."""
+        """The distinct tables among the stored cells, which are few without weights; and which each cell has."""
+        if self._weights is not None:
+            return self.stored, np.arange(self.a.nnz)
         (dfs, df_level), (sizes, size_level) = self._levels
         keys = (self.a.data * len(dfs) + df_level[self.rows]) * len(sizes) + size_level[self.a.indices]
         keys, which = distinct(pa.array(keys))
@@ -99,7 +105,10 @@ class TermBlock:
     def _absent_scores(self, name: str) -> FloatArray:
         """Shape (distinct dfs, distinct sizes). Where A cannot be 0, the cell is a stored one."""
         (dfs, _), (sizes, _) = self._levels
-        return CELL_SCORES[name](Contingency(np.maximum(dfs[:, None] + sizes - self.n, 0), dfs[:, None], sizes, self.n))
+        return self._if_absent(name, dfs[:, None], sizes)
+
+    def _if_absent(self, name: str, dfs: Array, sizes: Array) -> FloatArray:
+        return CELL_SCORES[name](Contingency(np.maximum(dfs + sizes - self.n, 0), dfs, sizes, self.n, self.worth))
 
     def _average(self, name: str) -> FloatArray:
         (_, df_level), (sizes, size_level) = self._levels
@@ -119,7 +128,11 @@ class TermBlock:
 
     def _highest(self, name: str) -> FloatArray:
         ((_, df_level), (_, size_level)), lacking = self._levels, self._largest_lacking
-        best = np.where(lacking < 0, -np.inf, self._absent_scores(name)[df_level, size_level[lacking]])
+        if self._weights is None:
+            absent = self._absent_scores(name)[df_level, size_level[lacking]]
+        else:
+            absent = self._if_absent(name, self.df, self.sizes[lacking])
+        best = np.where(lacking < 0, -np.inf, absent)
         np.maximum.at(best, self.rows, self.stored_scores(name))
         return np.where(np.isinf(best), 0.0, best)
 
@@ -134,16 +147,18 @@ class TermBlock:
             return information_gain(self.tables) - expected_gain(self.tables)
         if column == "observed_entropy":
             return bits(binary_entropy_units(row_totals(self._all_cells), int(self.sizes.sum())))
-        df, documents = self.tally.df(labelled_only), self.n if labelled_only else self.totals.documents
+        df, documents = self.tally.df(labelled_only), self.totals.labelled if labelled_only else self.totals.documents
         return bits(binary_entropy_units(df, documents)) if column == "entropy" else df
 
     def scores(self, columns: Sequence[str], labelled_only: bool) -> pa.Table:
         arrays = [self.tally.features, *(self.values(name, labelled_only) for name in ("df", *columns))]
         return pa.table(arrays, schema=score_schema(columns))
 
-    def cells(self) -> pa.Table:
+    def cells(self, unit: float | None) -> pa.Table:
+        """`unit` is that of the weights."""
+        cells = [cell if unit is None else cell * unit for cell in self.stored.cells()]
         names = [self.tally.features.take(self.rows), pa.array(self.tally.categories).take(self.a.indices)]
-        return pa.table([*names, *self.stored.cells(), *map(self.stored_scores, CELL_SCORES)], schema=CELL_SCHEMA)
+        return pa.table([*names, *cells, *map(self.stored_scores, CELL_SCORES)], schema=cell_schema(unit))
 
     def leaders(self, name: str, depth: int) -> pa.Table:
         """The best `depth` terms of each category, by a cell score."""
@@ -222,6 +237,6 @@ def _best_cells(cells: _Cells, depth: int) -> _Cells:
 
 def blocks(tally: Tally, totals: Totals) -> Iterator[TermBlock]:
     """A shard, in name order, as blocks that are ready to score."""
-    tally = tally.aligned(totals.categories)
-    for some in spans(np.diff(tally.counts.indptr), max(CELLS_AT_ONCE, 64 * len(totals.sizes))):
+    sizes = np.full(len(tally), len(totals.sizes)) if totals.weights else np.diff(tally.counts.indptr)
+    for some in spans(sizes, max(CELLS_AT_ONCE, 64 * len(totals.sizes))):  # with weights, no two terms have one df
         yield TermBlock(Tally(tally.features[some], tally.categories, tally.counts[some]), totals)

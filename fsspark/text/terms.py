@@ -25,7 +25,7 @@ from fsspark.text.counting import Counts
 from fsspark.text.encoder import TermEncoder, smooth_idf
 from fsspark.text.giveaways import giveaways, suspects
 from fsspark.text.tally import EVERY, SCHEMA, Tally
-from fsspark.text.term_blocks import CELL_SCHEMA, SCORE_COLUMNS, TermBlock, blocks, score_schema
+from fsspark.text.term_blocks import SCORE_COLUMNS, TermBlock, blocks, cell_schema, score_schema
 
 T = TypeVar("T")
 MARKERS = 30
@@ -69,12 +69,6 @@ class Terms:
             )
         self.scored, self.count, self.in_nearly_all = sizes.tolist()
         self.suspects = suspects(telling, totals) if has_classes(totals) else []
-        if not self.count:
-            raise InputError(
-                f"No term is left in {self.documents:,} documents after the df limits (--min-df {options.min_df}, "
-                f"--max-df {options.max_df:g}, --drop-top {options.drop_top}){' and --ban' * bool(banned)}. "
-                "Loosen them, or check --text-column."
-            )
 
     @property
     def _score_columns(self) -> Sequence[str]:
@@ -117,7 +111,7 @@ class Terms:
 
     def round_robin(self, score: str, cut: Cut) -> pa.Table:
         categories, k = self.totals.categories, cut.most(self.count)
-        turns = sorted(range(len(categories)), key=lambda at: -self.totals.sizes[categories[at]])
+        turns = sorted(range(len(categories)), key=(-self.totals.masses).tolist().__getitem__)
         depth = min(k, max(4 * k // len(turns) if cut.threshold is None else 0, 40_000 // len(turns), 16))
         while True:
             heads = self._each_block(self._shards, partial(TermBlock.leaders, name=score, depth=depth))
@@ -203,8 +197,9 @@ class Terms:
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         totals, columns, labelled_only, within = self.totals, self._score_columns, self.labelled_only, self._within
         least, spared = self._min_df if keeping.pruned else 1, [EVERY, *self.included]
+        unit = self.counts.unit
         folders = {"scores": (folder / "scores.parquet", self.schema)}
-        folders |= {"cells": (folder / "cells.parquet", CELL_SCHEMA)} if columns else {}
+        folders |= {"cells": (folder / "cells.parquet", cell_schema(unit))} if columns else {}
         folders |= {"counts": (folder / "counts.parquet", SCHEMA)} if keeping.counts else {}
         folders |= {"rare": (keeping.rare_terms, SCHEMA)} if keeping.rare_terms else {}
         wanted = set(folders)
@@ -221,7 +216,7 @@ class Terms:
             for block in blocks(within(shard), totals):
                 yield "scores", block.scores(columns, labelled_only)
                 if columns:
-                    yield "cells", block.cells()
+                    yield "cells", block.cells(unit)
 
         dropped = write_folders(self.counts.shards.flat_map(tables), folders)
         if keeping.counts:

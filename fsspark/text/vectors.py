@@ -1,6 +1,6 @@
 """Applying selected terms, or sparse features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,9 +29,9 @@ class TermVectors:
     def reading(self, options: Options) -> Options:
         return replace(options, table=False, text_column=options.text_column or self.text_columns)
 
-    def table_of(self, documents: Sequence[Any]) -> tuple[pa.Table, list[str]]:
+    def table_of(self, documents: Sequence[Any], wanted: Callable[[list[str]], list[str]]) -> pa.Table:
         cells = pa.array([sorted(row.items()) for row in documents], SPARSE) if self.kind == "sparse" else documents
-        return pa.table({"text": as_column(cells)}), ["text"]
+        return pa.table({"text": as_column(cells)})
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
         return Layout.of(

@@ -29,6 +29,7 @@ SUITES = {
     "pairs": ("methods", "rare_terms", "pair_peers"),
     "search": ("genetic", "costly", "sequential", "proofs", "hundred"),
     "quality": ("unlabelled", "terms", "together"),
+    "mixed": ("mixed_quality", "mixed_speed", "weights", "information_value"),
     "nightly": ("rescore",),
     "guards": ("drift",),
 }

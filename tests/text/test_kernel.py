@@ -31,19 +31,22 @@ def terms_of(texts, ngrams):
     return [{names[at]: count for at, count in zip(row.indices, row.data, strict=True)} for row in values]
 
 
-def counts_of(texts):
+def counts_of(texts, weighed):
     """Of two batches, in which a text has no label, one or two."""
     labels = pa.array([["x", "y"][: at % 3] for at in range(len(texts))], pa.list_(pa.string()))
-    documents = Documents(texts, labels)
+    documents = Documents(texts, labels, weights=np.arange(len(texts)) % 4 << 38 if weighed else None)
     parts = list(tallies([documents[:2], documents[2:]], Tokeniser(stem="english")))
     return Tally.sum(parts).sorted().to_table().to_pylist() if parts else []
 
 
 def assert_as_plain(texts):
-    found = terms_of(texts, 1), terms_of(texts, 2), counts_of(texts)
+    def everything():
+        return terms_of(texts, 1), terms_of(texts, 2), counts_of(texts, False), counts_of(texts, True)
+
+    found = everything()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "_kernel", None)
-        assert found == (terms_of(texts, 1), terms_of(texts, 2), counts_of(texts))
+        assert found == everything()
 
 
 def cut(data, offsets=None, secret=bytes(range(16))):
@@ -102,6 +105,12 @@ def test_the_secret_is_new_for_each_table(monkeypatch):
 def test_offsets_outside_the_data_are_refused(offsets):
     with pytest.raises(ValueError, match="do not fit"):
         cut(b"abc", offsets)
+
+
+@pytest.mark.parametrize("weights", [np.ones(0, np.int64), np.ones(2, np.int64), np.ones(2, np.int32)])
+def test_weights_that_do_not_fit_are_refused(weights):
+    with pytest.raises(ValueError, match="do not fit"):
+        chunks._kernel.counts(*[np.array(part, np.int32) for part in ([0], [0, 1]) * 3], 1, False, weights)
 
 
 @pytest.mark.parametrize("place", range(6))

@@ -100,6 +100,7 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
                 if unread:
                     empty = [pa.nulls(len(table), pa.float64())] * len(unread)
                     table = pa.table(table.columns + empty, names=table.column_names + unread)
+                reading.found_at(range(first := max(start, rows.start) + 1, first + len(table)), "row")
                 yield table
             start += len(batch)
             if start >= rows.stop:

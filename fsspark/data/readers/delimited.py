@@ -91,6 +91,8 @@ def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row
         if cells is None:
             rows, used = _rows(run, lines, header, before, reading, row_names)
             cells = pa.array(list(chain.from_iterable(rows)), pa.string())
+        else:
+            reading.found_at(range(before + 1, before + 1 + used))
         before += used
         yield cells
 
@@ -178,6 +180,7 @@ def _rows(
             if unnamed and any(at < len(row) and row[at].strip() and (at or not row[0].isdigit()) for at in unnamed):
                 reading.warn("unnamed", f"line {line} has text in a column without a name, which is not read.")
             rows.append(row if len(row) == width else row[:width])
+            reading.found_at([line])
     return rows, reader.line_num
 
 

@@ -161,6 +161,7 @@ class _Batch:
                     record[path] = value
             plan = self._plans.get(keys := tuple(record)) or self._plan(keys)
             self.rows.append({name: self._cell(record[key], name, role) for key, name, role in plan})
+            self.reading.found_at([line])
         except UnicodeError:
             self.reading.reject(line, "invalid JSON", "a string holds half a surrogate pair.")
         except ValueError as error:
@@ -175,7 +176,8 @@ class _Batch:
         self.reading.log.columns.update(names)
         layout = Layout.of(names, options, self.reading.piece.path, fixed=False)
         roles = dict.fromkeys(names if self.reading.every_column else layout.columns(), "other")
-        roles |= dict.fromkeys(layout.content, "cell" if options.table else "text")
+        roles |= dict.fromkeys(layout.content, "cell") | dict.fromkeys(layout.texts, "text")
+        roles |= dict.fromkeys(filter(None, [layout.roles.get("weight_column")]), "cell")
         if layout.label:
             roles[layout.label] = "label"
             self.reading.log.label_columns.add(folded(layout.label))

@@ -17,7 +17,7 @@ ERRORS = 2.5
 
 def best_guess(constant: Point, tested: Totals) -> Point:
     """From the row of a model without features. Under F1, answers at random can beat its one answer."""
-    shares = np.sort([tested.sizes[name] / tested.labelled for name in tested.judged])[::-1]
+    shares = np.sort(tested.masses[np.isin(tested.categories, tested.judged)] / tested.mass)[::-1]
     if "f1_micro" not in constant:
         return constant
     if not tested.multi_label:
@@ -28,7 +28,8 @@ def best_guess(constant: Point, tested: Totals) -> Point:
 
 def _lead_by_chance(metric: str, guess: float, tested: Totals) -> float:
     """Over a guess, for a model of noise."""
-    rows, rarest = tested.labelled, min(tested.sizes.values())
+    rows = tested.mass * tested.worth
+    rarest = min(tested.sizes.values()) * rows / tested.labelled
     if metric in ("r2", "log-loss", "rmse"):
         return ERRORS**2 / rows * {"r2": 1, "log-loss": 0.5, "rmse": guess / 2}[metric]
     if metric in ("average-precision", "auc"):

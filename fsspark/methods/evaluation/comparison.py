@@ -30,6 +30,7 @@ from fsspark.methods.selecting import make_selection, method_name
 from fsspark.methods.space import Space
 from fsspark.options import Options
 from fsspark.report.page import evaluation_html
+from fsspark.table.roles import with_weighing
 
 COUNTED_METRICS = tuple(f"{ratio}-{average}" for ratio in RATIOS for average in ("micro", "macro"))
 ALL, GUESS = "all", "guess"
@@ -82,6 +83,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     identifiers = list(data.identifiers)
     leaks = leaks if len(leaks) < count else []
     test = test and replace(test, target=data.corpus.target, labelling=Labelling(known=data.totals.categories))
+    test = test and with_weighing(replace(test, options=replace(test.options, weight_column=options.weight_column)))
     likeness = Likeness.of(data, _features(data).without(leaks))
     counts = FoldCounts.of(test) if test else FoldCounts.of(data.corpus, likeness.keys)
     if test is not None:

@@ -55,24 +55,26 @@ class Validation:
         """Which rows the model of a fold learns from."""
         return folds > fold if self.in_time else folds != fold
 
-    def confusion(self, predicted: Array, labels: csr_matrix, folds: Array) -> Confusion:
+    def confusion(self, predicted: Array, labels: csr_matrix, folds: Array, weights: Array | None = None) -> Confusion:
         """From each row's predicted class or, with several labels, its row of flags."""
 
-        def tally(of_rows: Array, classes: Array, weights: Array | None = None) -> Array:
-            cells = np.bincount(of_rows * self.classes + classes, weights, self.folds * self.classes)
+        def tally(rows: Array | slice, classes: Array, wanted: Array | None = None) -> Array:
+            counted = wanted if weights is None else weights[rows] * (1 if wanted is None else wanted)
+            cells = np.bincount(folds[rows] * self.classes + classes, counted, self.folds * self.classes)
             return cells.astype(np.int64, copy=False).reshape(self.folds, self.classes)
 
+        every = slice(None)
         if not self.multi_label:
-            hits, actual = tally(folds, predicted, predicted == labels.indices), tally(folds, labels.indices)
-            return Confusion(hits, tally(folds, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
+            hits, actual = tally(every, predicted, predicted == labels.indices), tally(every, labels.indices)
+            return Confusion(hits, tally(every, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
         owner, (guesser, guess) = owners(labels.indptr), predicted.nonzero()
         hit = predicted[owner, labels.indices]
         right = (np.bincount(owner, ~hit, len(folds)) == 0) & (predicted.sum(axis=1) == np.diff(labels.indptr))
         return Confusion(
-            tally(folds[owner], labels.indices, hit),
-            tally(folds[guesser], guess),
-            tally(folds[owner], labels.indices),
-            *(np.bincount(some, None, self.folds) for some in (folds[right], folds)),
+            tally(owner, labels.indices, hit),
+            tally(guesser, guess),
+            tally(owner, labels.indices),
+            *(tally(every, 0 * folds, some)[:, 0] for some in (right, None)),
         )
 
     def add(self, one: Confusion, other: Confusion) -> Confusion:

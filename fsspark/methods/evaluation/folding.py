@@ -5,23 +5,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
 
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents
 from fsspark.data.records import ReadLog
-from fsspark.data.spelling import RULES
 from fsspark.data.totals import Totals
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array
 from fsspark.methods.evaluation.folds import HELD_OUT, Folds, Keys, Periods, mostly_repeats, places
 from fsspark.table.binning import between
-from fsspark.table.column_types import WordExamples, add_examples, column_types, examples_in
-from fsspark.table.first_look import count_numbers, rules_of
+from fsspark.table.first_look import count_numbers
 
 FoldsOf = Callable[[Documents], Array]
-TIME = "the time column"
 
 
 def constant(fold: int) -> FoldsOf:
@@ -36,28 +32,19 @@ class FoldCounts:
     log: ReadLog = field(default_factory=ReadLog)
     places: Counter[tuple[str, int]] = field(default_factory=Counter)
     digest: int = 0
-    times: WordExamples = field(default_factory=dict)
     keys: Keys = Documents.keys
 
     @classmethod
     def of(cls, corpus: Corpus, keys_of: Keys = Documents.keys) -> "FoldCounts":
-        seed, rules, timed = corpus.options.seed, rules_of(corpus.options, RULES), corpus.options.time_column
+        seed = corpus.options.seed
 
         def count(batches: Iterator[Documents], log: ReadLog) -> list[FoldCounts]:
             found = cls()
             for batch in batches:
                 labelled = batch[batch.labelled()]
                 keys = keys_of(labelled)
-                times = examples_in(pa.table({timed: labelled.groups}), rules) if timed else {}
-                found.add(
-                    cls(
-                        Totals.of(batch),
-                        ReadLog(),
-                        Counter(places(labelled, keys, seed)),
-                        int(labelled.identities(keys).sum()),
-                        times,
-                    )
-                )
+                digest = int(labelled.identities(keys).sum())
+                found.add(cls(Totals.of(batch), ReadLog(), Counter(places(labelled, keys, seed)), digest))
             return [replace(found, log=log)]
 
         with journal.stage("Dealing folds"):
@@ -68,7 +55,6 @@ class FoldCounts:
         self.totals, self.digest = self.totals + other.totals, (self.digest + other.digest) % 2**64
         self.log.add(other.log)
         self.places.update(other.places)
-        add_examples(self.times, other.times)
         return self
 
     @property
@@ -96,13 +82,9 @@ class FoldCounts:
 
         The rest are count + 1 periods of equal size, of which the oldest only trains.
         """
-        [coding] = column_types(self.times, rules_of(corpus.options, RULES))
-        if coding.type == "category":
-            raise InputError(
-                f"--time-column {coding.name!r} must hold dates in one spelling, or numbers. Correct it, "
-                "or pass --date-format."
-            )
-        seen = count_numbers(corpus.where(Documents.labelled), lambda rows: coding.raw(rows.groups))
+        assert corpus.calendar is not None
+        coding = corpus.calendar.coding
+        seen = count_numbers(corpus.where(Documents.labelled), lambda rows: coding.raw(rows.times))
         assert seen.counts is not None and seen.highs is not None
         if undated := self.totals.labelled - int(seen.counts.sum()):
             raise InputError(

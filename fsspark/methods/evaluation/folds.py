@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from fsspark.data.documents import Documents, digests, uniform
-from fsspark.maths.arrays import Array, distinct, flags, unpack
+from fsspark.maths.arrays import Array, distinct, unpack
 from fsspark.table.coding import Coding
 
 BUCKETS = 1 << 14
@@ -25,7 +25,7 @@ def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]
         names = labels.to_pylist()
         strata = [min(names[start:stop], default="") for start, stop in pairwise(offsets)]
     else:
-        keys = np.where(flags(documents.groups.is_valid()), digests(documents.groups.to_pylist()), keys)
+        keys = documents.group_keys(keys)
         strata = [""] * len(keys)
     return list(zip(strata, (uniform(keys, seed, "folds") * BUCKETS).astype(int).tolist(), strict=True))
 
@@ -87,18 +87,18 @@ class Periods:
     seed: int
 
     def of(self, documents: Documents) -> Array:
-        times = self.coding.raw(documents.groups)
+        times = self.coding.raw(documents.times)
         return np.array(self.folds, np.int8)[np.searchsorted(self.coding.cuts or (), times)]
 
     def tested(self, fold: int, documents: Documents) -> Array:
         wanted = (self.of(documents) == fold) & documents.labelled()
-        return wanted if documents.subjects is None else wanted & self._held_back(fold, documents)
+        return wanted if documents.groups is None else wanted & self._held_back(fold, documents)
 
     def trained(self, fold: int, documents: Documents) -> Array:
         wanted = self.of(documents) > fold
-        return wanted if documents.subjects is None else wanted & ~self._held_back(fold, documents)
+        return wanted if documents.groups is None else wanted & ~self._held_back(fold, documents)
 
     def _held_back(self, fold: int, documents: Documents) -> Array:
-        names, ids = distinct(documents.subjects)
+        names, ids = distinct(documents.groups)
         shares = (uniform(digests(names.to_pylist()), self.seed, "folds") * GROUP_SHARES).astype(int)
         return np.asarray(shares[ids] == fold % GROUP_SHARES)

@@ -10,7 +10,7 @@ from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
-from fsspark.data.encoder import Encoder
+from fsspark.data.encoder import TERM, Encoder
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, mixed
@@ -36,7 +36,7 @@ def metric_of(data: Dataset, model: Any = None) -> str:
 
     Naive Bayes keeps to the metrics that add over rows, and is judged on the bins of a numeric target.
     """
-    model, sizes = data.options.classifier if model is None else model, data.totals.size_array
+    model, sizes = data.options.classifier if model is None else model, data.totals.masses
     counted = isinstance(model, str) and model == NAIVE_BAYES
     if data.options.metric or (data.numeric and not counted):
         return data.options.metric or "r2"
@@ -52,13 +52,14 @@ def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blo
         values = encoder.encode(batch.content)
         keys = _keys(values, labels, batch) if keyed else np.zeros(len(batch))
         target = np.zeros(len(batch), np.uint8) if batch.target is None else batch.target
-        return Rows(values, labels, folds_of(batch), keys, target)
+        return Rows(values, labels, folds_of(batch), keys, target, batch.weights)
 
     return space.scan(corpus, rows)
 
 
 def _keys(values: Any, labels: csr_matrix, batch: Documents) -> Array:
-    return mixed(row_keys(values)) + row_keys(labels if batch.target is None else batch.target[:, None])
+    keys = mixed(row_keys(values)) + row_keys(labels if batch.target is None else batch.target[:, None])
+    return keys if batch.weights is None else keys + mixed(batch.weights.view(np.uint64))
 
 
 def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:
@@ -102,7 +103,8 @@ def evaluator_for(
         names[0] in (*JOINT_MEASURES, "alone"),
         names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS,
     )
-    wrapped = modelled and (dense or not bayes or any(name in DIRECT_MEASURES for name in names))
+    counted = bayes and not (dense or space.totals.weights or TERM in (space.encoder.indicators or ()))
+    wrapped = modelled and (not counted or any(name in DIRECT_MEASURES for name in names))
     if validation.regresses and not data.numeric:
         raise InputError(f"{names[0]} needs a numeric target. Pass --target numeric, or choose another measure.")
     if wrapped and way == "rows":
@@ -112,7 +114,9 @@ def evaluator_for(
     slots = Slots(indicators or (), 0 if bayes else targets_of(validation))
     with journal.stage("Building the matrix"):
         rows = data.engine.union([rows_of(corpus, space, folds_of, wrapped) for corpus, folds_of in parts]).keep()
-        size, observations = _size(rows, len(space) * (joint + 8 * dense) + 8 * wrapped * int(slots.widths.sum()))
+        size, observations = _size(
+            rows, len(space) * (joint + 8 * dense) + 8 * wrapped * int(slots.widths[~slots.terms].sum())
+        )
         if size > data.options.budget and (wrapped or way in ("driver", "subsets")):
             raise _too_large(data, size)
         way = "rows" if size > data.options.budget else "subsets" if way == "executors" else way
@@ -131,12 +135,22 @@ def evaluator_for(
 
 
 def _wrapped(data: Dataset, space: Space, validation: Validation, given: Any, slots: Slots | None) -> Measure:
-    from fsspark.methods.models.estimators import model_of  # scikit-learn takes a second to import
+    from sklearn.utils.validation import has_fit_parameter  # scikit-learn takes a second to import
+
+    from fsspark.methods.models.estimators import model_of
     from fsspark.methods.models.wrapped import Wrapped
 
     options, dense, frequencies = data.options, slots is not None, space.frequencies
     steps, model = model_of(given, options.classifier_option, options.seed, dense, frequencies, validation.regresses)
-    return Wrapped(**vars(validation), steps=steps, model=model, slots=slots)
+    if space.totals.weights and not has_fit_parameter(model, "sample_weight"):
+        raise InputError(f"--classifier {given!r} cannot honour --weight-column. Use another, such as linear or trees.")
+    mixed = slots is not None and slots.terms.any()
+    of_terms = (
+        model_of(given, options.classifier_option, options.seed, False, True, validation.regresses)[0]
+        if mixed
+        else None
+    )
+    return Wrapped(**vars(validation), steps=steps, model=model, slots=slots, term_steps=of_terms)
 
 
 def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:

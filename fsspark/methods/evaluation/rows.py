@@ -17,12 +17,15 @@ class Rows(NamedTuple):
     keys: Array
     target: Array
     """The numbers of a numeric target, and otherwise zeros."""
+    weights: Any = None
 
     @classmethod
     def stack(cls, parts: Sequence["Rows"]) -> "Rows":
         """In the order of their content, so that nothing depends on how they were partitioned."""
         columns = [
-            vstack(some, "csr") if issparse(some[0]) else np.concatenate(some) for some in zip(*parts, strict=True)
+            vstack(some, "csr") if issparse(some[0]) else np.concatenate(some)
+            for some in zip(*parts, strict=True)
+            if some[0] is not None
         ]
         order = np.lexsort(columns[2:4])
         return cls(*(column[order] for column in columns))

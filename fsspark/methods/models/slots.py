@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
+from fsspark.data.encoder import TERM
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of
 from fsspark.methods.evaluation.confusion import Validation
 
@@ -23,8 +26,12 @@ class Slots:
     """
 
     sizes: tuple[int, ...]
-    """The values of each feature; 0 for a number."""
+    """The values of each feature; 0 for a number, or TERM."""
     targets: int
+
+    @cached_property
+    def terms(self) -> Array:
+        return np.array(self.sizes, int) == TERM
 
     @cached_property
     def by_means(self) -> Array:
@@ -36,7 +43,8 @@ class Slots:
 
     def design(self, values: Array, subset: Array) -> FloatArray:
         """The slots that are for means still hold the codes, since the means must come from the training rows."""
-        design = values[:, subset.repeat(self.widths[subset])] * 1.0
+        own: Any = values[:, subset.repeat(self.widths[subset])]
+        design = (own.toarray() if issparse(own) else own) * 1.0
         for at, start in zip(subset.tolist(), offsets_of(self.widths[subset]).tolist(), strict=False):
             if (size := self.sizes[at]) and not self.by_means[at]:
                 design[:, start : start + size] = design[:, start : start + size] == np.arange(size)

@@ -7,12 +7,15 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_matrix, hstack, issparse
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, IntArray, offsets_of
@@ -23,6 +26,7 @@ from fsspark.methods.models.mean_coder import MeanCoder
 from fsspark.methods.models.slots import Slots
 
 SMALLEST_CHANCE = np.finfo(np.float64).eps
+_OF_RANKS = {"average-precision": (average_precision_score, 0.0), "auc": (roc_auc_score, 0.5)}
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,11 @@ class Wrapped(Validation):
     model: Any
     slots: Slots | None = None
     """For a table."""
+    term_steps: list[Any] | None = None
+    """For the terms beside its columns, which follow those in a sparse design."""
 
     def prepare(self, rows: Rows) -> Rows:
-        if self.slots is None:
+        if self.slots is None or self.term_steps is not None:
             return rows._replace(values=rows.values.astype(np.float64).tocsc())
         return rows._replace(values=rows.values.toarray() * 1.0) if issparse(rows.values) else rows
 
@@ -52,7 +58,11 @@ class Wrapped(Validation):
         """The model's columns for these features."""
         if not len(subset):
             return np.zeros((values.shape[0], 0))
-        return values[:, subset].tocsr() if self.slots is None else self.slots.design(values, subset)
+        if self.slots is None:
+            return values[:, subset].tocsr()
+        terms = self.slots.terms[subset]
+        columns = self.slots.design(values, subset[~terms])
+        return hstack([csr_matrix(columns), values[:, subset[terms]]], "csr") if terms.any() else columns
 
     def offsets(self, subset: Array) -> IntArray:
         """Where each feature's columns start in its design."""
@@ -62,33 +72,55 @@ class Wrapped(Validation):
     def fit(self, design: Any, subset: Array, rows: Rows, trained: Array) -> Any:
         labels = rows.labels[trained]
         target = rows.target[trained] if self.regresses else labels.toarray() if self.multi_label else labels.indices
-        means = self.slots.mean_slots(subset) if self.slots and len(subset) else np.zeros(0)
-        steps = [MeanCoder(means, self.regresses)] * bool(means.size) + self.steps
-        model = make_pipeline(*steps, OneVsRestClassifier(self.model) if self.multi_label else self.model)
-        if not design.shape[1] or (target == target[0]).all():
-            model = DummyRegressor() if self.regresses else DummyClassifier()
+        weights = None if rows.weights is None else rows.weights[trained] / max(rows.weights[trained].mean(), 1)
+        weighing = {} if weights is None else {"sample_weight": weights}
+        seen = target if weights is None else target[weights > 0]
         with _failing_clearly():
-            return clone(model).fit(design[trained], target)
+            if not design.shape[1] or (seen == seen[:1]).all():
+                return (DummyRegressor() if self.regresses else DummyClassifier()).fit(
+                    design[trained], target, **weighing
+                )
+            steps = clone(make_pipeline(*self._steps(subset), "passthrough"))
+            prepared, model = steps.fit_transform(design[trained], target), clone(self.model)
+            with config_context(enable_metadata_routing=self.multi_label and weights is not None):
+                if self.multi_label:
+                    model = OneVsRestClassifier(model.set_fit_request(sample_weight=True) if weighing else model)
+                model.fit(prepared, target, **weighing)
+            return make_pipeline(*(step for _, step in steps.steps[:-1]), model)
+
+    def _steps(self, subset: Array) -> list[Any]:
+        if self.slots is None:
+            return self.steps
+        columns = subset[~self.slots.terms[subset]]
+        means, width = self.slots.mean_slots(columns), int(self.slots.widths[columns].sum())
+        steps = [MeanCoder(means, self.regresses)] * bool(means.size) + self.steps
+        if len(columns) == len(subset):
+            return steps
+        parts = [(make_pipeline(FunctionTransformer(csr_matrix.toarray), *steps), slice(width))] * bool(width)
+        terms = make_pipeline(*self.term_steps) if self.term_steps else "passthrough"
+        return [make_column_transformer(*parts, (terms, slice(width, None)), sparse_threshold=1)]
 
     def judge(self, model: Any, design: Any, rows: Rows, fold: int) -> Confusion:
         """`design` has the rows of this fold."""
         tested, direct = rows.folds == fold, np.zeros((len(self.names), self.folds))
         labels, truth = rows.labels[tested], rows.target[tested]
+        weights = None if rows.weights is None else rows.weights[tested]
         with _failing_clearly():
             predicted = model.predict(design)
             for at, name in enumerate(self.names):
                 if name in REGRESSION_MEASURES:
+                    r2 = r2_score(truth, predicted, sample_weight=weights)
                     direct[at, fold] = (
-                        r2_score(truth, predicted) if name == "r2" else np.sqrt(np.mean((truth - predicted) ** 2))
+                        r2 if name == "r2" else np.sqrt(np.average((truth - predicted) ** 2, weights=weights))
                     )
                 elif name in DIRECT_MEASURES:
-                    direct[at, fold] = self._of_confidence(name, model, design, labels.toarray())
+                    direct[at, fold] = self._of_confidence(name, model, design, labels.toarray(), weights)
         predicted = labels.indices if self.regresses else predicted.astype(bool) if self.multi_label else predicted
-        return self.confusion(predicted, labels, rows.folds[tested].astype(np.intp))._replace(
+        return self.confusion(predicted, labels, rows.folds[tested].astype(np.intp), weights)._replace(
             direct=np.nan_to_num(direct)
         )
 
-    def _of_confidence(self, name: str, model: Any, design: Any, truth: Array) -> float:
+    def _of_confidence(self, name: str, model: Any, design: Any, truth: Array, weights: Array | None) -> float:
         """Each class is set against the rest, and they are averaged; but of two, average precision is the rarer's.
 
         Log-loss is in nats.
@@ -107,16 +139,17 @@ class Wrapped(Validation):
             raise InputError("log-loss needs a model that gives probabilities. Use --classifier linear or trees.")
         scores = np.zeros(truth.shape)
         scores[:, slice(None) if self.multi_label else model.classes_] = found
-        mixed = [at for at, column in enumerate(truth.T) if 0 < column.sum() < len(column)]
-        if name == "average-precision":
-            mixed = (
-                [int(truth.sum(axis=0).argmin())] if len(mixed) == 2 == self.classes and not self.multi_label else mixed
+        weights = np.ones(len(truth)) if weights is None else weights / max(weights.mean(), 1)
+        mixed = [at for at, column in enumerate(truth[weights > 0].T) if 0 < column.sum() < len(column)]
+        if name == "average-precision" and len(mixed) == 2 == self.classes and not self.multi_label:
+            mixed = [int((weights @ truth).argmin())]
+        if name in _OF_RANKS:
+            metric, of_a_guess = _OF_RANKS[name]
+            return float(
+                np.mean([metric(truth[:, at], scores[:, at], sample_weight=weights) for at in mixed] or [of_a_guess])
             )
-            return float(np.mean([average_precision_score(truth[:, at], scores[:, at]) for at in mixed] or [0.0]))
-        if name == "auc":
-            return float(np.mean([roc_auc_score(truth[:, at], scores[:, at]) for at in mixed] or [0.5]))
-        given = np.where(truth, scores, 1 - scores) if self.multi_label else scores[truth > 0]
-        return float(-np.log(np.maximum(given, SMALLEST_CHANCE)).mean())
+        given = np.where(truth, scores, 1 - scores) if self.multi_label else scores[truth > 0][:, None]
+        return float(np.average(-np.log(np.maximum(given, SMALLEST_CHANCE)).mean(axis=1), weights=weights))
 
 
 @contextmanager

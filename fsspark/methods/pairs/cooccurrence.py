@@ -32,10 +32,16 @@ class Cooccurrence:
     """
 
     def __init__(
-        self, blocks: Blocks[Incidence], offsets: IntArray, implied: bool, budget: int, size: float = np.inf
+        self,
+        blocks: Blocks[Incidence],
+        offsets: IntArray,
+        implied: bool,
+        budget: int,
+        size: float = np.inf,
+        worth: float = 1.0,
     ) -> None:
-        """`size` is about how many bytes the blocks hold, where that is known."""
-        self._engine, self._budget = blocks.engine, budget
+        """`size` is about how many bytes the blocks hold, where that is known. `worth` is as `Totals` has it."""
+        self._engine, self._budget, self._worth = blocks.engine, budget, worth
         self.whole: Incidence | None = None
         if size <= budget / 8:
             self.whole = Incidence.stack(blocks.collect_large(2 * size))
@@ -48,7 +54,7 @@ class Cooccurrence:
 
     def _measure(self, total: SparseMoments, offsets: IntArray, implied: bool) -> None:
         self.moments = Moments.of(total)
-        self.variables = Variables(offsets, self.moments.sums, self.moments.rows, implied)
+        self.variables = Variables(offsets, self.moments.sums, self.moments.rows, implied, self._worth)
         self.work = np.add.reduceat(self.moments.work, offsets[:-1])
         self.reach = np.add.reduceat(np.minimum(self.moments.work, offsets[-1]), offsets[:-1])
         """A bound on the counts in each feature's rows."""
@@ -56,7 +62,7 @@ class Cooccurrence:
 
     @property
     def kernel(self) -> PairKernel | None:
-        return self.whole.kernel if self.whole and self.variables.implied else None
+        return self.whole.kernel if self.whole and self.variables.binary else None
 
     def among(self, features: Array) -> "Cooccurrence":
         """Of only these features, numbered afresh. A matrix that the driver holds needs no job."""
@@ -64,7 +70,7 @@ class Cooccurrence:
         offsets = offsets_of(np.diff(variables.offsets)[features])
         if self.whole is None:
             blocks = self._blocks.map(lambda block: block.among(columns))
-            return Cooccurrence(blocks, offsets, variables.implied, self._budget)
+            return Cooccurrence(blocks, offsets, variables.implied, self._budget, worth=self._worth)
         some.whole = self.whole.among(columns)
         some._measure(SparseMoments.of(some.whole), offsets, variables.implied)
         return some
@@ -108,7 +114,7 @@ class Cooccurrence:
             return matrix.together(variables.columns(block), by_class)
 
         def worked(matrix: Incidence, block: Array) -> T:
-            kernel = matrix.kernel if compiled and variables.implied else None
+            kernel = matrix.kernel if compiled and variables.binary else None
             return compiled(block, kernel) if compiled and kernel else work(block, rows(matrix, block))
 
         if whole is None:

@@ -14,7 +14,7 @@ from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
 from fsspark.errors import listing
-from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero, offsets_of
+from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero, offsets_of, weigh_columns
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.maths.incidence import one_hot
 from fsspark.maths.moments import correlations, explained_by_groups, f_statistic
@@ -28,6 +28,7 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     space, target = replace(space, encoder=space.encoder.for_models()), data.corpus.target
     widths = np.array(space.encoder.indicators or np.zeros(len(space), int))
     numeric, (middles, spans) = widths == 0, features.centres(space.names.to_pylist())
+    worth = space.totals.worth
     if target is None and not numeric.all():
         journal.warn(
             f"f-test cannot compare the categories of {listing(space.named(np.flatnonzero(~numeric)))} with "
@@ -38,10 +39,11 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
         values = encoder.encode(documents.content)
         if not issparse(values):
             codes, values = values[:, ~numeric].astype(np.int64), ((values - middles) / spans)[:, numeric]
+        weights = np.ones(len(documents)) if documents.weights is None else documents.weights * worth
         if target is None or documents.target is None:
-            return _Sums.of(values, labels.T.tocsr() * 1.0)
+            return _Sums.of(values, weigh_columns(labels.T.tocsr(), weights))
         y = (documents.target - target.low) / (target.high - target.low) - 0.5
-        powers = csr_matrix(np.stack([y**0, y, y**2]))
+        powers = csr_matrix(np.stack([y**0, y, y**2]) * weights)
         by_code = (powers @ one_hot(codes, offsets_of(widths[~numeric]))).toarray() if not numeric.all() else 0.0
         return _Sums.of(values, powers)._replace(by_code=by_code)
 
@@ -87,7 +89,9 @@ class _Sums(NamedTuple):
         )
         width = sums.shape[1]
         n = self.weights.sum() - np.bincount(absent.col, absent.data, width)
-        groups = len(self.weights) - np.bincount(absent.col, absent.data == self.weights[absent.row], width)
+        groups = np.count_nonzero(self.weights) - np.bincount(
+            absent.col, np.isclose(absent.data, self.weights[absent.row], 1e-12, 0), width
+        )
         between, total = (np.bincount(sums.col, part, width) for part in (sums.data**2 / sizes, sums.data))
         squares = np.asarray(self.squares.sum(axis=0)).ravel()
         return f_statistic(explained_by_groups(between, n, total, squares), groups, n)

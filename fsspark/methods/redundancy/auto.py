@@ -14,16 +14,19 @@ from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
 from fsspark.engines.base import Blocks
-from fsspark.maths.arrays import Array, IntArray, gathered, offsets_of, owners
+from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, offsets_of, owners
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
+from fsspark.methods.redundancy.auto_mixed import auto_mixed
 from fsspark.methods.redundancy.auto_terms import auto_terms
 from fsspark.methods.redundancy.blend import Blend, Outlines, Step, auto_steps
 from fsspark.methods.redundancy.pair_tables import Observed, PairTables, add_pairs
 from fsspark.methods.redundancy.synergies import most_surprising, surprise_of_halves, surprise_of_tables, upper_halves
 from fsspark.methods.space import Space
+from fsspark.mixed.features import Mixed
 from fsspark.table.columns import Columns
+from fsspark.table.periods import lasting
 from fsspark.table.profiles import ColumnProfile, Levels
 
 MOST_CELLS = 6_000_000
@@ -44,6 +47,13 @@ def _auto(features: Features, data: Dataset, cut: Cut) -> Ranked:
 
 
 @_auto.register
+def _of_both(features: Mixed, data: Dataset, cut: Cut) -> Ranked:
+    columns = features.columns
+    own_cut = cut if cut.by_chance else Cut(k=cut.most(features.count))
+    return auto_mixed(data, features, cut, _of_columns(columns, data, own_cut) if columns else Ranked([], []))
+
+
+@_auto.register
 def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
     order = list(dict.fromkeys([*features.included, *features.top("adjusted_ig", Cut())["feature"].to_pylist()]))
     order = order[: data.options.candidates]
@@ -56,15 +66,16 @@ def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
     names, classes = space.names.to_pylist(), min(len(space.categories), MOST_CLASSES)
     profiles = [features.counts.profiles[name] for name in names]
     with journal.stage("Counting pairs"):
-        tables, pairs = _pair_tables(data, space, [profile.levels for profile in profiles], classes)
+        tables, pairs = _pair_tables(data, space, profiles, classes)
+    lasts = lasting(data.corpus, space.encoder, space.totals)
 
     def wanted(step: Step) -> bool:
         return step.column in space.included or (step.beats_chance if cut.by_chance else bool(cut.clears(step.score)))
 
     most = max(cut.most(features.count), len(features.included))
     with journal.stage("Adding features"), ONE_BLAS_THREAD:
-        numeric = data.corpus.target is not None and classes == len(space.categories)
-        blend = Blend(tables, _outlines(profiles, features.count), numeric)
+        numeric = data.corpus.target is not None and classes == len(space.categories) and tables.sizes.all()
+        blend = Blend(tables, _outlines(profiles, features.count, lasts), bool(numeric))
         kept = list(islice(takewhile(wanted, auto_steps(tables, blend, pairs, space.included, features.count)), most))
         kept = _without_the_determined(kept, tables, space, profiles) if cut.by_chance else kept
     rest = order[MOST_COLUMNS:] if len(kept) == len(names) and not cut.by_chance and cut.clears(0.0) else []
@@ -72,11 +83,11 @@ def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
     return Ranked(list(found), list(found.values()), {"details": {"weighed": len(names)}})
 
 
-def _outlines(profiles: list[ColumnProfile], tried: int) -> Outlines:
+def _outlines(profiles: list[ColumnProfile], tried: int, lasts: FloatArray) -> Outlines:
     scores = [profile.scores["auto"] for profile in profiles]
     gains = [own.adjusted_ig * (own.p_chance * tried < LEVEL) for own in scores]
     pooled = np.array([profile.levels.pooled for profile in profiles])
-    return Outlines(np.array([profile.levels.ordered for profile in profiles]), pooled * gains)
+    return Outlines(np.array([profile.levels.ordered for profile in profiles]), pooled * gains, lasts)
 
 
 def _without_the_determined(
@@ -102,31 +113,31 @@ def _observations(data: Dataset, space: Space, columns: list[Levels], classes: i
             level = np.full(sizes[at] + 1, len(kept), np.uint8)
             level[kept] = np.arange(len(kept))
             levels[:, at] = level[codes[:, at]]
-        return Observed(np.ascontiguousarray(levels)[owners(labels.indptr)], labels.indices % classes)
+        rows = owners(labels.indptr)
+        weights = None if documents.weights is None else documents.weights[rows]
+        return Observed(np.ascontiguousarray(levels)[rows], labels.indices % classes, weights)
 
     def joined(parts: Iterator[Observed]) -> Iterator[Observed]:
-        for some in gathered(parts, lambda part: part.levels.size, 32 << 20):
-            yield Observed(*map(np.concatenate, zip(*some, strict=True)))
+        return map(Observed.joined, gathered(parts, lambda part: part.levels.size, 32 << 20))
 
     return space.scan(data.corpus, observed).map_partitions(joined)
 
 
-def _pair_tables(data: Dataset, space: Space, columns: list[Levels], classes: int) -> tuple[PairTables, Pairs]:
+def _pair_tables(data: Dataset, space: Space, profiles: list[ColumnProfile], classes: int) -> tuple[PairTables, Pairs]:
     """Also the pairs that may have a synergy."""
+    columns, worths = [own.levels for own in profiles], np.array([space.totals.worth / own.design for own in profiles])
     offsets, blocks = offsets_of([own.width for own in columns]), _observations(data, space, columns, classes)
     if classes * int(offsets[-1]) ** 2 <= MOST_CELLS:
         counts = blocks.map(lambda block: block.pairs(offsets, classes)).fold(add_pairs)
-        tables = PairTables(lambda column: counts[:, offsets[column] : offsets[column + 1]], offsets)
+        tables = PairTables(lambda column: counts[:, offsets[column] : offsets[column + 1]], offsets, worths)
         return tables, most_surprising(tables, surprise_of_tables(tables))
     total = _summing(blocks, space.totals.sizes.total() * (len(space) + 8), data.options.budget)
     tables = PairTables(
-        lru_cache(2)(lambda column: total(lambda block: block.given(column, offsets, classes))), offsets
+        lru_cache(2)(lambda column: total(lambda block: block.given(column, offsets, classes))), offsets, worths
     )
     upper, merged = upper_halves(tables), min(classes, 3)
     together = total(lambda block: block.halves_together(upper, offsets, merged))
-    return tables, most_surprising(
-        tables, surprise_of_halves(together, np.bincount(np.arange(classes) % merged, tables.sizes))
-    )
+    return tables, most_surprising(tables, surprise_of_halves(tables, together))
 
 
 def _summing(blocks: Blocks[Observed], size: int, budget: int) -> Callable[[Callable[[Observed], Array]], IntArray]:
@@ -134,5 +145,5 @@ def _summing(blocks: Blocks[Observed], size: int, budget: int) -> Callable[[Call
     if size > budget / 4:
         kept = blocks.keep()
         return lambda count: kept.map(count).fold(np.add)
-    whole = Observed(*map(np.concatenate, zip(*blocks.collect_large(size), strict=True)))
+    whole = Observed.joined(blocks.collect_large(size))
     return lambda count: count(whole)

@@ -6,16 +6,19 @@ import numpy as np
 
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, positions, sum_rows, top_positions
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners, positions, sum_rows, top_positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.incidence import Moments
 from fsspark.methods.method import Ranked
-from fsspark.methods.redundancy.forward import added
+from fsspark.methods.pairs.cooccurrence import Cooccurrence
+from fsspark.methods.redundancy.forward import added, unit_of
 from fsspark.methods.redundancy.greedy import Step
-from fsspark.methods.redundancy.least_squares import LeastSquares
+from fsspark.methods.redundancy.least_squares import LeastSquares, Rescaling
 from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import widening
 from fsspark.methods.space import Space
+from fsspark.table.periods import lasting
+from fsspark.table.subjects import design_effects
 
 SHRINKAGE = 100.0
 """Or a hundredth of the documents. Without it, the linear model would fit them, and leave no gain to judge by."""
@@ -28,25 +31,58 @@ MOST_CATEGORIES = 256
 def auto_terms(data: Dataset, features: Features, cut: Cut) -> Ranked:
     """A score never exceeds the gain beyond chance, so the shortlist is exact."""
 
-    shrinkage = max(SHRINKAGE, features.documents / 100)
-
     def attempt(space: Space, cut: Cut, ceiling: float) -> Ranked | None:
-        ranking = features.among(space.names.to_pylist()).top("adjusted_ig", Cut())
-        gain = ranking["score"].to_numpy()[positions(space.names, ranking["feature"].combine_chunks())]
-        counts, target = space.cooccurrence(data.corpus, data.options.budget, amounts=True), data.corpus.target
-        updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
-        updates = min(updates, cut.most(len(space)))
-        products, unit = products_of(counts, updates, data.options.budget), target.unit if target else None
-        model = LeastSquares(_merged(counts.moments), products, data.options.budget, shrinkage=shrinkage, unit=unit)
-        at_first = model.scores()
-
-        def rescale(terms: Array | slice, linear: FloatArray) -> FloatArray:
-            return np.minimum(gain[terms], np.maximum(gain[terms], 0) * divide_or_zero(linear, at_first[terms]))
-
-        order = _then_the_rest(model.steps(updates, space.included, rescale), model)
-        return added(order, space, cut, counts, lambda: ceiling)
+        fit = Fit(data, features, space, cut)
+        return fit.ranked(fit.scores, ceiling)
 
     return widening(attempt, features, True, cut, "adjusted_ig", data.options.candidates)
+
+
+class Fit:
+    """The linear model of a shortlist. Its arrays run over the model's columns, each with its feature's value."""
+
+    def __init__(self, data: Dataset, features: Features, space: Space, cut: Cut) -> None:
+        self._data, self._space, self._cut = data, space, cut
+        self._counts = space.cooccurrence(data.corpus, data.options.budget, numeric=True)
+        self._owners, widths = owners(space.encoder.offsets), np.diff(space.encoder.offsets)
+        updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
+        self._updates = min(updates, cut.most(len(space)))
+        shrinkage = max(SHRINKAGE, features.totals.mass * features.totals.worth / 100) * (widths == 1)
+        self._model = self._model_of(self._counts, self._updates, shrinkage[self._owners])
+        self.gain = _lasting_gain(data, features, space)[self._owners]
+        self.at_first = self._model.scores()[self._owners]
+
+    def _model_of(self, counts: Cooccurrence, steps: int, shrinkage: float | FloatArray) -> LeastSquares:
+        budget, unit = self._data.options.budget, unit_of(self._data)
+        products = products_of(counts, steps, budget)
+        return LeastSquares(_merged(counts.moments), counts.variables, products, budget, shrinkage=shrinkage, unit=unit)
+
+    def gains_in_turn(self, features: Array) -> FloatArray:
+        """The linear gain of each of these features, beyond those before it."""
+        model = self._model_of(self._counts.among(features), len(features), 0.0)
+        return np.array([gain for _, gain in model.steps(len(features), range(len(features)))])
+
+    def scores(self, terms: Array | slice, linear: FloatArray) -> FloatArray:
+        gain = self.gain[terms]
+        return np.minimum(gain, np.maximum(gain, 0) * divide_or_zero(linear, self.at_first[terms]))
+
+    def ranked(self, scores: Rescaling, ceiling: float) -> Ranked | None:
+        order = _then_the_rest(self._model.steps(self._updates, self._space.included, scores), self._model)
+        return added(order, self._space, self._cut, self._counts, lambda: ceiling)
+
+
+def _lasting_gain(data: Dataset, features: Features, space: Space) -> FloatArray:
+    """Beyond chance, which repeated subjects raise; and as far as it holds in every period."""
+    shortlist = features.among(space.names.to_pylist())
+
+    def of(column: str) -> FloatArray:
+        ranking = shortlist.top(column, Cut())
+        return np.asarray(ranking["score"].to_numpy()[positions(space.names, ranking["feature"].combine_chunks())])
+
+    gain = of("adjusted_ig")
+    if data.options.group_column:
+        gain = gain - (of("ig") - gain) * (design_effects(data.corpus, space.encoder, space.totals) - 1)
+    return np.minimum(gain, gain * lasting(data.corpus, space.encoder, space.totals))
 
 
 def _then_the_rest(steps: Iterator[Step], model: LeastSquares) -> Iterator[Step]:

@@ -24,6 +24,8 @@ FRESH = 0.01
 """A column that has less than this share of its variance left has no synergy to add."""
 ENOUGH = 20
 """Up to so many columns, one that tells something alone is kept unless the rows show it to be redundant."""
+FLEETING = 0.1
+"""A column that keeps less of its gain in the worse periods does not go before those."""
 MOST_UPDATES = 200
 """Past so many columns, those that do not beat chance keep the scores that they then have."""
 
@@ -35,6 +37,8 @@ class Outlines(NamedTuple):
     """How many of its first levels are in order."""
     gain: FloatArray
     """Beyond chance, with none of its values pooled; 0 unless that is significant."""
+    lasting: FloatArray
+    """The share of its gain that holds in every period."""
 
 
 class Step(NamedTuple):
@@ -52,22 +56,24 @@ class Blend:
         self.additive = _additive_model(tables, outlines.ordered, aims)
         self._spread = tables.n * aims.T @ (np.diag(shares) - np.outer(shares, shares)) @ aims
         gain, expected_gain = tables.gain()
-        self._gain, self._p_least = gain - expected_gain, p_of_gain(gain, expected_gain, tables.n)
+        self._gain, self._p_least = gain - expected_gain, p_of_gain(gain, expected_gain, tables.rows)
         self._least, self._most = self._gain, np.full(len(tables), np.inf)
         self._pooled_away = np.where(outlines.gain > 2 * self._gain, outlines.gain - np.maximum(self._gain, 0), 0.0)
         self.p_alone = np.minimum(self._p_least, p_of_trend(tables, outlines.ordered)) * (self._pooled_away == 0)
         self._synergy, self._p_synergy, self._chosen = np.zeros(len(tables)), np.ones(len(tables)), 0
-        self._sum = np.zeros(len(tables))
+        self._sum, self.lasting = np.zeros(len(tables)), outlines.lasting
         self._first = self._in_the_tables()[0]
 
     def _in_the_tables(self) -> tuple[FloatArray, FloatArray]:
         gains, ranks = self.additive.gains()
         left = (self._spread - self.additive.explained) / self._tables.n
         variance, squared = max(np.trace(left), 1e-12), max((left**2).sum(), 1e-24)
-        additive = (gains - ranks * variance) / np.trace(self._spread) * self._tables.whole
-        p_additive = chdtrc(np.maximum(ranks, 1) * variance**2 / squared, gains * variance / squared)  # Satterthwaite
+        worths = self._tables.worths
+        additive = (gains - ranks * variance / worths) / np.trace(self._spread) * self._tables.whole
+        # Satterthwaite's approximation
+        p_additive = chdtrc(np.maximum(ranks, 1) * variance**2 / squared, gains * worths * variance / squared)
         p_added = np.maximum(p_additive, self._p_least) if self._chosen else self.p_alone
-        new = self.additive.unexplained()
+        new = self.additive.own.unexplained()
         p = 2 * np.minimum(p_added, np.where(new > FRESH, self._p_synergy * max(self._chosen, 1), 1.0))
         conditional = self._least + new * (self._sum / self._chosen - self._least) if self._chosen else self._least
         return ADDITIVE * additive + CONDITIONAL * conditional + SYNERGY * new**2 * self._synergy, p
@@ -80,7 +86,8 @@ class Blend:
         scores, p = self._in_the_tables()
         seen = self._first * 100 > self._pooled_away
         pooled = self._pooled_away * np.where(seen, np.clip(divide_or_zero(scores, self._first), 0, 1), 1)
-        return significant(scores + pooled), np.where((pooled > 0) & (~seen | (p < LEVEL)), 0.0, p)
+        scores = np.minimum(scores + pooled, (scores + pooled) * self.lasting)
+        return significant(scores), np.where((pooled > 0) & (~seen | (p < LEVEL)), 0.0, p)
 
     def may_add(self) -> Array:
         """Which columns may have kept half of their gain, for all that so few rows can show."""
@@ -88,7 +95,7 @@ class Blend:
 
     def together(self, column: int) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]:
         """Given this column: every column's gain beyond chance, its error and p-value, and its synergy and p-value."""
-        n, (gain, expected_gain), alone = self._tables.n, self._tables.gain_given(column), np.maximum(self._gain, 0)
+        n, (gain, expected_gain), alone = self._tables.rows, self._tables.gain_given(column), np.maximum(self._gain, 0)
         error = np.sqrt(np.maximum(expected_gain, 0) / (n * np.log(2)))
         synergy = np.maximum(gain - expected_gain - alone - 2 * error, 0)
         return (
@@ -102,7 +109,8 @@ class Blend:
     def add(self, column: int) -> None:
         gain, error, p, synergy, p_synergy = self.together(column)
         room = self._tables.left[column] / max(self._tables.whole, 1e-12)
-        unseen = ~self._tables.determines(column) * np.log2(self._tables.n) * len(self._tables.sizes) / self._tables.n
+        rows = self._tables.rows
+        unseen = ~self._tables.determines(column) * np.log2(rows) * len(self._tables.sizes) / rows
         self._most = np.minimum(self._most, rounded(gain + 2 * error + unseen) / max(room, 1e-12))
         self._least, self._p_least = np.minimum(self._least, gain), np.maximum(self._p_least, p)
         self._synergy, self._p_synergy = np.maximum(self._synergy, synergy), np.minimum(self._p_synergy, p_synergy)
@@ -132,7 +140,7 @@ def _synergies(blend: Blend, pairs: Sequence[tuple[int, int]], columns: int) -> 
     for first, second in pairs:
         *_, strength, p = (part[second] for part in blend.together(first))
         if 4 * p * math.comb(columns, 2) < LEVEL:
-            found.append((float(strength), [first, second]))
+            found.append((float(strength * blend.lasting[[first, second]].min()), [first, second]))
     return sorted(found, reverse=True)
 
 
@@ -147,15 +155,15 @@ def auto_steps(
         scores, p = blend.scores()
         if not queue:
             real = ~taken & (2 * tried * p < LEVEL)
-            if not real.any() and taken.sum() < ENOUGH:
-                real = ~taken & (sure | telling) & blend.may_add()
+            if not (real & (blend.lasting > FLEETING)).any() and taken.sum() < ENOUGH:
+                real |= ~taken & (sure | telling) & blend.may_add()
             if not real.any() and taken.sum() >= MOST_UPDATES:
                 yield from (
                     Step(at, max(scores[at], 0.0), False) for at in top_positions(scores).tolist() if not taken[at]
                 )
                 return
             best = int(top_positions(np.where(real if real.any() else ~taken, scores, -np.inf), 1)[0])
-            fresh = blend.additive.unexplained() > FRESH
+            fresh = blend.additive.own.unexplained() > FRESH
             strength, pair = next((found for found in synergies if (fresh & ~taken)[found[1]].all()), (0.0, []))
             pays = strength > 0 and (not real.any() or strength / 2 > scores[best])
             queue = (

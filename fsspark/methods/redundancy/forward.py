@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 from fsspark import journal
 from fsspark.borrowing import ONE_BLAS_THREAD
 from fsspark.data.dataset import Dataset
+from fsspark.data.documents import unit_of_amounts
 from fsspark.data.encoder import Weigh
 from fsspark.data.features import Features
 from fsspark.errors import InputError
@@ -89,16 +90,30 @@ def least_squares(
     return widening(attempt, features, True, cut, None, data.options.candidates)
 
 
+def unit_of(data: Dataset) -> float | None:
+    """Of a numeric target, in the labels of a `numeric` co-occurrence."""
+    return unit_of_amounts(data.corpus.target, bool(data.corpus.weighing)) if data.corpus.target else None
+
+
 def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float, balance: float) -> Ranked | None:
-    options, target = data.options, data.corpus.target
+    options, widths = data.options, np.diff(space.encoder.offsets)
     if 8 * len(space) * len(space.categories) > options.budget:
         raise InputError(
             f"least-squares holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
             f"over --memory {options.memory:g}. Raise it, or use --min-df or --candidates."
         )
-    counts, unit = space.cooccurrence(data.corpus, options.budget, weigh, amounts=True), target.unit if target else None
+    if (indicators := int(widths[widths > 1].sum())) and max(
+        32 * indicators**2, 8 * widths.max() * widths.sum()
+    ) > options.budget:
+        raise InputError(
+            f"least-squares holds {indicators:,} values of columns beside {len(space):,} features, which is over "
+            f"--memory {options.memory:g}. Raise it, --exclude columns of many values, or use --candidates."
+        )
+    counts, unit = space.cooccurrence(data.corpus, options.budget, weigh, numeric=True), unit_of(data)
     products = products_of(counts, cut.most(len(space)), options.budget)
-    model = LeastSquares(counts.moments, products, options.budget, ridge=ridge, balance=balance, unit=unit)
+    model = LeastSquares(
+        counts.moments, counts.variables, products, options.budget, ridge=ridge, balance=balance, unit=unit
+    )
     return added(model.steps(cut.most(len(space)), space.included), space, cut, counts)
 
 

@@ -112,8 +112,9 @@ class Informative:
         columns = variables.columns(np.array([feature]))
         sizes, strata = self.moments.cross[columns].toarray().ravel(), counts
         if variables.implied:
-            sizes = np.append(sizes, self.moments.sizes - sizes)
-            strata = vstack([counts, self._by_class - counts], "csr")
+            sizes = np.append(sizes, self.moments.sizes - sizes.reshape(-1, classes).sum(axis=0))
+            held = counts if len(columns) == 1 else sum_rows(counts, np.arange(counts.shape[0]) % classes, classes)
+            strata = vstack([counts, self._by_class - held], "csr")
         pooled = sum_rows(counts, np.arange(counts.shape[0]) // classes, len(columns))
         beyond = bits(left - variables.joint_entropies(strata, sizes) + self._joint(feature, pooled))
         for state in range(len(sizes) // classes if self._adjust else 0):  # chance has its share within each state

@@ -9,6 +9,44 @@ from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
 from fsspark.maths.moments import significant
 
 NEGLIGIBLE = 1e-9
+Within = Callable[[Array, Array], FloatArray]
+"""The covariances of pairs of columns that belong to one feature."""
+
+
+class GroupVariances:
+    """The covariances among each feature's own columns, given the directions that a model has taken."""
+
+    def __init__(self, within: Within, offsets: IntArray) -> None:
+        widths, every = np.diff(offsets), np.arange(offsets[-1])
+        self._alike = [np.flatnonzero(widths == width) for width in np.unique(widths)]
+        self._columns = [offsets[some, None] + np.arange(widths[some[0]]) for some in self._alike]
+        self._blocks = [within(columns[:, :, None], columns[:, None, :]) for columns in self._columns]
+        self.floor = NEGLIGIBLE * np.maximum.reduceat(within(every, every), offsets[:-1]) + 1e-300
+        self._variances = np.add.reduceat(within(every, every), offsets[:-1])
+
+    def gains(self, cross: FloatArray, ridge: float) -> tuple[FloatArray, IntArray]:
+        """What each feature would add to the explained sum of squares, and how many directions it would add."""
+        gains, ranks = np.zeros(len(self.floor)), np.zeros(len(self.floor), np.int64)
+        for some, columns, blocks in zip(self._alike, self._columns, self._blocks, strict=True):
+            if (np.trace(blocks, axis1=1, axis2=2) > self.floor[some]).any():
+                lengths, directions = np.linalg.eigh(blocks)
+                new = lengths > self.floor[some, None]
+                along = (directions.transpose(0, 2, 1) @ cross[columns]) ** 2
+                gains[some] = divide_or_zero(along.sum(axis=2), (lengths + ridge) * new).sum(axis=1)
+                ranks[some] = new.sum(axis=1)
+        return gains, ranks
+
+    def unexplained(self) -> FloatArray:
+        """The share of each feature's own variance that is left."""
+        left = np.zeros(len(self.floor))
+        for some, blocks in zip(self._alike, self._blocks, strict=True):
+            left[some] = np.trace(blocks, axis1=1, axis2=2)
+        return np.clip(divide_or_zero(left, self._variances), 0, 1)
+
+    def remove(self, loadings: FloatArray) -> None:
+        """Takes out some directions. `loadings` has the shape (columns, directions)."""
+        for group, blocks in zip(self._columns, self._blocks, strict=True):
+            blocks -= loadings[group] @ loadings[group].transpose(0, 2, 1)
 
 
 class GroupedLeastSquares:
@@ -17,45 +55,24 @@ class GroupedLeastSquares:
     def __init__(
         self,
         rows: Callable[[int], FloatArray],
-        within: Callable[[Array, Array], FloatArray],
+        within: Within,
         cross: FloatArray,
         offsets: IntArray,
         ridge: float = 0.0,
     ) -> None:
-        """`rows` gives a feature's covariances with all columns, and `within` those among its own."""
+        """`rows` gives a feature's covariances with all columns."""
         self._rows, self._cross, self._offsets, self._ridge = rows, cross.copy(), offsets, ridge
-        self._factor = np.empty((0, offsets[-1]))
-        widths, every = np.diff(offsets), np.arange(offsets[-1])
-        self._alike = [np.flatnonzero(widths == width) for width in np.unique(widths)]
-        self._columns = [offsets[some, None] + np.arange(widths[some[0]]) for some in self._alike]
-        self._blocks = [within(columns[:, :, None], columns[:, None, :]) for columns in self._columns]
-        self._floor = NEGLIGIBLE * np.maximum.reduceat(within(every, every), offsets[:-1]) + 1e-300
-        self._variances = np.add.reduceat(within(every, every), offsets[:-1])
+        self._factor, self.own = np.empty((0, offsets[-1])), GroupVariances(within, offsets)
         self.explained = np.zeros((cross.shape[1],) * 2)
         """The sums of squares and products of the targets that the chosen features explain."""
-        self.ready: dict[int, Any] = dict.fromkeys(range(len(widths)))
+        self.ready: dict[int, Any] = dict.fromkeys(range(len(offsets) - 1))
 
     @classmethod
     def of(cls, gram: FloatArray, cross: FloatArray, offsets: IntArray, ridge: float = 0.0) -> "GroupedLeastSquares":
         return cls(lambda at: gram[offsets[at] : offsets[at + 1]], lambda *two: gram[two], cross, offsets, ridge)
 
     def gains(self) -> tuple[FloatArray, IntArray]:
-        """What each feature would add to the explained sum of squares, and how many directions it would add."""
-        gains, ranks = np.zeros(len(self._floor)), np.zeros(len(self._floor), np.int64)
-        for some, columns, blocks in zip(self._alike, self._columns, self._blocks, strict=True):
-            lengths, directions = np.linalg.eigh(blocks)
-            new = lengths > self._floor[some, None]
-            along = (directions.transpose(0, 2, 1) @ self._cross[columns]) ** 2
-            gains[some] = divide_or_zero(along.sum(axis=2), (lengths + self._ridge) * new).sum(axis=1)
-            ranks[some] = new.sum(axis=1)
-        return gains, ranks
-
-    def unexplained(self) -> FloatArray:
-        """The share of each feature's own variance that the chosen features leave."""
-        left = np.zeros(len(self._floor))
-        for some, blocks in zip(self._alike, self._blocks, strict=True):
-            left[some] = np.trace(blocks, axis1=1, axis2=2)
-        return np.clip(divide_or_zero(left, self._variances), 0, 1)
+        return self.own.gains(self._cross, self._ridge)
 
     def scores(self) -> FloatArray:
         return significant(self.gains()[0])
@@ -67,11 +84,10 @@ class GroupedLeastSquares:
         columns = slice(*self._offsets[feature : feature + 2])
         rows = self._rows(feature) - self._factor[:, columns].T @ self._factor
         lengths, directions = np.linalg.eigh(rows[:, columns])
-        new = lengths > self._floor[feature]
+        new = lengths > self.own.floor[feature]
         basis = (directions[:, new] / np.sqrt(lengths[new])).T
         rows, loadings = basis @ rows, basis @ self._cross[columns]
         self._factor = np.vstack([self._factor, rows])
         self._cross -= rows.T @ loadings
         self.explained += loadings.T @ loadings
-        for group, blocks in zip(self._columns, self._blocks, strict=True):
-            blocks -= rows.T[group] @ rows.T[group].transpose(0, 2, 1)
+        self.own.remove(rows.T)

@@ -2,17 +2,21 @@
 
 A run of steps is taken among the few terms that lead. One product then checks those steps against all the other terms,
 and the run is kept as far as none of them would have won. So nothing holds a row of all terms for each step.
+
+A table's column beside the terms is a run of indicators, and one step adds them all. Such columns always lead.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy  # which loads linalg when that is first used
 
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, rounded, top_positions
-from fsspark.maths.incidence import Moments
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, offsets_of, rounded, top_positions
+from fsspark.maths.incidence import Moments, Variables
 from fsspark.methods.redundancy.greedy import Step
+from fsspark.methods.redundancy.groups import GroupVariances
 
 DEPENDENT = 1e-9
 """A term with less than this share of its variance left is a combination of the chosen ones."""
@@ -29,7 +33,8 @@ def _squared_lengths(rows: FloatArray) -> FloatArray:
 class _Run(NamedTuple):
     steps: list[Step]
     places: list[int]
-    """The steps that add a direction."""
+    """The step that adds each direction."""
+    pivots: Array
     aims: FloatArray
     """The targets' loadings on each of those directions."""
 
@@ -38,11 +43,7 @@ class _Run(NamedTuple):
 
     def part(self, steps: slice) -> "_Run":
         own = self.directions(steps)
-        return _Run(self.steps[steps], [at - steps.start for at in self.places[own]], self.aims[own])
-
-    @property
-    def pivots(self) -> Array:
-        return np.array([self.steps[place][0] for place in self.places], np.int64)
+        return _Run(self.steps[steps], [at - steps.start for at in self.places[own]], self.pivots[own], self.aims[own])
 
 
 class Products(Protocol):
@@ -59,30 +60,41 @@ class LeastSquares:
     """A numeric target is one column of whole numbers of a `unit`.
 
     `ridge` is added to a term's variance in its gain. `shrinkage` is added in the model too, as in ridge regression.
+    Inside, a feature goes by its first column of X.
     """
 
     def __init__(
         self,
         moments: Moments,
+        variables: Variables,
         products: Products,
         budget: int,
         *,
         ridge: float = 0.0,
-        shrinkage: float = 0.0,
+        shrinkage: float | FloatArray = 0.0,
         balance: float = 0.0,
         unit: float | None = None,
     ) -> None:
-        self._products, self._ridge, self._shrinkage = products, ridge, shrinkage
+        self._products, self._worth, self._offsets = products, variables.worth, variables.offsets
+        self._ridge, self._shrinkage = ridge / self._worth, np.broadcast_to(shrinkage / self._worth, len(moments.sums))
         self._sums, self._n = moments.sums.astype(np.float64), moments.rows
         self._at_once = int(np.clip(budget // 32 // len(self._sums), 1, CHECKED_AT_ONCE))
-        self._variance = moments.squares - self._sums**2 / self._n + shrinkage
-        self._negligible = DEPENDENT * (1 + self._variance)
+        self._variance = moments.squares - self._sums**2 / self._n + self._shrinkage
+        self._negligible = DEPENDENT * (1 / self._worth + self._variance)
         spread = moments.sizes * (1 - moments.sizes / self._n)
         self._moments, self._weights = moments, unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
         self._cross = self._first_cross(np.arange(len(self._sums)))
         self._pivots, self._triangle = np.zeros(0, np.int64), np.zeros((0, 0))
         self._aims = np.zeros((0, self._cross.shape[1]))
         self._rescale: Rescaling = lambda _, gains: gains
+        wide = np.flatnonzero(np.diff(self._offsets) > 1)
+        self._heads, self._inner = self._offsets[wide], variables.columns(wide)
+        self._groups = GroupVariances(self._within, offsets_of(np.diff(self._offsets)[wide])) if len(wide) else None
+
+    def _within(self, one: Array, other: Array) -> FloatArray:
+        """No row has two indicators of one column."""
+        one, other = self._inner[one], self._inner[other]
+        return np.where(one == other, self._variance[one], -self._sums[one] * self._sums[other] / self._n)
 
     def _first_cross(self, terms: Array) -> FloatArray:
         sums = self._moments.cross[terms].toarray()
@@ -91,59 +103,85 @@ class LeastSquares:
     def _scores(self, terms: Array | slice, explained: FloatArray, variance: FloatArray) -> FloatArray:
         """Σ_c (x⊥ · y_c)² / (‖x⊥‖² + λ), rescaled."""
         gains = divide_or_zero(explained, (variance + self._ridge) * (variance > self._negligible[terms]))
-        return self._rescale(terms, gains)
+        return self._rescale(terms, gains * self._worth)
+
+    def _group_scores(self, groups: GroupVariances, cross: FloatArray) -> FloatArray:
+        return self._rescale(self._heads, groups.gains(cross, self._ridge)[0] * self._worth)
+
+    def _every_score(self) -> FloatArray:
+        scores = self._scores(slice(None), _squared_lengths(self._cross), self._variance)
+        if self._groups:
+            scores[self._heads] = self._group_scores(self._groups, self._cross[self._inner])
+        return scores
 
     def scores(self) -> FloatArray:
-        return self._scores(slice(None), _squared_lengths(self._cross), self._variance)
+        """Of each feature."""
+        return self._every_score()[self._offsets[:-1]]
 
     def steps(self, count: int, first: Sequence[int] = (), rescale: Rescaling | None = None) -> Iterator[Step]:
         """So many terms in turn, from those that come `first`, with their scores."""
         self._rescale = rescale or self._rescale
-        free, first = np.ones(len(self._sums), bool), list(first)
+        free, first = np.zeros(len(self._sums), bool), self._offsets[list(first)].tolist()
+        free[self._offsets[:-1]] = True
         while count := min(count, int(free.sum())):
-            best = top_positions(np.where(free, self.scores(), -np.inf), min(LEADERS, int(free.sum())))
-            leaders = np.union1d(best, first[:LONGEST_RUN]).astype(np.int64)
-            run, mix = self._run(leaders, first, min(LONGEST_RUN, count, len(leaders)))
+            best = top_positions(np.where(free, self._every_score(), -np.inf), min(LEADERS, int(free.sum())))
+            leaders = np.union1d(np.append(best, self._inner), first[:LONGEST_RUN]).astype(np.int64)
+            run, mix = self._run(leaders, ~free[leaders], first, min(LONGEST_RUN, count, int(free[leaders].sum())))
             others = free & ~np.isin(np.arange(len(free)), leaders)
             parts = [slice(start, start + self._at_once) for start in range(0, len(run.steps), self._at_once)]
             loadings = self._products.combined(np.append(self._pivots, run.pivots), mix, map(run.directions, parts))
             for part, loading in zip(map(run.part, parts), loadings, strict=True):
                 kept = self._keep(part, others, loading, sure=max(len(first), part.steps[0] == run.steps[0]))
-                yield from part.steps[:kept]
+                yield from ((int(self._offsets.searchsorted(term)), score) for term, score in part.steps[:kept])
                 free[[term for term, _ in part.steps[:kept]]] = False
                 count, first = count - kept, first[kept:]
                 if kept < len(part.steps):
                     break
 
-    def _run(self, leaders: Array, first: Sequence[int], length: int) -> tuple[_Run, FloatArray]:
+    def _run(self, leaders: Array, taken: Array, first: Sequence[int], length: int) -> tuple[_Run, FloatArray]:
         """Steps among the leaders, from whole counts; and each new direction as a mixture of the pivots."""
         old, columns = len(self._pivots), np.append(self._pivots, leaders)
         gram = self._products.gram(leaders, self._pivots) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
-        gram[:, old:] += self._shrinkage * np.eye(len(leaders))
-        factor = np.zeros((old + length, len(leaders)))
+        gram[:, old:] += np.diag(self._shrinkage[leaders])
+        factor = np.zeros((old + length + len(self._inner), len(leaders)))
         factor[:old] = self._solved(gram[:, :old].T)
         variance = gram[:, old:].diagonal() - _squared_lengths(factor.T)
         cross = self._first_cross(leaders) - factor[:old].T @ self._aims
         places: list[int] = []
-        steps, pivots, aims, taken = [], [], [], np.zeros(len(leaders), bool)
+        steps, pivots, aims, groups = [], [], [], deepcopy(self._groups)
+        heads, inner, widths = (
+            leaders.searchsorted(self._heads),
+            leaders.searchsorted(self._inner),
+            self._widths(leaders),
+        )
         for place in range(length):
-            scores = np.where(taken, -np.inf, self._scores(leaders, _squared_lengths(cross), variance))
+            scores = self._scores(leaders, _squared_lengths(cross), variance)
+            if groups:
+                scores[heads] = self._group_scores(groups, cross[inner])
+            scores[taken] = -np.inf
             at = int(leaders.searchsorted(first[place]) if place < len(first) else top_positions(scores, 1)[0])
             steps.append((int(leaders[at]), float(scores[at])))
             taken[at] = True
-            if variance[at] > self._negligible[leaders[at]]:
-                size, known = np.sqrt(variance[at]), factor[: old + len(places)]
-                new = factor[len(known)] = (gram[at, old:] - known[:, at] @ known) / size
-                aims.append(cross[at] / size)
+            for own in range(at, at + widths[at]):
+                if variance[own] <= self._negligible[leaders[own]]:
+                    continue
+                size, known = np.sqrt(variance[own]), factor[: old + len(places)]
+                new = factor[len(known)] = (gram[own, old:] - known[:, own] @ known) / size
+                aims.append(cross[own] / size)
                 cross -= np.outer(new, aims[-1])
                 variance -= new**2
                 places.append(place)
-                pivots.append(at)
+                pivots.append(own)
+                if groups:
+                    groups.remove(new[inner, None])
         rank = old + len(places)
         self._triangle = np.pad(self._triangle[:old, :old], (0, len(places)))
         self._triangle[old:] = np.tril(factor[:rank, pivots].T, old)
         mix = self._solved(np.eye(rank, len(places), -old), "T").T
-        return _Run(steps, places, np.reshape(aims, (len(places), cross.shape[1]))), mix
+        return _Run(steps, places, leaders[pivots], np.reshape(aims, (len(places), cross.shape[1]))), mix
+
+    def _widths(self, columns: Array) -> list[int]:
+        return list((self._offsets[self._offsets.searchsorted(columns, "right")] - columns).tolist())
 
     def _solved(self, right: FloatArray, trans: str = "N") -> FloatArray:
         if not right.size:
@@ -159,6 +197,8 @@ class LeastSquares:
             update = scipy.linalg.blas.dgemm  # in place
             self._cross = update(-1.0, run.aims[:new].T, loadings[:, :new].T, 1.0, self._cross.T, overwrite_c=True).T
             self._variance -= moved if new == len(run.places) else _squared_lengths(loadings[:, :new])
+            if self._groups:
+                self._groups.remove(loadings[self._inner, :new])
             self._pivots, self._aims = (
                 np.append(self._pivots, run.pivots[:new]),
                 np.vstack([self._aims, run.aims[:new]]),

@@ -34,7 +34,7 @@ def _covariances(
     space = replace(space, encoder=space.encoder.for_models())
     sizes = np.array(space.encoder.indicators)
     offsets, (middles, spans) = offsets_of(np.maximum(sizes, 1)), features.centres(space.names.to_pylist())
-    width = int(offsets[-1])
+    width, worth = int(offsets[-1]), space.totals.worth
     if 32 * (width + len(space.categories)) ** 2 > data.options.budget:
         raise InputError(
             f"This method holds {width:,} x {width:,} values, over --memory. Raise that, "
@@ -46,6 +46,8 @@ def _covariances(
         design = one_hot(np.where(sizes, values, 0).astype(np.int64), offsets).astype(np.float64)
         design.data = np.where(sizes, 1.0, np.nan_to_num((values - middles) / spans)).ravel()
         design = hstack([design, aims(documents, labels), csr_matrix(np.ones((len(values), 1)))], "csr")
+        if documents.weights is not None:
+            design = csr_matrix(design.multiply(np.sqrt(documents.weights * worth)[:, None]))
         dense = design.toarray() if width < 4 * len(sizes) else None
         return (design.T @ design).toarray() if dense is None else dense.T @ dense
 

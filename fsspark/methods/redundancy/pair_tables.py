@@ -1,6 +1,6 @@
 """The tables of pairs of columns against the classes: all at once where they are few, and else a column at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray
+from fsspark.maths.arrays import Array, FloatArray, IntArray, weigh_columns
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.incidence import one_hot
 from fsspark.maths.information import bits, entropy, entropy_shares
@@ -17,27 +17,47 @@ ONES_AT_ONCE = 1 << 22
 
 
 class Observed(NamedTuple):
-    """Each observation's level in each column, and its class."""
+    """Each observation's level in each column, its class and its weight."""
 
     levels: Array
     classes: Array
+    weights: IntArray | None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Observed"]) -> "Observed":
+        levels, classes, weights = zip(*parts, strict=True)
+        return cls(
+            np.concatenate(levels), np.concatenate(classes), None if weights[0] is None else np.concatenate(weights)
+        )
+
+    def _products(self, indicators: Array, rows: Array) -> Array:
+        """Of the columns of these rows' indicators. Their type holds the sums exactly."""
+        if self.weights is None:
+            return np.asarray(indicators.T @ indicators)
+        return np.asarray(indicators.T @ (indicators * self.weights[rows, None].astype(np.float64)))
+
+    @property
+    def _exact(self) -> type:
+        return np.float32 if self.weights is None else np.float64
 
     def pairs(self, offsets: IntArray, class_count: int) -> Array:
         """Shape (classes, levels, levels), over the levels of all columns."""
-        (levels, classes), width = self, int(offsets[-1])
-        counts = np.zeros((class_count, width, width), np.min_scalar_type(len(classes)))
+        (levels, classes, weights), width = self, int(offsets[-1])
+        counts = np.zeros(
+            (class_count, width, width), np.min_scalar_type(len(classes)) if weights is None else np.int64
+        )
         for label in np.unique(classes):
-            rows = levels[classes == label]
+            rows = np.flatnonzero(classes == label)
             if width > 24 * levels.shape[1]:  # mostly zeros
-                indicators = one_hot(rows, offsets)
-                counts[label] = (indicators.T @ indicators).toarray()
+                indicators = one_hot(levels[rows], offsets)
+                by_level = indicators.T if weights is None else weigh_columns(indicators.T.tocsr(), weights[rows])
+                counts[label] = (by_level @ indicators).toarray()
                 continue
             step = max(ONES_AT_ONCE // width, 1024)
-            for start in range(0, len(rows), step):
-                some = rows[start : start + step]
-                dense = np.zeros((len(some), width), np.float32)
-                dense.ravel()[(some + offsets[:-1] + width * np.arange(len(some))[:, None]).ravel()] = 1
-                counts[label] += (dense.T @ dense).astype(counts.dtype)
+            for some in (rows[start : start + step] for start in range(0, len(rows), step)):
+                dense: Array = np.zeros((len(some), width), self._exact)
+                dense.ravel()[(levels[some] + offsets[:-1] + width * np.arange(len(some))[:, None]).ravel()] = 1
+                counts[label] += self._products(dense, some).astype(counts.dtype)
         return counts
 
     def given(self, column: int, offsets: IntArray, class_count: int) -> IntArray:
@@ -49,9 +69,10 @@ class Observed(NamedTuple):
         )
         order, step = np.argsort(groups, kind="stable"), max((1 << 17) // self.levels.shape[1], 1)
         for group, (start, stop) in enumerate(pairwise(groups[order].searchsorted(np.arange(len(counts) + 1)))):
-            for at in range(start, stop, step):
-                places = self.levels[order[at : min(at + step, stop)]] + offsets[:-1]
-                counts[group] += np.bincount(places.ravel(), minlength=width)
+            for rows in (order[at : min(at + step, stop)] for at in range(start, stop, step)):
+                places = self.levels[rows] + offsets[:-1]
+                weights = None if self.weights is None else (self.weights[rows] * 1.0).repeat(places.shape[1])
+                counts[group] += np.bincount(places.ravel(), weights, width).astype(np.int64, copy=False)
         return counts.reshape(class_count, height, width)
 
     def halves_together(self, upper: Array, offsets: IntArray, class_count: int) -> Array:
@@ -59,15 +80,16 @@ class Observed(NamedTuple):
         counts = np.zeros((class_count, *[self.levels.shape[1]] * 2), np.int64)
         step = max(ONES_AT_ONCE // self.levels.shape[1], 1024)
         for label in range(class_count):
-            rows = self.levels[self.classes % class_count == label]
-            for start in range(0, len(rows), step):
-                dense = upper[rows[start : start + step] + offsets[:-1]].astype(np.float32)
-                counts[label] += (dense.T @ dense).astype(np.int64)
+            rows = np.flatnonzero(self.classes % class_count == label)
+            for some in (rows[start : start + step] for start in range(0, len(rows), step)):
+                dense: Array = upper[self.levels[some] + offsets[:-1]].astype(self._exact)
+                counts[label] += self._products(dense, some).astype(np.int64)
         return counts
 
 
 def add_pairs(one: Array, other: Array) -> Array:
-    return np.add(one, other, dtype=np.min_scalar_type(int(one.max()) + int(other.max())))
+    kind = one.dtype if one.dtype == np.int64 else np.min_scalar_type(int(one.max()) + int(other.max()))
+    return np.add(one, other, dtype=kind)
 
 
 @dataclass(frozen=True)
@@ -75,6 +97,8 @@ class PairTables:
     given: Callable[[int], Array]
     """As `Observed.given`, over all the rows."""
     offsets: IntArray
+    worths: FloatArray
+    """For each column, how many separate rows a count stands for. It is 1 without weights and subjects."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -96,6 +120,17 @@ class PairTables:
     def n(self) -> int:
         return int(self.sizes.sum())
 
+    @property
+    def rows(self) -> FloatArray:
+        """How many rows chance is judged by, for each column."""
+        return self.n * self.worths
+
+    def _expected_gain(self, counts: Array, sizes: Array) -> FloatArray:
+        found, worths = np.zeros(len(counts)), self.worths.repeat(np.diff(self.offsets))
+        for worth in np.unique(self.worths).tolist():
+            found[worths == worth] = expected_bits(counts[worths == worth], sizes, worth)
+        return found
+
     def by_column(self, of_levels: Array, axis: int = -1) -> Array:
         return np.add.reduceat(of_levels, self.offsets[:-1], axis)
 
@@ -115,7 +150,9 @@ class PairTables:
 
     def gain(self) -> tuple[FloatArray, FloatArray]:
         """I(X; Y) of every column, and what chance gives of it."""
-        return self.whole - self.left, self.by_column(expected_bits(self.by_class.sum(axis=0), self.sizes)) / self.n
+        return self.whole - self.left, self.by_column(
+            self._expected_gain(self.by_class.sum(axis=0), self.sizes)
+        ) / self.n
 
     def left_with(self, column: int) -> FloatArray:
         """H(Y | this column and each other)."""
@@ -126,7 +163,7 @@ class PairTables:
         strata = zip(
             self.given(column).sum(axis=0, dtype=np.int64), self.by_class.T[self.offsets[column] :], strict=False
         )
-        expected_gain: Any = sum(expected_bits(counts, sizes) for counts, sizes in strata)
+        expected_gain: Any = sum(self._expected_gain(counts, sizes) for counts, sizes in strata)
         return self.left[column] - self.left_with(column), self.by_column(expected_gain) / self.n
 
     def determines(self, column: int) -> Array:

@@ -11,8 +11,11 @@ from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.redundancy.least_squares import Products
 
 
-def products_of(counts: Cooccurrence, pivots: int, budget: int) -> Products:
-    fit = 8 * pivots * len(counts.variables) <= budget / 2
+def products_of(counts: Cooccurrence, features: int, budget: int) -> Products:
+    """For a model that takes so many features."""
+    width = len(counts.moments.sums)
+    pivots = features + width - len(counts.variables)
+    fit = 8 * pivots * width <= budget / 2
     return _FromRows(counts, pivots) if fit else _FromDocuments(counts)
 
 
@@ -38,7 +41,7 @@ class _FromRows(_FromDocuments):
 
     def __init__(self, counts: Cooccurrence, most: int) -> None:
         super().__init__(counts)
-        self._rows, self._held = np.empty((most + 1, len(counts.variables))), 0
+        self._rows, self._held = np.empty((most + 1, len(counts.moments.sums))), 0
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
         self._held = len(pivots)  # the later rows were of steps that were not kept

@@ -26,7 +26,7 @@ def p_of_trend(tables: PairTables, ordered: IntArray) -> FloatArray:
     n = np.full(len(tables), tables.n)
     explained = explained_by_groups(between, n, sums.sum(axis=0), tables.by_column(tables.totals * ranks**2))
     even = np.maximum.reduceat(tables.totals, tables.offsets[:-1]) <= tables.n / 3
-    return np.where(even & (ordered > 2), f_statistic(explained, groups, n)[1], 1.0)
+    return np.where(even & (ordered > 2), f_statistic(explained, groups, tables.rows)[1], 1.0)
 
 
 def shapes(tables: PairTables, ordered: IntArray) -> tuple[csr_matrix, IntArray]:
@@ -34,7 +34,7 @@ def shapes(tables: PairTables, ordered: IntArray) -> tuple[csr_matrix, IntArray]
 
     Ordered bins give the powers of their rank, as many as the rows can bear. Any other level stands alone.
     """
-    degree, ranks = 1 + tables.n // (ROWS_PER_DEGREE * max(len(tables.sizes) // 2, 1)), _ranks(tables)
+    degree, ranks = 1 + round(tables.rows.max()) // (ROWS_PER_DEGREE * max(len(tables.sizes) // 2, 1)), _ranks(tables)
 
     def of_column(start: int, stop: int, bins: int) -> Array:
         levels = np.eye(stop - start)

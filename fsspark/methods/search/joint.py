@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
-from fsspark.maths.arrays import Array, owners
+from fsspark.maths.arrays import Array, distinct_rows, owners
 from fsspark.maths.tables import DenseTables, Tables, gain_ratio, information_gain
 from fsspark.methods.evaluation.rows import Rows
 
@@ -49,14 +49,6 @@ class Groups(NamedTuple):
     values: Array | None = None
 
 
-def _distinct_rows(codes: Array) -> tuple[Array, Array]:
-    """The first row with each distinct content, and which of those each row equals."""
-    if not codes.shape[1]:
-        return np.zeros(1, int), np.zeros(len(codes), int)
-    whole = np.ascontiguousarray(codes).view(f"V{codes.shape[1] * codes.itemsize}").ravel()
-    return np.unique(whole, return_index=True, return_inverse=True)[1:]
-
-
 def _renumber(groups: Array, count: int) -> tuple[Array, int]:
     """The same groups, numbered with no gaps."""
     if count > 16 * len(groups):
@@ -77,7 +69,7 @@ class JointMeasure:
 
     def prepare(self, rows: Rows) -> Patterns:
         codes = (rows.values != 0).toarray().view(np.uint8) if issparse(rows.values) else rows.values
-        first, which = _distinct_rows(codes)
+        first, which = distinct_rows(codes)
         labels = rows.labels
         counts = csr_matrix((labels.data, (which[owners(labels.indptr)], labels.indices)), (len(first), self.classes))
         codes = np.ascontiguousarray(codes[first[owners(counts.indptr)]].T)
@@ -112,7 +104,7 @@ class JointMeasure:
 
     def add(self, one: Groups, other: Groups) -> Groups:
         values = np.concatenate([one.values, other.values])
-        first, which = _distinct_rows(values)
+        first, which = distinct_rows(values)
         table = np.zeros((len(first), self.classes), np.int64)
         np.add.at(table, which, np.concatenate([one.table, other.table]))
         return Groups(table, values[first])

@@ -29,6 +29,10 @@ def settled(options: Options) -> Options:
     strategy = options.strategy
     if options.group_column and options.time_column:
         raise InputError("A search takes --group-column or --time-column, not both.")
+    if (default := kind_for(options).search_measure) is None:
+        raise InputError("A search cannot take --text-column with --table. Use select, or drop one of the two.")
+    if options.weight_column:
+        raise InputError("A search cannot honour --weight-column. Use select, or drop it.")
     combinations = "; ".join(f"{name} ({', '.join(spec.directions)})" for name, spec in STRATEGIES.items())
     if strategy not in STRATEGIES:
         fault = (
@@ -40,7 +44,7 @@ def settled(options: Options) -> Options:
         raise InputError(
             f"{strategy} cannot go {direction!r}. The strategies and their directions are: {combinations}."
         )
-    measure = options.measure or (options.metric or kind_for(options).search_measure,)
+    measure = options.measure or (options.metric or default,)
     for name in measure:
         if name not in MEASURES:
             raise InputError(f"There is no measure {name!r}.{suggestion(name, MEASURES)} Use {listing(MEASURES, 99)}.")

@@ -1,10 +1,11 @@
 // The table of features. Users' text enters the page only through textContent.
-const PAGE = 200;
+const PAGE = 200, SCORE = 2;
 const byId = (id) => document.getElementById(id);
 const columns = JSON.parse(byId("data").textContent);
 const rows = columns[0][1].map((_, row) => columns.map(([, values]) => values[row]));
 const numeric = rows[0].map((cell) => typeof cell === "number");
 const whole = columns.map(([, values]) => values.every(Number.isInteger));
+const highest = rows.reduce((most, row) => Math.max(most, row[SCORE]), 1e-300);
 let limit = PAGE;
 
 function add(parent, tag, column, text = "") {
@@ -27,6 +28,8 @@ function draw() {
   for (const row of found.slice(0, limit)) {
     const line = body.insertRow();
     row.forEach((cell, column) => add(line, "td", column, format(cell, column)));
+    line.cells[SCORE].classList.add("score");
+    line.cells[SCORE].style.setProperty("--share", `${(100 * Math.max(row[SCORE], 0)) / highest}%`);
   }
   byId("shown").textContent = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`;
   byId("more").hidden = found.length <= limit;

@@ -1,0 +1,25 @@
+"""How the selected features, and the best of the others, fare from period to period."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from fsspark.data.checks import has_classes
+from fsspark.data.dataset import Dataset
+from fsspark.data.features import Features
+from fsspark.maths.arrays import positions
+from fsspark.maths.cutoffs import Cut
+from fsspark.table.periods import count_periods
+
+OTHERS = 1000
+
+
+def by_period(data: Dataset, features: Features, selected: Sequence[str]) -> dict[str, pa.Table]:
+    """periods.parquet, where the rows have times."""
+    if data.options.time_column is None:
+        return {}
+    leading = features.top("ig" if has_classes(data.totals) else "df", Cut(k=min(OTHERS, features.count)))
+    wanted = list(dict.fromkeys([*selected, *leading["feature"].to_pylist()]))
+    names, _, encoder = features.encoder(wanted)
+    order = positions(pa.array(wanted, pa.string()), names).tolist()
+    return {"periods": count_periods(data.corpus, encoder, data.totals).table(names.to_pylist(), order)}

@@ -1,0 +1,1 @@
+"""A table whose columns of text give their terms as candidates, beside its other columns."""

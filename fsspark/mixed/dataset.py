@@ -1,0 +1,117 @@
+"""A table with columns of text as a dataset: a table of its other columns, and a corpus for each text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.dataset import Dataset, Together
+from fsspark.data.documents import Documents
+from fsspark.data.names import Header, folded
+from fsspark.data.steering import listed
+from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import unchunked
+from fsspark.mixed.features import Mixed
+from fsspark.mixed.names import COLUMNS, by_source, source_of, term_name
+from fsspark.options import Options
+from fsspark.table.dataset import TableData, table_after
+from fsspark.table.first_look import FirstLook, with_target
+from fsspark.table.roles import with_roles
+from fsspark.text.counting import count_terms
+from fsspark.text.dataset import TextData
+
+
+def only_text(name: str, documents: Documents) -> Documents:
+    return replace(documents, content=unchunked(documents.content[name]))
+
+
+def _without(texts: Sequence[str], documents: Documents) -> Documents:
+    return replace(documents, content=documents.content.drop_columns(list(texts)))
+
+
+def read_mixed(corpus: Corpus, whole: bool = True) -> "MixedData":
+    """The passes of a table, and then one for each text. From a columnar file, each reads only its own columns."""
+    options, texts = corpus.options, corpus.options.text_column
+    _check_texts(options)
+    included, banned = listed(options.include, "--include"), listed(options.ban, "--ban")
+    steering = {"include": by_source(included, texts), "ban": by_source(banned, texts)}
+
+    def own(source: str, **changes: object) -> Options:
+        return replace(options, **{name: tuple(names[source]) for name, names in steering.items()}, **changes)  # type: ignore[arg-type]
+
+    corpus = with_roles(corpus.kept())
+    columns = corpus.narrowed(
+        own(COLUMNS, text_column=(), exclude=(*options.exclude, *texts)), partial(_without, texts)
+    )
+    columns = with_target(columns, look := FirstLook.of(columns))
+    table = table_after(look, columns, whole) if look.columns or steering["include"][COLUMNS] else None
+    for name in (name for name in (table.counts.profiles if table else ()) if source_of(name, texts)[0]):
+        raise InputError(f"Column {name!r} has a name that a term could have. Rename it, or pass --exclude.")
+    corpus, parts = replace(corpus, target=columns.target), {}
+    for text in texts:
+        part = corpus.narrowed(own(text, table=False, text_column=(text,)), partial(only_text, text))
+        parts[text] = TextData(count_terms(part), part.options, part, whole, partial(term_name, text))
+    return MixedData(corpus, table, parts, included)
+
+
+def _check_texts(options: Options) -> None:
+    texts = [*map(folded, options.text_column)]
+    if len(set(texts)) < len(texts):
+        raise InputError("--text-column names a column twice. Name it once.")
+    others = {"--exclude": options.exclude, "--label-column": [options.label_column or ""]}
+    for flag, names in others.items():
+        if both := [name for name in names if folded(name) in texts]:
+            raise InputError(f"{listing(both)} is named by both --text-column and {flag}. Drop one.")
+    for flag, names in (("--include", options.include), ("--ban", options.ban)):
+        for text in filter(None, map(Header(options.text_column).find, listed(names, flag))):
+            raise InputError(f"{flag} names the column of text {text!r}. Name its terms, as in {text + ':word'!r}.")
+
+
+class MixedData(Dataset):
+    content = "mixed"
+
+    def __init__(
+        self, corpus: Corpus, table: TableData | None, texts: dict[str, TextData], included: list[str]
+    ) -> None:
+        first = table or next(iter(texts.values()))
+        log = replace(
+            first.log, kernels={kernel for text in texts.values() for kernel in text.log.kernels}, kinds={"table"}
+        )
+        super().__init__(corpus.options, corpus.engine, corpus, first.totals, log)
+        self.table, self.texts, self._asked = table, texts, [*map(folded, included)]
+        self.numeric, self.identifiers = corpus.target is not None, table.identifiers if table else ()
+
+    def candidates(self, labels: bool, binning: str) -> Mixed:
+        columns = self.table.candidates(labels, binning) if self.table else None
+        texts = {name: text.candidates(labels, binning) for name, text in self.texts.items()}
+        if empty := [name for name, terms in texts.items() if not terms.count]:
+            journal.warn(f"No term of {listing(empty)} is left after the df limits. Check --text-column and --min-df.")
+        self.leaks = [name for part in (self.table, *self.texts.values()) if part for name in part.leaks]
+        included = [*(columns.included if columns else ())]
+        included += [term_name(name, term) for name, terms in texts.items() for term in terms.included]
+        included.sort(key=lambda name: [*self._asked, folded(name)].index(folded(name)))
+        return Mixed(self.corpus, columns, texts, included)
+
+    def nothing_left(self) -> InputError:
+        return InputError("No column and no term is left. Check --text-column, or loosen --min-df.")
+
+    def read_again(self, corpus: Corpus, whole: bool = True) -> "MixedData":
+        return read_mixed(corpus, whole)
+
+    def explain(
+        self, names: Sequence[str], df: Sequence[int], categories: Sequence[str], together: Together | None
+    ) -> dict[str, pa.Table]:
+        rows: dict[str, list[dict[str, object]]] = {}
+        for name, text in self.texts.items():
+            places = [at for at, own in enumerate(names) if source_of(own, list(self.texts))[0] == name]
+            terms = [source_of(names[at], [name])[1] for at in places]
+            own = terms, [df[at] for at in places], [categories[at] for at in places]
+            for key, table in (text.explain(*own, None) if places else {}).items():
+                for row in table.to_pylist():
+                    row |= {"feature": term_name(name, row["feature"])} if "feature" in row else {}
+                    row |= {"terms": [term_name(name, term) for term in row["terms"]]} if "terms" in row else {}
+                    rows.setdefault(key, []).append(row)
+        return {key: pa.Table.from_pylist(some) for key, some in rows.items()}

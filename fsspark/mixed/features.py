@@ -1,0 +1,225 @@
+"""Columns and the terms of some texts, as one set of features."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import chdtrc, chdtri
+
+from fsspark.data.corpus import Corpus
+from fsspark.data.features import Features, Keeping
+from fsspark.engines.base import Blocks
+from fsspark.engines.parquet import write_table, write_tables
+from fsspark.files import Location
+from fsspark.maths.arrays import FloatArray, IntArray, top_positions
+from fsspark.maths.chance import LEVEL
+from fsspark.maths.cutoffs import Cut, by_significance, ranked
+from fsspark.mixed.encoder import MixedEncoder
+from fsspark.mixed.names import COLUMNS, by_source, source_of, term_name
+from fsspark.table.columns import ACCOUNT, Columns
+from fsspark.table.encoder import TableEncoder
+from fsspark.table.subjects import design_effects
+from fsspark.text.terms import Terms
+
+SCORES = pa.schema(
+    {"feature": pa.string(), "df": pa.int64(), "values": pa.int64()}
+    | dict.fromkeys(("ig", "gain_ratio", "chi2", "p_value"), pa.float64())
+)
+
+
+def _named(source: str, names: Any) -> Any:
+    return pc.binary_join_element_wise(term_name(source, ""), names, "") if source else names
+
+
+def _with_p_values(table: pa.Table, column: str, freedom: int) -> pa.Table:
+    """A table's columns have theirs already."""
+    if "p_value" in table.column_names:
+        return table
+    return table.append_column("p_value", [chdtrc(freedom, table[column].to_numpy())])
+
+
+def _as_scores(source: str, freedom: int, table: pa.Table) -> pa.Table:
+    table = _with_p_values(table, "chi2", freedom).set_column(0, "feature", _named(source, table["feature"]))
+    table = table.append_column("values", [np.full(len(table), 2)]) if source else table
+    return table.select(SCORES.names).cast(SCORES)
+
+
+class Mixed:
+    frequencies, schema = True, SCORES
+
+    def __init__(
+        self, corpus: Corpus, columns: Columns | None, texts: dict[str, Terms], included: Sequence[str]
+    ) -> None:
+        self._corpus, self._texts, self.included = corpus, list(texts), included
+        self._parts: dict[str, Any] = {COLUMNS: columns, **texts} if columns else dict(texts)
+        self._whole = self._parts
+        first = texts[self._texts[0]]
+        self.totals, self.documents = first.totals, first.documents
+        self.scored = sum(part.scored for part in self._parts.values())
+
+    @property
+    def count(self) -> int:
+        return sum(part.count for part in self._parts.values())
+
+    @property
+    def columns(self) -> Columns | None:
+        """Where any may be chosen."""
+        return self._filled().get(COLUMNS)
+
+    @property
+    def _freedom(self) -> int:
+        return int(np.count_nonzero(self.totals.masses)) - 1
+
+    def _filled(self) -> dict[str, Any]:
+        return {source: part for source, part in self._parts.items() if part.count}
+
+    def _changed(self, change: Callable[[str, Any], Features]) -> "Mixed":
+        view = copy(self)
+        view._parts = {source: change(source, part) for source, part in self._parts.items()}
+        return view
+
+    def _each(self, names: Sequence[str], work: Callable[[Any, list[str]], Any]) -> list[Any]:
+        """From a list for each part's own names to one for all the names."""
+        found = {
+            source: iter(work(self._whole[source], own)) for source, own in by_source(names, self._texts).items() if own
+        }
+        return [next(found[source_of(name, self._texts)[0]]) for name in names]
+
+    def scores(self) -> Blocks[pa.Table]:
+        parts = [part.scores().map(partial(_as_scores, source, self._freedom)) for source, part in self._parts.items()]
+        return self._corpus.engine.union(parts)
+
+    def top(self, column: str, cut: Cut) -> pa.Table:
+        counted = cut.k is not None or cut.percent is not None
+        each = Cut(k=cut.most(self.count)) if counted else replace(cut, correction="none")
+        tops = [pa.table({"feature": pa.array([], pa.string()), "score": np.zeros(0), "p_value": np.zeros(0)})]
+        for source, part in self._filled().items():
+            top = _with_p_values(part.top(column, each), "score", self._freedom)
+            tops.append(pa.table([_named(source, top["feature"]), top["score"], top["p_value"]], schema=tops[0].schema))
+        return cut.apply((by_significance if column == "chi2" else ranked)(pa.concat_tables(tops)), self.count)
+
+    def shortlist(self, k: int) -> pa.Table:
+        return self.top("ig", Cut(k=k))
+
+    def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
+        """Every column is among them."""
+        names, highest = list[str](), -np.inf
+        for source, part in self._filled().items():
+            own, rest = part.leading(bound, size) if part.count > size else (None, -np.inf)
+            own = part.top("df", Cut())["feature"] if own is None else pa.array(own)
+            names, highest = names + _named(source, own).to_pylist(), max(highest, rest)
+        return names, highest
+
+    def among(self, names: Sequence[str]) -> "Mixed":
+        own = by_source(names, self._texts)
+        return self._changed(lambda source, part: part.among(own[source]))
+
+    def without(self, names: Sequence[str]) -> "Mixed":
+        own = by_source(names, self._texts)
+        return self._changed(lambda source, part: part.without(own[source]))
+
+    def with_columns(self, names: Sequence[str]) -> "Mixed":
+        """A view with every term, and only these columns."""
+        return self._changed(lambda source, part: part if source else part.among(names))
+
+    def unscreened(self) -> "Mixed":
+        return self._changed(lambda _, part: part.unscreened())
+
+    def gain_by_chance(self, level: float) -> float:
+        """What a term of noise gains so seldom, by the G-test."""
+        rows = self.totals.masses.sum() * self.totals.worth
+        return float(chdtri(self._freedom, level) / (2 * rows * np.log(2)))
+
+    def with_terms_beyond_chance(self) -> "Mixed":
+        """A view with every column, and the terms that tell more than chance would give any of so many."""
+        least = self.gain_by_chance(LEVEL / self.count)
+
+        def telling(source: str, part: Any) -> Features:
+            if not source or not part.count:
+                return part
+            gains = dict(zip(*part.top("ig", Cut(threshold=least)).to_pydict().values(), strict=True))
+            if gains and self._corpus.options.group_column:
+                encoder = self.encoder([term_name(source, term) for term in gains])[2]
+                effects = zip(sorted(gains), design_effects(self._corpus, encoder, self.totals), strict=True)
+                gains = {term: gains[term] for term, effect in effects if gains[term] > least * effect}
+            return part.among(sorted({*gains, *part.included}))
+
+        return self._changed(telling)
+
+    def beyond_chance(self) -> "Mixed":
+        return self.with_terms_beyond_chance()._changed(lambda source, part: part if source else part.beyond_chance())
+
+    def within_chance(self, names: Sequence[str]) -> list[str]:
+        columns = by_source(names, self._texts)[COLUMNS]
+        return list(self._whole[COLUMNS].within_chance(columns)) if columns else []
+
+    def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
+        held = {source_of(name, self._texts): own for name, own in zip(names.to_pylist(), df.tolist(), strict=True)}
+        sources = {id(part): source for source, part in self._whole.items()}
+
+        def of(part: Any, own: list[str]) -> FloatArray:
+            return np.asarray(part.bits(pa.array(own), np.array([held[sources[id(part)], name] for name in own])))
+
+        return np.array(self._each(names.to_pylist(), of))
+
+    def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        middles, spans = np.array(self._each(names, lambda part, own: np.transpose(part.centres(own)))).T
+        return middles, spans
+
+    def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, MixedEncoder]:
+        if names is None:
+            found = {source: part.encoder(None) for source, part in self._filled().items()}
+        else:
+            found = {
+                source: self._whole[source].encoder(own) for source, own in by_source(names, self._texts).items() if own
+            }
+        every = pa.concat_arrays([_named(source, own[0]) for source, own in found.items()])
+        df, order = np.concatenate([own[1] for own in found.values()]), pc.sort_indices(every).to_numpy()
+        columns = found.pop(COLUMNS)[2] if COLUMNS in found else TableEncoder(())
+        codes = tuple(np.arange(coding.size - 1) for coding in columns.codings)
+        texts = {source: own[2] for source, own in found.items()}
+        return every.take(order), df[order], MixedEncoder(columns, codes, texts, np.argsort(order))
+
+    def pooled(self, encoder: MixedEncoder, values: int) -> MixedEncoder:
+        """With slots for at most so many of each column's commonest codes, and for two at least."""
+        names = [coding.name for coding in encoder.columns.codings]
+        rows = self._whole[COLUMNS].rows_by_code(names) if names else []
+        return replace(encoder, codes=tuple(np.sort(top_positions(own, values)) for own in rows))
+
+    def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        def rows(part: Any, own: list[str]) -> list[dict[str, Any]]:
+            fields = {key: value for key, value in part.describe(own).items() if key in blank and value}
+            return [blank | {key: values[at] for key, values in fields.items()} for at in range(len(own))]
+
+        blank = {"df": 0, "bins": None, "idf": 0.0, "categories": ""}
+        found, tokeniser = self._each(names, rows), self._whole[self._texts[0]].counts.tokeniser
+        fields = {key: [row[key] for row in found] for key in blank}
+        return fields | {"kind": "mixed", "tokeniser": tokeniser, "text_columns": self._texts}
+
+    def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        own = by_source(selected, self._texts)
+        tables = self._whole[COLUMNS].accounts(own[COLUMNS]) if COLUMNS in self._whole else {}
+        rows = tables["columns"].to_pylist() if tables else []
+        rows = [row for row in rows if source_of(term_name(row["feature"], ""), self._texts)[0] == COLUMNS]
+        for text in self._texts:
+            terms, status = self._whole[text].scored, "selected" if own[text] else "not selected"
+            reason = f"{len(own[text]):,} of its terms" * bool(own[text])
+            rows.append({"feature": text, "type": "text", "distinct": terms, "status": status, "reason": reason})
+        return dict(tables) | {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
+
+    def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
+        """The counts of terms are not kept, since a table is read again whenever it is selected from."""
+        write_tables(self.scores(), SCORES, folder / "scores.parquet")
+        for name, table in self.accounts(selected).items():
+            write_table(table, folder / f"{name}.parquet")
+        markers: dict[str, list[str]] = {}
+        summaries = {source: part.summary() for source, part in self._filled().items() if source}
+        for source, summary in summaries.items():
+            for category, terms in summary["markers"].items():
+                markers.setdefault(category, []).extend(term_name(source, term) for term in terms)
+        return {"markers": markers}

@@ -1,0 +1,59 @@
+"""A table's selection as a matrix that a linear model can take as it is."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csc_matrix, csr_matrix, hstack
+
+from fsspark.maths.arrays import FloatArray, move_columns, top_positions
+from fsspark.maths.incidence import one_hot
+from fsspark.table.cells import cells_of
+from fsspark.table.coding import Coding
+from fsspark.table.crosstabs import MISSING
+from fsspark.table.profiles import MOST_LEVELS
+
+Fitted = dict[str, Any]
+"""Of one column. It holds only plain values, since it is pickled."""
+
+
+def fitted(coding: Coding, content: pa.Table) -> Fitted:
+    """A number is standardised, unless it is 0 or 1. A category has an indicator for each of its commonest values."""
+    cells = next(cells_of(content, [coding.name]))
+    if coding.words is not None:
+        rows = np.bincount(coding.codes(cells), minlength=coding.size)[: coding.size]
+        codes = [code for code in np.sort(top_positions(rows, MOST_LEVELS)).tolist() if rows[code]]
+        return {"codes": codes, "names": [f"{coding.name}={[*coding.words, MISSING][code]}" for code in codes]}
+    numbers = coding.raw(cells)
+    known = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
+    scale = float(np.abs(known).max()) or 1.0  # so that no square overflows
+    mean, spread = (0.0, 1.0) if coding.is_dummy else (scale * (known / scale).mean(), scale * (known / scale).std())
+    names = [coding.name, *[f"{coding.name}={MISSING}"] * (len(known) < len(numbers))]
+    return {
+        "mean": float(mean),
+        "spread": float(spread) or 1.0,
+        "ends": [float(known.min()), float(known.max())],
+        "names": names,
+    }
+
+
+def slots(coding: Coding, own: Fitted, content: pa.Table) -> csr_matrix | csc_matrix:
+    """A missing number is the mean, and a value that has no indicator is all zeros."""
+    cells = next(cells_of(content, [coding.name]))
+    if "codes" in own:
+        places = np.full(coding.size + 1, -1)
+        places[own["codes"]] = np.arange(len(own["codes"]))
+        indicators = one_hot(coding.codes(cells)[:, None], np.array([0, coding.size + 1]))
+        return move_columns(indicators, places, len(own["codes"]))
+    numbers = _finite(coding.raw(cells), own["ends"])
+    standard = np.nan_to_num((numbers - own["mean"]) / own["spread"])
+    return csc_matrix(np.column_stack([standard, np.isnan(numbers)])[:, : len(own["names"])])
+
+
+def _finite(numbers: FloatArray, ends: list[float]) -> FloatArray:
+    """Infinity is the least or the greatest number that was fitted."""
+    return np.where(np.abs(numbers) == np.finfo(np.float64).max, numbers.clip(ends[0], ends[1]), numbers)
+
+
+def joined(blocks: list[Any], rows: int) -> csr_matrix:
+    return hstack([csr_matrix((rows, 0)), *map(csr_matrix, blocks)], "csr", np.float64)

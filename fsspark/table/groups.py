@@ -1,0 +1,94 @@
+"""Several columns as one feature, whose value is the combination of theirs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fsspark.data.checks import has_classes
+from fsspark.data.corpus import Corpus
+from fsspark.data.names import Header, folded
+from fsspark.errors import InputError, suggestion
+from fsspark.table.coding import GROUP, Coding
+from fsspark.table.column_types import ColumnRules
+from fsspark.table.counting import ColumnCounts, count_types
+from fsspark.table.profiles import BINNINGS, ColumnProfile, Tabled
+
+
+def groups_of(texts: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
+    """From the values of --feature-group to each group's columns."""
+    groups: dict[str, list[str]] = {}
+    owners: dict[str, str] = {}
+    for text in texts:
+        name, _, patterns = (part.strip() for part in text.partition("="))
+        if not name or not patterns or name in groups:
+            raise InputError(f"--feature-group needs a new name and its columns, such as city=city_*, not {text!r}.")
+        groups[name] = sorted({column for pattern in patterns.split(",") for column in _matching(pattern, columns)})
+        for column in groups[name]:
+            if owners.setdefault(column, name) != name:
+                raise InputError(f"Column {column!r} is in the groups {owners[column]!r} and {name!r}. Keep it in one.")
+    for name in filter(None, map(Header([column for column in columns if column not in owners]).find, groups)):
+        raise InputError(f"The group {name!r} has the name of a column outside it. Give it another name.")
+    return groups
+
+
+def _matching(pattern: str, columns: Sequence[str]) -> list[str]:
+    glob = re.compile(".*".join(map(re.escape, folded(pattern).split("*"))))
+    found = (
+        [name] if (name := Header(columns).find(pattern)) else [own for own in columns if glob.fullmatch(folded(own))]
+    )
+    if not found:
+        raise InputError(
+            f"--feature-group names {pattern.strip()!r}, which is not among the columns that can be "
+            f"selected.{suggestion(pattern, columns)} Correct it."
+        )
+    return found
+
+
+def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
+    """With each group in place of its columns. One pass counts each group under every binning of its columns."""
+    if not (groups := groups_of(corpus.options.feature_group, list(counts.profiles))):
+        return counts
+    grouped = sorted(column for columns in groups.values() for column in columns)
+    fetched = counts.fetch(grouped, lambda column: {binning: own.coding for binning, own in column.items()})
+    codings = dict(zip(grouped, fetched, strict=True))
+    binnings = BINNINGS if has_classes(counts.totals) else ("quantile",)
+    types: dict[tuple[Coding, ...], Coding] = {}
+    versions: dict[str, dict[str, str]] = {name: {} for name in groups}
+    for name, columns in groups.items():
+        for binning in binnings:
+            members = tuple(counts.lenient(codings[column][binning]) for column in columns)
+            versions[name][binning] = types.setdefault(members, Coding(str(len(types)), (), members=members)).name
+    joint = count_types(corpus, list(types.values()), counts.totals, counts.log, ColumnRules(), set())
+    profiles = {name: own for name, own in counts.profiles.items() if name not in codings}
+    chosen = {name: _chosen({by: joint.profiles[key] for by, key in own.items()}) for name, own in versions.items()}
+    for name, own in chosen.items():
+        scores = {binning: profile.scores[binning] for binning, profile in own.items()}
+        profiles[name] = own["quantile"]._replace(
+            name=name, type=GROUP, scores=scores, levels=own["auto"].levels, shape=""
+        )
+    keys = {name: {binning: profile.name for binning, profile in own.items()} for name, own in chosen.items()}
+    others = counts.tabled.flat_map(partial(_outside, set(grouped)))
+    joined = joint.tabled.map(lambda column: (0, column["mdl"])).shuffle(1).map_partitions(partial(_named, keys))
+    return replace(counts, tabled=corpus.engine.union([others, joined]).keep(), profiles=dict(sorted(profiles.items())))
+
+
+def _chosen(versions: dict[str, ColumnProfile]) -> dict[str, ColumnProfile]:
+    """Quantile bins multiply. Where they set nearly every row apart, MDL's serve; and `auto` takes what tells most."""
+    quantile = versions["quantile"]
+    coarse = versions.get("mdl", quantile)
+    usable = [own for own in versions.values() if not own.facts.identifier] or [coarse]
+    best = usable[int(np.argmax([own.gain for own in usable]))]
+    return {"mdl": coarse, "quantile": coarse if quantile.facts.identifier else quantile, "auto": best}
+
+
+def _outside(grouped: set[str], column: dict[str, Tabled]) -> list[dict[str, Tabled]]:
+    return [column] * (column["mdl"].coding.name not in grouped)
+
+
+def _named(keys: dict[str, dict[str, str]], counted: Iterator[Tabled]) -> Iterator[dict[str, Tabled]]:
+    by_key = {own.coding.name: own for own in counted}
+    for name, own in keys.items():
+        yield {by: by_key[key]._replace(coding=replace(by_key[key].coding, name=name)) for by, key in own.items()}

@@ -1,0 +1,68 @@
+"""Counting features period by period, and periods.parquet."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from operator import add
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.checks import has_classes
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents
+from fsspark.data.encoder import Encoder
+from fsspark.data.totals import Totals
+from fsspark.maths.arrays import FloatArray, column_totals, ones, owners, weigh_columns
+from fsspark.maths.lasting import PeriodTables
+
+PERIODS = pa.schema(
+    {"feature": pa.string(), "period": pa.string(), "rows": pa.int64(), "ig": pa.float64(), "psi": pa.float64()}
+)
+
+
+@dataclass(frozen=True)
+class PeriodCounts(PeriodTables):
+    names: list[str]
+
+    def table(self, features: Sequence[str], order: Sequence[int]) -> pa.Table:
+        """The rows of periods.parquet, for these of its features."""
+        gains, psi = (values.T[list(order)].ravel() for values in (self.gains[0], self.psi()))
+        names = [features[at] for at in order for _ in self.names]
+        gains = gains if self.sizes.shape[1] > 1 else pa.nulls(len(gains))
+        return pa.table([names, self.names * len(order), np.tile(self.rows, len(order)), gains, psi], schema=PERIODS)
+
+
+def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCounts:
+    """Of the labelled rows or, where there are no classes, of all."""
+    calendar, categories = corpus.calendar, totals.categories if has_classes(totals) else ()
+    assert calendar is not None
+    shared, classes = corpus.engine.share(encoder), max(len(categories), 1)
+
+    def count(batches: Iterator[Documents]) -> Iterator[tuple[Any, ...]]:
+        for rows in batches:
+            periods, held, each = calendar.periods(rows), shared.value.incidence(rows.content), np.arange(len(rows) + 1)
+            labels = rows.memberships(categories)[1] if categories else ones(0 * periods, each, 1)
+            places = periods[owners(labels.indptr)] * classes + labels.indices
+            by_place = ones(places, labels.indptr, len(calendar.names) * classes).T.tocsr().astype(np.int64)
+            by_place = by_place if rows.weights is None or not categories else weigh_columns(by_place, rows.weights)
+            by_period = ones(periods, each, len(calendar.names)).T.tocsr().astype(np.int64)
+            yield (
+                by_place @ held,
+                column_totals(by_place.T.tocsr()),
+                by_period @ held,
+                np.diff(by_period.indptr) + np.int64(0),
+            )
+
+    with journal.stage("Counting periods"):
+        counted = (corpus.where(Documents.labelled) if categories else corpus).scan(count)
+        cells, sizes, held, rows = counted.fold(lambda *two: tuple(map(add, *two)))
+    used, names = rows > 0, [name for name, some in zip(calendar.names, rows, strict=True) if some]
+    tables = cells[used.repeat(classes)], sizes.reshape(-1, classes)[used], held[used].toarray(), rows[used]
+    return PeriodCounts(*tables, encoder.offsets, encoder.implied, totals.worth if categories else 1.0, names)
+
+
+def lasting(corpus: Corpus, encoder: Encoder, totals: Totals) -> FloatArray:
+    """As `PeriodTables` has it. Without times, every feature lasts."""
+    return count_periods(corpus, encoder, totals).lasting() if corpus.calendar else np.ones(len(encoder.offsets) - 1)

@@ -1,0 +1,89 @@
+"""Reading the columns of weights and of times. Each is typed as any column is, by passes that read little else."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.documents import Documents
+from fsspark.data.spelling import RULES
+from fsspark.data.weighing import Weighing, is_a_weight
+from fsspark.errors import InputError
+from fsspark.maths.arrays import FloatArray
+from fsspark.table.calendars import Calendar
+from fsspark.table.coding import Coding
+from fsspark.table.column_types import (
+    COMMA,
+    POINT,
+    UNIT,
+    WordExamples,
+    add_examples,
+    coding_of,
+    column_types,
+    examples_in,
+)
+from fsspark.table.first_look import count_numbers, rules_of
+
+
+def with_roles(corpus: Corpus) -> Corpus:
+    """The corpus with its weighing and its calendar, where the options name those columns."""
+    corpus = with_weighing(corpus)
+    if (name := corpus.options.time_column) and corpus.calendar is None:
+        corpus = corpus.kept()
+        corpus = replace(corpus, calendar=_calendar(_only(corpus, name)))
+    return corpus
+
+
+def _only(corpus: Corpus, column: str) -> Corpus:
+    """All the rows, whatever its filters, so that each part of a corpus is read alike."""
+    return replace(corpus, options=replace(corpus.options, table=False, text_column=(column,)), filters=(), steps=())
+
+
+class _Weights(NamedTuple):
+    examples: WordExamples
+    largest: FloatArray
+    """With a decimal point, and with a comma."""
+    rows: int
+
+    def plus(self, other: "_Weights") -> "_Weights":
+        largest = np.maximum(self.largest, other.largest)
+        return _Weights(add_examples(self.examples, other.examples), largest, self.rows + other.rows)
+
+
+def with_weighing(corpus: Corpus) -> Corpus:
+    if (name := corpus.options.weight_column) is None or corpus.weighing:
+        return corpus
+    corpus, rules = corpus.kept(), replace(rules_of(corpus.options, RULES), padded_numbers=True)
+    readings = {mark: partial(Coding.raw, Coding(name, decimal=mark, missing=rules.missing)) for mark in ".,"}
+
+    def look(batches: Iterator[Documents]) -> Iterator[_Weights]:
+        for cells in (rows.weights for rows in batches):
+            largest = [
+                (numbers := read(cells)).max(initial=0, where=is_a_weight(numbers)) for read in readings.values()
+            ]
+            yield _Weights(examples_in(pa.table({name: cells}), rules), np.array(largest), len(cells))
+
+    with journal.stage("Reading the weights"):
+        found = _only(corpus, name).scan(look).fold(_Weights.plus, _Weights({}, np.zeros(2), 0))
+    numbers = {bits: own for (_, bits), own in found.examples.items() if bits & (POINT | COMMA) and not bits & UNIT}
+    mark = rules.decimal or coding_of(name, numbers, rules).decimal
+    if found.rows and not found.largest[".,".index(mark)]:
+        raise InputError(f"--weight-column {name!r} holds no number above 0. Name the right column.")
+    return replace(corpus, weighing=Weighing(readings[mark], float(found.largest[".,".index(mark)]) or 1.0, found.rows))
+
+
+def _calendar(corpus: Corpus) -> Calendar:
+    name, rules = str(corpus.options.time_column), rules_of(corpus.options, RULES)
+    with journal.stage("Reading the times"):
+        looks = corpus.scan(lambda batches: (examples_in(pa.table({name: rows.times}), rules) for rows in batches))
+        coding = next(iter(column_types(looks.fold(add_examples, {}), rules)), None)
+        if coding is None or coding.type == "category":
+            raise InputError(f"--time-column {name!r} must hold dates or numbers. Correct it, or pass --date-format.")
+        seen = count_numbers(corpus, lambda rows: coding.raw(rows.times))
+    assert seen.highs is not None
+    return Calendar.over(coding, np.union1d(seen.values, seen.highs))

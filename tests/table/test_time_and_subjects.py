@@ -1,0 +1,202 @@
+"""Rows that have a time, or repeat a subject."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import fsspark
+from fsspark.kinds import dataset_of
+from tests import oracles
+from tests.support import DATA, in_partitions, read, rows_of
+from tests.table.test_evidence import by_hand
+
+pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
+CASES = DATA.parent / "cases" / "mixed"
+
+
+def year(seed, rows=6000):
+    """The label grows commoner. `once` tells it in May alone, and `steady` a little all year."""
+    random = np.random.default_rng(seed)
+    days = random.integers(365, size=rows)
+    when = pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D")
+    label = random.random(rows) < 0.15 + days / 1000
+    return pd.DataFrame(
+        {
+            "when": when,
+            "day": days,
+            "counter": days * 7.3 + random.normal(size=rows) * 200,
+            "release": np.array(["old", "new", "newer"])[days // 130],
+            "once": np.where(when.month == 5, label * 9.0 - 4.5, 0) + random.normal(size=rows),
+            "steady": label * 0.25 + random.normal(size=rows),
+            "inflated": days / 150 + label * 0.8 + random.normal(size=rows) * 0.6,
+            "weekend": when.dayofweek > 4,
+            "label": label,
+        }
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_only_tracks_time_is_left_out_and_what_lasts_comes_first(seed):
+    frame = year(seed)
+    blind = fsspark.select(read(frame, table=True, exclude="when"), k=8).features
+    assert blind.index("once") < blind.index("steady")
+    found = fsspark.select(read(frame, table=True), k=8, time_column="when")
+    assert found.features[:2] == ["inflated", "steady"]
+    assert set(found.features[2:]) == {"once", "weekend"}
+    reasons = dict(zip(*found.tables["columns"].select(["feature", "reason"]).to_pydict().values(), strict=True))
+    assert (reasons["counter"], reasons["when"]) == ("time: it only tracks --time-column", "named by --time-column")
+    assert "day" in fsspark.select(read(frame, table=True), "ig", 2, time_column="when", include=["day"]).features
+
+
+@pytest.mark.parametrize("table", [False, True])
+def test_a_word_that_lasts_comes_first(table):
+    frame, random = year(0, rows=12_000), np.random.default_rng(0)
+    rates = {
+        "sale": np.where(frame["when"].dt.month == 5, frame["label"] * 1.0, 0.02),
+        "late": 0.2 + 0.08 * frame["label"],
+    }
+    frame["text"] = np.sum(
+        [np.where(random.random(len(frame)) < rate, f"{word} ", "").astype(object) for word, rate in rates.items()],
+        axis=0,
+    )
+    corpus, prefix = (
+        read(frame[["when", "text", "label"]], text="text", table=table, **{"exclude": "when"} if table else {}),
+        "text:" * table,
+    )
+    assert fsspark.select(corpus, k=1).features == [prefix + "sale"]
+    found = fsspark.select(corpus, k=2, time_column="when")
+    assert found.features == [prefix + "late", prefix + "sale"]
+    may = frame[frame["when"].dt.month == 5]
+    row = found.tables["periods"].to_pylist()[12 + 4]
+    held, always = (own["text"].str.contains("sale") for own in (may, frame))
+    assert (row["ig"], row["psi"]) == pytest.approx(
+        (oracles.mi(held.to_numpy(), may["label"].to_numpy()), by_hand(held, always)[1])
+    )
+
+
+def test_periods_against_plain_calculations(cli, tmp_path):
+    frame = year(0, rows=1500)
+    frame.loc[:9, "when"] = None
+    frame.to_csv(path := tmp_path / "in.csv", index=False, date_format="%d %b %Y")
+    folder = cli("select", path, "--table", "--time-column", "when", "-k", 3).folder
+    selection, rows = fsspark.load(folder).selection, rows_of(folder / "periods.parquet", "feature", "period")
+    months, label = frame["when"].dt.strftime("%Y-%m").fillna("(missing)"), frame["label"].to_numpy()
+    for name, codes in zip(selection.features, selection.vectorise(frame).toarray().T, strict=True):
+        expected = [
+            {
+                "feature": name,
+                "period": month,
+                "rows": own.sum(),
+                "ig": pytest.approx(oracles.mi(codes[own], label[own])),
+                "psi": pytest.approx(by_hand(codes[own], codes)[1]),
+            }
+            for month in sorted(set(months))
+            for own in [(months == month).to_numpy()]
+        ]
+        assert [row for row in rows if row["feature"] == name] == expected
+    assert "period by period" in (folder / "report.html").read_text()
+    for command in ("score", "rescore"):
+        assert (cli(command, path, "--table", "--time-column", "when").folder / "periods.parquet").exists()
+    assert "when" in rows_of(cli("transform", path, "--selection", folder).folder / "vectors.parquet", "label")[0]
+
+
+@pytest.mark.parametrize(
+    ("times", "first", "count"),
+    [
+        (pd.date_range("2001-03-01", "2011-02-01", 200), "2001", 11),
+        (pd.date_range("2024-05-01", "2024-07-10", 200), "2024-04-29", 11),
+        (pd.date_range("2024-05-01", "2024-05-01 09:30", 200), "2024-05-01", 10),
+        ([pd.Timestamp("1900-01-01"), *pd.date_range("2024-01-05", "2024-10-20", 199)], "1900-01", 11),
+        (np.arange(200) // 2 % 6 + 1997, "1997", 6),
+        (np.arange(200) * 0.5 + 3, "0", 11),
+        (np.zeros(200), "0", 1),
+    ],
+)
+def test_about_ten_periods_of_the_calendar(times, first, count):
+    frame = pd.DataFrame({"when": times, "x": np.arange(200) % 2, "label": np.arange(200) % 4 == 0})
+    periods = fsspark.select(read(frame, table=True, time_column="when")).tables["periods"].to_pydict()
+    assert (periods["period"][0], len(periods["period"]), sum(periods["rows"])) == (first, count, 200)
+
+
+def test_words_are_no_times():
+    with pytest.raises(fsspark.InputError, match="'release' must hold dates or numbers"):
+        fsspark.select(read(year(0, 100), table=True), time_column="release")
+
+
+def patients(seed, count=60, visits=12):
+    """All but `dose` and `noise` vary only between patients. `risk` tells a patient's label, and `dose` a visit's."""
+    random, rows = np.random.default_rng(seed), count * visits
+    ill = random.random(count) < 0.5
+    own = {f"a{at}": random.normal(size=count) for at in range(4)}
+    own |= {"ward": [f"w{at}" for at in random.integers(25, size=count)], "risk": ill * 3 + random.normal(size=count)}
+    frame = pd.DataFrame(own | {"patient": np.arange(count), "label": ill}).loc[np.arange(count).repeat(visits)]
+    frame["label"] ^= random.random(rows) < 0.05
+    return frame.assign(dose=frame["label"] * 0.9 + random.normal(size=rows), noise=random.normal(size=rows))
+
+
+@pytest.mark.parametrize("method", ["auto", "ig"])
+@pytest.mark.parametrize("seed", range(3))
+def test_chance_is_judged_by_the_subjects(seed, method):
+    frame = patients(seed)
+    assert len(fsspark.select(read(frame, table=True, exclude="patient"), "ig", "auto").features) > 2
+    found = fsspark.select(read(frame, table=True), method, "auto", group_column="patient")
+    assert set(found.features) == {"risk", "dose"}
+
+
+def test_a_subject_counts_once_where_nothing_varies_within_it():
+    frame = patients(0, visits=8)[["a0", "noise", "patient"]].assign(label=lambda frame: frame["patient"] % 2)
+    frame["a0"] = frame["a0"] > 0
+    corpus = read(frame, table=True, group_column="patient")
+    designs = {name: own.design for name, own in dataset_of(corpus, corpus.options).counts.profiles.items()}
+    assert designs == {"a0": 8, "noise": pytest.approx(1, abs=0.2)}
+    once = fsspark.score(read(frame.drop_duplicates("patient")[["a0", "label"]], table=True))
+    assert fsspark.score(corpus)["p_value"][0] == pytest.approx(once["p_value"][0])
+
+
+def test_a_subjects_own_words_are_not_taken_for_signs():
+    frame = patients(0)
+    frame["note"] = [f"{ward} {'high' * (dose > 0.5)}" for ward, dose in zip(frame["ward"], frame["dose"], strict=True)]
+    reading = {"text": "note", "table": True}
+    assert len(fsspark.select(read(frame[["note", "label"]], **reading)).features) > 1
+    assert fsspark.select(read(frame[["note", "label", "patient"]], **reading), group_column="patient").features == [
+        "note:high"
+    ]
+
+
+def test_any_partitioning():
+    frame = year(0, 2000).assign(who=lambda frame: frame["day"] % 50, w=lambda frame: frame["day"] % 7 + 0.1)
+    roles = {"table": True, "time_column": "when", "group_column": "who", "weight_column": "w"}
+    one, other = (
+        fsspark.select(in_partitions(pa.Table.from_pandas(own), parts, **roles), k=4)
+        for own, parts in ((frame, 1), (frame[::-1].reset_index(drop=True), 6))
+    )
+    assert (one, one.tables["periods"]) == (other, other.tables["periods"])
+
+
+def test_the_cases(cli, data):
+    path = CASES / "repeated-rows-beat-chance.csv"
+    assert cli("select", path, "--table", "--group-column", "patient", "--stability", 10).manifest["selected"] == 0
+    stability = cli("select", path, "--table", "--group-column", "patient", "--stability", 10, "-k", 2).manifest[
+        "stability"
+    ]
+    assert stability["index"] < 0.5
+    assert (
+        0
+        < fsspark.load(cli("select", CASES / "information-value.csv", "--table", "-m", "iv").folder).selection.scores[0]
+        < 10
+    )
+    fitted = cli("select", CASES / "shift-at-serving" / "train.csv", "--table").folder
+    assert "'amount' has shifted" in cli("transform", CASES / "shift-at-serving" / "new.csv", "--selection", fitted).err
+
+
+@pytest.mark.slow
+def test_fraud(data):
+    frame, random = pd.read_parquet(data / "business" / "fraud.parquet"), np.random.default_rng(0)
+    frame["july"] = random.normal(size=len(frame)) + 9 * frame["TX_FRAUD"] * (frame["TX_DATETIME"].dt.month == 7)
+    frame["always"] = random.normal(size=len(frame)) + 0.35 * frame["TX_FRAUD"]
+    corpus = read(frame, table=True, label="TX_FRAUD", exclude="TX_FRAUD_SCENARIO")
+    found = fsspark.select(corpus, k=30, time_column="TX_DATETIME", group_column="CUSTOMER_ID").features
+    assert found.index("always") < found.index("july")
+    assert {"TRANSACTION_ID", "TX_TIME_SECONDS", "TX_TIME_DAYS", "TX_DATETIME", "CUSTOMER_ID"}.isdisjoint(found)
+    assert "TX_AMOUNT" in found[:4]
