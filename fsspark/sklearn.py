@@ -17,14 +17,15 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from fsspark import api, journal
 from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column, as_table
-from fsspark.data.names import ROLES
+from fsspark.data.names import ROLES, Header
 from fsspark.engines.spark_types import as_vectors
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import Array
 from fsspark.messages import in_python
 from fsspark.methods import registry
 from fsspark.methods.selecting import method_name
-from fsspark.mixed.linear import fitted, joined, slots
+from fsspark.mixed.linear import densities, fitted, joined, lengths, slots
+from fsspark.mixed.names import source_of
 from fsspark.options import SPECS, InputOptions, Options
 from fsspark.selection import Selection
 from fsspark.table.vectors import ColumnVectors
@@ -272,8 +273,9 @@ class FeatureVectorizer(TransformerMixin, _Selector):
     """Turns a raw frame into a sparse matrix of its best columns and terms, which a linear model can take as it is.
 
     `text` names the columns of text, and `k` counts columns and terms together. A number is standardised, with its mean
-    for a missing one. A category has an indicator for each value, and a term holds its `values`. The other keywords
-    are the options of the same names, and `options` holds any more.
+    for a missing one. A category has an indicator for each value, and a term holds its `values`: "density" is
+    (1 + ln tf) over the root of the text's relative length, and the others are those of `TermVectorizer`. The other
+    keywords are the options of the same names, and `options` holds any more.
 
     After `fit`, `selection_` is the Selection, and `get_feature_names_out` names the columns of the matrix.
 
@@ -286,7 +288,7 @@ class FeatureVectorizer(TransformerMixin, _Selector):
         k: int | str | None = None,
         *,
         method: str | None = None,
-        values: str = "binary",
+        values: str = "density",
         target: str | None = None,
         include: Sequence[str] | None = None,
         ban: Sequence[str] | None = None,
@@ -302,8 +304,8 @@ class FeatureVectorizer(TransformerMixin, _Selector):
 
     @in_python()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FeatureVectorizer":
-        if self.values not in TermVectors.values:
-            raise InputError(f"--values cannot be {self.values!r}: use one of {listing(TermVectors.values)}.")
+        if self.values not in (allowed := ("density", *TermVectors.values)):
+            raise InputError(f"--values cannot be {self.values!r}: use one of {listing(allowed)}.")
         table = _table(X)
         _validate(self, X if hasattr(X, "columns") else np.empty((len(table), table.num_columns)))
         _check_order(X, y)
@@ -311,7 +313,15 @@ class FeatureVectorizer(TransformerMixin, _Selector):
         self.selection_ = self._select(table, y, sample_weight, table=True, text_column=texts or None)
         content = self._content(table)
         self.columns_ = {own.name: fitted(own, content) for coding in self.selection_.codings for own in coding.inputs}
+        sizes = {text: lengths(_text(table, text)) for text in self._terms()}
+        self.lengths_ = {text: float(own.sum() / np.count_nonzero(own)) for text, own in sizes.items()}
         return self
+
+    def _terms(self) -> dict[str, list[str]]:
+        """The selected terms of each text that has any."""
+        texts, features = self.selection_.text_columns, self.selection_.features
+        found = {text: [name for name in features if source_of(name, texts)[0] == text] for text in texts}
+        return {text: names for text, names in found.items() if names}
 
     def _content(self, table: pa.Table) -> pa.Table:
         columns = ColumnVectors(self.selection_.codings)
@@ -319,20 +329,25 @@ class FeatureVectorizer(TransformerMixin, _Selector):
 
     @in_python()
     def transform(self, X: Any) -> Any:
-        """The columns come first and then the terms, each best first. X needs only what was selected."""
+        """The columns come first, and then the terms of each text. X needs only what was selected."""
         check_is_fitted(self)
         table, selection = _table(X), self.selection_
+        if not hasattr(X, "columns") and table.num_columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.num_columns} features, but FeatureVectorizer is expecting {self.n_features_in_} "
+                "features as input."
+            )
         content, inputs = self._content(table), [own for coding in selection.codings for own in coding.inputs]
         blocks = [slots(own, self.columns_[own.name], content) for own in inputs]
-        if selection.kind == "mixed":
-            blocks.append(selection.without(own.name for own in selection.codings).vectorise(table, self.values))
+        for text, names in self._terms().items():
+            dense, own = self.values == "density", selection.without(set(selection.features).difference(names))
+            terms = own.vectorise(table, "count" if dense else self.values)
+            blocks.append(densities(terms, lengths(_text(table, text)) / self.lengths_[text]) if dense else terms)
         return self._as_asked(joined(blocks, len(table)))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
-        terms = [
-            name for name, coding in zip(self.selection_.features, self.selection_.bins, strict=True) if not coding
-        ]
+        terms = [name for names in self._terms().values() for name in names]
         return np.array([*(name for own in self.columns_.values() for name in own["names"]), *terms], object)
 
     def __sklearn_tags__(self) -> Any:
@@ -342,6 +357,10 @@ class FeatureVectorizer(TransformerMixin, _Selector):
 
     def _more_tags(self) -> dict[str, Any]:
         return {"allow_nan": True, "requires_y": True}
+
+
+def _text(table: pa.Table, name: str) -> pa.Array:
+    return content_of(table, [Header(table.column_names).reach(name) or name], as_table=False)
 
 
 def _table(X: Any) -> pa.Table:

@@ -2,6 +2,7 @@ import inspect
 import pickle
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,9 @@ LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
 @parametrize_with_checks([ColumnSelector(k=1), TermVectorizer(), FeatureVectorizer(k=1)])
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips
-    check(estimator)
+    repeats_rows = "sample_weight_equivalence" in getattr(check, "func", check).__name__
+    with pytest.raises(AssertionError) if repeats_rows else nullcontext():  # here, chance goes by Kish's rows
+        check(estimator)
 
 
 def test_columns_keep_their_names_and_values():

@@ -17,7 +17,7 @@ from fsspark.messages import as_keywords, as_params
 from fsspark.methods.unread import check_request
 from fsspark.ml import FeatureSelector, TermSelector
 from fsspark.options import SPECS, Options, flag
-from fsspark.sklearn import ColumnSelector, TermVectorizer
+from fsspark.sklearn import ColumnSelector, FeatureVectorizer, TermVectorizer
 from tests.support import EIGHT, TENNIS, TENNIS_HEADER, read, write_csv
 
 LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
@@ -171,7 +171,11 @@ def test_the_installed_command_is_python_m():
 def test_a_pickle_names_only_public_classes():
     frame = pd.DataFrame(TENNIS, columns=TENNIS_HEADER)
     labels = frame.pop("class")
-    for estimator, rows, y in ((TermVectorizer(k=3), TEXTS, LABELS), (ColumnSelector("ig", k=2), frame, labels)):
+    for estimator, rows, y in (
+        (TermVectorizer(k=3), TEXTS, LABELS),
+        (ColumnSelector("ig", k=2), frame, labels),
+        (FeatureVectorizer("Wind", 9), frame, labels),
+    ):
         stored = pickle.dumps(estimator.fit(rows, y))
         named = {word for _, word, _ in pickletools.genops(stored) if isinstance(word, str) and "fsspark." in word}
         assert named == {"fsspark.sklearn", "fsspark.selection"}

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csc_matrix, csr_matrix, hstack
 
-from fsspark.maths.arrays import FloatArray, move_columns, top_positions
+from fsspark.data.documents import kind_of
+from fsspark.maths.arrays import FloatArray, move_columns, owners, top_positions
 from fsspark.maths.incidence import one_hot
 from fsspark.table.cells import cells_of
 from fsspark.table.coding import Coding
@@ -53,6 +55,18 @@ def slots(coding: Coding, own: Fitted, content: pa.Table) -> csr_matrix | csc_ma
 def _finite(numbers: FloatArray, ends: list[float]) -> FloatArray:
     """Infinity is the least or the greatest number that was fitted."""
     return np.where(np.abs(numbers) == np.finfo(np.float64).max, numbers.clip(ends[0], ends[1]), numbers)
+
+
+def lengths(texts: pa.Array) -> FloatArray:
+    """In characters, or in tokens. An empty text has 0."""
+    found = pc.list_value_length(texts) if kind_of(texts) == "tokens" else pc.utf8_length(texts)
+    return np.asarray(found.fill_null(0).to_numpy(), np.float64)
+
+
+def densities(counts: csr_matrix, relative_lengths: FloatArray) -> csr_matrix:
+    """(1 + ln tf) / √length, since a word says more in a short text."""
+    scaled = (1 + np.log(counts.data)) / np.sqrt(relative_lengths[owners(counts.indptr)])
+    return csr_matrix((scaled, counts.indices, counts.indptr), counts.shape)
 
 
 def joined(blocks: list[Any], rows: int) -> csr_matrix:

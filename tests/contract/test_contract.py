@@ -8,7 +8,7 @@ import pytest
 from fsspark.methods.registry import METHODS
 from fsspark.methods.search.strategies import STRATEGIES
 from tests.contract import client
-from tests.support import EIGHT, random_corpus, random_table, rows_of, write_csv
+from tests.support import EIGHT, random_corpus, random_table, reviews, rows_of, write_csv
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +19,10 @@ def inputs(tmp_path_factory):
     numbers = np.random.default_rng(0).normal(size=len(rows)).round(3)
     rows = [[number + (row[-1] == "c0"), *row] for number, row in zip(numbers, rows, strict=True)]
     documents = [(labels[0], text) for labels, text in random_corpus(0, documents=60)]
+    frame = reviews(0, 200).assign(w=np.arange(200) % 7 / 3, day=np.arange(200) // 2, who=np.arange(200) % 30)
+    frame.to_parquet(folder / "mixed.parquet")
     return {
+        "mixed": folder / "mixed.parquet",
         "terms": write_csv(folder / "terms.csv", documents),
         "table": write_csv(folder / "table.csv", rows, ["x", *header]),
         "iv": write_csv(folder / "two.csv", [[*row[:-1], row[-1] == "c0"] for row in rows], ["x", *header]),
@@ -31,7 +34,7 @@ KINDS = [
     (name, kind.replace("tables", "table"))
     for name, method in METHODS.items()
     for kind in method.kinds
-    if (name, kind) not in (("permutation", "terms"), ("boruta", "terms"))
+    if (name, kind) not in (("permutation", "terms"), ("boruta", "terms")) and kind != "tables with text"
 ]
 
 
@@ -50,6 +53,14 @@ def test_every_method(on_spark, inputs, method, kind):
         STEERING[kind]["include"][0].lower(),
         False,
     )
+
+
+@pytest.mark.parametrize("method", ["ig", "chi2", "mrmr", "jmi", "cmim", "least-squares"])
+def test_text_beside_columns_with_weights(on_spark, inputs, method):
+    reading = {"table": True, "text": "review", "exclude": ["title", "day", "who"], "weight_column": "w"}
+    embedded, found = both(on_spark, "select", inputs["mixed"], method, 4, reading=reading)
+    assert embedded == found
+    assert {"stars", "review:love"} <= set(found.features)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -75,6 +86,7 @@ def test_work_that_stays_on_the_workers(on_spark, inputs, name, arguments, optio
 
 def stored(manifest):
     folder, keys = Path(manifest["run"]), {"cells": ["feature", "category"], "history": ["step"], "vectors": ["id"]}
+    keys["periods"] = ["feature", "period"]
     tables = {
         path.stem: rows_of(path, *keys.get(path.stem, ())) for path in folder.glob("*.parquet") if path.stem != "groups"
     }
@@ -94,9 +106,13 @@ def stored(manifest):
         "select {table} --table -k auto",
         "evaluate {terms} --test {terms} -m ig -k 3",
         "evaluate {table} --table -m auto -k 2 --folds 2 --metric auc",
+        "select {mixed} --table --text-column title --text-column review --feature-group look=colour,size -k 12 "
+        "--weight-column w --time-column day --group-column who",
+        "score {mixed} --text-column review --weight-column w",
         "transform {numbered} --selection {fitted}",
         "demo",
     ],
+    ids=lambda words: " ".join(words.split()[:2]),
 )
 def test_every_command(on_spark, inputs, tmp_path, words):
     numbered = write_csv(tmp_path / "new.csv", [(at, f"t0{at} twin") for at in range(9)], ("id", "text"))

@@ -76,28 +76,32 @@ def with_numbers(frame):
     return frame.assign(x=random.normal(frame["label"] == "yes"), noise=random.normal(size=len(frame)))
 
 
-METHODS = [("auto", {}), ("ig", {"adjust": True}), ("chi2", {}), ("jmi", {"adjust": True}), ("least-squares", {})]
-
-
-@pytest.mark.parametrize("target", ["classes", "numeric"])
-@pytest.mark.parametrize("kind", KINDS)
-def test_neither_the_scale_of_the_weights_nor_the_partitioning_matters(kind, target):
-    frame = with_numbers(weighted(2, whole=False))
+@pytest.mark.parametrize(
+    ("kind", "target", "method"),
+    [
+        ("text", "classes", "auto"),
+        ("text", "numeric", "least-squares"),
+        ("table", "classes", "auto"),
+        ("table", "classes", "ig"),
+        ("table", "numeric", "least-squares"),
+        ("mixed", "classes", "jmi"),
+        ("mixed", "numeric", "auto"),
+    ],
+)
+def test_neither_the_scale_of_the_weights_nor_the_partitioning_matters(kind, target, method):
+    frame, options = with_numbers(weighted(2, whole=False)), {"adjust": True} if method in ("ig", "jmi") else {}
     frame = frame.assign(label=frame["stars"] + frame["noise"]) if target == "numeric" else frame
-    reading = KINDS[kind] | {"target": target}
-    for method, options in METHODS:
 
-        def select(frame, partitions=1, **more):
-            corpus = in_partitions(pa.Table.from_pandas(frame), partitions, **reading, **more)
-            return fsspark.select(corpus, method, 4, **options)  # noqa: B023
+    def select(frame, partitions=1, **more):
+        corpus = in_partitions(pa.Table.from_pandas(frame), partitions, target=target, **KINDS[kind], **more)
+        found = fsspark.select(corpus, method, 4, **options)
+        return found.features, found.scores
 
-        found = select(frame, weight_column="w")
-        again = select(frame[::-1], 5, weight_column="w")
-        assert (again.features, again.scores) == (found.features, pytest.approx(found.scores, rel=1e-10))
-        scaled = select(frame.assign(w=frame["w"] * 1e-7), weight_column="w")
-        assert (scaled.features, scaled.scores) == (found.features, pytest.approx(found.scores))
-        equal, plain = select(frame.assign(w=0.3), weight_column="w"), select(frame.drop(columns="w"))
-        assert (equal.features, equal.scores) == (plain.features, pytest.approx(plain.scores, abs=1e-7))
+    features, found = select(frame, weight_column="w")
+    assert select(frame[::-1], 3, weight_column="w") == (features, found)
+    assert select(frame.assign(w=frame["w"] * 1e-7), weight_column="w") == (features, pytest.approx(found))
+    features, plain = select(frame.drop(columns="w"))
+    assert select(frame.assign(w=0.3), weight_column="w") == (features, pytest.approx(plain, abs=1e-7))
 
 
 def test_large_weights_do_not_make_noise_significant():

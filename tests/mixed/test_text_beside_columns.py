@@ -240,9 +240,13 @@ def test_the_vectoriser_gives_what_a_linear_model_wants():
     label, include = frame.pop("label"), ["review:love", "price", "colour"]
     vectoriser = pickle.loads(pickle.dumps(FeatureVectorizer(TEXTS, 3, include=include).fit(frame, label)))
     price = ((frame["price"] - frame["price"].mean()) / frame["price"].std(ddof=0)).fillna(0)
+    length = frame["review"].str.len()
     expected = {"price": price, "price=(missing)": frame["price"].isna()}
     expected |= {f"colour={name}": frame["colour"] == name for name in ("blue", "green", "red")}
-    expected |= {"colour=(missing)": frame["colour"].isna(), "review:love": frame["review"].str.contains("love")}
+    expected |= {
+        "colour=(missing)": frame["colour"].isna(),
+        "review:love": frame["review"].str.contains("love") / np.sqrt(length / length[length > 0].mean()).clip(1e-9),
+    }
     assert list(vectoriser.get_feature_names_out()) == list(expected)
     assert vectoriser.transform(frame).toarray() == pytest.approx(pd.DataFrame(expected).to_numpy(float))
     new = pd.DataFrame({"price": [np.inf], "colour": ["mauve"], "review": [None]})

@@ -7,13 +7,14 @@ import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import NaiveBayes
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
 from pyspark.ml.linalg import Vectors
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 import fsspark
-from fsspark.ml import FeatureSelector, TermSelector
+from fsspark.ml import FeatureSelector, FeatureSelectorModel, TermSelector
 from tests import oracles
-from tests.support import random_corpus
+from tests.support import random_corpus, read, reviews
 
 ROWS = random_corpus(0, documents=90)
 TERMS, COUNTS, _, MEMBERS = oracles.dense(ROWS)
@@ -111,3 +112,43 @@ def test_weights_of_evidence_and_the_params_of_mllib(spark):
     assert np.unique(vectors(model.transform(frame), "woe")) == pytest.approx(np.log([1 / 3, 3]))
     with pytest.raises(TypeError, match=r"numTopFeatures is a Param of MLlib.*set k"):
         FeatureSelector(numTopFeatures=3)
+
+
+def attributes(frame, column):
+    by_type = frame.schema[column].metadata["ml_attr"]["attrs"]
+    return [
+        (own["name"], kind)
+        for _, kind, own in sorted((own["idx"], kind, own) for kind in by_type for own in by_type[kind])
+    ]
+
+
+def test_names_groups_weights_and_time(spark, tmp_path):
+    rows = reviews(0, 200).fillna("").assign(w=np.arange(200) % 4 + 0.5, day=np.arange(200), clock=np.arange(200) * 0.5)
+    rows["colour"] = rows["colour"].replace("", "none")
+    stages = [
+        StringIndexer(inputCols=["colour", "size"], outputCols=["code", "fit"]),
+        OneHotEncoder(inputCol="code", outputCol="hue"),
+        TermSelector(inputCol="review", outputCol="terms", method="ig", k=2, weightCol="w", ban=["top"]),
+        VectorAssembler(inputCols=["clock", "hue", "fit", "stars", "terms"], outputCol="features"),
+    ]
+    frame = spark.createDataFrame(rows)
+    prepared = Pipeline(stages=stages).fit(frame)
+    expected = fsspark.select(read(rows, text="review", weight_column="w"), "ig", 2, ban=["top"])
+    assert prepared.stages[2].selection.scores == expected.scores
+    frame = prepared.transform(frame).cache()
+    selector = FeatureSelector(
+        method="ig", k=4, featureGroup=["colour=hue_*"], include=["colour", "fit"], outputCol="best"
+    )
+    selector.setWeightCol("w").setTimeColumn("day").fit(frame).save(str(tmp_path / "model"))
+    model = FeatureSelectorModel.load(str(tmp_path / "model"))
+    assert model.selection.features == ["colour", "fit", "stars", f"terms_{expected.features[0]}"]
+    plain = fsspark.select(read(rows[["colour", "label", "w"]], table=True, weight_column="w"), "ig")
+    assert model.selection.scores[0] == pytest.approx(plain.scores[0])
+    served, slots = model.transform(frame), model.selectedFeatures
+    assert (sorted(slots[:3]), slots[3:]) == ([1, 2, 3], [4, 5, 6])
+    assert attributes(served, "best") == [attributes(frame, "features")[slot] for slot in slots]
+    assert attributes(served, "best")[3] == ("fit", "nominal")
+    assert vectors(served, "best") == np.array(vectors(frame, "features"))[:, slots].tolist()
+    by_presence = FeatureSelector(featuresCol="terms", method="ig", k=1, weightCol="w", outputCol="best").fit(frame)
+    assert (by_presence.selection.features, by_presence.selectedFeatures) == (expected.features[:1], [0])
+    assert by_presence.selection.vectorise([{0: 3.0}]).toarray().tolist() == [[3]]

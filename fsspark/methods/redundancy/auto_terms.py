@@ -21,7 +21,8 @@ from fsspark.table.periods import lasting
 from fsspark.table.subjects import design_effects
 
 SHRINKAGE = 100.0
-"""Or a hundredth of the documents. Without it, the linear model would fit them, and leave no gain to judge by."""
+"""Or, if more, a tenth of the documents in a class, counting at most ten classes. Without it, the linear model would
+fit the documents, and leave no gain to judge by."""
 FEWEST_UPDATES, MOST_UPDATES = 100, 1000
 """Between these, the model takes a term for every two documents. Later terms keep the scores that they then have."""
 MOST_CATEGORIES = 256
@@ -47,7 +48,8 @@ class Fit:
         self._owners, widths = owners(space.encoder.offsets), np.diff(space.encoder.offsets)
         updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
         self._updates = min(updates, cut.most(len(space)))
-        shrinkage = max(SHRINKAGE, features.totals.mass * features.totals.worth / 100) * (widths == 1)
+        totals = features.totals
+        shrinkage = max(SHRINKAGE, totals.mass * totals.worth / min(len(totals.sizes), 10) / 10) * (widths == 1)
         self._model = self._model_of(self._counts, self._updates, shrinkage[self._owners])
         self.gain = _lasting_gain(data, features, space)[self._owners]
         self.at_first = self._model.scores()[self._owners]
