@@ -28,7 +28,7 @@ class Calendar:
         """Only the periods that hold a time count, so one date far from the others changes little."""
         ways = _of_dates(times) if coding.type == "date" else _of_numbers(times)
         starts = min(map(np.unique, ways), key=lambda starts: abs(np.log(len(starts) / PERIODS))).tolist()
-        names = [spelt_number(start, coding, 12) for start in starts]
+        names = [spelt_number(start, coding, 12).replace(",", "") for start in starts]
         for ending in ("-01", "-01") if coding.type == "date" else ():
             names = [name.removesuffix(ending) for name in names] if all(n.endswith(ending) for n in names) else names
         return cls(coding, tuple(starts), (*names, MISSING))

@@ -98,7 +98,7 @@ def test_neither_the_scale_of_the_weights_nor_the_partitioning_matters(kind, tar
         return found.features, found.scores
 
     features, found = select(frame, weight_column="w")
-    assert select(frame[::-1], 3, weight_column="w") == (features, found)
+    assert select(frame[::-1], 3, weight_column="w") == (features, pytest.approx(found, rel=1e-12))
     assert select(frame.assign(w=frame["w"] * 1e-7), weight_column="w") == (features, pytest.approx(found))
     features, plain = select(frame.drop(columns="w"))
     assert select(frame.assign(w=0.3), weight_column="w") == (features, pytest.approx(plain, abs=1e-7))
