@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -25,6 +26,8 @@ def run_page(page, kinds=("sh", "python"), **names):
     for kind, block in re.findall(r"```(\w*)\n(.*?)```", (ROOT / page).read_text(), re.S):
         if kind == "python" and kind in kinds:
             exec(block, names)
+        elif kind == "toml":
+            Path("reviews.toml").write_text(block)
         elif kind in kinds:
             assert main([*shlex.split(block.replace("\\\n", ""))[1:], "--engine", "embedded"]) == 0
     return names
@@ -41,14 +44,15 @@ def test_the_readme(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_tutorial(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for path in ("newsgroups/train.parquet", "newsgroups/test.parquet", "business/telco.csv"):
+    for path in ("newsgroups/train.parquet", "newsgroups/test.parquet", "business/reviews.parquet"):
         (tmp_path / (data / path).name).symlink_to(data / path)
     names = run_page("docs/tutorial.md")
-    advice = [fsspark.load(out).manifest["evaluation"]["recommendation"] for out in ("news-trial", "churn-trial")]
-    assert [(some["method"], some["k"]) for some in advice] == [("auto", 3000), ("auto", 3)]
+    advice = [fsspark.load(out).manifest["evaluation"]["recommendation"] for out in ("news-trial", "liked-trial")]
+    assert [(some["method"], some["k"]) for some in advice] == [("auto", 3000), ("auto", 300)]
     assert (names["subject"], "geb" in names["terms"].features) == ("sci.space", False)
     assert names["accuracy"] > 0.75
-    assert roc_auc_score(names["left"], names["risk"]) > 0.8
+    assert fsspark.load("liked").selection.features[0] == "Rating"
+    assert roc_auc_score(names["liked_later"], names["chance"]) > 0.93
 
 
 @pytest.fixture
