@@ -1,120 +1,32 @@
 """Selectors for scikit-learn pipelines. They run on the embedded engine, so they need no JVM."""
 
 from collections.abc import Sequence
-from inspect import signature
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix, issparse
-from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import validation
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_array, check_is_fitted
 
-from fsspark import api, journal
-from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column, as_table
-from fsspark.data.names import ROLES, Header
+from fsspark.data.names import ROLES
 from fsspark.engines.spark_types import as_vectors
 from fsspark.errors import InputError, listing
+from fsspark.estimators import ANY_VALUE, Selector, check_order, documents_of, note_columns, table_of, text_of
 from fsspark.maths.arrays import Array
 from fsspark.messages import in_python
-from fsspark.methods import registry
-from fsspark.methods.selecting import method_name
 from fsspark.mixed.linear import densities, fitted, joined, lengths, slots
 from fsspark.mixed.names import source_of
-from fsspark.options import SPECS, InputOptions, Options
-from fsspark.selection import Selection
+from fsspark.options import InputOptions
 from fsspark.table.vectors import ColumnVectors
 from fsspark.text.vectors import TermVectors
 
 __all__ = ["ColumnSelector", "FeatureVectorizer", "TermVectorizer"]
-LABEL, WEIGHT = "fsspark label", "fsspark weight"
 
 
-class _Selector(BaseEstimator):
-    options: dict[str, Any] | None
-
-    @in_python()
-    def _select(self, features: pa.Table, y: Any, sample_weight: Any, **reading: Any) -> Selection:
-        given = {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if name not in ("options", "values", "text")
-        }
-        given = {name: value for name, value in given.items() if value is not None} | (self.options or {})
-        if given.get("engine") not in (None, "embedded"):
-            raise InputError(f"{type(self).__name__} runs embedded. Drop --engine, or use fsspark.ml on Spark.")
-        default_k = signature(type(self)).parameters["k"].default
-        if given.keys() & {"percent", "threshold", "p_value"} or ("strategy" in given and given.get("k") == default_k):
-            given.pop("k", None)
-        if y is None and (
-            "strategy" in given or registry.METHODS[method_name(Options().updated(**reading | given))].labels
-        ):
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        if y is not None:
-            check_consistent_length(range(len(features)), y)
-            features, reading = features.append_column(LABEL, _labels(y)), reading | {"label_column": LABEL}
-        if sample_weight is not None:
-            weights = _weights(sample_weight, len(features))
-            features, reading = features.append_column(WEIGHT, weights), reading | {"weight_column": WEIGHT}
-        at_reading = {name for name in given if name in SPECS and SPECS[name].group in ("input", "run")}
-        keywords: Any = reading | {name: given.pop(name) for name in at_reading} | {"engine": "embedded"}
-        corpus = api.read(features, **keywords)
-        with journal.recording(_AllMayBeKept()):
-            return api.search(corpus, **given) if "strategy" in given else api.select(corpus, **given)
-
-    def _as_asked(self, matrix: csr_matrix) -> Any:
-        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
-        return matrix if output == "default" else matrix.toarray()
-
-
-class _AllMayBeKept(journal.Listener):
-    """As with scikit-learn's own selectors in a pipeline, k may be more than there are."""
-
-    def warn(self, message: str) -> None:
-        if not message.endswith("all are kept."):
-            super().warn(message)
-
-
-def _labels(y: Any) -> pa.Array:
-    """Labels, lists of them, or a matrix of indicators."""
-    if isinstance(y, list) and y and isinstance(y[0], list | tuple | set) and len({*map(len, y)}) > 1:
-        return pa.array([list(labels) for labels in y])
-    y = y.toarray() if issparse(y) else np.asarray(y)
-    if y.ndim == 2 and y.shape[1] > 1:
-        if y.dtype.kind in "biuf" and np.isin(y, (-1, 1)).all():
-            y = y > 0
-        elif y.dtype.kind in "iuf" and (kind := type_of_target(y)) != "multilabel-indicator":
-            raise ValueError(f"y is {kind}: it has several targets. Fit a selector to each of its columns.")
-        return pa.array(y.tolist())
-    return as_column(column_or_1d(y, warn=True))
-
-
-def _weights(sample_weight: Any, rows: int) -> pa.Array:
-    weights = np.asarray(np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, np.float64)
-    if weights.shape != (rows,):
-        raise ValueError(
-            f"sample_weight has the shape {weights.shape}, and must have one number for each of {rows:,} rows."
-        )
-    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
-        raise InputError("Each sample_weight must be a finite number that is not negative, and not all may be zero.")
-    return pa.array(weights)
-
-
-def _check_order(X: Any, y: Any) -> None:
-    """Rows are paired by position, as everywhere in scikit-learn."""
-    if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index) and set(X.index) == set(y.index):
-        journal.warn(
-            "The indexes of X and y differ in order, and rows are paired by position. To pair them by index, "
-            "pass y.loc[X.index]."
-        )
-
-
-class ColumnSelector(SelectorMixin, _Selector):
+class ColumnSelector(SelectorMixin, Selector):
     """Keeps the best columns of a frame, an array or a sparse matrix, unchanged and in their order.
 
     `method` and `k` are those of `fsspark.select`; `k` may be "auto". `target` is "classes" or "numeric". `include`
@@ -150,9 +62,9 @@ class ColumnSelector(SelectorMixin, _Selector):
         self.feature_group, self.time_column, self.group_column = feature_group, time_column, group_column
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "ColumnSelector":
-        values = X if hasattr(X, "columns") else check_array(X, "csr", dtype=None, ensure_min_samples=2, **_ANY_VALUE)
-        _validate(self, X if hasattr(X, "columns") else values)
-        _check_order(X, y)
+        values = X if hasattr(X, "columns") else check_array(X, "csr", dtype=None, ensure_min_samples=2, **ANY_VALUE)
+        note_columns(self, X if hasattr(X, "columns") else values)
+        check_order(X, y)
         self._columns = list(X.columns) if hasattr(X, "iloc") and not hasattr(self, "feature_names_in_") else None
         names = list(getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)]))
         options = self.get_params(deep=False) | (self.options or {})
@@ -193,16 +105,7 @@ class ColumnSelector(SelectorMixin, _Selector):
         return {"allow_nan": True, "requires_y": True}
 
 
-_ANY_VALUE = {next(name for name in signature(check_array).parameters if name.endswith("_all_finite")): False}
-
-
-def _validate(estimator: Any, X: Any) -> None:
-    """Notes the number and the names of the columns. scikit-learn 1.6 turned the method for that into a function."""
-    check = getattr(validation, "validate_data", None)
-    check(estimator, X, skip_check_array=True) if check else estimator._validate_data(X, cast_to_ndarray=False)
-
-
-class TermVectorizer(TransformerMixin, _Selector):
+class TermVectorizer(TransformerMixin, Selector):
     """Turns strings, or lists of tokens, into a sparse matrix of the best terms.
 
     `method` and `k` are those of `fsspark.select`, and `values` is "count", "binary" or "tfidf". The other keywords are
@@ -236,8 +139,8 @@ class TermVectorizer(TransformerMixin, _Selector):
 
     @in_python()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "TermVectorizer":
-        _check_order(X, y)
-        self.selection_ = self._select(pa.table({"text": _documents(X)}), y, sample_weight)
+        check_order(X, y)
+        self.selection_ = self._select(pa.table({"text": documents_of(X)}), y, sample_weight)
         self.selection_.check_values(self.values)
         self.vocabulary_ = {term: at for at, term in enumerate(self.selection_.features)}
         return self
@@ -245,7 +148,7 @@ class TermVectorizer(TransformerMixin, _Selector):
     def transform(self, X: Any) -> Any:
         """A sparse matrix or, where `set_output` asks for a frame, a dense one."""
         check_is_fitted(self)
-        return self._as_asked(self.selection_.vectorise(_documents(X), self.values))
+        return self._as_asked(self.selection_.vectorise(documents_of(X), self.values))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
@@ -260,16 +163,7 @@ class TermVectorizer(TransformerMixin, _Selector):
         return {"X_types": ["string"]}
 
 
-def _documents(X: Any) -> pa.Array:
-    if isinstance(X, str):
-        raise ValueError("Give a list of documents, not a single one.")
-    if hasattr(X, "columns"):
-        table = as_table(X)
-        return content_of(table, table.column_names, as_table=False)
-    return as_column(X if hasattr(X, "__len__") else list(X))
-
-
-class FeatureVectorizer(TransformerMixin, _Selector):
+class FeatureVectorizer(TransformerMixin, Selector):
     """Turns a raw frame into a sparse matrix of its best columns and terms, which a linear model can take as it is.
 
     `text` names the columns of text, and `k` counts columns and terms together. A number is standardised, with its mean
@@ -306,14 +200,14 @@ class FeatureVectorizer(TransformerMixin, _Selector):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FeatureVectorizer":
         if self.values not in (allowed := ("density", *TermVectors.values)):
             raise InputError(f"--values cannot be {self.values!r}: use one of {listing(allowed)}.")
-        table = _table(X)
-        _validate(self, X if hasattr(X, "columns") else np.empty((len(table), table.num_columns)))
-        _check_order(X, y)
+        table = table_of(X)
+        note_columns(self, X if hasattr(X, "columns") else np.empty((len(table), table.num_columns)))
+        check_order(X, y)
         texts = None if self.text is None else [self.text] if isinstance(self.text, str) else list(self.text)
         self.selection_ = self._select(table, y, sample_weight, table=True, text_column=texts or None)
         content = self._content(table)
         self.columns_ = {own.name: fitted(own, content) for coding in self.selection_.codings for own in coding.inputs}
-        sizes = {text: lengths(_text(table, text)) for text in self._terms()}
+        sizes = {text: lengths(text_of(table, text)) for text in self._terms()}
         self.lengths_ = {text: float(own.sum() / np.count_nonzero(own)) for text, own in sizes.items()}
         return self
 
@@ -331,7 +225,7 @@ class FeatureVectorizer(TransformerMixin, _Selector):
     def transform(self, X: Any) -> Any:
         """The columns come first, and then the terms of each text. X needs only what was selected."""
         check_is_fitted(self)
-        table, selection = _table(X), self.selection_
+        table, selection = table_of(X), self.selection_
         if not hasattr(X, "columns") and table.num_columns != self.n_features_in_:
             raise ValueError(
                 f"X has {table.num_columns} features, but FeatureVectorizer is expecting {self.n_features_in_} "
@@ -342,7 +236,7 @@ class FeatureVectorizer(TransformerMixin, _Selector):
         for text, names in self._terms().items():
             dense, own = self.values == "density", selection.without(set(selection.features).difference(names))
             terms = own.vectorise(table, "count" if dense else self.values)
-            blocks.append(densities(terms, lengths(_text(table, text)) / self.lengths_[text]) if dense else terms)
+            blocks.append(densities(terms, lengths(text_of(table, text)) / self.lengths_[text]) if dense else terms)
         return self._as_asked(joined(blocks, len(table)))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -357,15 +251,3 @@ class FeatureVectorizer(TransformerMixin, _Selector):
 
     def _more_tags(self) -> dict[str, Any]:
         return {"allow_nan": True, "requires_y": True}
-
-
-def _text(table: pa.Table, name: str) -> pa.Array:
-    return content_of(table, [Header(table.column_names).reach(name) or name], as_table=False)
-
-
-def _table(X: Any) -> pa.Table:
-    """The columns of an array are x0, x1 and so on."""
-    if hasattr(X, "columns"):
-        return as_table(X)
-    values = check_array(X, dtype=None, **_ANY_VALUE)
-    return pa.table({f"x{at}": as_column(column) for at, column in enumerate(values.T)})

@@ -186,7 +186,7 @@ class Mixed:
         return every.take(order), df[order], MixedEncoder(columns, codes, texts, np.argsort(order))
 
     def pooled(self, encoder: MixedEncoder, values: int) -> MixedEncoder:
-        """With slots for at most so many of each column's commonest codes, and for two at least."""
+        """With slots for at most so many of each column's commonest codes."""
         names = [coding.name for coding in encoder.columns.codings]
         rows = self._whole[COLUMNS].rows_by_code(names) if names else []
         return replace(encoder, codes=tuple(np.sort(top_positions(own, values)) for own in rows))

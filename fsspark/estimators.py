@@ -1,0 +1,135 @@
+"""What the scikit-learn estimators share: from X, y and their parameters to a selection."""
+
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_matrix, issparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.utils import validation
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
+
+from fsspark import api, journal
+from fsspark.data.layout import content_of
+from fsspark.data.memory import as_column, as_table
+from fsspark.data.names import Header
+from fsspark.errors import InputError
+from fsspark.messages import in_python
+from fsspark.methods import registry
+from fsspark.methods.selecting import method_name
+from fsspark.options import SPECS, Options
+from fsspark.selection import Selection
+
+LABEL, WEIGHT = "fsspark label", "fsspark weight"
+
+
+class Selector(BaseEstimator):
+    options: dict[str, Any] | None
+
+    @in_python()
+    def _select(self, features: pa.Table, y: Any, sample_weight: Any, **reading: Any) -> Selection:
+        given = {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if name not in ("options", "values", "text")
+        }
+        given = {name: value for name, value in given.items() if value is not None} | (self.options or {})
+        if given.get("engine") not in (None, "embedded"):
+            raise InputError(f"{type(self).__name__} runs embedded. Drop --engine, or use fsspark.ml on Spark.")
+        default_k = signature(type(self)).parameters["k"].default
+        if given.keys() & {"percent", "threshold", "p_value"} or ("strategy" in given and given.get("k") == default_k):
+            given.pop("k", None)
+        if y is None and (
+            "strategy" in given or registry.METHODS[method_name(Options().updated(**reading | given))].labels
+        ):
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if y is not None:
+            check_consistent_length(range(len(features)), y)
+            features, reading = features.append_column(LABEL, _labels(y)), reading | {"label_column": LABEL}
+        if sample_weight is not None:
+            weights = _weights(sample_weight, len(features))
+            features, reading = features.append_column(WEIGHT, weights), reading | {"weight_column": WEIGHT}
+        at_reading = {name for name in given if name in SPECS and SPECS[name].group in ("input", "run")}
+        keywords: Any = reading | {name: given.pop(name) for name in at_reading} | {"engine": "embedded"}
+        corpus = api.read(features, **keywords)
+        with journal.recording(_AllMayBeKept()):
+            return api.search(corpus, **given) if "strategy" in given else api.select(corpus, **given)
+
+    def _as_asked(self, matrix: csr_matrix) -> Any:
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        return matrix if output == "default" else matrix.toarray()
+
+
+class _AllMayBeKept(journal.Listener):
+    """As with scikit-learn's own selectors in a pipeline, k may be more than there are."""
+
+    def warn(self, message: str) -> None:
+        if not message.endswith("all are kept."):
+            super().warn(message)
+
+
+def _labels(y: Any) -> pa.Array:
+    """Labels, lists of them, or a matrix of indicators."""
+    if isinstance(y, list) and y and isinstance(y[0], list | tuple | set) and len({*map(len, y)}) > 1:
+        return pa.array([list(labels) for labels in y])
+    y = y.toarray() if issparse(y) else np.asarray(y)
+    if y.ndim == 2 and y.shape[1] > 1:
+        if y.dtype.kind in "biuf" and np.isin(y, (-1, 1)).all():
+            y = y > 0
+        elif y.dtype.kind in "iuf" and (kind := type_of_target(y)) != "multilabel-indicator":
+            raise ValueError(f"y is {kind}: it has several targets. Fit a selector to each of its columns.")
+        return pa.array(y.tolist())
+    return as_column(column_or_1d(y, warn=True))
+
+
+def _weights(sample_weight: Any, rows: int) -> pa.Array:
+    weights = np.asarray(np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, np.float64)
+    if weights.shape != (rows,):
+        raise ValueError(
+            f"sample_weight has the shape {weights.shape}, and must have one number for each of {rows:,} rows."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise InputError("Each sample_weight must be a finite number that is not negative, and not all may be zero.")
+    return pa.array(weights)
+
+
+def check_order(X: Any, y: Any) -> None:
+    """Rows are paired by position, as everywhere in scikit-learn."""
+    if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        journal.warn(
+            "The indexes of X and y differ in order, and rows are paired by position. To pair them by index, "
+            "pass y.loc[X.index]."
+        )
+
+
+ANY_VALUE = {next(name for name in signature(check_array).parameters if name.endswith("_all_finite")): False}
+
+
+def note_columns(estimator: Any, X: Any) -> None:
+    """Notes the number and the names of the columns. scikit-learn 1.6 turned the method for that into a function."""
+    check = getattr(validation, "validate_data", None)
+    check(estimator, X, skip_check_array=True) if check else estimator._validate_data(X, cast_to_ndarray=False)
+
+
+def documents_of(X: Any) -> pa.Array:
+    if isinstance(X, str):
+        raise ValueError("Give a list of documents, not a single one.")
+    if hasattr(X, "columns"):
+        table = as_table(X)
+        return content_of(table, table.column_names, as_table=False)
+    return as_column(X if hasattr(X, "__len__") else list(X))
+
+
+def text_of(table: pa.Table, name: str) -> pa.Array:
+    return content_of(table, [Header(table.column_names).reach(name) or name], as_table=False)
+
+
+def table_of(X: Any) -> pa.Table:
+    """The columns of an array are x0, x1 and so on."""
+    if hasattr(X, "columns"):
+        return as_table(X)
+    values = check_array(X, dtype=None, **ANY_VALUE)
+    return pa.table({f"x{at}": as_column(column) for at, column in enumerate(values.T)})
