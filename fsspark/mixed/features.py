@@ -217,9 +217,9 @@ class Mixed:
         write_tables(self.scores(), SCORES, folder / "scores.parquet")
         for name, table in self.accounts(selected).items():
             write_table(table, folder / f"{name}.parquet")
-        markers: dict[str, list[str]] = {}
+        places: dict[str, list[tuple[int, str]]] = {}
         summaries = {source: part.summary() for source, part in self._filled().items() if source}
         for source, summary in summaries.items():
             for category, terms in summary["markers"].items():
-                markers.setdefault(category, []).extend(term_name(source, term) for term in terms)
-        return {"markers": markers}
+                places.setdefault(category, []).extend(enumerate(term_name(source, term) for term in terms))
+        return {"markers": {category: [name for _, name in sorted(own)] for category, own in places.items()}}

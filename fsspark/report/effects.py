@@ -14,13 +14,8 @@ Bin = dict[str, Any]
 
 
 def effects(bins: pa.Table, sizes: dict[str, int]) -> list[dict[str, Any]]:
-    """Columns share one scale, so that their bars can be compared."""
     leading = pc.unique(bins["feature"])[:MOST_COLUMNS].to_pylist()
-    found = [_effect(name, bins.filter(pc.equal(bins["feature"], name)), sizes) for name in leading]
-    values = [0.0, *(own["value"] for column in found for own in column["bins"])]
-    for own in (own for column in found for own in column["bins"]):
-        own["width"] = (own["value"] - min(values)) / (max(values) - min(values) or 1)
-    return found
+    return [_effect(name, bins.filter(pc.equal(bins["feature"], name)), sizes) for name in leading]
 
 
 def _effect(name: str, table: pa.Table, sizes: dict[str, int]) -> dict[str, Any]:
@@ -28,6 +23,8 @@ def _effect(name: str, table: pa.Table, sizes: dict[str, int]) -> dict[str, Any]
     bins = [own | {"shares": dict(own["shares"] or ())} for own in table.take(largest).to_pylist()]
     shown = _most_moved(bins, sizes) if any(own["shares"] for own in bins) else None
     bins = [own | {"value": own["mean"] or 0.0 if shown is None else own["shares"].get(shown, 0.0)} for own in bins]
+    values = [0.0, *(own["value"] for own in bins)]  # a scale of its own, or one strong column would flatten the others
+    bins = [own | {"width": (own["value"] - min(values)) / (max(values) - min(values) or 1)} for own in bins]
     return {"name": name, "class": shown, "bins": bins, "more": len(table) - len(bins)}
 
 

@@ -110,12 +110,17 @@ def _names(coding: Coding) -> list[str]:
         names = [*map(_names, coding.members)]
         return [*(_of_a_group(coding.members, names, combination(word)) for word in coding.words or ()), MISSING]
     if coding.cuts is None:
-        return [*(coding.words or (spelt_number(number, coding, 15) for number in coding.numbers or ())), MISSING]
-    spellings = ([spelt_number(cut, coding, digits) for cut in coding.cuts] for digits in (6, 17))
-    cuts = next((cuts for cuts in spellings if len(set(cuts)) == len(cuts)), [*map(repr, coding.cuts)])
+        return [*(coding.words or _apart(coding.numbers or (), coding, 6)), MISSING]
+    cuts = _apart(coding.cuts, coding, 4)
     inner = (f"over {low}, up to {high}" for low, high in pairwise(cuts))
     ranges = [f"up to {cuts[0]}", *inner, f"over {cuts[-1]}"] if cuts else ["any"]
     return [*ranges, *(word or "(other words)" for word in coding.others), MISSING]
+
+
+def _apart(numbers: Sequence[float], coding: Coding, fewest: int) -> list[str]:
+    """With enough digits to tell them apart."""
+    spellings = ([spelt_number(number, coding, digits) for number in numbers] for digits in (fewest, 8, 17))
+    return next((own for own in spellings if len(set(own)) == len(own)), [*map(repr, numbers)])
 
 
 def _of_a_group(members: Sequence[Coding], names: list[list[str]], codes: dict[int, int]) -> str:

@@ -69,7 +69,7 @@ def test_a_grade_with_one_class_and_rare_grades(cli, tmp_path):
     served = fsspark.load(folder).selection.vectorise([{"grade": "b"}, {"grade": "new"}], "woe")
     assert served.toarray().ravel() == pytest.approx([math.log(2), 0])
     page = (folder / "report.html").read_text()
-    assert ("share of yes" in page, "50.0%" in page) == (True, True)
+    assert ("share of “yes”" in page, "50.0%" in page) == (True, True)
 
 
 def test_two_classes_are_needed():
