@@ -25,11 +25,13 @@ def widening(
     k = max(cut.most(features.count), len(features.included))
     cut = Cut(k=k, threshold=cut.threshold)
     size = FIRST_SIZES[bound] * k * (cut.threshold is None) + SMALLEST if bound else features.count
+    failed_at = np.inf
     while True:
         names, ceiling = features.leading(bound, size) if bound and 2 * size < features.count else (None, -np.inf)
-        space = Space.of(features, labels, names)
-        if (found := attempt(space, cut, ceiling)) is not None:
-            return found._replace(more={**found.more, "details": {"weighed": len(space)}})
+        if ceiling < failed_at:  # or else only ties have been added, and it would fail again
+            space, failed_at = Space.of(features, labels, names), ceiling
+            if (found := attempt(space, cut, ceiling)) is not None:
+                return found._replace(more={**found.more, "details": {"weighed": len(space)}})
         size *= GROWTH
 
 

@@ -15,6 +15,7 @@ from fsspark.data.features import Features
 from fsspark.errors import InputError
 from fsspark.maths.arrays import presence
 from fsspark.maths.cutoffs import Cut
+from fsspark.maths.pair_kernel import PairKernel
 from fsspark.methods.method import Ranked
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.redundancy.greedy import Informative, Step, steps
@@ -62,12 +63,22 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
         heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(space.categories))
         ahead = 1 if counts.whole else min(options.budget, data.engine.largest_result) / (24 * heaviest)
         ahead = int(np.clip(ahead, 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
-        criterion = Informative(name, counts.variables, counts.moments, counts.rows, counts.kernel, adjust)
+        criterion = Informative(
+            name, counts.variables, counts.moments, counts.rows, _kernel(counts, cut, options.budget), adjust
+        )
         order = steps(criterion, len(space), ahead, space.included)
         return added(order, space, cut, counts, lambda: criterion.ceiling(bound))
 
     bound = "observed_entropy" if name != "mrmr" else None if adjust else "ig"
     return widening(attempt, features, True, cut, bound, options.candidates)
+
+
+def _kernel(counts: Cooccurrence, cut: Cut, budget: int) -> PairKernel | None:
+    """It needs a row for each of the wider features, so they must be few."""
+    variables = counts.variables
+    wide = int(np.count_nonzero(np.diff(variables.offsets) != 1))
+    few = wide < cut.most(len(variables)) and 8 * wide * len(variables) <= budget / 4
+    return counts.whole.kernel if counts.whole and variables.implied and few else None
 
 
 def _log_frequency(counts: csr_matrix) -> csr_matrix:

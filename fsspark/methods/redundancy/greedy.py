@@ -45,7 +45,8 @@ def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = (
 class Informative:
     """mrmr, jmi and cmim, from each chosen feature's co-occurrence rows (for the last two, a row for each class).
 
-    A `kernel` gives the entropies of those rows without making them.
+    A `kernel` gives the entropies of those rows without making them, between features of one column each. A pair's
+    entropy is the same either way round, so the rows of the wider features give the rest.
     """
 
     def __init__(
@@ -66,6 +67,8 @@ class Informative:
         self._total = np.full(len(variables), np.inf if name == "cmim" else 0.0)
         self._chosen: list[float] = []
         self.ready: dict[int, Any] = dict.fromkeys(range(len(variables))) if self._kernel else {}
+        wide = np.flatnonzero(np.diff(variables.offsets) != 1).tolist() if self._kernel else []
+        self._of_wide = {at: self._from_rows(at, rows(np.array([at]), name != "mrmr")) for at in wide}
 
     def scores(self) -> FloatArray:
         if not self._chosen:
@@ -92,34 +95,50 @@ class Informative:
         else:
             self._total = np.minimum(self._total, self._beyond(feature, counts))
 
-    def _joint(self, feature: int, counts: csr_matrix) -> IntArray:
-        return next(self.variables.joint_with(np.array([feature]), counts))
+    def _entropies(self, feature: int, counts: csr_matrix) -> IntArray:
+        """For every feature X, H(X, chosen) for mrmr, and otherwise H(Y | X, chosen)."""
+        if not self._kernel:
+            return self._from_rows(feature, counts)
+        if feature in self._of_wide:
+            return self._of_wide[feature]
+        compiled = self._kernel.joint_entropies if self.name == "mrmr" else self._kernel.class_entropies
+        found = compiled(int(self.variables.offsets[feature]))
+        if self._of_wide:
+            found = found[self.variables.offsets[:-1]]
+            found[list(self._of_wide)] = [own[feature] for own in self._of_wide.values()]
+        return found
+
+    def _from_rows(self, feature: int, counts: csr_matrix) -> IntArray:
+        variables, classes, own = self.variables, len(self.moments.sizes), np.array([feature])
+        if self.name == "mrmr":
+            return next(variables.joint_with(own, counts))
+        pooled = sum_rows(counts, np.arange(counts.shape[0]) // classes, counts.shape[0] // classes)
+        return variables.joint_entropies(*self._strata(feature, counts)) - next(variables.joint_with(own, pooled))
+
+    def _strata(self, feature: int, counts: csr_matrix) -> tuple[csr_matrix, IntArray]:
+        """A row for each state of the feature and each class, and their sizes."""
+        classes, columns = len(self.moments.sizes), self.variables.columns(np.array([feature]))
+        sizes = self.moments.cross[columns].toarray().ravel()
+        if not self.variables.implied:
+            return counts, sizes
+        held = counts if len(columns) == 1 else sum_rows(counts, np.arange(counts.shape[0]) % classes, classes)
+        rest = self.moments.sizes - sizes.reshape(-1, classes).sum(axis=0)
+        return vstack([counts, self._by_class - held], "csr"), np.append(sizes, rest)
 
     def _overlap(self, feature: int, counts: csr_matrix) -> FloatArray:
         """I(X; chosen) for every feature X."""
-        variables = self.variables
-        joint = self._kernel.joint_entropies(feature) if self._kernel else self._joint(feature, counts)
+        variables, joint = self.variables, self._entropies(feature, counts)
         states = variables.counts[slice(*variables.offsets[feature : feature + 2])]
         expected = self._expected_gain(variables.counts, np.append(states, variables.n - states.sum()))
         return information(variables.entropies[feature], variables.entropies, joint) - expected
 
     def _beyond(self, feature: int, counts: csr_matrix) -> FloatArray:
         """I(X; Y | chosen) = H(Y | chosen) - H(Y | X, chosen), for every feature X."""
-        variables, classes = self.variables, len(self.moments.sizes)
-        left = self._with_class[feature] - variables.entropies[feature]
-        if self._kernel:
-            return bits(left - self._kernel.class_entropies(feature))
-        columns = variables.columns(np.array([feature]))
-        sizes, strata = self.moments.cross[columns].toarray().ravel(), counts
-        if variables.implied:
-            sizes = np.append(sizes, self.moments.sizes - sizes.reshape(-1, classes).sum(axis=0))
-            held = counts if len(columns) == 1 else sum_rows(counts, np.arange(counts.shape[0]) % classes, classes)
-            strata = vstack([counts, self._by_class - held], "csr")
-        pooled = sum_rows(counts, np.arange(counts.shape[0]) // classes, len(columns))
-        beyond = bits(left - variables.joint_entropies(strata, sizes) + self._joint(feature, pooled))
-        for state in range(len(sizes) // classes if self._adjust else 0):  # chance has its share within each state
-            within = slice(state * classes, (state + 1) * classes)
-            beyond -= self._expected_gain(column_totals(strata[within]), sizes[within])
+        beyond = bits(self._with_class[feature] - self.variables.entropies[feature] - self._entropies(feature, counts))
+        if self._adjust:  # chance has its share within each state
+            (strata, sizes), classes = self._strata(feature, counts), len(self.moments.sizes)
+            for within in (slice(start, start + classes) for start in range(0, len(sizes), classes)):
+                beyond -= self._expected_gain(column_totals(strata[within]), sizes[within])
         return beyond
 
     def _expected_gain(self, counts: Array, sizes: Array) -> Any:
