@@ -12,8 +12,9 @@ from fsspark.maths.arrays import Array, FloatArray, IntArray, weigh_columns
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.incidence import one_hot
 from fsspark.maths.information import bits, entropy, entropy_shares
+from fsspark.maths.pair_kernel import add_product
 
-ONES_AT_ONCE = 1 << 22
+ONES_AT_ONCE, IN_CACHE = 1 << 22, 1 << 15
 
 
 class Observed(NamedTuple):
@@ -48,16 +49,24 @@ class Observed(NamedTuple):
         )
         for label in np.unique(classes):
             rows = np.flatnonzero(classes == label)
-            if width > 24 * levels.shape[1]:  # mostly zeros
-                indicators = one_hot(levels[rows], offsets)
-                by_level = indicators.T if weights is None else weigh_columns(indicators.T.tocsr(), weights[rows])
-                counts[label] = (by_level @ indicators).toarray()
+            if width > (24 if weights is None else 4) * levels.shape[1]:  # mostly zeros
+                counts[label] = self._sparse_pairs(rows, offsets)
                 continue
             step = max(ONES_AT_ONCE // width, 1024)
             for some in (rows[start : start + step] for start in range(0, len(rows), step)):
                 dense: Array = np.zeros((len(some), width), self._exact)
                 dense.ravel()[(levels[some] + offsets[:-1] + width * np.arange(len(some))[:, None]).ravel()] = 1
                 counts[label] += self._products(dense, some).astype(counts.dtype)
+        return counts
+
+    def _sparse_pairs(self, rows: Array, offsets: IntArray) -> FloatArray:
+        counts, step = np.zeros((offsets[-1], offsets[-1])), max(IN_CACHE // self.levels.shape[1], offsets[-1])
+        for some in (rows[start : start + step] for start in range(0, len(rows), step)):
+            indicators = one_hot(self.levels[some], offsets).astype(np.float64)
+            by_level = indicators.T.tocsr()
+            add_product(
+                counts, by_level if self.weights is None else weigh_columns(by_level, self.weights[some]), indicators
+            )
         return counts
 
     def given(self, column: int, offsets: IntArray, class_count: int) -> IntArray:
