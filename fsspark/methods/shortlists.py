@@ -13,6 +13,8 @@ from fsspark.methods.space import Space, candidates_of
 FIRST_SIZES = {"entropy": 9, "observed_entropy": 17, "ig": 1, "adjusted_ig": 15}
 """For each bound, the features to try first for each one that is wanted. The looser the bound, the more."""
 SMALLEST, GROWTH = 2000, 3
+MANY_DOCUMENTS = 50_000
+"""From so many, a second attempt costs far more than a list that is half as long again."""
 Attempt = Callable[[Space, Cut, float], Ranked | None]
 """Takes a shortlist, a cut with its k, and the highest bound outside. Gives None unless its result is proved."""
 
@@ -25,7 +27,7 @@ def widening(
     k = max(cut.most(features.count), len(features.included))
     cut = Cut(k=k, threshold=cut.threshold)
     size = FIRST_SIZES[bound] * k * (cut.threshold is None) + SMALLEST if bound else features.count
-    failed_at = np.inf
+    size, failed_at = size * 3 // 2 if features.documents >= MANY_DOCUMENTS else size, np.inf
     while True:
         names, ceiling = features.leading(bound, size) if bound and 2 * size < features.count else (None, -np.inf)
         if ceiling < failed_at:  # or else only ties have been added, and it would fail again

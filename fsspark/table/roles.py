@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -77,11 +78,14 @@ def with_weighing(corpus: Corpus) -> Corpus:
     return replace(corpus, weighing=Weighing(readings[mark], float(found.largest[".,".index(mark)]) or 1.0, found.rows))
 
 
-def _calendar(corpus: Corpus) -> Calendar:
+def _calendar(corpus: Corpus) -> Calendar | None:
+    """An input without rows has none, and is refused as it is counted."""
     name, rules = str(corpus.options.time_column), rules_of(corpus.options, RULES)
     with journal.stage("Reading the times"):
         looks = corpus.scan(lambda batches: (examples_in(pa.table({name: rows.times}), rules) for rows in batches))
         coding = next(iter(column_types(looks.fold(add_examples, {}), rules)), None)
+        if coding is None and not corpus.scan(lambda batches: map(len, batches)).fold(add, 0):
+            return None
         if coding is None or coding.type == "category":
             raise InputError(f"--time-column {name!r} must hold dates or numbers. Correct it, or pass --date-format.")
         seen = count_numbers(corpus, lambda rows: coding.raw(rows.times))

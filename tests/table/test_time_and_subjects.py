@@ -119,6 +119,13 @@ def test_about_ten_periods_of_the_calendar(times, first, count):
     assert (periods["period"][0], len(periods["period"]), sum(periods["rows"])) == (first, count, 200)
 
 
+@pytest.mark.parametrize("role", ["--time-column", "--weight-column", "--group-column"])
+@pytest.mark.parametrize("kind", [["--table"], [], ["--table", "--text-column", "text"]])
+def test_a_file_without_rows_is_refused_as_such(refused, tmp_path, role, kind):
+    (path := tmp_path / "in.csv").write_text("own,x,text,label\n")
+    assert refused("select", path, *kind, role, "own") == refused("select", path, *kind)
+
+
 def test_words_are_no_times():
     with pytest.raises(fsspark.InputError, match="'release' must hold dates or numbers"):
         fsspark.select(read(year(0, 100), table=True), time_column="release")

@@ -20,7 +20,7 @@ from fsspark.methods.redundancy.groups import GroupVariances
 
 DEPENDENT = 1e-9
 """A term with less than this share of its variance left is a combination of the chosen ones."""
-LEADERS, LONGEST_RUN, CHECKED_AT_ONCE = 640, 96, 16
+LEADERS, NEEDED, LONGEST_RUN, CHECKED_AT_ONCE = 640, 64, 96, 16
 
 Rescaling = Callable[[Array | slice, FloatArray], FloatArray]
 """From terms and their gains to their scores. A higher gain never gives a lower score."""
@@ -48,6 +48,9 @@ class _Run(NamedTuple):
 
 class Products(Protocol):
     """Of the columns of X. The pivots are the terms that have added a direction, in order."""
+
+    def leaders(self, needed: Array, others: Array) -> Array:
+        """The terms to take the next run among, in order: the needed ones, and the first of the others."""
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
         """The products of the terms with the pivots, and then with each other."""
@@ -125,7 +128,8 @@ class LeastSquares:
         free[self._offsets[:-1]] = True
         while count := min(count, int(free.sum())):
             best = top_positions(np.where(free, self._every_score(), -np.inf), min(LEADERS, int(free.sum())))
-            leaders = np.union1d(np.append(best, self._inner), first[:LONGEST_RUN]).astype(np.int64)
+            needed = np.concatenate([best[:NEEDED], self._inner, np.array(first[:LONGEST_RUN], np.int64)])
+            leaders = self._products.leaders(needed, best)
             run, mix = self._run(leaders, ~free[leaders], first, min(LONGEST_RUN, count, int(free[leaders].sum())))
             others = free & ~np.isin(np.arange(len(free)), leaders)
             parts = [slice(start, start + self._at_once) for start in range(0, len(run.steps), self._at_once)]

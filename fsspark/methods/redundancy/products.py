@@ -5,54 +5,70 @@ from functools import partial
 
 import numpy as np
 
-from fsspark.maths.arrays import Array, FloatArray
+from fsspark.maths.arrays import Array, FloatArray, gathered
 from fsspark.maths.incidence import Incidence
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
-from fsspark.methods.redundancy.least_squares import Products
+from fsspark.methods.redundancy.least_squares import NEEDED, Products
 
 
 def products_of(counts: Cooccurrence, features: int, budget: int) -> Products:
     """For a model that takes so many features."""
     width = len(counts.moments.sums)
-    pivots = features + width - len(counts.variables)
-    fit = 8 * pivots * width <= budget / 2
-    return _FromRows(counts, pivots) if fit else _FromDocuments(counts)
+    indicators, rows = width - len(counts.variables), int(budget / 2 / 8 / width)
+    room = rows - features - 2 * indicators
+    fit = room >= min(2 * NEEDED, width)
+    return _FromRows(counts, features + indicators, room) if fit else _FromDocuments(counts, rows // 4)
+
+
+def _means(counts: Cooccurrence, pivots: Array, mix: FloatArray) -> FloatArray:
+    return np.asarray(counts.moments.sums[pivots] @ mix / counts.moments.rows)
+
+
+def _combined(pivots: Array, mixes: list[tuple[FloatArray, FloatArray]], block: Incidence) -> FloatArray:
+    return np.hstack([block.combined(pivots, mix, means) for mix, means in mixes])
 
 
 class _FromDocuments:
-    def __init__(self, counts: Cooccurrence) -> None:
-        self._counts = counts
+    def __init__(self, counts: Cooccurrence, in_a_job: int) -> None:
+        self._counts, self._in_a_job = counts, 1 if counts.whole else in_a_job
+
+    def leaders(self, needed: Array, others: Array) -> Array:
+        return np.union1d(needed, others)
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
         return self._counts.summed(lambda block: block.products(terms, np.append(pivots, terms)))
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
-        for some in (np.ascontiguousarray(mix[part].T) for part in parts):
-            yield self._counts.summed(
-                partial(Incidence.combined, columns=pivots, mix=some, means=self._means(pivots, some))
-            )
-
-    def _means(self, pivots: Array, mix: FloatArray) -> FloatArray:
-        return np.asarray(self._counts.moments.sums[pivots] @ mix / self._counts.moments.rows)
+        for some in gathered((mix[part] for part in parts), len, self._in_a_job):
+            mixes = [(np.ascontiguousarray(own.T), _means(self._counts, pivots, own.T)) for own in some]
+            products = self._counts.summed(partial(_combined, pivots, mixes))
+            yield from np.hsplit(products, np.cumsum([*map(len, some)])[:-1])
 
 
-class _FromRows(_FromDocuments):
-    """A run of steps takes two passes over the documents, however many checks it needs."""
+class _FromRows:
+    """One pass over the documents fetches the rows of all the leaders, and serves for as long as those lead."""
 
-    def __init__(self, counts: Cooccurrence, most: int) -> None:
-        super().__init__(counts)
-        self._rows, self._held = np.empty((most + 1, len(counts.moments.sums))), 0
+    def __init__(self, counts: Cooccurrence, pivots: int, leaders: int) -> None:
+        self._counts, self._leaders = counts, leaders
+        self._rows, self._held = np.empty((pivots + 1, len(counts.moments.sums))), 0
+        self._fetched: dict[int, FloatArray] = {}
+
+    def leaders(self, needed: Array, others: Array) -> Array:
+        if not self._fetched.keys() >= set(needed.tolist()):
+            wanted = np.union1d(needed, others[: self._leaders]).tolist()
+            self._fetched = {term: self._fetched[term] for term in wanted if term in self._fetched}
+            new = np.array([term for term in wanted if term not in self._fetched])
+            rows = self._counts.summed(lambda block: block.products(new))
+            self._fetched |= zip(new.tolist(), map(np.copy, rows), strict=True)
+        return np.intersect1d(np.append(needed, others), list(self._fetched))
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
-        self._held = len(pivots)  # the later rows were of steps that were not kept
-        return np.hstack([self._rows[: self._held].take(terms, axis=1).T, super().gram(terms, pivots[:0])])
+        self._held, columns = len(pivots), np.append(pivots, terms)  # the later rows were of steps that were not kept
+        return np.stack([self._fetched[term].take(columns) for term in terms.tolist()])
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
-        if len(new := pivots[self._held :]):
-            self._rows[self._held : len(pivots)] = self._counts.summed(lambda block: block.products(new))
-        products = np.hstack([mix, -self._means(pivots, mix.T)[:, None]]) @ self._with_sums(len(pivots))
+        for at in range(self._held, len(pivots)):
+            self._rows[at] = self._fetched[int(pivots[at])]
+        self._rows[len(pivots)] = self._counts.moments.sums
+        products = np.hstack([mix, -_means(self._counts, pivots, mix.T)[:, None]]) @ self._rows[: len(pivots) + 1]
         return (products[part].T for part in parts)
-
-    def _with_sums(self, pivots: int) -> FloatArray:
-        self._rows[pivots] = self._counts.moments.sums
-        return self._rows[: pivots + 1]
