@@ -59,8 +59,8 @@ def test_greedy_methods_equal_their_definitions(monkeypatch, method, memory):
     monkeypatch.setattr(shortlists, "FIRST_SIZES", dict.fromkeys(shortlists.FIRST_SIZES, 0))
     frame = reviews(1, rows=150)
     columns, members = spelt_out(frame), pd.get_dummies(frame["label"]).to_numpy()
-    expected = oracles.informative(method, columns.to_numpy(), members, 5)
-    found = select(frame, method, 5, memory=memory)
+    expected = oracles.informative(method, columns.to_numpy(), members, 8)
+    found = select(frame, method, 8, memory=memory)
     assert found.features == list(columns.columns[list(expected)])
     assert found.scores == pytest.approx(list(expected.values()))
 

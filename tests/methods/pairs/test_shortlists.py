@@ -21,7 +21,8 @@ def tiny(request, monkeypatch):
     monkeypatch.setattr(shortlists, "GROWTH", 2)
     monkeypatch.setattr(shortlists, "FIRST_SIZES", dict.fromkeys(shortlists.FIRST_SIZES, 1))
     monkeypatch.setattr(unlabelled, "QUICK_ALONE", 0)
-    monkeypatch.setattr(least_squares, "LEADERS", 3)
+    monkeypatch.setattr(least_squares, "LEADERS", 4)
+    monkeypatch.setattr(least_squares, "NEEDED", 2)
     monkeypatch.setattr(least_squares, "CHECKED_AT_ONCE", 2)
     if request.param == "plain":
         monkeypatch.setattr(pair_kernel, "_kernel", None)
