@@ -68,6 +68,8 @@ class ColumnSelector(SelectorMixin, Selector):
         self._columns = list(X.columns) if hasattr(X, "iloc") and not hasattr(self, "feature_names_in_") else None
         names = list(getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)]))
         options = self.get_params(deep=False) | (self.options or {})
+        if options.get("text_column"):
+            raise InputError("ColumnSelector keeps whole columns. For the terms of a text, use FeatureVectorizer.")
         if issparse(values) and not any(map(options.get, ("table", "feature_group", *ROLES))):
             numbered = {
                 key: [name.removeprefix("x") for name in getattr(self, key) or ()] for key in ("include", "ban")

@@ -29,6 +29,12 @@ def test_scikit_learns_checks(estimator, check, monkeypatch):
         check(estimator)
 
 
+def test_terms_are_not_for_the_selector_of_columns():
+    frame = pd.DataFrame({"review": ["good", "bad"] * 5, "x": range(10)})
+    with pytest.raises(fsspark.InputError, match="use FeatureVectorizer"):
+        ColumnSelector(options={"text_column": "review"}).fit(frame, [0, 1] * 5)
+
+
 def test_columns_keep_their_names_and_values():
     frame = pd.DataFrame({"noise": [1, 2] * 4, "plan": list("aaaabbbb"), "size": [1.5, 1.5, 1.5, np.nan, 2, 2, 2, 1.5]})
     selector = pickle.loads(

@@ -23,7 +23,6 @@ from fsspark.mixed.encoder import MixedEncoder
 from fsspark.mixed.names import COLUMNS, by_source, source_of, term_name
 from fsspark.table.columns import ACCOUNT, Columns
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.subjects import design_effects
 from fsspark.text.terms import Terms
 
 SCORES = pa.schema(
@@ -142,12 +141,7 @@ class Mixed:
         def telling(source: str, part: Any) -> Features:
             if not source or not part.count:
                 return part
-            gains = dict(zip(*part.top("ig", Cut(threshold=least)).to_pydict().values(), strict=True))
-            if gains and self._corpus.options.group_column:
-                encoder = self.encoder([term_name(source, term) for term in gains])[2]
-                effects = zip(sorted(gains), design_effects(self._corpus, encoder, self.totals), strict=True)
-                gains = {term: gains[term] for term, effect in effects if gains[term] > least * effect}
-            return part.among(sorted({*gains, *part.included}))
+            return part.among(sorted({*part.above(least), *part.included}))
 
         return self._changed(telling)
 

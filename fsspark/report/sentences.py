@@ -74,7 +74,7 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
             f"{len(verdicts['confirmed']):,} are confirmed, "
             f"{len(verdicts['tentative']):,} tentative and {len(verdicts['rejected']):,} rejected."
         )
-    if stability := manifest.get("stability"):
+    if (stability := manifest.get("stability")) and manifest["command"] != "transform":
         halved = "groups" if manifest.get("options", {}).get("group_column") else "rows"
         yield (
             f"On {stability['repeats']:,} random halves of the {halved}, "

@@ -26,16 +26,21 @@ class Calendar:
     @classmethod
     def over(cls, coding: Coding, times: FloatArray) -> "Calendar":
         """Only the periods that hold a time count, so one date far from the others changes little."""
-        ways = _of_dates(times) if coding.type == "date" else _of_numbers(times)
+        ways = [times] if len(times) == 1 else _of_dates(times) if coding.type == "date" else _of_numbers(times)
         starts = min(map(np.unique, ways), key=lambda starts: abs(np.log(len(starts) / PERIODS))).tolist()
-        names = [spelt_number(start, coding, 12).replace(",", "") for start in starts]
-        for ending in ("-01", "-01") if coding.type == "date" else ():
+        dated = coding.type == "date" and not 0 <= times[0] <= times[-1] < DAY  # or else they are times of day
+        names = [_date(start) if dated else spelt_number(start, coding, 12).replace(",", "") for start in starts]
+        for ending in ("-01", "-01") if dated else ():
             names = [name.removesuffix(ending) for name in names] if all(n.endswith(ending) for n in names) else names
         return cls(coding, tuple(starts), (*names, MISSING))
 
     def periods(self, documents: Documents) -> Array:
         times = self.coding.raw(documents.times)
         return np.where(np.isnan(times), len(self.starts), np.searchsorted(self.starts[1:], times, "right"))
+
+
+def _date(seconds: float) -> str:
+    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def _of_dates(times: FloatArray) -> Iterator[FloatArray]:

@@ -108,14 +108,16 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
     (starts, stops), count, running = values.present, values.present.lengths, offsets_of(values.rows)
     df, rows = running[stops] - running[starts], np.diff(running[values.offsets])
     facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}
-    facts["fingerprint"] = _fingerprints(values, values.binned() & ((4 * count > df) | values.uncounted))
     if values.worded:
+        facts["fingerprint"] = _fingerprints(values, values.binned())
         facts["identifier"] = seldom_repeat(count, df) & (2 * df >= rows)
         return facts | dict.fromkeys(("low", "middle", "high"), np.zeros(len(df)))
     middles = running.searchsorted(running[starts] + (df + 1) // 2) - 1
     ends = {"low": values.lows[starts], "middle": values.lows[middles], "high": values.highs[stops - 1]}
     limits = np.array([coding.finite or (-LARGEST, LARGEST) for coding in codings]).T
     facts |= {name: np.where(count > 0, np.clip(numbers, *limits), 0.0) for name, numbers in ends.items()}
+    codes = whole & (4 * count <= df) & (ends["high"] / 2 - ends["low"] / 2 < count) & (not values.uncounted)
+    facts["fingerprint"] = _fingerprints(values, values.binned() & ~codes)
     facts["identifier"] = whole & (df == rows)
     for at in np.flatnonzero(facts["identifier"]).tolist():
         lows, highs, repeats = (part[starts[at] : stops[at]] for part in (values.lows, values.highs, values.rows))
@@ -143,7 +145,8 @@ def _identifies(name: str, lows: Array, highs: Array, repeats: IntArray) -> bool
 def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:
     """Equal for columns that group the rows alike.
 
-    Values that seldom repeat say the same only if they are `ordered` alike too, upwards or downwards.
+    Quantities say the same only if they are `ordered` alike too, upwards or downwards: any two measurements of a
+    patient group the patient's rows alike. Whole numbers that repeat and leave few gaps are taken for codes.
     """
     starts, stops = values.present
     grouped = 0 if ordered.all() else np.add.reduceat(mixed(values.marks), starts).view(np.int64)

@@ -10,7 +10,9 @@ import numpy as np
 from fsspark.data.checks import has_classes
 from fsspark.data.corpus import Corpus
 from fsspark.data.names import Header, folded
+from fsspark.data.steering import listed
 from fsspark.errors import InputError, suggestion
+from fsspark.options import Options
 from fsspark.table.coding import GROUP, Coding
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.counting import ColumnCounts, count_types
@@ -47,10 +49,20 @@ def _matching(pattern: str, columns: Sequence[str]) -> list[str]:
     return found
 
 
+def _check_steering(options: Options, groups: dict[str, list[str]]) -> None:
+    owners = {column: name for name, columns in groups.items() for column in columns if column != name}
+    for flag, names in (("--include", options.include), ("--ban", options.ban)):
+        for column in filter(None, map(Header(list(owners)).find, listed(names, flag))):
+            raise InputError(
+                f"{flag} names {column!r}, which is in the group {owners[column]!r}. Name the group, or change it."
+            )
+
+
 def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
     """With each group in place of its columns. One pass counts each group under every binning of its columns."""
     if not (groups := groups_of(corpus.options.feature_group, list(counts.profiles))):
         return counts
+    _check_steering(corpus.options, groups)
     grouped = sorted(column for columns in groups.values() for column in columns)
     fetched = counts.fetch(grouped, lambda column: {binning: own.coding for binning, own in column.items()})
     codings = dict(zip(grouped, fetched, strict=True))

@@ -15,7 +15,7 @@ from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import FloatArray, column_totals, ones, owners, weigh_columns
-from fsspark.maths.lasting import PeriodTables
+from fsspark.maths.lasting import LEAST_LASTING, PeriodTables
 
 PERIODS = pa.schema(
     {"feature": pa.string(), "period": pa.string(), "rows": pa.int64(), "ig": pa.float64(), "psi": pa.float64()}
@@ -64,5 +64,8 @@ def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCou
 
 
 def lasting(corpus: Corpus, encoder: Encoder, totals: Totals) -> FloatArray:
-    """As `PeriodTables` has it. Without times, every feature lasts."""
-    return count_periods(corpus, encoder, totals).lasting() if corpus.calendar else np.ones(len(encoder.offsets) - 1)
+    """As `PeriodTables` has it. Without times, every feature lasts; and one that only tracks time does not."""
+    if corpus.calendar is None:
+        return np.ones(len(encoder.offsets) - 1)
+    counts = count_periods(corpus, encoder, totals)
+    return np.where(counts.tracks_time(), LEAST_LASTING, counts.lasting())

@@ -23,8 +23,8 @@ from fsspark.table.value_counts import ValueCounts
 
 BINNINGS = ("mdl", "quantile", "auto")
 MOST_LEVELS, RARE = 255, 5
-MOST_CODES = 1000
-"""Whole numbers are tried as categories up to this many values."""
+MOST_CODES, ROWS_PER_CODE = 1000, 5
+"""Whole numbers are tried as categories up to so many values, with at least so many rows each."""
 
 
 class Levels(NamedTuple):
@@ -92,7 +92,7 @@ def profiles(
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
     options = _codings(types, values, df, classes, totals.worth if totals else 1.0, rules)
-    may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / 5)) & (totals is not None)
+    may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / ROWS_PER_CODE)) & (totals is not None)
     if may_be_codes.any():
         options["categories"] = _as_categories(types, values, may_be_codes)
     scores = _scores(options, totals)
@@ -238,6 +238,10 @@ def _rows_by_code(tables: CodedCells) -> list[Array]:
         np.append(0, codes + 1)[codes.searchsorted(offsets[1:])],
     )
     return [rows[start:stop] for start, stop in zip(offsets[:-1].tolist(), ends.tolist(), strict=True)]
+
+
+def levels_of(column: Tabled) -> Levels:
+    return _frequent(_rows_by_code(column.tables.of(column.at))[0], column.coding)
 
 
 def _frequent(rows: Array, coding: Coding) -> Levels:

@@ -16,7 +16,7 @@ from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, on
 from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import HELD_BYTES, ColumnCounts
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.profiles import Tabled, scores_of
+from fsspark.table.profiles import ROWS_PER_CODE, Tabled, levels_of, scores_of
 
 HIGHEST_RANK = 30
 STEPS = 4
@@ -87,7 +87,28 @@ def _sums_over_subjects(corpus: Corpus, encoder: Encoder, totals: Totals, ranks:
 
 
 def with_subjects(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
-    """With each column's chance judged by its design effect."""
+    """With each column's chance judged by its design effect. Whole numbers that name few subjects each are no codes."""
+    judged = _judged(corpus, counts)
+    names = [
+        name
+        for name, own in judged.profiles.items()
+        if own.are_codes and own.facts.distinct * ROWS_PER_CODE * own.design > own.facts.df
+    ]
+    return _judged(corpus, _as_quantities(counts, names)) if names else judged
+
+
+def _as_quantities(counts: ColumnCounts, names: list[str]) -> ColumnCounts:
+    def binned(column: dict[str, Tabled]) -> dict[str, Tabled]:
+        return column | {"auto": column["quantile"]} if column["mdl"].coding.name in names else column
+
+    profiles = dict(counts.profiles)
+    for name, levels in zip(names, counts.fetch(names, lambda column: levels_of(column["quantile"])), strict=True):
+        scores = profiles[name].scores | {"auto": profiles[name].scores["quantile"]}
+        profiles[name] = profiles[name]._replace(scores=scores, levels=levels, are_codes=False)
+    return replace(counts, tabled=counts.tabled.map(binned).keep(), profiles=profiles)
+
+
+def _judged(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
     names, totals = [name for name, own in counts.profiles.items() if not own.facts.identifier], counts.totals
     if corpus.options.group_column is None or corpus.rules < 3 or not names:
         return counts

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -19,6 +20,7 @@ from fsspark.table.targets import FEW_CLASSES, look_like_classes
 from fsspark.text.counting import Counts, count_terms
 from fsspark.text.explaining import example_snippets, terms_together
 from fsspark.text.steering import steered_terms
+from fsspark.text.subjects import SubjectTerms
 from fsspark.text.terms import Terms
 
 
@@ -58,7 +60,8 @@ class TextData(Dataset):
     def candidates(self, labels: bool, binning: str) -> Terms:
         labelled_only = labels and self.totals.unlabelled > 0
         if labelled_only not in self._views:
-            self._views[labelled_only] = terms = Terms(self.counts, self.options, labelled_only, *self._steered)
+            kind = partial(SubjectTerms, self.corpus) if self.options.group_column else Terms
+            self._views[labelled_only] = terms = kind(self.counts, self.options, labelled_only, *self._steered)
             if self.content == "sparse" and terms.in_nearly_all:
                 journal.warn(
                     f"{terms.in_nearly_all:,} feature(s) are in nearly every row, and only their presence is counted, "

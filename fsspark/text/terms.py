@@ -82,10 +82,11 @@ class Terms:
         totals = self.totals
         return shards.flat_map(lambda shard: map(work, blocks(shard, totals)))
 
+    def _scorer(self) -> Callable[[TermBlock], pa.Table]:
+        return partial(TermBlock.scores, columns=self._score_columns, labelled_only=self.labelled_only)
+
     def scores(self) -> Blocks[pa.Table]:
-        return self._each_block(
-            self._scored, partial(TermBlock.scores, columns=self._score_columns, labelled_only=self.labelled_only)
-        )
+        return self._each_block(self._scored, self._scorer())
 
     def top(self, column: str, cut: Cut) -> pa.Table:
         most, labelled_only = cut.k or cut.most(self.count), self.labelled_only
@@ -101,6 +102,10 @@ class Terms:
 
         ranking = _best(self._each_block(self._shards, contenders), partial(ranked, k=most))
         return ranking if cut.k else cut.apply(ranking, self.count)
+
+    def above(self, by_chance: float) -> list[str]:
+        """The terms that gain more than so much, which chance would give in separate documents."""
+        return list(self.top("ig", Cut(threshold=by_chance))["feature"].to_pylist())
 
     def shortlist(self, k: int) -> pa.Table:
         return self.round_robin("ig", Cut(k=k))
@@ -195,7 +200,7 @@ class Terms:
         }
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
-        totals, columns, labelled_only, within = self.totals, self._score_columns, self.labelled_only, self._within
+        totals, columns, scores, within = self.totals, self._score_columns, self._scorer(), self._within
         least, spared = self._min_df if keeping.pruned else 1, [EVERY, *self.included]
         unit = self.counts.unit
         folders = {"scores": (folder / "scores.parquet", self.schema)}
@@ -214,7 +219,7 @@ class Terms:
                     if "rare" in wanted:
                         yield "rare", rare.to_table()
             for block in blocks(within(shard), totals):
-                yield "scores", block.scores(columns, labelled_only)
+                yield "scores", scores(block)
                 if columns:
                     yield "cells", block.cells(unit)
 

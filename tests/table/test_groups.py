@@ -103,3 +103,17 @@ def test_rescore(cli, tmp_path):
         done = cli("rescore", inbox, "--table", "--feature-group", "city=city_*")
     assert (done.status, done.manifest["drift"]) == (0, 0)
     assert fsspark.load(done.folder).selection == fsspark.select(read(dummies, table=True), **CITY)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ban": ["X"]}, "'x', which is in the group 'both'"),
+        ({"include": ["y"]}, "'y', which is in the group 'both'"),
+        ({"method": "f-test"}, "f-test cannot compare"),
+    ],
+)
+def test_what_a_group_cannot_honour(options, message):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4] * 5, "y": [0, 1] * 10, "label": [*"aabb"] * 5})
+    with pytest.raises(fsspark.InputError, match=message):
+        fsspark.select(read(frame, table=True), feature_group=["both=x,y"], **options)

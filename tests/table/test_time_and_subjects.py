@@ -111,6 +111,8 @@ def test_periods_against_plain_calculations(cli, tmp_path):
         (np.arange(200) // 2 % 6 + 1997, "1997", 6),
         (np.arange(200) * 0.5 + 3, "0", 11),
         (np.zeros(200), "0", 1),
+        ([pd.Timestamp("2024-05-06")] * 200, "2024-05-06", 1),
+        ([pd.Timestamp("1970-01-01"), *pd.date_range("2024-01-05", "2024-10-20", 199)], "1970-01", 11),
     ],
 )
 def test_about_ten_periods_of_the_calendar(times, first, count):
@@ -169,6 +171,46 @@ def test_a_subjects_own_words_are_not_taken_for_signs():
     assert fsspark.select(read(frame[["note", "label", "patient"]], **reading), group_column="patient").features == [
         "note:high"
     ]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_measurements_of_one_subject_are_no_duplicates(whole):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)) * 1e6, columns=[*"abc"])
+    frame = (frame.round() if whole else frame).loc[np.arange(200).repeat(10)]
+    frame = frame.assign(label=frame["a"] + frame["b"] > 0, copy=frame["c"] * -2, patient=frame.index)
+    found = fsspark.select(read(frame, table=True), group_column="patient")
+    assert set(found.features) == {"a", "b"}
+    assert [row["reason"] for row in found.tables["columns"].to_pylist() if row["feature"] == "copy"] == [
+        "duplicate of 'c'"
+    ]
+
+
+@pytest.mark.parametrize("table", [False, True])
+def test_terms_that_vary_only_between_subjects_are_judged_as_if_each_came_once(table):
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{at}" for at in range(6) if random.random() < 0.4) for _ in range(60)]
+    once = pd.DataFrame({"text": texts, "label": random.integers(2, size=60), "patient": np.arange(60)})
+    corpus = read(once.loc[once.index.repeat(8)], text="text", table=table, group_column="patient")
+    apart = read(once[["text", "label"]], text="text", table=table)
+    for method in ["chi2"] if table else ["chi2", "f-test"]:
+        found, expected = (fsspark.select(own, method, 6) for own in (corpus, apart))
+        assert (found.features, found.scores) == (expected.features, pytest.approx(expected.scores))
+    chi2 = [fsspark.score(own).set_index("feature")["chi2"].to_dict() for own in (corpus, apart)]
+    assert chi2[0] == pytest.approx(chi2[1])
+    with pytest.raises(fsspark.InputError, match="passes the cut-off"):
+        fsspark.select(corpus, "chi2", p_value=0.01, correction="fwe")
+    for method in ("ig", "jmi"):
+        found, expected = (fsspark.select(own, method, 1, adjust=True) for own in (corpus, apart))
+        assert found.scores == pytest.approx(expected.scores, abs=0.002)
+
+
+def test_a_word_that_only_tracks_time_is_not_selected():
+    random, month = np.random.default_rng(0), np.arange(3000) // 300
+    frame = pd.DataFrame({"month": month, "label": random.random(3000) < 0.1 + 0.08 * month})
+    liked = random.random(3000) < np.where(frame["label"], 0.5, 0.3)
+    frame["note"] = np.char.add(np.where(month > 4, "late ", "early "), np.where(liked, "good", ""))
+    assert fsspark.select(read(frame, text="note", table=True), time_column="month").features == ["note:good"]
+    assert fsspark.select(read(frame, text="note"), k=1, time_column="month").features == ["good"]
 
 
 def test_any_partitioning():

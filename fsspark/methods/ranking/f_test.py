@@ -13,18 +13,22 @@ from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
-from fsspark.errors import listing
-from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero, offsets_of, weigh_columns
+from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of, weigh_columns
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.maths.incidence import one_hot
 from fsspark.maths.moments import correlations, explained_by_groups, f_statistic
 from fsspark.methods.method import Ranked
 from fsspark.methods.space import Space
+from fsspark.table.subjects import design_effects
 
 
 def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     """ANOVA between a number and classes, whichever is the target; the regression F between two numbers."""
+    if data.options.feature_group and not data.numeric:
+        raise InputError("f-test cannot compare a --feature-group with classes. Drop it, or use -m chi2.")
     space = Space.shortlisted(features, True, data.options.candidates)
+    designs = design_effects(data.corpus, space.encoder, space.totals)
     space, target = replace(space, encoder=space.encoder.for_models()), data.corpus.target
     widths = np.array(space.encoder.indicators or np.zeros(len(space), int))
     numeric, (middles, spans) = widths == 0, features.centres(space.names.to_pylist())
@@ -50,9 +54,13 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     with journal.stage("Summing"):
         sums = space.scan(data.corpus, count).fold(lambda *two: _Sums(*map(add, *two)))
     f, p = np.zeros(len(space)), np.ones(len(space))
-    f[numeric], p[numeric] = sums.of_classes() if target is None else sums.of_lines()
+
+    def test(some: Array, explained: FloatArray, groups: Array, n: Array) -> None:
+        f[some], p[some] = f_statistic(explained, groups, n / designs[some])
+
+    test(numeric, *(sums.of_classes() if target is None else sums.of_lines()))
     if target is not None and not numeric.all():
-        f[~numeric], p[~numeric] = sums.of_categories(offsets_of(widths[~numeric]))
+        test(~numeric, *sums.of_categories(offsets_of(widths[~numeric])))
 
     def rank(some: Features, cut: Cut) -> pa.Table:
         table = pa.table({"feature": space.names, "score": f, "p_value": p})
@@ -61,6 +69,10 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
         return cut.apply(by_significance(table) if by_p else ranked(table), len(table))
 
     return Ranked.of(rank, features, cut)
+
+
+_Fit = tuple[FloatArray, Array, Array]
+"""The share of the variance that is explained, by so many groups, in so many rows."""
 
 
 class _Sums(NamedTuple):
@@ -82,7 +94,7 @@ class _Sums(NamedTuple):
             np.asarray(weights.sum(axis=1)).ravel(), weights @ absent, csr_matrix(weights @ values), csr_matrix(squares)
         )
 
-    def of_classes(self) -> tuple[FloatArray, FloatArray]:
+    def of_classes(self) -> _Fit:
         sums, absent = self.values.tocoo(), self.absent.tocoo()
         sizes = self.weights[sums.row] - (
             np.asarray(self.absent[sums.row, sums.col]).ravel() if absent.nnz and sums.nnz else 0
@@ -94,19 +106,17 @@ class _Sums(NamedTuple):
         )
         between, total = (np.bincount(sums.col, part, width) for part in (sums.data**2 / sizes, sums.data))
         squares = np.asarray(self.squares.sum(axis=0)).ravel()
-        return f_statistic(explained_by_groups(between, n, total, squares), groups, n)
+        return (explained_by_groups(between, n, total, squares), groups, n)
 
-    def of_lines(self) -> tuple[FloatArray, FloatArray]:
+    def of_lines(self) -> _Fit:
         n, y, yy = self.weights[:, None] - self.absent.toarray()
         x, xy, _ = self.values.toarray()
-        return f_statistic(
-            correlations(np.stack([n, x, y, self.squares.toarray()[0], yy, xy])) ** 2, np.full(len(n), 2), n
-        )
+        return (correlations(np.stack([n, x, y, self.squares.toarray()[0], yy, xy])) ** 2, np.full(len(n), 2), n)
 
-    def of_categories(self, offsets: IntArray) -> tuple[FloatArray, FloatArray]:
+    def of_categories(self, offsets: IntArray) -> _Fit:
         sizes, sums, _ = self.by_code
         between, groups = (
             np.add.reduceat(part * 1.0, offsets[:-1]) for part in (divide_or_zero(sums**2, sizes), sizes > 0)
         )
         n, total, squares = self.weights
-        return f_statistic(explained_by_groups(between, n, total, squares), groups, np.full(len(groups), n))
+        return (explained_by_groups(between, n, total, squares), groups, np.full(len(groups), n))

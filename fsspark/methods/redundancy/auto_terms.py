@@ -18,7 +18,6 @@ from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import widening
 from fsspark.methods.space import Space
 from fsspark.table.periods import lasting
-from fsspark.table.subjects import design_effects
 
 SHRINKAGE = 100.0
 """Or, if more, a tenth of the documents in a class, counting at most ten classes. Without it, the linear model would
@@ -74,16 +73,9 @@ class Fit:
 
 
 def _lasting_gain(data: Dataset, features: Features, space: Space) -> FloatArray:
-    """Beyond chance, which repeated subjects raise; and as far as it holds in every period."""
-    shortlist = features.among(space.names.to_pylist())
-
-    def of(column: str) -> FloatArray:
-        ranking = shortlist.top(column, Cut())
-        return np.asarray(ranking["score"].to_numpy()[positions(space.names, ranking["feature"].combine_chunks())])
-
-    gain = of("adjusted_ig")
-    if data.options.group_column:
-        gain = gain - (of("ig") - gain) * (design_effects(data.corpus, space.encoder, space.totals) - 1)
+    """Beyond chance, and as far as it holds in every period."""
+    ranking = features.among(space.names.to_pylist()).top("adjusted_ig", Cut())
+    gain = ranking["score"].to_numpy()[positions(space.names, ranking["feature"].combine_chunks())]
     return np.minimum(gain, gain * lasting(data.corpus, space.encoder, space.totals))
 
 

@@ -24,6 +24,7 @@ from fsspark.methods.redundancy.linear_columns import model_of_columns, model_of
 from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
+from fsspark.table.subjects import design_effects
 
 MOST_AHEAD = 256
 
@@ -63,9 +64,9 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
         heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(space.categories))
         ahead = 1 if counts.whole else min(options.budget, data.engine.largest_result) / (24 * heaviest)
         ahead = int(np.clip(ahead, 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
-        criterion = Informative(
-            name, counts.variables, counts.moments, counts.rows, _kernel(counts, cut, options.budget), adjust
-        )
+        kernel = _kernel(counts, cut, options.budget)
+        designs = design_effects(data.corpus, space.encoder, space.totals) if adjust else 1.0
+        criterion = Informative(name, counts.variables, counts.moments, counts.rows, kernel, adjust, designs)
         order = steps(criterion, len(space), ahead, space.included)
         return added(order, space, cut, counts, lambda: criterion.ceiling(bound))
 

@@ -57,13 +57,16 @@ class Informative:
         rows: Callable[[Array, bool], csr_matrix],
         kernel: PairKernel | None,
         adjust: bool,
+        designs: FloatArray | float = 1.0,
     ) -> None:
+        """`designs` says how many rows count for one, where a feature's gain about the label is adjusted."""
+        self._designs = designs
         self._adjust, self._kernel = adjust, None if adjust else kernel
         self.name, self.variables, self.moments, self._rows = name, variables, moments, rows
         self._by_class = moments.cross.T.tocsr()
         self._with_class = variables.joint_entropies(self._by_class, moments.sizes)
         gain = information(variables.entropies, entropy_shares(moments.sizes, variables.n).sum(), self._with_class)
-        self.relevance = gain - self._expected_gain(variables.counts, moments.sizes)
+        self.relevance = gain - designs * self._expected_gain(variables.counts, moments.sizes)
         self._total = np.full(len(variables), np.inf if name == "cmim" else 0.0)
         self._chosen: list[float] = []
         self.ready: dict[int, Any] = dict.fromkeys(range(len(variables))) if self._kernel else {}
@@ -138,7 +141,7 @@ class Informative:
         if self._adjust:  # chance has its share within each state
             (strata, sizes), classes = self._strata(feature, counts), len(self.moments.sizes)
             for within in (slice(start, start + classes) for start in range(0, len(sizes), classes)):
-                beyond -= self._expected_gain(column_totals(strata[within]), sizes[within])
+                beyond -= self._designs * self._expected_gain(column_totals(strata[within]), sizes[within])
         return beyond
 
     def _expected_gain(self, counts: Array, sizes: Array) -> Any:
