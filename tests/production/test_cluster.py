@@ -17,6 +17,8 @@ from tests.support import EIGHT, ROOT, rows_of
 pytestmark = pytest.mark.slow
 
 DYNAMIC = ["enabled=true", "shuffleTracking.enabled=true", "executorIdleTimeout=2s", "shuffleTracking.timeout=2s"]
+FIXED = ["scheduler.minRegisteredResourcesRatio=1", "scheduler.maxRegisteredResourcesWaitingTime=120s"]
+"""Under dynamic allocation no executor comes before the first job, so that would only wait."""
 
 
 def script(name, *arguments, **environment):
@@ -46,9 +48,8 @@ class Cluster:
         self.url = finish(script("cluster", "start", **self.settings)).strip()
 
     def submit(self, *arguments, shipping=("--environment",), dynamic=False, **environment):
-        conf = ["ui.enabled=false", "driver.host=127.0.0.1", "scheduler.minRegisteredResourcesRatio=1", "cores.max=2"]
-        conf += ["scheduler.maxRegisteredResourcesWaitingTime=120s", "locality.wait=0"]
-        conf += [f"dynamicAllocation.{each}" for each in DYNAMIC] * dynamic
+        conf = ["ui.enabled=false", "driver.host=127.0.0.1", "cores.max=2", "locality.wait=0"]
+        conf += [f"dynamicAllocation.{each}" for each in DYNAMIC] if dynamic else FIXED
         options = [word for setting in conf for word in ("--conf", f"spark.{setting}")]
         return script(
             "submit", *shipping, "--master", self.url, *options, *arguments, "--json", **self.settings, **environment
