@@ -81,7 +81,7 @@ class LeastSquares:
         self._products, self._worth, self._offsets = products, variables.worth, variables.offsets
         self._ridge, self._shrinkage = ridge / self._worth, np.broadcast_to(shrinkage / self._worth, len(moments.sums))
         self._sums, self._n = moments.sums.astype(np.float64), moments.rows
-        self._at_once = int(np.clip(budget // 32 // len(self._sums), 1, CHECKED_AT_ONCE))
+        self._at_once = int(np.clip(budget // 96 // len(self._sums), 1, CHECKED_AT_ONCE))
         self._variance = moments.squares - self._sums**2 / self._n + self._shrinkage
         self._negligible = DEPENDENT * (1 / self._worth + self._variance)
         spread = moments.sizes * (1 - moments.sizes / self._n)

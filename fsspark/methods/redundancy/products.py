@@ -25,7 +25,8 @@ def _means(counts: Cooccurrence, pivots: Array, mix: FloatArray) -> FloatArray:
 
 
 def _combined(pivots: Array, mixes: list[tuple[FloatArray, FloatArray]], block: Incidence) -> FloatArray:
-    return np.hstack([block.combined(pivots, mix, means) for mix, means in mixes])
+    parts = [block.combined(pivots, mix, means) for mix, means in mixes]
+    return np.hstack(parts) if len(parts) > 1 else parts[0]
 
 
 class _FromDocuments:
