@@ -81,7 +81,12 @@ def weights(bench: Bench) -> None:
 
     text = bench.copies(10, weighted(bench.newsgroups()), "newsgroups-weighted")
     tall = bench.copies(1, weighted(pq.read_table(floats(bench, 500_000, 40))), "floats-weighted")
-    for path, methods, reading in ((text, ("chi2", "auto"), []), (tall, ("ig", "auto"), ["--table", "--exclude", "w"])):
+    train = bench.copies(1, weighted(pq.read_table(bench.split("newsgroups"))), "train-weighted")
+    of_text: list[tuple[Path, tuple[str, ...], list[str]]] = [
+        (text, ("chi2", "auto"), []),
+        (train, ("mrmr", "jmi"), []),
+    ]
+    for path, methods, reading in (*of_text, (tall, ("ig", "auto"), ["--table", "--exclude", "w"])):
         for method in methods:
             run = partial(_select, bench, path, "-m", method, *reading)
             bench.race({f"{path.name}, {method}": run(), "with weights": run("--weight-column", "w")})
