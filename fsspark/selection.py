@@ -314,9 +314,7 @@ class Selection:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Selection":
-        bins, tokeniser = (
-            [own and Coding.from_json(own) for own in saved["bins"]],
-            Tokeniser.from_json(saved["tokeniser"]),
-        )
+        bins = [own and Coding.from_json(own) for own in saved["bins"]]
+        tokeniser = Tokeniser.from_json(saved["tokeniser"])
         plain = {key: part for key, part in saved.items() if key != "format_version"}
         return replace(cls(**plain), bins=bins, tokeniser=tokeniser)

@@ -27,7 +27,9 @@ def widening(
     k = max(cut.most(features.count), len(features.included))
     cut = Cut(k=k, threshold=cut.threshold)
     size = FIRST_SIZES[bound] * k * (cut.threshold is None) + SMALLEST if bound else features.count
-    size, failed_at = size * 3 // 2 if features.documents >= MANY_DOCUMENTS else size, np.inf
+    if features.documents >= MANY_DOCUMENTS:
+        size = size * 3 // 2
+    failed_at = np.inf
     while True:
         names, ceiling = features.leading(bound, size) if bound and 2 * size < features.count else (None, -np.inf)
         if ceiling < failed_at:  # or else only ties have been added, and it would fail again

@@ -114,9 +114,8 @@ def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float,
             f"least-squares holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
             f"over --memory {options.memory:g}. Raise it, or use --min-df or --candidates."
         )
-    if (indicators := int(widths[widths > 1].sum())) and max(
-        32 * indicators**2, 8 * widths.max() * widths.sum()
-    ) > options.budget:
+    indicators = int(widths[widths > 1].sum())
+    if indicators and max(32 * indicators**2, 8 * widths.max() * widths.sum()) > options.budget:
         raise InputError(
             f"least-squares holds {indicators:,} values of columns beside {len(space):,} features, which is over "
             f"--memory {options.memory:g}. Raise it, --exclude columns of many values, or use --candidates."
