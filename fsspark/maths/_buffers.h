@@ -36,6 +36,10 @@ static int all_below(Numbers numbers, size_t limit) {
     return !numbers.count || (highest < limit && highest <= INT32_MAX);
 }
 
+static int holds_doubles(const Py_buffer *view, size_t count) {
+    return view->itemsize == sizeof(double) && (size_t)view->len / sizeof(double) == count && !(count && (uintptr_t)view->buf % sizeof(double));
+}
+
 /* Row r is items[offsets[r]:offsets[r + 1]]. */
 typedef struct { Numbers items, offsets; } Ragged;
 #define EACH(at, ragged, row) (int32_t at = (ragged).offsets.items[row], stop = (ragged).offsets.items[(row) + 1]; at < stop; at++)

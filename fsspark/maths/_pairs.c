@@ -3,52 +3,15 @@
  * Entropies are sums of whole numbers from a table of -p log p, so the plain path gives the same bits.
  * See pair_kernel.py.
  */
-#include "_buffers.h"
-#include <math.h>
-
-/* Documents are in the order of their classes. Nothing changes once it is built, so threads may share it. */
-typedef struct {
-    int32_t documents, terms, classes;
-    int32_t *row_terms, *row_ends;             /* the terms of each document */
-    int32_t *column_rows, *column_ends, *df;   /* the documents of each term */
-    int32_t *class_ends;                       /* the documents of each class */
-    int32_t *cell_terms, *cell_counts, *cell_ends; /* the terms of each class, and in how many of its documents */
-    int32_t *by_df;                            /* the terms, from the most common, and then by name */
-    int32_t *of_each_df, levels;               /* a term of each df */
-    int64_t *shares, *entropy, *with_class;    /* -p log p of each count; H(term); H(term, class) */
-} Matrix;
+#include "_matrix.h"
+#include "_entropies.h"
 
 /* One term's co-occurrences: `both` for every term, and the list of those for which that is not 0. */
 typedef struct { int32_t *both, *met, many; } Row;
 
-#define ZEROS(count, pointer) ((pointer) = calloc((size_t)(count) + 2, sizeof *(pointer)))
-#define UNIT 0x1p-56
-
-static void free_matrix(Matrix *m) {
-    void *held[] = {m->row_terms, m->row_ends, m->column_rows, m->column_ends, m->df, m->class_ends, m->cell_terms,
-                    m->cell_counts, m->cell_ends, m->by_df, m->of_each_df, m->shares, m->entropy, m->with_class, m};
-    for (size_t at = 0; at < sizeof held / sizeof *held; at++) free(held[at]);
-}
-
-static void release(PyObject *capsule) { free_matrix(PyCapsule_GetPointer(capsule, "Matrix")); }
-
-/* Of the 2 x 2 table of two terms among so many documents. */
-static inline int64_t joint(const Matrix *m, int32_t both, int32_t one, int32_t other, int32_t documents) {
-    return m->shares[both] + m->shares[one - both] + m->shares[other - both] + m->shares[documents - one - (other - both)];
-}
-
-static inline int64_t split(const Matrix *m, int32_t part, int32_t whole) {
-    return m->shares[part] + m->shares[whole - part] - m->shares[whole];
-}
-
 static inline int64_t information(const Matrix *m, int32_t both, int32_t one, int32_t other) {
     int64_t units = m->entropy[one] + m->entropy[other] - joint(m, both, m->df[one], m->df[other], m->documents);
     return units > 0 ? units : 0;
-}
-
-static inline void add_document(const Matrix *m, int32_t document, int32_t *restrict both) {
-    const int32_t *term = m->row_terms + m->row_ends[document], *stop = m->row_terms + m->row_ends[document + 1];
-    while (term < stop) both[*term++]++;
 }
 
 /* Of only the terms before this one, so that each pair is counted once. A document's terms are in order. */
@@ -76,89 +39,6 @@ static void count_row(const Matrix *m, int32_t term, Row *row) {
     row->many = many;
 }
 
-/* The columns, each document's terms in order, and the terms in the order of their df.
- * Returns 0 if a document holds a term twice. */
-static int index_terms(Matrix *m, int32_t *next) {
-    for (int32_t at = 0; at < m->row_ends[m->documents]; at++) m->column_ends[m->row_terms[at] + 1]++;
-    for (int32_t term = 0; term < m->terms; term++) m->column_ends[term + 1] += m->column_ends[term];
-    for (int32_t document = 0; document < m->documents; document++)
-        for (int32_t at = m->row_ends[document]; at < m->row_ends[document + 1]; at++) {
-            int32_t term = m->row_terms[at], *place = m->column_rows + m->column_ends[term] + m->df[term];
-            if (m->df[term]++ && place[-1] == document) return 0;
-            *place = document;
-        }
-    memcpy(next, m->row_ends, sizeof *next * m->documents);
-    for (int32_t term = 0; term < m->terms; term++)
-        for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++) m->row_terms[next[m->column_rows[at]]++] = term;
-    memset(next, 0, sizeof *next * m->documents);
-    for (int32_t term = 0; term < m->terms; term++) next[m->documents - m->df[term] + 1]++;
-    for (int32_t lacking = 0; lacking < m->documents; lacking++) next[lacking + 1] += next[lacking];
-    for (int32_t term = 0; term < m->terms; term++) {
-        m->by_df[next[m->documents - m->df[term]]++] = term;
-        m->entropy[term] = m->shares[m->df[term]] + m->shares[m->documents - m->df[term]];
-    }
-    for (int32_t at = 0; at < m->terms; at++)
-        if (!at || m->df[m->by_df[at]] != m->df[m->by_df[at - 1]]) m->of_each_df[m->levels++] = m->by_df[at];
-    return 1;
-}
-
-static void index_classes(Matrix *m, int32_t *counts) {
-    int64_t whole = 0;
-    for (int32_t own = 0, cells = 0; own < m->classes; m->cell_ends[++own] = cells) {
-        int32_t size = m->class_ends[own + 1] - m->class_ends[own];
-        for (int32_t at = m->row_ends[m->class_ends[own]]; at < m->row_ends[m->class_ends[own + 1]]; at++)
-            cells += !counts[m->cell_terms[cells] = m->row_terms[at]]++;
-        for (int32_t at = m->cell_ends[own]; at < cells; at++) {
-            int32_t term = m->cell_terms[at];
-            m->with_class[term] += split(m, m->cell_counts[at] = counts[term], size);
-            counts[term] = 0;
-        }
-        whole += m->shares[size];
-    }
-    for (int32_t term = 0; term < m->terms; term++) m->with_class[term] += whole;
-}
-
-static int spans_all(Numbers offsets, size_t size) {
-    return in_order(offsets, size) && !offsets.items[0] && (size_t)offsets.items[offsets.count - 1] == size;
-}
-
-static PyObject *new_matrix(const Py_buffer *views, Py_ssize_t terms) {
-    Numbers items = numbers_in(&views[0]), ends = numbers_in(&views[1]), classes = numbers_in(&views[2]);
-    if (terms < 0 || terms >= INT32_MAX || ends.count >= INT32_MAX || classes.count >= INT32_MAX || !spans_all(ends, items.count) ||
-        !spans_all(classes, ends.count - 1) || !all_below(items, terms) || views[3].itemsize != 8 || (size_t)views[3].len != 8 * ends.count)
-        return PyErr_Format(PyExc_ValueError, "the numbers or their offsets do not fit");
-    Matrix *m = calloc(1, sizeof *m);
-    if (!m) return PyErr_NoMemory();
-    m->documents = (int32_t)ends.count - 1, m->terms = (int32_t)terms, m->classes = (int32_t)classes.count - 1;
-    int32_t *next = NULL, *counts = NULL;
-    size_t cells = m->classes > 1 ? items.count : (size_t)terms;
-    int held = ZEROS(items.count, m->row_terms) && ZEROS(ends.count, m->row_ends) && ZEROS(items.count, m->column_rows) &&
-               ZEROS(terms, m->column_ends) && ZEROS(terms, m->df) && ZEROS(classes.count, m->class_ends) &&
-               ZEROS(cells, m->cell_terms) && ZEROS(cells, m->cell_counts) && ZEROS(classes.count, m->cell_ends) &&
-               ZEROS(terms, m->by_df) && ZEROS(terms, m->of_each_df) && ZEROS(ends.count, m->shares) && ZEROS(terms, m->entropy) &&
-               ZEROS(terms, m->with_class) && ZEROS(ends.count, next) && ZEROS(terms, counts);
-    PyObject *capsule = NULL;
-    if (!held) PyErr_NoMemory();
-    else {
-        if (items.count) memcpy(m->row_terms, items.items, views[0].len);
-        memcpy(m->row_ends, ends.items, views[1].len);
-        memcpy(m->class_ends, classes.items, views[2].len);
-        memcpy(m->shares, views[3].buf, views[3].len);
-        if (!index_terms(m, next)) PyErr_Format(PyExc_ValueError, "a document holds a term twice");
-        else index_classes(m, counts), capsule = PyCapsule_New(m, "Matrix", release);
-    }
-    free(next), free(counts);
-    if (!capsule) free_matrix(m);
-    return capsule;
-}
-
-static PyObject *matrix(PyObject *module, PyObject *arguments) {
-    Py_buffer views[4];
-    Py_ssize_t terms;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*y*n", &views[0], &views[1], &views[2], &views[3], &terms)) return NULL;
-    return finished(new_matrix(views, terms), views, 4);
-}
-
 /* A request for `width` whole numbers for each of some terms. */
 typedef struct { const Matrix *m; Numbers terms, component; size_t width; } Request;
 typedef void Work(const Request *, int32_t term, Row *, int64_t *out);
@@ -166,7 +46,6 @@ typedef void Work(const Request *, int32_t term, Row *, int64_t *out);
 static PyObject *for_each(PyObject *capsule, Request request, Work *work) {
     const Matrix *m = request.m = PyCapsule_GetPointer(capsule, "Matrix");
     if (!m) return NULL;
-    request.width = request.width ? request.width : (size_t)m->terms;
     if (!all_below(request.terms, m->terms) || (request.component.count && request.component.count != (size_t)m->terms) ||
         request.terms.count > PY_SSIZE_T_MAX / 16 / (request.width + 1))
         return PyErr_Format(PyExc_ValueError, "the terms do not fit");
@@ -360,46 +239,6 @@ static PyObject *eliminate(PyObject *module, PyObject *arguments) {
     return finished(result, &view, 1);
 }
 
-static void pair_entropies(const Request *request, int32_t term, Row *row, int64_t *out) {
-    const Matrix *m = request->m;
-    for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++) add_document(m, m->column_rows[at], row->both);
-    for (int32_t other = 0; other < m->terms; row->both[other++] = 0)
-        out[other] = joint(m, row->both[other], m->df[term], m->df[other], m->documents);
-}
-
-/* H(class | other, term). Only the classes that hold the term differ from H(other, class). */
-static void class_entropies(const Request *request, int32_t term, Row *row, int64_t *restrict out) {
-    const Matrix *m = request->m;
-    const int32_t *document = m->column_rows + m->column_ends[term], *last = document + m->df[term];
-    int32_t *restrict within = row->both, *restrict both = row->met;
-    int64_t common = 0;
-    for (int32_t own = 0; document < last; own++) {
-        int32_t held = 0, size = m->class_ends[own + 1] - m->class_ends[own];
-        for (; document < last && *document < m->class_ends[own + 1]; held++) add_document(m, *document++, within);
-        if (!held) continue;
-        int64_t apart = m->shares[held] + m->shares[size - held] - m->shares[size];
-        for (int32_t at = m->cell_ends[own], stop = m->cell_ends[own + 1]; at < stop; at++) {
-            int32_t other = m->cell_terms[at], count = m->cell_counts[at], together = within[other];
-            out[other] += joint(m, together, held, count, size) - m->shares[count] - m->shares[size - count] - apart;
-            both[other] += together, within[other] = 0;
-        }
-        common += apart;
-    }
-    for (int32_t other = 0; other < m->terms; both[other++] = 0)
-        out[other] += m->with_class[other] + common - joint(m, both[other], m->df[term], m->df[other], m->documents);
-}
-
-static PyObject *entropies(PyObject *module, PyObject *arguments) {
-    PyObject *capsule;
-    int term, of_the_class;
-    if (!PyArg_ParseTuple(arguments, "Oip", &capsule, &term, &of_the_class)) return NULL;
-    return for_each(capsule, (Request){.terms = {&(int32_t){term}, 1}}, of_the_class ? class_entropies : pair_entropies);
-}
-
-static int holds_doubles(const Py_buffer *view, size_t count) {
-    return view->itemsize == sizeof(double) && (size_t)view->len / sizeof(double) == count && !(count && (uintptr_t)view->buf % sizeof(double));
-}
-
 /* `views` are the values, columns and offsets of two sparse matrices, and then the dense one. */
 static PyObject *multiply(const Py_buffer *views, Py_ssize_t width) {
     Ragged left = {numbers_in(&views[1]), numbers_in(&views[2])}, right = {numbers_in(&views[4]), numbers_in(&views[5])};
@@ -445,6 +284,9 @@ static PyMethodDef functions[] = {
      "its weights from the others' sums. Returns a number for every term, which is 0 unless it is left."},
     {"entropies", entropies, METH_VARARGS,
      "entropies(matrix, term, of_the_class): for every other term, H(other, term), or else H(class | other, term)."},
+    {"weigh", weigh, METH_VARARGS,
+     "weigh(matrix, weights): gives a new matrix's documents weights, as float64. It then serves `entropies` alone."},
+    {"shares", shares, METH_VARARGS, "shares(counts, n): turns each float64 count out of n into -p log p, in UNITs."},
     {"add_product", add_product, METH_VARARGS,
      "add_product(values, columns, offsets, values, columns, offsets, out, width): adds the product of two sparse "
      "matrices to a dense one."},

@@ -60,8 +60,8 @@ class Incidence:
     def kernel(self) -> PairKernel | None:
         """For columns of 0 and 1. It knows the classes of `observations`."""
         single = self.labels.shape[1] and (np.diff(self.labels.indptr) == 1).all()
-        suits = self.weights is None and suits_kernel(self.values)
-        return PairKernel(self.values, self.labels.indices if single else None) if suits else None
+        classes = self.labels.indices if single else None
+        return PairKernel(self.values, classes, self.weights) if suits_kernel(self.values) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without what it has cached."""

@@ -8,26 +8,46 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.special import entr
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
+from fsspark.maths.compiled import load_kernel
 
 UNIT = 2.0**-56
 LOOKUP_LIMIT = 1 << 21
+_ROOT_OF_A_HALF = np.float64(0.5**0.5).view(np.int64)
+_kernel = load_kernel("fsspark.maths", "_pairs")
 
 
-def _share(p: Any) -> IntArray:
-    return np.rint(entr(p) / (np.log(2) * UNIT)).astype(np.int64)
+def plain_shares(p: FloatArray) -> FloatArray:
+    """-p log p in UNITs, to a float's precision, from sums, products and quotients alone.
+
+    So its bits are the same on every machine, which a library's logarithm does not promise, and the kernel can work
+    out many at a time. With p = m 2^power and m near 1, ln m = 2 (s + s^3/3 + s^5/5 ...) for s = (m - 1) / (m + 1).
+    """
+    power = (p.view(np.int64) - _ROOT_OF_A_HALF) >> 52
+    near_one = (p.view(np.int64) - (power << 52)).view(np.float64)
+    s = (near_one - 1) / (near_one + 1)
+    z, series = s * s, 0.0
+    for odd in range(17, 0, -4):  # two terms at a time, which a processor works out side by side
+        series = series * (z * z) + (1 / odd + z * (1 / (odd + 2)))
+    return (power + s * series * 2.8853900817779268) * p / -UNIT  # the factor is 2 / ln 2
+
+
+def _shares(counts: Any, n: int) -> IntArray:
+    found = np.array(counts, np.float64, order="C")
+    if _kernel:
+        _kernel.shares(found, max(n, 1))
+    return np.rint(found if _kernel else plain_shares(found / max(n, 1))).astype(np.int64)
 
 
 @lru_cache(maxsize=4)
 def _lookup(n: int) -> IntArray:
-    return _share(np.arange(n + 1) / max(n, 1))
+    return _shares(np.arange(n + 1), n)
 
 
 def entropy_shares(counts: Any, n: int) -> IntArray:
     """-p log p, in UNITs, of each whole count out of n."""
-    return _lookup(n).take(counts) if n <= LOOKUP_LIMIT else _share(np.asarray(counts) / n)
+    return _lookup(n).take(counts) if n <= LOOKUP_LIMIT else _shares(counts, n)
 
 
 def bits(units: Any) -> FloatArray:

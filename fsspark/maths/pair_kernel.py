@@ -28,15 +28,21 @@ def add_product(out: FloatArray, left: csr_matrix, right: csr_matrix) -> None:
 
 
 class PairKernel:
-    """Holds which documents have which terms, and the class of each document if they have one each."""
+    """Holds which documents have which terms, and the class of each document if they have one each.
 
-    def __init__(self, presence: csr_matrix, classes: Array | None) -> None:
+    The `weights` of the documents reach the entropies. The methods that look for neighbours and sums take none.
+    """
+
+    def __init__(self, presence: csr_matrix, classes: Array | None, weights: IntArray | None = None) -> None:
         n, ends = presence.shape[0], np.array([0, presence.shape[0]])
         if classes is not None:
-            presence, ends = presence[np.argsort(classes, kind="stable")], offsets_of(np.bincount(classes))
+            order, ends = np.argsort(classes, kind="stable"), offsets_of(np.bincount(classes))
+            presence, weights = presence[order], None if weights is None else weights[order]
         self._df = np.bincount(presence.indices, minlength=presence.shape[1])
         given = map(_int32, (presence.indices, presence.indptr, ends))
         self._matrix = _kernel.matrix(*given, entropy_shares(np.arange(n + 1), n), presence.shape[1])
+        if weights is not None:
+            _kernel.weigh(self._matrix, weights.astype(np.float64))
 
     def neighbours(self, terms: Array, component: Array | None, depth: int) -> tuple[IntArray, FloatArray]:
         """Each term's heaviest edges to other components: their ends and their weights, of shape (terms, depth)."""

@@ -73,7 +73,7 @@ class Space:
 
     def together(self, counts: Cooccurrence) -> Together | None:
         """Where the driver holds a row for each document, so that the report needs no pass of its own."""
-        if counts.whole is None or not counts.variables.binary or counts.moments.rows != self.totals.documents:
+        if counts.whole is None or not counts.variables.binary or counts.whole.values.shape[0] != self.totals.documents:
             return None
         matrix = counts.whole.values
 

@@ -1,6 +1,7 @@
 """The kernel for pairs gives the plain path's bits, and refuses what does not fit."""
 
 import platform
+from decimal import Decimal
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.sparse import csr_matrix
 
 from fsspark.maths import pair_kernel
 from fsspark.maths.incidence import Incidence, Moments, SparseMoments, Variables
+from fsspark.maths.information import UNIT, plain_shares
 from fsspark.methods.pairs.pil import WholeWeights, eliminate, eliminate_compiled, scale_of
 from fsspark.methods.pairs.tree import neighbours
 from fsspark.methods.pairs.weights import PairWeights
@@ -16,15 +18,18 @@ from fsspark.methods.redundancy.greedy import Informative, steps
 from tests.support import passes_under_the_sanitizers
 
 
-def random_matrix(seed):
+def random_matrix(seed, heaviest=None):
     random = np.random.default_rng(seed)
-    rows, terms = random.integers(1, 40), random.integers(1, 150 if seed % 5 == 0 else 20)
+    rows, terms = random.integers(1, 40), random.integers(1, (600 if heaviest else 150) if seed % 5 == 0 else 20)
     held = random.random((rows, terms)) < random.choice([0, 0.05, 0.3, 0.9, 1], terms)
     held[:, -1] = held[:, 0]
     classes = np.eye(4, dtype=np.int32)[random.integers(random.integers(1, 5), size=rows)]
-    matrix = Incidence(csr_matrix(held.astype(np.int32)), csr_matrix(classes))
+    weights = heaviest and random.integers(heaviest, size=rows)
+    labels = csr_matrix(classes)
+    labels.data = weights if heaviest else labels.data
+    matrix = Incidence(csr_matrix(held.astype(np.int32)), labels, weights)
     moments = Moments.of(SparseMoments.of(matrix))
-    return matrix, moments, Variables(np.arange(terms + 1), moments.sums, rows, True), random
+    return matrix, moments, Variables(np.arange(terms + 1), moments.sums, moments.rows, True), random
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -46,6 +51,26 @@ def test_the_same_bits(seed):
         eliminate_compiled(matrix, sums, whole.scale, k, print, [0] * (seed % 2)),
         eliminate(whole, sums, k, rows, moments.work, 1e9, print, [0] * (seed % 2)),
     )
+    assert_the_same_steps(matrix, moments, variables)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_same_bits_with_weights(seed):
+    assert_the_same_steps(*random_matrix(seed, heaviest=[2, 50, 2**40][seed % 3])[:3])
+
+
+def test_shares_are_the_plain_ones_and_those_of_a_long_logarithm():
+    n = 2**50 - 3
+    counts = np.unique(np.rint(np.append(n ** np.linspace(0, 1, 3001), np.linspace(0, n, 3001))))
+    compiled = counts.copy()
+    pair_kernel._kernel.shares(compiled, n)
+    np.testing.assert_array_equal(compiled, plain_shares(counts / n))
+    exact = [float(-Decimal(p) * Decimal(p).ln() / Decimal(2).ln()) if p else 0 for p in counts / n]
+    np.testing.assert_allclose(compiled * UNIT, exact, rtol=7e-16)
+
+
+def assert_the_same_steps(matrix, moments, variables):
+    every = range(len(variables))
     for name in ("mrmr", "jmi", "cmim"):
         plain, compiled = (
             Informative(name, variables, moments, matrix.together, kernel, False) for kernel in (None, matrix.kernel)
@@ -77,9 +102,14 @@ def test_numbers_that_do_not_fit_are_refused(seed):
             kernel.corrections(matrix, terms, sums, 2.0**40)
             kernel.eliminate(matrix, sums, 2.0**40, random.integers(-1, 6))
             kernel.add_product(*[np.ones(4), *parts[:2]] * 2, np.zeros(6), 3)
+            kernel.weigh(matrix, random.integers(-1, 4, 2).astype(float))
+            kernel.entropies(matrix, terms[1], True)
         except ValueError:
             refused += 1
     assert refused > 250
+    for weights in ([1.0], [1, -1.0], [1, 0.5], [1, np.nan], [1, np.inf], [2.0**53, 2], np.ones(2, np.float32)):
+        with pytest.raises(ValueError, match="weights do not fit"):
+            kernel.weigh(kernel.matrix(*sound, np.arange(3), 3), np.array(weights))
     with pytest.raises(ValueError, match="twice"):
         kernel.matrix(np.zeros(4, np.int32), *sound[1:], np.arange(3), 3)
 
