@@ -31,7 +31,7 @@ _callers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 def run_tasks(
-    task: Callable[[int], T], count: int, advance: Callable[[int], None], use_threads: bool = False
+    task: Callable[[int], T], count: int, advance: Callable[[int], None] = lambda _: None, use_threads: bool = False
 ) -> list[T]:
     """task(0) to task(count - 1). No worker outlives the call, however it ends."""
     workers, results = min(usable_cores(), count), []

@@ -19,6 +19,7 @@ from fsspark.maths.arrays import (
     IntArray,
     column_totals,
     gathered,
+    offsets_of,
     ones,
     owners,
     ranges,
@@ -171,12 +172,18 @@ class Variables:
         """Whether every feature is just present or absent."""
         return self.implied and len(self.counts) == len(self)
 
+    @cached_property
+    def wide(self) -> IntArray:
+        """The features that are not one column."""
+        return np.flatnonzero(np.diff(self.offsets) != 1)
+
     def columns(self, features: Array) -> IntArray:
         return ranges(self.offsets[features], self.offsets[features + 1] - self.offsets[features])
 
-    @cached_property
-    def _owners(self) -> csr_matrix:
-        return ones(owners(self.offsets), np.arange(len(self.counts) + 1), len(self))
+    def _of_wide(self, counts: csr_matrix) -> csr_matrix:
+        """The sums over the columns of each wide feature."""
+        features = owners(offsets_of(np.diff(self.offsets)[self.wide]))
+        return counts[:, self.columns(self.wide)] @ ones(features, np.arange(len(features) + 1), len(self.wide))
 
     @cached_property
     def entropies(self) -> IntArray:
@@ -191,11 +198,19 @@ class Variables:
         by_column = np.zeros(counts.shape[1], np.int64)
         np.add.at(by_column, counts.indices, entropy_shares(counts.data, self.n))
         total = np.add.reduceat(by_column, self.offsets[:-1])
-        if self.implied:
-            held, whole = counts if self.binary else counts @ self._owners, entropy_shares(sizes, self.n)
-            states = owners(held.indptr)
-            np.add.at(total, held.indices, entropy_shares(sizes[states] - held.data, self.n) - whole[states])
-            total += whole.sum()
+        if not self.implied:
+            return total
+        lacking = self._shares_lacking(counts, sizes)[self.offsets[:-1]]
+        if len(self.wide):
+            lacking[self.wide] = self._shares_lacking(self._of_wide(counts), sizes)
+        return total + lacking
+
+    def _shares_lacking(self, counts: csr_matrix, sizes: Array) -> IntArray:
+        """For each column, the shares of the rows that lack it in each state."""
+        whole, lengths = entropy_shares(sizes, self.n), np.diff(counts.indptr)
+        changes = entropy_shares(sizes.repeat(lengths) - counts.data, self.n) - whole.repeat(lengths)
+        total = np.full(counts.shape[1], whole.sum())
+        np.add.at(total, counts.indices, changes)
         return total
 
     def expected_bits(self, counts: Array, sizes: Array) -> FloatArray:

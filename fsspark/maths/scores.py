@@ -55,8 +55,14 @@ def expected_information(table: Contingency) -> FloatArray:
 def bi_normal_separation(table: Contingency) -> FloatArray:
     """|Φ⁻¹(A/(A+C)) - Φ⁻¹(B/(B+D))| with clipped rates, and 0 where the category holds every document."""
     a, b, c, d = table.float_cells()
-    inside, outside = (ndtri(divide_or_zero(x, x + y).clip(BNS_CLIP, 1 - BNS_CLIP)) for x, y in ((a, c), (b, d)))
-    return np.where(b + d == 0, 0.0, np.abs(inside - outside))
+    return np.where(b + d == 0, 0.0, np.abs(_quantile(divide_or_zero(a, a + c)) - _quantile(divide_or_zero(b, b + d))))
+
+
+def _quantile(rates: FloatArray) -> FloatArray:
+    """Most terms are rare, so most rates are clipped."""
+    found, inside = np.full(rates.shape, ndtri(BNS_CLIP)), rates > BNS_CLIP
+    found[inside] = ndtri(np.minimum(rates[inside], 1 - BNS_CLIP))
+    return found
 
 
 CELL_SCORES: dict[str, Callable[[Contingency], FloatArray]] = {

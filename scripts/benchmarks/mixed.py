@@ -84,7 +84,7 @@ def weights(bench: Bench) -> None:
     train = bench.copies(1, weighted(pq.read_table(bench.split("newsgroups"))), "train-weighted")
     of_text: list[tuple[Path, tuple[str, ...], list[str]]] = [
         (text, ("chi2", "auto"), []),
-        (train, ("mrmr", "jmi"), []),
+        (train, ("mrmr", "jmi", "cmim", "least-squares"), []),
     ]
     for path, methods, reading in (*of_text, (tall, ("ig", "auto"), ["--table", "--exclude", "w"])):
         for method in methods:

@@ -123,7 +123,7 @@ class Cooccurrence:
         brief = effort.sum() / max(PRODUCTS_A_SECOND * engine.seconds_of_a_job, 1e-9)
         if compiled and self.kernel and 0.1 < brief < COMPILED_GAIN:  # the kernel lets threads run together
             blocks = [features[some] for some in spans(effort, effort.sum() / (8 * usable_cores()) + 1)]
-            return iter(run_tasks(lambda at: worked(whole, blocks[at]), len(blocks), lambda _: None, use_threads=True))
+            return iter(run_tasks(lambda at: worked(whole, blocks[at]), len(blocks), use_threads=True))
         if brief < 1:
             return (worked(whole, features[some]) for some in spans(sizes, limit))
         self._shared = matrix = self._shared or engine.share(whole)

@@ -12,6 +12,7 @@ from fsspark.data.dataset import Dataset
 from fsspark.data.documents import unit_of_amounts
 from fsspark.data.encoder import Weigh
 from fsspark.data.features import Features
+from fsspark.engines.machine import usable_cores
 from fsspark.errors import InputError
 from fsspark.maths.arrays import presence
 from fsspark.maths.cutoffs import Cut
@@ -26,7 +27,7 @@ from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
 from fsspark.table.subjects import design_effects
 
-MOST_AHEAD = 256
+MOST_AHEAD, AHEAD_ON_A_CORE = 256, 8
 
 
 def added(
@@ -60,11 +61,14 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
 
     def attempt(space: Space, cut: Cut, bound: float) -> Ranked | None:
         counts = space.cooccurrence(data.corpus, options.budget, observations=True)
-        heaviest = counts.reach.max()
-        heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(space.categories))
-        ahead = 1 if counts.whole else min(options.budget, data.engine.largest_result) / (24 * heaviest)
+        kernel = None if adjust else _kernel(counts, cut, options.budget)
+        if counts.whole:
+            ahead = min(AHEAD_ON_A_CORE * usable_cores(), options.budget / (256 * len(space))) if kernel else 1
+        else:
+            heaviest = counts.reach.max()
+            heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(space.categories))
+            ahead = min(options.budget, data.engine.largest_result) / (24 * heaviest)
         ahead = int(np.clip(ahead, 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
-        kernel = _kernel(counts, cut, options.budget)
         designs = design_effects(data.corpus, space.encoder, space.totals) if adjust else 1.0
         criterion = Informative(name, counts.variables, counts.moments, counts.rows, kernel, adjust, designs)
         order = steps(criterion, len(space), ahead, space.included)
@@ -76,8 +80,7 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
 
 def _kernel(counts: Cooccurrence, cut: Cut, budget: int) -> PairKernel | None:
     """It needs a row for each of the wider features, so they must be few."""
-    variables = counts.variables
-    wide = int(np.count_nonzero(np.diff(variables.offsets) != 1))
+    variables, wide = counts.variables, len(counts.variables.wide)
     few = wide < cut.most(len(variables)) and 8 * wide * len(variables) <= budget / 4
     return counts.whole.kernel if counts.whole and variables.implied and few else None
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
+from fsspark.engines.pool import run_tasks
 from fsspark.maths.arrays import Array, FloatArray, IntArray, column_totals, offsets_of, sum_rows, top_positions
 from fsspark.maths.incidence import Moments, Variables
 from fsspark.maths.information import bits, entropy_shares, information
@@ -59,9 +60,9 @@ class Informative:
         adjust: bool,
         designs: FloatArray | float = 1.0,
     ) -> None:
-        """`designs` says how many rows count for one, where a feature's gain about the label is adjusted."""
+        """`designs` says how many rows count for one, where a feature's gain is adjusted. That takes no `kernel`."""
         self._designs = designs
-        self._adjust, self._kernel = adjust, None if adjust else kernel
+        self._adjust, self._kernel = adjust, kernel
         self.name, self.variables, self.moments, self._rows = name, variables, moments, rows
         self._by_class = moments.cross.T.tocsr()
         self._with_class = variables.joint_entropies(self._by_class, moments.sizes)
@@ -69,8 +70,9 @@ class Informative:
         self.relevance = gain - designs * self._expected_gain(variables.counts, moments.sizes)
         self._total = np.full(len(variables), np.inf if name == "cmim" else 0.0)
         self._chosen: list[float] = []
-        self.ready: dict[int, Any] = dict.fromkeys(range(len(variables))) if self._kernel else {}
-        wide = np.flatnonzero(np.diff(variables.offsets) != 1).tolist() if self._kernel else []
+        self.ready: dict[int, Any] = {}
+        """Each feature's rows or, with a kernel, its entropies."""
+        wide = variables.wide.tolist() if self._kernel else []
         self._of_wide = {at: self._from_rows(at, rows(np.array([at]), name != "mrmr")) for at in wide}
 
     def scores(self) -> FloatArray:
@@ -83,6 +85,11 @@ class Informative:
         return sum(self._chosen) + len(self._chosen) * bound if self.name == "jmi" and self._chosen else bound
 
     def fetch(self, features: Array) -> None:
+        if kernel := self._kernel:  # it lets threads run together
+            wanted = features.tolist()
+            found = run_tasks(lambda at: self._compiled(kernel, wanted[at]), len(wanted), use_threads=True)
+            self.ready |= zip(wanted, found, strict=True)
+            return
         by_class = self.name != "mrmr"
         rows = self._rows(features, by_class)
         ends = offsets_of(np.diff(self.variables.offsets)[features]) * (len(self.moments.sizes) if by_class else 1)
@@ -98,13 +105,14 @@ class Informative:
         else:
             self._total = np.minimum(self._total, self._beyond(feature, counts))
 
-    def _entropies(self, feature: int, counts: csr_matrix) -> IntArray:
+    def _entropies(self, feature: int, fetched: Any) -> IntArray:
         """For every feature X, H(X, chosen) for mrmr, and otherwise H(Y | X, chosen)."""
-        if not self._kernel:
-            return self._from_rows(feature, counts)
+        return fetched if self._kernel else self._from_rows(feature, fetched)
+
+    def _compiled(self, kernel: PairKernel, feature: int) -> IntArray:
         if feature in self._of_wide:
             return self._of_wide[feature]
-        compiled = self._kernel.joint_entropies if self.name == "mrmr" else self._kernel.class_entropies
+        compiled = kernel.joint_entropies if self.name == "mrmr" else kernel.class_entropies
         found = compiled(int(self.variables.offsets[feature]))
         if self._of_wide:
             found = found[self.variables.offsets[:-1]]
