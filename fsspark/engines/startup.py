@@ -13,6 +13,7 @@ def prepare_process() -> None:
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin, and take a core from the workers
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that Arrow and NumPy reuse each other's memory
     start_arrow_without_pandas()
 
 

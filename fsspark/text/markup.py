@@ -2,13 +2,13 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.maths.arrays import Array, flags
+from fsspark.maths.arrays import Array, flags, gathered
 from fsspark.text.chunks import bytes_of
 
 _ELEMENTS = """
@@ -32,7 +32,8 @@ _ENTITY = r"&(?:[a-zA-Z]\w{1,9}|#\d{1,7}|#[xX][\da-fA-F]{1,6});"
 _HALF_ESCAPED = r">|&lt;[A-Z]"
 """HTML escapes both ends of a bracket. Newswire writes &lt;IBM>."""
 _SIGN_BYTES = 20
-_BYTES_AT_ONCE = 1 << 18
+_BYTES_AT_ONCE, _SIGNS_AT_ONCE = 1 << 18, 1 << 15
+"""A part stays in the cache. Signs are matched many at a time, because each call compiles its pattern."""
 _URL = r"(?i)\b(?:[a-z][a-z\d+]*://|www\.)[^\s<>\x1e]+"
 STRIPPED = {"urls": _URL, "emails": r"[\pL\d._%+-]+@[\pL\d-]+(?:\.[\pL\d-]+)+", "handles": r"\B@[\pL\d_]+"}
 
@@ -46,9 +47,10 @@ def without_markup(texts: pa.Array) -> pa.Array:
     tagged = pc.match_substring_regex(some, f"(?i){_SURE_TAG}")
     bare = flags(pc.match_substring_regex(some, _HALF_ESCAPED)) & ~flags(pc.match_substring(some, "&gt;"))
     escaped = (flags(tagged) | ~bare).tolist()
-    some = pc.if_else(tagged, pc.replace_substring_regex(some, _TAG, " "), some).to_pylist()
-    plain = [re.sub(_ENTITY, _character, text) if wanted else text for text, wanted in zip(some, escaped, strict=True)]
-    return pc.replace_with_mask(texts, pa.array(marked), pa.array(plain, pa.string()))
+    untagged = pc.if_else(tagged, pc.replace_substring_regex(some, _TAG, " "), some) if tagged.true_count else some
+    pairs = zip(untagged.to_pylist(), escaped, strict=True)
+    plain = pa.array([re.sub(_ENTITY, _character, text) if wanted else text for text, wanted in pairs], pa.string())
+    return texts if plain.equals(some) else pc.replace_with_mask(texts, pa.array(marked), plain)
 
 
 def _character(entity: re.Match[str]) -> str:
@@ -60,14 +62,20 @@ def _character(entity: re.Match[str]) -> str:
 def _may_hold_markup(texts: pa.Array) -> Array:
     """Only the few bytes after each < and & are matched, which is many times as quick as matching the texts."""
     (data, offsets), marked = bytes_of(texts), np.zeros(len(texts), bool)
-    parts = ((at, data[at : at + _BYTES_AT_ONCE]) for at in range(0, len(data), _BYTES_AT_ONCE))
-    for at, part in parts:
-        if len(starts := at + np.flatnonzero((part == ord("<")) | (part == ord("&")))):
-            signs = data.take(starts[:, None] + np.arange(_SIGN_BYTES), mode="clip")
-            signs = pa.Array.from_buffers(pa.binary(_SIGN_BYTES), len(starts), [None, pa.py_buffer(signs)])
-            found = flags(pc.match_substring_regex(signs.cast(pa.binary()), f"(?i)^(?:{_SURE_TAG}|{_ENTITY})"))
-            marked[offsets.searchsorted(starts[found], "right") - 1] = True
+    for some in gathered(_sign_starts(data), len, _SIGNS_AT_ONCE):
+        starts = np.concatenate(some)
+        signs = data.take(starts[:, None] + np.arange(_SIGN_BYTES), mode="clip")
+        signs = pa.Array.from_buffers(pa.binary(_SIGN_BYTES), len(starts), [None, pa.py_buffer(signs)])
+        found = flags(pc.match_substring_regex(signs.cast(pa.binary()), f"(?i)^(?:{_SURE_TAG}|{_ENTITY})"))
+        marked[offsets.searchsorted(starts[found], "right") - 1] = True
     return marked
+
+
+def _sign_starts(data: Array) -> Iterator[Array]:
+    for at in range(0, len(data), _BYTES_AT_ONCE):
+        part = data[at : at + _BYTES_AT_ONCE]
+        if len(starts := np.flatnonzero((part == ord("<")) | (part == ord("&")))):
+            yield at + starts
 
 
 def stripped(texts: pa.Array, kinds: Sequence[str]) -> pa.Array:
