@@ -30,7 +30,8 @@ def apart(text: str) -> list[str]:
 
 
 def count_with_emoji(texts: pa.Array) -> int:
-    data = texts.buffers()[2]
-    if data is None or np.frombuffer(data, np.uint8).max(initial=0) < 0xE2:  # the first byte of the lowest
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    highest = data.max(initial=0)
+    if highest < 0xE2 or (highest < 0xF0 and not (data[1:][data[:-1] == 0xE2] >= 0x98).any()):  # their first bytes
         return 0
     return int(pc.sum(pc.match_substring_regex(texts, _LIKELY)).as_py() or 0)
