@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from fsspark.errors import DamageError
 from fsspark.files import Location, created, opened
 
 ROWS_READ_AT_ONCE = 200_000
+BRIEF_BYTES = 1 << 20
 DRIVER = "driver"
 
 
@@ -114,7 +116,9 @@ def read_tables(
                 table.validate(full=True)
                 yield table if only is None else _rows_of(table, *only)
 
-    return engine.spread([part.path for part in folder.children() if part.name.startswith("part-")]).flat_map(read)
+    parts = [part.path for part in folder.children() if part.name.startswith("part-")]
+    brief = not parts or sum(file.size for file in folder.walk()) < BRIEF_BYTES
+    return replace(engine.spread(parts), use_threads=brief).flat_map(read)
 
 
 def _rows_of(table: pa.Table, column: str, values: list[str]) -> pa.Table:

@@ -27,7 +27,7 @@ def plain_shares(p: FloatArray) -> FloatArray:
     power = (p.view(np.int64) - _ROOT_OF_A_HALF) >> 52
     near_one = (p.view(np.int64) - (power << 52)).view(np.float64)
     s = (near_one - 1) / (near_one + 1)
-    z, series = s * s, 0.0
+    z, series = s * s, np.zeros_like(s)
     for odd in range(17, 0, -4):  # two terms at a time, which a processor works out side by side
         series = series * (z * z) + (1 / odd + z * (1 / (odd + 2)))
     return (power + s * series * 2.8853900817779268) * p / -UNIT  # the factor is 2 / ln 2

@@ -15,9 +15,10 @@ PLAIN_PATTERN = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _SPACING = "[ '’\u00a0\u2009\u202f]"
 NAMED_CURRENCY = r"^(?:[A-Z]{1,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|Rs\.?|Rp\.?|kr\.?)"
 _UNITS = rf"(?:{NAMED_CURRENCY}|[\p{{Sc}}%])[ \x{{a0}}\x{{202f}}]?|[ \x{{a0}}\x{{202f}}][\p{{Sc}}%]"
-
-
-_WITH_UNIT = r"^(?P<number>[^\p{L}°]*\d\.?)[ \x{a0}\x{202f}]?(?P<unit>[\p{L}°][\p{L}°/²³]{0,11}[23]?\.?)$"
+_DIGIT_THEN_MORE = r"\d\.?[ \x{a0}\x{202f}]?[A-Za-z\x{aa}-\x{10ffff}]"
+_WITH_UNIT = r"^(?P<number>[^\p{L}°]*\d\.?)[ \x{a0}\x{202f}]?(?P<unit>[\p{L}°][\p{L}°/²³]*[23]?\.?)$"
+_SHORT_UNIT = r"^.{1,12}[23]?\.?$"
+r"""These are three patterns, since each \p{L} takes milliseconds to compile, and a count would repeat it."""
 
 
 def matching(words: pa.Array, pattern: str) -> Array:
@@ -56,7 +57,9 @@ def _narrowed(words: pa.Array) -> pa.Array:
 
 def without_units(words: pa.Array) -> tuple[pa.Array, pa.Array]:
     """`36 months` as `36` and `month`. A word that is not a number with a unit stays, and its unit is null."""
-    if not matching(words, _WITH_UNIT).any():
+    if not matching(words, _DIGIT_THEN_MORE).any():
         return words, pa.nulls(len(words), pa.string())
-    number, unit = pc.extract_regex(words, _WITH_UNIT).flatten()
+    parts = pc.extract_regex(words, _WITH_UNIT).flatten()
+    short = pc.match_substring_regex(parts[1], _SHORT_UNIT)
+    number, unit = (pc.if_else(short, part, None) for part in parts)
     return pc.coalesce(number, words), pc.replace_substring_regex(pc.utf8_lower(unit), r"(..)s\.?$|\.$", r"\1")

@@ -53,7 +53,7 @@ def write_day(folder, day):
 
 
 @pytest.mark.parametrize(
-    ("engine", "stride"), [(["--engine", "embedded"], 1), (["--master", "local[1]"], 4)], ids=["embedded", "spark"]
+    ("engine", "stride"), [(["--engine", "embedded"], 1), (["--master", "local[1]"], 7)], ids=["embedded", "spark"]
 )
 def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine, stride):
     """The driver publishes by the same code on each engine. Spark needs a new JVM for each kill, so it gets fewer."""

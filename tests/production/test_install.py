@@ -30,9 +30,9 @@ def outside(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("kernel", ["plain", "compiled"])
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize(("source", "kernel"), [("wheel", "compiled"), ("git", "plain")])
 def test_the_demo_runs(outside, monkeypatch, source, kernel):
+    """pip builds a wheel of the repository, so each kernel needs only one of the sources."""
     if kernel == "plain":
         monkeypatch.setenv("CC", "/no/compiler")
     shutil.rmtree(outside / "source" / "build", ignore_errors=True)
