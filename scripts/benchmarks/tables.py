@@ -124,9 +124,10 @@ SELECTORS: dict[str, Callable[[pd.DataFrame, pd.Series], list[str]]] = {
 
 
 def folds_of(frame: pd.DataFrame, target: pd.Series) -> Iterator[tuple[Any, Any]]:
-    return iter(
-        (KFold if is_numeric(target) else StratifiedKFold)(3, shuffle=True, random_state=0).split(frame, target)
-    )
+    """Three folds. With few rows, one shuffle says mostly how it fell, so there are ten."""
+    for seed in range(10 if len(frame) < 200 else 1):
+        kind = KFold if is_numeric(target) else StratifiedKFold
+        yield from kind(3, shuffle=True, random_state=seed).split(frame, target)
 
 
 def quality(frame: pd.DataFrame, target: pd.Series, train: Any, test: Any) -> float:
@@ -196,7 +197,8 @@ def plain_tables(bench: Bench) -> None:
 def _show(rows: list[dict[str, Any]]) -> None:
     results = pd.DataFrame(rows)
     for column in results.columns[2:]:
-        means = results.pivot_table(column, "selector", "table", margins=True, sort=False)[:-1]
+        means = results.pivot_table(column, "selector", "table", sort=False)
+        means["mean"] = means.mean(axis=1)
         print(f"\n{column}\n{means.round(4).to_string()}")
 
 

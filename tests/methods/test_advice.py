@@ -12,6 +12,7 @@ import fsspark
 from fsspark.maths.chance import expected_bits
 from fsspark.methods import shortlists
 from fsspark.methods.redundancy import auto, auto_terms
+from fsspark.methods.redundancy.groups import GroupedLeastSquares
 from tests import oracles
 from tests.methods.pairs.test_pairs import assert_same
 from tests.methods.pairs.test_shortlists import straining
@@ -70,6 +71,18 @@ def test_a_rare_tail():
 def test_few_rows():
     frame = pd.read_parquet(DATA / "plain" / "glioma.parquet")
     assert len(chosen(frame.sample(37, random_state=0))) >= 15
+
+
+def test_a_shrunken_fit_leaves_what_a_ridge_regression_does():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(30, 5)) + random.normal(size=(30, 1))
+    y, gram = x[:, :1] + random.normal(size=(30, 1)), x.T @ x
+    model = GroupedLeastSquares(lambda at: gram[[at]], lambda *two: gram[two], x.T @ y, np.arange(6), shrinkage=3.0)
+    model.add(0)
+    model.add(1)
+    fitted = x[:, :2] @ np.linalg.solve(gram[:2, :2] + 3 * np.diag(gram.diagonal()[:2]), x[:, :2].T)
+    expected = [(own @ (y - fitted @ y)).item() ** 2 / (own @ (own - fitted @ own)) for own in x.T[2:]]
+    assert model.gains()[0][2:] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rows", [40, 400])

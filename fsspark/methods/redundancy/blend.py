@@ -5,7 +5,8 @@ relations of any shape. Synergy sees what a column tells only together with one 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,9 @@ from fsspark.methods.redundancy.trends import p_of_trend, shapes
 
 ADDITIVE, CONDITIONAL, SYNERGY = 0.6, 0.4, 0.8
 FRESH = 0.01
-"""A column that has less than this share of its variance left has no synergy to add."""
+"""A column that has less than this share of its variance left has no additive gain or synergy to add."""
+PRIOR_ROWS = 100
+"""The additive fit is shrunk as if so many more rows had shown no relation."""
 ENOUGH = 20
 """Up to so many columns, one that tells something alone is kept unless the rows show it to be redundant."""
 FLEETING = 0.1
@@ -53,7 +56,8 @@ class Blend:
     def __init__(self, tables: PairTables, outlines: Outlines, numeric: bool) -> None:
         self._tables, shares = tables, tables.sizes / tables.n
         aims = ndtri(np.cumsum(shares) - shares / 2)[:, None] if numeric else np.eye(len(shares))
-        self.additive = _additive_model(tables, outlines.ordered, aims)
+        model = _additive_model(tables, outlines.ordered, aims)
+        self.additive, self._shrunk = model(0.0), model(PRIOR_ROWS / tables.rows.max())
         self._spread = tables.n * aims.T @ (np.diag(shares) - np.outer(shares, shares)) @ aims
         gain, expected_gain = tables.gain()
         self._gain, self._p_least = gain - expected_gain, p_of_gain(gain, expected_gain, tables.rows)
@@ -65,18 +69,25 @@ class Blend:
         self._first = self._in_the_tables()[0]
 
     def _in_the_tables(self) -> tuple[FloatArray, FloatArray]:
-        gains, ranks = self.additive.gains()
-        left = (self._spread - self.additive.explained) / self._tables.n
-        variance, squared = max(np.trace(left), 1e-12), max((left**2).sum(), 1e-24)
-        worths = self._tables.worths
-        additive = (gains - ranks * variance / worths) / np.trace(self._spread) * self._tables.whole
-        # Satterthwaite's approximation
-        p_additive = chdtrc(np.maximum(ranks, 1) * variance**2 / squared, gains * worths * variance / squared)
-        p_added = np.maximum(p_additive, self._p_least) if self._chosen else self.p_alone
+        p_added = np.maximum(self._p_additive(), self._p_least) if self._chosen else self.p_alone
         new = self.additive.own.unexplained()
         p = 2 * np.minimum(p_added, np.where(new > FRESH, self._p_synergy * max(self._chosen, 1), 1.0))
         conditional = self._least + new * (self._sum / self._chosen - self._least) if self._chosen else self._least
+        additive = self._additive_gain() * (new > FRESH)
         return ADDITIVE * additive + CONDITIONAL * conditional + SYNERGY * new**2 * self._synergy, p
+
+    def _additive_gain(self) -> FloatArray:
+        """In bits, beyond chance. An exact fit to few rows would leave little but noise, so this one is shrunk."""
+        (gains, ranks), whole = self._shrunk.gains(), np.trace(self._spread)
+        variance = max((whole - np.trace(self._shrunk.explained)) / self._tables.n, 1e-12)
+        return np.asarray((gains - ranks * variance / self._tables.worths) / whole * self._tables.whole)
+
+    def _p_additive(self) -> FloatArray:
+        """Of the exact fit, by Satterthwaite's approximation."""
+        (gains, ranks), left = self.additive.gains(), (self._spread - self.additive.explained) / self._tables.n
+        variance, squared = max(np.trace(left), 1e-12), max((left**2).sum(), 1e-24)
+        freedom = np.maximum(ranks, 1) * variance**2 / squared
+        return np.asarray(chdtrc(freedom, gains * self._tables.worths * variance / squared))
 
     def scores(self) -> tuple[FloatArray, FloatArray]:
         """Each column's score, in bits, and how often chance would give one column so much.
@@ -115,14 +126,17 @@ class Blend:
         self._least, self._p_least = np.minimum(self._least, gain), np.maximum(self._p_least, p)
         self._synergy, self._p_synergy = np.maximum(self._synergy, synergy), np.minimum(self._p_synergy, p_synergy)
         self.additive.add(column)
+        self._shrunk.add(column)
         self._chosen += 1
         self._sum += gain
 
 
-def _additive_model(tables: PairTables, ordered: IntArray, aims: FloatArray) -> GroupedLeastSquares:
+def _additive_model(tables: PairTables, ordered: IntArray, aims: FloatArray) -> Callable[[float], GroupedLeastSquares]:
+    """Takes the shrinkage."""
     basis, offsets = shapes(tables, ordered)
     squares, sums = (basis.T @ diags(tables.totals) @ basis).tocsr(), basis.T @ tables.totals
 
+    @lru_cache(1)
     def rows(column: int) -> FloatArray:
         own = basis[slice(*tables.offsets[column : column + 2]), slice(*offsets[column : column + 2])]
         return np.asarray(own.T @ (tables.covariances(column) @ basis))
@@ -131,7 +145,7 @@ def _additive_model(tables: PairTables, ordered: IntArray, aims: FloatArray) -> 
         one, other = np.broadcast_arrays(one, other)
         return np.asarray(squares[one.ravel(), other.ravel()]).reshape(one.shape) - sums[one] * sums[other] / tables.n
 
-    return GroupedLeastSquares(rows, within, basis.T @ tables.class_covariances() @ aims, offsets)
+    return partial(GroupedLeastSquares, rows, within, basis.T @ tables.class_covariances() @ aims, offsets, 0.0)
 
 
 def _synergies(blend: Blend, pairs: Sequence[tuple[int, int]], columns: int) -> list[tuple[float, list[int]]]:

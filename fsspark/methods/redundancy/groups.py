@@ -59,8 +59,13 @@ class GroupedLeastSquares:
         cross: FloatArray,
         offsets: IntArray,
         ridge: float = 0.0,
+        shrinkage: float = 0.0,
     ) -> None:
-        """`rows` gives a feature's covariances with all columns."""
+        """`rows` gives a feature's covariances with all columns.
+
+        The `ridge` lessens each gain. `shrinkage` is a ridge on the fit, as a share of each chosen feature's variance.
+        """
+        self._shrinkage = shrinkage
         self._rows, self._cross, self._offsets, self._ridge = rows, cross.copy(), offsets, ridge
         self._factor, self.own = np.empty((0, offsets[-1])), GroupVariances(within, offsets)
         self.explained = np.zeros((cross.shape[1],) * 2)
@@ -82,8 +87,9 @@ class GroupedLeastSquares:
 
     def add(self, feature: int) -> None:
         columns = slice(*self._offsets[feature : feature + 2])
-        rows = self._rows(feature) - self._factor[:, columns].T @ self._factor
-        lengths, directions = np.linalg.eigh(rows[:, columns])
+        whole = self._rows(feature)
+        rows = whole - self._factor[:, columns].T @ self._factor
+        lengths, directions = np.linalg.eigh(rows[:, columns] + self._shrinkage * whole[:, columns])
         new = lengths > self.own.floor[feature]
         basis = (directions[:, new] / np.sqrt(lengths[new])).T
         rows, loadings = basis @ rows, basis @ self._cross[columns]
