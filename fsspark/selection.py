@@ -6,20 +6,18 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
 from fsspark.data.memory import as_table
 from fsspark.data.names import Header
-from fsspark.data.vectors import VectorEncoder, Vectors
+from fsspark.data.vectors import Slots, VectorEncoder, Vectors
 from fsspark.engines.choice import engine_of, is_spark
 from fsspark.engines.spark_types import vector_field
 from fsspark.errors import InputError, listing, suggestion
 from fsspark.files import locate
 from fsspark.messages import in_python
-from fsspark.mixed.names import COLUMNS, source_of
-from fsspark.mixed.vectors import ColumnTermVectors
+from fsspark.mixed.vectors import mixed_slots
 from fsspark.options import InputOptions, Options
 from fsspark.report.page import selection_html, selection_page
 from fsspark.table.coding import SINCE_FORMAT_3, Coding
@@ -232,32 +230,23 @@ class Selection:
 
     def encoders(self) -> list[VectorEncoder]:
         """Each makes the next few slots of a vector from some of the input's columns."""
+        return self._slots().encoders
+
+    def _slots(self) -> Slots:
         chosen = self._in_step()
         if self.kind == "table":
-            return [ColumnVectors(chosen.codings)]
+            return Slots([ColumnVectors(chosen.codings)])
         if self.kind == "mixed":
-            return [ColumnVectors(chosen.codings), *map(chosen._terms_of, list(chosen._places())[1:])]
+            return mixed_slots(chosen.features, chosen.codings, chosen.idf, self.tokeniser, self.text_columns)
         terms = TermEncoder(self.tokeniser, vars(chosen)["_terms"])
-        return [TermVectors(self.kind, terms, chosen.idf, tuple(self.text_columns))]
-
-    def _places(self) -> dict[str, list[int]]:
-        """Of a mixed selection's columns, and then of the terms of each text that has any."""
-        places: dict[str, list[int]] = {COLUMNS: []}
-        for at, name in enumerate(self.features):
-            places.setdefault(source_of(name, self.text_columns)[0], []).append(at)
-        return places
-
-    def _terms_of(self, text: str) -> VectorEncoder:
-        places = self._places()[text]
-        terms = pa.array([source_of(self.features[at], [text])[1] for at in places])
-        return ColumnTermVectors("text", TermEncoder(self.tokeniser, terms), [self.idf[at] for at in places], (text,))
+        return Slots([TermVectors(self.kind, terms, chosen.idf, tuple(self.text_columns))])
 
     def vectors_for(
         self, names: Sequence[str], options: InputOptions, file: str, values: str | None = None, fixed: bool = True
     ) -> Vectors:
         """Its encoders, each with its columns among those of this input."""
-        parts = [(encoder, encoder.columns_in(names, options, file, fixed)) for encoder in self.encoders()]
-        places = np.concatenate([*self._places().values()]).astype(np.int64) if self.kind == "mixed" else None
+        encoders, places = self._slots()
+        parts = [(encoder, encoder.columns_in(names, options, file, fixed)) for encoder in encoders]
         return Vectors(parts, self.check_values(values), places)
 
     def check_values(self, values: str | None) -> str:

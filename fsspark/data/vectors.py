@@ -36,6 +36,14 @@ class VectorEncoder(Protocol):
         """The columns that `transform` writes beside the vectors. `named` are the label and the excluded."""
 
 
+class Slots(NamedTuple):
+    """How a selection fills a vector."""
+
+    encoders: list[VectorEncoder]
+    places: Array | None = None
+    """As `Vectors` has them."""
+
+
 class Vectors(NamedTuple):
     """A selection's encoders, each with the columns that it reads of one input."""
 

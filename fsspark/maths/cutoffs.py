@@ -8,7 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fsspark.maths.arrays import Array, FloatArray, rounded
+from fsspark.maths.arrays import Array, FloatArray, positions, rounded, unchunked
+
+
+def scores_of(features: pa.Array | pa.ChunkedArray, ranking: pa.Table) -> FloatArray:
+    """Each of them must be in the ranking."""
+    return ranking["score"].to_numpy()[positions(features, unchunked(ranking["feature"]))]
 
 
 def ranked(table: pa.Table, k: int | None = None) -> pa.Table:

@@ -1,11 +1,20 @@
-"""Applying the selected terms of one of a table's columns."""
+"""Applying a selection of columns and terms."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+import pyarrow as pa
+
 from fsspark.data.names import Header
+from fsspark.data.vectors import Slots, VectorEncoder
 from fsspark.errors import InputError
+from fsspark.mixed.names import COLUMNS, source_of
 from fsspark.options import InputOptions, Options
+from fsspark.table.coding import Coding
+from fsspark.table.vectors import ColumnVectors
+from fsspark.text.encoder import TermEncoder
+from fsspark.text.tokens import Tokeniser
 from fsspark.text.vectors import TermVectors
 
 
@@ -19,3 +28,18 @@ class ColumnTermVectors(TermVectors):
         if (found := Header(names).reach(text)) is None and fixed:
             raise InputError(f"{file} lacks the column of text {text!r}. Add it.")
         return [found or text]
+
+
+def mixed_slots(
+    features: Sequence[str], codings: list[Coding], idf: Sequence[float], tokeniser: Tokeniser, texts: Sequence[str]
+) -> Slots:
+    """An encoder for the columns, and then one for each text that has any terms."""
+    sources = [source_of(name, texts) for name in features]
+    places: dict[str, list[int]] = {COLUMNS: []}
+    for at, (source, _) in enumerate(sources):
+        places.setdefault(source, []).append(at)
+    encoders: list[VectorEncoder] = [ColumnVectors(codings)]
+    for text, own in list(places.items())[1:]:
+        terms = TermEncoder(tokeniser, pa.array([sources[at][1] for at in own]))
+        encoders.append(ColumnTermVectors("text", terms, [idf[at] for at in own], (text,)))
+    return Slots(encoders, np.concatenate([*places.values()]).astype(np.int64))

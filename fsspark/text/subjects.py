@@ -8,15 +8,10 @@ import pyarrow as pa
 from scipy.special import chdtrc
 
 from fsspark.data.corpus import Corpus
-from fsspark.maths.arrays import FloatArray, positions, unchunked
-from fsspark.maths.cutoffs import Cut, ranked
+from fsspark.maths.cutoffs import Cut, ranked, scores_of
 from fsspark.table.subjects import design_effects
 from fsspark.text.term_blocks import TermBlock
 from fsspark.text.terms import Terms
-
-
-def _at(features: pa.ChunkedArray, names: pa.Array, values: FloatArray) -> FloatArray:
-    return values[positions(unchunked(features), names)]
 
 
 class SubjectTerms(Terms):
@@ -26,27 +21,26 @@ class SubjectTerms(Terms):
         super().__init__(*arguments)
         self._designs = cache(partial(self._of_every_term, corpus))
 
-    def _of_every_term(self, corpus: Corpus) -> tuple[pa.Array, FloatArray]:
+    def _of_every_term(self, corpus: Corpus) -> pa.Table:
         scored = self._scored.map(lambda shard: shard.features.to_pylist()).collect()
         names, _, encoder = self.encoder([name for some in scored for name in some])
-        return names, design_effects(corpus, encoder, self.totals)
+        return pa.table({"feature": names, "score": design_effects(corpus, encoder, self.totals)})
 
     def top(self, column: str, cut: Cut) -> pa.Table:
         if column not in ("chi2", "adjusted_ig") or not self.count:
             return super().top(column, cut)
         every = super().top(column, Cut())
-        designs, scores = _at(every["feature"], *self._designs()), every["score"].to_numpy()
+        designs, scores = scores_of(every["feature"], self._designs()), every["score"].to_numpy()
         if column == "chi2":
             judged = {"score": scores / designs, "p_value": chdtrc(len(self.totals.sizes) - 1, scores / designs)}
         else:
-            gains = super().top("ig", Cut())
-            gain = _at(every["feature"], unchunked(gains["feature"]), gains["score"].to_numpy())
+            gain = scores_of(every["feature"], super().top("ig", Cut()))
             judged = {"score": gain - (gain - scores) * designs}
         return cut.apply(ranked(pa.table({"feature": every["feature"]} | judged)), self.count)
 
     def above(self, by_chance: float) -> list[str]:
         gains = self.top("ig", Cut(threshold=by_chance))
-        telling = gains["score"].to_numpy() > by_chance * _at(gains["feature"], *self._designs())
+        telling = gains["score"].to_numpy() > by_chance * scores_of(gains["feature"], self._designs())
         return list(gains["feature"].filter(telling).to_pylist())
 
     def _scorer(self) -> Callable[[TermBlock], pa.Table]:
@@ -57,7 +51,7 @@ class SubjectTerms(Terms):
 
         def scores(block: TermBlock) -> pa.Table:
             table = by_rows(block)
-            chi2 = table["chi2"].to_numpy() / _at(table["feature"], *designs.value)
+            chi2 = table["chi2"].to_numpy() / scores_of(table["feature"], designs.value)
             return table.set_column(table.column_names.index("chi2"), "chi2", [chi2])
 
         return scores

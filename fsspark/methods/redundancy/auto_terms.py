@@ -6,8 +6,8 @@ import numpy as np
 
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners, positions, sum_rows, top_positions
-from fsspark.maths.cutoffs import Cut
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners, sum_rows, top_positions
+from fsspark.maths.cutoffs import Cut, scores_of
 from fsspark.maths.incidence import Moments
 from fsspark.methods.method import Ranked
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
@@ -75,7 +75,7 @@ class Fit:
 def _lasting_gain(data: Dataset, features: Features, space: Space) -> FloatArray:
     """Beyond chance, and as far as it holds in every period."""
     ranking = features.among(space.names.to_pylist()).top("adjusted_ig", Cut())
-    gain = ranking["score"].to_numpy()[positions(space.names, ranking["feature"].combine_chunks())]
+    gain = scores_of(space.names, ranking)
     return np.minimum(gain, gain * lasting(data.corpus, space.encoder, space.totals))
 
 
