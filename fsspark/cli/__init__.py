@@ -27,7 +27,7 @@ def run(*command: str) -> None:
 
     Success raises nothing, since some platforms take any SystemExit for a failure.
     """
-    prepare_process()
+    prepare_process("fsspark.cli.arguments")
     if status := main([*command, *sys.argv[1:]]):
         sys.exit(status)
 

@@ -4,17 +4,22 @@ import atexit
 import gc
 import os
 import sys
+from importlib import import_module
 from importlib.abc import MetaPathFinder
 from typing import Any
 
 
-def prepare_process() -> None:
-    """Before NumPy is imported. Each of these saves a tenth or more of a short run."""
-    gc.set_threshold(50_000)  # importing makes many objects and no garbage
+def prepare_process(module: str) -> None:
+    """Before NumPy is imported, by this `module`. Each of these saves a tenth or more of a short run."""
+    gc.disable()  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin, and take a core from the workers
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that Arrow and NumPy reuse each other's memory
     start_arrow_without_pandas()
+    import_module(module)
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
 
 
 class _NoPandas(MetaPathFinder):

@@ -49,7 +49,7 @@ class TermBlock:
 
     def __init__(self, tally: Tally, totals: Totals) -> None:
         """Where there are weights, N, the sizes, `df` and the cells are sums of those."""
-        self.tally, self.totals = tally.aligned(totals.categories), totals
+        self.tally, self.totals = tally, totals
         self.n, self.sizes, self.worth = totals.mass, totals.masses, totals.worth
         self.real = np.array([name != NO_CATEGORY for name in totals.categories], bool)
         self._weights = tally.aligned(weights_of(totals.categories)).cells() if totals.weights else None
@@ -63,7 +63,7 @@ class TermBlock:
 
     @cached_property
     def _all_cells(self) -> csr_matrix:
-        return self.tally.cells() if self._weights is None else self._weights[:, 1:]
+        return self.tally.aligned(self.totals.categories).cells() if self._weights is None else self._weights[:, 1:]
 
     @cached_property
     def a(self) -> csr_matrix:
@@ -157,7 +157,7 @@ class TermBlock:
     def cells(self, unit: float | None) -> pa.Table:
         """`unit` is that of the weights."""
         cells = [cell if unit is None else cell * unit for cell in self.stored.cells()]
-        names = [self.tally.features.take(self.rows), pa.array(self.tally.categories).take(self.a.indices)]
+        names = [self.tally.features.take(self.rows), pa.array(self.totals.categories).take(self.a.indices)]
         return pa.table([*names, *cells, *map(self.stored_scores, CELL_SCORES)], schema=cell_schema(unit))
 
     def leaders(self, name: str, depth: int) -> pa.Table:
@@ -194,11 +194,11 @@ class TermBlock:
 
     def points_to(self) -> list[str]:
         """The category that each term points to most strongly, or nothing where it is spread evenly."""
-        cells, names = self._attracted(), [""] * len(self.df)
+        cells, names, categories = self._attracted(), [""] * len(self.df), self.totals.categories
         cells = cells.take(rounded(cells.scores) > 0)
         order = np.lexsort((-rounded(cells.scores), cells.terms))
         for at in order[np.unique(cells.terms[order], return_index=True)[1]].tolist():
-            names[cells.terms[at]] = self.tally.categories[cells.categories[at]]
+            names[cells.terms[at]] = categories[cells.categories[at]]
         return names
 
     def _attracted(self) -> "_Cells":
