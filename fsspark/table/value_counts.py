@@ -102,8 +102,9 @@ def count_rows(rows: Documents, blocks: Sequence[list[Coding]], categories: tupl
     read = [_read([next(cells) for _ in block], block) for block in blocks]
     observed, slots, first = _observations(rows, categories)
     marks = np.where(first, _row_hashes(read, len(rows))[observed], np.uint64(0))
+    weights = _taken(rows.weights, observed)  # one object, so that the blocks share it in a pickle too
     for values, words in read:
-        seen = ValueCounts.of(values[:, observed], slots, marks, _taken(rows.weights, observed))
+        seen = ValueCounts.of(values[:, observed], slots, marks, weights)
         if words is not None:
             seen = _summed_words(words, _joined([seen]), np.arange(len(values)).repeat(len(slots)))
         yield seen
