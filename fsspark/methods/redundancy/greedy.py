@@ -1,6 +1,7 @@
 """Adding one feature at a time, by criteria that know of redundancy (Brown and others, JMLR 2012)."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,8 @@ from fsspark.maths.pair_kernel import PairKernel
 
 Step = tuple[int, float]
 """A feature, and its score as it is added."""
+WIDE_AT_ONCE = 3
+"""The rows of a feature of many columns are large."""
 
 
 class Criterion(Protocol):
@@ -41,6 +44,11 @@ def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = (
             criterion.fetch(np.sort([at for at in likely[:ahead] if at not in criterion.ready]))
         criterion.add(best)
         taken[best] = True
+
+
+def _on_threads(work: Callable[[int], IntArray], features: list[int]) -> dict[int, IntArray]:
+    """The kernel and SciPy let threads run together."""
+    return dict(zip(features, run_tasks(lambda at: work(features[at]), len(features), use_threads=True), strict=True))
 
 
 class Informative:
@@ -73,7 +81,9 @@ class Informative:
         self.ready: dict[int, Any] = {}
         """Each feature's rows or, with a kernel, its entropies."""
         wide = variables.wide.tolist() if self._kernel else []
-        self._of_wide = {at: self._from_rows(at, rows(np.array([at]), name != "mrmr")) for at in wide}
+        self._of_wide: dict[int, IntArray] = {}
+        for start in range(0, len(wide), WIDE_AT_ONCE):
+            self._of_wide |= self._from_their_rows(wide[start : start + WIDE_AT_ONCE])
 
     def scores(self) -> FloatArray:
         if not self._chosen:
@@ -85,10 +95,8 @@ class Informative:
         return sum(self._chosen) + len(self._chosen) * bound if self.name == "jmi" and self._chosen else bound
 
     def fetch(self, features: Array) -> None:
-        if kernel := self._kernel:  # it lets threads run together
-            wanted = features.tolist()
-            found = run_tasks(lambda at: self._compiled(kernel, wanted[at]), len(wanted), use_threads=True)
-            self.ready |= zip(wanted, found, strict=True)
+        if kernel := self._kernel:
+            self.ready |= _on_threads(partial(self._compiled, kernel), features.tolist())
             return
         by_class = self.name != "mrmr"
         rows = self._rows(features, by_class)
@@ -118,6 +126,10 @@ class Informative:
             found = found[self.variables.offsets[:-1]]
             found[list(self._of_wide)] = [own[feature] for own in self._of_wide.values()]
         return found
+
+    def _from_their_rows(self, features: list[int]) -> dict[int, IntArray]:
+        rows = {at: self._rows(np.array([at]), self.name != "mrmr") for at in features}
+        return _on_threads(lambda at: self._from_rows(at, rows[at]), features)
 
     def _from_rows(self, feature: int, counts: csr_matrix) -> IntArray:
         variables, classes, own = self.variables, len(self.moments.sizes), np.array([feature])
