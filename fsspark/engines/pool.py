@@ -11,7 +11,7 @@ import os
 import signal
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from fsspark.borrowing import WARNING_FILTERS
 from fsspark.engines.machine import can_fork, usable_cores
 from fsspark.engines.spool import Place, Spool
 
+S = TypeVar("S")
 T = TypeVar("T")
 PR_SET_PDEATHSIG = 1
 _task: Callable[[int], Place]
@@ -57,6 +58,10 @@ def run_tasks(
             results.append(result)
             advance(len(results))
     return results
+
+
+def on_threads(work: Callable[[S], T], items: Sequence[S]) -> list[T]:
+    return run_tasks(lambda at: work(items[at]), len(items), use_threads=True)
 
 
 def _may_fork() -> bool:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix, vstack
 
 from fsspark.engines.base import Blocks, Shared
 from fsspark.engines.machine import usable_cores
-from fsspark.engines.pool import run_tasks
+from fsspark.engines.pool import on_threads
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, spans
 from fsspark.maths.incidence import Incidence, Moments, SparseMoments, Variables, stacked
 from fsspark.maths.pair_kernel import PairKernel
@@ -123,7 +123,7 @@ class Cooccurrence:
         brief = effort.sum() / max(PRODUCTS_A_SECOND * engine.seconds_of_a_job, 1e-9)
         if compiled and self.kernel and 0.1 < brief < COMPILED_GAIN:  # the kernel lets threads run together
             blocks = [features[some] for some in spans(effort, effort.sum() / (8 * usable_cores()) + 1)]
-            return iter(run_tasks(lambda at: worked(whole, blocks[at]), len(blocks), use_threads=True))
+            return iter(on_threads(lambda block: worked(whole, block), blocks))
         if brief < 1:
             return (worked(whole, features[some]) for some in spans(sizes, limit))
         self._shared = matrix = self._shared or engine.share(whole)

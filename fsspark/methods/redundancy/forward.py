@@ -13,6 +13,7 @@ from fsspark.data.documents import unit_of_amounts
 from fsspark.data.encoder import Weigh
 from fsspark.data.features import Features
 from fsspark.engines.machine import usable_cores
+from fsspark.engines.pool import on_threads
 from fsspark.errors import InputError
 from fsspark.maths.arrays import presence
 from fsspark.maths.cutoffs import Cut
@@ -70,7 +71,9 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
             ahead = min(options.budget, data.engine.largest_result) / (24 * heaviest)
         ahead = int(np.clip(ahead, 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
         designs = design_effects(data.corpus, space.encoder, space.totals) if adjust else 1.0
-        criterion = Informative(name, counts.variables, counts.moments, counts.rows, kernel, adjust, designs)
+        criterion = Informative(
+            name, counts.variables, counts.moments, counts.rows, kernel, adjust, designs, on_threads
+        )
         order = steps(criterion, len(space), ahead, space.included)
         return added(order, space, cut, counts, lambda: criterion.ceiling(bound))
 

@@ -1,13 +1,12 @@
 """Adding one feature at a time, by criteria that know of redundancy (Brown and others, JMLR 2012)."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from fsspark.engines.pool import run_tasks
 from fsspark.maths.arrays import Array, FloatArray, IntArray, column_totals, offsets_of, sum_rows, top_positions
 from fsspark.maths.incidence import Moments, Variables
 from fsspark.maths.information import bits, entropy_shares, information
@@ -46,11 +45,6 @@ def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = (
         taken[best] = True
 
 
-def _on_threads(work: Callable[[int], IntArray], features: list[int]) -> dict[int, IntArray]:
-    """The kernel and SciPy let threads run together."""
-    return dict(zip(features, run_tasks(lambda at: work(features[at]), len(features), use_threads=True), strict=True))
-
-
 class Informative:
     """mrmr, jmi and cmim, from each chosen feature's co-occurrence rows (for the last two, a row for each class).
 
@@ -67,9 +61,13 @@ class Informative:
         kernel: PairKernel | None,
         adjust: bool,
         designs: FloatArray | float = 1.0,
+        each: Callable[[Callable[[int], IntArray], list[int]], Iterable[IntArray]] = map,
     ) -> None:
-        """`designs` says how many rows count for one, where a feature's gain is adjusted. That takes no `kernel`."""
-        self._designs = designs
+        """`designs` says how many rows count for one, where a feature's gain is adjusted. That takes no `kernel`.
+
+        `each` may use threads, which the kernel and SciPy let run together.
+        """
+        self._designs, self._each = designs, each
         self._adjust, self._kernel = adjust, kernel
         self.name, self.variables, self.moments, self._rows = name, variables, moments, rows
         self._by_class = moments.cross.T.tocsr()
@@ -96,7 +94,7 @@ class Informative:
 
     def fetch(self, features: Array) -> None:
         if kernel := self._kernel:
-            self.ready |= _on_threads(partial(self._compiled, kernel), features.tolist())
+            self.ready |= self._of_each(partial(self._compiled, kernel), features.tolist())
             return
         by_class = self.name != "mrmr"
         rows = self._rows(features, by_class)
@@ -129,7 +127,10 @@ class Informative:
 
     def _from_their_rows(self, features: list[int]) -> dict[int, IntArray]:
         rows = {at: self._rows(np.array([at]), self.name != "mrmr") for at in features}
-        return _on_threads(lambda at: self._from_rows(at, rows[at]), features)
+        return self._of_each(lambda at: self._from_rows(at, rows[at]), features)
+
+    def _of_each(self, work: Callable[[int], IntArray], features: list[int]) -> dict[int, IntArray]:
+        return dict(zip(features, self._each(work, features), strict=True))
 
     def _from_rows(self, feature: int, counts: csr_matrix) -> IntArray:
         variables, classes, own = self.variables, len(self.moments.sizes), np.array([feature])
