@@ -47,7 +47,7 @@ def without_markup(texts: pa.Array) -> pa.Array:
     tagged = pc.match_substring_regex(some, f"(?i){_SURE_TAG}")
     bare = flags(pc.match_substring_regex(some, _HALF_ESCAPED)) & ~flags(pc.match_substring(some, "&gt;"))
     escaped = (flags(tagged) | ~bare).tolist()
-    untagged = pc.if_else(tagged, pc.replace_substring_regex(some, _TAG, " "), some) if tagged.true_count else some
+    untagged = pc.if_else(tagged, pc.replace_substring_regex(some, _TAG, " "), some) if flags(tagged).any() else some
     pairs = zip(untagged.to_pylist(), escaped, strict=True)
     plain = pa.array([re.sub(_ENTITY, _character, text) if wanted else text for text, wanted in pairs], pa.string())
     return texts if plain.equals(some) else pc.replace_with_mask(texts, pa.array(marked), plain)
