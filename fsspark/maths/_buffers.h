@@ -36,7 +36,7 @@ static int all_below(Numbers numbers, size_t limit) {
     return !numbers.count || (highest < limit && highest <= INT32_MAX);
 }
 
-static int holds_doubles(const Py_buffer *view, size_t count) {
+static inline int holds_doubles(const Py_buffer *view, size_t count) {
     return view->itemsize == sizeof(double) && (size_t)view->len / sizeof(double) == count && !(count && (uintptr_t)view->buf % sizeof(double));
 }
 
