@@ -312,18 +312,25 @@ static PyObject *chunks(PyObject *module, PyObject *arguments) {
     return finished(cut_into(PyCapsule_GetPointer(capsule, "Counter"), &views[0], numbers_in(&views[1])), views, 2);
 }
 
-static PyObject *find_pair(const Py_buffer *data, const Py_buffer *wanted) {
-    if (data->itemsize != 1 || wanted->itemsize != 1 || wanted->len != 2) return PyErr_Format(PyExc_ValueError, "the bytes do not fit");
-    const char *at = data->buf, *pair = wanted->buf;
-    for (const char *end = at + data->len; end - at > 1 && (at = memchr(at, pair[0], end - at - 1));)
-        if (*++at == pair[1]) Py_RETURN_TRUE;
-    Py_RETURN_FALSE;
+static PyObject *find_all(const Py_buffer *data, char wanted) {
+    if (data->itemsize != 1 || data->len > INT32_MAX) return PyErr_Format(PyExc_ValueError, "the bytes do not fit");
+    Buffer found = {0};
+    const char *first = data->buf, *end = first + data->len;
+    for (const char *at = first; at < end && (at = memchr(at, wanted, end - at)); at++) {
+        int32_t *place = extend(&found, sizeof *place);
+        if (!place) return free(found.bytes), PyErr_NoMemory();
+        *place = (int32_t)(at - first);
+    }
+    PyObject *result = Py_BuildValue("y#", BYTES(found, 0));
+    free(found.bytes);
+    return result;
 }
 
-static PyObject *holds(PyObject *module, PyObject *arguments) {
-    Py_buffer views[2];
-    if (!PyArg_ParseTuple(arguments, "y*y*", &views[0], &views[1])) return NULL;
-    return finished(find_pair(&views[0], &views[1]), views, 2);
+static PyObject *places(PyObject *module, PyObject *arguments) {
+    Py_buffer view;
+    char wanted;
+    if (!PyArg_ParseTuple(arguments, "y*c", &view, &wanted)) return NULL;
+    return finished(find_all(&view, wanted), &view, 1);
 }
 
 typedef struct { int32_t visit, count; } Word;
@@ -398,7 +405,7 @@ static PyMethodDef functions[] = {
     {"chunks", chunks, METH_VARARGS,
      "chunks(table, data, offsets): the bytes and the ends of the chunks that are new to the table, the number of every "
      "chunk in order, and where each text's numbers end. Ends count from the table's first batch. All numbers are int32."},
-    {"holds", holds, METH_VARARGS, "holds(data, pair): whether two bytes occur together. It copies nothing."},
+    {"places", places, METH_VARARGS, "places(data, byte): where the byte occurs, as int32."},
     {"counts", counts, METH_VARARGS,
      "counts(texts, offsets, chunks, offsets, words, offsets, width, repeats[, weights]): from the texts of each group, the chunks "
      "of each text and the words of each chunk, the data, indices and indptr of a sparse matrix of groups by words. "

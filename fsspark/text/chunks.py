@@ -101,8 +101,13 @@ class Cutter:
         return Ragged(_strings(starts, self._text), self._ids[: self._count], rows)
 
 
+def places_of(byte: bytes, data: Array) -> Array:
+    return np.flatnonzero(data == ord(byte)) if _kernel is None else np.frombuffer(_kernel.places(data, byte), np.int32)
+
+
 def suits_kernel(texts: pa.Array) -> bool:
-    return _kernel is not None and not _kernel.holds(bytes_of(texts)[0], _OVERLAY)
+    data = bytes_of(texts)[0]
+    return _kernel is not None and _OVERLAY[1] not in data[1:][places_of(_OVERLAY[:1], data[:-1])]
 
 
 def chunks_in(texts: pa.Array) -> Ragged:

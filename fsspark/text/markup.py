@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark.maths.arrays import Array, flags, gathered
-from fsspark.text.chunks import bytes_of
+from fsspark.text.chunks import bytes_of, places_of
 
 _ELEMENTS = """
 a abbr address article aside b big blockquote body br button caption center cite code col colgroup dd del div dl dt em
@@ -63,7 +63,7 @@ def _may_hold_markup(texts: pa.Array) -> Array:
     """Only the few bytes after each < and & are matched, which is many times as quick as matching the texts."""
     (data, offsets), marked = bytes_of(texts), np.zeros(len(texts), bool)
     for some in gathered(_sign_starts(data), len, _SIGNS_AT_ONCE):
-        starts = np.concatenate(some)
+        starts = np.concatenate(some, dtype=np.int64)
         signs = data.take(starts[:, None] + np.arange(_SIGN_BYTES), mode="clip")
         signs = pa.Array.from_buffers(pa.binary(_SIGN_BYTES), len(starts), [None, pa.py_buffer(signs)])
         found = flags(pc.match_substring_regex(signs.cast(pa.binary()), f"(?i)^(?:{_SURE_TAG}|{_ENTITY})"))
@@ -73,9 +73,7 @@ def _may_hold_markup(texts: pa.Array) -> Array:
 
 def _sign_starts(data: Array) -> Iterator[Array]:
     for at in range(0, len(data), _BYTES_AT_ONCE):
-        part = data[at : at + _BYTES_AT_ONCE]
-        if len(starts := np.flatnonzero((part == ord("<")) | (part == ord("&")))):
-            yield at + starts
+        yield from (at + places_of(sign, data[at : at + _BYTES_AT_ONCE]) for sign in (b"<", b"&"))
 
 
 def stripped(texts: pa.Array, kinds: Sequence[str]) -> pa.Array:

@@ -71,7 +71,7 @@ def test_fuzzing():
         data = random.choice([32, 65, 0x80, 0xB8, 0xE4, 0xEF, 0xFF], random.integers(200)).astype(np.uint8)  # not UTF-8
         text, ends, *_ = cut(data)
         assert np.frombuffer(ends, np.int32).max(initial=0) == len(text) <= 2 * len(data)
-        assert chunks._kernel.holds(data, b"\xe4\xb8") == (b"\xe4\xb8" in data.tobytes())
+        assert chunks.places_of(b"\xe4", data).tolist() == [at for at, byte in enumerate(data) if byte == 0xE4]
 
 
 def test_a_full_cutter_hands_on_its_tally(monkeypatch):
