@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from string import ascii_letters
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +32,13 @@ _SURE_TAG = (
 _ENTITY = r"&(?:[a-zA-Z]\w{1,9}|#\d{1,7}|#[xX][\da-fA-F]{1,6});"
 _HALF_ESCAPED = r">|&lt;[A-Z]"
 """HTML escapes both ends of a bracket. Newswire writes &lt;IBM>."""
+_SIGNS = {
+    sign: np.array([chr(byte) in following for byte in range(256)])
+    for sign, following in ((b"<", "/abhilpABHILP"), (b"&", "#" + ascii_letters))
+}
+"""What a sure tag or an entity starts with, and whether each byte can follow that."""
 _SIGN_BYTES = 20
-_BYTES_AT_ONCE, _SIGNS_AT_ONCE = 1 << 18, 1 << 15
+_BYTES_AT_ONCE, _SIGNS_AT_ONCE = 1 << 19, 1 << 15
 """A part stays in the cache. Signs are matched many at a time, because each call compiles its pattern."""
 _URL = r"(?i)\b(?:[a-z][a-z\d+]*://|www\.)[^\s<>\x1e]+"
 STRIPPED = {"urls": _URL, "emails": r"[\pL\d._%+-]+@[\pL\d-]+(?:\.[\pL\d-]+)+", "handles": r"\B@[\pL\d_]+"}
@@ -73,7 +79,9 @@ def _may_hold_markup(texts: pa.Array) -> Array:
 
 def _sign_starts(data: Array) -> Iterator[Array]:
     for at in range(0, len(data), _BYTES_AT_ONCE):
-        yield from (at + places_of(sign, data[at : at + _BYTES_AT_ONCE]) for sign in (b"<", b"&"))
+        for sign, following in _SIGNS.items():
+            starts = at + places_of(sign, data[at : at + _BYTES_AT_ONCE])
+            yield starts[following[data.take(starts + 1, mode="clip")]]
 
 
 def stripped(texts: pa.Array, kinds: Sequence[str]) -> pa.Array:
