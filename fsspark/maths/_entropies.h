@@ -11,15 +11,25 @@
 #define FOR_WIDE_VECTORS
 #endif
 
-/* `plain_shares` of information.py, operation for operation. No product may be fused with a sum. */
-FOR_WIDE_VECTORS static void to_shares(double *counts, size_t many, double n) {
-    for (size_t at = 0; at < many; at++) {
-        union { double real; uint64_t bits; } p = {counts[at] / n}, near_one, power;
-        uint64_t biased = (p.bits + 0x00095F619980C433) >> 52;
-        near_one.bits = p.bits - ((biased - 1023) << 52), power.bits = biased | 0x4330000000000000;
-        double s = (near_one.real - 1) / (near_one.real + 1), z = s * s, zz = z * z, series = 1.0 / 17 + z * (1.0 / 19);
-        for (int odd = 13; odd > 0; odd -= 4) series = series * zz + (1.0 / odd + z * (1.0 / (odd + 2)));
-        counts[at] = (power.real - (0x1p52 + 1023) + s * series * 2.8853900817779268) * p.real * -0x1p56;
+enum { BATCH = 512, STAGE = 64 };
+
+/* `plain_shares` of information.py, operation for operation. No product may be fused with a sum.
+ * Each operation waits for the last, so a processor gets through short loops far sooner than through one long one. */
+FOR_WIDE_VECTORS static void to_shares(double *counts, size_t all, double n) {
+    double s[STAGE], powers[STAGE], series[STAGE];
+    for (size_t many; (many = all < STAGE ? all : STAGE); counts += many, all -= many) {
+        for (size_t at = 0; at < many; at++) {
+            union { double real; uint64_t bits; } p = {counts[at] /= n}, near_one, power;
+            uint64_t biased = (p.bits + 0x00095F619980C433) >> 52;
+            near_one.bits = p.bits - ((biased - 1023) << 52), power.bits = biased | 0x4330000000000000;
+            s[at] = (near_one.real - 1) / (near_one.real + 1), powers[at] = power.real - (0x1p52 + 1023);
+        }
+        for (size_t at = 0; at < many; at++) {
+            double z = s[at] * s[at], sum = 1.0 / 17 + z * (1.0 / 19);
+            for (int odd = 13; odd > 0; odd -= 4) sum = sum * (z * z) + (1.0 / odd + z * (1.0 / (odd + 2)));
+            series[at] = sum;
+        }
+        for (size_t at = 0; at < many; at++) counts[at] = (powers[at] + s[at] * series[at] * 2.8853900817779268) * counts[at] * -0x1p56;
     }
 }
 
@@ -86,8 +96,6 @@ static PyObject *weigh(PyObject *module, PyObject *arguments) {
     free(within);
     return finished(result, &view, 1);
 }
-
-enum { BATCH = 512 };
 
 static inline int32_t batch_from(int32_t start, int32_t stop) { return stop - start < BATCH ? stop - start : BATCH; }
 
