@@ -5,6 +5,7 @@
 typedef struct {
     int32_t documents, terms, classes;
     int32_t *row_terms, *row_ends;             /* the terms of each document */
+    int32_t *row_stops;                        /* where those stop: at the next one's, but in a copy that drops terms */
     int32_t *column_rows, *column_ends, *df;   /* the documents of each term */
     int32_t *class_ends;                       /* the documents of each class */
     int32_t *cell_terms, *cell_counts, *cell_ends; /* the terms of each class, and in how many of its documents */
@@ -37,7 +38,7 @@ static inline int64_t split(const Matrix *m, int32_t part, int32_t whole) {
 }
 
 static inline void add_document(const Matrix *m, int32_t document, int32_t *restrict both) {
-    const int32_t *term = m->row_terms + m->row_ends[document], *stop = m->row_terms + m->row_ends[document + 1];
+    const int32_t *term = m->row_terms + m->row_ends[document], *stop = m->row_terms + m->row_stops[document];
     while (term < stop) both[*term++]++;
 }
 
@@ -106,7 +107,7 @@ static PyObject *new_matrix(const Py_buffer *views, Py_ssize_t terms) {
     if (!held) PyErr_NoMemory();
     else {
         if (items.count) memcpy(m->row_terms, items.items, views[0].len);
-        memcpy(m->row_ends, ends.items, views[1].len);
+        m->row_stops = (int32_t *)memcpy(m->row_ends, ends.items, views[1].len) + 1;
         memcpy(m->class_ends, classes.items, views[2].len);
         memcpy(m->shares, views[3].buf, views[3].len);
         if (!index_terms(m, next)) PyErr_Format(PyExc_ValueError, "a document holds a term twice");

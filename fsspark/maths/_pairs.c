@@ -14,29 +14,39 @@ static inline int64_t information(const Matrix *m, int32_t both, int32_t one, in
     return units > 0 ? units : 0;
 }
 
-/* Of only the terms before this one, so that each pair is counted once. A document's terms are in order. */
-static void count_earlier(const Matrix *m, int32_t term, Row *row) {
-    int32_t *restrict both = row->both, *restrict met = row->met, many = 0;
-    for (int32_t at = m->column_ends[term], stop = m->column_ends[term + 1]; at < stop; at++)
-        for (const int32_t *other = m->row_terms + m->row_ends[m->column_rows[at]]; *other != term; other++)
-            many += !both[met[many] = *other]++;
-    row->many = many;
+/* How many terms this one's documents hold. Where that is many, those that it meets are quicker to list afterwards. */
+static int64_t work_of(const Matrix *m, int32_t term) {
+    int64_t work = 0;
+    for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++)
+        work += m->row_stops[m->column_rows[at]] - m->row_ends[m->column_rows[at]];
+    return work;
 }
 
-/* `row->both` must be all 0. A common term meets most others, and is quicker to list afterwards. */
+static int32_t list_met(const int32_t *restrict both, int32_t *restrict met, int32_t terms) {
+    int32_t many = 0;
+    for (int32_t other = 0; other < terms; other++) met[many] = other, many += both[other] > 0;
+    return many;
+}
+
+/* Of only the terms before this one, so that each pair is counted once. A document's terms are in order. */
+static void count_earlier(const Matrix *m, int32_t term, Row *row) {
+    int32_t *restrict both = row->both, *restrict met = row->met, many = 0, afterwards = work_of(m, term) > term;
+    for (int32_t at = m->column_ends[term], stop = m->column_ends[term + 1]; at < stop; at++)
+        for (const int32_t *other = m->row_terms + m->row_ends[m->column_rows[at]]; *other != term; other++)
+            if (afterwards) both[*other]++;
+            else many += !both[met[many] = *other]++;
+    row->many = afterwards ? list_met(both, met, term) : many;
+}
+
+/* `row->both` must be all 0. */
 static void count_row(const Matrix *m, int32_t term, Row *row) {
-    const int32_t *first = m->column_rows + m->column_ends[term], *last = first + m->df[term];
-    int32_t *restrict both = row->both, *restrict met = row->met, many = 0;
-    int64_t work = 0;
-    for (const int32_t *document = first; document < last; document++) work += m->row_ends[*document + 1] - m->row_ends[*document];
-    if (work > m->terms) {
-        for (const int32_t *document = first; document < last; document++) add_document(m, *document, both);
-        for (int32_t other = 0; other < m->terms; other++) met[many] = other, many += both[other] > 0;
-    } else
-        for (const int32_t *document = first; document < last; document++)
-            for (int32_t at = m->row_ends[*document], stop = m->row_ends[*document + 1]; at < stop; at++)
+    int32_t *restrict both = row->both, *restrict met = row->met, many = 0, afterwards = work_of(m, term) > m->terms;
+    for (const int32_t *document = m->column_rows + m->column_ends[term], *last = document + m->df[term]; document < last; document++)
+        if (afterwards) add_document(m, *document, both);
+        else
+            for (int32_t at = m->row_ends[*document], stop = m->row_stops[*document]; at < stop; at++)
                 many += !both[met[many] = m->row_terms[at]]++;
-    row->many = many;
+    row->many = afterwards ? list_met(both, met, m->terms) : many;
 }
 
 /* A request for `width` whole numbers for each of some terms. */
@@ -139,7 +149,7 @@ static void add_corrections(const Matrix *m, Numbers terms, double scale, Row *r
 
 /* A few terms of one df, from `start` in `by_df`, and a bound under their sums. Group 0 is for those that are gone. */
 typedef struct { int32_t start, stop, df; int64_t low; } Group;
-typedef struct { Group *groups; int32_t *group_of, count; int64_t *sums, *strangers; } Field;
+typedef struct { Group *groups; const int32_t *names; int32_t *group_of, count; int64_t *sums, *strangers; } Field;
 enum { GROUP = 64 };
 
 /* A term's sum is its own entry, less what its df has lost to terms that it never met. */
@@ -154,7 +164,7 @@ static void form_groups(const Matrix *m, Field *field) {
     }
 }
 
-/* The term with the least sum, to ten places, and of those the last; or -1. The rarest are looked at first. */
+/* The term with the least sum, to ten places, and of those the last by name; or -1. The rarest are looked at first. */
 static int32_t least_term(const Matrix *m, Field *field, double scale) {
     int32_t least = -1;
     int64_t near = INT64_MAX;
@@ -167,17 +177,28 @@ static int32_t least_term(const Matrix *m, Field *field, double scale) {
             if (field->sums[*term] < group->low) group->low = field->sums[*term];
             int64_t sum = field->sums[*term] - field->strangers[group->df];
             double own = sum <= near ? rint(sum / scale * 1e10) : INFINITY;
-            if (least < 0 || own < rank || (own == rank && *term > least)) least = *term, rank = own, near = sum + (int64_t)(2e-10 * scale);
+            if (least < 0 || own < rank || (own == rank && field->names[*term] > field->names[least]))
+                least = *term, rank = own, near = sum + (int64_t)(2e-10 * scale);
         }
     }
     return least;
 }
 
-static void remove_terms(const Matrix *m, Field *field, int32_t removals, double scale, Row *row, int64_t *unmet) {
+/* Takes a term out of its documents, so that no later row counts it. */
+static void drop(Matrix *m, int32_t term) {
+    for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++) {
+        int32_t *last = m->row_terms + --m->row_stops[m->column_rows[at]], *own = last;
+        while (*own != term) own--;
+        *own = *last;
+    }
+}
+
+static void remove_terms(Matrix *m, Field *field, int32_t removals, double scale, Row *row, int64_t *unmet) {
     for (int32_t term; removals-- > 0 && (term = least_term(m, field, scale)) >= 0;) {
         field->group_of[term] = 0;
         weigh_strangers(m, term, scale, unmet);
         for (int32_t at = 0; at < m->levels; at++) field->strangers[m->df[m->of_each_df[at]]] += unmet[m->df[m->of_each_df[at]]];
+        drop(m, term);
         count_row(m, term, row);
         for (int32_t at = 0; at < row->many; at++) {
             int32_t other = row->met[at];
@@ -218,25 +239,33 @@ static PyObject *corrections(PyObject *module, PyObject *arguments) {
 
 static PyObject *eliminate(PyObject *module, PyObject *arguments) {
     PyObject *capsule, *result = NULL;
-    Py_buffer view;
+    Py_buffer views[2];
     double scale;
     int removals;
-    if (!PyArg_ParseTuple(arguments, "Ow*di", &capsule, &view, &scale, &removals)) return NULL;
-    const Matrix *m = PyCapsule_GetPointer(capsule, "Matrix");
-    if (!fits(m, &view, (Numbers){0}, scale)) return finished(NULL, &view, 1);
+    if (!PyArg_ParseTuple(arguments, "Ow*y*di", &capsule, &views[0], &views[1], &scale, &removals)) return NULL;
+    const Matrix *shared = PyCapsule_GetPointer(capsule, "Matrix");
+    if (!fits(shared, &views[0], (Numbers){0}, scale)) return finished(NULL, views, 2);
+    Numbers names = numbers_in(&views[1]);
+    if (names.count != (size_t)shared->terms) return finished(PyErr_Format(PyExc_ValueError, "the names do not fit"), views, 2);
+    Matrix m = *shared;
     Row row = {0};
-    Field field = {.sums = view.buf};
+    Field field = {.sums = views[0].buf, .names = names.items};
     int64_t *unmet = NULL;
-    if (ZEROS(m->terms, row.both) && ZEROS(m->terms, row.met) && ZEROS(m->documents, unmet) && ZEROS(m->documents, field.strangers) &&
-        ZEROS(m->terms, field.group_of) && ZEROS(m->terms / GROUP + m->levels, field.groups)) {
+    m.row_terms = m.row_stops = NULL;
+    if (ZEROS(m.terms, row.both) && ZEROS(m.terms, row.met) && ZEROS(m.documents, unmet) && ZEROS(m.documents, field.strangers) &&
+        ZEROS(m.terms, field.group_of) && ZEROS(m.terms / GROUP + m.levels, field.groups) &&
+        ZEROS(m.row_ends[m.documents], m.row_terms) && ZEROS(m.documents, m.row_stops)) {
         Py_BEGIN_ALLOW_THREADS
-        form_groups(m, &field);
-        remove_terms(m, &field, removals, scale, &row, unmet);
+        memcpy(m.row_terms, shared->row_terms, sizeof *m.row_terms * m.row_ends[m.documents]);
+        memcpy(m.row_stops, shared->row_stops, sizeof *m.row_stops * m.documents);
+        form_groups(&m, &field);
+        remove_terms(&m, &field, removals, scale, &row, unmet);
         Py_END_ALLOW_THREADS
-        result = PyBytes_FromStringAndSize((char *)field.group_of, sizeof(int32_t) * m->terms);
+        result = PyBytes_FromStringAndSize((char *)field.group_of, sizeof(int32_t) * m.terms);
     } else PyErr_NoMemory();
     free(row.both), free(row.met), free(unmet), free(field.strangers), free(field.group_of), free(field.groups);
-    return finished(result, &view, 1);
+    free(m.row_terms), free(m.row_stops);
+    return finished(result, views, 2);
 }
 
 /* `views` are the values, columns and offsets of two sparse matrices, and then the dense one. */
@@ -280,8 +309,8 @@ static PyMethodDef functions[] = {
      "corrections(matrix, terms, sums, scale): adds to the sums what meeting adds to the weight of each pair of one of "
      "these terms with itself or an earlier one. It is quickest if terms of one df come together."},
     {"eliminate", eliminate, METH_VARARGS,
-     "eliminate(matrix, sums, scale, removals): so many times, removes the term with the least sum, and takes "
-     "its weights from the others' sums. Returns a number for every term, which is 0 unless it is left."},
+     "eliminate(matrix, sums, names, scale, removals): so many times, removes the term with the least sum and then the "
+     "highest of `names`, and takes its weights from the others' sums. Returns a number for every term, which is 0 unless it is left."},
     {"entropies", entropies, METH_VARARGS,
      "entropies(matrix, term, of_the_class): for every other term, H(other, term), or else H(class | other, term)."},
     {"weigh", weigh, METH_VARARGS,

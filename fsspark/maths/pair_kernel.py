@@ -58,9 +58,13 @@ class PairKernel:
         _kernel.corrections(self._matrix, _int32(terms[np.argsort(self._df[terms])]), sums, scale)
         return sums
 
-    def eliminate(self, sums: IntArray, scale: float, removals: int) -> Array:
-        """The terms that are left after so many of PIL's removals. It changes their sums to those over each other."""
-        return np.flatnonzero(np.frombuffer(_kernel.eliminate(self._matrix, sums, scale, removals), np.int32))
+    def eliminate(self, sums: IntArray, names: Array, scale: float, removals: int) -> Array:
+        """The terms that are left after so many of PIL's removals. It changes their sums to those over each other.
+
+        `names` are the terms' places in name order, by which ties go.
+        """
+        left = _kernel.eliminate(self._matrix, sums, _int32(names), scale, removals)
+        return np.flatnonzero(np.frombuffer(left, np.int32))
 
     def joint_entropies(self, term: int) -> IntArray:
         """H(X, term) for every term X, in UNITs."""

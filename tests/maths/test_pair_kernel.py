@@ -100,7 +100,7 @@ def test_numbers_that_do_not_fit_are_refused(seed):
             kernel.neighbours(matrix, terms, terms[: random.integers(2)], 2)
             kernel.entropies(matrix, terms[0], True)
             kernel.corrections(matrix, terms, sums, 2.0**40)
-            kernel.eliminate(matrix, sums, 2.0**40, random.integers(-1, 6))
+            kernel.eliminate(matrix, sums, np.arange(len(sums), dtype=np.int32), 2.0**40, random.integers(-1, 6))
             kernel.add_product(*[np.ones(4), *parts[:2]] * 2, np.zeros(6), 3)
             kernel.weigh(matrix, random.integers(-1, 4, 2).astype(float))
             kernel.entropies(matrix, terms[1], True)

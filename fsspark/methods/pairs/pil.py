@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, rounded
+from fsspark.maths.arrays import Array, FloatArray, IntArray, column_totals, rounded
 from fsspark.maths.incidence import Incidence
 from fsspark.methods.pairs.tree import SLACK
 from fsspark.methods.pairs.weights import PairWeights, Row
@@ -70,15 +70,19 @@ def survivors(sums: IntArray, k: int, spared: Array, sums_among: Callable[[Array
 def eliminate_compiled(
     matrix: Incidence, sums: IntArray, scale: float, k: int, progress: Callable[[int], None], spared: Sequence[int]
 ) -> tuple[IntArray, FloatArray]:
-    """As `eliminate`, in stretches. After each, the matrix sheds the terms that are gone."""
-    count, left, raised = len(sums), np.arange(len(sums)), REMOVED * np.isin(np.arange(len(sums)), spared)
-    sums = sums + raised
-    while len(left) > k:
+    """As `eliminate`, in stretches. After each, the matrix sheds the terms that are gone.
+
+    The commonest terms go first in it, so that those which are met most share the cache.
+    """
+    count, raised = len(sums), REMOVED * np.isin(np.arange(len(sums)), spared)
+    left, sums, kept = np.arange(count), sums + raised, np.argsort(-column_totals(matrix.values))
+    while len(kept) > k:
+        left, sums, matrix = left[kept], sums[kept], matrix.among(kept)
         progress(count - len(left))
         assert matrix.kernel is not None
-        kept = matrix.kernel.eliminate(sums, scale, len(left) - max(k, len(left) // 3))
-        left, sums, matrix = left[kept], sums[kept], matrix.among(kept)
-    return left, (sums - raised[left]) / scale
+        kept = matrix.kernel.eliminate(sums, left, scale, len(left) - max(k, len(left) // 3))
+    kept = kept[np.argsort(left[kept])]
+    return left[kept], (sums - raised[left])[kept] / scale
 
 
 def eliminate(
