@@ -5,10 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from fsspark.engines.machine import usable_cores
+from fsspark.engines.pool import on_threads
 from fsspark.maths.arrays import Array, FloatArray, gathered
 from fsspark.maths.incidence import Incidence
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.redundancy.least_squares import NEEDED, Products
+
+MOST_THREADS = 3
+"""Each holds one part of a run, which may take a twelfth of the budget."""
 
 
 def products_of(counts: Cooccurrence, features: int, budget: int) -> Products:
@@ -25,13 +30,12 @@ def _means(counts: Cooccurrence, pivots: Array, mix: FloatArray) -> FloatArray:
 
 
 def _combined(pivots: Array, mixes: list[tuple[FloatArray, FloatArray]], block: Incidence) -> FloatArray:
-    parts = [block.combined(pivots, mix, means) for mix, means in mixes]
-    return np.hstack(parts) if len(parts) > 1 else parts[0]
+    return np.hstack([block.combined(pivots, mix, means) for mix, means in mixes])
 
 
 class _FromDocuments:
     def __init__(self, counts: Cooccurrence, in_a_job: int) -> None:
-        self._counts, self._in_a_job = counts, 1 if counts.whole else in_a_job
+        self._counts, self._in_a_job = counts, in_a_job
 
     def leaders(self, needed: Array, others: Array) -> Array:
         return np.union1d(needed, others)
@@ -40,10 +44,14 @@ class _FromDocuments:
         return self._counts.summed(lambda block: block.products(terms, np.append(pivots, terms)))
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
-        for some in gathered((mix[part] for part in parts), len, self._in_a_job):
-            mixes = [(np.ascontiguousarray(own.T), _means(self._counts, pivots, own.T)) for own in some]
-            products = self._counts.summed(partial(_combined, pivots, mixes))
-            yield from np.hsplit(products, np.cumsum([*map(len, some)])[:-1])
+        mixes = [(np.ascontiguousarray(mix[part].T), _means(self._counts, pivots, mix[part].T)) for part in parts]
+        if whole := self._counts.whole:
+            for some in gathered(mixes, lambda _: 1, min(usable_cores(), MOST_THREADS)):
+                yield from on_threads(lambda own: whole.combined(pivots, *own), some)
+            return
+        for some in gathered(mixes, lambda own: len(own[1]), self._in_a_job):
+            products = self._counts.summed(partial(_combined, pivots, some))
+            yield from np.hsplit(products, np.cumsum([len(means) for _, means in some])[:-1])
 
 
 class _FromRows:
