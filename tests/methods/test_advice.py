@@ -68,6 +68,7 @@ def test_a_rare_tail():
     assert chosen(CASES / "auto-misses-rare-tail.csv")[0] == "amount"
 
 
+@pytest.mark.slow
 def test_few_rows():
     frame = pd.read_parquet(DATA / "plain" / "glioma.parquet")
     assert len(chosen(frame.sample(37, random_state=0))) >= 15

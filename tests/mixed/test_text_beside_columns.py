@@ -212,6 +212,7 @@ def test_any_partitioning_and_nested_text():
     assert (found.vectorise(nested) != select(frame, k=6).vectorise(frame)).nnz == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["linear", "trees", "naive-bayes"])
 def test_evaluate_sees_what_the_words_add(model):
     frame, how = reviews(0, rows=900), {"model": model, "metric": "auc", "folds": 3}

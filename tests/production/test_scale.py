@@ -96,6 +96,7 @@ def test_200_000_terms_in_200_partitions_on_spark_with_small_closures(spark, mon
     assert max(sizes) < 100_000
 
 
+@pytest.mark.slow
 def test_shards_follow_the_reduced_size(monkeypatch):
     monkeypatch.setattr("fsspark.text.counting.SHARD_CELLS", 5000)
     table = pa.concat_tables([wide_corpus(10_000, 200)] * 20)

@@ -97,6 +97,7 @@ def test_a_rollback_holds_until_the_input_changes(cli, night, tmp_path):
     assert latest(tmp_path / "out") == good
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FSSPARK_HISTORIES", 3))))
 def test_random_histories(cli, set_clock, tmp_path, seed):
     chance, inbox, out, keep = random.Random(seed), tmp_path / "in", tmp_path / "out", 1 + seed % 3

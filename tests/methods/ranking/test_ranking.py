@@ -131,6 +131,7 @@ KNOWN = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KNOWN)
 def test_the_public_corpora(cli, data, name):
     done = cli("select", data / name / "train.parquet", "-m", "ig")

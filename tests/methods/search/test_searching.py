@@ -32,6 +32,7 @@ SMALLEST = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SMALLEST)
 @pytest.mark.parametrize("strategy", ["breadth-first", "depth-first", "branch-and-bound"])
 def test_smallest_consistent_subsets(data, name, strategy):
