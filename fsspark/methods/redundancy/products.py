@@ -44,7 +44,7 @@ class _FromDocuments:
         return self._counts.summed(lambda block: block.products(terms, np.append(pivots, terms)))
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
-        mixes = [(np.ascontiguousarray(mix[part].T), _means(self._counts, pivots, mix[part].T)) for part in parts]
+        mixes = ((np.ascontiguousarray(mix[part].T), _means(self._counts, pivots, mix[part].T)) for part in parts)
         if whole := self._counts.whole:
             for some in gathered(mixes, lambda _: 1, min(usable_cores(), MOST_THREADS)):
                 yield from on_threads(lambda own: whole.combined(pivots, *own), some)
