@@ -105,9 +105,12 @@ def places_of(byte: bytes, data: Array) -> Array:
     return np.flatnonzero(data == ord(byte)) if _kernel is None else np.frombuffer(_kernel.places(data, byte), np.int32)
 
 
+def _has_overlay(data: Array) -> bool:
+    return _OVERLAY[1] in data[1:][places_of(_OVERLAY[:1], data[:-1])]
+
+
 def suits_kernel(texts: pa.Array) -> bool:
-    data = bytes_of(texts)[0]
-    return _kernel is not None and _OVERLAY[1] not in data[1:][places_of(_OVERLAY[:1], data[:-1])]
+    return _kernel is not None and not _has_overlay(bytes_of(texts)[0])
 
 
 def chunks_in(texts: pa.Array) -> Ragged:
@@ -117,8 +120,7 @@ def chunks_in(texts: pa.Array) -> Ragged:
         cutter.add(texts)
         return cutter.chunks()
     view, offsets = bytes_of(texts)
-    data = view.tobytes()
-    spaced = data.translate(_SPACES_NEAR_OVERLAY if _OVERLAY[:1] in data and _OVERLAY in data else _SPACES)
+    spaced = view.tobytes().translate(_SPACES_NEAR_OVERLAY if _has_overlay(view) else _SPACES)
     return Ragged.of(*unpack(pc.ascii_split_whitespace(_strings(offsets, spaced))))
 
 
