@@ -1,6 +1,9 @@
 /* Which documents hold which terms: by document, by term and by class. */
 #include "_buffers.h"
 
+/* Sets of documents: the weight of each, its share, and the share of the rest of its class or corpus. */
+typedef struct { double *weights; int64_t *with, *without; } Holders;
+
 /* Documents are in the order of their classes. Nothing changes once it is built, so threads may share it. */
 typedef struct {
     int32_t documents, terms, classes;
@@ -12,9 +15,11 @@ typedef struct {
     int32_t *by_df;                            /* the terms, from the most common, and then by name */
     int32_t *of_each_df, levels;               /* a term of each df */
     int64_t *shares, *entropy, *with_class;    /* -p log p of each count; H(term); H(term, class) */
-    /* Where documents have weights: each one's, and their sums. Whole numbers, which a double holds exactly. */
-    double *weights, *term_weights, *class_weights, *cell_weights, total;
-    int64_t *share_with, *share_without;       /* the shares of a class's weight with the term and without */
+    /* The rest is there if documents have weights. Those are whole numbers, and a double holds their sums exactly. */
+    double *weights, *class_weights, total;
+    Holders of_terms, of_cells;                /* cells that the same document alone holds have one entry */
+    int32_t *cell_holders, *holder_ends;       /* each cell's entry in its class, and the entries of each class */
+    int32_t *row_holders, *row_holder_ends;    /* the entries that each document is in */
 } Matrix;
 
 #define ZEROS(count, pointer) ((pointer) = calloc((size_t)(count) + 2, sizeof *(pointer)))
@@ -22,7 +27,9 @@ typedef struct {
 static void free_matrix(Matrix *m) {
     void *held[] = {m->row_terms, m->row_ends, m->column_rows, m->column_ends, m->df, m->class_ends, m->cell_terms,
                     m->cell_counts, m->cell_ends, m->by_df, m->of_each_df, m->shares, m->entropy, m->with_class,
-                    m->weights, m->term_weights, m->class_weights, m->cell_weights, m->share_with, m->share_without, m};
+                    m->weights, m->class_weights, m->cell_holders, m->holder_ends, m->row_holders, m->row_holder_ends,
+                    m->of_terms.weights, m->of_terms.with, m->of_terms.without,
+                    m->of_cells.weights, m->of_cells.with, m->of_cells.without, m};
     for (size_t at = 0; at < sizeof held / sizeof *held; at++) free(held[at]);
 }
 

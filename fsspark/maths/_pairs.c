@@ -4,6 +4,8 @@
  * See pair_kernel.py.
  */
 #include "_matrix.h"
+#include "_shares.h"
+#include "_weighted.h"
 #include "_entropies.h"
 
 /* One term's co-occurrences: `both` for every term, and the list of those for which that is not 0. */

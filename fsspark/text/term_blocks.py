@@ -108,7 +108,10 @@ class TermBlock:
         return self._if_absent(name, dfs[:, None], sizes)
 
     def _if_absent(self, name: str, dfs: Array, sizes: Array) -> FloatArray:
-        return CELL_SCORES[name](Contingency(np.maximum(dfs + sizes - self.n, 0), dfs, sizes, self.n, self.worth))
+        """Where every A is 0, B follows the df alone and C the size, so each is worked out once."""
+        overlap = dfs.max(initial=0) + sizes.max(initial=0) > self.n
+        least = np.maximum(dfs + sizes - self.n, 0) if overlap else np.int64(0)
+        return CELL_SCORES[name](Contingency(least, dfs, sizes, self.n, self.worth))
 
     def _average(self, name: str) -> FloatArray:
         (_, df_level), (sizes, size_level) = self._levels
