@@ -13,6 +13,7 @@ from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.value_counts import MISSING, ValueCounts, sums_by_key
 
+QUANTILES = 32
 _NAMES_AN_INDEX = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr)\.?$|^unnamed|^row)|I[Dd]$")
 _NAMES_ROWS = re.compile(r"(?i)index|idx|level_0|unnamed.*|row[\W_]?(id|no|nr|num|number)?|#")
 _NAMES_A_QUANTITY = re.compile(r"(?i)(^|[\W_])(year|age)s?($|[\W_])")
@@ -94,9 +95,20 @@ class ColumnFacts(NamedTuple):
     """Whether it had too many values to count each apart, so that `distinct` is only a lower bound."""
     fingerprint: int
     identifier: bool
-    low: float
-    middle: float
-    high: float
+    quantiles: Sequence[float]
+    """QUANTILES + 1 of its numbers at even steps, from the lowest to the highest."""
+
+    @property
+    def low(self) -> float:
+        return self.quantiles[0]
+
+    @property
+    def middle(self) -> float:
+        return self.quantiles[QUANTILES // 2]
+
+    @property
+    def high(self) -> float:
+        return self.quantiles[-1]
 
 
 def facts_of(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> list[ColumnFacts]:
@@ -111,12 +123,13 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
     if values.worded:
         facts["fingerprint"] = _fingerprints(values, values.binned())
         facts["identifier"] = seldom_repeat(count, df) & (2 * df >= rows)
-        return facts | dict.fromkeys(("low", "middle", "high"), np.zeros(len(df)))
-    middles = running.searchsorted(running[starts] + (df + 1) // 2) - 1
-    ends = {"low": values.lows[starts], "middle": values.lows[middles], "high": values.highs[stops - 1]}
+        return facts | {"quantiles": np.zeros((len(df), QUANTILES + 1))}
+    reached = running[starts, None] + (df[:, None] * np.arange(1, QUANTILES) + QUANTILES - 1) // QUANTILES
+    low, high = values.lows[starts], values.highs[stops - 1]
+    quantiles = np.vstack([low, values.lows[running.searchsorted(reached.T) - 1], high])
     limits = np.array([coding.finite or (-LARGEST, LARGEST) for coding in codings]).T
-    facts |= {name: np.where(count > 0, np.clip(numbers, *limits), 0.0) for name, numbers in ends.items()}
-    codes = whole & (4 * count <= df) & (ends["high"] / 2 - ends["low"] / 2 < count) & (not values.uncounted)
+    facts["quantiles"] = np.where(count > 0, np.clip(quantiles, *limits), 0.0).T
+    codes = whole & (4 * count <= df) & (high / 2 - low / 2 < count) & (not values.uncounted)
     facts["fingerprint"] = _fingerprints(values, values.binned() & ~codes)
     facts["identifier"] = whole & (df == rows)
     for at in np.flatnonzero(facts["identifier"]).tolist():

@@ -1,26 +1,24 @@
 """`auto`, the default. On a table, the workers count tables of pairs of columns, and the driver chooses from them."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, singledispatch
+from functools import lru_cache, partial, singledispatch
 from itertools import chain, compress, islice, takewhile
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from fsspark import journal
 from fsspark.borrowing import ONE_BLAS_THREAD
 from fsspark.data.dataset import Dataset
-from fsspark.data.documents import Documents
-from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
 from fsspark.engines.base import Blocks
-from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, offsets_of, owners
+from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, offsets_of
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
 from fsspark.methods.redundancy.auto_mixed import auto_mixed
 from fsspark.methods.redundancy.auto_terms import auto_terms
 from fsspark.methods.redundancy.blend import Blend, Outlines, Step, auto_steps
+from fsspark.methods.redundancy.leaders import LEADERS, reordered
 from fsspark.methods.redundancy.pair_tables import Observed, PairTables, add_pairs
 from fsspark.methods.redundancy.synergies import most_surprising, surprise_of_halves, surprise_of_tables, upper_halves
 from fsspark.methods.space import Space
@@ -75,12 +73,27 @@ def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
     most = max(cut.most(features.count), len(features.included))
     with journal.stage("Adding features"), ONE_BLAS_THREAD:
         numeric = data.corpus.target is not None and classes == len(space.categories) and tables.sizes.all()
-        blend = Blend(tables, _outlines(profiles, features.count, lasts), bool(numeric))
-        kept = list(islice(takewhile(wanted, auto_steps(tables, blend, pairs, space.included, features.count)), most))
+        new_blend = partial(Blend, tables, _outlines(profiles, features.count, lasts), bool(numeric))
+        kept = list(islice(takewhile(wanted, _steps(data, features, space, tables, pairs, new_blend)), most))
         kept = _without_the_determined(kept, tables, space, profiles) if cut.by_chance else kept
     rest = order[MOST_COLUMNS:] if len(kept) == len(names) and not cut.by_chance and cut.clears(0.0) else []
     found = dict(islice(chain(((names[at], score) for at, score, _ in kept), ((name, 0.0) for name in rest)), most))
     return Ranked(list(found), list(found.values()), {"details": {"weighed": len(names)}})
+
+
+def _steps(
+    data: Dataset, features: Columns, space: Space, tables: PairTables, pairs: Pairs, new_blend: Callable[[], Blend]
+) -> Iterator[Step]:
+    """The blend finds the leaders. If they are better in another order, it starts again with that."""
+    blend = new_blend()
+    steps = auto_steps(tables, blend, pairs, space.included, features.count)
+    first = list(islice(steps, LEADERS))
+    leaders = [step.column for step in takewhile(lambda step: step.beats_chance, first)]
+    if len(leaders) > max(len(space.included) + 1, 2):
+        named = dict(zip(space.named(leaders), leaders, strict=True))
+        if (order := [*reordered(data, features, tables, blend, named)][::-1]) != leaders:
+            return auto_steps(tables, new_blend(), pairs, order, features.count)
+    return chain(first, steps)
 
 
 def _outlines(profiles: list[ColumnProfile], tried: int, lasts: FloatArray) -> Outlines:
@@ -93,29 +106,20 @@ def _outlines(profiles: list[ColumnProfile], tried: int, lasts: FloatArray) -> O
 def _without_the_determined(
     kept: list[Step], tables: PairTables, space: Space, profiles: list[ColumnProfile]
 ) -> list[Step]:
-    """A column of few values that is a function of a later one has come to add nothing."""
+    """A column of few values that is a function of another has come to add nothing."""
     exact = [
         at
         for at, *_ in kept
         if profiles[at].facts.distinct <= len(profiles[at].levels.frequent) and not profiles[at].levels.pooled
     ]
-    gone = {at for place, by in enumerate(exact) for at in compress(exact, tables.determines(by)[exact[:place]])}
+    gone: set[int] = set()
+    for by in exact:
+        gone |= set() if by in gone else set(compress(exact, tables.determines(by)[exact])) - {by}
     return [step for step in kept if step.column not in gone or step.column in space.included]
 
 
 def _observations(data: Dataset, space: Space, columns: list[Levels], classes: int) -> Blocks[Observed]:
-    frequent = [own.frequent for own in columns]
-
-    def observed(encoder: Encoder, documents: Documents, labels: csr_matrix) -> Observed:
-        codes, sizes = encoder.encode(documents.content), np.diff(encoder.offsets)
-        levels = np.empty(codes.shape, np.uint8, order="F")
-        for at, kept in enumerate(frequent):
-            level = np.full(sizes[at] + 1, len(kept), np.uint8)
-            level[kept] = np.arange(len(kept))
-            levels[:, at] = level[codes[:, at]]
-        rows = owners(labels.indptr)
-        weights = None if documents.weights is None else documents.weights[rows]
-        return Observed(np.ascontiguousarray(levels)[rows], labels.indices % classes, weights)
+    observed = partial(Observed.of, frequent=[own.frequent for own in columns], classes=classes)
 
     def joined(parts: Iterator[Observed]) -> Iterator[Observed]:
         return map(Observed.joined, gathered(parts, lambda part: part.levels.size, 32 << 20))

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import diags
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, rounded, top_positions
 from fsspark.maths.chance import LEVEL, p_of_gain
 from fsspark.maths.moments import significant
 from fsspark.methods.redundancy.groups import GroupedLeastSquares
 from fsspark.methods.redundancy.pair_tables import PairTables
-from fsspark.methods.redundancy.trends import p_of_trend, shapes
+from fsspark.methods.redundancy.trends import aims_of, p_of_trend, shapes
 
 ADDITIVE, CONDITIONAL, SYNERGY = 0.6, 0.4, 0.8
 FRESH = 0.01
@@ -54,8 +54,8 @@ class Blend:
     """A `numeric` target's classes are its bins, which the additive model takes as one number."""
 
     def __init__(self, tables: PairTables, outlines: Outlines, numeric: bool) -> None:
-        self._tables, shares = tables, tables.sizes / tables.n
-        aims = ndtri(np.cumsum(shares) - shares / 2)[:, None] if numeric else np.eye(len(shares))
+        self._tables, self.numeric = tables, numeric
+        aims, shares = aims_of(tables, numeric), tables.sizes / tables.n
         model = _additive_model(tables, outlines.ordered, aims)
         self.additive, self._shrunk = model(0.0), model(PRIOR_ROWS / tables.rows.max())
         self._spread = tables.n * aims.T @ (np.diag(shares) - np.outer(shares, shares)) @ aims
@@ -66,6 +66,9 @@ class Blend:
         self.p_alone = np.minimum(self._p_least, p_of_trend(tables, outlines.ordered)) * (self._pooled_away == 0)
         self._synergy, self._p_synergy, self._chosen = np.zeros(len(tables)), np.ones(len(tables)), 0
         self._sum, self.lasting = np.zeros(len(tables)), outlines.lasting
+        self.gain_alone = self._gain + self._pooled_away
+        self.real_synergies: dict[int, FloatArray] = {}
+        """Of each chosen column with every other, where they beat chance."""
         self._first = self._in_the_tables()[0]
 
     def _in_the_tables(self) -> tuple[FloatArray, FloatArray]:
@@ -125,6 +128,7 @@ class Blend:
         self._most = np.minimum(self._most, rounded(gain + 2 * error + unseen) / max(room, 1e-12))
         self._least, self._p_least = np.minimum(self._least, gain), np.maximum(self._p_least, p)
         self._synergy, self._p_synergy = np.maximum(self._synergy, synergy), np.minimum(self._p_synergy, p_synergy)
+        self.real_synergies[column] = synergy * (p_synergy * len(gain) < LEVEL)
         self.additive.add(column)
         self._shrunk.add(column)
         self._chosen += 1
@@ -184,6 +188,6 @@ def auto_steps(
                 [(at, True) for at in sorted(pair, key=lambda at: -scores[at])] if pays else [(best, bool(real.any()))]
             )
         column, beats_chance = queue.pop(0)
-        yield Step(column, max(float(scores[column]), 0.0), beats_chance)
         taken[column] = True
         blend.add(column)
+        yield Step(column, max(float(scores[column]), 0.0), beats_chance)

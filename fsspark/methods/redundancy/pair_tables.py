@@ -7,8 +7,11 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, weigh_columns
+from fsspark.data.documents import Documents
+from fsspark.data.encoder import Encoder
+from fsspark.maths.arrays import Array, FloatArray, IntArray, owners, weigh_columns
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.incidence import one_hot
 from fsspark.maths.information import bits, entropy, entropy_shares
@@ -23,6 +26,21 @@ class Observed(NamedTuple):
     levels: Array
     classes: Array
     weights: IntArray | None
+
+    @classmethod
+    def of(
+        cls, encoder: Encoder, documents: Documents, labels: csr_matrix, frequent: Sequence[list[int]], classes: int
+    ) -> "Observed":
+        """Each column's `frequent` codes are its first levels, and the others share the last."""
+        codes, sizes = encoder.encode(documents.content), np.diff(encoder.offsets)
+        levels = np.empty(codes.shape, np.uint8, order="F")
+        for at, kept in enumerate(frequent):
+            level = np.full(sizes[at] + 1, len(kept), np.uint8)
+            level[kept] = np.arange(len(kept))
+            levels[:, at] = level[codes[:, at]]
+        rows = owners(labels.indptr)
+        weights = None if documents.weights is None else documents.weights[rows]
+        return cls(np.ascontiguousarray(levels)[rows], labels.indices % classes, weights)
 
     @classmethod
     def joined(cls, parts: Sequence["Observed"]) -> "Observed":

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.sparse import block_diag, csr_matrix
+from scipy.special import ndtri
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of, owners
 from fsspark.maths.moments import explained_by_groups, f_statistic
@@ -29,12 +30,23 @@ def p_of_trend(tables: PairTables, ordered: IntArray) -> FloatArray:
     return np.where(even & (ordered > 2), f_statistic(explained, groups, tables.rows)[1], 1.0)
 
 
+def aims_of(tables: PairTables, numeric: bool) -> FloatArray:
+    """What a model predicts for each class: its indicators or, for the bin of a `numeric` target, one number."""
+    shares = tables.sizes / tables.n
+    return np.asarray(ndtri(np.cumsum(shares) - shares / 2))[:, None] if numeric else np.eye(len(shares))
+
+
+def degree_of(tables: PairTables) -> int:
+    """How many powers of a column's rank the rows can bear."""
+    return 1 + round(float(tables.rows.max())) // (ROWS_PER_DEGREE * max(len(tables.sizes) // 2, 1))
+
+
 def shapes(tables: PairTables, ordered: IntArray) -> tuple[csr_matrix, IntArray]:
     """The columns of the additive model, as sums of levels, shape (levels, shapes); and where each feature's start.
 
-    Ordered bins give the powers of their rank, as many as the rows can bear. Any other level stands alone.
+    Ordered bins give the powers of their rank. Any other level stands alone.
     """
-    degree, ranks = 1 + round(tables.rows.max()) // (ROWS_PER_DEGREE * max(len(tables.sizes) // 2, 1)), _ranks(tables)
+    degree, ranks = degree_of(tables), _ranks(tables)
 
     def of_column(start: int, stop: int, bins: int) -> Array:
         levels = np.eye(stop - start)

@@ -1,0 +1,86 @@
+"""The order of `auto`'s leading columns. One that was added early may add little once later ones have joined it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fsspark.data.dataset import Dataset
+from fsspark.data.documents import Documents
+from fsspark.data.encoder import Encoder
+from fsspark.maths.arrays import FloatArray, owners
+from fsspark.methods.redundancy.blend import Blend
+from fsspark.methods.redundancy.pair_tables import Observed, PairTables
+from fsspark.methods.redundancy.quadratic import Design, Quadratic, Scale
+from fsspark.methods.space import Space
+from fsspark.table.columns import Columns
+
+LEADERS = 10
+DOUBT = 1.0
+"""In standard errors: how much less than the last column another must add, to go after it."""
+SEEN = np.log(2) / 2
+"""The χ² for one row that the model must find in a bit, which is a quarter of what the bit stands for."""
+
+
+def reordered(
+    data: Dataset, features: Columns, tables: PairTables, blend: Blend, leaders: dict[str, int]
+) -> Iterator[int]:
+    """The `leaders`, which the blend has added in this order, from the one that the others need least.
+
+    A column keeps its place if it must be included, or if the tables show much in it that the model cannot see.
+    """
+    names = sorted(leaders)
+    columns, left = [leaders[name] for name in names], [names.index(name) for name in leaders]
+    model = _fitted(data, features, tables, blend.numeric, {name: leaders[name] for name in names})
+    fixed = _unseen(model, blend, columns) | {at for at in left if names[at] in features.included}
+
+    def evidence(at: int) -> float:
+        """In standard errors, after Akaike's penalty."""
+        chi_square, freedom = model.added_by(at)
+        beyond = chi_square * blend.lasting[columns[at]] * tables.rows[columns[at]] - 2 * freedom
+        return round(np.sqrt(max(beyond, 0) + 1), 5)
+
+    for first_here in left[::-1]:
+        free = [at for at in left[::-1] if at not in fixed]
+        last = first_here if first_here in fixed else min(free, key=lambda at: evidence(at) + DOUBT * (at != free[0]))
+        yield columns[last]
+        left.remove(last)
+        model.remove(last)
+
+
+def _unseen(model: Quadratic, blend: Blend, columns: Sequence[int]) -> set[int]:
+    """Where the model finds little of the most that the tables do, in the column alone or beside another."""
+    alone = np.array([*map(model.explained_by, range(len(columns)))])
+    found, shown = alone.copy(), blend.gain_alone[columns]
+    for pair in map(list, combinations(range(len(columns)), 2)):
+        if synergy := blend.real_synergies[columns[pair[0]]][columns[pair[1]]]:
+            found[pair] = np.maximum(found[pair], model.explained_by(*pair) - alone[pair[::-1]])
+            shown[pair] = np.maximum(shown[pair], synergy)
+    return set(np.flatnonzero(found < SEEN * shown).tolist())
+
+
+def _fitted(data: Dataset, features: Columns, tables: PairTables, numeric: bool, columns: dict[str, int]) -> Quadratic:
+    """The `columns` are in name order."""
+    profiles, target = [features.counts.profiles[name] for name in columns], data.corpus.target
+    scales = [
+        Scale.of_ranks(own.levels.width, own.levels.ordered, own.facts.quantiles)
+        if own.levels.ordered > 1
+        else Scale.of_effects(tables, column, numeric)
+        for own, column in zip(profiles, columns.values(), strict=True)
+    ]
+    design, frequent, classes = (
+        Design(scales, tables, numeric),
+        [own.levels.frequent for own in profiles],
+        len(tables.sizes),
+    )
+
+    def sums(encoder: Encoder, documents: Documents, labels: csr_matrix) -> FloatArray:
+        rows, numbers = owners(labels.indptr), encoder.for_models().encode(documents.content)
+        aims = np.zeros(len(documents))
+        if target is not None and documents.target is not None:
+            aims = (documents.target / 2 - target.low / 2) / (target.high / 2 - target.low / 2)
+        return design.sums(Observed.of(encoder, documents, labels, frequent, classes), numbers[rows], aims[rows])
+
+    space = Space.of(features, True, list(columns))
+    return Quadratic(design, space.scan(data.corpus, sums).fold(np.add), tables.rows.max())
