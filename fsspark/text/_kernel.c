@@ -335,9 +335,27 @@ static PyObject *places(PyObject *module, PyObject *arguments) {
 
 typedef struct { int32_t visit, count; } Word;
 
-/* Whether a word is new to a text or a group is too hard to predict to branch on. Without weights, `sums` is NULL. */
-static inline int count_words(const Ragged levels[3], size_t width, int repeats, Word *words, const uint64_t *weights,
-                              uint64_t *sums, Buffer out[4]) {
+/* For each chunk, its only word; `width` if it has none; or -1 if it has several, which is rare. */
+static int32_t *only_words(Ragged chunks, int32_t width) {
+    int32_t *only = malloc(sizeof *only * chunks.offsets.count);
+    for (size_t at = 0; only && at + 1 < chunks.offsets.count; at++) {
+        int32_t start = chunks.offsets.items[at], many = chunks.offsets.items[at + 1] - start;
+        only[at] = many == 1 ? chunks.items.items[start] : many ? -1 : width;
+    }
+    return only;
+}
+
+/* Whether a word is new to a text or a group is too hard to predict to branch on. Gives 1 if it is new to the group. */
+static inline int count_word(Word *word, int32_t visit, int repeats, uint64_t weight, uint64_t *sum) {
+    int counted = repeats | (word->visit != visit), is_new = !word->count;
+    if (sum) *sum += counted * weight;
+    word->count += counted, word->visit = visit;
+    return is_new;
+}
+
+/* Without weights, `sums` is NULL. */
+static inline int count_words(const Ragged levels[3], const int32_t *only, size_t width, int repeats, Word *words,
+                              const uint64_t *weights, uint64_t *sums, Buffer out[4]) {
     Ragged groups = levels[0], texts = levels[1], chunks = levels[2];
     size_t size = 0;
     int32_t *ends = extend(&out[2], 4 * groups.offsets.count);
@@ -348,16 +366,19 @@ static inline int count_words(const Ragged levels[3], size_t width, int repeats,
         uint64_t *weighed = sums ? extend(&out[3], 8 * width + 8) : NULL;
         if (!counts || !found || (sums && !weighed)) return NO_MEMORY;
         if (size + width > INT32_MAX) return OVER_LIMIT;
-        for EACH(member, groups, group)
-            for EACH(chunk, texts, groups.items.items[member])
-                for EACH(at, chunks, texts.items.items[chunk]) {
-                    Word *word = &words[found[many] = chunks.items.items[at]];
-                    int counted = repeats | (word->visit != member + 1);
-                    if (sums) sums[found[many]] += counted * weights[groups.items.items[member]];
-                    many += !word->count;
-                    word->count += counted;
-                    word->visit = member + 1;
+        words[width].count = 1; /* so that "no word" is never new */
+        for EACH(member, groups, group) {
+            int32_t text = groups.items.items[member];
+            uint64_t weight = sums ? weights[text] : 0;
+            for EACH(place, texts, text) {
+                int32_t chunk = texts.items.items[place], word = found[many] = only[chunk];
+                if (word >= 0) many += count_word(words + word, member + 1, repeats, weight, sums ? sums + word : NULL);
+                else for EACH(at, chunks, chunk) {
+                    word = found[many] = chunks.items.items[at];
+                    many += count_word(words + word, member + 1, repeats, weight, sums ? sums + word : NULL);
                 }
+            }
+        }
         for (int32_t at = 0; at < many; at++) counts[at] = words[found[at]].count, words[found[at]].count = 0;
         for (int32_t at = 0; sums && at < many; at++) weighed[at] = sums[found[at]], sums[found[at]] = 0;
         out[0].size = out[1].size = 4 * (size += many), out[3].size = sums ? 8 * size : 0;
@@ -380,8 +401,10 @@ static PyObject *count_all(const Py_buffer *views, Py_ssize_t width, int repeats
     uint64_t *sums = weights ? calloc(width + 1, sizeof *sums) : NULL;
     Buffer out[4] = {{0}};
     Py_BEGIN_ALLOW_THREADS
-    if (words && !weights) failed = count_words(levels, width, repeats, words, NULL, NULL, out);
-    if (words && sums) failed = count_words(levels, width, repeats, words, weights->buf, sums, out);
+    int32_t *only = only_words(levels[2], (int32_t)width);
+    if (only && words && !weights) failed = count_words(levels, only, width, repeats, words, NULL, NULL, out);
+    if (only && words && sums) failed = count_words(levels, only, width, repeats, words, weights->buf, sums, out);
+    free(only);
     Py_END_ALLOW_THREADS
     PyObject *result = failed ? failure(failed, "2^31 counts in one call")
                               : Py_BuildValue(weights ? "y#y#y#y#" : "y#y#y#", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0), BYTES(out[3], 0));
