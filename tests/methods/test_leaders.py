@@ -9,7 +9,7 @@ import pytest
 
 import fsspark
 from fsspark.maths.arrays import offsets_of
-from fsspark.methods.redundancy import auto, quadratic
+from fsspark.methods.redundancy import leaders, quadratic
 from fsspark.methods.redundancy.pair_tables import Observed, PairTables
 from fsspark.methods.redundancy.quadratic import Design, Quadratic, Scale
 from tests.support import in_partitions, read
@@ -50,6 +50,11 @@ def test_an_included_column_keeps_its_place():
     assert chosen(with_a_proxy(), 3, include=["proxy"]).features[0] == "proxy"
 
 
+def test_leaders_with_too_many_levels_keep_the_order_in_which_they_were_added(monkeypatch):
+    monkeypatch.setattr(leaders, "MOST_LEVELS", 15)
+    assert chosen(with_a_proxy(), 3).features[0] == "proxy"
+
+
 def test_rows_without_weight_do_not_change_the_order():
     frame = with_a_proxy()
     misleading = frame.assign(label=frame["proxy"] > 0, w=0)
@@ -71,7 +76,7 @@ def test_awkward_numbers_change_no_set_of_leaders(monkeypatch, seed):
     for name, odd in (("a", np.nan), ("b", [np.inf, 1e308, -1e308, 5e-324][seed])):
         frame.loc[random.random(len(frame)) < 0.1, name] = odd
     found = chosen(frame, "auto").features
-    monkeypatch.setattr(auto, "LEADERS", 0)
+    monkeypatch.setattr(leaders, "LEADERS", 0)
     assert set(found) == set(chosen(frame, "auto").features) == {"a", "b", "proxy"}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial, singledispatch
-from itertools import chain, compress, islice, takewhile
+from itertools import chain, compress, islice, takewhile, tee
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from fsspark.methods.method import Ranked
 from fsspark.methods.redundancy.auto_mixed import auto_mixed
 from fsspark.methods.redundancy.auto_terms import auto_terms
 from fsspark.methods.redundancy.blend import Blend, Outlines, Step, auto_steps
-from fsspark.methods.redundancy.leaders import LEADERS, reordered
+from fsspark.methods.redundancy.leaders import leaders_among, reordered
 from fsspark.methods.redundancy.pair_tables import Observed, PairTables, add_pairs
 from fsspark.methods.redundancy.synergies import most_surprising, surprise_of_halves, surprise_of_tables, upper_halves
 from fsspark.methods.space import Space
@@ -86,14 +86,13 @@ def _steps(
 ) -> Iterator[Step]:
     """The blend finds the leaders. If they are better in another order, it starts again with that."""
     blend = new_blend()
-    steps = auto_steps(tables, blend, pairs, space.included, features.count)
-    first = list(islice(steps, LEADERS))
-    leaders = [step.column for step in takewhile(lambda step: step.beats_chance, first)]
+    steps, first = tee(auto_steps(tables, blend, pairs, space.included, features.count))
+    leaders = [*leaders_among(first, tables)]
     if len(leaders) > max(len(space.included) + 1, 2):
         named = dict(zip(space.named(leaders), leaders, strict=True))
         if (order := [*reordered(data, features, tables, blend, named)][::-1]) != leaders:
             return auto_steps(tables, new_blend(), pairs, order, features.count)
-    return chain(first, steps)
+    return steps
 
 
 def _outlines(profiles: list[ColumnProfile], tried: int, lasts: FloatArray) -> Outlines:

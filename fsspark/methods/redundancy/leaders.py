@@ -1,7 +1,7 @@
 """The order of `auto`'s leading columns. One that was added early may add little once later ones have joined it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -10,17 +10,28 @@ from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.maths.arrays import FloatArray, owners
-from fsspark.methods.redundancy.blend import Blend
+from fsspark.methods.redundancy.blend import Blend, Step
 from fsspark.methods.redundancy.pair_tables import Observed, PairTables
 from fsspark.methods.redundancy.quadratic import Design, Quadratic, Scale
 from fsspark.methods.space import Space
 from fsspark.table.columns import Columns
 
-LEADERS = 10
+LEADERS, MOST_LEVELS = 10, 600
+"""The model's cost grows as the cube of the levels."""
 DOUBT = 1.0
 """In standard errors: how much less than the last column another must add, to go after it."""
 SEEN = np.log(2) / 2
 """The χ² for one row that the model must find in a bit, which is a quarter of what the bit stands for."""
+
+
+def leaders_among(steps: Iterator[Step], tables: PairTables) -> Iterator[int]:
+    """The first columns that beat chance, for as long as one model can hold them."""
+    levels = 0
+    for column, _, beats_chance in islice(steps, LEADERS):
+        levels += tables.offsets[column + 1] - tables.offsets[column]
+        if not beats_chance or levels > MOST_LEVELS:
+            return
+        yield column
 
 
 def reordered(
