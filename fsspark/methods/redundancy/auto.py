@@ -89,8 +89,8 @@ def _steps(
     steps, first = tee(auto_steps(tables, blend, pairs, space.included, features.count))
     leaders = [*leaders_among(first, tables)]
     if len(leaders) > max(len(space.included) + 1, 2):
-        named = dict(zip(space.named(leaders), leaders, strict=True))
-        if (order := [*reordered(data, features, tables, blend, named)][::-1]) != leaders:
+        order = reordered(data, features, space, tables, blend, leaders)
+        if order != leaders:
             return auto_steps(tables, new_blend(), pairs, order, features.count)
     return steps
 
@@ -113,7 +113,8 @@ def _without_the_determined(
     ]
     gone: set[int] = set()
     for by in exact:
-        gone |= set() if by in gone else set(compress(exact, tables.determines(by)[exact])) - {by}
+        if by not in gone:  # of two that determine each other, the first stays
+            gone |= set(compress(exact, tables.determines(by)[exact])) - {by}
     return [step for step in kept if step.column not in gone or step.column in space.included]
 
 

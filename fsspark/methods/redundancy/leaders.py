@@ -35,16 +35,16 @@ def leaders_among(steps: Iterator[Step], tables: PairTables) -> Iterator[int]:
 
 
 def reordered(
-    data: Dataset, features: Columns, tables: PairTables, blend: Blend, leaders: dict[str, int]
-) -> Iterator[int]:
-    """The `leaders`, which the blend has added in this order, from the one that the others need least.
+    data: Dataset, features: Columns, space: Space, tables: PairTables, blend: Blend, leaders: list[int]
+) -> list[int]:
+    """The `leaders`, which the blend has added in this order, with the one that the others need least at the end.
 
     A column keeps its place if it must be included, or if the tables show much in it that the model cannot see.
     """
-    names = sorted(leaders)
-    columns, left = [leaders[name] for name in names], [names.index(name) for name in leaders]
-    model = _fitted(data, features, tables, blend.numeric, {name: leaders[name] for name in names})
-    fixed = _unseen(model, blend, columns) | {at for at in left if names[at] in features.included}
+    columns = sorted(leaders)
+    left = [columns.index(column) for column in leaders]
+    model = _fitted(data, features, space.named(columns), columns, tables, blend.numeric)
+    fixed = _unseen(model, blend, columns) | {at for at in left if columns[at] in space.included}
 
     def evidence(at: int) -> float:
         """In standard errors, after Akaike's penalty."""
@@ -52,12 +52,14 @@ def reordered(
         beyond = chi_square * blend.lasting[columns[at]] * tables.rows[columns[at]] - 2 * freedom
         return round(np.sqrt(max(beyond, 0) + 1), 5)
 
+    order: list[int] = []
     for first_here in left[::-1]:
         free = [at for at in left[::-1] if at not in fixed]
         last = first_here if first_here in fixed else min(free, key=lambda at: evidence(at) + DOUBT * (at != free[0]))
-        yield columns[last]
+        order.insert(0, columns[last])
         left.remove(last)
         model.remove(last)
+    return order
 
 
 def _unseen(model: Quadratic, blend: Blend, columns: Sequence[int]) -> set[int]:
@@ -71,20 +73,19 @@ def _unseen(model: Quadratic, blend: Blend, columns: Sequence[int]) -> set[int]:
     return set(np.flatnonzero(found < SEEN * shown).tolist())
 
 
-def _fitted(data: Dataset, features: Columns, tables: PairTables, numeric: bool, columns: dict[str, int]) -> Quadratic:
-    """The `columns` are in name order."""
-    profiles, target = [features.counts.profiles[name] for name in columns], data.corpus.target
+def _fitted(
+    data: Dataset, features: Columns, names: list[str], columns: list[int], tables: PairTables, numeric: bool
+) -> Quadratic:
+    """Of the columns with these names and numbers, in name order."""
+    profiles, target = [features.counts.profiles[name] for name in names], data.corpus.target
     scales = [
         Scale.of_ranks(own.levels.width, own.levels.ordered, own.facts.quantiles)
         if own.levels.ordered > 1
         else Scale.of_effects(tables, column, numeric)
-        for own, column in zip(profiles, columns.values(), strict=True)
+        for own, column in zip(profiles, columns, strict=True)
     ]
-    design, frequent, classes = (
-        Design(scales, tables, numeric),
-        [own.levels.frequent for own in profiles],
-        len(tables.sizes),
-    )
+    design = Design(scales, tables, numeric)
+    frequent, classes = [own.levels.frequent for own in profiles], len(tables.sizes)
 
     def sums(encoder: Encoder, documents: Documents, labels: csr_matrix) -> FloatArray:
         rows, numbers = owners(labels.indptr), encoder.for_models().encode(documents.content)
@@ -93,5 +94,5 @@ def _fitted(data: Dataset, features: Columns, tables: PairTables, numeric: bool,
             aims = (documents.target / 2 - target.low / 2) / (target.high / 2 - target.low / 2)
         return design.sums(Observed.of(encoder, documents, labels, frequent, classes), numbers[rows], aims[rows])
 
-    space = Space.of(features, True, list(columns))
+    space = Space.of(features, True, names)
     return Quadratic(design, space.scan(data.corpus, sums).fold(np.add), tables.rows.max())
