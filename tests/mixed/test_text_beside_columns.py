@@ -264,3 +264,12 @@ def test_the_stored_selection_opens():
     assert selection.features == ["look", "review:love", "stars"]
     rows = [{"colour": "blue", "size": "l", "review": "love, love", "stars": 2}]
     assert selection.vectorise(rows).toarray().tolist() == [[0, 2, 1]]
+
+
+def test_a_proxy_does_not_lend_its_score_to_a_weaker_column():
+    frame, random = reviews(0, rows=3000)[TEXTS], np.random.default_rng(0)
+    a, b, weak, blur, noise = random.normal(size=(5, len(frame)))
+    frame = frame.assign(a=a, b=b, weak=weak, proxy=a + b + blur / 2, label=a + b + weak / 4 + noise / 2 > 0)
+    found = select(frame, k=4)
+    scores = dict(zip(found.features, found.scores, strict=True))
+    assert scores["weak"] < min(scores["a"], scores["b"])

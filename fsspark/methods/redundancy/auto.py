@@ -46,13 +46,15 @@ def _auto(features: Features, data: Dataset, cut: Cut) -> Ranked:
 
 @_auto.register
 def _of_both(features: Mixed, data: Dataset, cut: Cut) -> Ranked:
+    """The columns come in the order as added, in which each score is the most that one of those left could add."""
     columns = features.columns
     own_cut = cut if cut.by_chance else Cut(k=cut.most(features.count))
-    return auto_mixed(data, features, cut, _of_columns(columns, data, own_cut) if columns else Ranked([], []))
+    ranked = _of_columns(columns, data, own_cut, reorder=False) if columns else Ranked([], [])
+    return auto_mixed(data, features, cut, ranked)
 
 
 @_auto.register
-def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
+def _of_columns(features: Columns, data: Dataset, cut: Cut, reorder: bool = True) -> Ranked:
     order = list(dict.fromkeys([*features.included, *features.top("adjusted_ig", Cut())["feature"].to_pylist()]))
     order = order[: data.options.candidates]
     if len(order) > MOST_COLUMNS:
@@ -74,7 +76,8 @@ def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
     with journal.stage("Adding features"), ONE_BLAS_THREAD:
         numeric = data.corpus.target is not None and classes == len(space.categories) and tables.sizes.all()
         new_blend = partial(Blend, tables, _outlines(profiles, features.count, lasts), bool(numeric))
-        kept = list(islice(takewhile(wanted, _steps(data, features, space, tables, pairs, new_blend)), most))
+        steps = _steps(data, features, space, tables, pairs, new_blend, reorder)
+        kept = list(islice(takewhile(wanted, steps), most))
         kept = _without_the_determined(kept, tables, space, profiles) if cut.by_chance else kept
     rest = order[MOST_COLUMNS:] if len(kept) == len(names) and not cut.by_chance and cut.clears(0.0) else []
     found = dict(islice(chain(((names[at], score) for at, score, _ in kept), ((name, 0.0) for name in rest)), most))
@@ -82,12 +85,18 @@ def _of_columns(features: Columns, data: Dataset, cut: Cut) -> Ranked:
 
 
 def _steps(
-    data: Dataset, features: Columns, space: Space, tables: PairTables, pairs: Pairs, new_blend: Callable[[], Blend]
+    data: Dataset,
+    features: Columns,
+    space: Space,
+    tables: PairTables,
+    pairs: Pairs,
+    new_blend: Callable[[], Blend],
+    reorder: bool,
 ) -> Iterator[Step]:
     """The blend finds the leaders. If they are better in another order, it starts again with that."""
     blend = new_blend()
     steps, first = tee(auto_steps(tables, blend, pairs, space.included, features.count))
-    leaders = [*leaders_among(first, tables)]
+    leaders = [*leaders_among(first, tables)] if reorder else []
     if len(leaders) > max(len(space.included) + 1, 2):
         order = reordered(data, features, space, tables, blend, leaders)
         if order != leaders:
