@@ -9,24 +9,27 @@
 #endif
 
 enum { STAGE = 64 };
+typedef union { double real; uint64_t bits; } Number;
+static const double SERIES[] = {2.885390081777927, 0.9617966939243345, 0.5770780172463286, 0.4121984020482752,
+                                0.32061638813224547, 0.2614442493522915, 0.24291608539875345};
 
 /* `plain_shares` of information.py, operation for operation. No product may be fused with a sum.
  * Each operation waits for the last, so a processor gets through short loops far sooner than through one long one. */
 FOR_WIDE_VECTORS static void to_shares(double *counts, size_t all, double n) {
-    double s[STAGE], powers[STAGE], series[STAGE];
+    const Number lowest = {n * 0.7071067811865476};
+    double s[STAGE], powers[STAGE], scale = -1 / (n * UNIT);
     for (size_t many; (many = all < STAGE ? all : STAGE); counts += many, all -= many) {
         for (size_t at = 0; at < many; at++) {
-            union { double real; uint64_t bits; } p = {counts[at] /= n}, near_one, power;
-            uint64_t biased = (p.bits + 0x00095F619980C433) >> 52;
-            near_one.bits = p.bits - ((biased - 1023) << 52), power.bits = biased | 0x4330000000000000;
-            s[at] = (near_one.real - 1) / (near_one.real + 1), powers[at] = power.real - (0x1p52 + 1023);
+            Number count = {counts[at]}, near_n, power;
+            uint64_t biased = (count.bits - lowest.bits + (2048ull << 52)) >> 52;
+            near_n.bits = count.bits - ((biased - 2048) << 52), power.bits = biased | 0x4330000000000000;
+            s[at] = (near_n.real - n) / (near_n.real + n), powers[at] = power.real - (0x1p52 + 2048);
         }
         for (size_t at = 0; at < many; at++) {
-            double z = s[at] * s[at], sum = 1.0 / 17 + z * (1.0 / 19);
-            for (int odd = 13; odd > 0; odd -= 4) sum = sum * (z * z) + (1.0 / odd + z * (1.0 / (odd + 2)));
-            series[at] = sum;
+            double z = s[at] * s[at], zz = z * z, series = SERIES[6];
+            for (int low = 4; low >= 0; low -= 2) series = series * zz + (SERIES[low] + z * SERIES[low + 1]);
+            counts[at] = (powers[at] + s[at] * series) * counts[at] * scale;
         }
-        for (size_t at = 0; at < many; at++) counts[at] = (powers[at] + s[at] * series[at] * 2.8853900817779268) * counts[at] * -0x1p56;
     }
 }
 

@@ -14,30 +14,40 @@ from fsspark.maths.compiled import load_kernel
 
 UNIT = 2.0**-56
 LOOKUP_LIMIT = 1 << 21
-_ROOT_OF_A_HALF = np.float64(0.5**0.5).view(np.int64)
+_SERIES = (
+    2.885390081777927,
+    0.9617966939243345,
+    0.5770780172463286,
+    0.4121984020482752,
+    0.32061638813224547,
+    0.2614442493522915,
+    0.24291608539875345,
+)
+"""The polynomial that meets (2 / ln 2) (1 + z/3 + z²/5 ...) at Chebyshev's nodes for z up to (3 - 2√2)²."""
 _kernel = load_kernel("fsspark.maths", "_pairs")
 
 
-def plain_shares(p: FloatArray) -> FloatArray:
-    """-p log p in UNITs, to a float's precision, from sums, products and quotients alone.
+def plain_shares(counts: FloatArray, n: float) -> FloatArray:
+    """-p log p in UNITs for p = count / n, to a float's precision, from sums, products and quotients alone.
 
     So its bits are the same on every machine, which a library's logarithm does not promise, and the kernel can work
     out many at a time. With p = m 2^power and m near 1, ln m = 2 (s + s^3/3 + s^5/5 ...) for s = (m - 1) / (m + 1).
     """
-    power = (p.view(np.int64) - _ROOT_OF_A_HALF) >> 52
-    near_one = (p.view(np.int64) - (power << 52)).view(np.float64)
-    s = (near_one - 1) / (near_one + 1)
-    z, series = s * s, np.zeros_like(s)
-    for odd in range(17, 0, -4):  # two terms at a time, which a processor works out side by side
-        series = series * (z * z) + (1 / odd + z * (1 / (odd + 2)))
-    return (power + s * series * 2.8853900817779268) * p / -UNIT  # the factor is 2 / ln 2
+    power = (counts.view(np.int64) - np.float64(n * 0.7071067811865476).view(np.int64)) >> 52
+    near_n = (counts.view(np.int64) - (power << 52)).view(np.float64)
+    s = (near_n - n) / (near_n + n)
+    z = s * s
+    series = np.full_like(s, _SERIES[6])
+    for low in (4, 2, 0):  # two terms at a time, which a processor works out side by side
+        series = series * (z * z) + (_SERIES[low] + z * _SERIES[low + 1])
+    return (power + s * series) * counts * (-1 / (n * UNIT))
 
 
 def _shares(counts: Any, n: int) -> IntArray:
-    found = np.array(counts, np.float64, order="C")
+    found, whole = np.array(counts, np.float64, order="C"), float(max(n, 1))
     if _kernel:
-        _kernel.shares(found, max(n, 1))
-    return np.rint(found if _kernel else plain_shares(found / max(n, 1))).astype(np.int64)
+        _kernel.shares(found, whole)
+    return np.rint(found if _kernel else plain_shares(found, whole)).astype(np.int64)
 
 
 @lru_cache(maxsize=4)

@@ -59,13 +59,13 @@ def test_the_same_bits_with_weights(seed):
     assert_the_same_steps(*random_matrix(seed, heaviest=[2, 50, 2**40][seed % 3])[:3])
 
 
-def test_shares_are_the_plain_ones_and_those_of_a_long_logarithm():
-    n = 2**50 - 3
+@pytest.mark.parametrize("n", [1, 49, 3001, 10**12, 2**50 - 3])
+def test_shares_are_the_plain_ones_and_those_of_a_long_logarithm(n):
     counts = np.unique(np.rint(np.append(n ** np.linspace(0, 1, 3001), np.linspace(0, n, 3001))))
     compiled = counts.copy()
     pair_kernel._kernel.shares(compiled, n)
-    np.testing.assert_array_equal(compiled, plain_shares(counts / n))
-    exact = [float(-Decimal(p) * Decimal(p).ln() / Decimal(2).ln()) if p else 0 for p in counts / n]
+    np.testing.assert_array_equal(compiled, plain_shares(counts, n))
+    exact = [float(-p * p.ln() / Decimal(2).ln()) if p else 0 for p in (Decimal(count) / n for count in counts)]
     np.testing.assert_allclose(compiled * UNIT, exact, rtol=7e-16)
 
 
