@@ -197,6 +197,20 @@ print("pandas" in sys.modules, pyarrow.table({"a": [1, 2]}).to_pandas()["a"].sum
     assert imported == "False" or version("pyarrow").startswith("15.")  # that one looks for pandas again
 
 
+def test_a_command_does_not_load_numpys_tools_but_can(eight, tmp_path):
+    code = """
+import sys, fsspark.cli
+fsspark.cli.run()
+print("numpy.f2py.crackfortran" in sys.modules)
+from numpy.testing import assert_equal
+import numpy.f2py.crackfortran
+print(assert_equal.__name__)
+"""
+    words = [sys.executable, "-c", code, "select", eight, "-o", tmp_path / "out"]
+    printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout
+    assert printed.split()[-2:] == ["False", "assert_equal"]
+
+
 def test_the_callers_session_is_left_alone(spark, eight, tmp_path):
     before = spark.sql("SET").collect()
     assert main(["select", str(eight), "-o", str(tmp_path / "out"), "--quiet"]) == 0
