@@ -26,7 +26,7 @@ from fsspark.maths.arrays import (
 from fsspark.maths.information import binary_entropy_units, bits
 from fsspark.maths.scores import CELL_SCORES, Contingency
 from fsspark.maths.tables import TABLE_SCORES, PresenceTables, expected_gain, information_gain
-from fsspark.text.tally import Tally, weights_of
+from fsspark.text.tally import WEIGHT, Tally, weights_of
 
 CELLS_AT_ONCE = 1 << 17
 COMBINERS = ("max", "avg")
@@ -52,8 +52,7 @@ class TermBlock:
         self.tally, self.totals = tally, totals
         self.n, self.sizes, self.worth = totals.mass, totals.masses, totals.worth
         self.real = np.array([name != NO_CATEGORY for name in totals.categories], bool)
-        self._weights = tally.aligned(weights_of(totals.categories)).cells() if totals.weights else None
-        self.df = tally.df(labelled_only=True) if self._weights is None else self._weights[:, 0].toarray().ravel()
+        self.df = tally.cells((WEIGHT,)).toarray().ravel() if totals.weights else tally.df(labelled_only=True)
         self._stored_scores: dict[str, FloatArray] = {}
 
     @cached_property
@@ -63,7 +62,8 @@ class TermBlock:
 
     @cached_property
     def _all_cells(self) -> csr_matrix:
-        return self.tally.aligned(self.totals.categories).cells() if self._weights is None else self._weights[:, 1:]
+        categories = self.totals.categories
+        return self.tally.cells(weights_of(categories)[1:] if self.totals.weights else categories)
 
     @cached_property
     def a(self) -> csr_matrix:
@@ -82,7 +82,7 @@ class TermBlock:
     @cached_property
     def _kinds(self) -> tuple[Contingency, Array]:
         """The distinct tables among the stored cells, which are few without weights; and which each cell has."""
-        if self._weights is not None:
+        if self.totals.weights:
             return self.stored, np.arange(self.a.nnz)
         (dfs, df_level), (sizes, size_level) = self._levels
         keys = (self.a.data * len(dfs) + df_level[self.rows]) * len(sizes) + size_level[self.a.indices]
@@ -131,7 +131,7 @@ class TermBlock:
 
     def _highest(self, name: str) -> FloatArray:
         ((_, df_level), (_, size_level)), lacking = self._levels, self._largest_lacking
-        if self._weights is None:
+        if not self.totals.weights:
             absent = self._absent_scores(name)[df_level, size_level[lacking]]
         else:
             absent = self._if_absent(name, self.df, self.sizes[lacking])
