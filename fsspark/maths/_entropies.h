@@ -36,7 +36,7 @@ static PyObject *entropies(PyObject *module, PyObject *arguments) {
     if (!m) return NULL;
     if (term < 0 || term >= m->terms) return PyErr_Format(PyExc_ValueError, "the term does not fit");
     int64_t *out = NULL;
-    void *room = calloc(m->terms, m->weights ? 3 * sizeof(double) : 2 * sizeof(int32_t));
+    void *room = calloc(m->terms, m->weights ? 5 * sizeof(double) : 2 * sizeof(int32_t));
     if (room && ZEROS(m->terms, out)) {
         Py_BEGIN_ALLOW_THREADS
         if (m->weights) (of_the_class ? weighted_class_entropies : weighted_pair_entropies)(m, term, room, out);

@@ -17,7 +17,7 @@ typedef struct {
     int64_t *shares, *entropy, *with_class;    /* -p log p of each count; H(term); H(term, class) */
     /* The rest is there if documents have weights. Those are whole numbers, and a double holds their sums exactly. */
     double *weights, *class_weights, total;
-    Holders of_terms, of_cells;                /* cells that the same document alone holds have one entry */
+    Holders of_terms, of_cells;                /* cells that the same documents hold have one entry */
     int32_t *cell_holders, *holder_ends;       /* each cell's entry in its class, and the entries of each class */
     int32_t *row_holders, *row_holder_ends;    /* the entries that each document is in */
 } Matrix;

@@ -8,7 +8,7 @@
 #define FOR_WIDE_VECTORS
 #endif
 
-enum { STAGE = 64 };
+enum { STAGE = 256 };
 typedef union { double real; uint64_t bits; } Number;
 static const double SERIES[] = {2.885390081777927, 0.9617966939243345, 0.5770780172463286, 0.4121984020482752,
                                 0.32061638813224547, 0.2614442493522915, 0.24291608539875345};

@@ -25,33 +25,47 @@ static void find_shares(const Matrix *m, Holders holders, int32_t start, int32_t
     }
 }
 
-/* Numbers the holders of a class's cells, and lists those that each of its documents is in. */
-static void index_holders(Matrix *m, int32_t own, int32_t *cell_of) {
-    int32_t holders = 0;
-    for (int32_t at = m->cell_ends[own]; at < m->cell_ends[own + 1]; at++) {
-        cell_of[m->cell_terms[at]] = at;
-        if (m->cell_counts[at] > 1) m->cell_holders[at] = holders++;
-    }
-    for (int32_t document = m->class_ends[own]; document < m->class_ends[own + 1]; document++) {
-        int32_t end = m->row_holder_ends[document], alone = 0;
-        for (int32_t at = m->row_ends[document]; at < m->row_ends[document + 1]; at++) {
-            int32_t cell = cell_of[m->row_terms[at]];
-            if (m->cell_counts[cell] > 1) m->row_holders[end++] = m->cell_holders[cell];
-            else m->cell_holders[cell] = holders, alone = 1;
+/* Gives one number to the terms that the same documents of a class hold. They all start in set 0, and each document
+ * moves those that it holds from their set to a new one. Returns the highest number. */
+static int32_t find_sets(const Matrix *m, int32_t own, int32_t *restrict set_of, int32_t *restrict moved_to) {
+    int32_t sets = 0;
+    for (int32_t at = m->cell_ends[own]; at < m->cell_ends[own + 1]; at++) set_of[m->cell_terms[at]] = 0;
+    for (int32_t document = m->class_ends[own]; document < m->class_ends[own + 1]; document++)
+        for (int32_t at = m->row_ends[document], stop = m->row_ends[document + 1], before = sets; at < stop; at++) {
+            int32_t *set = set_of + m->row_terms[at], *to = moved_to + *set, first = *to <= before;
+            sets += first;
+            *set = *to += first * (sets - *to);
         }
-        if (alone) m->row_holders[end++] = holders++;
+    memset(moved_to, 0, sizeof *moved_to * (sets + 1));
+    return sets;
+}
+
+/* Numbers the holders of a class's cells, and lists those that each of its documents is in, by their first term. */
+static void index_holders(Matrix *m, int32_t own, int32_t *restrict of_term, int32_t *restrict of_set) {
+    int32_t sets = find_sets(m, own, of_term, of_set), holders = 0;
+    for (int32_t at = m->cell_ends[own]; at < m->cell_ends[own + 1]; at++) {
+        int32_t *found = of_term + m->cell_terms[at], *known = of_set + *found, first = !*known;
+        if (first) *known = ++holders;
+        m->cell_holders[at] = *known - 1, *found = first ? *known - 1 : -1;
+    }
+    memset(of_set, 0, sizeof *of_set * (sets + 1));
+    for (int32_t document = m->class_ends[own]; document < m->class_ends[own + 1]; document++) {
+        int32_t end = m->row_holder_ends[document];
+        for (int32_t at = m->row_ends[document], stop = m->row_ends[document + 1]; at < stop; at++)
+            end += (m->row_holders[end] = of_term[m->row_terms[at]]) >= 0;
         m->row_holder_ends[document + 1] = end;
     }
     m->holder_ends[own + 1] = m->holder_ends[own] + holders;
 }
 
-/* Sums the weights, and puts H(term, class) by weight in the place of that by count. */
-static void sum_weights(Matrix *m, int32_t *cell_of) {
+/* Sums the weights, and puts H(term, class) by weight in the place of that by count.
+ * `room` has a zero for each term, one for each time that a document holds a term, and one more. */
+static void sum_weights(Matrix *m, int32_t *room) {
     int64_t whole = 0;
     memset(m->with_class, 0, sizeof *m->with_class * m->terms);
     for (int32_t own = 0; own < m->classes; own++) {
         int32_t first = m->holder_ends[own];
-        index_holders(m, own, cell_of);
+        index_holders(m, own, room, room + m->terms);
         for (int32_t document = m->class_ends[own]; document < m->class_ends[own + 1]; m->class_weights[own] += m->weights[document++])
             add_weighted(m, m->row_holders, m->row_holder_ends, document, m->of_cells.weights + first);
         find_shares(m, m->of_cells, first, m->holder_ends[own + 1], m->class_weights[own]);
@@ -77,7 +91,7 @@ static PyObject *weigh(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "Oy*", &capsule, &view)) return NULL;
     Matrix *m = PyCapsule_GetPointer(capsule, "Matrix");
     if (!m) return finished(NULL, &view, 1);
-    int32_t cells = m->cell_ends[m->classes], *cell_of = NULL;
+    int32_t cells = m->cell_ends[m->classes], *room = NULL;
     int fit = !m->class_weights && holds_doubles(&view, m->documents);
     double total = 0;
     for (const double *weight = view.buf; fit && weight < (double *)view.buf + m->documents; total += *weight++)
@@ -85,19 +99,23 @@ static PyObject *weigh(PyObject *module, PyObject *arguments) {
     if (!fit || total > 0x1p53) return finished(PyErr_Format(PyExc_ValueError, "the weights do not fit"), &view, 1);
     if (ZEROS(m->classes, m->class_weights) && new_holders(&m->of_terms, m->terms) && new_holders(&m->of_cells, cells) &&
         ZEROS(cells, m->cell_holders) && ZEROS(m->classes, m->holder_ends) && ZEROS(m->row_ends[m->documents], m->row_holders) &&
-        ZEROS(m->documents, m->row_holder_ends) && ZEROS(m->terms, cell_of) && ZEROS(m->documents, m->weights)) {
+        ZEROS(m->documents, m->row_holder_ends) && ZEROS((size_t)m->terms + m->row_ends[m->documents], room) && ZEROS(m->documents, m->weights)) {
         if (m->documents) memcpy(m->weights, view.buf, view.len);
         m->total = total > 0 ? total : 1;
-        sum_weights(m, cell_of);
+        sum_weights(m, room);
         result = Py_BuildValue("");
     } else PyErr_NoMemory();
-    free(cell_of);
+    free(room);
     return finished(result, &view, 1);
 }
 
+/* Shares, and the weight that is held together with the chosen term. One instruction adds both. */
+typedef int64_t Sums __attribute__((vector_size(16), aligned(8)));
+
 /* For some holders among documents that weigh `size`: what their 2 x 2 table with a term adds to their own two shares,
- * less the share of `held`, the term's weight. Where they are never `together`, only one cell of the four is new. */
-static void split_by_term(const Matrix *m, Holders holders, int32_t start, int32_t stop, double size, double held, const double *together, int64_t *restrict out) {
+ * less the share of `held`, the term's weight. Where they are never `together`, only one cell of the four is new.
+ * It leaves `together` all zeros. */
+static void split_by_term(const Matrix *m, Holders holders, int32_t start, int32_t stop, double size, double held, double *together, Sums *restrict out) {
     int64_t of_held = share_of(m, held);
     for (int32_t many; (many = batch_from(start, stop)); start += many, together += many, out += many) {
         const double *weights = holders.weights + start;
@@ -108,42 +126,44 @@ static void split_by_term(const Matrix *m, Holders holders, int32_t start, int32
         for (const int32_t *at = met; at < met + meetings; at++, cell += 3)
             cell[0] = together[*at], cell[1] = held - together[*at], cell[2] = weights[*at] - together[*at];
         to_shares(cells, cell - cells, m->total);
-        for (int32_t at = 0; at < many; at++) out[at] = llrint(cells[at]) - holders.without[start + at];
+        for (int32_t at = 0; at < many; at++) out[at] = (Sums){llrint(cells[at]) - holders.without[start + at], 0};
         cell = cells + many;
-        for (const int32_t *at = met; at < met + meetings; at++, cell += 3)
-            out[*at] += llrint(cell[0]) + llrint(cell[1]) + llrint(cell[2]) - of_held - holders.with[start + *at];
+        for (const int32_t *at = met; at < met + meetings; together[*at++] = 0, cell += 3)
+            out[*at] += (Sums){llrint(cell[0]) + llrint(cell[1]) + llrint(cell[2]) - of_held - holders.with[start + *at], (int64_t)together[*at]};
     }
 }
 
 /* H(other, term), from the weight that `both` hold. */
-static void weighted_pairs(const Matrix *m, int32_t term, const double *both, int64_t *restrict out) {
+static void weighted_pairs(const Matrix *m, int32_t term, double *both, Sums *added, int64_t *restrict out) {
     Holders terms = m->of_terms;
-    split_by_term(m, terms, 0, m->terms, m->total, terms.weights[term], both, out);
-    for (int32_t other = 0; other < m->terms; other++) out[other] += terms.with[term] + terms.with[other] + terms.without[other];
+    split_by_term(m, terms, 0, m->terms, m->total, terms.weights[term], both, added);
+    for (int32_t other = 0; other < m->terms; other++) out[other] = added[other][0] + terms.with[term] + terms.with[other] + terms.without[other];
 }
 
-/* `room` has three zeros for each term, in this and the next. */
+/* `room` has five zeros for each term, in this and the next. */
 static void weighted_pair_entropies(const Matrix *m, int32_t term, void *room, int64_t *out) {
-    for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++) add_weighted(m, m->row_terms, m->row_ends, m->column_rows[at], room);
-    weighted_pairs(m, term, room, out);
+    double *both = (double *)room + 2 * (size_t)m->terms;
+    for (int32_t at = m->column_ends[term]; at < m->column_ends[term + 1]; at++) add_weighted(m, m->row_terms, m->row_ends, m->column_rows[at], both);
+    weighted_pairs(m, term, both, room, out);
 }
 
 static void weighted_class_entropies(const Matrix *m, int32_t term, void *room, int64_t *restrict out) {
     const int32_t *document = m->column_rows + m->column_ends[term], *last = document + m->df[term];
-    double *restrict within = room, *restrict both = within + m->terms;
-    int64_t common = 0, *restrict added = (int64_t *)(both + m->terms);
+    Sums *restrict sums = room, *restrict added = sums + m->terms;
+    double *restrict within = (double *)(added + m->terms);
+    int64_t common = 0;
     for (int32_t own = 0; document < last; own++) {
         double held = 0, size = m->class_weights[own];
         for (; document < last && *document < m->class_ends[own + 1]; held += m->weights[*document++])
             add_weighted(m, m->row_holders, m->row_holder_ends, *document, within);
         if (!held) continue;
-        int64_t unmet = share_of(m, size) - share_of(m, size - held);
+        Sums unmet = {share_of(m, size) - share_of(m, size - held), 0};
         split_by_term(m, m->of_cells, m->holder_ends[own], m->holder_ends[own + 1], size, held, within, added);
-        for (int32_t at = m->cell_ends[own], stop = m->cell_ends[own + 1]; at < stop; at++)
-            out[m->cell_terms[at]] += added[m->cell_holders[at]] + unmet, both[m->cell_terms[at]] += within[m->cell_holders[at]];
-        memset(within, 0, sizeof *within * (m->holder_ends[own + 1] - m->holder_ends[own]));
-        common += share_of(m, held) - unmet;
+        const int32_t *terms = m->cell_terms, *holders = m->cell_holders;
+        for (int32_t at = m->cell_ends[own], stop = m->cell_ends[own + 1]; at < stop; at++) sums[terms[at]] += added[holders[at]] + unmet;
+        common += share_of(m, held) - unmet[0];
     }
-    weighted_pairs(m, term, both, added);
-    for (int32_t other = 0; other < m->terms; other++) out[other] += m->with_class[other] + common - added[other];
+    for (int32_t other = 0; other < m->terms; other++) within[other] = (double)sums[other][1];
+    weighted_pairs(m, term, within, added, out);
+    for (int32_t other = 0; other < m->terms; other++) out[other] = sums[other][0] + m->with_class[other] + common - out[other];
 }
