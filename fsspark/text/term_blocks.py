@@ -93,9 +93,8 @@ class TermBlock:
 
     @cached_property
     def _levels(self) -> tuple[tuple[Array, Array], ...]:
-        """The distinct dfs, and which each term has; and the same of the categories' sizes."""
-        found = (distinct(pa.array(counts)) for counts in (self.df, self.sizes))
-        return tuple((values.to_numpy(), which.astype(np.intp)) for values, which in found)
+        """The distinct dfs in order, and which each term has; and the same of the categories' sizes."""
+        return tuple(np.unique(counts, return_inverse=True) for counts in (self.df, self.sizes))
 
     def stored_scores(self, name: str) -> FloatArray:
         if name not in self._stored_scores:
@@ -103,9 +102,9 @@ class TermBlock:
         return self._stored_scores[name]
 
     def _absent_scores(self, name: str) -> FloatArray:
-        """Shape (distinct dfs, distinct sizes). Where A cannot be 0, the cell is a stored one."""
+        """Shape (distinct sizes, distinct dfs). Where A cannot be 0, the cell is a stored one."""
         (dfs, _), (sizes, _) = self._levels
-        return self._if_absent(name, dfs[:, None], sizes)
+        return self._if_absent(name, dfs, sizes[:, None])
 
     def _if_absent(self, name: str, dfs: Array, sizes: Array) -> FloatArray:
         """Where every A is 0, B follows the df alone and C the size, so each is worked out once."""
@@ -115,10 +114,11 @@ class TermBlock:
 
     def _average(self, name: str) -> FloatArray:
         (_, df_level), (sizes, size_level) = self._levels
-        absent = np.nan_to_num(self._absent_scores(name), neginf=0.0)
+        absent = self._absent_scores(name)
+        absent[absent == -np.inf] = 0.0
         priors = self.sizes * self.real / self.sizes[self.real].sum()
-        changes = self.stored_scores(name) - absent[df_level[self.rows], size_level[self.a.indices]]
-        if_absent = (absent * np.bincount(size_level, priors, len(sizes)))[:, np.argsort(sizes)].sum(axis=1)
+        changes = self.stored_scores(name) - absent[size_level[self.a.indices], df_level[self.rows]]
+        if_absent = (absent * np.bincount(size_level, priors, len(sizes))[:, None]).sum(axis=0)
         return if_absent[df_level] + np.bincount(self.rows, changes * priors[self.a.indices], len(self.df))
 
     @cached_property
@@ -132,7 +132,7 @@ class TermBlock:
     def _highest(self, name: str) -> FloatArray:
         ((_, df_level), (_, size_level)), lacking = self._levels, self._largest_lacking
         if not self.totals.weights:
-            absent = self._absent_scores(name)[df_level, size_level[lacking]]
+            absent = self._absent_scores(name)[size_level[lacking], df_level]
         else:
             absent = self._if_absent(name, self.df, self.sizes[lacking])
         best = np.where(lacking < 0, -np.inf, absent)
@@ -176,7 +176,7 @@ class TermBlock:
         (_, df_level), (_, size_level) = self._levels
         width, held = len(self.sizes), np.bincount(self.a.indices, minlength=len(self.sizes))
         stored = np.append(self.rows * width + self.a.indices, -1)
-        for level, scores in enumerate(self._absent_scores(name).T):
+        for level, scores in enumerate(self._absent_scores(name)):
             alike = np.flatnonzero((size_level == level) & self.real)
             reaching = np.isfinite(scores) & (rounded(scores) >= floors[alike].min(initial=np.inf))
             if reaching.any():
