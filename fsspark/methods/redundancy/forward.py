@@ -20,7 +20,7 @@ from fsspark.maths.cutoffs import Cut
 from fsspark.maths.pair_kernel import PairKernel
 from fsspark.methods.method import Ranked
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
-from fsspark.methods.redundancy.greedy import Informative, Step, steps
+from fsspark.methods.redundancy.greedy import Informative, Step, steps, still_above
 from fsspark.methods.redundancy.least_squares import LeastSquares
 from fsspark.methods.redundancy.linear_columns import model_of_columns, model_of_themselves
 from fsspark.methods.redundancy.products import products_of
@@ -61,24 +61,34 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
     options = data.options
 
     def attempt(space: Space, cut: Cut, bound: float) -> Ranked | None:
-        counts = space.cooccurrence(data.corpus, options.budget, observations=True)
+        counts = every = space.cooccurrence(data.corpus, options.budget, observations=True)
+        designs = np.ones(len(space)) * (design_effects(data.corpus, space.encoder, space.totals) if adjust else 1.0)
+        live = np.arange(len(space))
+
+        def criterion_of(counts: Cooccurrence, kernel: PairKernel | None) -> Informative:
+            own = designs[live]
+            return Informative(name, counts.variables, counts.moments, counts.rows, kernel, adjust, own, on_threads)
+
+        if name == "cmim" and bound > -np.inf:  # its scores only fall
+            live = still_above(bound, criterion_of(every, None), space.included)
+            counts = every.among(live)
         kernel = None if adjust else _kernel(counts, cut, options.budget)
-        if counts.whole:
-            ahead = min(AHEAD_ON_A_CORE * usable_cores(), options.budget / (256 * len(space))) if kernel else 1
-        else:
-            heaviest = counts.reach.max()
-            heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(space.categories))
-            ahead = min(options.budget, data.engine.largest_result) / (24 * heaviest)
-        ahead = int(np.clip(ahead, 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
-        designs = design_effects(data.corpus, space.encoder, space.totals) if adjust else 1.0
-        criterion = Informative(
-            name, counts.variables, counts.moments, counts.rows, kernel, adjust, designs, on_threads
-        )
-        order = steps(criterion, len(space), ahead, space.included)
-        return added(order, space, cut, counts, lambda: criterion.ceiling(bound))
+        ahead = int(np.clip(_ahead(name, data, counts, kernel), 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
+        criterion = criterion_of(counts, kernel)
+        order = steps(criterion, len(live), ahead, live.searchsorted(space.included).tolist())
+        return added(((int(live[at]), own) for at, own in order), space, cut, every, lambda: criterion.ceiling(bound))
 
     bound = "observed_entropy" if name != "mrmr" else None if adjust else "ig"
     return widening(attempt, features, True, cut, bound, options.candidates)
+
+
+def _ahead(name: str, data: Dataset, counts: Cooccurrence, kernel: PairKernel | None) -> float:
+    """How many features to fetch at a time."""
+    budget, heaviest = data.options.budget, counts.reach.max()
+    if counts.whole:
+        return min(AHEAD_ON_A_CORE * usable_cores(), budget / (256 * len(counts.variables))) if kernel else 1
+    heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(counts.moments.sizes))
+    return float(min(budget, data.engine.largest_result) / (24 * heaviest))
 
 
 def _kernel(counts: Cooccurrence, cut: Cut, budget: int) -> PairKernel | None:

@@ -7,7 +7,16 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, column_totals, offsets_of, sum_rows, top_positions
+from fsspark.maths.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    column_totals,
+    offsets_of,
+    rounded,
+    sum_rows,
+    top_positions,
+)
 from fsspark.maths.incidence import Moments, Variables
 from fsspark.maths.information import bits, entropy_shares, information
 from fsspark.maths.pair_kernel import PairKernel
@@ -43,6 +52,14 @@ def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = (
             criterion.fetch(np.sort([at for at in likely[:ahead] if at not in criterion.ready]))
         criterion.add(best)
         taken[best] = True
+
+
+def still_above(ceiling: float, criterion: Criterion, first: Sequence[int]) -> IntArray:
+    """The features that score more than `ceiling` after one step, with that step's and those that come `first`."""
+    best = first[0] if first else int(top_positions(criterion.scores(), 1)[0])
+    criterion.fetch(np.array([best]))
+    criterion.add(best)
+    return np.union1d(np.flatnonzero(rounded(criterion.scores()) > rounded(ceiling)), [best, *first])
 
 
 class Informative:
