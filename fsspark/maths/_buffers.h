@@ -9,6 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define FOR_WIDE_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define FOR_WIDE_VECTORS
+#endif
+
 /* Lets go of the buffers of a call, and passes on its result. */
 static PyObject *finished(PyObject *result, Py_buffer *views, int count) {
     while (count--) PyBuffer_Release(&views[count]);

@@ -7,6 +7,7 @@
 #include "_shares.h"
 #include "_weighted.h"
 #include "_entropies.h"
+#include "_products.h"
 
 /* One term's co-occurrences: `both` for every term, and the list of those for which that is not 0. */
 typedef struct { int32_t *both, *met, many; } Row;
@@ -270,36 +271,6 @@ static PyObject *eliminate(PyObject *module, PyObject *arguments) {
     return finished(result, views, 2);
 }
 
-/* `views` are the values, columns and offsets of two sparse matrices, and then the dense one. */
-static PyObject *multiply(const Py_buffer *views, Py_ssize_t width) {
-    Ragged left = {numbers_in(&views[1]), numbers_in(&views[2])}, right = {numbers_in(&views[4]), numbers_in(&views[5])};
-    if (width < 0 || width > INT32_MAX || !in_order(left.offsets, left.items.count) || !in_order(right.offsets, right.items.count) ||
-        !all_below(left.items, right.offsets.count - 1) || !all_below(right.items, width) || !holds_doubles(&views[0], left.items.count) ||
-        !holds_doubles(&views[3], right.items.count) || !holds_doubles(&views[6], (left.offsets.count - 1) * width))
-        return PyErr_Format(PyExc_ValueError, "the matrices do not fit");
-    const double *lefts = views[0].buf, *rights = views[3].buf;
-    double *out = views[6].buf, *sums;
-    if (!ZEROS(width, sums)) return PyErr_NoMemory();
-    Py_BEGIN_ALLOW_THREADS
-    for (size_t row = 0; row + 1 < left.offsets.count; row++) {
-        for EACH(place, left, row) {
-            double value = lefts[place];
-            for EACH(at, right, left.items.items[place]) sums[right.items.items[at]] += value * rights[at];
-        }
-        for (Py_ssize_t at = 0; at < width; sums[at++] = 0) *out++ += sums[at];
-    }
-    Py_END_ALLOW_THREADS
-    free(sums);
-    return Py_BuildValue("");
-}
-
-static PyObject *add_product(PyObject *module, PyObject *arguments) {
-    Py_buffer v[7];
-    Py_ssize_t width;
-    if (!PyArg_ParseTuple(arguments, "y*y*y*y*y*y*w*n", &v[0], &v[1], &v[2], &v[3], &v[4], &v[5], &v[6], &width)) return NULL;
-    return finished(multiply(v, width), v, 7);
-}
-
 static PyMethodDef functions[] = {
     {"matrix", matrix, METH_VARARGS,
      "matrix(terms, offsets, class_offsets, shares, width): a copy of the terms of each document, with the documents in "
@@ -321,6 +292,8 @@ static PyMethodDef functions[] = {
     {"add_product", add_product, METH_VARARGS,
      "add_product(values, columns, offsets, values, columns, offsets, out, width): adds the product of two sparse "
      "matrices to a dense one."},
+    {"dense_product", dense_product, METH_VARARGS,
+     "dense_product(values, columns, offsets, dense, out, width): the product of a sparse matrix and a dense one."},
     {0},
 };
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_pairs", .m_methods = functions};

@@ -2,11 +2,6 @@
 #include <math.h>
 
 #define UNIT 0x1p-56
-#if defined(__x86_64__) && defined(__GLIBC__)
-#define FOR_WIDE_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define FOR_WIDE_VECTORS
-#endif
 
 enum { STAGE = 256 };
 typedef union { double real; uint64_t bits; } Number;

@@ -28,7 +28,7 @@ from fsspark.maths.arrays import (
 )
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.information import entropy_shares, information
-from fsspark.maths.pair_kernel import PairKernel, add_product, suits_kernel
+from fsspark.maths.pair_kernel import PairKernel, add_product, dense_product, suits_kernel
 from fsspark.maths.scores import Contingency
 
 
@@ -72,18 +72,18 @@ class Incidence:
     def _floats(self) -> csr_matrix:
         return self._by_column.astype(np.float64)
 
-    def products(self, columns: Array, against: Array | None = None) -> FloatArray:
-        """Of these columns with all (or some) columns."""
-        right = (self.values if against is None else self.values[:, against]).astype(np.float64)
+    def products(self, columns: Array) -> FloatArray:
+        """Of these columns with all columns."""
+        right = self.values * 1.0  # `astype` would also sort each row
         out = np.zeros((len(columns), right.shape[1]))
-        add_product(out, self._weighed(self.values[:, columns].T.tocsr()).astype(np.float64), right)
+        add_product(out, self._weighed(right[:, columns].T.tocsr()), right)
         return out
 
     def combined(self, columns: Array, mix: FloatArray, means: FloatArray) -> FloatArray:
         """X' (X[:, columns] mix - means)."""
         mixtures = self._floats[columns].T @ mix
         mixtures -= means
-        return np.asarray(self._floats @ (mixtures if self.weights is None else mixtures * self.weights[:, None]))
+        return dense_product(self._floats, mixtures if self.weights is None else mixtures * self.weights[:, None])
 
     def among(self, columns: Array) -> "Incidence":
         return Incidence(self.values[:, columns], self.labels, self.weights)

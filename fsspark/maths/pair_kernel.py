@@ -18,13 +18,25 @@ def _int32(numbers: Array) -> Array:
     return np.ascontiguousarray(numbers, np.int32)
 
 
+def _parts(matrix: csr_matrix) -> tuple[FloatArray, Array, Array]:
+    return matrix.data, _int32(matrix.indices), _int32(matrix.indptr)
+
+
 def add_product(out: FloatArray, left: csr_matrix, right: csr_matrix) -> None:
     """out += left @ right."""
     if suits_kernel(left) and suits_kernel(right):
-        parts = (part for one in (left, right) for part in (one.data, _int32(one.indices), _int32(one.indptr)))
-        _kernel.add_product(*parts, out, out.shape[1])
+        _kernel.add_product(*_parts(left), *_parts(right), out, out.shape[1])
     else:
         out += (left @ right).toarray()
+
+
+def dense_product(left: csr_matrix, right: FloatArray) -> FloatArray:
+    """left @ right. The kernel takes 16 columns at a time, so it gains nothing on a few."""
+    if right.shape[1] < 8 or not suits_kernel(left):
+        return np.asarray(left @ right)
+    out = np.empty((left.shape[0], right.shape[1]))
+    _kernel.dense_product(*_parts(left), np.ascontiguousarray(right), out, right.shape[1])
+    return out
 
 
 class PairKernel:

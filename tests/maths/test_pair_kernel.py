@@ -87,6 +87,31 @@ def test_a_sparse_product_is_added(seed):
     assert out == pytest.approx(1 + left @ right)
 
 
+@pytest.mark.parametrize("width", [0, 1, 8, 15, 16, 17, 32, 45])
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 1), (40, 25)])
+def test_a_product_with_a_dense_matrix(shape, width):
+    random = np.random.default_rng(width)
+    left, right = random.choice([0, 0, 1.0, 2, -4], shape), random.normal(size=(width, shape[1])).T
+    product = pair_kernel.dense_product(csr_matrix(left), right)
+    np.testing.assert_allclose(product, left @ right, atol=1e-12)
+    np.testing.assert_array_equal(product, csr_matrix(left) @ right)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{0: np.ones(3)}, {1: [0, 3]}, {1: [-1, 0]}, {2: [0, 3]}, {2: []}, {3: np.ones(7)}, {4: np.ones(3)}, {5: 0}],
+)
+def test_a_dense_product_that_does_not_fit_is_refused(wrong):
+    def multiply(values, columns, offsets, dense, out, width):
+        pair_kernel._kernel.dense_product(values, np.int32(columns), np.int32(offsets), dense, out, width)
+        return out.tolist()
+
+    sound = dict(enumerate([np.array([1.0, 2]), [0, 2], [0, 2], np.arange(6.0), np.ones(2), 2]))
+    assert multiply(*sound.values()) == [8, 11]
+    with pytest.raises(ValueError, match="do not fit"):
+        multiply(*(sound | wrong).values())
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_numbers_that_do_not_fit_are_refused(seed):
     kernel, random, refused = pair_kernel._kernel, np.random.default_rng(seed), 0

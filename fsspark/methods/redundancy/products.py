@@ -41,7 +41,8 @@ class _FromDocuments:
         return np.union1d(needed, others)
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
-        return self._counts.summed(lambda block: block.products(terms, np.append(pivots, terms)))
+        columns = np.append(pivots, terms)
+        return self._counts.summed(lambda block: block.among(columns).products(np.arange(len(pivots), len(columns))))
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
         mixes = ((np.ascontiguousarray(mix[part].T), _means(self._counts, pivots, mix[part].T)) for part in parts)
