@@ -149,7 +149,8 @@ class LeastSquares:
         gram[:, old:] += np.diag(self._shrinkage[leaders])
         factor = np.zeros((old + length + len(self._inner), len(leaders)))
         factor[:old] = self._solved(gram[:, :old].T)
-        variance = gram[:, old:].diagonal() - _squared_lengths(factor.T)
+        gram[:, old:] -= factor[:old].T @ factor[:old]
+        variance = gram[:, old:].diagonal().copy()
         cross = self._first_cross(leaders) - factor[:old].T @ self._aims
         places: list[int] = []
         steps, pivots, aims, groups = [], [], [], deepcopy(self._groups)
@@ -169,8 +170,8 @@ class LeastSquares:
             for own in range(at, at + widths[at]):
                 if variance[own] <= self._negligible[leaders[own]]:
                     continue
-                size, known = np.sqrt(variance[own]), factor[: old + len(places)]
-                new = factor[len(known)] = (gram[own, old:] - known[:, own] @ known) / size
+                size, known = np.sqrt(variance[own]), factor[old : old + len(places)]
+                new = factor[old + len(known)] = (gram[own, old:] - known[:, own] @ known) / size
                 aims.append(cross[own] / size)
                 cross -= np.outer(new, aims[-1])
                 variance -= new**2
