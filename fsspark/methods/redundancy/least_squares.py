@@ -88,7 +88,7 @@ class LeastSquares:
         self._moments, self._weights = moments, unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
         self._cross = self._first_cross(np.arange(len(self._sums)))
         self._pivots, self._triangle = np.zeros(0, np.int64), np.zeros((0, 0))
-        self._aims = np.zeros((0, self._cross.shape[1]))
+        self._aims, self._last_run = np.zeros((0, self._cross.shape[1])), (self._pivots, self._triangle)
         self._rescale: Rescaling = lambda _, gains: gains
         wide = np.flatnonzero(np.diff(self._offsets) > 1)
         self._heads, self._inner = self._offsets[wide], variables.columns(wide)
@@ -148,7 +148,8 @@ class LeastSquares:
         gram = self._products.gram(leaders, self._pivots) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
         gram[:, old:] += np.diag(self._shrinkage[leaders])
         factor = np.zeros((old + length + len(self._inner), len(leaders)))
-        factor[:old] = self._solved(gram[:, :old].T)
+        factor[:old] = self._loadings(leaders, gram[:, :old])
+        self._last_run = leaders, factor
         gram[:, old:] -= factor[:old].T @ factor[:old]
         variance = gram[:, old:].diagonal().copy()
         cross = self._first_cross(leaders) - factor[:old].T @ self._aims
@@ -184,6 +185,14 @@ class LeastSquares:
         self._triangle[old:] = np.tril(factor[:rank, pivots].T, old)
         mix = self._solved(np.eye(rank, len(places), -old), "T").T
         return _Run(steps, places, leaders[pivots], np.reshape(aims, (len(places), cross.shape[1]))), mix
+
+    def _loadings(self, leaders: Array, gram: FloatArray) -> FloatArray:
+        """On the directions so far, from their products with the pivots. The last run knows those of its own."""
+        last, factor = self._last_run
+        loadings, known = np.empty(gram.shape), np.isin(leaders, last)
+        loadings[known] = factor[: len(self._pivots), last.searchsorted(leaders[known])].T
+        loadings[~known] = self._solved(gram[~known].T).T
+        return loadings.T
 
     def _widths(self, columns: Array) -> list[int]:
         return list((self._offsets[self._offsets.searchsorted(columns, "right")] - columns).tolist())
