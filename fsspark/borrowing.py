@@ -4,7 +4,7 @@ import csv
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from threadpoolctl import threadpool_limits
 
@@ -16,20 +16,21 @@ class Borrowed:
     """
 
     def __init__(self, context: Callable[[], AbstractContextManager[object]]) -> None:
-        self._context, self._stack = context, ExitStack()
+        self._context = context
         self._lock, self._users = threading.RLock(), 0
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._stack.enter_context(self._context())
+                self._entered = self._context()
+                self._entered.__enter__()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._stack.close()
+                self._entered.__exit__(None, None, None)
 
 
 @contextmanager

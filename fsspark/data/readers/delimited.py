@@ -222,7 +222,8 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
     named = [at for at, name in enumerate(header.cells) if name]
     if len(flat) < FEW_CELLS:
         cells = flat.to_pylist()
-        return pa.table([pa.array(cells[at::width], pa.string()) for at in named], [header.cells[at] for at in named])
+        turned = pa.array([cell for at in named for cell in cells[at::width]], pa.string())
+        return pa.table([turned.slice(at * rows, rows) for at in range(len(named))], [header.cells[at] for at in named])
     step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
     by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
     columns: list[pa.Array] = []

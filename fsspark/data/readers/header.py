@@ -78,12 +78,14 @@ def find_header(lines: list[str], reading: Reading) -> Row | None:
 def has_row_names(lines: list[str], header: Row, reading: Reading) -> bool:
     """Whether, as R writes a table, each row starts with a name of its own, for which the header has no field."""
     body = [line for line in lines[header.stop :] if line.strip()]
+    if len(body) < 2 or reading.options.columns:
+        return False
     rows = list(csv.reader(body, **dialect(reading, header.delimiter)))
     rows = rows[:-1] if len(rows) > 20 else rows  # the last may be cut short
     names = [row[0] for row in rows if len(row) == len(header.cells) + 1]
     marked = all(name.isdigit() for name in names) or (body and body[0].startswith('"'))
     filled = any(row[-1].strip() for row in rows)
-    return bool(marked and filled and 1 < len(rows) == len(set(names)) and not reading.options.columns)
+    return bool(marked and filled and 1 < len(rows) == len(set(names)))
 
 
 def _without_header(lines: list[str], reading: Reading) -> Row | None:

@@ -69,12 +69,13 @@ def chunks_of(reading: Reading, whole: bool = False) -> Iterator[bytes]:
     """The bytes of a piece, or of its whole file."""
     piece, done = reading.piece, 0
     wanted = float("inf") if whole or piece.stop is None else piece.stop - piece.start
-    most = CHUNK if piece.compression else min(CHUNK, piece.size + 4096)
+    compression = piece.compression
+    most = CHUNK if compression else min(CHUNK, piece.size + 4096)
     try:
         with file_of(reading) as file:
             if piece.start and not whole:
                 file.seek(int(piece.start))
-            source = UNPACKERS[piece.compression](file, reading)
+            source = UNPACKERS[compression](file, reading)
             while chunk := source.read(int(min(most, wanted - done))):
                 done += len(chunk)
                 check_unpacked(done, reading)
