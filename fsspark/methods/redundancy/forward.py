@@ -28,7 +28,7 @@ from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
 from fsspark.table.subjects import design_effects
 
-MOST_AHEAD, AHEAD_ON_A_CORE = 256, 8
+MOST_AHEAD, AHEAD_ON_A_CORE = 256, 16
 
 
 def added(
