@@ -131,22 +131,15 @@ class SparseMoments(NamedTuple):
 
     @classmethod
     def of(cls, block: Incidence) -> "SparseMoments":
-        values, labels, width = block.values, block.labels, block.values.shape[1]
-        by_class = labels.T.tocsr().astype(np.int64) @ values
-        held, lengths = values.data.astype(np.int64), np.diff(values.indptr)
-        totals, weights = np.zeros((3, width), np.int64), block.weights
-        weighed = held if weights is None else held * weights.repeat(lengths)
-        for total, each in zip(
-            totals, (weighed, weighed * held, lengths.astype(np.int64).repeat(lengths)), strict=True
-        ):
-            np.add.at(total, values.indices, each)
-        by_column = vstack([csr_matrix(totals), by_class], "csr")
-        return cls(
-            values.shape[0] if weights is None else int(weights.sum()),
-            sparse_bytes(values),
-            by_column,
-            column_totals(labels),
-        )
+        values, labels, held = block.values, block.labels, block.values.data.astype(np.int64)
+        weights = np.ones(values.shape[0], np.int64) if block.weights is None else block.weights
+
+        def summed(cells: IntArray, by_row: Array) -> Array:
+            return np.asarray(by_row @ csr_matrix((cells, values.indices, values.indptr), values.shape))
+
+        totals = [summed(held, weights), summed(held**2, weights), summed(np.ones_like(held), np.diff(values.indptr))]
+        by_column = vstack([csr_matrix(np.stack(totals)), labels.T.tocsr().astype(np.int64) @ values], "csr")
+        return cls(int(weights.sum()), sparse_bytes(values), by_column, column_totals(labels))
 
     def plus(self, other: "SparseMoments") -> "SparseMoments":
         return SparseMoments(*map(add, self, other))
