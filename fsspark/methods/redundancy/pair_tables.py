@@ -1,7 +1,7 @@
 """The tables of pairs of columns against the classes: all at once where they are few, and else a column at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -126,6 +126,7 @@ class PairTables:
     offsets: IntArray
     worths: FloatArray
     """For each column, how many separate rows a count stands for. It is 1 without weights and subjects."""
+    _gains_given: dict[int, tuple[FloatArray, FloatArray]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -187,11 +188,12 @@ class PairTables:
 
     def gain_given(self, column: int) -> tuple[FloatArray, FloatArray]:
         """I(X; Y | this column) of every column, and what chance gives of it."""
-        strata = zip(
-            self.given(column).sum(axis=0, dtype=np.int64), self.by_class.T[self.offsets[column] :], strict=False
-        )
-        expected_gain: Any = sum(self._expected_gain(counts, sizes) for counts, sizes in strata)
-        return self.left[column] - self.left_with(column), self.by_column(expected_gain) / self.n
+        if column not in self._gains_given:
+            counts = self.given(column).sum(axis=0, dtype=np.int64)
+            strata = zip(counts, self.by_class.T[self.offsets[column] :], strict=False)
+            by_chance: Any = sum(self._expected_gain(*stratum) for stratum in strata)
+            self._gains_given[column] = self.left[column] - self.left_with(column), self.by_column(by_chance) / self.n
+        return self._gains_given[column]
 
     def determines(self, column: int) -> Array:
         """Which columns are a function of this one."""
