@@ -83,9 +83,9 @@ def has_row_names(lines: list[str], header: Row, reading: Reading) -> bool:
     rows = list(csv.reader(body, **dialect(reading, header.delimiter)))
     rows = rows[:-1] if len(rows) > 20 else rows  # the last may be cut short
     names = [row[0] for row in rows if len(row) == len(header.cells) + 1]
-    marked = all(name.isdigit() for name in names) or (body and body[0].startswith('"'))
+    marked = all(name.isdigit() for name in names) or body[0].startswith('"')
     filled = any(row[-1].strip() for row in rows)
-    return bool(marked and filled and 1 < len(rows) == len(set(names)))
+    return marked and filled and 1 < len(rows) == len(set(names))
 
 
 def _without_header(lines: list[str], reading: Reading) -> Row | None:

@@ -88,7 +88,9 @@ class LeastSquares:
         self._moments, self._weights = moments, unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
         self._cross = self._first_cross(np.arange(len(self._sums)))
         self._pivots, self._triangle = np.zeros(0, np.int64), np.zeros((0, 0))
-        self._aims, self._last_run = np.zeros((0, self._cross.shape[1])), (self._pivots, self._triangle)
+        self._aims = np.zeros((0, self._cross.shape[1]))
+        self._last_run: tuple[Array, FloatArray] = np.zeros(0, np.int64), np.zeros((0, 0))
+        """Its leaders, and their loadings on each direction."""
         self._rescale: Rescaling = lambda _, gains: gains
         wide = np.flatnonzero(np.diff(self._offsets) > 1)
         self._heads, self._inner = self._offsets[wide], variables.columns(wide)
