@@ -1,7 +1,6 @@
 """Paths that Python can open itself: local ones, and object stores through pyarrow."""
 
 import glob
-import io
 import os
 import posixpath
 import re
@@ -9,7 +8,7 @@ import shutil
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -344,25 +343,3 @@ def locate(path: str | os.PathLike[str]) -> Location:
     if scheme_of(path) in OBJECT_STORES:
         return StoreLocation(canonical(re.sub(r":/+", "://", path, count=1)))
     return LocalLocation(os.path.abspath(re.sub(r"(?i)^(file:(//localhost)?)?/+", "/", path)))
-
-
-class _Raw(io.RawIOBase):
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._rest = iter(chunks), memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._rest:
-            chunk = next(self._chunks, None)
-            if chunk is None:
-                return 0
-            self._rest = memoryview(chunk)
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-
-def as_file(chunks: Iterable[bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_Raw(chunks), 1 << 16)

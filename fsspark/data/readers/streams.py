@@ -12,8 +12,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from fsspark.chunked import as_file
 from fsspark.data.records import LARGEST_RECORD, Reading
-from fsspark.files import as_file, opened
+from fsspark.files import opened
 
 CHUNK = 1 << 20
 MOST_RATIO, SURELY_FINE = 500, 256 << 20
@@ -69,13 +70,12 @@ def chunks_of(reading: Reading, whole: bool = False) -> Iterator[bytes]:
     """The bytes of a piece, or of its whole file."""
     piece, done = reading.piece, 0
     wanted = float("inf") if whole or piece.stop is None else piece.stop - piece.start
-    compression = piece.compression
-    most = CHUNK if compression else min(CHUNK, piece.size + 4096)
+    most = CHUNK if piece.compression else min(CHUNK, piece.size + 4096)
     try:
         with file_of(reading) as file:
             if piece.start and not whole:
                 file.seek(int(piece.start))
-            source = UNPACKERS[compression](file, reading)
+            source = UNPACKERS[piece.compression](file, reading)
             while chunk := source.read(int(min(most, wanted - done))):
                 done += len(chunk)
                 check_unpacked(done, reading)
