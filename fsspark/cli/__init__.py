@@ -82,11 +82,11 @@ def _execute(request: "Request", terminal: Terminal) -> int:
             engine = stack.enter_context(running(spark, options))
         stack.enter_context(_interruptible())
         if not COMMANDS[command].publishes:
-            results.show_runs(workflow(command)(engine, inputs, out), options.json)
+            results.show(results.of_runs(workflow(command)(engine, inputs, out), options.json))
             return DONE
         with terminal.watching(engine.running_tasks):
             run = workflow(command)(engine, inputs, out, options)
-        results.show_run(run, options.json)
+        results.show(results.of_run(run, options.json))
         for line in (stopped := run.objections()):
             terminal.error(line)
         return GUARDED if stopped else DONE

@@ -1,7 +1,9 @@
 """Results, on stdout."""
 
 import json
-from collections.abc import Iterable, Sequence
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich import box
@@ -16,7 +18,15 @@ from fsspark.store.runs import Run
 TOP = 15
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def show(lines: Iterable[str]) -> None:
+    """A reader may leave early, as `head` does. The command has done its work, so its status stands."""
+    try:
+        print(*lines, sep="\n", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it ends
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for at, name in enumerate(header):
@@ -26,8 +36,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         table.add_row(*(Text(_cell(cell)) for cell in row))
     console = Console(highlight=False)
     console.width = console.width if console.is_terminal else 200
-    console.print(table)
-    print()
+    with console.capture() as drawn:
+        console.print(table)
+    return drawn.get()
 
 
 def _cell(cell: Any) -> str:
@@ -36,44 +47,41 @@ def _cell(cell: Any) -> str:
     return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.4f}"
 
 
-def show_run(run: Run, as_json: bool) -> None:
+def of_run(run: Run, as_json: bool) -> Iterator[str]:
     manifest = run.manifest
     if as_json:
-        print(json.dumps(manifest | {"run": run.path}, indent=2))
+        yield json.dumps(manifest | {"run": run.path}, indent=2)
         return
     if "evaluation" in manifest:
         evaluation = manifest["evaluation"]
         for title, key in (("With the suspected leak:", "with_leak"), ("Without it:", "curves")):
-            print(end=f"{title}\n" * ("with_leak" in evaluation))
-            _curves(evaluation["metric"], evaluation.get(key, []))
+            if "with_leak" in evaluation:
+                yield title
+            if points := evaluation.get(key):
+                yield _curves(evaluation["metric"], points)
     elif "best" in manifest:
-        _table(["feature", "ig"], list(manifest["best"].items())[:TOP])
+        yield _table(["feature", "ig"], list(manifest["best"].items())[:TOP])
     elif manifest["command"] != "transform" and manifest["selected"]:
         chosen = run.selection
         columns = {"#": range(1, len(chosen) + 1), "feature": chosen.features, "score": chosen.scores, "df": chosen.df}
         columns |= {
             name: part for name, part in (("points to", chosen.categories), ("partner", chosen.partners)) if part
         }
-        _table(list(columns), zip(*(column[:TOP] for column in columns.values()), strict=True))
-    for line in headlines(manifest):
-        print(printable(line))
-    print(f"Run:    {printable(run.path)}")
-    print(f"Report: {printable(run.path)}/report.html")
+        yield _table(list(columns), zip(*(column[:TOP] for column in columns.values()), strict=True))
+    yield from map(printable, [*headlines(manifest), f"Run:    {run.path}", f"Report: {run.path}/report.html"])
 
 
-def _curves(metric: str, points: list[dict[str, Any]]) -> None:
-    if not points:
-        return
+def _curves(metric: str, points: list[dict[str, Any]]) -> str:
     sizes = sorted({point["k"] for point in points[1:-1]})
     rows: dict[str, dict[int, float]] = {}
     for point in points[1:-1]:
         rows.setdefault(point["method"], {})[point["k"]] = point[metric.replace("-", "_")]
-    _table(
+    return _table(
         [metric, *(f"k={k:,}" for k in sizes)], ([name, *(row.get(k, "") for k in sizes)] for name, row in rows.items())
     )
 
 
-def show_runs(history: tuple[Sequence[Run], str | None], as_json: bool) -> None:
+def of_runs(history: tuple[Sequence[Run], str | None], as_json: bool) -> Iterator[str]:
     runs, latest = history
     rows = [
         {
@@ -87,10 +95,10 @@ def show_runs(history: tuple[Sequence[Run], str | None], as_json: bool) -> None:
         for run in runs
     ]
     if as_json:
-        print(json.dumps(rows, indent=2))
+        yield json.dumps(rows, indent=2)
         return
     header = ["id", "command", "method", "documents", "selected"]
     states = ["LATEST" if row["latest"] else "stopped by a guard" if row["stopped_by_guards"] else "" for row in rows]
-    _table(
+    yield _table(
         [*header, ""], ([*(row[key] or "" for key in header), state] for row, state in zip(rows, states, strict=True))
     )

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import re
 import subprocess
 import sys
@@ -183,6 +184,18 @@ print(run.selection.vectorise(["goal"]).nnz, "pyspark" in sys.modules)
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert ("--min-df" in out, out.splitlines()[-1]) == (True, "1 False")
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "errors"), [("select", 0, 0), ("select --json", 0, 0), ("rescore --min-documents 9", 3, 2)]
+)
+def test_a_reader_that_leaves_early_changes_no_status(eight, tmp_path, words, status, errors):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "fsspark", *words.split(), eight, "-o", tmp_path / "out"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr.lower().count("error")) == (status, errors)
 
 
 def test_a_command_does_not_import_pandas_but_can(eight, tmp_path):
