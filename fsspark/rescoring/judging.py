@@ -81,7 +81,8 @@ def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
     with journal.stage("Measuring drift"):
         witness = _witness(run, data, update, base) if has_classes(data.totals) else None
         if published is None:
-            return Judgement(Drift(None, unjudged="Nothing was published before, so drift is not measured."))
+            cause = "The last selection was made from other inputs" if base.served else "Nothing was published before"
+            return Judgement(Drift(None, unjudged=f"{cause}, so drift is not measured."))
         if witness is None:
             return Judgement(Drift(None, unjudged="There are no classes, so drift is not measured."))
         try:

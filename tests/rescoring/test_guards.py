@@ -122,6 +122,13 @@ def test_what_cannot_be_measured_says_so_and_is_not_0(cli, tmp_path):
     assert "too small to judge" in judged()
 
 
+def test_a_selection_from_other_inputs_is_named_as_the_reason_for_no_drift(cli, tmp_path):
+    write(tmp_path / "sample" / "old.csv", rows(0, 200))
+    write(tmp_path / "in" / "old.csv", rows(1, 200))
+    cli("select", tmp_path / "sample")
+    assert "made from other inputs" in cli("rescore", tmp_path / "in").manifest["unjudged"]
+
+
 def test_a_new_class_is_no_drift(cli, tmp_path):
     write(tmp_path / "in" / "old.csv", rows(0, 1500))
     cli("rescore", tmp_path / "in")
