@@ -89,4 +89,4 @@ class Dataset(ABC):
             "features": features.scored,
             "target": "numeric" if self.numeric else "classes",
             "categories": {name: self.totals.sizes[name] for name in self.totals.judged},
-        } | ({"effective_rows": self.totals.mass * self.totals.worth} if self.totals.weights else {})
+        } | ({"effective_rows": self.totals.effective_rows} if self.totals.weights else {})

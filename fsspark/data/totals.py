@@ -81,6 +81,11 @@ class Totals:
         """How many rows a unit of weight counts for, so that all count for Kish's (Σw)² / Σw²."""
         return self.weights.total / max(self.weights.squares, 1) if self.weights else 1.0
 
+    @property
+    def effective_rows(self) -> float:
+        """Kish's, of the labelled documents."""
+        return self.mass * self.worth
+
 
 def check_category_count(count: int) -> None:
     if count > MOST_CATEGORIES:

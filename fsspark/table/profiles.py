@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, ranges, top_positions
+from fsspark.table.auto_coding import AutoCoding, are_codes, is_uneven
 from fsspark.table.binning import Cells, between, even_cuts, mdl_cuts, quantile_cuts, with_tails
 from fsspark.table.cells import spelt
 from fsspark.table.coding import LARGEST, Coding
@@ -46,8 +48,8 @@ class ColumnProfile(NamedTuple):
     facts: ColumnFacts
     scores: dict[str, ColumnScores]
     """Under each of BINNINGS."""
-    are_codes: bool
-    """Whether its whole numbers tell far more as categories."""
+    coded_as: AutoCoding
+    """What stands in for the binning `auto`."""
     levels: Levels
     giveaway: Giveaway | None = None
     shape: str = ""
@@ -56,6 +58,10 @@ class ColumnProfile(NamedTuple):
     """Some values that are nearly the same."""
     design: float = 1.0
     """How many of its rows count for one, because they repeat a subject."""
+
+    @property
+    def are_codes(self) -> bool:
+        return self.coded_as == "categories"
 
     @property
     def gain(self) -> float:
@@ -96,17 +102,21 @@ def profiles(
     if may_be_codes.any():
         options["categories"] = _as_categories(types, values, may_be_codes)
     scores = _scores(options, totals)
-    rows = {name: _rows_by_code(options[name].tables) for name in options.keys() & {"auto", "categories"}}
+    rows = cache(lambda name: _rows_by_code(options[name].tables))
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
     telling = {} if totals is None else giveaways(options["mdl"].tables, has_missing, totals.size_array)
     found = []
     for at, coding in enumerate(types):
         own = {name: columns[at] for name, columns in scores.items()}
-        are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
-        chosen = {name: "categories" if are_codes and name == "auto" else name for name in BINNINGS}
-        levels = _frequent(rows[chosen["auto"]][at], options[chosen["auto"]].codings[at])
+        coded_as: AutoCoding = "auto"
+        if may_be_codes[at] and are_codes(own, len(options["mdl"].codings[at].cuts or ())):
+            coded_as = "categories"
+        elif totals and rules.version > 2 and is_uneven(own, facts[at].distinct, totals.effective_rows):
+            coded_as = "mdl"
+        chosen = {name: coded_as if name == "auto" else name for name in BINNINGS}
+        levels = _frequent(rows(coded_as)[at], options[coded_as].codings[at])
         own = {name: own[by] for name, by in chosen.items()}
-        profile = ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, levels, telling.get(at))
+        profile = ColumnProfile(coding.name, coding.type, facts[at], own, coded_as, levels, telling.get(at))
         tabled = {name: Tabled(options[by].codings[at], options[by].tables, at) for name, by in chosen.items()}
         found.append((tabled, profile))
     return found
@@ -131,7 +141,7 @@ def recoded(
     tabled = {binning: Tabled(coding, tables[binning], 0) for binning, coding in codings.items()}
     return tabled, profile._replace(
         scores=scores,
-        are_codes=False,
+        coded_as="auto",
         giveaway=None,
         levels=_frequent(_rows_by_code(tables["auto"])[0], codings["auto"]),
     )
@@ -250,11 +260,3 @@ def _frequent(rows: Array, coding: Coding) -> Levels:
     frequent = [code for code in largest if rows[code] >= least]
     ordered = 0 if coding.words is not None else bisect(frequent, coding.size - len(coding.others) - 2)
     return Levels(frequent, bool(len(frequent) < np.count_nonzero(rows)), ordered)
-
-
-def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:
-    """Whether whole numbers tell far more as categories than in order."""
-    apart, binned = scores["categories"], scores["auto"]
-    expected_gain = (apart.ig - apart.adjusted_ig) - (binned.ig - binned.adjusted_ig)
-    far_more = apart.adjusted_ig > 2 * max(binned.adjusted_ig, 0) + max(expected_gain, 0.01) and apart.p_chance < 1e-6
-    return far_more and (apart.adjusted_ig > 1.5 * scores["mdl"].adjusted_ig or 4 * mdl_cuts > apart.values)

@@ -48,7 +48,7 @@ class Fit:
         updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
         self._updates = min(updates, cut.most(len(space)))
         totals = features.totals
-        shrinkage = max(SHRINKAGE, totals.mass * totals.worth / min(len(totals.sizes), 10) / 10) * (widths == 1)
+        shrinkage = max(SHRINKAGE, totals.effective_rows / min(len(totals.sizes), 10) / 10) * (widths == 1)
         self._model = self._model_of(self._counts, self._updates, shrinkage[self._owners])
         self.gain = _lasting_gain(data, features, space)[self._owners]
         self.at_first = self._model.scores()[self._owners]

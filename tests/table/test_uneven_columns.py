@@ -1,0 +1,75 @@
+"""`auto` sees a relation that even bins would average away, and does not invent one."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import fsspark
+from fsspark.table.auto_coding import is_uneven
+from fsspark.table.column_scores import ColumnScores
+from tests.support import in_partitions, read
+
+pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
+
+
+def chosen(frame, *arguments, **options):
+    return fsspark.select(read(frame, table=True, **options), *arguments)
+
+
+def cuts_of(selection, name):
+    return next(coding.cuts for coding in selection.bins if coding.name == name)
+
+
+def seasons(years, rows=3000, numeric=False):
+    """The day tells most. With as many years as bins, each bin holds every season."""
+    random = np.random.default_rng(0)
+    days, (weak, junk, noise) = random.integers(365 * years, size=rows), random.normal(size=(3, rows))
+    label = 2 * np.sin(2 * np.pi * days / 365) + weak / 2 + noise / 2
+    day = pd.Timestamp("2001-01-01") + pd.to_timedelta(days, "D")
+    return pd.DataFrame({"day": day, "weak": weak, "junk": junk, "label": label if numeric else label > 0})
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("years", [5, 6, 12])
+def test_seasons(years, numeric):
+    assert chosen(seasons(years, numeric=numeric)).features == ["day", "weak"]
+
+
+def test_a_narrow_band_gets_its_own_bin():
+    random = np.random.default_rng(0)
+    x, weak, noise = random.uniform(size=(3, 4000))
+    found = chosen(pd.DataFrame({"x": x, "weak": weak, "label": (abs(x - 0.42) < 0.02) | (noise < weak**4 / 2)}))
+    assert found.features == ["x", "weak"]
+    assert cuts_of(found, "x") == pytest.approx([0.4, 0.44], abs=0.002)
+
+
+def test_a_plain_slope_keeps_even_bins():
+    frame = seasons(5)
+    cuts = cuts_of(chosen(frame), "weak")
+    shares = [(frame.weak <= cut).mean() for cut in cuts]
+    assert shares == pytest.approx(np.arange(1, len(cuts) + 1) / (len(cuts) + 1), abs=0.001)
+
+
+def test_the_cuts_must_pay_for_their_places():
+    """Two cuts among 1,024 values cost 20 bits, and one chance in a million 19.93 more. They add 0.1 bits a row."""
+    scores = {"mdl": ColumnScores(3, adjusted_ig=0.2), "auto": ColumnScores(5, adjusted_ig=0.1)}
+    assert [is_uneven(scores, 1024, rows) for rows in (399, 400)] == [False, True]
+
+
+@pytest.mark.parametrize(("share", "options"), [(0.5, {}), (0.04, {"group_column": "patient"})])
+def test_cuts_that_only_name_subjects_are_not_taken(share, options):
+    random = np.random.default_rng(0)
+    ill, height = random.random(100) < share, random.normal(size=100)
+    frame = pd.DataFrame({"height": height, "label": ill}).loc[np.arange(100).repeat(40)]
+    frame = frame.assign(test=frame.label + random.normal(size=4000), **({"patient": frame.index} if options else {}))
+    assert len(cuts_of(chosen(frame, "ig", 2, **options), "height")) > 1
+    cuts = cuts_of(chosen(frame, "auto", 2, **options), "height")
+    assert min(np.bincount(np.searchsorted(cuts, height))[1:-1]) >= 10
+
+
+@pytest.mark.slow
+def test_spark_finds_the_same(spark):
+    frame = seasons(5)
+    here, there = chosen(frame), fsspark.select(in_partitions(pa.table(frame), 5, spark, table=True))
+    assert (there.features, list(there.scores), there.bins) == (here.features, list(here.scores), here.bins)
