@@ -1,5 +1,6 @@
 """`auto` puts a table's leading columns in the order in which the others need them least."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -68,6 +69,29 @@ def test_a_pair_that_no_product_shows_keeps_its_place():
     label = 4 * ((left + 3 * right) % 7 < 3) + weak.sum(axis=0) + random.normal(size=6000) > 2
     frame = pd.DataFrame({"left": left, "right": right, "x": weak[0], "y": weak[1], "z": weak[2], "label": label})
     assert set(chosen(frame, 2).features) == {"left", "right"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_values_are_no_advantage_beside_a_rare_class(seed):
+    """The shops move the log-odds less than either number does."""
+    random, n = np.random.default_rng(seed), 20_000
+    shop, (a, b), effects = random.integers(200, size=n), random.normal(size=(2, n)), random.normal(0, 0.8, 200)
+    label = random.logistic(size=n) + effects[shop] + 1.1 * a + 0.9 * b > 5.5
+    frame = pd.DataFrame({"shop": [f"s{at}" for at in shop], "a": a, "b": b, "label": label})
+    assert chosen(frame, 3).features == ["a", "b", "shop"]
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.99, 0.01), (0.9, 0.08, 0.02)])
+def test_a_column_of_noise_adds_as_much_as_its_degrees_of_freedom(shares):
+    random, n, offsets, found = np.random.default_rng(0), 40_000, offsets_of([50]), []
+    for _ in range(12):
+        rows = Observed(random.integers(50, size=(n, 1), dtype=np.uint8), random.choice(len(shares), n, p=shares), None)
+        tables = PairTables(partial(rows.given, offsets=offsets, class_count=len(shares)), offsets, np.ones(1))
+        design = Design([Scale.of_effects(tables, 0, False)], tables, False)
+        model = Quadratic(design, design.sums(rows, np.zeros((n, 1)), np.zeros(n)), n)
+        chi_square, freedom = model.added_by(0)
+        found.append(chi_square * n * model.worth / freedom)
+    assert np.mean(found) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("seed", range(4))

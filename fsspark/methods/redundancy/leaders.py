@@ -49,7 +49,7 @@ def reordered(
     def evidence(at: int) -> float:
         """In standard errors, after Akaike's penalty."""
         chi_square, freedom = model.added_by(at)
-        beyond = chi_square * blend.lasting[columns[at]] * tables.rows[columns[at]] - 2 * freedom
+        beyond = chi_square * blend.lasting[columns[at]] * tables.rows[columns[at]] * model.worth - 2 * freedom
         return round(np.sqrt(max(beyond, 0) + 1), 5)
 
     order: list[int] = []

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.sparse import block_diag, csr_matrix
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, weigh_columns
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of, weigh_columns
 from fsspark.maths.incidence import one_hot
 from fsspark.methods.redundancy.groups import NEGLIGIBLE
 from fsspark.methods.redundancy.pair_tables import Observed, PairTables
@@ -59,6 +59,7 @@ class Design:
         self._offsets = offsets_of([*(scale.width for scale in scales), len(tables.sizes)])
         self._balance = np.ones(len(tables.sizes)) if numeric else np.maximum(tables.sizes, 1) ** -0.5
         """Or the fit would neglect how the rows of a rare class differ among themselves."""
+        self.worth = 1.0 if numeric else _worth(tables.sizes, self._balance)
         self._degrees = [max(min(degree, MOST_POWERS, scale.ordered - 1), 1) for scale in scales]
         shapes, self._pairs = offsets_of(self._degrees), list[tuple[int, int]]()
         factors = [range(*shapes[at : at + 2])[: 1 + (degree > CURVED)] for at in range(len(scales))]
@@ -112,7 +113,7 @@ class Quadratic:
         spread = max(covariances[design.aims, design.aims].sum(), 1e-300)
         self._cross = basis.T @ covariances[np.ix_(inputs, design.aims)] / np.sqrt(spread)
         self._inverse, self._aims = np.linalg.inv(self._gram), max(len(design.aims) - 1, 1)
-        self._kept = np.ones(len(terms), bool)
+        self._kept, self.worth = np.ones(len(terms), bool), design.worth
 
     def _chi_square(self, added: float, left: float) -> float:
         return float(self._aims * np.log1p(added / max(left, NEGLIGIBLE)))
@@ -138,6 +139,13 @@ class Quadratic:
 
     def _inputs_of(self, column: int) -> Array:
         return self._kept & (self._ends == column).any(axis=1)
+
+
+def _worth(sizes: IntArray, balance: FloatArray) -> float:
+    """How many plain rows a row counts for. The heavy rows of a rare class also have the largest residuals."""
+    shares = sizes * balance / (sizes @ balance)
+    squares = shares * (1 - 2 * shares + shares @ shares)
+    return float(divide_or_zero(squares.sum(), squares @ balance * sizes.sum() / (sizes @ balance)))
 
 
 def _whitening(covariances: FloatArray, size: float) -> FloatArray:
