@@ -55,7 +55,8 @@ class Features(Protocol):
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
         """So many features with the highest bound, and the highest of the rest; or None, to weigh them all.
 
-        The bound is `entropy`, `observed_entropy` (over the document-label pairs), `ig` or `adjusted_ig`.
+        The bound is `entropy`, `observed_entropy` (over the document-label pairs), `ig`, `adjusted_ig` or, for
+        terms alone, `clear_ig`.
         """
 
     def among(self, names: Sequence[str]) -> "Features":

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.special import rel_entr
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of
 from fsspark.maths.chance import expected_bits
@@ -112,9 +113,19 @@ class PresenceTables(Tables):
     def by_table(self, of_rows: Array) -> Array:
         return of_rows[:, 0] + of_rows[:, 1]
 
+    def classes_in_cells(self) -> IntArray:
+        """How many each pair of cells stands for."""
+        counts = np.ones(len(self.cells), np.int64)
+        counts[self._offsets[1:] - 1] = np.count_nonzero(self.sizes) - self.by_row((self.cells[:, 0] > 0) * 1)
+        return counts
+
 
 def _value_entropy(tables: Tables) -> Array:
     return tables.by_table(entropy_shares(tables.rows, tables.n))
+
+
+def _expected_cells(tables: Tables) -> FloatArray:
+    return np.asarray(np.multiply(*tables.margins(), dtype=np.float64) / tables.n)
 
 
 def information_gain(tables: Tables) -> FloatArray:
@@ -130,7 +141,7 @@ def gain_ratio(tables: Tables) -> FloatArray:
 
 def pearson(tables: Tables) -> FloatArray:
     """χ² = Σ (observed - expected)² / expected. A cell of 0 adds just what was expected of it."""
-    expected = np.multiply(*tables.margins(), dtype=np.float64) / tables.n
+    expected = _expected_cells(tables)
     listed = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
     return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n)) * tables.worth
 
@@ -139,6 +150,24 @@ def expected_gain(tables: Tables) -> FloatArray:
     """The information gain that chance alone would give, with these margins."""
     by_row = expected_bits(tables.rows.ravel(), tables.sizes, tables.worth)
     return tables.by_table(by_row.reshape(tables.rows.shape)) / tables.n
+
+
+def adjusted_gain(tables: Tables) -> FloatArray:
+    return information_gain(tables) - expected_gain(tables)
+
+
+def clear_gain(tables: PresenceTables) -> FloatArray:
+    """The sum of each class's share of the gain, less the bits that name the class.
+
+    Chance gives a little to every class, so this tells a term that marks one class from a common and lucky one.
+    It is kept between a tenth of the adjusted gain and all of it.
+    """
+    adjusted, others = adjusted_gain(tables), np.count_nonzero(tables.sizes) - 1
+    if others < 2:
+        return adjusted
+    shares = tables.by_table(rel_entr(tables.cells, _expected_cells(tables))) / np.log(2)
+    clear = np.maximum(shares - tables.classes_in_cells() * np.log2(others) / tables.worth, 0)
+    return np.minimum(adjusted, np.maximum(tables.by_row(clear) / tables.n, adjusted / 10))
 
 
 TABLE_SCORES: dict[str, Callable[[Tables], FloatArray]] = {

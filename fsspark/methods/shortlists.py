@@ -10,7 +10,7 @@ from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
 from fsspark.methods.space import Space, candidates_of
 
-FIRST_SIZES = {"entropy": 9, "observed_entropy": 17, "ig": 1, "adjusted_ig": 15}
+FIRST_SIZES = {"entropy": 9, "observed_entropy": 17, "ig": 1, "adjusted_ig": 15, "clear_ig": 15}
 """For each bound, the features to try first for each one that is wanted. The looser the bound, the more."""
 SMALLEST, GROWTH = 2000, 3
 MANY_DOCUMENTS = 50_000

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from scipy.special import chdtrc
 
@@ -27,7 +28,7 @@ class SubjectTerms(Terms):
         return pa.table({"feature": names, "score": design_effects(corpus, encoder, self.totals)})
 
     def top(self, column: str, cut: Cut) -> pa.Table:
-        if column not in ("chi2", "adjusted_ig") or not self.count:
+        if column not in ("chi2", "adjusted_ig", "clear_ig") or not self.count:
             return super().top(column, cut)
         every = super().top(column, Cut())
         designs, scores = scores_of(every["feature"], self._designs()), every["score"].to_numpy()
@@ -35,7 +36,8 @@ class SubjectTerms(Terms):
             judged = {"score": scores / designs, "p_value": chdtrc(len(self.totals.sizes) - 1, scores / designs)}
         else:
             gain = scores_of(every["feature"], super().top("ig", Cut()))
-            judged = {"score": gain - (gain - scores) * designs}
+            adjusted = scores_of(every["feature"], super().top("adjusted_ig", Cut()))
+            judged = {"score": np.minimum(scores, gain - (gain - adjusted) * designs)}
         return cut.apply(ranked(pa.table({"feature": every["feature"]} | judged)), self.count)
 
     def above(self, by_chance: float) -> list[str]:

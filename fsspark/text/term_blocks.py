@@ -25,7 +25,7 @@ from fsspark.maths.arrays import (
 )
 from fsspark.maths.information import binary_entropy_units, bits
 from fsspark.maths.scores import CELL_SCORES, Contingency
-from fsspark.maths.tables import TABLE_SCORES, PresenceTables, expected_gain, information_gain
+from fsspark.maths.tables import TABLE_SCORES, PresenceTables, adjusted_gain, clear_gain
 from fsspark.text.tally import WEIGHT, Tally, weights_of
 
 CELLS_AT_ONCE = 1 << 17
@@ -147,7 +147,9 @@ class TermBlock:
         if combiner in COMBINERS:
             return self._highest(score) if combiner == "max" else self._average(score)
         if column == "adjusted_ig":
-            return information_gain(self.tables) - expected_gain(self.tables)
+            return adjusted_gain(self.tables)
+        if column == "clear_ig":
+            return clear_gain(self.tables)
         if column == "observed_entropy":
             return bits(binary_entropy_units(row_totals(self._all_cells), int(self.sizes.sum())))
         df, documents = self.tally.df(labelled_only), self.totals.labelled if labelled_only else self.totals.documents

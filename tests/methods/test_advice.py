@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
+from scipy.stats import entropy
 from sklearn.metrics import average_precision_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import fsspark
+from fsspark.maths import tables as maths
 from fsspark.maths.chance import expected_bits
 from fsspark.methods import shortlists
 from fsspark.methods.redundancy import auto, auto_terms
@@ -26,20 +29,47 @@ def chosen(source, *arguments, label=None, **options):
     return fsspark.select(read(source, table=True, label=label), *arguments, **options).features
 
 
+def clear_gain(held, label):
+    sizes, n, rate = np.bincount(label), len(label), held.mean()
+    adjusted = oracles.mi(held, label) - expected_bits(np.array([held.sum(), n - held.sum()], int), sizes).sum() / n
+    rates = np.bincount(label, held) / sizes
+    beyond = sizes * [entropy([own, 1 - own], [rate, 1 - rate], base=2) for own in rates] - np.log2(len(sizes) - 1)
+    clear = beyond[rates > 0].clip(0).sum() + max(beyond[rates == 0].sum(), 0)
+    return min(adjusted, max(clear / n, adjusted / 10))
+
+
+@pytest.mark.parametrize("classes", [2, 3, 12])
+def test_the_clear_gain_equals_its_definition(classes):
+    random = np.random.default_rng(classes)
+    label = random.permutation(np.arange(240) ** 2 * classes // 240**2)
+    rates = random.random((classes, 60)) ** random.integers(1, 12, 60) * (random.random((classes, 60)) < 0.7)
+    held = np.column_stack([random.random((240, 60)) < rates[label], random.random((240, 20)) < 0.4]) * 1
+    tables = maths.PresenceTables(csr_matrix(held.T @ np.eye(classes, dtype=int)[label]), np.bincount(label))
+    assert maths.clear_gain(tables) == pytest.approx([clear_gain(own, label) for own in held.T], abs=1e-9)
+
+
+def test_among_few_documents_a_word_of_one_class_beats_common_and_lucky_ones():
+    """Each of 20 classes has a word in five of its 15 documents. The 1,000 other words are in a third of all."""
+    random, common = np.random.default_rng(0), np.array([f"w{at}" for at in range(1000)])
+    rows = [
+        ([f"c{label}"], " ".join([*common[random.random(1000) < 1 / 3], *[f"mark{label}"] * (at < 5)]))
+        for label in range(20)
+        for at in range(15)
+    ]
+    assert sum(term.startswith("mark") for term in fsspark.select(corpus_of(rows, 1), k=20).features) >= 18
+
+
 @pytest.mark.parametrize("memory", [512, 0.008, 0.001], ids=["on the driver", "from rows", "from documents"])
 @pytest.mark.parametrize("seed", [0, 1])
 def test_auto_on_terms_equals_its_definition(monkeypatch, seed, memory):
     monkeypatch.setattr(shortlists, "SMALLEST", 3)
-    monkeypatch.setitem(shortlists.FIRST_SIZES, "adjusted_ig", 1)
+    monkeypatch.setitem(shortlists.FIRST_SIZES, "clear_ig", 1)
     monkeypatch.setattr(auto_terms, "SHRINKAGE", 5.0)
     rows = straining(seed)
     terms, counts, _, members = oracles.dense(rows)
     held, (documents, label) = (counts > 0) * 1.0, members.nonzero()
-    x, y, sizes = held - held.mean(axis=0), members - members.mean(axis=0), members.sum(axis=0)
-    gains = [
-        oracles.mi(own, label) - expected_bits(np.array([own.sum(), (1 - own).sum()], int), sizes).sum() / len(own)
-        for own in held[documents].T
-    ]
+    x, y = held - held.mean(axis=0), members - members.mean(axis=0)
+    gains = [clear_gain(own, label) for own in held[documents].T]
 
     def linear(j, some):
         known = x[:, some]

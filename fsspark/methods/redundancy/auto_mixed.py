@@ -34,7 +34,9 @@ def auto_mixed(data: Dataset, features: Mixed, cut: Cut, columns: Ranked) -> Ran
     def attempt(space: Space, cut: Cut, ceiling: float) -> Ranked | None:
         assert isinstance(space.encoder, MixedEncoder)
         values = int(np.clip(MOST_INDICATORS // max(len(own), 1), 2, MOST_VALUES))
-        fit = Fit(data, chosen, space := replace(space, encoder=chosen.pooled(space.encoder, values)), cut)
+        fit = Fit(
+            data, chosen, space := replace(space, encoder=chosen.pooled(space.encoder, values)), cut, "adjusted_ig"
+        )
         places = positions(pa.array(columns.features, pa.string()), space.names)
         in_table, alone, weight = np.zeros(len(space)), np.zeros(len(space)), np.ones(len(space))
         if len(places := places[found := places >= 0]):

@@ -29,19 +29,21 @@ MOST_CATEGORIES = 256
 
 
 def auto_terms(data: Dataset, features: Features, cut: Cut) -> Ranked:
-    """A score never exceeds the gain beyond chance, so the shortlist is exact."""
+    """A score never exceeds the gain, so the shortlist is exact. A trend over a target's bins marks no one class."""
+    gain = "clear_ig" if data.corpus.target is None else "adjusted_ig"
 
     def attempt(space: Space, cut: Cut, ceiling: float) -> Ranked | None:
-        fit = Fit(data, features, space, cut)
+        fit = Fit(data, features, space, cut, gain)
         return fit.ranked(fit.scores, ceiling)
 
-    return widening(attempt, features, True, cut, "adjusted_ig", data.options.candidates)
+    return widening(attempt, features, True, cut, gain, data.options.candidates)
 
 
 class Fit:
     """The linear model of a shortlist. Its arrays run over the model's columns, each with its feature's value."""
 
-    def __init__(self, data: Dataset, features: Features, space: Space, cut: Cut) -> None:
+    def __init__(self, data: Dataset, features: Features, space: Space, cut: Cut, gain: str) -> None:
+        """`gain` names the score by which the features are ranked alone."""
         self._data, self._space, self._cut = data, space, cut
         self._counts = space.cooccurrence(data.corpus, data.options.budget, numeric=True)
         self._owners, widths = owners(space.encoder.offsets), np.diff(space.encoder.offsets)
@@ -50,7 +52,7 @@ class Fit:
         totals = features.totals
         shrinkage = max(SHRINKAGE, totals.effective_rows / min(len(totals.sizes), 10) / 10) * (widths == 1)
         self._model = self._model_of(self._counts, self._updates, shrinkage[self._owners])
-        self.gain = _lasting_gain(data, features, space)[self._owners]
+        self.gain = _lasting_gain(data, features, space, gain)[self._owners]
         self.at_first = self._model.scores()[self._owners]
 
     def _model_of(self, counts: Cooccurrence, steps: int, shrinkage: float | FloatArray) -> LeastSquares:
@@ -72,9 +74,9 @@ class Fit:
         return added(order, self._space, self._cut, self._counts, lambda: ceiling)
 
 
-def _lasting_gain(data: Dataset, features: Features, space: Space) -> FloatArray:
-    """Beyond chance, and as far as it holds in every period."""
-    ranking = features.among(space.names.to_pylist()).top("adjusted_ig", Cut())
+def _lasting_gain(data: Dataset, features: Features, space: Space, score: str) -> FloatArray:
+    """As far as it holds in every period."""
+    ranking = features.among(space.names.to_pylist()).top(score, Cut())
     gain = scores_of(space.names, ranking)
     return np.minimum(gain, gain * lasting(data.corpus, space.encoder, space.totals))
 
