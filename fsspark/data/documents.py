@@ -138,6 +138,12 @@ def amounts(documents: Documents, target: NumericTarget) -> Array:
     return np.rint((documents.target - target.low) / unit * weights).astype(np.int64)
 
 
+def on_unit_scale(documents: Documents, target: NumericTarget) -> Array:
+    """Each document's number, from 0 for the lowest to 1 for the highest. Halves cannot overflow."""
+    assert documents.target is not None
+    return (documents.target / 2 - target.low / 2) / (target.high / 2 - target.low / 2)
+
+
 def unit_of_amounts(target: NumericTarget, weighted: bool) -> float:
     """A weight is a large number of units already."""
     return target.unit * (2**30 if weighted else 1)

@@ -47,6 +47,12 @@ def test_spark_gives_the_same_order_and_scores(spark, numeric):
     assert (there.features, list(there.scores)) == (here.features, list(here.scores))
 
 
+def test_a_threshold_keeps_the_first_of_a_pair_which_scores_little_alone():
+    a, b, noise, junk = np.random.default_rng(0).normal(size=(4, 3000))
+    frame = pd.DataFrame({"a": a, "b": b, "junk": junk, "label": a * b + noise / 4 > 0})
+    assert set(chosen(frame, None, method="auto", threshold=0.1).features) == {"a", "b"}
+
+
 def test_an_included_column_keeps_its_place():
     assert chosen(with_a_proxy(), 3, include=["proxy"]).features[0] == "proxy"
 

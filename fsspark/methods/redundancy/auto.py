@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial, singledispatch
-from itertools import chain, compress, islice, takewhile, tee
+from itertools import chain, compress, islice, tee
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from fsspark.methods.method import Ranked
 from fsspark.methods.redundancy.auto_mixed import auto_mixed
 from fsspark.methods.redundancy.auto_terms import auto_terms
 from fsspark.methods.redundancy.blend import Blend, Outlines, Step, auto_steps
-from fsspark.methods.redundancy.leaders import leaders_among, reordered
+from fsspark.methods.redundancy.extremes import behind_extremes
+from fsspark.methods.redundancy.leaders import LEADERS, leaders_among, reordered
 from fsspark.methods.redundancy.pair_tables import Observed, PairTables, add_pairs
 from fsspark.methods.redundancy.synergies import most_surprising, surprise_of_halves, surprise_of_tables, upper_halves
 from fsspark.methods.space import Space
@@ -77,11 +78,23 @@ def _of_columns(features: Columns, data: Dataset, cut: Cut, reorder: bool = True
         numeric = data.corpus.target is not None and classes == len(space.categories) and tables.sizes.all()
         new_blend = partial(Blend, tables, _outlines(profiles, features.count, lasts), bool(numeric))
         steps = _steps(data, features, space, tables, pairs, new_blend, reorder)
-        kept = list(islice(takewhile(wanted, steps), most))
+        kept = list(islice(_up_to_the_last(wanted, steps, 0 if cut.by_chance else LEADERS), most))
         kept = _without_the_determined(kept, tables, space, profiles) if cut.by_chance else kept
     rest = order[MOST_COLUMNS:] if len(kept) == len(names) and not cut.by_chance and cut.clears(0.0) else []
     found = dict(islice(chain(((names[at], score) for at, score, _ in kept), ((name, 0.0) for name in rest)), most))
     return Ranked(list(found), list(found.values()), {"details": {"weighed": len(names)}})
+
+
+def _up_to_the_last(wanted: Callable[[Step], bool], steps: Iterator[Step], patience: int) -> Iterator[Step]:
+    """A column may score little and lead to one that scores much, as the first of a pair does."""
+    waiting: list[Step] = []
+    for step in steps:
+        waiting.append(step)
+        if wanted(step):
+            yield from waiting
+            waiting = []
+        elif len(waiting) > patience:
+            return
 
 
 def _steps(
@@ -95,7 +108,9 @@ def _steps(
 ) -> Iterator[Step]:
     """The blend finds the leaders. If they are better in another order, it starts again with that."""
     blend = new_blend()
-    steps, first = tee(auto_steps(tables, blend, pairs, space.included, features.count))
+    extremes = behind_extremes(data.corpus, space, tables, blend) if data.corpus.target else []
+    ahead = list(dict.fromkeys([*space.included, *extremes]))
+    steps, first = tee(auto_steps(tables, blend, pairs, ahead, features.count))
     leaders = [*leaders_among(first, tables)] if reorder else []
     if len(leaders) > max(len(space.included) + 1, 2):
         order = reordered(data, features, space, tables, blend, leaders)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from fsspark.data.dataset import Dataset
-from fsspark.data.documents import Documents
+from fsspark.data.documents import Documents, on_unit_scale
 from fsspark.data.encoder import Encoder
 from fsspark.maths.arrays import FloatArray, owners
 from fsspark.methods.redundancy.blend import Blend, Step
@@ -89,9 +89,7 @@ def _fitted(
 
     def sums(encoder: Encoder, documents: Documents, labels: csr_matrix) -> FloatArray:
         rows, numbers = owners(labels.indptr), encoder.for_models().encode(documents.content)
-        aims = np.zeros(len(documents))
-        if target is not None and documents.target is not None:
-            aims = (documents.target / 2 - target.low / 2) / (target.high / 2 - target.low / 2)
+        aims = np.zeros(len(documents)) if target is None else on_unit_scale(documents, target)
         return design.sums(Observed.of(encoder, documents, labels, frequent, classes), numbers[rows], aims[rows])
 
     space = Space.of(features, True, names)
