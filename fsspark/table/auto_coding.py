@@ -5,7 +5,7 @@ from typing import Literal
 
 from fsspark.table.column_scores import ColumnScores
 
-AutoCoding = Literal["auto", "mdl", "categories"]
+AutoCoding = Literal["auto", "uneven", "categories"]
 UNLIKELY = 1e-6
 VALUES_PER_CUT = 4
 """Cuts that lie closer set single values apart, and follow no curve."""

@@ -3,7 +3,6 @@
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -102,21 +101,25 @@ def profiles(
     if may_be_codes.any():
         options["categories"] = _as_categories(types, values, may_be_codes)
     scores = _scores(options, totals)
-    rows = cache(lambda name: _rows_by_code(options[name].tables))
+    coded_as: list[AutoCoding] = ["auto"] * len(types)
+    for at in range(len(types)):
+        own = {name: columns[at] for name, columns in scores.items()}
+        if may_be_codes[at] and are_codes(own, len(options["mdl"].codings[at].cuts or ())):
+            coded_as[at] = "categories"
+        elif totals and rules.version > 2 and is_uneven(own, facts[at].distinct, totals.effective_rows):
+            coded_as[at] = "uneven"
+    if "uneven" in coded_as:
+        options["uneven"] = _with_mdl_cuts(options, values, np.array(coded_as) == "uneven")
+        scores["uneven"] = scores_of([options["uneven"].tables], totals)
+    rows = {name: _rows_by_code(options[name].tables) for name in set(coded_as)}
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
     telling = {} if totals is None else giveaways(options["mdl"].tables, has_missing, totals.size_array)
     found = []
-    for at, coding in enumerate(types):
-        own = {name: columns[at] for name, columns in scores.items()}
-        coded_as: AutoCoding = "auto"
-        if may_be_codes[at] and are_codes(own, len(options["mdl"].codings[at].cuts or ())):
-            coded_as = "categories"
-        elif totals and rules.version > 2 and is_uneven(own, facts[at].distinct, totals.effective_rows):
-            coded_as = "mdl"
-        chosen = {name: coded_as if name == "auto" else name for name in BINNINGS}
-        levels = _frequent(rows(coded_as)[at], options[coded_as].codings[at])
-        own = {name: own[by] for name, by in chosen.items()}
-        profile = ColumnProfile(coding.name, coding.type, facts[at], own, coded_as, levels, telling.get(at))
+    for at, (coding, auto) in enumerate(zip(types, coded_as, strict=True)):
+        chosen = {name: auto if name == "auto" else name for name in BINNINGS}
+        levels = _frequent(rows[auto][at], options[auto].codings[at])
+        own = {name: scores[by][at] for name, by in chosen.items()}
+        profile = ColumnProfile(coding.name, coding.type, facts[at], own, auto, levels, telling.get(at))
         tabled = {name: Tabled(options[by].codings[at], options[by].tables, at) for name, by in chosen.items()}
         found.append((tabled, profile))
     return found
@@ -225,6 +228,17 @@ def _as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array)
     for at, (start, stop) in zip(np.flatnonzero(wanted).tolist(), pairwise(offsets_of(columns.lengths)), strict=True):
         codings[at] = Coding(types[at].name, words=tuple(words[start:stop]), missing=types[at].missing)
     return Coded(codings, _tables(values, wanted, np.zeros(0, np.int64)))
+
+
+def _with_mdl_cuts(options: dict[str, Coded], values: ColumnValues, wanted: Array) -> Coded:
+    """The wanted columns, with those beside their even cuts, which they may need for what they tell with another."""
+    codings, columns, opening = list(options["auto"].codings), [*values.present.slices()], []
+    for at in np.flatnonzero(wanted).tolist():
+        cuts = np.union1d(codings[at].cuts or (), options["mdl"].codings[at].cuts or ())
+        firsts, apart = np.unique(values.lows[columns[at]].searchsorted(cuts, "right"), return_index=True)
+        codings[at] = replace(codings[at], cuts=tuple(cuts[apart].tolist()))
+        opening.append(columns[at].start + firsts)
+    return Coded(codings, _tables(values, np.zeros_like(wanted), np.concatenate(opening)))
 
 
 def scores_of(tables: Sequence[CodedCells], totals: Totals | None, design: float = 1.0) -> list[ColumnScores]:

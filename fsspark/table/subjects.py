@@ -99,7 +99,7 @@ def _names_subjects(column: ColumnProfile, totals: Totals) -> bool:
     distinct, rows = column.facts.distinct, totals.effective_rows / column.design
     if column.are_codes:
         return distinct * ROWS_PER_CODE * column.design > column.facts.df
-    return column.coded_as == "mdl" and not is_uneven(column.scores, distinct, rows, "quantile")
+    return column.coded_as == "uneven" and not is_uneven(column.scores, distinct, rows, "quantile")
 
 
 def _as_quantities(counts: ColumnCounts, names: list[str]) -> ColumnCounts:

@@ -37,6 +37,25 @@ def test_its_near_copy_does_not_follow_it():
     assert [name for name in chosen(frame, 5) if name[0] != "x"] == ["kind"]
 
 
+@pytest.mark.parametrize("include", [[], ["size"]])
+def test_a_flag_for_the_tail_of_a_chosen_column_is_not_lifted(include):
+    random = np.random.default_rng(3)
+    (x, b, noise, spread), big = random.normal(size=(4, 4000)), random.random(4000) < 0.012
+    columns = {"size": np.where(big, 8 + spread, x), "is_big": big, "b": b, "label": x + 0.8 * b + noise + 60 * big}
+    assert fsspark.select(read(pd.DataFrame(columns), table=True), k=2, include=include).features == ["size", "b"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_infinite_label_is_the_most_extreme_of_the_others(sign):
+    frame = orders()
+    end = frame.label[1:].max() if sign > 0 else frame.label[1:].min()
+    finite, infinite = (frame.assign(label=frame.label.mask(frame.index == 0, own)) for own in (end, sign * np.inf))
+    with pytest.warns(fsspark.FsSparkWarning, match="Some labels are infinite"):
+        found = fsspark.select(read(infinite, table=True))
+    expected = fsspark.select(read(finite, table=True))
+    assert (found.features, list(found.scores)) == (expected.features, list(expected.scores))
+
+
 def test_one_outlier_lifts_no_column():
     frame = orders(extra=0).assign(few=lambda own: own.index < 8)
     frame.loc[:7, "label"] = [1e6, *[8] * 7]

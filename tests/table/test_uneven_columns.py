@@ -41,7 +41,13 @@ def test_a_narrow_band_gets_its_own_bin():
     x, weak, noise = random.uniform(size=(3, 4000))
     found = chosen(pd.DataFrame({"x": x, "weak": weak, "label": (abs(x - 0.42) < 0.02) | (noise < weak**4 / 2)}))
     assert found.features == ["x", "weak"]
-    assert cuts_of(found, "x") == pytest.approx([0.4, 0.44], abs=0.002)
+    assert [cut for cut in cuts_of(found, "x") if 0.35 < cut < 0.47] == pytest.approx([0.4, 0.44], abs=0.002)
+
+
+def test_a_band_does_not_hide_what_a_column_tells_with_another():
+    a, b = np.random.default_rng(0).uniform(size=(2, 6000))
+    found = chosen(pd.DataFrame({"a": a, "b": b, "label": ((a > 0.5) ^ (b > 0.5)) | (abs(a - 0.05) < 0.01)}))
+    assert (found.features, sum(found.scores) > 0.7) == (["a", "b"], True)
 
 
 def test_a_plain_slope_keeps_even_bins():

@@ -47,7 +47,7 @@ def _auto(features: Features, data: Dataset, cut: Cut) -> Ranked:
 
 @_auto.register
 def _of_both(features: Mixed, data: Dataset, cut: Cut) -> Ranked:
-    """The columns come in the order as added, in which each score is the most that one of those left could add."""
+    """The columns come in the order as added, since `auto_mixed` lends each the best score of those after it."""
     columns = features.columns
     own_cut = cut if cut.by_chance else Cut(k=cut.most(features.count))
     ranked = _of_columns(columns, data, own_cut, reorder=False) if columns else Ranked([], [])

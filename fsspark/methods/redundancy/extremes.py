@@ -6,7 +6,7 @@ from scipy.sparse import csr_matrix
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, on_unit_scale
 from fsspark.data.encoder import Encoder
-from fsspark.maths.arrays import FloatArray, divide_or_zero, rounded, top_positions
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, rounded, top_positions
 from fsspark.maths.chance import LEVEL
 from fsspark.methods.redundancy.blend import Blend
 from fsspark.methods.redundancy.pair_tables import PairTables
@@ -17,20 +17,27 @@ LEAST_SHARE, BEYOND_BINS = 0.1, 1.5
 
 
 def behind_extremes(corpus: Corpus, space: Space, tables: PairTables, blend: Blend) -> list[int]:
-    """Those that explain far more of the target than of its bins, from the most. None repeats an earlier one.
+    """Those that explain far more of the target than of its bins, from the most.
 
-    The column that explains most of the bins takes its place among them, since its own bins may hide as much.
+    Among them go the included columns or, with none, the one that explains most of the bins, whose own bins may hide
+    as much. None repeats those, or an earlier one.
     """
     shares = explained_shares(corpus, space) * blend.lasting
     of_bins = (1 - 4.0**-blend.gain_alone) * blend.lasting  # the squared correlation that would give this gain
     left = (shares > np.maximum(BEYOND_BINS * of_bins, LEAST_SHARE)) & (blend.p_alone * len(tables) < LEVEL)
-    found = []
+    leading, found = space.included or top_positions(of_bins, 1).tolist(), []
+
+    def repeating(column: int) -> Array:
+        return (shares < 2 * shares[column]) & (blend.together(column)[0] <= blend.gain_alone / 2)
+
+    for column in leading if left.any() else ():
+        left &= ~repeating(column)
     while left.any():
         found.append(column := int(top_positions(np.where(left, shares, 0), 1)[0]))
-        left &= blend.together(column)[0] > blend.gain_alone / 2
+        left &= ~repeating(column)
         left[column] = False
     strength = rounded(np.maximum(shares, of_bins))
-    return sorted({*found, *top_positions(of_bins, 1).tolist()}, key=lambda at: (-strength[at], at)) if found else []
+    return sorted({*found, *leading}, key=lambda at: (-strength[at], at)) if found else []
 
 
 def explained_shares(corpus: Corpus, space: Space) -> FloatArray:
