@@ -13,10 +13,11 @@ from fsspark.data.names import Header, folded
 from fsspark.data.steering import listed
 from fsspark.errors import InputError, suggestion
 from fsspark.options import Options
+from fsspark.table.coded import BINNINGS
 from fsspark.table.coding import GROUP, Coding
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.counting import ColumnCounts, count_types
-from fsspark.table.profiles import BINNINGS, ColumnProfile, Tabled
+from fsspark.table.profiles import ColumnProfile, Tabled
 
 
 def groups_of(texts: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:

@@ -1,20 +1,16 @@
-"""The codings of a block of columns, and each column's facts and scores under them."""
+"""Each column's facts, and its scores under each binning."""
 
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, ranges, top_positions
+from fsspark.maths.arrays import Array, offsets_of, top_positions
 from fsspark.table.auto_coding import AutoCoding, are_codes, is_uneven
-from fsspark.table.binning import Cells, between, even_cuts, mdl_cuts, quantile_cuts, with_tails
-from fsspark.table.cells import spelt
-from fsspark.table.coding import LARGEST, Coding
+from fsspark.table.coded import BINNINGS, Coded, as_categories, binned_codings, with_finite_ends, with_mdl_cuts
+from fsspark.table.coding import Coding
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
@@ -22,7 +18,6 @@ from fsspark.table.giveaways import Giveaway, giveaways
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.value_counts import ValueCounts
 
-BINNINGS = ("mdl", "quantile", "auto")
 MOST_LEVELS, RARE = 255, 5
 MOST_CODES, ROWS_PER_CODE = 1000, 5
 """Whole numbers are tried as categories up to so many values, with at least so many rows each."""
@@ -80,26 +75,19 @@ Profiled = tuple[dict[str, Tabled], ColumnProfile]
 """A column under each of BINNINGS, and its profile."""
 
 
-class Coded(NamedTuple):
-    """A coding for each column of a block, and their tables."""
-
-    codings: list[Coding]
-    tables: CodedCells
-
-
 def profiles(
     types: Sequence[Coding], seen: ValueCounts, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> list[Profiled]:
     """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `totals`."""
     values = ColumnValues.of(seen, classes)
     whole = values.whole(types)
-    types = _with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
+    types = with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
-    options = _codings(types, values, df, classes, totals.worth if totals else 1.0, rules)
+    options = binned_codings(types, values, df, classes, totals.worth if totals else 1.0, rules)
     may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / ROWS_PER_CODE)) & (totals is not None)
     if may_be_codes.any():
-        options["categories"] = _as_categories(types, values, may_be_codes)
+        options["categories"] = as_categories(types, values, may_be_codes)
     scores = _scores(options, totals)
     coded_as: list[AutoCoding] = ["auto"] * len(types)
     for at in range(len(types)):
@@ -109,7 +97,7 @@ def profiles(
         elif totals and rules.version > 2 and is_uneven(own, facts[at].distinct, totals.effective_rows):
             coded_as[at] = "uneven"
     if "uneven" in coded_as:
-        options["uneven"] = _with_mdl_cuts(options, values, np.array(coded_as) == "uneven")
+        options["uneven"] = with_mdl_cuts(options, values, np.array(coded_as) == "uneven")
         scores["uneven"] = scores_of([options["uneven"].tables], totals)
     rows = {name: _rows_by_code(options[name].tables) for name in set(coded_as)}
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
@@ -148,97 +136,6 @@ def recoded(
         giveaway=None,
         levels=_frequent(_rows_by_code(tables["auto"])[0], codings["auto"]),
     )
-
-
-def _with_finite_ends(types: Sequence[Coding], values: ColumnValues) -> Sequence[Coding]:
-    infinite = np.abs(values.lows) == LARGEST
-    if not infinite.any():
-        return types
-    codings = []
-    for coding, own in zip(types, values.present.slices(), strict=True):
-        lows, highs = values.lows[own][~infinite[own]], values.highs[own][~infinite[own]]
-        some = infinite[own].any() and len(lows) > 1
-        codings.append(replace(coding, finite=(float(lows[0]), float(highs[-1]))) if some else coding)
-    return codings
-
-
-def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> CodedCells:
-    """In the columns that are `apart` each value has a code. In the others a code starts at each value in `opening`."""
-    tries, (starts, stops) = np.ones(len(apart)) if tries is None else tries, values.present
-    if apart.all():
-        return CodedCells(values.cells, np.diff(values.offsets), tries, values.weighed)
-    alone = ranges(starts[apart], values.present.lengths[apart])
-    edges = np.unique(np.concatenate([values.offsets, stops, alone, opening]))
-
-    def coded(cells: Cells) -> Cells:
-        codes = np.arange(len(edges) - 1).repeat(np.diff(cells.values.searchsorted(edges)))
-        return added_cells(cells._replace(values=codes))
-
-    widths = np.diff(edges.searchsorted(values.offsets))
-    return CodedCells(coded(values.cells), widths, tries, values.weighed and coded(values.weighed))
-
-
-def _codings(
-    types: Sequence[Coding], values: ColumnValues, df: IntArray, classes: int, worth: float, rules: ColumnRules
-) -> dict[str, Coded]:
-    binned, columns = values.binned(), values.present.slices()
-    if values.worded:
-        words = values.lows.to_pylist()
-        listed = [replace(coding, words=tuple(words[own])) for coding, own in zip(types, columns, strict=True)]
-    else:
-        listed = [
-            coding if many else replace(coding, numbers=tuple(values.lows[own].tolist()))
-            for coding, own, many in zip(types, columns, binned, strict=True)
-        ]
-    if not binned.any():
-        return dict.fromkeys(BINNINGS, Coded(listed, _tables(values, ~binned, np.zeros(0, np.int64))))
-
-    def cut(last: IntArray, first: IntArray, searched: bool = False) -> Coded:
-        """Between each last value of a bin and the first value of the next."""
-        cuts, own = between(values.highs[last], values.lows[first]), values.present.among(last)
-        codings = [
-            replace(coding, cuts=cuts[some]) if many else coding
-            for coding, some, many in zip(listed, own.slices(), binned, strict=True)
-        ]
-        tries = values.present.lengths.astype(float) ** np.minimum(own.lengths, 50) if searched else None
-        return Coded(codings, _tables(values, ~binned, first, tries))
-
-    def by_quantiles(bins: IntArray) -> IntArray:
-        return (quantile_cuts if rules.version > 1 else even_cuts)(values.rows, values.present.where(binned), bins)
-
-    finer = auto_bins(df[binned], classes, rules.bins)
-    after = by_quantiles(np.full_like(finer, rules.bins))
-    quantile = cut(after, after + 1)
-    last, first = mdl_cuts(values.weighed or values.cells, values.present.where(binned), worth).T
-    finest = after if (finer == rules.bins).all() else by_quantiles(finer)
-    finest = with_tails(finest, last, values.rows, values.present) if rules.version > 2 else finest
-    auto = quantile if np.array_equal(finest, after) else cut(finest, finest + 1)
-    return {"mdl": cut(last, first, searched=True), "quantile": quantile, "auto": auto}
-
-
-def auto_bins(rows: IntArray, classes: int, bins: int) -> IntArray:
-    """More rows can fill more bins."""
-    return np.maximum(bins, np.minimum(np.sqrt(np.sqrt(rows / max(classes, 2))).astype(np.int64), 10))
-
-
-def _as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) -> Coded:
-    """The wanted columns, with a word for each number."""
-    codings, columns = list(types), values.present.where(wanted)
-    words = spelt(pa.array(values.lows[ranges(columns.starts, columns.lengths)])).to_pylist()
-    for at, (start, stop) in zip(np.flatnonzero(wanted).tolist(), pairwise(offsets_of(columns.lengths)), strict=True):
-        codings[at] = Coding(types[at].name, words=tuple(words[start:stop]), missing=types[at].missing)
-    return Coded(codings, _tables(values, wanted, np.zeros(0, np.int64)))
-
-
-def _with_mdl_cuts(options: dict[str, Coded], values: ColumnValues, wanted: Array) -> Coded:
-    """The wanted columns, with those beside their even cuts, which they may need for what they tell with another."""
-    codings, columns, opening = list(options["auto"].codings), [*values.present.slices()], []
-    for at in np.flatnonzero(wanted).tolist():
-        cuts = np.union1d(codings[at].cuts or (), options["mdl"].codings[at].cuts or ())
-        firsts, apart = np.unique(values.lows[columns[at]].searchsorted(cuts, "right"), return_index=True)
-        codings[at] = replace(codings[at], cuts=tuple(cuts[apart].tolist()))
-        opening.append(columns[at].start + firsts)
-    return Coded(codings, _tables(values, np.zeros_like(wanted), np.concatenate(opening)))
 
 
 def scores_of(tables: Sequence[CodedCells], totals: Totals | None, design: float = 1.0) -> list[ColumnScores]:
