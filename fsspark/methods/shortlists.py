@@ -41,4 +41,4 @@ def widening(
 
 def beats(score: float, ceiling: float, cut: Cut) -> bool:
     """Whether no feature that scores at most `ceiling` could take this one's place, or be kept where it is not."""
-    return bool(rounded(score) > rounded(ceiling) or not cut.clears(ceiling))
+    return bool(ceiling == -np.inf or rounded(score) > rounded(ceiling) or not cut.clears(ceiling))
