@@ -36,7 +36,9 @@ class SubjectTerms(Terms):
             judged = {"score": scores / designs, "p_value": chdtrc(len(self.totals.sizes) - 1, scores / designs)}
         else:
             gain = scores_of(every["feature"], super().top("ig", Cut()))
-            adjusted = scores_of(every["feature"], super().top("adjusted_ig", Cut()))
+            adjusted = scores
+            if column == "clear_ig":
+                adjusted = scores_of(every["feature"], super().top("adjusted_ig", Cut()))
             judged = {"score": np.minimum(scores, gain - (gain - adjusted) * designs)}
         return cut.apply(ranked(pa.table({"feature": every["feature"]} | judged)), self.count)
 

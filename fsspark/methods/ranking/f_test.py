@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix, issparse
 
 from fsspark import journal
 from fsspark.data.dataset import Dataset
-from fsspark.data.documents import Documents
+from fsspark.data.documents import Documents, on_unit_scale
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
 from fsspark.errors import InputError, listing
@@ -46,7 +46,7 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
         weights = np.ones(len(documents)) if documents.weights is None else documents.weights * worth
         if target is None or documents.target is None:
             return _Sums.of(values, weigh_columns(labels.T.tocsr(), weights))
-        y = (documents.target - target.low) / (target.high - target.low) - 0.5
+        y = on_unit_scale(documents, target) - 0.5
         powers = csr_matrix(np.stack([y**0, y, y**2]) * weights)
         by_code = (powers @ one_hot(codes, offsets_of(widths[~numeric]))).toarray() if not numeric.all() else 0.0
         return _Sums.of(values, powers)._replace(by_code=by_code)

@@ -25,12 +25,14 @@ def behind_extremes(corpus: Corpus, space: Space, tables: PairTables, blend: Ble
     shares = explained_shares(corpus, space) * blend.lasting
     of_bins = (1 - 4.0**-blend.gain_alone) * blend.lasting  # the squared correlation that would give this gain
     left = (shares > np.maximum(BEYOND_BINS * of_bins, LEAST_SHARE)) & (blend.p_alone * len(tables) < LEVEL)
+    if not left.any():
+        return []
     leading, found = space.included or top_positions(of_bins, 1).tolist(), []
 
     def repeating(column: int) -> Array:
         return (shares < 2 * shares[column]) & (blend.together(column)[0] <= blend.gain_alone / 2)
 
-    for column in leading if left.any() else ():
+    for column in leading:
         left &= ~repeating(column)
     while left.any():
         found.append(column := int(top_positions(np.where(left, shares, 0), 1)[0]))
