@@ -27,15 +27,10 @@ class Coded(NamedTuple):
 
 
 def with_finite_ends(types: Sequence[Coding], values: ColumnValues) -> Sequence[Coding]:
-    infinite = np.abs(values.lows) == LARGEST
-    if not infinite.any():
+    if not (np.abs(values.lows) == LARGEST).any():
         return types
-    codings = []
-    for coding, own in zip(types, values.present.slices(), strict=True):
-        lows, highs = values.lows[own][~infinite[own]], values.highs[own][~infinite[own]]
-        some = infinite[own].any() and len(lows) > 1
-        codings.append(replace(coding, finite=(float(lows[0]), float(highs[-1]))) if some else coding)
-    return codings
+    columns = zip(types, values.present.slices(), strict=True)
+    return [coding.with_finite_ends(values.lows[own], values.highs[own]) for coding, own in columns]
 
 
 def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> CodedCells:
@@ -107,7 +102,7 @@ def as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) 
 
 
 def with_mdl_cuts(options: dict[str, Coded], values: ColumnValues, wanted: Array) -> Coded:
-    """The wanted columns, with those beside their even cuts, which they may need for what they tell with another."""
+    """The wanted columns, with MDL's cuts added. The even ones stay, for what a column tells only with another."""
     codings, columns, opening = list(options["auto"].codings), [*values.present.slices()], []
     for at in np.flatnonzero(wanted).tolist():
         cuts = np.union1d(codings[at].cuts or (), options["mdl"].codings[at].cuts or ())

@@ -1,7 +1,7 @@
 """How a column's values become numbers and codes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,13 @@ class Coding:
         if self.words is not None:
             return GROUP if self.members else "category"
         return "number" if self.date_format is None else DURATION if self.date_format == DURATION else "date"
+
+    def with_finite_ends(self, lows: FloatArray, highs: FloatArray) -> "Coding":
+        """From its values in order, each a range. It is unchanged unless it has infinities and two other values."""
+        finite = np.abs(lows) != LARGEST
+        if not 1 < finite.sum() < len(finite):
+            return self
+        return replace(self, finite=(float(lows[finite][0]), float(highs[finite][-1])))
 
     def raw(self, cells: pa.Array) -> FloatArray:
         """The numbers of a numeric column, with NaN for missing."""

@@ -19,7 +19,6 @@ from fsspark.errors import InputError
 from fsspark.maths.arrays import Extents, FloatArray
 from fsspark.options import TableOptions
 from fsspark.table.binning import between, quantile_cuts
-from fsspark.table.coding import LARGEST
 from fsspark.table.column_types import (
     BLANK,
     COMMA,
@@ -140,9 +139,11 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
         journal.note("The label is taken as a number to predict. If its values are classes, pass --target classes.")
     seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
     assert seen.highs is not None
-    if 0 < (finite := np.abs(seen.values) < LARGEST).sum() < len(finite):
-        journal.warn("Some labels are infinite. They are taken as the least or the greatest of the others.")
-        coding = replace(coding, finite=(float(seen.values[finite][0]), float(seen.highs[finite][-1])))
+    if (coding := coding.with_finite_ends(seen.values, seen.highs)).finite:
+        journal.warn(
+            "Some labels are infinite. They are taken as the least or the greatest of the others. "
+            "If they are unknown, as after a division by zero, name them with --unlabelled."
+        )
         seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
     assert seen.counts is not None and seen.highs is not None
     after = np.arange(len(seen.counts) - 1)

@@ -56,6 +56,11 @@ def test_an_infinite_label_is_the_most_extreme_of_the_others(sign):
     assert (found.features, list(found.scores)) == (expected.features, list(expected.scores))
 
 
+def test_infinity_stays_apart_from_the_only_other_label():
+    frame = orders().assign(label=lambda own: np.where(own.x0 > 0, np.inf, 5.5))
+    assert fsspark.select(read(frame, table=True, target="numeric"), "ig", 1).features == ["x0"]
+
+
 def test_one_outlier_lifts_no_column():
     frame = orders(extra=0).assign(few=lambda own: own.index < 8)
     frame.loc[:7, "label"] = [1e6, *[8] * 7]
