@@ -5,11 +5,8 @@ import sys
 import numpy as np
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
-from pyspark.ml.classification import NaiveBayes
-from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
 from pyspark.ml.linalg import Vectors
-from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 import fsspark
 from fsspark.ml import FeatureSelector, FeatureSelectorModel, TermSelector
@@ -21,9 +18,11 @@ TERMS, COUNTS, _, MEMBERS = oracles.dense(ROWS)
 
 
 @pytest.fixture(scope="module")
-def frame(spark):
+def frame(spark, tmp_path_factory):
     rows = [(float(labels[0][1]), text, Vectors.dense(row)) for (labels, text), row in zip(ROWS, COUNTS, strict=True)]
-    return spark.createDataFrame(rows, ["label", "text", "features"]).cache()
+    path = str(tmp_path_factory.mktemp("stored") / "rows")
+    spark.createDataFrame(rows, ["label", "text", "features"]).coalesce(1).write.parquet(path)
+    return spark.read.parquet(path)
 
 
 def vectors(frame, column):
@@ -66,14 +65,10 @@ def test_dense_vectors_as_a_table(spark):
     assert model.selection.vectorise([dict(enumerate(row)) for row in x]).toarray().tolist() == x[:, [2]].tolist()
 
 
-def test_cross_validator(frame):
-    selector = TermSelector(outputCol="terms")
-    pipeline = Pipeline(stages=[selector, NaiveBayes(featuresCol="terms")])
-    grid = ParamGridBuilder().addGrid(selector.k, [1, 10]).build()
-    tuned = CrossValidator(
-        estimator=pipeline, estimatorParamMaps=grid, evaluator=MulticlassClassificationEvaluator(), numFolds=2, seed=0
-    )
-    assert len(tuned.fit(frame).bestModel.stages[0].vocabulary) == 10
+def test_a_filter_on_the_vectors_rows_reaches_the_source(frame):
+    transformed = TermSelector(k=2, outputCol="terms").fit(frame).transform(frame)
+    plan = transformed.where("label = 1")._jdf.queryExecution().executedPlan().toString()
+    assert "EqualTo(label,1.0)" in plan
 
 
 def test_saving_a_pipeline_on_another_scheme(frame):

@@ -13,6 +13,8 @@ from fsspark.engines.spark.frames import quoted
 from fsspark.engines.spark_types import as_vectors, spark_metadata
 from fsspark.errors import InputError
 
+SPARE_COLUMN = "fsspark row"
+
 
 def add_vectors(
     frame: DataFrame, columns: Sequence[str], vectors_of: Callable[[pa.Table], csr_matrix], output: pa.Field
@@ -36,7 +38,18 @@ def add_vectors(
         struct = "type tinyint, size int, indices array<int>, values array<double>"
         fields = library.pandas_udf(by_pandas, struct)(*cells)
         vectors = library.udf(lambda row: SparseVector(*row[1:]), VectorUDT())(fields)
-    return frame.select("*", vectors.alias(output.name, metadata=spark_metadata(output)))
+    rows = _row_by_row(frame)
+    return rows.select("*", vectors.alias(output.name, metadata=spark_metadata(output)))
+
+
+def _row_by_row(frame: DataFrame) -> DataFrame:
+    """Return the same rows, from an operator that does not hand them on in columnar batches.
+
+    Since SPARK-56350, an Arrow UDF that follows a columnar scan can neither return a vector nor pass one on. Exploding
+    an array of one item changes no row, lets filters through to the source, and is allowed in a stream.
+    """
+    one_item = functions.explode(functions.array(functions.lit(0)))
+    return frame.select("*", one_item.alias(SPARE_COLUMN)).drop(SPARE_COLUMN)
 
 
 def _from_pandas(cells: Any, kind: Any) -> pa.Array:
