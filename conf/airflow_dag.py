@@ -3,8 +3,8 @@
 import subprocess
 from datetime import datetime, timezone
 
-from airflow.exceptions import AirflowFailException
 from airflow.sdk import dag, task
+from airflow.sdk.exceptions import AirflowFailException
 
 COMMAND = ["scripts/submit", "--environment", "--master", "yarn", "rescore", "--config", "conf/rescore.toml"]
 

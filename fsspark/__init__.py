@@ -10,7 +10,7 @@ that `--help`, executors and servers load only what they need.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "api": (

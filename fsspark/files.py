@@ -82,7 +82,7 @@ class Location(ABC):
     def before_wildcards(self) -> tuple["Location", tuple[str, ...]]:
         """As a glob: the folder that it starts in, and the rest of its parts."""
         parts = self.path.split("/")
-        fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?\[]", part)), len(parts))
+        fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?\[{]", part)), len(parts))
         return self.at("/".join(parts[:fixed]) or "/").qualified(), tuple(parts[fixed:])
 
     def matches(self) -> list["Location"]:
@@ -123,6 +123,16 @@ class Location(ABC):
 
     @abstractmethod
     def delete(self) -> None: ...
+
+
+def alternatives(pattern: str) -> list[str]:
+    """Return the globs of Python's that one of Hadoop's stands for: a{b,c} is ab and ac, and [^x] is [!x]."""
+    innermost = re.search(r"\{([^{}]*)\}", pattern)
+    if innermost is None:
+        return [pattern.replace("[^", "[!")]
+    before = pattern[: innermost.start()]
+    after = pattern[innermost.end() :]
+    return [glob for choice in innermost[1].split(",") for glob in alternatives(before + choice + after)]
 
 
 def fits_glob(names: tuple[str, ...], pattern: tuple[str, ...]) -> bool:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _respell: ContextVar[Callable[[str], str] | None] = ContextVar("respell", default=None)
+_stage: ContextVar[str] = ContextVar("stage", default="Working")
 
 
 class FsSparkWarning(UserWarning):
@@ -22,6 +23,8 @@ class Listener:
     def begin(self, stage: str) -> None: ...
 
     def end(self) -> None: ...
+
+    def run_named(self, id: str) -> None: ...
 
     def advance(self, done: float, total: float | None, detail: str) -> None: ...
 
@@ -80,11 +83,23 @@ def spelling(respell: Callable[[str], str], errors: tuple[type[Exception], ...] 
 def stage(name: str) -> Iterator[None]:
     journal, start = _current(), time.perf_counter()
     journal.listener.begin(name)
+    token = _stage.set(name)
     try:
         yield
     finally:
+        _stage.reset(token)
         journal.timings[name] = round(journal.timings.get(name, 0) + time.perf_counter() - start, 3)
         journal.listener.end()
+
+
+def current_stage() -> str:
+    """Return the name of the innermost stage."""
+    return _stage.get()
+
+
+def run_named(id: str) -> None:
+    """Tell the listener the id that the run has been given."""
+    _current().listener.run_named(id)
 
 
 @contextmanager

@@ -101,7 +101,9 @@ class ReadKeywords(SelectKeywords, total=False):
     escape: str
     sheet: str
     on_bad_record: Literal["fail", "skip"]
+    where: str
     sample: float
+    output_table: str
     table: bool
     exclude: str | Sequence[str]
     values: Literal["binary", "count", "tfidf", "codes", "raw", "woe"]

@@ -85,6 +85,7 @@ class InputOptions:
     escape: str | None = option(None, "input", str, "what comes before a quote inside a field, as \\ in Spark's CSV")
     sheet: str | None = option(None, "input", str, "the sheet of a workbook (default: the first)")
     on_bad_record: str = option("fail", "input", str, "stop, or skip and count", choices=("fail", "skip"))
+    where: str | None = option(None, "input", str, "SQL condition on the rows of a catalog table or a Spark DataFrame")
     sample: float | None = option(None, "input", float, "use only this share of the documents", low=1e-12, high=1)
     table: bool | None = option(None, "input", bool, "the features are the columns of a table")
     exclude: tuple[str, ...] = option((), "input", str, "table columns to leave out")
@@ -219,7 +220,7 @@ class EvaluateOptions:
 class RescoreOptions:
     """Windows, pruning and guards."""
 
-    window: str | None = option(None, "rescore", str, "use only recent files, such as 30d or 12h")
+    window: str | None = option(None, "rescore", str, "use only recent files or partitions, such as 30d or 12h")
     window_by: str = option("auto", "rescore", str, "what dates a file", choices=("auto", "partition", "modified"))
     keep: int | None = option(None, "rescore", int, "published runs to keep (default: all)", low=1)
     recount: bool = option(False, "rescore", bool, "count every file again")
@@ -236,6 +237,7 @@ class TransformOptions:
     """What `transform` applies."""
 
     selection: str | None = option(None, "transform", str, "the run, or its OUT, whose selection to apply")
+    output_table: str | None = option(None, "transform", str, "a new table in Spark's catalog, to write the vectors to")
     values: str | None = option(None, "transform", str, "what vectors hold (default: count; tables codes)", choices=("binary", "count", "tfidf", "codes", "raw", "woe"))  # noqa: E501
 
 

@@ -196,7 +196,8 @@ class Selection:
         sources = list(dict.fromkeys(map(Header(frame.columns).source, vectors.columns))) or frame.columns[:1]
         if FROM_SPARKS_LIBSVM in frame.schema[sources[0]].metadata:
             vectors = self.renumbered().vectors_for(frame.columns, options, "The DataFrame", values)
-        return add_vectors(frame, sources, vectors.of, vector_field(output, self.features))
+        output_field = vector_field(output, self.features)
+        return add_vectors(frame, sources, vectors.of, output_field, self.details.get("vector_size"))
 
     def renumbered(self) -> "Selection":
         """For vectors from Spark's LIBSVM reader, which takes 1 from each of the file's indices."""

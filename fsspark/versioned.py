@@ -14,7 +14,7 @@ from fsspark import journal
 from fsspark.errors import DamageError, InputError
 from fsspark.files import Location
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 import json
 import os
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ def pytest_collection_modifyitems(config, items):
         slow = {item for item in items if "slow" in item.keywords or "spark" in item.fixturenames}
         config.hook.pytest_deselected(items=list(slow))
         items[:] = [item for item in items if item not in slow]
+    if not version("pyspark").startswith("3.5"):
+        others = [item for item in items if "spark35" in item.keywords]
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if "spark35" not in item.keywords]
 
 
 @pytest.hookimpl(wrapper=True)

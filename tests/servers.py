@@ -62,7 +62,7 @@ def connect_server(folder, **conf):
 @contextmanager
 def s3_server(folder):
     """Gives the usual AWS settings for it. It has the bucket `data`."""
-    subprocess.run(["bash", "-c", ". scripts/setup && conda_tool minio minio-server"], cwd=ROOT, check=True)
+    tool("conda_tool minio minio-server")
     port = free_port()
     (folder / "store" / "data").mkdir(parents=True)
     command = [
@@ -89,3 +89,52 @@ def s3_server(folder):
             "AWS_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+
+
+def tool(call):
+    """Calls a function of scripts/setup, which fetches something into .tools, once."""
+    subprocess.run(["bash", "-c", f". scripts/setup && {call}"], cwd=ROOT, check=True)
+
+
+@contextmanager
+def hive_metastore(folder):
+    """Gives the address of Hive's own metastore service, from the jars that come with PySpark."""
+    import pyspark
+
+    port = free_port()
+    settings = {
+        "javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder}/metastore;create=true",
+        "hive.metastore.schema.verification": "false",
+        "datanucleus.schema.autoCreateAll": "true",
+        "hive.metastore.warehouse.dir": (folder / "warehouse").as_uri(),
+    }
+    write_site(folder / "hive-site.xml", settings)
+    (folder / "Metastore.java").write_text(LOOPBACK_METASTORE)
+    jars = Path(pyspark.__file__).parent / "jars"
+    java = Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"
+    with serving([java, "-cp", f"{folder}:{jars}/*", "Metastore.java", port], port, folder):
+        yield f"thrift://127.0.0.1:{port}"
+
+
+def write_site(file, settings):
+    lines = (f"<property><name>{name}</name><value>{value}</value></property>" for name, value in settings.items())
+    file.write_text(f"<configuration>{''.join(lines)}</configuration>")
+
+
+LOOPBACK_METASTORE = """
+import java.net.InetSocketAddress;
+import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.metastore.*;
+import org.apache.thrift.server.TThreadPoolServer;
+import org.apache.thrift.transport.TServerSocket;
+
+class Metastore {
+    public static void main(String[] words) throws Exception {
+        var conf = new HiveConf();
+        var handler = RetryingHMSHandler.getProxy(conf, new HiveMetaStore.HMSHandler("test", conf, false), false);
+        var socket = new TServerSocket(new InetSocketAddress("127.0.0.1", Integer.parseInt(words[0])));
+        new TThreadPoolServer(new TThreadPoolServer.Args(socket).processor(new TSetIpAddressProcessor<>(handler))).serve();
+    }
+}
+"""
+"""Hive 2's own launcher listens on every address, and has no setting for that."""

@@ -33,7 +33,7 @@ def _stderr() -> Any:
 
 
 class Terminal(Listener):
-    """A live bar on a terminal; in a log, a line now and then."""
+    """A live bar on a terminal; in a log, a line for each stage, with the time and the run's id."""
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
@@ -49,8 +49,18 @@ class Terminal(Listener):
         self._stages: list[str] = []
         self._counted_at: int | None = None
         self._logged = time.monotonic()
+        self._logged_stages: set[str] = set()
+        self._run = ""
+
+    def run_named(self, id: str) -> None:
+        self._run = f"run {id} "
+        if not self._console.is_terminal:
+            self.note("Making the run's folder")
 
     def begin(self, stage: str) -> None:
+        if not self._console.is_terminal and stage not in self._logged_stages:
+            self._logged_stages.add(stage)
+            self.note(stage)
         self._stages.append(stage)
         if self._counted_at is None:
             self._show(0, None, "")
@@ -104,6 +114,8 @@ class Terminal(Listener):
                 self._bar.stop()
 
     def note(self, message: str) -> None:
+        if not self._console.is_terminal:
+            message = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._run}{message}"
         if not self._quiet:
             self._console.print(Text(printable(message), "dim"))
 

@@ -28,5 +28,5 @@ def run_to_apply(options: Options) -> str:
 def check_window(options: Options) -> None:
     if options.window is not None:
         window_length(options.window)
-        if options.format == "catalog":
-            raise InputError("--window needs files. Give the table's folder, or a view of its recent rows.")
+        if options.format == "catalog" and options.window_by == "modified":
+            raise InputError("A catalog table is dated by its partitions. Drop --window-by.")

@@ -8,10 +8,11 @@ from fsspark import __version__, journal
 from fsspark.commands.checking import check_window
 from fsspark.commands.job import Job, job
 from fsspark.commands.selecting import write_selected
-from fsspark.data.corpus import Labelling
+from fsspark.data.corpus import Corpus, Labelling, paths_in
 from fsspark.data.features import Keeping
 from fsspark.data.records import Piece
 from fsspark.data.steering import listed
+from fsspark.engines.choice import spark_engine
 from fsspark.kinds import kind_for, table_options
 from fsspark.methods.selecting import make_selection
 from fsspark.methods.unread import suits_a_table
@@ -33,12 +34,11 @@ def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> R
         options, include=tuple(listed(options.include, "--include")), ban=tuple(listed(options.ban, "--ban"))
     )
     with job(engine, "rescore", out, options) as work:
-        corpus = work.corpus(inputs)
-        pieces = corpus.listing.pieces
+        corpus, pieces = _in_pieces(work.corpus(inputs), paths_in(inputs))
         if options.window is not None:
             pieces = recent(pieces, options.window, options.window_by)
             corpus = corpus.only(pieces) if pieces else corpus
-            work.sources[-1] = corpus.source
+        work.sources[-1] = corpus.source
         base = base_of(work.output, work.facts["inputs"], options.recount)
         if _may_be_a_table(pieces, base, options) and (as_table := table_options(corpus, ("label", "features"))):
             work.options, corpus = as_table, replace(corpus, options=as_table)
@@ -50,6 +50,17 @@ def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> R
         if options.keep and (removed := prune(work.output, options.keep)):
             journal.note(f"Removed {removed:,} old run(s).")
         return run
+
+
+def _in_pieces(corpus: Corpus, names: list[str]) -> tuple[Corpus, list[Piece]]:
+    """Return the corpus, and the pieces that it can be read in: its files, or the partitions of its catalog tables."""
+    if corpus.options.format != "catalog":
+        return corpus, corpus.listing.pieces
+    from fsspark.data.partitions import PartitionSource  # it imports PySpark
+
+    with journal.stage("Listing partitions"):
+        source = PartitionSource.listed(spark_engine(corpus.engine), names, corpus.options.where)
+    return replace(corpus, source=source), list(source.pieces)
 
 
 def _may_be_a_table(pieces: list[Piece], base: Base, options: Options) -> bool:

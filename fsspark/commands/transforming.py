@@ -16,6 +16,7 @@ from fsspark.data.names import ROLES, Header
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.records import ReadLog, Records
 from fsspark.data.vectors import Vectors
+from fsspark.engines.choice import spark_engine
 from fsspark.engines.parquet import write_tables
 from fsspark.engines.spark_types import PARQUET_KEY, as_vectors, storable, vector_field
 from fsspark.errors import listing
@@ -51,6 +52,8 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     for encoder in selection.encoders():
         options = encoder.reading(options)
     with job(engine, "transform", out, options) as work:
+        if options.output_table:
+            spark_engine(work.engine).check_new_table(options.output_table)
         corpus, shared = work.corpus(inputs), work.engine.share(selection)
 
         def look(records: Records) -> _Read:
@@ -73,7 +76,9 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
         schema = found.schema.append(vector_field(name, selection.features))
         with work.draft() as run, journal.stage("Writing vectors"):
             converted = corpus.source.records(PieceReader(partial(map, convert), options, every_column=True)).keep()
-            write_tables(converted.map(lambda pair: pair[0]), schema, run.folder / "vectors.parquet")
+            vectors = converted.map(lambda pair: pair[0])
+            if not options.output_table:
+                write_tables(vectors, schema, run.folder / "vectors.parquet")
             work.facts |= {
                 "documents": found.rows,
                 "categories": {},
@@ -81,6 +86,9 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
                 "applied": fitted.path,
             }
             work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add), found.rows)
+            if options.output_table:
+                work.check_unchanged()
+                spark_engine(work.engine).create_table(vectors, schema, options.output_table)
             work.account(run, found.log, corpus.listing.skipped)
             work.write_selection(run, selection)
             return work.publish(run)

@@ -81,7 +81,7 @@ class Corpus:
         return replace(self, options=options)
 
     def only(self, pieces: Sequence[Piece]) -> "Corpus":
-        return replace(self, source=FileSource(self.engine, pieces, self.options, self.listing.listed))
+        return replace(self, source=self.source.only(pieces))
 
     @contextmanager
     def at_rest(self) -> Iterator["Corpus"]:
@@ -200,21 +200,26 @@ def paths_in(inputs: Any) -> list[str]:
 
 
 def open_corpus(engine: Engine, inputs: Any, options: Options) -> Corpus:
-    if is_spark(inputs, "DataFrame"):
-        corpus = Corpus(engine, FrameSource(engine, inputs, options), options)
-    elif not (names := paths_in(inputs)):
+    names = paths_in(inputs)
+    if is_spark(inputs, "DataFrame") or (names and options.format == "catalog"):
+        corpus = Corpus(engine, _frame_source(engine, inputs, names, options), options)
+    elif options.where is not None:
+        raise InputError("--where applies to a catalog table or a Spark DataFrame, and this input is neither. Drop it.")
+    elif not names:
         corpus = Corpus(engine, MemorySource(engine, as_table(inputs)), options)
-    elif options.format == "catalog":
-        corpus = Corpus(
-            engine,
-            FrameSource(engine, spark_engine(engine).catalog_table(names), options, f"The table {names[0]}"),
-            options,
-        )
     else:
         corpus = _files(engine, names, options)
     if options.sample is None:
         return corpus
     return corpus.where(partial(_sampled, share=options.sample, seed=options.seed))
+
+
+def _frame_source(engine: Engine, frame: Any, tables: list[str], options: Options) -> FrameSource:
+    """Return the rows that meet --where: of these catalog tables or, if none is named, of the DataFrame."""
+    spark = spark_engine(engine)
+    if not tables:
+        return FrameSource(engine, spark.rows_where(frame, options.where), options)
+    return FrameSource(engine, spark.catalog_rows(tables, options.where), options, f"The table {tables[0]}")
 
 
 def _files(engine: Engine, names: list[str], options: Options) -> Corpus:

@@ -101,7 +101,7 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
         else:
             labels = label_lists(column_of(table, layout.label), options, form, log)
         beside = {role: column_of(table, name) for role, name in layout.roles.items()}
-        groups, times = (beside[role].cast(pa.string()) if role in beside else None for role in _AS_WORDS)
+        groups, times = (valid_strings(beside[role]) if role in beside else None for role in _AS_WORDS)
         weights = _cells("weight", beside["weight_column"]) if "weight_column" in beside else None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None

@@ -48,6 +48,8 @@ class Piece(NamedTuple):
     """Whether a worker can open it without Spark."""
     changed: int = 0
     """As a `File` has it."""
+    stamp: str = ""
+    """Where it is a partition of a catalog table, a hash that changes with its rows."""
 
     @property
     def compression(self) -> str | None:

@@ -22,6 +22,12 @@ T = TypeVar("T")
 BRIEF_TABLE_BYTES, BRIEF_FILE_BYTES = 4 << 20, 3 << 20
 
 
+def changed_while_read(piece: Piece) -> InputError:
+    return InputError(
+        f"{piece.path} changed while it was being read, so there is no result. Run again once it is at rest."
+    )
+
+
 class Source(Protocol):
     @property
     def costly(self) -> bool:
@@ -33,6 +39,10 @@ class Source(Protocol):
     def as_of_now(self) -> "Source":
         """The source for a new run, all of whose passes must see the same rows."""
         return self
+
+    def only(self, pieces: Sequence[Piece]) -> "Source":
+        """Return a source of just these of its pieces. A DataFrame has none."""
+        raise TypeError(f"A {type(self).__name__} has no pieces.")
 
     def note_pass(self, log: ReadLog) -> None:
         """Takes the log of a whole pass."""
@@ -127,6 +137,10 @@ class KeptSource(Source):
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
         return self.blocks.map_partitions(reader.work)
 
+    def only(self, pieces: Sequence[Piece]) -> Source:
+        assert self.origin is not None
+        return self.origin.only(pieces)
+
     def note_pass(self, log: ReadLog) -> None:
         if self.origin:
             self.origin.note_pass(log)
@@ -166,6 +180,9 @@ class FileSource(Source):
             parts.append(tasks.flat_map(lambda task: reader.read((piece, None) for piece in task)))
         return self.engine.union(parts)
 
+    def only(self, pieces: Sequence[Piece]) -> Source:
+        return replace(self, pieces=pieces)
+
     def as_of_now(self) -> Source:
         pieces = [now or then for then, now in zip(self.pieces, self._look_again(), strict=True)]
         return self if pieces == self.pieces else replace(self, pieces=pieces)
@@ -173,9 +190,7 @@ class FileSource(Source):
     def check_unchanged(self) -> None:
         for then, now in zip(self.pieces, self._look_again(), strict=True):
             if now != then:
-                raise InputError(
-                    f"{then.path} changed while it was being read, so there is no result. Run again once it is at rest."
-                )
+                raise changed_while_read(then)
 
     def _look_again(self) -> Iterator[Piece | None]:
         """Each piece as it is now, or None where it is gone. A file system lists its files once for each root."""

@@ -12,7 +12,7 @@ from fsspark.engines.embedded import EmbeddedEngine
 from fsspark.engines.startup import is_submitted
 from fsspark.errors import InputError
 from fsspark.files import needs_hadoop
-from fsspark.options import RunOptions, flag
+from fsspark.options import Options, flag
 
 if TYPE_CHECKING:
     from fsspark.engines.spark.frames import SparkEngine
@@ -48,10 +48,10 @@ def spark_engine(engine: Engine) -> "SparkEngine":
     return cast("SparkEngine", engine)
 
 
-def needs_spark(options: RunOptions, paths: Sequence[str], catalog: bool = False) -> bool:
+def needs_spark(options: Options, paths: Sequence[str], catalog: bool = False) -> bool:
     """Whether Spark is asked for, or is needed to reach these paths. Size never decides it."""
     unreachable = [path for path in paths if needs_hadoop(path)]
-    asked = [flag(name) for name in ("remote", "master", "conf") if getattr(options, name)]
+    asked = [flag(name) for name in ("remote", "master", "conf", "output_table") if getattr(options, name)]
     if options.engine == "embedded":
         for cause in (*asked, *unreachable, *["--format catalog"] * catalog):
             raise InputError(f"{cause} needs Spark, so it cannot go with --engine embedded. Drop one of them.")
@@ -74,7 +74,7 @@ def require_pyspark() -> None:
 
 
 @contextmanager
-def running(spark: bool, options: RunOptions) -> Iterator[Engine]:
+def running(spark: bool, options: Options) -> Iterator[Engine]:
     """An engine for one command. A Spark session that is started for it is stopped after it."""
     if not spark:
         yield EmbeddedEngine()

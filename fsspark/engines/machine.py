@@ -41,9 +41,15 @@ def _allowed_cores() -> float:
     return min([usable_memory() // WORKER_BYTES, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 
 
+def _allowed_threads() -> float:
+    """Return the limit in OMP_NUM_THREADS, by which joblib, Dask and Spark share a machine among their workers."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() and int(outermost) else math.inf
+
+
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(int(min(cores, _allowed_cores())), 1)
+    return max(int(min(cores, _allowed_cores(), _allowed_threads())), 1)
 
 
 @cache

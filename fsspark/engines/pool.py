@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -47,7 +48,9 @@ def run_tasks(
             pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, job)
             stack.callback(_stop, pool)
             # A cancelled future would trip the pool when it finds its workers gone, so `pool.map` will not do.
-            futures = [pool.submit(_perform, number) for number in range(count)]
+            with WARNING_FILTERS:  # Python 3.12 warns of any other thread, and `_may_fork` has judged those
+                warnings.filterwarnings("ignore", ".*is multi-threaded, use of fork", DeprecationWarning)
+                futures = [pool.submit(_perform, number) for number in range(count)]
             pending = spool.get(future.result() for future in futures)  # type: ignore[assignment]
         else:
             stack.enter_context(WARNING_FILTERS)  # tasks that overlap restore each other's filters

@@ -61,6 +61,20 @@ def as_vectors(matrix: csr_matrix) -> pa.Array:
     return pa.StructArray.from_arrays(columns, fields=list(VECTOR))
 
 
+def spark_reads(kind: pa.DataType) -> bool:
+    """Return whether Spark reads a Parquet column of this type as the values that Arrow reads."""
+    if is_list(kind):
+        return spark_reads(kind.value_type)
+    if pa.types.is_struct(kind):
+        return all(spark_reads(field.type) for field in kind)
+    if pa.types.is_dictionary(kind):
+        return spark_reads(kind.value_type)
+    if pa.types.is_timestamp(kind):
+        return bool(kind.unit != "ns" and kind.tz in (None, "UTC"))
+    unsigned = pa.types.is_unsigned_integer(kind)
+    return bool(kind in _NAMES or kind == pa.large_string() or pa.types.is_decimal128(kind) or unsigned)
+
+
 def storable(schema: pa.Schema) -> pa.Schema:
     """The same columns, each in the nearest type that Spark can read from Parquet."""
     return pa.schema([field.with_type(_nearest(field.type)).with_nullable(True) for field in schema])

@@ -26,6 +26,14 @@ def names_of(attributes: Attributes) -> dict[str, str]:
     return names if len(set(names.values()) - unnamed) == len(names) else {}
 
 
+def nominal_slots(attributes: Attributes) -> list[str]:
+    """Return the indices of the slots that stand for a category of more than two values."""
+    sizes = {
+        at: own.get("num_vals", len(own.get("vals", ()))) for at, (kind, own) in attributes.items() if kind == "nominal"
+    }
+    return [str(at) for at, size in sizes.items() if size not in (1, 2)]
+
+
 def named(names: Mapping[str, str], documents: Documents) -> Documents:
     """The documents with these names in place of their features' indices."""
     content = documents.content

@@ -57,6 +57,7 @@ def defaults(params: Params) -> dict[str, Any]:
 
 def options_of(params: Params, **more: Any) -> Options:
     given = [name for name in SPECS if params.hasParam(camel(name)) and params.isSet(camel(name))]
-    more |= {"weight_column": params.getOrDefault("weightCol")} if params.isSet("weightCol") else {}
+    has_weights = params.isSet("weightCol") and params.getOrDefault("weightCol") != ""  # as in pyspark.ml
+    more |= {"weight_column": params.getOrDefault("weightCol")} if has_weights else {}
     fitting = {name: params.getOrDefault(camel(name)) for name in given if name != "values"}  # the model reads that
     return Options().updated(**fitting | more)

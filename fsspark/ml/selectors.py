@@ -1,5 +1,6 @@
 """TermSelector takes text, and FeatureSelector takes vectors. The classes' module path is part of saved Pipelines."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,7 @@ from fsspark.data.corpus import open_corpus
 from fsspark.data.names import Header, roles
 from fsspark.engines.choice import engine_of
 from fsspark.engines.spark.frames import literal, pick
+from fsspark.engines.spark.vectors import vector_size
 from fsspark.engines.spark_types import MOST_NAMES
 from fsspark.errors import InputError
 from fsspark.kinds import dataset_of
@@ -33,7 +35,7 @@ from fsspark.methods import registry
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import make_selection, method_name
 from fsspark.methods.unread import check_request, suits_a_table
-from fsspark.ml.attributes import attributes_of, named, names_of, passed_on
+from fsspark.ml.attributes import attributes_of, named, names_of, nominal_slots, passed_on
 from fsspark.ml.params import defaults, option_params, options_of
 from fsspark.options import SPECS
 from fsspark.selection import Selection
@@ -86,16 +88,22 @@ class _Common(HasLabelCol, HasOutputCol, HasWeightCol):
 
 
 class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultParamsWritable):
-    def _select(self, frame: DataFrame, column: str, names: dict[str, str], **reading: Any) -> Selection:
-        """By `method` or, where `strategy` is set, by a subset search. `names` are those of a vector's slots."""
+    def _select(
+        self, frame: DataFrame, column: str, names: dict[str, str], nominal: Sequence[str] = (), **reading: Any
+    ) -> Selection:
+        """Return the selection by `method` or, where `strategy` is set, by a subset search.
+
+        `names` are those of a vector's slots, and `nominal` are the slots that its attributes call categories.
+        """
         label = Header(frame.columns).find(self.getLabelCol())
         options = options_of(self, label_column=label, **reading)
         known = set(names.values())
-        steering = {
-            key: [own if own in known else names.get(own, own) for own in options.value(key)]
-            for key in ("include", "ban")
-        }
-        options = replace(options, include=tuple(steering["include"]), ban=tuple(steering["ban"]))
+
+        def by_name(slots: Sequence[str]) -> tuple[str, ...]:
+            return tuple(slot if slot in known else names.get(slot, slot) for slot in slots)
+
+        categorical = (*by_name(options.categorical), *(names.get(slot, slot) for slot in nominal))
+        options = replace(options, include=by_name(options.include), ban=by_name(options.ban), categorical=categorical)
         if options.strategy and options.method:
             raise InputError("Set method or strategy, not both.")
         check_request("search" if options.strategy else "select", options)
@@ -106,7 +114,10 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         with open_corpus(engine_of(frame.sparkSession), frame, options).at_rest() as corpus:
             corpus = replace(corpus, steps=(partial(named, names),)) if names else corpus
             asked = replace(options, values=self.getOrDefault("values"))
-            data = dataset_of(corpus, options, suits_a_table("search" if options.strategy else "select", asked))
+            takes_either = suits_a_table("search" if options.strategy else "select", asked)
+            if nominal and takes_either:
+                options = replace(options, table=True, text_column=())
+            data = dataset_of(corpus, options, takes_either)
             selection = Search(data).run() if options.strategy else make_selection(data)
         values = self.getOrDefault("values")
         if data.options.table and values not in ("count", "woe"):
@@ -206,7 +217,17 @@ class TermSelector(_Selector, _TermParams):
         return self._fitted(TermSelectorModel(self._select(dataset, column, {}, text_column=column)))
 
 
-@option_params(*FITTING, "table", "feature_group", "binning", "bins", "max_missing", "min_variance", "max_correlation")
+@option_params(
+    *FITTING,
+    "table",
+    "categorical",
+    "feature_group",
+    "binning",
+    "bins",
+    "max_missing",
+    "min_variance",
+    "max_correlation",
+)
 class _FeatureParams(HasFeaturesCol):
     def __init__(self) -> None:
         super().__init__()
@@ -224,7 +245,9 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         chosen, values, output = self.selection.by_slot(), self.getOrDefault("values"), self.getOutputCol()
         if values != "woe":  # the slots keep their numbers, whatever they were judged as
+            details = {"vector_size": chosen.details.get("vector_size")}
             chosen = Selection(chosen.method, "sparse", chosen.inputs, [], [], chosen.documents, idf=chosen.idf)
+            chosen = replace(chosen, details=details)
         result = chosen.transform(dataset, values, self.getFeaturesCol(), output)
         attributes = attributes_of(dataset.schema[Header(dataset.columns).source(self.getFeaturesCol())].metadata)
         if not attributes or len(chosen) > MOST_NAMES or not all(map(str.isdigit, chosen.features)):
@@ -243,10 +266,10 @@ class FeatureSelector(_Selector, _FeatureParams):
     @in_spark_ml(text_column="featuresCol", label_column="labelCol", weight_column="weightCol")
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
         column = self._column(dataset, "featuresCol")
-        table = self.getOrDefault("table") if self.isSet("table") else self.isSet("featureGroup") or None
-        names = names_of(attributes_of(dataset.schema[column].metadata))
-        return self._fitted(
-            FeatureSelectorModel(
-                self._select(dataset, column, names, table=table, text_column=None if table else column)
-            )
-        )
+        describes_columns = self.isSet("featureGroup") or self.isSet("categorical")
+        table = self.getOrDefault("table") if self.isSet("table") else describes_columns or None
+        attributes = attributes_of(dataset.schema[column].metadata)
+        reading = {"table": table, "text_column": None if table else column}
+        selection = self._select(dataset, column, names_of(attributes), nominal_slots(attributes), **reading)
+        details = selection.details | {"vector_size": vector_size(dataset, column)}
+        return self._fitted(FeatureSelectorModel(replace(selection, details=details)))

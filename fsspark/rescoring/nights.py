@@ -60,7 +60,7 @@ def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> 
     size = sum(map(weight, pieces)) if pieces else 1000 * documents
     shards = corpus.engine.whole_waves(size / SHARD_BYTES) if size > 1 << 20 else 1
     rows = (corpus.only(pieces) if len(pieces) < len(update.pieces) else corpus).where(Documents.labelled).scan(iter)
-    if earlier := _earlier_keys(update, gone if pieces else [FRAME], pieces):
+    if earlier := _earlier_keys(update, [*gone, FRAME], pieces):
         return Night.of(matched(rows, corpus.engine.union(earlier), False, shards), shards)
     if update.added is None:
         return Night.of(rows, shards)

@@ -15,7 +15,7 @@ from fsspark.versioned import load_json, save_json
 
 STATE = "state.json"
 FRAME = ""
-"""Stands for a file where the input is a DataFrame or in a catalog."""
+"""Stands for a file where the input is a DataFrame. Before format 5, it stood for a catalog table too."""
 
 
 class Counted(NamedTuple):
@@ -29,14 +29,16 @@ class Counted(NamedTuple):
     """Its ReadLog."""
     checksum: int | None = None
     """Of its counts. Format 1 has none."""
+    stamp: str = ""
+    """As a `Piece` has it."""
 
     @classmethod
     def of(cls, piece: Piece) -> "Counted":
-        return cls(piece.size, piece.modified, [list(pair) for pair in piece.columns], "", 0, {})
+        return cls(piece.size, piece.modified, [list(pair) for pair in piece.columns], "", 0, {}, stamp=piece.stamp)
 
     def is_of(self, piece: Piece) -> bool:
         """Whether the file is as it was."""
-        return self[:3] == Counted.of(piece)[:3]
+        return self[:3] == Counted.of(piece)[:3] and self.stamp == piece.stamp
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class State:
 
     def save(self, run: Run) -> None:
         files = {path: counted._asdict() for path, counted in self.files.items()}
-        save_json(run.folder / STATE, vars(self) | {"files": files}, indent=None, version=3)
+        save_json(run.folder / STATE, vars(self) | {"files": files}, indent=None, version=5)
 
     @classmethod
     def of(cls, run: Run | None) -> "State | None":

@@ -51,7 +51,8 @@ class Update:
         recipe = _recipe(options, rules)
         usable = base and state and not options.recount and _is_usable(output, base, state, recipe)
         seen = state.files if state else {}
-        if shrunk := [piece.path for piece in pieces if piece.path in seen and piece.size < seen[piece.path].size]:
+        files = [piece for piece in pieces if piece.path in seen and not piece.stamp]  # compaction shrinks a partition
+        if shrunk := [piece.path for piece in files if piece.size < seen[piece.path].size]:
             journal.warn(
                 f"{len(shrunk):,} file(s) have shrunk or been emptied since the last run: {', '.join(shrunk[:5])}."
             )

@@ -1,4 +1,4 @@
-"""Keeping only recent files."""
+"""Keeping only recent files, or recent partitions of a catalog table."""
 
 import os
 import re
@@ -39,6 +39,11 @@ def recent(pieces: Sequence[Piece], window: str, by: str) -> list[Piece]:
     shared = os.path.commonprefix(folders)  # noqa: RUF071  # by character, to see where the names begin to differ
     above = re.search(r"/[^/]*=|(/\d{1,4})*/[^/]*$", shared)  # a date above every file dates none, unless a partition
     dates = [partition_date(folder[above.start() if above else 0 :]) for folder in folders]
+    if None in dates and pieces[0].stamp:
+        raise InputError(
+            f"--window needs a table that is partitioned by date, and {pieces[dates.index(None)].path} has no date. "
+            "Choose the rows with --where."
+        )
     if by == "modified" or (by == "auto" and not any(dates)):
         by, times = "modification time", [piece.modified for piece in pieces]
     elif None in dates:
@@ -56,7 +61,8 @@ def recent(pieces: Sequence[Piece], window: str, by: str) -> list[Piece]:
             f"{', '.join(strays[:5])}. Correct the date."
         )
     kept = [piece for piece, dated in zip(pieces, times, strict=True) if end - length < dated <= end]
-    journal.note(f"The window holds {len(kept):,} of {len(pieces):,} files, by {by}.")
+    unit = "partitions" if pieces and pieces[0].stamp else "files"
+    journal.note(f"The window holds {len(kept):,} of {len(pieces):,} {unit}, by {by}.")
     return kept
 
 

@@ -252,6 +252,7 @@ class Output:
     def draft(self, command: str, base: Run | None = None) -> Iterator[Run]:
         """A new run's folder, which is removed if the run fails. A claim keeps it and its base from being pruned."""
         run = self.run(self._new_id())
+        journal.run_named(run.id)
         claim = self.folder / "running" / run.id
         try:
             with writing_to(self.folder, "choose another -o"):

@@ -42,7 +42,8 @@ typedef struct {
     int busy;               /* while a thread works on it without the GIL */
 } Counter;
 
-#define BYTES(buffer, from) ((buffer).bytes ? (const char *)(buffer).bytes + (from) : ""), (Py_ssize_t)((buffer).size - (from))
+/* A new bytes object. The format y# will not do: built with 3.13's headers, it fails on older Pythons (gh-104922). */
+#define BYTES(buffer, from) PyBytes_FromStringAndSize((buffer).bytes ? (const char *)(buffer).bytes + (from) : "", (Py_ssize_t)((buffer).size - (from)))
 
 static inline void *extend(Buffer *buffer, size_t size) {
     if (buffer->size + size > buffer->capacity) {
@@ -300,7 +301,7 @@ static PyObject *cut_into(Counter *counter, const Py_buffer *data, Numbers offse
     Py_END_ALLOW_THREADS
     PyObject *result = counter->failed
         ? failure(counter->failed, "2^31 chunks, 2^32 texts and 2 GB of distinct chunks in one table")
-        : Py_BuildValue("y#y#y#y#", BYTES(counter->text, text), BYTES(counter->starts, starts), BYTES(counter->ids, 0), BYTES(counter->rows, 0));
+        : Py_BuildValue("NNNN", BYTES(counter->text, text), BYTES(counter->starts, starts), BYTES(counter->ids, 0), BYTES(counter->rows, 0));
     counter->busy = 0;
     return result;
 }
@@ -321,7 +322,7 @@ static PyObject *find_all(const Py_buffer *data, char wanted) {
         if (!place) return free(found.bytes), PyErr_NoMemory();
         *place = (int32_t)(at - first);
     }
-    PyObject *result = Py_BuildValue("y#", BYTES(found, 0));
+    PyObject *result = BYTES(found, 0);
     free(found.bytes);
     return result;
 }
@@ -407,7 +408,8 @@ static PyObject *count_all(const Py_buffer *views, Py_ssize_t width, int repeats
     free(only);
     Py_END_ALLOW_THREADS
     PyObject *result = failed ? failure(failed, "2^31 counts in one call")
-                              : Py_BuildValue(weights ? "y#y#y#y#" : "y#y#y#", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0), BYTES(out[3], 0));
+                              : weights ? Py_BuildValue("NNNN", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0), BYTES(out[3], 0))
+                              : Py_BuildValue("NNN", BYTES(out[0], 0), BYTES(out[1], 0), BYTES(out[2], 0));
     free(words), free(sums), free(out[0].bytes), free(out[1].bytes), free(out[2].bytes), free(out[3].bytes);
     return result;
 }

@@ -163,7 +163,7 @@ def test_bad_options(refused, eight, options, message):
         ("search", "Give --strategy"),
         ("evaluate -m ig,mrrm", "Did you mean 'mrmr'"),
         ("rescore --window soon", "hours, days or weeks"),
-        ("rescore --window 1d --format catalog", "--window needs files"),
+        ("rescore --window 1d --window-by modified --format catalog", "dated by its partitions"),
         ("transform", "with --selection"),
         ("transform --selection out --sample 0.5", "keeps every record"),
     ],

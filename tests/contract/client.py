@@ -137,3 +137,36 @@ def listings_for(spark, path):
 
     with patch.object(listings, "_listing", wraps=listings._listing) as listing:
         return len(fsspark.read(spark, path).listing.pieces), listing.call_count
+
+
+def sql(spark, *statements):
+    """The rows of the last statement."""
+    for statement in statements:
+        rows = spark.sql(statement).collect()
+    return [tuple(row) for row in rows]
+
+
+def select_by_time_in_zone(spark, zone):
+    """How many rows the periods of a time column hold."""
+    before = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        columns = ["timestamp_seconds(id * 86400 + 43200) AS seen", "string(id % 2) AS label", "id % 4 AS x"]
+        corpus = fsspark.read(spark.range(365).selectExpr(*columns), table=True, time_column="seen")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", fsspark.FsSparkWarning)
+            return sum(fsspark.select(corpus, "ig", 1).tables["periods"]["rows"].to_pylist())
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", before)
+
+
+def documents_where(spark, rows, condition):
+    return documents(spark, spark.createDataFrame(rows, "label string, text string"), where=condition)
+
+
+def select_from_large_files(spark, path):
+    """The selection from a table whose files are all taken to be too large to fetch whole."""
+    from fsspark.data.readers import remote
+
+    with patch.object(remote, "FETCHED_WHOLE", 0):
+        return api(spark, "select", path, "ig", 9, reading={"table": True})

@@ -133,3 +133,22 @@ def test_dated_folders_of_files_without_a_suffix_are_no_classes(tmp_path):
 def test_numbered_files_have_the_format_that_is_given(tmp_path):
     write(tmp_path, {"a.csv": "label,text\na,one\n", "000000_0": "label,text\nb,two\n", "README": "About this."})
     assert client.documents(None, tmp_path, format="csv") == ([("a", "one"), ("b", "two")], [f"{tmp_path}/README"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("glob", ["{a,b}/*.csv", "{a,{b,x}}", "[^c]/part_{?,??}.csv"])
+def test_hadoops_braces(on_spark, mount, tmp_path, glob):
+    for folder in "abc":
+        for at in range(12):
+            write_csv(mount / tmp_path.name / folder / f"part_{at}.csv", [(folder, f"text{at}")])
+    expected = sorted((folder, f"text{at}") for folder in "ab" for at in range(12))
+    assert client.documents(None, f"{mount / tmp_path.name}/{glob}") == (expected, [])
+    path = f"viewfs://test/data/{tmp_path.name}/{glob}"
+    status, manifest = on_spark(client.command, "select", path, "-m", "df", "-o", tmp_path / "out")
+    assert status == 0, manifest
+    assert manifest["categories"] == {"a": 12, "b": 12}
+
+
+def test_a_folder_whose_name_has_braces(tmp_path):
+    write_csv(tmp_path / "{a,b}" / "in.csv", EIGHT)
+    assert client.documents(None, f"{tmp_path}/{{a,b}}/*.csv") == (sorted(EIGHT), [])

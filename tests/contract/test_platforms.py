@@ -5,6 +5,9 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.contract import client
@@ -28,6 +31,19 @@ def test_a_model_is_saved_in_one_place(on_spark, without_persist, mount, tmp_pat
 @pytest.mark.parametrize("zone", ["GMT+8", "PST", "UTC+05:30"])
 def test_javas_names_for_time_zones(on_spark, zone):
     assert on_spark(client.select_in_zone, zone) == (["seen"], [1.0])
+    assert on_spark(client.select_by_time_in_zone, zone) == 365
+
+
+@pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.null(), pa.time64("us"), pa.float16()], ids=str)
+def test_a_large_remote_parquet_file_with_a_type_that_spark_lacks(on_spark, mount, tmp_path, kind):
+    numbers = np.arange(200)
+    cells = pa.array(numbers.astype(np.float16) if kind == pa.float16() else numbers // 2 * 10**8)
+    odd = pa.nulls(200) if kind == pa.null() else cells.cast(kind)
+    path = mount / f"{tmp_path.name}.parquet"
+    pq.write_table(pa.table({"odd": odd, "plain": numbers % 7, "label": numbers < 80}), path)
+    found = on_spark(client.select_from_large_files, f"viewfs://test/data/{path.name}")
+    assert found == client.select_from_large_files(None, path)
+    assert ("odd" in found.features) == (kind != pa.null())
 
 
 def test_a_folder_given_as_a_catalog_table_has_a_cause_and_a_remedy(on_spark, tmp_path):

@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 import pytest
+from joblib import Parallel, delayed, parallel_config
+from joblib.externals.loky import get_reusable_executor
 
 from fsspark.engines import machine
 
@@ -59,3 +61,9 @@ def test_selecting_and_serving_need_no_special_calls(eight, tmp_path, lack):
     code = f"import os, sys\n{LACKS[lack]}{WORK}"
     out = subprocess.check_output([sys.executable, "-c", code, eight, tmp_path / "more.csv", tmp_path / "out"])
     assert out.decode().splitlines()[-1] == "[[1.0, 2.0]]"
+
+
+def test_a_worker_of_joblib_keeps_to_its_share_of_the_cores():
+    with parallel_config("loky", inner_max_num_threads=1):
+        assert Parallel(2)(delayed(machine.usable_cores)() for _ in range(2)) == [1, 1]
+    get_reusable_executor().shutdown()

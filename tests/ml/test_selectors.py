@@ -7,6 +7,7 @@ import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
 from pyspark.ml.linalg import Vectors
+from pyspark.ml.stat import ChiSquareTest
 
 import fsspark
 from fsspark.ml import FeatureSelector, FeatureSelectorModel, TermSelector
@@ -147,3 +148,34 @@ def test_names_groups_weights_and_time(spark, tmp_path):
     by_presence = FeatureSelector(featuresCol="terms", method="ig", k=1, weightCol="w", outputCol="best").fit(frame)
     assert (by_presence.selection.features, by_presence.selectedFeatures) == (expected.features[:1], [0])
     assert by_presence.selection.vectorise([{0: 3.0}]).toarray().tolist() == [[3]]
+
+
+def test_a_nominal_slot_is_a_category(spark, tmp_path):
+    random = np.random.default_rng(0)
+    towns = random.integers(40, size=1200)
+    labels = random.random(1200) < np.where(towns % 2, 0.7, 0.3)
+    rows = [(float(label), f"town {town}", float(town % 3)) for label, town in zip(labels, towns, strict=True)]
+    spark.createDataFrame(rows, "label double, town string, third double").write.parquet(str(tmp_path / "rows"))
+    frame = spark.read.parquet(str(tmp_path / "rows"))
+    stages = [
+        StringIndexer(inputCol="town", outputCol="code"),
+        VectorAssembler(inputCols=["third", "code"], outputCol="features"),
+    ]
+    frame = Pipeline(stages=stages).fit(frame).transform(frame)
+    expected = ChiSquareTest.test(frame, "features", "label").first().statistics[1]
+    selection = FeatureSelector(method="chi2", k=1).fit(frame).selection
+    assert selection.features == ["code"]
+    assert selection.scores == pytest.approx([expected])
+    plain = frame.withMetadata("features", {})
+    assert FeatureSelector(method="chi2", k=1, categorical=["1"]).fit(plain).selection.scores == selection.scores
+
+
+def test_an_empty_weight_col_means_no_weights(frame):
+    assert TermSelector(k=3, weightCol="").fit(frame).selection == TermSelector(k=3).fit(frame).selection
+
+
+@pytest.mark.parametrize("vector", [Vectors.dense([1.0] * 3), Vectors.sparse(99, {0: 1.0})])
+def test_vectors_of_another_size_are_refused(spark, frame, vector):
+    model = FeatureSelector(method="ig", k=1, table=False, outputCol="best").fit(frame)
+    with pytest.raises(Exception, match=f"fitted on vectors of {len(TERMS)} slots, and is given one of {len(vector)}"):
+        model.transform(spark.createDataFrame([(vector,)], ["features"])).collect()

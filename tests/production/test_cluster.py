@@ -11,40 +11,31 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from tests.production.submitting import assert_as_local, finish, script
 from tests.servers import free_port
-from tests.support import EIGHT, ROOT, rows_of
+from tests.support import EIGHT, ROOT
 
 pytestmark = pytest.mark.slow
 
 DYNAMIC = ["enabled=true", "shuffleTracking.enabled=true", "executorIdleTimeout=2s", "shuffleTracking.timeout=2s"]
 FIXED = ["scheduler.minRegisteredResourcesRatio=1", "scheduler.maxRegisteredResourcesWaitingTime=120s"]
 """Under dynamic allocation no executor comes before the first job, so that would only wait."""
-
-
-def script(name, *arguments, **environment):
-    clean = {key: value for key, value in os.environ.items() if not key.startswith(("PYSPARK_", "PYTHONPATH"))}
-    command = [ROOT / "scripts" / name, *map(str, arguments)]
-    settings = clean | {"SPARK_LOCAL_IP": "127.0.0.1"} | {key: str(value) for key, value in environment.items()}
-    return subprocess.Popen(command, env=settings, stdout=subprocess.PIPE, text=True)
-
-
-def finish(process):
-    try:
-        out = process.communicate(timeout=900)[0]
-    finally:
-        process.kill()
-    assert process.returncode == 0
-    return out
+SITE_LOG = """
+rootLogger.level = warn
+rootLogger.appenderRef.file.ref = file
+appender.file.type = File
+appender.file.name = file
+appender.file.fileName = {file}
+"""
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, dist):
         port = free_port()
         self.folder, self.settings = (
             folder,
-            {"FSSPARK_CLUSTER": folder, "FSSPARK_PORT": port, "FSSPARK_DIST": folder / "dist"},
+            {"FSSPARK_CLUSTER": folder, "FSSPARK_PORT": port, "FSSPARK_DIST": dist},
         )
-        finish(script("package", folder / "dist"))
         self.url = finish(script("cluster", "start", **self.settings)).strip()
 
     def submit(self, *arguments, shipping=("--environment",), dynamic=False, **environment):
@@ -68,49 +59,13 @@ class Cluster:
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    started = Cluster(tmp_path_factory.mktemp("cluster"))
+def cluster(tmp_path_factory, dist):
+    started = Cluster(tmp_path_factory.mktemp("cluster"), dist)
     daemons = [psutil.Process(int(path.read_text())) for path in started.folder.glob("*.pid")]
     yield started
     finish(script("cluster", "stop", COLUMNS=40, **started.settings))  # `ps` cuts its lines to the terminal's width
     alive = [daemon for daemon in psutil.wait_procs(daemons, 30)[1] if daemon.status() != psutil.STATUS_ZOMBIE]
     assert (len(daemons), alive) == (3, [])
-
-
-@pytest.fixture(scope="module")
-def bare_python(cluster):
-    """The packed environment without fsspark: a cluster's Python, with the dependencies and nothing of ours."""
-    folder = cluster.folder / "bare"
-    folder.mkdir()
-    subprocess.run(
-        ["tar", "xf", cluster.folder / "dist" / "environment.tar.gz", "-C", folder, "--exclude", "fsspark*"], check=True
-    )
-    for module, status in (("fsspark", 1), ("pyspark", 1), ("pyarrow", 0)):
-        assert (
-            subprocess.run([folder / "bin" / "python", "-I", "-c", f"import {module}"], capture_output=True).returncode
-            == status
-        )
-    return folder / "bin" / "python"
-
-
-def outcome(manifest):
-    folder = Path(manifest["run"])
-    orders = {"scores": ["feature"], "edges": ["source", "target"], "history": ["step"], "vectors": ["id"]}
-    found = {
-        name: rows_of(path, *keys) for name, keys in orders.items() if (path := folder / f"{name}.parquet").exists()
-    }
-    return found | {
-        name: path.read_text() for name in ("selection.json", "curves.csv") if (path := folder / name).exists()
-    }
-
-
-def assert_as_local(manifest, local):
-    found, expected = outcome(manifest), outcome(local.manifest)
-    if "search" in manifest:  # its details say how many processes took part
-        found["selection.json"], expected["selection.json"] = (
-            json.loads(own["selection.json"])["features"] for own in (found, expected)
-        )
-    assert (bool(found), found == expected) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -154,9 +109,12 @@ def test_killing_an_executor_while_counting(cluster, bare_python, cli, data, tmp
             return False
 
     words = ["select", tmp_path / "in", "-m", "ig-round-robin"]
-    job = cluster.submit(*words, "-o", tmp_path / "cluster", shipping=(), PYSPARK_PYTHON=bare_python)
+    (tmp_path / "log4j2.properties").write_text(SITE_LOG.format(file=tmp_path / "site.log"))
+    site = {"SPARK_CONF_DIR": tmp_path, "PYSPARK_PYTHON": bare_python}
+    job = cluster.submit(*words, "-o", tmp_path / "cluster", shipping=(), **site)
     cluster.kill_an_executor(job, is_reading)
     assert_as_local(json.loads(finish(job)), cli(*words))
+    assert "Lost executor" in (tmp_path / "site.log").read_text()
 
 
 def test_killing_an_executor_during_the_genetic_algorithm(cluster, bare_python, cli, data, tmp_path):

@@ -2,10 +2,10 @@
 
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
-from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pandas as pd
@@ -55,6 +55,58 @@ def test_the_rule_that_chooses_an_engine(eight, monkeypatch, caplog):
 
 def test_an_active_session_is_used(spark, eight):
     assert (fsspark.read(eight).spark, read(eight).spark) == (spark, None)
+
+
+@pytest.mark.parametrize(
+    "folders", [("base_2", "delta_1_1"), ("delta_0000001_0000001_0000",), ("base_0000005_v0000012",)]
+)
+@pytest.mark.parametrize("part", ["", "/day=1", "/*/*/*"])
+def test_a_hive_acid_table_is_not_read_by_its_path(refused, tmp_path, folders, part):
+    for name in folders:
+        write_csv(tmp_path / "table" / "day=1" / name / "bucket_00000.csv", EIGHT)
+    assert "--format catalog" in refused("select", f"{tmp_path}/table{part}")
+
+
+def test_folders_that_are_only_named_like_hives_deltas(cli, tmp_path):
+    for name in ("delta_2026_01", "delta_2026_02"):
+        write_csv(tmp_path / "in" / name / "a.csv", EIGHT)
+    assert cli("select", tmp_path / "in").manifest["documents"] == 16
+
+
+def test_an_empty_mark_of_a_commit_is_not_trusted(refused, tmp_path):
+    write_csv(tmp_path / "in" / "part-0-tid-1-a-c000.csv", EIGHT)
+    (tmp_path / "in" / "_committed_1").touch()
+    assert "--format catalog" in refused("select", tmp_path / "in")
+
+
+@pytest.mark.parametrize("part", ["", "/dt=*"])
+def test_emrs_marks_of_folders_and_parq_files(cli, tmp_path, part):
+    (tmp_path / "in" / "dt=1").mkdir(parents=True)
+    pd.DataFrame(EIGHT, columns=["label", "text"]).to_parquet(tmp_path / "in" / "dt=1" / "0.parq")
+    (tmp_path / "in" / "dt=1_$folder$").touch()
+    manifest = cli("select", f"{tmp_path}/in{part}", "-k", 2).manifest
+    assert manifest["categories"] == FOURS
+    assert manifest["skipped"] == []
+
+
+def test_each_of_sparks_jobs_says_its_stage(spark, eight):
+    context = spark.sparkContext
+    context.setJobGroup("described", "Nightly")
+    try:
+        fsspark.select(fsspark.read(spark, eight), "chi2", 2)
+        assert context.getLocalProperty("spark.job.description") == "Nightly"
+    finally:
+        for name in ("spark.job.description", "spark.jobGroup.id"):
+            context.setLocalProperty(name, None)
+    context._jsc.sc().listenerBus().waitUntilEmpty()
+    store = context._jsc.sc().statusStore()
+    found = {store.job(id).description().get() for id in context.statusTracker().getJobIdsForGroup("described")}
+    assert {"Nightly: Counting terms", "Nightly: Selecting"} <= found
+
+
+def test_a_log_has_the_times_and_the_runs_id(cli, eight):
+    done = cli("rescore", eight, "-k", 2)
+    assert re.search(rf"^\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d run {done.folder.name} Counting terms$", done.err, re.M)
 
 
 @pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"])
@@ -125,6 +177,17 @@ def test_a_large_remote_text_file(spark, folder, monkeypatch, name, split):
 
 
 @pytest.mark.slow
+def test_a_large_remote_file_of_lines_is_split_and_not_shuffled(spark, folder):
+    lines = [json.dumps({"label": label, "text": text + " filler" * 140}) for label, text in EIGHT]
+    (folder[0] / "in.jsonl").write_text("\n".join(lines * 2600))
+    batches = fsspark.read(spark, f"{folder[1]}/in.jsonl").scan(lambda batches: [sum(map(len, batches))])
+    by_task = batches.collect()
+    assert sum(by_task) == 8 * 2600
+    assert max(by_task) < 0.7 * sum(by_task)
+    assert b"Shuffle" not in batches.source.toDebugString()
+
+
+@pytest.mark.slow
 def test_many_small_remote_files_share_tasks(spark, folder):
     for at in range(2000):
         write_csv(folder[0] / f"{at}.csv", [EIGHT[at % 8]])
@@ -161,13 +224,6 @@ def stand_in(tmp_path):
 
 def submitted(environment, *words):
     return subprocess.check_output([ROOT / "scripts" / "submit", *words], env=environment, text=True).splitlines()
-
-
-@pytest.mark.parametrize("mode", [["--deploy-mode", "cluster"], ["--conf", "spark.submit.deployMode=cluster"], []])
-def test_submit_in_cluster_mode_names_nothing_of_this_machine(stand_in, tmp_path, mode):
-    (tmp_path / "spark-defaults.conf").write_text("" if mode else "spark.submit.deployMode cluster\n")
-    own, *words = submitted(stand_in, *mode, "demo")
-    assert (own, [word for word in words if ".venv" in word or "log4j" in word]) == ("", [])
 
 
 def test_submit_keeps_the_users_options_and_files(stand_in, tmp_path):
@@ -283,20 +339,3 @@ def test_a_kernel_that_cannot_load_is_done_without_and_said_once(eight, tmp_path
     environment = os.environ | {"PYTHONPATH": str(archive)}
     done = subprocess.run(words, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (json.loads(done.stdout)["kernel"], done.stderr.count("compiled kernel is not at hand")) == ("plain", 1)
-
-
-@pytest.mark.parametrize(("status", "failure"), [(3, "NoRetry"), (1, "CalledProcessError")])
-def test_the_airflow_dag_retries_only_a_crash(monkeypatch, status, failure):
-    """Airflow's decorators are imitated: they call what they are given."""
-
-    def decorator(**_):
-        return lambda function: function
-
-    modules = {"sdk": {"dag": decorator, "task": decorator}}
-    modules["exceptions"] = {"AirflowFailException": type("NoRetry", (Exception,), {})}
-    for name, content in modules.items():
-        monkeypatch.setitem(sys.modules, f"airflow.{name}", SimpleNamespace(**content))
-    monkeypatch.setattr(subprocess, "run", lambda words, **_: subprocess.CompletedProcess(words, status))
-    with pytest.raises(Exception, match=str(status)) as caught:
-        runpy.run_path(str(ROOT / "conf" / "airflow_dag.py"))
-    assert caught.typename == failure

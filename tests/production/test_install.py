@@ -8,9 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.production.submitting import finish, script
+from tests.servers import tool
 from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
+
+OLDEST = "3.10"
+NEWEST = "3.15"
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +54,33 @@ def test_the_demo_runs(outside, monkeypatch, source, kernel):
     done = subprocess.run([tools / "fsspark", "demo", "--json", "--quiet"], cwd=outside, capture_output=True, text=True)
     assert (done.returncode, done.stderr, json.loads(done.stdout)["kernel"]) == (0, "", kernel)
     assert "logger" in Path(json.loads(done.stdout)["run"], "report.html").read_text()
+
+
+# Has another thread, as a notebook does, so that Python 3.12 and later would warn of each fork.
+USING_BOTH_KERNELS = """
+import sys, threading, warnings
+import fsspark, fsspark.maths._pairs
+from fsspark.engines import pool
+
+warnings.filterwarnings("always", ".*fork")
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+assert pool.run_tasks(abs, 2) == [0, 1]
+run = fsspark.demo("out", method="mst", k=5)
+print(run.manifest["kernel"], len(run.selection))
+"""
+
+
+@pytest.mark.parametrize(("builder", "user"), [(NEWEST, OLDEST), (OLDEST, NEWEST)])
+def test_a_wheel_runs_on_another_python_than_built_it(tmp_path, builder, user):
+    pythons = {}
+    for version in (builder, user):
+        name = f"python{version.replace('.', '')}"
+        tool(f"conda_tool {name} python={version}")
+        pythons[version] = ROOT / ".tools" / name / "bin" / "python"
+    built = finish(script("package", "--no-environment", tmp_path, FSSPARK_BUILD_PYTHON=pythons[builder]))
+    subprocess.run([pythons[user], "-m", "venv", tmp_path / "venv"], check=True)
+    tools = tmp_path / "venv" / "bin"
+    subprocess.run([tools / "pip", "install", "-qq", "--no-compile", built.split()[-1]], check=True)
+    done = subprocess.run([tools / "python", "-c", USING_BOTH_KERNELS], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "compiled 5\n", done.stderr
+    assert "fork" not in done.stderr

@@ -8,6 +8,7 @@ from fsspark.errors import InputError
 from fsspark.files import Location
 
 _TRANSACTION = re.compile(r"(.*)/([^/]*-tid-(\d+)-[^/]*)")
+_ACID_FOLDER = re.compile(r"(.*)/(base_\d+|(?:delete_)?delta_\d+_\d+(?:_\d+)?)(?:_v\d+)?/")
 TABLE_LOGS = ("_delta_log", "_spark_metadata", ".hoodie")
 
 
@@ -31,17 +32,33 @@ def check_not_managed(match: Location, checked: set[str]) -> None:
         if (path := "/".join(parts[:end])) not in checked:
             checked.add(path)
             folder = match.at(path)
-            if _is_managed(folder, may_be_iceberg=parts[end : end + 1] == ["data"]):
+            if _is_managed(folder):
                 raise managed_table(folder)
 
 
-def _is_managed(folder: Location, may_be_iceberg: bool) -> bool:
+def is_iceberg_log(path: str) -> bool:
+    return path.endswith((".metadata.json", ".metadata.json.gz"))
+
+
+def _is_managed(folder: Location) -> bool:
     with suppress(Exception):  # a folder above the input need not be readable
-        about = (folder / "metadata").children() if may_be_iceberg else []
-        return any((folder / log).exists() for log in TABLE_LOGS) or any(
-            f.name.endswith(".metadata.json") for f in about
-        )
+        if any((folder / log).exists() for log in TABLE_LOGS):
+            return True
+        return any(is_iceberg_log(file.name) for file in (folder / "metadata").children())
     return False
+
+
+def check_not_transactional(paths: list[str]) -> None:
+    """Refuse the files of a Hive ACID table, in which a base replaces some deltas, and other deltas delete rows.
+
+    Hive pads its numbers to seven digits. Without that, only a base beside a delta is taken for such a table.
+    """
+    kinds: dict[str, set[str]] = {}
+    for found in filter(None, map(_ACID_FOLDER.match, paths)):
+        table, name = found.groups()
+        kinds.setdefault(table, set()).add(name.partition("_")[0])
+        if len(kinds[table]) > 1 or re.search(r"_0\d{6}", name):
+            raise managed_table(table)
 
 
 def uncommitted(paths: list[str], place: Location) -> set[str]:
@@ -67,8 +84,9 @@ def uncommitted(paths: list[str], place: Location) -> set[str]:
 
 def _commit(mark: Location) -> dict[str, list[str]]:
     try:
-        return {"removed": []} | dict(json.loads(mark.read() or b"{}"))
+        return {"removed": []} | dict(json.loads(mark.read()))
     except (ValueError, TypeError):
         raise InputError(
-            f"{mark} is not a whole record of a commit, so its folder's files cannot be trusted."
+            f"{mark} is not a whole record of a commit, so its folder's files cannot be trusted. "
+            "Run again once the write has ended, or read the table by its name with --format catalog."
         ) from None

@@ -43,7 +43,7 @@ FORMATS = {
     "json": Format((".json",), read_json, "lines"),
     "libsvm": Format((".libsvm", ".svm", ".svmlight"), read_libsvm, "lines"),
     "fasttext": Format((), read_fasttext, "lines", b"__label__"),
-    "parquet": Format((".parquet", ".pq"), read_parquet, "rows"),
+    "parquet": Format((".parquet", ".parq", ".pq"), read_parquet, "rows"),
     "orc": Format((".orc",), read_orc, "rows"),
     "arff": Format((".arff",), read_arff),
     "xlsx": Format((".xlsx", ".xlsm"), read_workbook, options=_OF_SHEETS),

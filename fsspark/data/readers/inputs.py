@@ -8,16 +8,26 @@ from functools import cache
 from urllib.parse import unquote
 from zipfile import ZipFile
 
-from fsspark.data.readers.commits import TABLE_LOGS, check_not_managed, is_unfinished, managed_table, uncommitted
+from fsspark.data.readers.commits import (
+    TABLE_LOGS,
+    check_not_managed,
+    check_not_transactional,
+    is_iceberg_log,
+    is_unfinished,
+    managed_table,
+    uncommitted,
+)
 from fsspark.data.readers.formats import FORMATS, check_format, format_of
 from fsspark.data.readers.streams import SURELY_FINE, chunks_of, data_members, file_of
 from fsspark.data.records import Piece, Reading
 from fsspark.errors import InputError, listing
-from fsspark.files import File, Location
+from fsspark.files import File, Location, alternatives
 from fsspark.options import InputOptions
 
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
+FOLDER_MARK = "_$folder$"
+"""The end of the empty object that EMR writes beside a folder on S3."""
 _DATED = re.compile(r"(19|20)\d\d([-/]?\d\d){1,2}([-/T]\d\d)*|\d\d(/\d\d)+")
 _NUMBERED = re.compile(r"[^.]*\d[^.]*")
 
@@ -39,7 +49,7 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
     found, checked = Listing(), set[str]()
     for given in inputs:
         exists = given.exists()
-        matches = [given.qualified()] if exists else given.matches()
+        matches = [given.qualified()] if exists else _matches(given)
         if not matches:
             raise InputError(f"{given} does not exist, and matches no file as a glob. Check the path.")
         root, pattern = (matches[0], ()) if exists else given.before_wildcards()
@@ -49,6 +59,8 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
         for match in matches:
             check_not_managed(match, checked)
             by_wildcard = [] if asks_for_private else match.path[len(root.path.rstrip("/")) + 1 :].split("/")
+            if match.path.endswith(FOLDER_MARK):
+                continue
             if is_unfinished(match.path) or (_is_private(by_wildcard) and not _is_document(match, format)):
                 for file in match.walk():
                     _skip(found, file.path)
@@ -56,6 +68,7 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
                 _add_folder(found, match, format, [] if exists else match.path.split("/"))
             else:
                 _add_file(found, match, format, matched=not exists)
+        check_not_transactional([*(piece.path for piece in found.pieces[before:]), *found.skipped])
         if out := uncommitted([piece.path for piece in found.pieces[before:]], root):
             found.pieces = [piece for piece in found.pieces if piece.path not in out]
             found.skipped += sorted(out)
@@ -70,6 +83,15 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
 
     found.pieces = sorted({identity(p): p for p in sorted(found.pieces, key=lambda p: p.path, reverse=True)}.values())
     return found
+
+
+def _matches(glob: Location) -> list[Location]:
+    """Return what a glob matches. Its braces are choices, unless a folder on the way is named with them."""
+    found = {}
+    for place in map(glob.at, alternatives(glob.path)):
+        for match in [place.qualified()] if place.exists() else place.matches():
+            found[match.path] = match
+    return [found[path] for path in sorted(found)] or glob.matches()
 
 
 def _is_private(names: Sequence[str]) -> bool:
@@ -129,10 +151,10 @@ def _add_folder(found: Listing, root: Location, format: str | None, above: list[
     files = {}
     for file in root.walk():
         parts = file.path[len(root.path.rstrip("/")) + 1 :].split("/")
-        if any(part in TABLE_LOGS for part in parts) or (
-            parts[-2:-1] == ["metadata"] and file.path.endswith(".metadata.json")
-        ):
+        if any(part in TABLE_LOGS for part in parts) or (parts[-2:-1] == ["metadata"] and is_iceberg_log(file.path)):
             raise managed_table(root)
+        if file.path.endswith(FOLDER_MARK):
+            continue
         if is_unfinished(file.path):
             found.skipped.append(file.path)
         elif any(part.startswith((".", "~$")) or part.lower() in SYSTEM_FILES for part in parts):

@@ -1,10 +1,11 @@
 """Files that only Spark can open. Its readers carry the bytes, and ours parse them, as they do a local file's."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import cycle, groupby
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 import numpy as np
@@ -22,7 +23,7 @@ from fsspark.data.records import LARGEST_RECORD, Piece, Reading, Records
 from fsspark.engines.base import Blocks
 from fsspark.engines.spark.frames import STRICT, SparkEngine, literal, struct_of
 from fsspark.engines.spark.locations import HadoopLocation
-from fsspark.engines.spark_types import storable
+from fsspark.engines.spark_types import spark_reads, storable
 from fsspark.errors import InputError
 from fsspark.files import canonical
 from fsspark.maths.arrays import pack
@@ -34,6 +35,8 @@ FILE = "fsspark file"
 LARGEST_WHOLE = 2**31 - 1
 """Of a file that Spark can only hand on in one piece."""
 DEALT_BYTES = 16 << 20
+OPAQUE_TYPES = ("binary", "void", "time")
+"""What Spark makes of the types of Parquet that it does not know, or cannot hand on."""
 
 Stream = tuple[Piece, Iterator[bytes]]
 Part = tuple[Piece, bytes] | Records
@@ -47,11 +50,6 @@ def remote_records(engine: SparkEngine, pieces: Sequence[Piece], reader: PieceRe
             route: Any = _by_the_driver
         elif piece.size <= FETCHED_WHOLE or piece.compression not in (None, ".gz") or kind.splits is None:
             route = _whole_files
-            if piece.size > LARGEST_WHOLE:
-                raise InputError(
-                    f"{piece.path} is over 2 GB, which is the limit for such a file on Hadoop's file systems. "
-                    "Split it, unpack it, or compress it with gzip."
-                )
         else:
             route = _columnar if kind.splits == "rows" else _text
         routes.setdefault(route, []).append(piece)
@@ -74,6 +72,14 @@ def _by_the_driver(engine: SparkEngine, pieces: list[Piece], reader: PieceReader
 
 
 def _whole_files(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
+    for piece in pieces:
+        if piece.size > LARGEST_WHOLE:
+            remedy = "Split it, unpack it, or compress it with gzip."
+            if FORMATS[piece.format].splits == "rows" and not piece.compression:
+                remedy = "It has a type of column that Spark cannot read. Split it, or --exclude that column."
+            raise InputError(
+                f"{piece.path} is over 2 GB, which is the limit for such a file on Hadoop's file systems. {remedy}"
+            )
     by_path = engine.share({piece.path: piece for piece in pieces})
 
     def files(tables: Iterator[pa.Table]) -> Iterator[tuple[Piece, None]]:
@@ -87,29 +93,44 @@ def _whole_files(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T
 
 
 def _columnar(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
-    """Spark splits them. It is told only of the columns that are needed, so the others cannot trouble it."""
+    """Spark splits them. It is told only of the columns that are needed, so the others cannot trouble it.
+
+    A file with a needed column that Spark would not read as Arrow does goes whole to a worker, for Arrow to read.
+    """
     alike: dict[Any, list[Piece]] = {}
+    for_arrow = []
     for piece in pieces:
-        schema = _schema(engine, piece)
-        wanted = wanted_columns(schema.names, Reading(piece, reader.options, reader.every_column))
-        key = piece.format, tuple(schema.names), StructType([schema[name] for name in wanted]).json()
-        alike.setdefault(key, []).append(piece)
-    for (format, names, wanted), files in alike.items():
-        frame = _load(engine, files, format, schema=StructType.fromJson(json.loads(wanted)))
+        types = _column_types(engine, piece)
+        wanted = wanted_columns(list(types), Reading(piece, reader.options, reader.every_column)) if types else []
+        if not types or any(types[name] is None for name in wanted):
+            for_arrow.append(piece)
+        else:
+            schema = StructType([types[name] for name in wanted])
+            alike.setdefault((piece.format, tuple(types), schema.json()), []).append(piece)
+    if for_arrow:
+        yield from _whole_files(engine, for_arrow, reader)
+    for (format, names, saved), files in alike.items():
+        frame = _load(engine, files, format, schema=StructType.fromJson(json.loads(saved)))
         frame = frame.selectExpr("*", f"_metadata.file_path AS `{FILE}`")
         yield engine.from_frame(frame, partial(_rows, {piece.path: piece for piece in files}, names, reader))
 
 
-def _schema(engine: SparkEngine, piece: Piece) -> StructType:
+def _column_types(engine: SparkEngine, piece: Piece) -> dict[str, Any]:
+    """Return Spark's field for each column, or None for one that it cannot read. Return none if it can read nothing."""
     location = engine.locate(piece.path)
     try:
         if piece.format != "parquet" or not isinstance(location, HadoopLocation):
-            return _load(engine, [piece], piece.format).schema
+            fields = _load(engine, [piece], piece.format).schema
+            return {field.name: None if field.dataType.typeName() in OPAQUE_TYPES else field for field in fields}
         footer = location.tail(int.from_bytes(location.tail(8)[:4], "little") % LARGEST_RECORD + 8)
-        return struct_of(storable(schema_of(pq.ParquetFile(pa.BufferReader(b"PAR1" + footer)))))
+        schema = schema_of(pq.ParquetFile(pa.BufferReader(b"PAR1" + footer)))
     except Exception as error:
+        if "PARQUET_TYPE_" in str(error):
+            return {}
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"{piece.path}: cannot be read as {piece.format}: {cause} Restore it.") from None
+    pairs = zip(schema, struct_of(storable(schema)), strict=True)
+    return {field.name: own if spark_reads(field.type) else None for field, own in pairs}
 
 
 def _rows(by_path: dict[str, Piece], names: Sequence[str], reader: PieceReader[T], tables: Iterator[pa.Table]) -> Any:
@@ -124,23 +145,63 @@ def _rows(by_path: dict[str, Piece], names: Sequence[str], reader: PieceReader[T
 
 
 def _text(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
-    """Each file streams through one task, in order, so nothing rests on where Spark splits it.
+    """Spark splits a file that has a record on each line. Any other streams through one task, in order.
 
     That task only cuts up a file that is more than its share of the work, and deals the parts to the others.
     """
     tasks = splitting.task_count(pieces, engine.cores)
     share = sum(map(splitting.weight, pieces)) / tasks
     routes: dict[tuple[str, bool], list[Piece]] = {}
+    of_lines = []
     for piece in pieces:
         array = FORMATS[piece.format].read is read_json and _is_array(engine, piece)
-        dealt = not array and splitting.weight(piece) > 1.25 * share and splitting.can_split_text(piece, reader.options)
-        routes.setdefault(("}" if array else "\n", dealt), []).append(piece)
+        splits = not array and splitting.can_split_text(piece, reader.options)
+        if splits and FORMATS[piece.format].splits == "lines":
+            of_lines.append(piece)
+        else:
+            dealt = splits and splitting.weight(piece) > 1.25 * share
+            routes.setdefault(("}" if array else "\n", dealt), []).append(piece)
+    if of_lines:
+        yield _splits_of_lines(engine, of_lines, reader)
     for (separator, dealt), files in routes.items():
         if dealt:
             parts = _streams(engine, files, separator, partial(_dealt, reader, tasks))
             yield parts.shuffle(tasks).map_partitions(lambda some: reader.work(_records_of(reader, some)))
         else:
             yield _streams(engine, files, separator, reader.read)
+
+
+class _Lines(NamedTuple):
+    """Some whole lines of the split of a file that begins at the byte `start`."""
+
+    path: str
+    start: int
+    text: bytes
+
+
+def _splits_of_lines(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Blocks[T]:
+    """Each task keeps the split that Spark gave it. Their lines are counted first, so that an error names its own."""
+    by_path = {piece.path: piece for piece in pieces}
+
+    def lines_in(tables: Iterator[pa.Table]) -> Iterator[_Lines]:
+        for table in tables:
+            for start in pc.unique(table["start"]).to_pylist():
+                for path, text in _runs([table.filter(pc.equal(table["start"], start))], b"\n"):
+                    yield _Lines(canonical(path), start, text)
+
+    kept = engine.from_frame(_lines(engine, pieces, "\n"), lines_in).keep()
+    lines_before: dict[tuple[str, int], int] = {}
+    lines_so_far: Counter[str] = Counter()
+    for path, start, count in sorted(kept.map(lambda some: (*some[:2], len(some.text.splitlines()))).collect()):
+        lines_before.setdefault((path, start), lines_so_far[path])
+        lines_so_far[path] += count
+
+    def splits(blocks: Iterator[_Lines]) -> Iterator[Stream]:
+        for (path, start), run in groupby(blocks, lambda some: (some.path, some.start)):
+            piece = by_path[path]._replace(start=start, line=lines_before.get((path, start), 0))
+            yield piece, (some.text for some in run)
+
+    return kept.map_partitions(lambda blocks: reader.read(splits(blocks)))
 
 
 def _dealt(reader: PieceReader[Any], tasks: int, files: Iterable[Stream]) -> Iterator[tuple[int, Part]]:
@@ -171,7 +232,7 @@ def _lines(engine: SparkEngine, pieces: Sequence[Piece], separator: str) -> Data
     return _load(engine, pieces, "text", lineSep=separator).selectExpr(*columns)
 
 
-def _runs(tables: Iterator[pa.Table], separator: bytes) -> Iterator[tuple[str, bytes]]:
+def _runs(tables: Iterable[pa.Table], separator: bytes) -> Iterator[tuple[str, bytes]]:
     """Runs of a file's lines, each line followed by the separator."""
     for batch in (batch for table in tables for batch in table.to_batches()):
         files = pc.run_end_encode(batch["file"])

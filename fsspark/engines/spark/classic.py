@@ -4,16 +4,17 @@ import gc
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from py4j.protocol import Py4JJavaError
+from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
+from fsspark import journal
 from fsspark.engines.base import Blocks, Shared, Step, unchanged
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark.fragments import Fragment, fragments, joined
@@ -34,6 +35,7 @@ from fsspark.files import Location, locate, needs_hadoop, scheme_of
 from fsspark.maths.arrays import to_ipc
 
 T = TypeVar("T")
+DESCRIPTION = "spark.job.description"
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,19 @@ class ClassicEngine(SparkEngine):
     def setting(self, name: str, default: str) -> str:
         return str(self.session.sparkContext.getConf().get(name, default))
 
+    @contextmanager
+    def job(self) -> Iterator[None]:
+        """Describe Spark's jobs by the run's stage meanwhile, after any description that the user has set."""
+        context = self.session.sparkContext
+        users = context.getLocalProperty(DESCRIPTION)
+        context.setLocalProperty(DESCRIPTION, f"{users or 'fsspark'}: {journal.current_stage()}")
+        try:
+            with explained():
+                yield
+        finally:
+            with suppress(Py4JError, OSError):  # if the JVM has gone, the job's own error is the one to report
+                context.setLocalProperty(DESCRIPTION, users)
+
     def spread(self, items: Sequence[T]) -> Blocks[T]:
         partitions = max(len(items), 1)
         return Blocks(self, self.session.sparkContext.parallelize(items, partitions), partitions)
@@ -109,7 +124,7 @@ class ClassicEngine(SparkEngine):
         return Blocks(self, kept, blocks.partitions, _whole, needs=(blocks, Lease(kept.unpersist)))
 
     def collect(self, blocks: Blocks[T]) -> list[T]:
-        with explained():
+        with self.job():
             return _rdd(blocks).collect()
 
     def from_frame(

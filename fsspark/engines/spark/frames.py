@@ -5,22 +5,23 @@ import re
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark import cloudpickle
-from pyspark.errors import AnalysisException, PySparkException
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.utils import require_minimum_pandas_version, require_minimum_pyarrow_version
-from pyspark.sql.types import StructType
+from pyspark.sql.types import DataType, StructType
 
 from fsspark.borrowing import WARNING_FILTERS
 from fsspark.engines.base import Blocks, Engine
+from fsspark.engines.spark import catalog
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark_types import spark_schema
-from fsspark.errors import InputError, listing
+from fsspark.errors import InputError
 from fsspark.files import Location
 
 T = TypeVar("T")
@@ -55,10 +56,10 @@ def tables_of(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[p
     return (pa.Table.from_batches([batch]).rename_columns(names) for batch in batches)
 
 
-def _hashable(frame: DataFrame, at: int) -> str:
-    """Spark hashes neither a map nor a variant."""
-    kind = frame.schema[at].dataType.simpleString()
-    return f"CAST(c{at} AS STRING)" if "map<" in kind or "variant" in kind else f"c{at}"
+def hashable(column: str, kind: DataType) -> str:
+    """Return SQL for a column's cells in a form that Spark can hash, which a map and a variant are not."""
+    spelt = kind.simpleString()
+    return f"CAST({column} AS STRING)" if "map<" in spelt or "variant" in spelt else column
 
 
 @cache
@@ -89,6 +90,10 @@ class SparkEngine(Engine):
             return str(self.session.conf.get(name, default))
         return default
 
+    def job(self) -> AbstractContextManager[None]:
+        """Return the context in which to run one of Spark's actions."""
+        return explained()
+
     @cached_property
     def largest_result(self) -> float:
         setting = self.setting("spark.driver.maxResultSize", "1g").lower()
@@ -105,29 +110,30 @@ class SparkEngine(Engine):
         """These columns, or all, and after them a 32-bit hash of each row's `hashed` columns."""
         position = {name: at for at, name in enumerate(frame.columns)}
         kept = range(len(frame.columns)) if columns is None else [position[name] for name in columns]
-        cells = [_hashable(frame, position[name]) for name in hashed] or ["0"]
+        cells = [hashable(f"c{position[name]}", frame.schema[name].dataType) for name in hashed] or ["0"]
         chosen = plainly_named(frame).selectExpr(*(f"c{at}" for at in kept), f"hash({', '.join(cells)})")
         return chosen.toDF(*(frame.columns if columns is None else columns), "fsspark hash")
 
     def sum_of_hashes(self, frame: DataFrame, hashed: Sequence[str]) -> int:
-        with explained():
+        with self.job():
             return int(self.with_hashes(frame, [], hashed).groupBy().sum().collect()[0][0] or 0)
 
-    def catalog_table(self, names: Sequence[str]) -> DataFrame:
-        try:
-            frame: DataFrame = self.session.table(names[0])
-            for name in names[1:]:
-                frame = frame.unionByName(self.session.table(name), allowMissingColumns=True)
-            _ = frame.columns  # Connect looks the table up only now
-        except AnalysisException as error:
-            cause = str(error).strip().splitlines()[0]
-            if any("/" in name and "`" not in name for name in names):
-                cause = "that is a path. Give the table's name or, for a Delta folder, 'delta.`PATH`'."
-            raise InputError(f"Cannot read {listing(names)} from the catalog: {cause}") from None
-        return frame
+    def catalog_rows(self, names: Sequence[str], condition: str | None) -> DataFrame:
+        """Return the rows of these catalog tables that meet the SQL condition."""
+        return catalog.filtered(catalog.read_tables(self.session, names), condition)
+
+    def rows_where(self, frame: DataFrame, condition: str | None) -> DataFrame:
+        return catalog.filtered(frame, condition)
+
+    def check_new_table(self, name: str) -> None:
+        catalog.check_new_table(self.session, name)
+
+    def create_table(self, tables: Blocks[pa.Table], schema: pa.Schema, name: str) -> None:
+        with self.job():
+            catalog.create_table(self.to_frame(tables, schema), name)
 
     def write_parquet(self, tables: Blocks[pa.Table], schema: pa.Schema, folder: Location) -> None:
-        with explained():
+        with self.job():
             self.to_frame(tables, schema).write.parquet(folder.uri)
 
     def read_parquet(self, folder: Location, schema: pa.Schema, only: tuple[str, list[str]] | None) -> Blocks[pa.Table]:

@@ -15,12 +15,14 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from fsspark.engines.machine import usable_memory
+from fsspark.engines.spark.catalog import CATALOG_SETTING, USE_A_METASTORE
 from fsspark.engines.spark.lazy_session import LazySession
 from fsspark.engines.startup import is_submitted
 from fsspark.errors import InputError
-from fsspark.options import RunOptions
+from fsspark.options import Options, RunOptions
 
 PACKAGE = Path(__file__).parents[2]
+METASTORE_SETTINGS = ("hive.metastore.uris", "javax.jdo.option.ConnectionURL")
 READY_WORKERS = {"spark.python.daemon.module": "fsspark.engines.spark.local_workers"}
 """Spark ends a Python worker that is idle for a minute, so even a session that is kept often needs new ones."""
 ONE_LOCAL_RUN = {
@@ -33,7 +35,7 @@ ONE_LOCAL_RUN = {
 
 
 @contextmanager
-def classic_session(options: RunOptions) -> Iterator[SparkSession]:
+def classic_session(options: Options) -> Iterator[SparkSession]:
     """For one command: spark-submit's session, or else a new one."""
     if SparkContext._active_spark_context is not None:
         yield SparkSession.builder.getOrCreate()
@@ -41,20 +43,40 @@ def classic_session(options: RunOptions) -> Iterator[SparkSession]:
     submitted = is_submitted()
     if submitted and (options.master or options.conf):
         raise InputError("Under spark-submit, give --master and --conf to spark-submit itself, before the job's name.")
-    spark = SparkSession.builder.getOrCreate() if submitted else start_classic(options, for_one_run=True)
+    spark = _submitted_session() if submitted else start_classic(options, for_one_run=True)
     with tempfile.TemporaryDirectory(prefix="fsspark-") as scratch:
         try:
-            _prepare(spark.sparkContext, options, None if submitted else scratch)
+            context = spark.sparkContext
+            if options.output_table:
+                _check_tables_last(context.getConf())
+            if not submitted and not str(context.master).startswith("local") and PACKAGE.is_dir():
+                context.addPyFile(shutil.make_archive(f"{scratch}/fsspark", "zip", PACKAGE.parent, PACKAGE.name))
             yield spark
         finally:
             spark.stop()
 
 
-def _prepare(context: SparkContext, options: RunOptions, scratch: str | None) -> None:
-    if not options.verbose:
-        context.setLogLevel("OFF")
-    if scratch and not str(context.master).startswith("local") and PACKAGE.is_dir():
-        context.addPyFile(shutil.make_archive(f"{scratch}/fsspark", "zip", PACKAGE.parent, PACKAGE.name))
+def _submitted_session() -> SparkSession:
+    return SparkSession.builder.config(map={**_metastore_settings(SparkConf())}).getOrCreate()
+
+
+def _metastore_settings(conf: SparkConf) -> dict[str, str]:
+    """Start the JVM, and return what turns on the site's Hive metastore, if it has one and has not chosen a catalog."""
+    SparkContext._ensure_initialized(conf=conf)
+    jvm: Any = SparkContext._jvm
+    names = {name for name, _ in (*SparkConf().getAll(), *conf.getAll())}
+    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+    has_metastore = any(name.endswith(METASTORE_SETTINGS) for name in names) or loader.getResource("hive-site.xml")
+    has_hive = loader.getResource("org/apache/spark/sql/hive/HiveSessionStateBuilder.class")
+    return {CATALOG_SETTING: "hive"} if has_metastore and has_hive and CATALOG_SETTING not in names else {}
+
+
+def _check_tables_last(conf: SparkConf) -> None:
+    """Refuse to make a table that only this session would know of."""
+    if conf.get(CATALOG_SETTING, "") != "hive" and not any(
+        key.startswith("spark.sql.catalog.") for key, _ in conf.getAll()
+    ):
+        raise InputError(f"--output-table needs a catalog that outlasts the command. {USE_A_METASTORE}")
 
 
 def _find_java() -> None:
@@ -106,6 +128,7 @@ def start_classic(options: RunOptions, for_one_run: bool) -> Any:
         settings |= ONE_LOCAL_RUN if for_one_run else {}
     settings |= {**given, "spark.master": settings["spark.master"]}
     with nullcontext() if options.verbose else _stderr_of_children_aside():
+        settings |= _metastore_settings(SparkConf().setAll(list(settings.items())))
         if for_one_run:
             return LazySession(SparkContext(conf=SparkConf().setAll(list(settings.items()))))
         return SparkSession.builder.config(map={**settings}).getOrCreate()

@@ -64,18 +64,25 @@ class HadoopLocation(Location):
             stream.close()
 
     def write(self, data: bytes) -> None:
-        renames = self.path.partition(":")[0] in RENAMING_SCHEMES
-        target = self._api.Path(temporary_beside(self.path)) if renames else self._path
-        stream = self._system.create(target, True)
+        if self.path.partition(":")[0] in RENAMING_SCHEMES:
+            temporary = self._api.Path(temporary_beside(self.path))
+            self._create(temporary, data)
+            self._replace_with(temporary)
+        else:
+            self._create(self._path, data)
+
+    def _create(self, path: Any, data: bytes) -> None:
+        stream = self._system.create(path, True)
         try:
             stream.write(data)
         finally:
             stream.close()
-        if renames:
-            rename = getattr(self._api, "Options$Rename")
-            how = self._jvm.java.lang.reflect.Array.newInstance(rename.OVERWRITE.getClass(), 1)
-            how[0] = rename.OVERWRITE
-            self._api.FileContext.getFileContext(self._path.toUri(), self._settings).rename(target, self._path, how)
+
+    def _replace_with(self, temporary: Any) -> None:
+        rename = getattr(self._api, "Options$Rename")
+        how = self._jvm.java.lang.reflect.Array.newInstance(rename.OVERWRITE.getClass(), 1)
+        how[0] = rename.OVERWRITE
+        self._api.FileContext.getFileContext(self._path.toUri(), self._settings).rename(temporary, self._path, how)
 
     def delete(self) -> None:
         self._system.delete(self._path, True)

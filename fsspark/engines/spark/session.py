@@ -10,7 +10,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from fsspark.errors import InputError
-from fsspark.options import RunOptions
+from fsspark.options import Options, RunOptions
 
 
 def active_session() -> SparkSession | None:
@@ -22,7 +22,7 @@ def active_session() -> SparkSession | None:
 
 
 @contextmanager
-def session_for(options: RunOptions) -> Iterator[SparkSession]:
+def session_for(options: Options) -> Iterator[SparkSession]:
     """The running session, spark-submit's, or else a new one. Only a session that is started here is stopped."""
     if not options.remote and (active := active_session()) is not None:
         yield active

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.ml.linalg import SparseVector, VectorUDT
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import to_arrow_type
@@ -17,14 +18,27 @@ SPARE_COLUMN = "fsspark row"
 
 
 def add_vectors(
-    frame: DataFrame, columns: Sequence[str], vectors_of: Callable[[pa.Table], csr_matrix], output: pa.Field
+    frame: DataFrame,
+    columns: Sequence[str],
+    vectors_of: Callable[[pa.Table], csr_matrix],
+    output: pa.Field,
+    input_size: int | None = None,
 ) -> DataFrame:
-    """The other columns are not touched, so a filter on them still reaches the source."""
+    """Return the frame with the vectors. The other columns are not touched, so a filter on them reaches the source.
+
+    With `input_size`, an input vector of any other size is refused.
+    """
     if output.name in frame.columns:
         raise InputError(f"The DataFrame already has a column {output.name!r}. Name another output column.")
     names, kinds = list(columns), [frame.schema[name].dataType for name in columns]
 
+    if input_size is not None:
+        declared = frame.schema[names[0]].metadata.get("ml_attr", {}).get("num_attrs", input_size)
+        _check_sizes([declared], input_size)
+
     def by_arrow(*cells: pa.Array) -> pa.Array:
+        if input_size is not None and pa.types.is_struct(cells[0].type):
+            _check_sizes(_sizes(cells[0]), input_size)
         return as_vectors(vectors_of(pa.table(list(cells), names=names)))
 
     def by_pandas(*cells):  # type: ignore[no-untyped-def]  # noqa: ANN002, ANN202  # PySpark reads annotations
@@ -40,6 +54,27 @@ def add_vectors(
         vectors = library.udf(lambda row: SparseVector(*row[1:]), VectorUDT())(fields)
     rows = _row_by_row(frame)
     return rows.select("*", vectors.alias(output.name, metadata=spark_metadata(output)))
+
+
+def vector_size(frame: DataFrame, column: str) -> int | None:
+    """Return the size of the column's first vector, or None if it holds no vectors."""
+    if not isinstance(frame.schema[column].dataType, VectorUDT):
+        return None
+    cells = functions.col(quoted(column))
+    first = frame.select(cells).where(cells.isNotNull()).first()
+    return None if first is None else len(first[0])
+
+
+def _sizes(vectors: pa.StructArray) -> list[int]:
+    """Return the distinct sizes of these vectors. A dense one has no `size` of its own."""
+    _, size, _, values = vectors.flatten()
+    return list(pc.coalesce(size, pc.list_value_length(values)).drop_null().unique().to_pylist())
+
+
+def _check_sizes(sizes: Sequence[int], fitted: int) -> None:
+    for size in sizes:
+        if size != fitted:
+            raise InputError(f"The model was fitted on vectors of {fitted:,} slots, and is given one of {size:,}.")
 
 
 def _row_by_row(frame: DataFrame) -> DataFrame:
