@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix, issparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import validation
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
@@ -16,7 +16,8 @@ from fsspark import api, journal
 from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column, as_table
 from fsspark.data.names import Header
-from fsspark.errors import InputError
+from fsspark.errors import InputError, listing
+from fsspark.maths.arrays import flags
 from fsspark.messages import in_python
 from fsspark.methods import registry
 from fsspark.methods.selecting import method_name
@@ -40,7 +41,8 @@ class Selector(BaseEstimator):
         if given.get("engine") not in (None, "embedded"):
             raise InputError(f"{type(self).__name__} runs embedded. Drop --engine, or use fsspark.ml on Spark.")
         default_k = signature(type(self)).parameters["k"].default
-        if given.keys() & {"percent", "threshold", "p_value"} or ("strategy" in given and given.get("k") == default_k):
+        has_another_cut = given.keys() & {"percent", "threshold", "p_value", "strategy"}
+        if has_another_cut and given.get("k") == default_k and "k" not in (self.options or {}):
             given.pop("k", None)
         if y is None and (
             "strategy" in given or registry.METHODS[method_name(Options().updated(**reading | given))].labels
@@ -59,8 +61,11 @@ class Selector(BaseEstimator):
             return api.search(corpus, **given) if "strategy" in given else api.select(corpus, **given)
 
     def _as_asked(self, matrix: csr_matrix) -> Any:
-        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
-        return matrix if output == "default" else matrix.toarray()
+        return matrix if self._output() == "default" else matrix.toarray()
+
+    def _output(self) -> str:
+        """Return the kind of table that `set_output` asks for."""
+        return str(getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"]))
 
 
 class _AllMayBeKept(journal.Listener):
@@ -75,14 +80,25 @@ def _labels(y: Any) -> pa.Array:
     """Labels, lists of them, or a matrix of indicators."""
     if isinstance(y, list) and y and isinstance(y[0], list | tuple | set) and len({*map(len, y)}) > 1:
         return pa.array([list(labels) for labels in y])
+    is_categorical = str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
     y = y.toarray() if issparse(y) else np.asarray(y)
+    if y.dtype.names:
+        raise InputError(
+            f"y has the fields {listing(y.dtype.names)}, as a survival outcome does, and a label must be one value. "
+            "Give one of its fields."
+        )
     if y.ndim == 2 and y.shape[1] > 1:
         if y.dtype.kind in "biuf" and np.isin(y, (-1, 1)).all():
             y = y > 0
         elif y.dtype.kind in "iuf" and (kind := type_of_target(y)) != "multilabel-indicator":
             raise ValueError(f"y is {kind}: it has several targets. Fit a selector to each of its columns.")
         return pa.array(y.tolist())
-    return as_column(column_or_1d(y, warn=True))
+    y = column_or_1d(y, warn=True)
+    labels = as_column(y)
+    are_strings = not labels.type.equals(pa.null()) and all(
+        isinstance(label, str) for label in y[flags(labels.is_valid())]
+    )
+    return labels.dictionary_encode() if is_categorical or are_strings else labels
 
 
 def _weights(sample_weight: Any, rows: int) -> pa.Array:
@@ -108,10 +124,20 @@ def check_order(X: Any, y: Any) -> None:
 ANY_VALUE = {next(name for name in signature(check_array).parameters if name.endswith("_all_finite")): False}
 
 
-def note_columns(estimator: Any, X: Any) -> None:
-    """Notes the number and the names of the columns. scikit-learn 1.6 turned the method for that into a function."""
-    check = getattr(validation, "validate_data", None)
-    check(estimator, X, skip_check_array=True) if check else estimator._validate_data(X, cast_to_ndarray=False)
+def note_columns(estimator: Any, X: Any, fitting: bool = True) -> None:
+    """Note the number and the names of the columns or, after fitting, check them.
+
+    scikit-learn 1.6 turned the method for that into a function.
+    """
+    if hasattr(validation, "validate_data"):
+        validation.validate_data(estimator, X, skip_check_array=True, reset=fitting)
+    else:
+        estimator._validate_data(X, cast_to_ndarray=False, reset=fitting)
+
+
+def input_names(estimator: Any, given: Any) -> list[str]:
+    """Return the names of the fitted columns. Any that are `given`, as to `get_feature_names_out`, must fit them."""
+    return list(OneToOneFeatureMixin.get_feature_names_out(estimator, given))
 
 
 def documents_of(X: Any) -> pa.Array:

@@ -156,6 +156,8 @@ class SteeringOptions:
 
     include: tuple[str, ...] = option((), "steer", str, "features that are always selected, or @file")
     ban: tuple[str, ...] = option((), "steer", str, "features that are never selected, or @file")
+    left_out: tuple[str, ...] = ()
+    """Further features to ban, by their exact names. It is no option, and is not read as the user's lists are."""
 
 
 @dataclass(frozen=True)

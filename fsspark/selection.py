@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from fsspark.data.memory import as_table
+from fsspark.data.memory import as_table, column_names, is_frame
 from fsspark.data.names import Header
 from fsspark.data.vectors import Slots, VectorEncoder, Vectors
 from fsspark.engines.choice import engine_of, is_spark
@@ -135,7 +135,7 @@ class Selection:
         """
         if self.kind not in ("table", "mixed"):
             raise InputError("Only a table's selection has columns to keep. For terms, use `vectorise` or `transform`.")
-        given = {str(name): name for name in (frame.column_names if hasattr(frame, "column_names") else frame.columns)}
+        given = {str(name): name for name in column_names(frame)}
         read = self.vectors_for(list(given), InputOptions(), "The DataFrame").columns
         names = list(dict.fromkeys(given[name if name in given else Header(list(given)).source(name)] for name in read))
         if is_spark(frame, "DataFrame"):
@@ -162,6 +162,7 @@ class Selection:
         """
         if isinstance(documents, str | Mapping):
             raise InputError("Give a list of documents, not a single one.")
+        documents = as_table(documents) if is_frame(documents) and hasattr(documents, "collect") else documents
         if not len(documents):
             return csr_matrix((0, len(self)))
         if hasattr(documents, "columns"):
@@ -287,6 +288,9 @@ class Selection:
 
     def _version(self) -> int:
         """The oldest format that can express it."""
+        inputs = [own for coding in self.codings for own in coding.inputs]
+        if (self.kind != "table" and self.tokeniser.rules > 3) or any(own.needs_format_5 for own in inputs):
+            return 5
         if self.kind == "mixed" or "slots" in self.details or any(coding.members for coding in self.codings):
             return 4
         newer = self.kind != "table" and self.tokeniser.rules > 2

@@ -14,12 +14,22 @@ from fsspark.data.memory import as_column, as_table
 from fsspark.data.names import ROLES
 from fsspark.engines.spark_types import as_vectors
 from fsspark.errors import InputError, listing
-from fsspark.estimators import ANY_VALUE, Selector, check_order, documents_of, note_columns, table_of, text_of
+from fsspark.estimators import (
+    ANY_VALUE,
+    Selector,
+    check_order,
+    documents_of,
+    input_names,
+    note_columns,
+    table_of,
+    text_of,
+)
 from fsspark.maths.arrays import Array
 from fsspark.messages import in_python
 from fsspark.mixed.linear import densities, fitted, joined, lengths, slots
 from fsspark.mixed.names import source_of
 from fsspark.options import InputOptions
+from fsspark.selection import Selection
 from fsspark.table.vectors import ColumnVectors
 from fsspark.text.vectors import TermVectors
 
@@ -91,7 +101,13 @@ class ColumnSelector(SelectorMixin, Selector):
         fitted = getattr(self, "_columns", None)
         if fitted and hasattr(X, "iloc") and X.columns.is_unique and set(X.columns) == set(fitted):
             X = X[fitted]
-        return super().transform(X)
+        if not hasattr(X, "columns"):
+            return super().transform(X)
+        check_is_fitted(self)
+        note_columns(self, X, fitting=False)
+        kept = self.get_support(indices=True).tolist()
+        frame = X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept] if hasattr(X, "to_arrow") else X.select(kept)
+        return _as_output(frame, self._output())
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
@@ -105,6 +121,16 @@ class ColumnSelector(SelectorMixin, Selector):
 
     def _more_tags(self) -> dict[str, Any]:
         return {"allow_nan": True, "requires_y": True}
+
+
+def _as_output(frame: Any, output: str) -> Any:
+    """Return a frame of pandas, Polars or Arrow as `set_output` asks, with the types of its columns where it can."""
+    if output == "polars":
+        import polars
+
+        return frame if isinstance(frame, polars.DataFrame) else polars.from_arrow(as_table(frame))
+    frame = frame if hasattr(frame, "iloc") else as_table(frame).to_pandas()
+    return frame if output == "pandas" else frame.to_numpy()
 
 
 class TermVectorizer(TransformerMixin, Selector):
@@ -147,6 +173,11 @@ class TermVectorizer(TransformerMixin, Selector):
         self.vocabulary_ = {term: at for at, term in enumerate(self.selection_.features)}
         return self
 
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and return the documents' matrix. They may come from a generator, which can be read only once."""
+        documents = X if hasattr(X, "__len__") else list(X)
+        return self.fit(documents, y, **fit_params).transform(documents)
+
     def transform(self, X: Any) -> Any:
         """A sparse matrix or, where `set_output` asks for a frame, a dense one."""
         check_is_fitted(self)
@@ -165,8 +196,15 @@ class TermVectorizer(TransformerMixin, Selector):
         return {"X_types": ["string"]}
 
 
+def _has_inputs_of(selection: Selection, table: pa.Table) -> bool:
+    inputs = {own.name for coding in selection.codings for own in coding.inputs}
+    return inputs.union(selection.text_columns) <= set(table.column_names)
+
+
 class FeatureVectorizer(TransformerMixin, Selector):
-    """Turns a raw frame into a sparse matrix of its best columns and terms, which a linear model can take as it is.
+    """Turns a raw frame into a matrix of its best columns and terms, which a linear model can take as it is.
+
+    The matrix is sparse, unless all that was selected is numbers.
 
     `text` names the columns of text, and `k` counts columns and terms together. A number is standardised, with its mean
     for a missing one. A category has an indicator for each value, and a term holds its `values`: "density" is
@@ -177,6 +215,8 @@ class FeatureVectorizer(TransformerMixin, Selector):
 
     >>> make_pipeline(FeatureVectorizer(text=["title", "review"], k=100), LogisticRegression()).fit(frame, liked)
     """
+
+    _is_dense = False  # for a pickle that lacks it
 
     def __init__(
         self,
@@ -211,6 +251,7 @@ class FeatureVectorizer(TransformerMixin, Selector):
         self.columns_ = {own.name: fitted(own, content) for coding in self.selection_.codings for own in coding.inputs}
         sizes = {text: lengths(text_of(table, text)) for text in self._terms()}
         self.lengths_ = {text: float(own.sum() / np.count_nonzero(own)) for text, own in sizes.items()}
+        self._is_dense = not sizes and not any("codes" in own for own in self.columns_.values())
         return self
 
     def _terms(self) -> dict[str, list[str]]:
@@ -225,24 +266,24 @@ class FeatureVectorizer(TransformerMixin, Selector):
 
     @in_python()
     def transform(self, X: Any) -> Any:
-        """The columns come first, and then the terms of each text. X needs only what was selected."""
+        """The columns come first, and then the terms of each text. X must have the columns that were fitted."""
         check_is_fitted(self)
         table, selection = table_of(X), self.selection_
-        if not hasattr(X, "columns") and table.num_columns != self.n_features_in_:
-            raise ValueError(
-                f"X has {table.num_columns} features, but FeatureVectorizer is expecting {self.n_features_in_} "
-                "features as input."
-            )
+        note_columns(self, X if hasattr(X, "columns") else np.empty((0, table.num_columns)), fitting=False)
+        if hasattr(X, "columns") != hasattr(self, "feature_names_in_") and not _has_inputs_of(selection, table):
+            table = table.rename_columns(input_names(self, None))  # an array's columns go by their places
         content, inputs = self._content(table), [own for coding in selection.codings for own in coding.inputs]
         blocks = [slots(own, self.columns_[own.name], content) for own in inputs]
         for text, names in self._terms().items():
             dense, own = self.values == "density", selection.without(set(selection.features).difference(names))
             terms = own.vectorise(table, "count" if dense else self.values)
             blocks.append(densities(terms, lengths(text_of(table, text)) / self.lengths_[text]) if dense else terms)
-        return self._as_asked(joined(blocks, len(table)))
+        matrix = joined(blocks, len(table))
+        return matrix.toarray() if self._is_dense else self._as_asked(matrix)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
+        input_names(self, input_features)
         terms = [name for names in self._terms().values() for name in names]
         return np.array([*(name for own in self.columns_.values() for name in own["names"]), *terms], object)
 

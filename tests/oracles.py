@@ -29,7 +29,7 @@ def tokens(text):
         return unicodedata.category(char)[0] in "LMN" and 1 + unicodedata.name(char, "").startswith(UNSPACED)
 
     found, text = [], regex.sub(r"(?!\u200b)\p{Default_Ignorable_Code_Point}", "", text)
-    for own, run in groupby(unicodedata.normalize("NFKC", text).casefold(), kind):
+    for own, run in groupby(unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i"), kind):
         run = "".join(run)
         if own:
             found += [run[at : at + 2] for at in range(len(run) - 1)] if own == 2 and len(run) > 1 else [run]

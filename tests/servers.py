@@ -133,7 +133,8 @@ class Metastore {
         var conf = new HiveConf();
         var handler = RetryingHMSHandler.getProxy(conf, new HiveMetaStore.HMSHandler("test", conf, false), false);
         var socket = new TServerSocket(new InetSocketAddress("127.0.0.1", Integer.parseInt(words[0])));
-        new TThreadPoolServer(new TThreadPoolServer.Args(socket).processor(new TSetIpAddressProcessor<>(handler))).serve();
+        var processor = new TSetIpAddressProcessor<>(handler);
+        new TThreadPoolServer(new TThreadPoolServer.Args(socket).processor(processor)).serve();
     }
 }
 """

@@ -2,13 +2,13 @@ import inspect
 import pickle
 import subprocess
 import sys
-from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fsspark
@@ -24,9 +24,42 @@ LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
 @parametrize_with_checks([ColumnSelector(k=1), TermVectorizer(), FeatureVectorizer(k=1)])
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips
-    repeats_rows = "sample_weight_equivalence" in getattr(check, "func", check).__name__
-    with pytest.raises(AssertionError) if repeats_rows else nullcontext():  # here, chance goes by Kish's rows
+    if "sample_weight_equivalence" not in getattr(check, "func", check).__name__:
         check(estimator)
+        return
+    with pytest.raises(AssertionError, match="is not equivalent to fitting with removed or repeated data points"):
+        check(estimator)  # it cannot apply: a weight says how much a row matters, and not how often it was seen
+
+
+OF_NAMES_AND_OUTPUT = [
+    "check_dataframe_column_names_consistency",
+    "check_transformer_get_feature_names_out",
+    "check_transformer_get_feature_names_out_pandas",
+    "check_get_feature_names_out_error",
+    "check_set_output_transform",
+    "check_set_output_transform_pandas",
+    "check_global_output_transform_pandas",
+    "check_set_output_transform_polars",
+    "check_global_set_output_transform_polars",
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", OF_NAMES_AND_OUTPUT)
+@pytest.mark.parametrize("estimator", [ColumnSelector(k=2), FeatureVectorizer(k=2)], ids=type)
+def test_scikit_learns_checks_of_names_and_output(estimator, name):
+    getattr(estimator_checks, name)(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_the_names_and_output_of_terms(output):
+    """scikit-learn's own checks of these feed numbers, so they cannot apply to an estimator of text."""
+    estimator_checks.check_get_feature_names_out_error("TermVectorizer", TermVectorizer())
+    vectoriser = TermVectorizer("chi2", 2).set_output(transform=output)
+    frame = vectoriser.fit_transform(TEXTS, LABELS)
+    assert type(frame).__module__.startswith(output)
+    assert list(frame.columns) == list(vectoriser.get_feature_names_out()) == ["bank", "goal"]
+    assert frame.to_numpy().tolist() == [[text.count("bank"), text.count("goal")] for text in TEXTS]
 
 
 def test_terms_are_not_for_the_selector_of_columns():

@@ -15,6 +15,7 @@ from fsspark.data.checks import check_records
 from fsspark.data.names import ROLES, Header
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.records import ReadLog, Records
+from fsspark.data.typed_cells import as_words
 from fsspark.data.vectors import Vectors
 from fsspark.engines.choice import spark_engine
 from fsspark.engines.parquet import write_tables
@@ -107,8 +108,9 @@ def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
         float(counts[0] / rows),
         np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.codings], dtype=int))[:-1],
     )
-    unseen = {coding.name: float(own[-1] / rows) for coding, own in zip(selection.codings, by_code, strict=True)}
-    if strange := [name for name, share in unseen.items() if share > MANY_UNSEEN]:
+    pairs = zip(selection.codings, by_code, strict=True)
+    unseen = {coding.name: float(own[coding.unlisted_code] / rows) for coding, own in pairs}
+    if strange := [own.name for own in selection.codings if unseen[own.name] > own.unlisted_share + MANY_UNSEEN]:
         journal.warn(
             f"In {listing(strange)}, up to {max(unseen.values()):.0%} of the values were never seen in "
             "fitting. Check how they are spelt."
@@ -144,4 +146,8 @@ def _column(table: pa.Table, field: pa.Field) -> pa.Array:
     column = table[field.name].combine_chunks()
     if pa.types.is_list(field.type) and not pa.types.is_nested(column.type):
         column = pa.ListArray.from_arrays(range(len(column) + 1), column, mask=column.is_null())
-    return column.cast(field.type, safe=False)
+    return (
+        as_words(column)
+        if field.type == pa.string() and not pa.types.is_nested(column.type)
+        else column.cast(field.type, safe=False)
+    )

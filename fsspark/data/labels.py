@@ -14,13 +14,16 @@ from fsspark.data.documents import TOKENS
 from fsspark.data.records import MOST_SPELLINGS, TOO_MANY, ReadLog
 from fsspark.data.spelling import commonest_spellings, composed, fold_label
 from fsspark.data.totals import NO_CATEGORY
+from fsspark.data.typed_cells import as_words
 from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array, distinct, flags, offsets_of, owners, pack, unpack, valid_strings
+from fsspark.maths.arrays import Array, distinct, flags, offsets_of, owners, pack, unpack
 from fsspark.maths.ragged import Ragged
 from fsspark.options import InputOptions
 
 PLAIN, WRITTEN_LIST = "plain", "written list"
+CATEGORIES = "categories"
+STRINGS = "strings"
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?\d[\d.e+-]*|(?i:true|false)"""
 _LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*\]")
 NO_LABEL = ("na", "n/a", "#n/a", "null", "nan", "?")
@@ -122,7 +125,7 @@ def _spelt(items: pa.Array) -> pa.Array:
     if pa.types.is_nested(items.type):
         raise InputError(f"the label column holds {items.type}. Name another, or a field as a.b, with --label-column.")
     if not pa.types.is_floating(items.type):
-        return valid_strings(items)
+        return as_words(items)
     spelt = pc.if_else(pc.is_nan(items), None, items).cast(pa.string())
     return pc.replace_substring_regex(spelt, r"^(-?\d+)$", r"\1.0")
 

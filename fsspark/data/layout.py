@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark.data.documents import COLUMN_BREAK, SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, kind_of, sparse_values
-from fsspark.data.labels import LabelForm, indicator_labels, label_lists
+from fsspark.data.labels import CATEGORIES, STRINGS, LabelForm, indicator_labels, label_lists
 from fsspark.data.names import TEXT_NAMES, Header, folded, roles
 from fsspark.data.records import Records
+from fsspark.data.typed_cells import as_cells, as_words, is_categorical
 from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import flags, owners, pack, unchunked, unpack, valid_strings
@@ -94,6 +95,8 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
     layout = Layout.of(table.column_names, options, file, records.fixed, None if records.indicators else records.label)
     log.columns |= {*table.column_names, *layout.columns()} - {""}
     log.label_columns |= {folded(layout.label)} if layout.label else set()
+    log.categorical |= {field.name for field in table.schema if is_categorical(field.type)}
+    log.label_types |= _declared_types(table, layout.label, records)
     try:
         content = _content_by(layout, table, options, records.decoded)
         if layout.indicators:
@@ -101,8 +104,8 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
         else:
             labels = label_lists(column_of(table, layout.label), options, form, log)
         beside = {role: column_of(table, name) for role, name in layout.roles.items()}
-        groups, times = (valid_strings(beside[role]) if role in beside else None for role in _AS_WORDS)
-        weights = _cells("weight", beside["weight_column"]) if "weight_column" in beside else None
+        groups, times = (as_words(beside[role]) if role in beside else None for role in _AS_WORDS)
+        weights = as_cells("weight", beside["weight_column"]) if "weight_column" in beside else None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
     except InputError as error:
@@ -114,6 +117,17 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
     if records.fixed and options.table:
         log.headers[file] = sorted(layout.content)
     return Documents(content, labels, groups, times=times, weights=weights)
+
+
+def _declared_types(table: pa.Table, label: str | None, records: Records) -> set[str]:
+    """Return what the source's types say of the labels: that they are categories, or strings beside typed numbers."""
+    if label in records.log.categorical:
+        return {CATEGORIES}
+    if label not in table.column_names or not records.fixed or records.decoded:
+        return set()
+    kinds = table.schema.types
+    has_numbers = any(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds)
+    return {STRINGS} if has_numbers and table[label].type in (pa.string(), pa.large_string()) else set()
 
 
 def _content_by(layout: Layout, table: pa.Table, options: InputOptions, decoded: bool) -> Any:
@@ -151,7 +165,7 @@ def _table_of(table: pa.Table, names: Sequence[str], decoded: bool) -> pa.Table:
             table.validate(full=True)
         return table
     return pa.table(
-        [_cells(name, column) for name, column in zip(names, table.columns, strict=True)], names=list(names)
+        [as_cells(name, column) for name, column in zip(names, table.columns, strict=True)], names=list(names)
     )
 
 
@@ -161,19 +175,6 @@ def _spread(features: pa.Array) -> pa.Table:
         raise InputError("the features are too many and too sparse to be a table. Drop --table.")
     columns = dict(zip(names.to_pylist(), values.T.toarray(), strict=True))
     return pa.table(columns or {"": np.zeros(len(features))}, metadata=ZERO_WHERE_ABSENT)
-
-
-def _cells(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        return _cells(name, column.cast(kind.value_type))
-    if pa.types.is_nested(kind):
-        raise InputError(f"column {name!r} holds {kind}, not single values. Leave it out with --exclude.")
-    if pa.types.is_decimal(kind):
-        return column.cast(pa.string()).cast(pa.float64())  # the direct cast is not the nearest float
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return column.cast(pa.float64(), safe=False)
-    return valid_strings(column)
 
 
 def _content(name: str, column: pa.Array) -> pa.Array:

@@ -8,7 +8,35 @@ from fsspark.errors import InputError
 
 
 def is_frame(data: Any) -> bool:
-    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "iloc")
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "iloc") or _is_lazy(data)
+
+
+def _is_lazy(data: Any) -> bool:
+    return hasattr(data, "collect_schema") and hasattr(data, "collect")
+
+
+def _from_polars(data: Any) -> Any:
+    """Return a frame or a series of Polars in Arrow's form, with numbers of 128 bits, which Arrow lacks, as text."""
+    import polars as pl
+
+    data = data.collect() if _is_lazy(data) else data
+    frame = data.to_frame() if isinstance(data, pl.Series) else data
+    table = frame.cast(
+        {name: pl.String for name, kind in frame.schema.items() if str(kind).endswith("Int128")}
+    ).to_arrow()
+    return table if frame is data else table[0].combine_chunks()
+
+
+def _in_arrow(data: Any) -> Any:
+    if type(data).__module__.startswith("polars"):
+        return _from_polars(data)
+    return data.to_arrow() if hasattr(data, "to_arrow") else data
+
+
+def column_names(frame: Any) -> list[Any]:
+    if _is_lazy(frame):
+        return list(frame.collect_schema())
+    return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
 
 
 def as_table(data: Any) -> pa.Table:
@@ -19,7 +47,7 @@ def as_table(data: Any) -> pa.Table:
         ]
         return pa.table(columns, names=[str(name) for name in data.columns])
     try:
-        return pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
+        return pa.table(_in_arrow(data))
     except (TypeError, ValueError):
         raise InputError(f"A {type(data).__name__} is not a table. Give a DataFrame with named columns.") from None
 
@@ -30,7 +58,7 @@ def as_column(cells: Any) -> pa.Array:
     ):
         cells = [_spelt(cell) for cell in cells]  # as pandas.cut gives them
     try:
-        return pa.array(cells.to_arrow() if hasattr(cells, "to_arrow") else cells, from_pandas=True)
+        return pa.array(_in_arrow(cells), from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return pa.array([cell if isinstance(cell, str) else _spelt(cell) for cell in cells], pa.string())
 

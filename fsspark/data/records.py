@@ -75,6 +75,8 @@ class ReadLog:
     notes: set[str] = field(default_factory=set)
     label_shapes: set[str] = field(default_factory=set)
     """What the label cells look like, which decides how they are read."""
+    label_types: set[str] = field(default_factory=set)
+    """What the source's types say of them. It is not stored."""
     label_counts: Counter[str] = field(default_factory=Counter)
     """Of each spelling of a label, or else TOO_MANY. Only `rescore` stores it."""
     categorical: set[str] = field(default_factory=set)
@@ -124,7 +126,7 @@ class ReadLog:
         return reduce(cls.add, logs, cls())
 
     def to_json(self) -> dict[str, Any]:
-        passing = ("kernels", "digest", "label_counts")
+        passing = ("kernels", "digest", "label_counts", "label_types")
         stored = {name: value for name, value in vars(self).items() if value and name not in passing}
         return {name: sorted(value) if isinstance(value, set) else value for name, value in stored.items()}
 
@@ -184,6 +186,11 @@ class Reading:
         self.piece, self.options, self.every_column, self.floats = piece, options, every_column, floats
         self.log = ReadLog()
         self._unit, self._places = "row", list[int]()
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark that the user named, if these options have one."""
+        return getattr(self.options, "decimal", None)
 
     def found_at(self, places: Iterable[int], unit: str = "line") -> None:
         """Where the next records of the batch are."""

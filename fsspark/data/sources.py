@@ -116,13 +116,10 @@ class MemorySource(Source):
         parts = [table[task * rows : (task + 1) * rows] for task in range(tasks)]
         if session_of(self.engine) is not None:  # a slice is pickled with all of its table
             parts = [part.take(pa.array(range(len(part)), pa.int64())) for part in parts]
-        categorical = {field.name for field in table.schema if pa.types.is_dictionary(field.type)}
 
         def work(part: pa.Table) -> Iterable[T]:
             batches = (part[start : start + step] for start in range(0, len(part), step))
-            return reader.work(
-                Records(batch, name, ReadLog(columns=set(names), categorical=set(categorical))) for batch in batches
-            )
+            return reader.work(Records(batch, name, ReadLog(columns=set(names))) for batch in batches)
 
         use_threads = bool(reader.options.table) and size < BRIEF_TABLE_BYTES
         return replace(self.engine.spread(parts), use_threads=use_threads).flat_map(work)

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from fsspark.maths.arrays import flags
 
-RULES = 3
+RULES = 4
 """The version of the rules for tokens, labels, cells and bins. What was stored under an earlier one keeps that."""
 
+TWICE_DOTTED_I = "i\u0307"
 _CASE_MATTERS = re.compile(r"[^\W\d_]|(?:([^\W\d_])\1)+")
 """A single letter, as in a grade or a code; or doubled ones, as in the genotypes AA, Aa and aa."""
 
@@ -44,13 +45,16 @@ def commonest_spellings(counts: Mapping[str, float]) -> dict[str, str]:
     return {name: best for name in in_order if (best := commonest.setdefault(meaning(name), name)) != name}
 
 
-def without_a_locale(number: str) -> str:
-    """A typed number as text that cannot be taken for thousands, as 52.125 could."""
-    return f"{number}0" if number[-4:-3] == "." and number[-3:].isdigit() else number
+def without_a_locale(number: str, decimal: str | None) -> str:
+    """Return a typed number with the user's decimal mark, spelt so that it cannot be taken for thousands."""
+    padded = f"{number}0" if number[-4:-3] == "." and number[-3:].isdigit() else number
+    return padded.replace(".", decimal or ".")
 
 
-def normalise(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def normalise(text: str, rules: int = RULES) -> str:
+    """Return the text in NFKC and without case. Unicode folds İ to an i with a second dot, which is dropped here."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return folded.replace(TWICE_DOTTED_I, "i") if rules > 3 else folded
 
 
 def lookalikes(names: Iterable[str]) -> list[str]:

@@ -33,6 +33,7 @@ _NAMES = {
     pa.string(): "string",
     pa.binary(): "binary",
     pa.date32(): "date",
+    pa.duration("us"): "interval day to second",
     pa.timestamp("us"): "timestamp_ntz",
     pa.timestamp("us", "UTC"): "timestamp",
 }
@@ -71,6 +72,8 @@ def spark_reads(kind: pa.DataType) -> bool:
         return spark_reads(kind.value_type)
     if pa.types.is_timestamp(kind):
         return bool(kind.unit != "ns" and kind.tz in (None, "UTC"))
+    if pa.types.is_duration(kind):  # Parquet holds only the count
+        return False
     unsigned = pa.types.is_unsigned_integer(kind)
     return bool(kind in _NAMES or kind == pa.large_string() or pa.types.is_decimal128(kind) or unsigned)
 
@@ -95,7 +98,9 @@ def _nearest(kind: pa.DataType) -> pa.DataType:
         return pa.struct(storable(pa.schema(list(kind))))
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
-    if pa.types.is_unsigned_integer(kind) or pa.types.is_duration(kind):
+    if pa.types.is_duration(kind):
+        return pa.duration("us")
+    if pa.types.is_unsigned_integer(kind):
         return pa.decimal128(20) if kind == pa.uint64() else pa.int64()
     if pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
         return pa.binary()

@@ -1,4 +1,4 @@
-"""Weights of evidence between two samples over the same bins."""
+"""Weights of evidence between two samples over the same bins, and the two sums that are made of them."""
 
 import numpy as np
 
@@ -10,13 +10,22 @@ def event_of(sizes: Array) -> int:
     return int(sizes[1] <= sizes[0])
 
 
-def evidence(first: Array, second: Array, sizes: Array, worth: float = 1.0) -> tuple[FloatArray, FloatArray]:
-    """Of each bin: the log of the ratio of its shares of the two samples, and that times their difference.
+def evidence(events: Array, others: Array, sizes: Array, worth: float = 1.0) -> tuple[FloatArray, FloatArray]:
+    """Return each bin's weight of evidence, and its part of the information value. A count is `worth` so many rows.
 
-    The latter sum to the information value between two classes, and to the PSI between two times. A bin that only one
-    sample holds gets half a row in both, and one that neither holds weighs nothing. A count is `worth` so many rows.
+    A bin that lacks a class gets one more row, shared as the classes are, so its weight has the sign of its rate.
     """
-    half, held = 0.5 / worth * ((first == 0) | (second == 0)), first + second > 0
-    one, other = (first + half) / sizes[0], (second + half) / sizes[1]
-    weights = np.log(one / other) * held
-    return weights, weights * (one - other)
+    added = ((events == 0) | (others == 0)) / (worth * (sizes[0] + sizes[1]))
+    return _divergence(events / sizes[0] + added, others / sizes[1] + added)
+
+
+def stability_parts(new: Array, old: Array, sizes: Array) -> FloatArray:
+    """Return each bin's part of the population stability index. One that a sample lacks gets half a row in both."""
+    half = 0.5 * ((new == 0) | (old == 0))
+    return _divergence((new + half) / sizes[0], (old + half) / sizes[1])[1] * (new + old > 0)
+
+
+def _divergence(one: FloatArray, other: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the log of the ratio of two shares, and that times their difference (Jeffreys' divergence)."""
+    logs = np.log(one / other)
+    return logs, logs * (one - other)

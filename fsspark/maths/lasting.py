@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, column_totals, divide_or_zero, sum_rows
 from fsspark.maths.chance import LEVEL, p_of_gain
-from fsspark.maths.evidence import evidence
+from fsspark.maths.evidence import stability_parts
 from fsspark.maths.incidence import Variables
 from fsspark.maths.information import bits, entropy
 from fsspark.maths.moments import significant
@@ -62,7 +62,7 @@ class PeriodTables:
         """Between each period and all of them."""
         held, starts = self._states(self.held, self.rows)
         each = zip(held, self.rows, strict=True)
-        parts = [evidence(own, held.sum(axis=0), np.array([rows, self.rows.sum()]))[1] for own, rows in each]
+        parts = [stability_parts(own, held.sum(axis=0), np.array([rows, self.rows.sum()])) for own, rows in each]
         return np.add.reduceat(parts, starts, axis=1)
 
     def tracks_time(self) -> Array:

@@ -13,6 +13,7 @@ from fsspark.methods.ranking.univariate import by_column, in_turns, information_
 from fsspark.methods.redundancy.auto import auto
 from fsspark.methods.redundancy.forward import informative, least_squares, rebuild
 from fsspark.options import setting
+from fsspark.table.columns import SCORECARD
 from fsspark.text.term_blocks import COMBINERS
 
 ALONE, BY_CATEGORY, UNLABELLED = "rank each feature alone", "rank terms by category", "need no labels"
@@ -54,7 +55,14 @@ METHODS: dict[str, Method] = {
         kinds=EVERY,
     ),
     "chi2": _ranking("chi2", ALONE, "Pearson's χ² between the feature and the label", cuts=TESTS, kinds=EVERY),
-    "iv": Method(information_value, ALONE, "the column's information value", kinds=("tables",), documents=False),
+    "iv": Method(
+        information_value,
+        ALONE,
+        "the column's information value",
+        kinds=("tables",),
+        documents=False,
+        binning=SCORECARD,
+    ),
     "f-test": Method(f_test, ALONE, "the F statistic between the feature and the label", cuts=TESTS),
     **{
         f"{cell}-{over}": _ranking(
@@ -162,7 +170,7 @@ METHODS: dict[str, Method] = {
     "rfe": Method(
         rfe,
         MODEL,
-        "the feature's importance, or squared weight, in the last model",
+        "the feature's squared weight in the last model, or its importance beyond that of a shuffled copy",
         reads=FITS,
         nested=False,
         cuts=BY_COUNT,

@@ -38,6 +38,7 @@ def read_mixed(corpus: Corpus, whole: bool = True) -> "MixedData":
     _check_texts(options)
     included, banned = listed(options.include, "--include"), listed(options.ban, "--ban")
     steering = {"include": by_source(included, texts), "ban": by_source(banned, texts)}
+    steering["left_out"] = by_source(options.left_out, texts)
 
     def own(source: str, **changes: object) -> Options:
         return replace(options, **{name: tuple(names[source]) for name, names in steering.items()}, **changes)  # type: ignore[arg-type]

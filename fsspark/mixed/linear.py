@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 from scipy.sparse import csc_matrix, csr_matrix, hstack
 
 from fsspark.data.documents import kind_of
-from fsspark.maths.arrays import FloatArray, move_columns, owners, top_positions
+from fsspark.maths.arrays import Array, FloatArray, move_columns, owners, top_positions
 from fsspark.maths.incidence import one_hot
 from fsspark.table.cells import cells_of
 from fsspark.table.coding import Coding
-from fsspark.table.crosstabs import MISSING
+from fsspark.table.crosstabs import MISSING, code_names
 from fsspark.table.profiles import MOST_LEVELS
 
 Fitted = dict[str, Any]
@@ -25,12 +25,15 @@ def fitted(coding: Coding, content: pa.Table) -> Fitted:
     if coding.words is not None:
         rows = np.bincount(coding.codes(cells), minlength=coding.size)[: coding.size]
         codes = [code for code in np.sort(top_positions(rows, MOST_LEVELS)).tolist() if rows[code]]
-        return {"codes": codes, "names": [f"{coding.name}={[*coding.words, MISSING][code]}" for code in codes]}
+        values = code_names(coding)
+        return {"codes": codes, "names": [f"{coding.name}={values[code]}" for code in codes]}
     numbers = coding.raw(cells)
     known = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
     scale = float(np.abs(known).max()) or 1.0  # so that no square overflows
     mean, spread = (0.0, 1.0) if coding.is_dummy else (scale * (known / scale).mean(), scale * (known / scale).std())
-    names = [coding.name, *[f"{coding.name}={MISSING}"] * (len(known) < len(numbers))]
+    indicators = code_names(coding)[coding.ordered :][: len(coding.sentinels)]
+    indicators += [MISSING] * bool(_indicators(coding, cells, numbers)[:, -1].any())
+    names = [coding.name, *(f"{coding.name}={value}" for value in indicators)]
     return {
         "mean": float(mean),
         "spread": float(spread) or 1.0,
@@ -40,7 +43,7 @@ def fitted(coding: Coding, content: pa.Table) -> Fitted:
 
 
 def slots(coding: Coding, own: Fitted, content: pa.Table) -> csr_matrix | csc_matrix:
-    """A missing number is the mean, and a value that has no indicator is all zeros."""
+    """A missing number or a sentinel is the mean, and a value that has no indicator is all zeros."""
     cells = next(cells_of(content, [coding.name]))
     if "codes" in own:
         places = np.full(coding.size + 1, -1)
@@ -49,7 +52,15 @@ def slots(coding: Coding, own: Fitted, content: pa.Table) -> csr_matrix | csc_ma
         return move_columns(indicators, places, len(own["codes"]))
     numbers = _finite(coding.raw(cells), own["ends"])
     standard = np.nan_to_num((numbers - own["mean"]) / own["spread"])
-    return csc_matrix(np.column_stack([standard, np.isnan(numbers)])[:, : len(own["names"])])
+    return csc_matrix(np.column_stack([standard, _indicators(coding, cells, numbers)])[:, : len(own["names"])])
+
+
+def _indicators(coding: Coding, cells: pa.Array, numbers: FloatArray) -> Array:
+    """Return a column for each sentinel, and a last one for the other cells that have no number."""
+    marked = np.zeros((len(cells), 0), bool)
+    if coding.sentinels:
+        marked = coding.codes(cells)[:, None] == coding.ordered + np.arange(len(coding.sentinels))
+    return np.column_stack([marked, np.isnan(numbers) & ~marked.any(axis=1)])
 
 
 def _finite(numbers: FloatArray, ends: list[float]) -> FloatArray:

@@ -62,7 +62,8 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
     elif classes := len(manifest["categories"]):
         read += f" in {_count(classes, 'category', 'categories')}"
     if manifest["command"] == "transform":
-        yield f"Wrote {read} as vectors of {features}, to vectors.parquet."
+        target = manifest["options"].get("output_table") or "vectors.parquet"
+        yield f"Wrote {read} as vectors of {features}, to {target}."
     elif "selected" in manifest:
         yield f"Selected {manifest['selected']:,} of {features} by {manifest['method']}, from {read}."
     else:

@@ -30,6 +30,11 @@ def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], t
             journal.warn(
                 f"The whole numbers in {codes} tell far more as categories. If they are codes, pass --categorical."
             )
+    if marked := [column for column in used.values() if column.sentinels]:
+        journal.note(
+            f"In {listing(column.name for column in marked)}, a repeated number such as {marked[0].sentinels[0]:g} "
+            "lies far from all the others. It is taken as a value of its own, not as an amount."
+        )
     if doubtful := [column for column in used.values() if column.alike]:
         journal.warn(
             f"Some values in {listing(column.name for column in doubtful)} are nearly the same, such as "

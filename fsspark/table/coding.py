@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsspark import journal
 from fsspark.data.spelling import meaning
+from fsspark.data.typed_cells import LARGEST_EXACT, TYPED_DURATION
 from fsspark.errors import InputError
 from fsspark.maths.arrays import (
     CELLS_AT_ONCE,
@@ -23,11 +26,14 @@ from fsspark.maths.arrays import (
 )
 from fsspark.table.cells import as_numbers, canonical, cells_of, is_blank, nearest, spelt, tidy
 from fsspark.table.dates import DURATION, ISO, parse_dates
-from fsspark.table.numbers import parse_numbers, plain_numbers, without_units
+from fsspark.table.numbers import PLAIN_PATTERN, are_long_numbers, matching, parse_numbers, plain_numbers, without_units
 
 LARGEST = np.finfo(np.float64).max
 SINCE_FORMAT_3 = ("more_formats", "others", "finite", "folded", "rows", "woe", "members")
+SINCE_FORMAT_5 = ("sentinels",)
 GROUP = "group"
+UNLISTED = ""
+"""Among a coding's words, it stands for all those that are not listed. No cell is this word, since it means missing."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,12 @@ class Coding:
     """In a selection for two classes: the weight of evidence of each code."""
     members: tuple["Coding", ...] = ()
     """Of a group of columns. Each of its words is then a combination of their codes."""
+    sentinels: tuple[float, ...] = ()
+    """Codes among its numbers, such as -999. Each has a code, after the bins and before `others`, and is no number."""
 
     def to_json(self) -> dict[str, Any]:
         saved = vars(self) | {"members": [member.to_json() for member in self.members]}
-        return {name: value for name, value in saved.items() if value or name not in SINCE_FORMAT_3}
+        return {name: value for name, value in saved.items() if value or name not in SINCE_FORMAT_3 + SINCE_FORMAT_5}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Coding":
@@ -78,7 +86,39 @@ class Coding:
 
     @property
     def size(self) -> int:
-        return len(self.words or self.numbers or ()) + 1 if self.cuts is None else len(self.cuts) + len(self.others) + 2
+        """The number of its codes, with that for missing and without that for a value never seen."""
+        return len(self.words or ()) + self.ordered + len(self.sentinels) + len(self.others) + 1
+
+    @property
+    def ordered(self) -> int:
+        """How many of its first codes are bins or numbers, in rising order."""
+        return len(self.numbers or ()) if self.cuts is None else len(self.cuts) + 1
+
+    @property
+    def needs_format_5(self) -> bool:
+        return bool(self.sentinels) or UNLISTED in (self.words or ())
+
+    @property
+    def unlisted_code(self) -> int:
+        """The code of a value that it does not list."""
+        words = self.words or ()
+        return words.index(UNLISTED) if UNLISTED in words else self.size
+
+    @property
+    def unlisted_share(self) -> float:
+        """The share of the fitted rows whose values it does not list."""
+        return [*self.rows, 0][self.unlisted_code] / sum(self.rows) if any(self.rows) else 0.0
+
+    def pooling(self, codes: IntArray) -> tuple["Coding", IntArray]:
+        """Return a coding in which these words share the last word's code, and the new code of each old one."""
+        kept = np.ones(self.size, bool)
+        kept[codes] = False
+        if kept.all():
+            return self, np.arange(self.size)
+        words = (*compress(self.words or (), kept), UNLISTED)
+        new_codes = np.where(kept, np.cumsum(kept) - 1, len(words) - 1)
+        new_codes[-1] = len(words)
+        return replace(self, words=words), new_codes
 
     @property
     def type(self) -> str:
@@ -94,8 +134,10 @@ class Coding:
         return replace(self, finite=(float(lows[finite][0]), float(highs[finite][-1])))
 
     def raw(self, cells: pa.Array) -> FloatArray:
-        """The numbers of a numeric column, with NaN for missing."""
+        """The numbers of a numeric column, with NaN for missing and for a sentinel."""
         numbers = self._read(cells)[0]
+        if self.sentinels:
+            numbers = np.where(nearest(numbers, np.array(self.sentinels)) < 0, numbers, np.nan)
         return (
             np.where(np.abs(numbers) == LARGEST, numbers.clip(self.finite[0], self.finite[1]), numbers)
             if self.finite
@@ -113,6 +155,28 @@ class Coding:
             words = pc.if_else(pc.equal(units, self.unit).fill_null(False), bare, words)
         return parse_numbers(words, self.decimal)
 
+    def _comparable(self, words: pa.Array) -> pa.Array:
+        """Return the words as they can be read. Durations and plain numbers cannot be compared without a unit."""
+        if self.date_format == DURATION and matching(words, PLAIN_PATTERN).any():
+            raise InputError(
+                f"Column {self.name!r} held durations when it was fitted, but now holds numbers without a unit. "
+                "Give it a type of duration, or spell the unit, as in 90s."
+            )
+        if self.date_format is not None or not (are_durations := matching(words, TYPED_DURATION)).any():
+            return words
+        words = pc.replace_substring_regex(words, TYPED_DURATION, r"\1")
+        self._check_scale(parse_numbers(words.filter(pa.array(are_durations)), "."))
+        return words
+
+    def _check_scale(self, counts: FloatArray) -> None:
+        """Warn where durations, as counts of their unit, are nearer a thousand times the fitted numbers than those."""
+        sizes = [np.abs(numbers[numbers != 0]) for numbers in (counts, np.array(self.cuts or self.numbers or ()))]
+        if all(map(len, sizes)) and abs(np.log10(np.median(sizes[0]) / np.median(sizes[1]))) > 1.5:
+            journal.warn(
+                f"Column {self.name!r} was fitted without its unit, and these durations seem to be in another. "
+                "Give them in the unit that was fitted, or select again."
+            )
+
     def _read(self, cells: pa.Array) -> tuple[FloatArray, Array]:
         """The numbers, and which cells hold a word. A binned column that had none when fitted refuses it."""
         spelt_out = cells.type == pa.string()
@@ -124,7 +188,7 @@ class Coding:
             numbers, odd = plain, np.zeros(len(cells), bool)
         elif spelt_out or self.date_format is not None:
             words, ids = distinct(spelt(cells))
-            words = tidy(words, self.missing)
+            words = self._comparable(tidy(words, self.missing))
             numbers = self._parse(words)
             if (odd := np.isnan(numbers)).any():
                 odd &= flags(pc.is_valid(words)) & ~is_blank(words)
@@ -147,6 +211,7 @@ class Coding:
 
     def codes(self, cells: pa.Array) -> IntArray:
         if self.words is not None:
+            self._check_digits(cells)
             words, ids = distinct(spelt(cells))
             return self._word_codes(tidy(words, self.missing))[ids]
         numbers, odd = self._read(cells)
@@ -159,11 +224,25 @@ class Coding:
             codes = np.searchsorted(self.cuts, numbers)
         if self.cuts is not None and odd.any():
             words = Coding(self.name, self.others, folded=True)
-            found = words.codes(cells.filter(pa.array(odd)))
-            found[found == words.size] = self.others.index("") if "" in self.others else words.size
-            codes[odd] = self.size - words.size + found
+            codes[odd] = self.size - words.size + words.codes(cells.filter(pa.array(odd)))
+        if self.sentinels:
+            places = nearest(numbers, np.array(self.sentinels))
+            codes = np.where(places < 0, codes, self.ordered + places)
         codes[np.isnan(numbers) & ~odd] = self.size - 1
         return codes
+
+    def _tells_long_numbers_apart(self) -> bool:
+        """Return whether it has a word that is a whole number which no float holds."""
+        words = pa.array(self.words, pa.string())
+        return any(int(word) != float(word) for word in words.filter(pa.array(are_long_numbers(words))).to_pylist())
+
+    def _check_digits(self, cells: pa.Array) -> None:
+        rounded = cells.type != pa.string() and (pc.max(pc.abs(cells)).as_py() or 0) >= LARGEST_EXACT
+        if rounded and self._tells_long_numbers_apart():
+            raise InputError(
+                f"Column {self.name!r} holds floats, which have lost the last digits of its codes. "
+                "Give it as whole numbers or as text."
+            )
 
     def _word_codes(self, words: pa.Array) -> IntArray:
         """By the word as it is; or else in another spelling; or else by the number that it spells."""
@@ -176,8 +255,9 @@ class Coding:
             places = {meaning(word): at for at, word in enumerate(self.words or ())}
             codes[unknown] = [places.get(meaning(word), -1) for word in words.filter(pa.array(unknown)).to_pylist()]
         if ((codes < 0) & ~absent).any():
-            codes = np.where(codes < 0, nearest(as_numbers(words), as_numbers(known)), codes)
-        return np.where(absent, self.size - 1, np.where(codes < 0, self.size, codes))
+            by_number = (codes < 0) & ~(are_long_numbers(words) & self._tells_long_numbers_apart())
+            codes = np.where(by_number, nearest(as_numbers(words), as_numbers(known)), codes)
+        return np.where(absent, self.size - 1, np.where(codes < 0, self.unlisted_code, codes))
 
 
 def cells_for(table: pa.Table, codings: Sequence[Coding]) -> Iterator[pa.Array]:
@@ -213,8 +293,11 @@ def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatA
     block = np.empty((len(codings), len(columns[0])))
     alike: dict[tuple[Any, ...], list[int]] = {}
     for at, (cells, coding) in enumerate(zip(columns, codings, strict=True)):
-        named = coding.cuts is not None and cells.type == pa.string()  # it may be refused, and the error must name it
-        own = named or bool(coding.more_formats or coding.finite)
+        fitted = coding.cuts is not None or coding.numbers is not None
+        named = fitted and (
+            cells.type == pa.string() or coding.date_format is not None
+        )  # it may be refused, and the error must name it
+        own = named or bool(coding.more_formats or coding.finite or coding.sentinels)
         spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.name * own
         alike.setdefault((cells.type.id, *spelling), []).append(at)
     for same in alike.values():

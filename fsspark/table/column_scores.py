@@ -8,7 +8,6 @@ from scipy.special import chdtrc
 
 from fsspark.maths.arrays import FloatArray, IntArray, offsets_of
 from fsspark.maths.chance import p_of_gain
-from fsspark.maths.evidence import evidence
 from fsspark.maths.tables import SparseTables, expected_gain, gain_ratio, information_gain, pearson
 from fsspark.table.binning import Cells
 
@@ -47,8 +46,6 @@ class ColumnScores(NamedTuple):
     """The gain beyond what chance would give."""
     p_chance: float = 1.0
     """How often chance would give so much gain."""
-    iv: float = 0.0
-    """The information value, where there are two classes."""
 
 
 def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None, worth: float = 1.0) -> list[ColumnScores]:
@@ -68,7 +65,4 @@ def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None, worth: f
     tries = np.concatenate([block.tries for block in blocks])
     p_chance = np.minimum(p_of_gain(gain, by_chance, tables.n * worth) * tries, 1)
     columns = [widths, gain, gain_ratio(tables), chi2, p_value, gain - by_chance, p_chance]
-    if len(sizes) == 2:
-        one, other = (tables.by_row(counts * (classes == at)) for at in range(2))
-        columns.append(tables.by_table(evidence(one, other, sizes, worth)[1]))
     return [*map(ColumnScores, *(column.tolist() for column in columns))]

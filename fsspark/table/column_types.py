@@ -25,6 +25,7 @@ from fsspark.table.numbers import (
     NAMED_CURRENCY,
     PLAIN_PATTERN,
     SHEET_ERRORS,
+    are_long_numbers,
     matching,
     parse_numbers,
     plain_numbers,
@@ -34,8 +35,8 @@ from fsspark.table.numbers import (
 POINT, COMMA, PLAIN_NUMBER, TWO_VALUES, THOUSANDS, FRACTION, UNIT, BLANK, SHEET_ERROR, TWO_DAYS, HUNDREDS, PADDED = (
     1 << at for at in range(12)
 )
-"""THOUSANDS is a number such as 1.234, FRACTION any other with a point, HUNDREDS one such as 876, PADDED one such as
-008, and TWO_... a word with two readings."""
+"""THOUSANDS is a number such as 1.234, FRACTION any other with a point, HUNDREDS one such as 876, PADDED a code such as
+008 or one with more digits than a float holds, and TWO_... a word with two readings."""
 FIRST_DATE = 12
 TYPED, PLAIN_FRACTION = POINT | COMMA | PLAIN_NUMBER, POINT | PLAIN_NUMBER | FRACTION
 
@@ -101,7 +102,7 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
     else:
         bare = plain & (bits & UNIT == 0)
         bits |= HUNDREDS * (bare & ~pointed & (pc.binary_length(words).to_numpy(False) == 3)) | PADDED * (
-            bare & _padded(words)
+            bare & (_padded(words) | are_long_numbers(words))
         )
     return bits, pc.if_else(pa.array(bits & UNIT > 0), units, "")
 

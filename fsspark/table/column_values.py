@@ -1,6 +1,5 @@
 """The distinct values of a block of columns, and what they show without the classes."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,13 +9,11 @@ import pyarrow as pa
 from fsspark.maths.arrays import Array, Extents, IntArray, distinct, flags, mixed, offsets_of, run_starts
 from fsspark.table.binning import Cells
 from fsspark.table.coding import LARGEST, Coding
+from fsspark.table.identifiers import identifies, seldom_repeat
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.value_counts import MISSING, ValueCounts, sums_by_key
 
 QUANTILES = 32
-_NAMES_AN_INDEX = re.compile(r"(?i:(^|[\W_])(id|index|key|no|nr)\.?$|^unnamed|^row)|I[Dd]$")
-_NAMES_ROWS = re.compile(r"(?i)index|idx|level_0|unnamed.*|row[\W_]?(id|no|nr|num|number)?|#")
-_NAMES_A_QUANTITY = re.compile(r"(?i)(^|[\W_])(year|age)s?($|[\W_])")
 
 
 class ColumnValues(NamedTuple):
@@ -134,25 +131,8 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
     facts["identifier"] = whole & (df == rows)
     for at in np.flatnonzero(facts["identifier"]).tolist():
         lows, highs, repeats = (part[starts[at] : stops[at]] for part in (values.lows, values.highs, values.rows))
-        facts["identifier"][at] = _identifies(codings[at].name, lows, highs, repeats)
+        facts["identifier"][at] = identifies(codings[at].name, lows, highs, repeats)
     return facts
-
-
-def seldom_repeat(values: Any, rows: Any) -> Any:
-    """Whether so many words in so many rows are too many to say anything of another row."""
-    return ((rows >= 10) & (values >= 0.9 * rows)) | ((rows >= 100) & (values >= 0.7 * rows))
-
-
-def _identifies(name: str, lows: Array, highs: Array, repeats: IntArray) -> bool:
-    """Whether whole numbers only number the rows, by the column's name and its values together."""
-    span = highs[-1] - lows[0] + 1
-    if not (repeats <= highs - lows + 1).all():  # as when tables are joined, and each has its own row numbers
-        restarts = lows[0] in (0, 1) and len(lows) == span and (np.diff(repeats) <= 0).all()
-        return bool(restarts and _NAMES_ROWS.fullmatch(name))
-    if _NAMES_AN_INDEX.search(name):
-        return True
-    years = lows[0] >= 1500 and highs[-1] <= 2200
-    return bool(span <= 2 * repeats.sum() and not years and not _NAMES_A_QUANTITY.search(name))
 
 
 def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:

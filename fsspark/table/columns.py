@@ -16,17 +16,19 @@ from fsspark.engines.base import Blocks
 from fsspark.engines.parquet import write_table
 from fsspark.errors import InputError
 from fsspark.files import Location
-from fsspark.maths.arrays import FloatArray, IntArray, row_totals
+from fsspark.maths.arrays import FloatArray, IntArray
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.options import flag
 from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import ColumnCounts
-from fsspark.table.crosstabs import bins_of
+from fsspark.table.crosstabs import Crosstab, bins_of
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.profiles import ColumnProfile
+from fsspark.table.profiles import ColumnProfile, Tabled
 from fsspark.table.screens import LONE_VALUES, Finding
 
+SCORECARD = "scorecard"
+"""Quantile bins, and one code for all the small values of a category."""
 WITHIN_CHANCE = 0.05
 STORED = ("values", "ig", "gain_ratio", "chi2", "p_value")
 
@@ -46,7 +48,8 @@ class Columns:
         included: Sequence[str],
     ) -> None:
         self.counts, self.totals, self.findings, self.included = counts, counts.totals, findings, included
-        self._corpus, self._binning = corpus, corpus.options.binning or binning
+        self._corpus, self._binning = corpus, corpus.options.binning or binning.replace(SCORECARD, "quantile")
+        self._pools_small_values = binning == SCORECARD
         self.documents = self.totals.labelled if labelled_only else self.totals.documents
         if self._binning == "mdl" and not has_classes(self.totals):
             raise InputError("MDL binning needs labels of two classes or more. Use --binning quantile.")
@@ -69,8 +72,17 @@ class Columns:
         return self._corpus.engine.spread([self._all.select(self.schema.names)])
 
     def top(self, column: str, cut: Cut) -> pa.Table:
-        ranking = self.table.append_column("score", self.table[column].cast(pa.float64()))
+        if column == "iv":
+            names = self.table["feature"].to_pylist()
+            scores = pa.array([own.information_value(self.totals) for own in self._crosstabs(names)], pa.float64())
+        else:
+            scores = self.table[column].cast(pa.float64())
+        ranking = self.table.append_column("score", scores)
         return cut.apply(by_significance(ranking) if column == "chi2" else ranked(ranking), self.count)
+
+    def _crosstabs(self, names: Sequence[str]) -> list[Crosstab]:
+        found = self.counts.crosstabs(names, self._binning)
+        return [own.pooling_small(self.totals) for own in found] if self._pools_small_values else found
 
     def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
         return np.log2([max(self.counts.profiles[name].facts.distinct, 1) for name in names.to_pylist()])
@@ -79,8 +91,14 @@ class Columns:
         return self.counts.centres(names)
 
     def rows_by_code(self, names: Sequence[str]) -> list[IntArray]:
-        classes = len(self.totals.sizes)
-        return [row_totals(own.tables(classes)[0]) for own in self.counts.crosstabs(names, self._binning)]
+        binning = self._binning
+
+        def rows(column: dict[str, Tabled]) -> IntArray:
+            own = column[binning]
+            cells = own.tables.of(own.at).cells
+            return np.bincount(cells.values, cells.counts, own.coding.size)[: own.coding.size].astype(np.int64)
+
+        return self.counts.fetch(names, rows)
 
     def shortlist(self, k: int) -> pa.Table:
         return self.top("ig", Cut(k=k))
@@ -128,7 +146,7 @@ class Columns:
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         df, numeric = [self.counts.profiles[name].facts.df for name in names], self._corpus.target is not None
-        bins = [own.fitted(self.totals, numeric) for own in self.counts.crosstabs(names, self._binning)]
+        bins = [own.fitted(self.totals, numeric) for own in self._crosstabs(names)]
         log, details = self.counts.log, {}
         if log.formats == {"libsvm"}:
             details["numbering"] = "libsvm"
@@ -146,7 +164,7 @@ class Columns:
             )
         tables = {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
         if selected and has_classes(self.totals):
-            tables["bins"] = bins_of(self._corpus, self.counts.crosstabs(selected, self._binning), self.totals)
+            tables["bins"] = bins_of(self._corpus, self._crosstabs(selected), self.totals)
         return tables
 
     def _account(self, column: ColumnProfile, chosen: set[str]) -> dict[str, Any]:

@@ -63,8 +63,14 @@ class ColumnCounts:
         return [by_name[name] for name in names]
 
     def crosstabs(self, names: Sequence[str], binning: str) -> list[Crosstab]:
-        found = self.fetch(names, lambda column: ((own := column[binning]).coding, own.tables.of(own.at)))
-        return [Crosstab(self.lenient(coding), table.cells, table.weighed) for coding, table in found]
+        """Return each column's table, in which the words that only one row has share a code."""
+
+        def crosstab(column: dict[str, Tabled]) -> Crosstab:
+            own = column[binning]
+            table = own.tables.of(own.at)
+            return Crosstab(own.coding, table.cells, table.weighed).pooling(own.lone)
+
+        return [own._replace(coding=self.lenient(own.coding)) for own in self.fetch(names, crosstab)]
 
     def codings_of(self, names: Sequence[str], binning: str) -> list[Coding]:
         return [*map(self.lenient, self.fetch(names, lambda column: column[binning].coding))]
@@ -175,4 +181,4 @@ def _profiles(
         elif profile.facts.identifier:
             yield codings, profile._replace(shape=shape_of(words))
         else:
-            yield codings, profile._replace(alike=lookalikes(words)[:4])
+            yield codings, profile._replace(alike=lookalikes(codings["mdl"].shareable.words or ())[:4])

@@ -13,14 +13,17 @@ from scipy.sparse import csr_matrix
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, amounts, unit_of_amounts
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import Array, FloatArray, row_totals, sum_rows
+from fsspark.maths.arrays import Array, FloatArray, IntArray, row_totals, sum_rows
 from fsspark.maths.evidence import event_of, evidence
 from fsspark.table.binning import Cells
 from fsspark.table.coding import LARGEST, Coding, combination
+from fsspark.table.column_values import added_cells
 from fsspark.table.encoder import TableEncoder
 from fsspark.table.profiles import RARE
 
 POOLED, MISSING = "(rare values)", "(missing)"
+SMALLEST_SHARE = 0.05
+"""Of the rows, for a value to have a weight of evidence of its own in a scorecard."""
 BINS = pa.schema(
     {
         "feature": pa.string(),
@@ -46,6 +49,28 @@ class Crosstab(NamedTuple):
             return csr_matrix((counts.astype(np.int64), (codes, of_class)), (self.coding.size, classes))
 
         return table(self.cells), table(self.weighed or self.cells)
+
+    def pooling(self, codes: IntArray) -> "Crosstab":
+        """Return the table in which these words share a code. A group's words are combinations, and name nobody."""
+        if not len(codes) or self.coding.members:
+            return self
+        coding, new_codes = self.coding.pooling(codes)
+
+        def moved(cells: Cells) -> Cells:
+            listed = Cells(*(part[cells.values < len(new_codes)] for part in cells))
+            return added_cells(listed._replace(values=new_codes[listed.values]))
+
+        return Crosstab(coding, moved(self.cells), self.weighed and moved(self.weighed))
+
+    def pooling_small(self, totals: Totals) -> "Crosstab":
+        """Return the table in which the words with under SMALLEST_SHARE of the weight share a code."""
+        weights = row_totals(self.tables(len(totals.sizes))[1])[: len(self.coding.words or ())]
+        unlisted = np.arange(len(weights)) == self.coding.unlisted_code
+        return self.pooling(np.flatnonzero((weights < SMALLEST_SHARE * totals.masses.sum()) | unlisted))
+
+    def information_value(self, totals: Totals) -> float:
+        one, other = self.tables(2)[1].toarray().T
+        return float(evidence(one, other, totals.masses, totals.worth)[1].sum())
 
     def fitted(self, totals: Totals, numeric: bool) -> Coding:
         """The coding, with the rows and the weight of evidence of each code."""
@@ -91,9 +116,15 @@ def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None) -> Iterator[di
     """A bin without weight has no shares and no mean."""
     coding, tables = own.coding, own.tables(len(totals.sizes))
     codes, ranges = np.arange(coding.size), 0 if coding.cuts is None else len(coding.cuts) + 1
-    into = np.where((row_totals(tables[0]) < RARE) & (ranges <= codes) & (codes < coding.size - 1), coding.size, codes)
+    rare = (row_totals(tables[0]) < RARE) | (codes == coding.unlisted_code)
+    into = np.where(rare & (ranges <= codes) & (codes < coding.size - 1), coding.size, codes)
     counts, table = (sum_rows(table, into, coding.size + 1) for table in tables)
-    names, rows, weights, classes = [*_names(coding), POOLED], row_totals(counts), row_totals(table), totals.categories
+    names, rows, weights, classes = (
+        [*code_names(coding), POOLED],
+        row_totals(counts),
+        row_totals(table),
+        totals.categories,
+    )
     woe = _woe(table, totals).tolist() if len(classes) == 2 and sums is None else [None] * len(rows)
     sums = None if sums is None else np.bincount(into, sums, len(rows)).astype(np.float64)
     for at in np.flatnonzero(rows).tolist():
@@ -105,16 +136,19 @@ def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None) -> Iterator[di
             yield row | {"mean": sums[at] / weights[at] if weights[at] else None}
 
 
-def _names(coding: Coding) -> list[str]:
+def code_names(coding: Coding) -> list[str]:
     if coding.members:
-        names = [*map(_names, coding.members)]
+        names = [*map(code_names, coding.members)]
         return [*(_of_a_group(coding.members, names, combination(word)) for word in coding.words or ()), MISSING]
+    if coding.words is not None:
+        return [*(word or POOLED for word in coding.words), MISSING]
+    sentinels = _apart(coding.sentinels, coding, 6)
     if coding.cuts is None:
-        return [*(coding.words or _apart(coding.numbers or (), coding, 6)), MISSING]
+        return [*_apart(coding.numbers or (), coding, 6), *sentinels, MISSING]
     cuts = _apart(coding.cuts, coding, 4)
     inner = (f"over {low}, up to {high}" for low, high in pairwise(cuts))
     ranges = [f"up to {cuts[0]}", *inner, f"over {cuts[-1]}"] if cuts else ["any"]
-    return [*ranges, *(word or "(other words)" for word in coding.others), MISSING]
+    return [*ranges, *sentinels, *(word or "(other words)" for word in coding.others), MISSING]
 
 
 def _apart(numbers: Sequence[float], coding: Coding, fewest: int) -> list[str]:

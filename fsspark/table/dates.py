@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fsspark.data.typed_cells import PER_SECOND
 from fsspark.maths.arrays import Array, FloatArray, distinct, flags, positions
 
 ISO = "%Y-%m-%d"
@@ -21,22 +22,33 @@ DATE_FORMATS = (
         for spelling in ("%d M %Y", "M %d, %Y", "M %d %Y", "M %Y")
         for month in ("%b", "%B")
     ),
+    *("%a, %d %b %Y", "%a %d %b %Y", "%a %b %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y"),
+    *("%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y"),
 )
 """Each may be followed by a time of day."""
 
 DURATION = "duration"
-_PARTS = {"d|days?": 86400, "h|hrs?|hours?": 3600, "m|mins?|minutes?": 60, "s|secs?|seconds?": 1}
+_PARTS = {
+    "days": ("d|days?", 86400),
+    "hours": ("h|hrs?|hours?", 3600),
+    "minutes": ("m|mins?|minutes?", 60),
+    "seconds": ("s|secs?|seconds?", 1),
+}
+_FRACTIONS = {unit: per_second for unit, per_second in PER_SECOND.items() if unit != "s"}
 _DURATION = (
     "(?i)^"
-    + "".join(rf"(?:(?P<of{seconds}>\d+(?:\.\d+)?) ?(?:{unit}),? ?)?" for unit, seconds in _PARTS.items())
-    + r"(?:(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?)?$"
+    + "".join(rf"(?:(?P<{name}>-?\d+(?:\.\d+)?) ?(?:{unit}),? ?)?" for name, (unit, _) in _PARTS.items())
+    + "".join(rf"(?:(?P<{unit}>-?\d+) ?{unit})?" for unit in _FRACTIONS)
+    + r"(?:\+?(?P<hh>\d+):(?P<mm>[0-5]\d)(?::(?P<ss>[0-5]\d(?:\.\d+)?))?)?$"
 )
+"""A sign belongs to its own part, as in pandas's -1 days +23:00:00."""
 ZONES = {"GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
 ZONES |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 """Hours ahead of UTC."""
 NAMED_ZONE = f"(?P<zone>{'|'.join(ZONES)})"
 
 _DIRECTIVES = {"d": r"\d{1,2}", "m": r"\d{1,2}", "Y": r"\d{4}", "y": r"\d\d", "b": "[A-Za-z]{3}", "B": "[A-Za-z]{3,9}"}
+_DIRECTIVES |= {"a": _DIRECTIVES["b"], "A": _DIRECTIVES["B"]}
 _TIME = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
     rf" ?(?:Z|UTC|{NAMED_ZONE}|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
@@ -61,14 +73,19 @@ def may_be_dates(words: pa.Array, formats: tuple[str, ...]) -> Array:
 
 def _numbers(found: pa.StructArray, name: str) -> FloatArray:
     """Of a group of a pattern, with 0 where it took no part."""
-    return pc.binary_join_element_wise("0", found.field(name), "").cast(pa.float64()).to_numpy(zero_copy_only=False)
+    digits = found.field(name)
+    return pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _durations(words: pa.Array) -> FloatArray:
+    """Return the seconds, to the nanosecond, so that every spelling of a duration gives the same float."""
     found = pc.extract_regex(words, _DURATION)
-    parts = {f"of{seconds}": seconds for seconds in _PARTS.values()} | {"hours": 3600, "minutes": 60, "seconds": 1}
-    total = sum(_numbers(found, name) * seconds for name, seconds in parts.items())
-    return np.where(flags(found.is_valid()), total, np.nan)
+    seconds = {name: each for name, (_, each) in _PARTS.items()} | {"hh": 3600, "mm": 60, "ss": 1}
+    parts = [_numbers(found, name) * each for name, each in seconds.items()]
+    parts += [_numbers(found, unit) / per_second for unit, per_second in _FRACTIONS.items()]
+    total = np.sum(parts, axis=0)
+    whole = np.floor(total)
+    return np.where(flags(found.is_valid()), whole + np.round(total - whole, 9), np.nan)
 
 
 @lru_cache(maxsize=1 << 17)

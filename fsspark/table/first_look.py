@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -13,22 +14,27 @@ from fsspark import journal
 from fsspark.data.checks import check_columns, check_records
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, coalesced
+from fsspark.data.labels import CATEGORIES, STRINGS
 from fsspark.data.records import ReadLog
 from fsspark.data.totals import MOST_CATEGORIES, Totals
-from fsspark.errors import InputError
+from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import Extents, FloatArray
 from fsspark.options import TableOptions
 from fsspark.table.binning import between, quantile_cuts
 from fsspark.table.column_types import (
     BLANK,
     COMMA,
+    FRACTION,
     POINT,
     ColumnRules,
     WordExamples,
     add_examples,
     column_types,
     examples_in,
+    signatures,
 )
+from fsspark.table.numbers import FEW_VALUES
+from fsspark.table.sentinels import sentinels_of
 from fsspark.table.targets import FEW_CLASSES, Target, label_numbers, look_like_classes, may_number_classes
 from fsspark.table.value_counts import ValueCounts, add_counts
 
@@ -97,13 +103,51 @@ def numbers_in(labels: Iterable[str], rules: ColumnRules) -> FloatArray | None:
     return numbers[~np.isnan(numbers)] if len(numbers) else None
 
 
-def _numbers_classes(look: FirstLook, numbers: FloatArray, rules: ColumnRules) -> bool:
-    """By the label's name, or by how often each number occurs."""
-    assert look.totals is not None
-    [coding], sizes = column_types(look.labels, rules), look.totals.sizes
-    places = numbers.searchsorted(coding.raw(pa.array(list(sizes))))
-    named = bool(look.log.label_columns & {"class", "category"})
-    return named or may_number_classes(numbers, np.bincount(places, list(sizes.values()))[: len(numbers)])
+def _count_classes(sizes: Counter[str], numbers: FloatArray, rules: ColumnRules) -> bool:
+    """Return whether these distinct numbers of the labels number classes, by how often each occurs."""
+    words = pa.array(list(sizes))
+    [coding] = column_types(examples_in(pa.table({LABEL: words}), rules), rules)
+    rows = np.bincount(numbers.searchsorted(coding.raw(words)), list(sizes.values()))[: len(numbers)]
+    return look_like_classes(numbers) and may_number_classes(numbers, rows)
+
+
+def _declares_classes(corpus: Corpus, look: FirstLook) -> bool:
+    """Return whether the source's types make the labels classes: categories, or digits that were kept as strings."""
+    if CATEGORIES in look.log.label_types:
+        return True
+    has_blanks = "" in dict(corpus.labelling.form.aliases).values()  # which is why a reader would keep strings
+    labels = look.totals.sizes if look.totals else [""]
+    return STRINGS in look.log.label_types and not has_blanks and all(map(str.isdecimal, labels))
+
+
+def _refuse_words_among_amounts(sizes: Counter[str], rules: ColumnRules) -> None:
+    """Refuse labels that would be a numeric target, but for a few words in a few of the rows."""
+    bits = signatures(pa.array(list(sizes)), rules)[0]
+    words = list(compress(sizes, bits & (POINT | COMMA | BLANK) == 0))
+    if not 0 < len(words) <= FEW_VALUES or 2 * sum(sizes[word] for word in words) > sizes.total():
+        return
+    amounts = Counter({label: size for label, size in sizes.items() if label not in words})
+    numbers = numbers_in(amounts, rules)
+    if numbers is not None and len(numbers) > FEW_CLASSES and not _count_classes(amounts, numbers, rules):
+        raise _words_among_amounts(words)
+
+
+def _words_among_amounts(words: list[str]) -> InputError:
+    return InputError(
+        f"The labels are amounts, but some are words: {listing(word[:60] for word in sorted(words))}. Name those with "
+        "--unlabelled or, if every label is a class, pass --target classes."
+    )
+
+
+def _warn_of_sentinels(sentinels: tuple[float, ...], kept: bool) -> None:
+    codes = " and ".join(f"{code:g}" for code in sentinels)
+    if kept:
+        journal.warn(f"Labels of {codes} lie far from all the others. If they mean none, name them with --unlabelled.")
+    else:
+        journal.warn(
+            f"Labels of {codes} repeat and lie far from all the others, so their rows are taken to have no label. "
+            "To keep them, pass --target numeric."
+        )
 
 
 def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
@@ -111,13 +155,18 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     options, rules = corpus.options, rules_of(corpus.options, corpus.rules)
     if options.target == "classes" or corpus.target is not None or (look.totals and not look.totals.labelled):
         return corpus
+    if options.target is None and _declares_classes(corpus, look):
+        return corpus
     if options.target is None and look.totals is not None:
         totals = look.totals
         single = len(totals.sizes) > FEW_CLASSES and totals.sizes.total() == totals.labelled and corpus.rules > 1
         numbers = numbers_in(totals.sizes, rules) if single else None
+        if single and numbers is None:
+            _refuse_words_among_amounts(totals.sizes, rules)
         if numbers is None or len(numbers) <= FEW_CLASSES:
             return corpus
-        if look_like_classes(numbers) and (corpus.rules < 3 or _numbers_classes(look, numbers, rules)):
+        named = bool(look.log.label_columns & {"class", "category"})
+        if (named and look_like_classes(numbers)) or _count_classes(totals.sizes, numbers, rules):
             journal.warn(
                 f"The label's {len(numbers):,} whole numbers are taken as classes. If they are amounts, "
                 "pass --target numeric."
@@ -127,10 +176,12 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     if coding.type == "category" and all(bits & (POINT | COMMA | BLANK) for _, bits in look.labels):
         [coding] = column_types(look.labels, replace(rules, padded_numbers=True))
     if coding.type == "category":
-        if options.target is None:
-            return corpus
         words = [(bool(bits & (POINT | COMMA)), own.word) for (_, bits), own in look.labels.items() if not bits & BLANK]
         _, odd = min(words, default=(False, ""))
+        if options.target is None and any(bits & FRACTION for _, bits in look.labels):
+            raise _words_among_amounts([odd])
+        if options.target is None:
+            return corpus
         raise InputError(
             f"--target numeric needs labels that are numbers, but one is {odd[:60]!r}. Correct it, "
             "or name it with --unlabelled."
@@ -138,6 +189,13 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     if options.target is None:
         journal.note("The label is taken as a number to predict. If its values are classes, pass --target classes.")
     seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
+    assert seen.highs is not None
+    assert seen.counts is not None
+    if coding.type == "number" and (sentinels := sentinels_of(seen.values, seen.highs, seen.counts)):
+        _warn_of_sentinels(sentinels, kept=options.target is not None)
+        if options.target is None:
+            coding = replace(coding, sentinels=sentinels)
+            seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
     assert seen.highs is not None
     if (coding := coding.with_finite_ends(seen.values, seen.highs)).finite:
         journal.warn(

@@ -65,7 +65,7 @@ def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
         return counts
     _check_steering(corpus.options, groups)
     grouped = sorted(column for columns in groups.values() for column in columns)
-    fetched = counts.fetch(grouped, lambda column: {binning: own.coding for binning, own in column.items()})
+    fetched = counts.fetch(grouped, lambda column: {binning: own.shareable for binning, own in column.items()})
     codings = dict(zip(grouped, fetched, strict=True))
     binnings = BINNINGS if has_classes(counts.totals) else ("quantile",)
     types: dict[tuple[Coding, ...], Coding] = {}

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, IntArray, flags
 from fsspark.table.cells import is_blank
+from fsspark.table.coding import UNLISTED
 from fsspark.table.column_types import (
     COMMA,
     FIRST_DATE,
@@ -19,7 +20,8 @@ from fsspark.table.column_types import (
     examples_in,
     signatures,
 )
-from fsspark.table.column_values import ColumnValues, seldom_repeat
+from fsspark.table.column_values import ColumnValues
+from fsspark.table.identifiers import seldom_repeat
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.profiles import Profiled, profiles, recoded
 from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
@@ -54,7 +56,10 @@ def as_mixture(
         return tabled, profile
     odd = flags(pc.is_in(values.lows, value_set=others))
     repeated = values.lows.filter(pa.array(odd & (values.rows > 1))).to_pylist()
-    known = (*repeated, *[""] * (len(repeated) < len(others)))  # a word in one row tells nothing, and may be private
+    known = (
+        *repeated,
+        *[UNLISTED] * (len(repeated) < len(others)),
+    )  # a word in one row tells nothing, and may be private
     mixed = {
         binning: replace(own if own.cuts is not None else codings["quantile"], others=known, folded=True)
         for binning, own in codings.items()

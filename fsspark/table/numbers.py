@@ -25,6 +25,14 @@ def matching(words: pa.Array, pattern: str) -> Array:
     return flags(pc.match_substring_regex(words, pattern))
 
 
+def are_long_numbers(words: pa.Array) -> Array:
+    """Return whether each is a whole number with so many digits that a float may take it for its neighbour."""
+    found = flags(pc.greater(pc.binary_length(words), 15))
+    if found.any():
+        found = found & matching(words, r"^[+-]?\d{16,}$")
+    return found
+
+
 def plain_numbers(cells: pa.Array) -> FloatArray | None:
     """The numbers, if every string is one as a program would write it. That is quick to find out."""
     try:

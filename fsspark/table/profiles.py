@@ -2,9 +2,11 @@
 
 from bisect import bisect
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, offsets_of, top_positions
@@ -16,7 +18,8 @@ from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
 from fsspark.table.giveaways import Giveaway, giveaways
 from fsspark.table.numbers import FEW_VALUES
-from fsspark.table.value_counts import ValueCounts
+from fsspark.table.sentinels import may_have_sentinels, sentinels_of
+from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
 
 MOST_LEVELS, RARE = 255, 5
 MOST_CODES, ROWS_PER_CODE = 1000, 5
@@ -52,6 +55,7 @@ class ColumnProfile(NamedTuple):
     """Some values that are nearly the same."""
     design: float = 1.0
     """How many of its rows count for one, because they repeat a subject."""
+    sentinels: tuple[float, ...] = ()
 
     @property
     def are_codes(self) -> bool:
@@ -69,6 +73,13 @@ class Tabled(NamedTuple):
     coding: Coding
     tables: CodedCells
     at: int
+    lone: Array = np.zeros(0, np.int64)
+    """The codes of the words that only one row has."""
+
+    @property
+    def shareable(self) -> Coding:
+        """The coding without those words, which may be one person's."""
+        return self.coding.pooling(self.lone)[0]
 
 
 Profiled = tuple[dict[str, Tabled], ColumnProfile]
@@ -80,6 +91,46 @@ def profiles(
 ) -> list[Profiled]:
     """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `totals`."""
     values = ColumnValues.of(seen, classes)
+    found = _profiles(types, values, classes, totals, rules)
+    likely = [] if values.worded else may_have_sentinels(values.lows, values.rows, values.present).tolist()
+    columns = seen.columns if likely else []
+    for at in likely:
+        own = slice(values.present.starts[at], values.present.stops[at])
+        if types[at].type == "number" and (
+            codes := sentinels_of(values.lows[own], values.highs[own], values.rows[own])
+        ):
+            found[at] = _with_sentinels(types[at], codes, columns[at], classes, totals, rules)
+    return found
+
+
+def _with_sentinels(
+    coding: Coding,
+    sentinels: tuple[float, ...],
+    seen: ValueCounts,
+    classes: int,
+    totals: Totals | None,
+    rules: ColumnRules,
+) -> Profiled:
+    """Return the profile of one column whose other numbers are binned alone, with a code for each sentinel."""
+    marked = np.isin(seen.values, sentinels)
+    highs = None if seen.highs is None else np.where(marked, MISSING, seen.highs)
+    others = add_counts([seen._replace(values=np.where(marked, MISSING, seen.values), highs=highs)])
+    [(tabled, profile)] = _profiles([coding], ColumnValues.of(others, classes), classes, totals, rules)
+    in_order = {
+        binning: own.coding if own.coding.words is None else tabled["quantile"].coding
+        for binning, own in tabled.items()
+    }
+    codings = {binning: replace(own, sentinels=sentinels) for binning, own in in_order.items()}
+    values = ColumnValues.of(seen, classes)
+    df = profile.facts.df + int(values.rows[np.isin(values.lows, sentinels)].sum())
+    facts = profile.facts._replace(df=df, distinct=profile.facts.distinct + len(sentinels))
+    cells = pa.array(values.lows, mask=values.lows == MISSING)
+    return recoded(profile._replace(facts=facts, sentinels=sentinels), codings, values._replace(lows=cells), totals)
+
+
+def _profiles(
+    types: Sequence[Coding], values: ColumnValues, classes: int, totals: Totals | None, rules: ColumnRules
+) -> list[Profiled]:
     whole = values.whole(types)
     types = with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
     facts = facts_of(values, types, whole)
@@ -102,13 +153,15 @@ def profiles(
     rows = {name: _rows_by_code(options[name].tables) for name in set(coded_as)}
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
     telling = {} if totals is None else giveaways(options["mdl"].tables, has_missing, totals.size_array)
+    columns = list(values.present.slices())
     found = []
     for at, (coding, auto) in enumerate(zip(types, coded_as, strict=True)):
         chosen = {name: auto if name == "auto" else name for name in BINNINGS}
         levels = _frequent(rows[auto][at], options[auto].codings[at])
         own = {name: scores[by][at] for name, by in chosen.items()}
         profile = ColumnProfile(coding.name, coding.type, facts[at], own, auto, levels, telling.get(at))
-        tabled = {name: Tabled(options[by].codings[at], options[by].tables, at) for name, by in chosen.items()}
+        lone = np.flatnonzero(values.rows[columns[at]] == 1) if values.worded else np.zeros(0, np.int64)
+        tabled = {name: Tabled(options[by].codings[at], options[by].tables, at, lone) for name, by in chosen.items()}
         found.append((tabled, profile))
     return found
 
@@ -116,7 +169,7 @@ def profiles(
 def recoded(
     profile: ColumnProfile, codings: dict[str, Coding], values: ColumnValues, totals: Totals | None
 ) -> Profiled:
-    """One column of words under these codings."""
+    """Return one column under these codings. The `lows` of its values are cells, as a table has them."""
     tables = {}
     for binning, coding in codings.items():
         codes = coding.codes(values.lows)
@@ -130,10 +183,11 @@ def recoded(
         )
     scores = dict(zip(tables, scores_of(list(tables.values()), totals), strict=True))
     tabled = {binning: Tabled(coding, tables[binning], 0) for binning, coding in codings.items()}
+    has_missing = bool(tables["mdl"].widths[0] == codings["mdl"].size)
     return tabled, profile._replace(
         scores=scores,
         coded_as="auto",
-        giveaway=None,
+        giveaway=giveaways(tables["mdl"], [has_missing], totals.size_array).get(0) if totals else None,
         levels=_frequent(_rows_by_code(tables["auto"])[0], codings["auto"]),
     )
 
@@ -169,5 +223,5 @@ def _frequent(rows: Array, coding: Coding) -> Levels:
     least = RARE if len(rows) > FEW_VALUES + 2 and coding.cuts is None else 1
     largest = np.sort(top_positions(rows, MOST_LEVELS)).tolist() if len(rows) > MOST_LEVELS else range(len(rows))
     frequent = [code for code in largest if rows[code] >= least]
-    ordered = 0 if coding.words is not None else bisect(frequent, coding.size - len(coding.others) - 2)
+    ordered = 0 if coding.words is not None else bisect(frequent, coding.ordered - 1)
     return Levels(frequent, bool(len(frequent) < np.count_nonzero(rows)), ordered)

@@ -3,7 +3,8 @@
 import pyarrow as pa
 
 from fsspark.data.spelling import commonest_spellings
-from fsspark.table.column_values import ColumnValues, seldom_repeat
+from fsspark.table.column_values import ColumnValues
+from fsspark.table.identifiers import seldom_repeat
 from fsspark.table.value_counts import ValueCounts, add_counts
 
 

@@ -20,7 +20,8 @@ from fsspark.table.value_counts import MOST_WORDS
 
 LEAK_SHARE, NUMERIC_LEAK_SHARE = 0.9, 0.7
 """Bins blur a numeric target: a column that correlates with it at 0.98 explains about 70% of its five bins."""
-ROUNDING = 1e-14
+ROUNDING = 1e-10
+"""Numbers that agree in ten digits are the same, unless they differ by 1 or more, as whole numbers do."""
 LONE_VALUES = ("free text", "unread", "identifier")
 """The screens for a column in which nearly every row has its own value."""
 COPY = 1 - 1e-9
@@ -102,7 +103,9 @@ def constants(table: Screening) -> Reasons:
         elif column.facts.distinct == 1 and column.facts.df == table.counts.totals.documents:
             yield column.name, "constant: one value"
         elif (
-            0 < (facts := column.facts).high - facts.low < ROUNDING * abs(facts.low)
+            0
+            < (facts := column.facts).high - facts.low
+            < min(ROUNDING * abs(facts.low), max(1, 1e-14 * abs(facts.low)))
             and facts.df == table.counts.totals.documents
         ):
             yield column.name, "constant: one value, but for rounding"

@@ -8,7 +8,7 @@ from fsspark import journal
 from fsspark.errors import listing
 from fsspark.maths.arrays import Array
 from fsspark.maths.chance import LEVEL
-from fsspark.maths.evidence import evidence
+from fsspark.maths.evidence import stability_parts
 from fsspark.table.binning import Cells
 from fsspark.table.coding import Coding
 from fsspark.table.column_scores import CodedCells, column_scores
@@ -26,7 +26,7 @@ def shift_of(codings: Sequence[Coding], counts: Sequence[Array]) -> dict[str, fl
     for coding, new in zip(codings, counts, strict=True):
         if any(coding.rows):
             table = np.stack([new, [*coding.rows, 0]])
-            shift[coding.name] = psi = float(evidence(table[0], table[1], table.sum(axis=1))[1].sum())
+            shift[coding.name] = psi = float(stability_parts(table[0], table[1], table.sum(axis=1)).sum())
             if psi > LARGE and _chance_of(table.T) * len(codings) < LEVEL:
                 shifted[coding.name] = psi
     if shifted:

@@ -16,4 +16,5 @@ def steered_columns(options: SteeringOptions, names: Sequence[str]) -> tuple[lis
             raise header.lacks("The table", name, "--include")
     if absent := [name for name in banned if header.find(name) is None]:
         journal.warn(f"--ban names {listing(absent)}, which the table does not have.{suggestion(absent[0], names)}")
-    return apart(list(filter(None, map(header.find, included))), list(filter(None, map(header.find, banned))))
+    banned = [*filter(None, map(header.find, banned)), *(name for name in names if name in options.left_out)]
+    return apart(list(filter(None, map(header.find, included))), banned)

@@ -125,7 +125,6 @@ def _judged(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
 
     profiles = dict(counts.profiles)
     for name, found in zip(designs, counts.fetch(list(designs), rescored), strict=True):
-        before = profiles[name].scores.items()
-        scores = {binning: new._replace(iv=old.iv) for (binning, old), new in zip(before, found, strict=True)}
+        scores = dict(zip(profiles[name].scores, found, strict=True))
         profiles[name] = profiles[name]._replace(scores=scores, design=designs[name])
     return replace(counts, profiles=profiles)

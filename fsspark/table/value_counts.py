@@ -62,7 +62,7 @@ class ValueCounts(NamedTuple):
 
     @property
     def columns(self) -> list["ValueCounts"]:
-        """Of summed words: each column as a block of its own."""
+        """Of summed counts: each column as a block of its own."""
         assert self.counts is not None
         parts = (slice(*ends) for ends in pairwise(offsets_of(self.lengths).tolist()))
         return [
@@ -72,6 +72,7 @@ class ValueCounts(NamedTuple):
                 slots=self.slots[own],
                 marks=self.marks[own],
                 counts=self.counts[own],
+                highs=_taken(self.highs, own),
                 weights=_taken(self.weights, own),
             )
             for own, length in zip(parts, self.lengths[:, None], strict=True)

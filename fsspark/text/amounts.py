@@ -64,7 +64,8 @@ def holds_amounts(corpus: Corpus) -> bool:
         if least.min() < 0:
             return True
         spread = (filled >= 20) & (at < 0.1 * filled)
-        beside_dummies = spread.any() and (at == filled)[~spread].mean() > 0.99 if not spread.all() else True
+        varied = (filled >= 20) & (at < 0.75 * filled)
+        beside_dummies = spread.all() or (varied.any() and not varied.all() and (at == filled)[~varied].mean() > 0.99)
         counted = 3 * at.sum() >= filled.sum() and not beside_dummies and density < DENSEST_TERMS
         return not counted and found.unit_rows < found.rows
     return False

@@ -9,18 +9,20 @@ from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, coalesced, kind_of
 from fsspark.data.records import ReadLog
+from fsspark.data.spelling import TWICE_DOTTED_I
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.choice import engine_of, session_of
 from fsspark.engines.parquet import read_tables, write_tables
 from fsspark.errors import DamageError, InputError
 from fsspark.files import Location
-from fsspark.maths.arrays import Array
+from fsspark.maths.arrays import Array, flags
 from fsspark.messages import in_python
 from fsspark.text.chunks import KERNEL
 from fsspark.text.emoji import count_with_emoji
@@ -96,13 +98,25 @@ class Counts:
             )
         if self.spark is not other.spark:
             raise InputError("These counts are on different engines. Save one, and load it with the other's session.")
-        if (self.tokeniser.rules > 1) != (other.tokeniser.rules > 1):
-            journal.warn("Some of these counts were made under older token rules, so a few terms may be counted apart.")
+        older, newer = sorted([self, other], key=lambda counts: counts.tokeniser.rules)
+        if not older._has_the_terms_of(newer.tokeniser.rules):
+            raise InputError(
+                "Some of these counts were made by an earlier version, which cut text into other terms, so they cannot "
+                "be added. Count that data again."
+            )
         self.check_intact()
         other.check_intact()
-        newer = max(self.tokeniser, other.tokeniser, key=lambda tokeniser: tokeniser.rules)
-        total = reduce_tallies(self.engine.union([self.shards, other.shards]), newer, self.text_columns)
+        total = reduce_tallies(self.engine.union([self.shards, other.shards]), newer.tokeniser, self.text_columns)
         return replace(total, log=ReadLog.sum([self.log, other.log]), numeric=self.numeric)
+
+    def _has_the_terms_of(self, rules: int) -> bool:
+        """Return whether these later token rules would have given the same terms. Rules 3 and 4 differ only in İ."""
+        if self.tokeniser.rules == rules or self.log.kinds in ({"tokens"}, {"sparse"}):
+            return True
+        if self.tokeniser.rules < 3 or self.tokeniser.stem == "turkish":
+            return False
+        dotted = self.shards.map(lambda shard: flags(pc.match_substring(shard.features, TWICE_DOTTED_I)).any())
+        return not any(dotted.collect())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write counts.parquet and counts.json to a folder that has none."""
@@ -124,7 +138,9 @@ class Counts:
         about |= (
             {"weights": {"unit": self.unit, "squares": weights.squares}} if (weights := self.totals.weights) else {}
         )
-        version = 4 if weights else 3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2
+        version = (
+            5 if self.tokeniser.rules > 3 else 4 if weights else 3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2
+        )
         save_json(folder / "counts.json", about, version=version)
 
     @classmethod

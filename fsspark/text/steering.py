@@ -28,7 +28,7 @@ def steered_terms(options: SteeringOptions, counts: Counts, kind: str, strict: b
     for terms in unwanted:
         of_the_phrase = min((df.get(term, 0) for term in _longest(terms)), default=0)
         banned += [term for term in terms if 0 < df.get(term, 0) <= of_the_phrase and term not in included]
-    return apart(included, banned)
+    return apart(included, [*banned, *options.left_out])
 
 
 def _longest(terms: list[str]) -> list[str]:

@@ -21,7 +21,8 @@ def tokeniser_of(options: TokenOptions, rules: int = RULES) -> Tokeniser:
     if options.emoji and options.token_pattern:
         raise InputError("--emoji does not go with --token-pattern. Let the pattern match the emoji.")
     plain = Tokeniser(pattern=options.token_pattern, emoji=options.emoji, rules=rules)
-    stop_words = plain.bag(pa.array(_stop_words(options.stop_words, rules), pa.string())).terms.to_pylist()
+    listed = pa.array(_stop_words(options.stop_words, rules), pa.string())
+    stop_words = plain.bag(replace(plain, stem=options.stem).cased(listed)).terms.to_pylist()
     return replace(
         plain,
         stop_words=tuple(sorted(stop_words)),

@@ -74,7 +74,14 @@ class Tokeniser:
         """Without what is not their words. The user's own pattern sees the markup."""
         if documents.type != pa.string():
             return documents
-        return stripped(without_markup(documents) if self.rules > 2 and not self.pattern else documents, self.strip)
+        text = stripped(without_markup(documents) if self.rules > 2 and not self.pattern else documents, self.strip)
+        return self.cased(text)
+
+    def cased(self, texts: pa.Array) -> pa.Array:
+        """Return the texts with the letters lowered that its language lowers in its own way: in Turkish, I is ı."""
+        if self.stem != "turkish" or self.rules < 4:
+            return texts
+        return pc.replace_substring(pc.replace_substring(texts, "I\u0307", "i"), "I", "ı")
 
     def bag_of_clean(self, documents: pa.Array) -> Bag:
         if self.ngrams > 1 and self.rules > 2 and documents.type == pa.string():
@@ -108,7 +115,7 @@ class Tokeniser:
                     return self._split_at_emoji(documents)
                 chunks = chunks_in(documents)
                 return chunks, _short(_words(chunks.strings, self.rules))
-            chunks = _short(_matches(visible(documents) if self.rules > 1 else documents, self.pattern))
+            chunks = _short(_matches(visible(documents) if self.rules > 1 else documents, self.pattern, self.rules))
         else:
             chunks = Ragged.of(*unpack(documents))
         each = np.arange(len(chunks.strings) + 1)
@@ -170,9 +177,9 @@ def _merged(chunks: pa.Array, found: pa.Array) -> tuple[pa.Array, Array]:
     return pa.concat_arrays([chunks, others.filter(pa.array(new))]), np.append(np.arange(len(chunks)), places[ids])
 
 
-def _matches(texts: pa.Array, pattern: str) -> Ragged:
+def _matches(texts: pa.Array, pattern: str, rules: int) -> Ragged:
     find, lines = re.compile(pattern).finditer, pc.replace_substring(texts, COLUMN_BREAK, "\n")
-    lists = [[match[0] for match in find(normalise(text or ""))] for text in lines.to_pylist()]
+    lists = [[match[0] for match in find(normalise(text or "", rules))] for text in lines.to_pylist()]
     return Ragged.of(*unpack(pa.array(lists, pa.list_(pa.string()))))
 
 

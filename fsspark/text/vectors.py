@@ -42,7 +42,8 @@ class TermVectors:
         if not len(self.encoder.features):
             return csr_matrix((len(table), 0))
         content = content_of(table, columns, as_table=False)
-        if (kind_of(content) == "sparse") != (self.kind == "sparse") and content.null_count < len(content):
+        fits = kind_of(content) == self.kind or (self.kind, kind_of(content)) == ("text", "tokens")
+        if not fits and content.null_count < len(content):
             raise InputError(f"This selection was fitted on {self.kind} input, and cannot apply to {kind_of(content)}.")
         counts = self.encoder.encode(content)
         if values == "tfidf":

@@ -50,7 +50,7 @@ def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
 
 def find_words(chunks: pa.Array, rules: int) -> tuple[pa.Array, IntArray]:
     """The normalised words of strings that hold no line feed, and how many each string gave."""
-    text = "".join([normalise(chunk) + "\n" for chunk in (visible(chunks) if rules > 1 else chunks).to_pylist()])
+    text = "".join([normalise(chunk, rules) + "\n" for chunk in (visible(chunks) if rules > 1 else chunks).to_pylist()])
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     starts, ends = _word_ranges(_kinds_of(points, rules))
     data = np.frombuffer(text.encode(), np.uint8)

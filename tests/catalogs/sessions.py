@@ -84,7 +84,7 @@ def documents(day, rows):
 def _append(spark, table, days, rows):
     frame = spark.createDataFrame([row for day in days for row in documents(day, rows)], ["id", "label", "text", "n"])
     kind = spark.table(table).schema["day"].dataType.simpleString()
-    moment = f"CAST(format_string('%s %02d:30:00Z', DATE '2025-12-31' + int(n), id % 3 * 11) AS {kind})"
+    moment = f"CAST(format_string('%s %02d:30:00Z', string(DATE '2025-12-31' + int(n)), id % 3 * 11) AS {kind})"
     frame.selectExpr("id", "label", "text", f"{moment} AS day").repartition(1).sort("day").write.insertInto(table)
 
 

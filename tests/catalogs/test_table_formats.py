@@ -57,7 +57,9 @@ def test_nights_of_an_iceberg_table(catalog, tmp_path):
     assert catalog.sql(f"SELECT count(*) FROM {table}.delete_files") == [(1,)]
     assert night(catalog, table, tmp_path) == (1, 20, 0)
 
-    catalog.sql("CALL ice.system.rewrite_data_files('db.nights', options => map('delete-file-threshold', '1'))")
+    catalog.sql(
+        "CALL ice.system.rewrite_data_files(table => 'db.nights', options => map('delete-file-threshold', '1'))"
+    )
     assert night(catalog, table, tmp_path) == (1, 20, 0)
 
     catalog.sql(f"DELETE FROM {table} WHERE day = '2026-01-01'")

@@ -74,7 +74,8 @@ def test_where(on_spark, eight):
 def test_transform_makes_a_table_and_replaces_none(on_spark, table, command, tmp_path):
     command("select", table, "-m", "chi2", "-k", 2, out="terms")
     words = ["--selection", tmp_path / "terms", "--output-table", "vectors", "--where", "site IS NULL"]
-    assert command("transform", table, *words)[0] == 0
+    status, manifest = command("transform", table, *words)
+    assert status == 0, manifest
     written = on_spark(client.sql, "SELECT label, features FROM vectors")
     found = sorted((label, vector.toArray().tolist()) for label, vector in written)
     assert found == sorted((label, [text.count("bank"), text.count("goal")]) for label, text in EIGHT)

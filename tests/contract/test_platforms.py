@@ -37,7 +37,7 @@ def test_javas_names_for_time_zones(on_spark, zone):
 @pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.null(), pa.time64("us"), pa.float16()], ids=str)
 def test_a_large_remote_parquet_file_with_a_type_that_spark_lacks(on_spark, mount, tmp_path, kind):
     numbers = np.arange(200)
-    cells = pa.array(numbers.astype(np.float16) if kind == pa.float16() else numbers // 2 * 10**8)
+    cells = pa.array((numbers // 2).astype(np.float16) if kind == pa.float16() else numbers // 2 * 10**8)
     odd = pa.nulls(200) if kind == pa.null() else cells.cast(kind)
     path = mount / f"{tmp_path.name}.parquet"
     pq.write_table(pa.table({"odd": odd, "plain": numbers % 7, "label": numbers < 80}), path)

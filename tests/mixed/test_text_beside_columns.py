@@ -249,11 +249,13 @@ def test_the_vectoriser_gives_what_a_linear_model_wants():
         "review:love": frame["review"].str.contains("love") / np.sqrt(length / length[length > 0].mean()).clip(1e-9),
     }
     assert list(vectoriser.get_feature_names_out()) == list(expected)
-    assert vectoriser.transform(frame).toarray() == pytest.approx(pd.DataFrame(expected).to_numpy(float))
+    assert vectoriser.transform(frame[vectoriser.feature_names_in_]).toarray() == pytest.approx(
+        pd.DataFrame(expected).to_numpy(float)
+    )
     new = pd.DataFrame({"price": [np.inf], "colour": ["mauve"], "review": [None]})
-    assert vectoriser.set_output(transform="pandas").transform(new).to_numpy().tolist() == [
-        pytest.approx([price.max(), *[0] * 6])
-    ]
+    assert vectoriser.set_output(transform="pandas").transform(
+        new.reindex(columns=vectoriser.feature_names_in_)
+    ).to_numpy().tolist() == [pytest.approx([price.max(), *[0] * 6])]
     model = make_pipeline(FeatureVectorizer(TEXTS), LogisticRegression()).fit(frame, label)
     unseen = reviews(1).assign(price=0)
     assert roc_auc_score(unseen["label"], model.decision_function(unseen)) > 0.85

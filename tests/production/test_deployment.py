@@ -243,7 +243,7 @@ def test_the_environment_outranks_the_sites_python(stand_in, tmp_path):
 
 def test_the_crontab_runs_with_only_its_own_environment(stand_in):
     *settings, line = (each for each in (ROOT / "conf" / "crontab").read_text().splitlines() if each[:1] not in "#")
-    environment = stand_in | dict(each.split("=") for each in settings) | {"SPARK_SUBMIT": stand_in["SPARK_SUBMIT"]}
+    environment = stand_in | dict(each.split("=", 1) for each in settings) | {"SPARK_SUBMIT": stand_in["SPARK_SUBMIT"]}
     command = line.split(maxsplit=5)[-1].replace("/opt/fsspark", str(ROOT)).removesuffix(">/dev/null")
     words = subprocess.check_output(["/bin/sh", "-c", command], env=environment, text=True).splitlines()
     assert words[-4:] == [f"{ROOT}/jobs/rescore_features.py", "--config", "conf/rescore.toml", "--quiet"]

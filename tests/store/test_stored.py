@@ -4,17 +4,21 @@ import json
 import os
 import pickle
 import shutil
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import timedelta
 
 import pandas as pd
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
+from scipy.sparse import issparse
 
 import fsspark
 from fsspark.files import locate
 from fsspark.versioned import load_json, save_json
-from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, rows_of, write_csv
+from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, read, rows_of, write_csv
 
-V1, V2, V3 = (ROOT / "tests" / "fixtures" / name for name in ("v1", "v2", "v3"))
+V1, V2, V3, V4 = (ROOT / "tests" / "fixtures" / name for name in ("v1", "v2", "v3", "v4"))
 
 
 def moved(state, old, new):
@@ -81,8 +85,6 @@ def test_format_1_keeps_its_token_rules_until_a_recount(cli, out, tmp_path):
         False,
         True,
     )
-    with pytest.warns(fsspark.FsSparkWarning, match="older token rules"):
-        assert (fsspark.load(V1 / "out").counts() + fsspark.load(out).counts()).totals.documents == 16
 
 
 def test_a_table_that_was_ranked_by_the_old_default_stays_on_it(cli, tmp_path):
@@ -189,3 +191,62 @@ def test_codings_with_other_spellings_and_words():
     found = (selection.vectorise(pd.DataFrame(new), values).toarray().T.tolist() for values in ("codes", "raw"))
     codes, raw = (dict(zip(selection.features, columns, strict=True)) for columns in found)
     assert (codes, raw["ratio"]) == ({"boat": [0, 2], "day": [0, 1], "plan": [1, 0], "ratio": [0, 1]}, [0, 48])
+
+
+@pytest.fixture
+def values():
+    """The rows that version 0.3 was fitted on, and the vectors that it gave for them."""
+    return pd.read_parquet(V4 / "values" / "rows.parquet"), json.loads((V4 / "values" / "vectors.json").read_text())
+
+
+@pytest.mark.parametrize("kind", ["codes", "raw", "woe"])
+def test_a_table_of_version_3_with_durations_long_codes_and_sentinels(values, kind):
+    rows, vectors = values
+    selection = fsspark.Selection.load(V4 / "values" / "table.json")
+    assert selection.vectorise(rows, kind).toarray().tolist() == vectors[f"table {kind}"]
+
+
+def test_a_selection_that_lacks_a_durations_unit_says_so(values):
+    rows = values[0].astype({"wait": "timedelta64[us]"})
+    with pytest.warns(fsspark.FsSparkWarning, match="'wait' was fitted without its unit"):
+        fsspark.Selection.load(V4 / "values" / "table.json").vectorise(rows)
+
+
+@pytest.mark.parametrize("name", ["feature-vectorizer", "term-vectorizer", "column-selector"])
+def test_pickled_estimators_of_version_3(values, name):
+    rows, vectors = values
+    unread = {"feature-vectorizer": ["label"], "column-selector": ["label", "text", "wait"]}
+    given = rows.drop(columns=unread[name]) if name in unread else rows["text"]
+    found = pickle.loads((V4 / "values" / f"{name}.pickle").read_bytes()).transform(given)
+    assert (found.toarray() if issparse(found) else found).tolist() == vectors[name]
+
+
+def test_rescore_state_of_version_3(cli, values, tmp_path):
+    rows, vectors = values
+    out = shutil.copytree(V4 / "values" / "out", tmp_path / "out")
+    assert fsspark.load(out).selection.vectorise(list(rows["text"])).toarray().tolist() == vectors["rescore"]
+    (tmp_path / "in").mkdir()
+    for name in "ab":
+        rows[["label", "text"]].to_csv(tmp_path / "in" / f"{name}.csv", index=False)
+    os.utime(tmp_path / "in" / "a.csv", (10**9, 10**9))
+    moved(next(out.glob("runs/*/state.json")), "/tmp/fsspark-v4/in/a.csv", tmp_path / "in" / "a.csv")
+    done = cli("rescore", tmp_path / "in", "-k", 6)
+    assert done.manifest["files"] == {"counted": 1, "reused": 1, "dropped": 0}
+    assert fsspark.load(out).selection.vectorise(list(rows["text"])).toarray().tolist() == vectors["rescore"]
+
+
+def test_counts_are_added_only_if_their_terms_are_alike(eight, tmp_path):
+    new = fsspark.count(read(eight))
+    with pytest.raises(fsspark.InputError, match="earlier version"):
+        fsspark.load(V1 / "out").counts() + new
+    for text, alike in (("bank", True), ("İADE", False)):
+        corpus = replace(read(write_csv(tmp_path / "old.csv", [("money", text)])), rules=3)
+        with nullcontext() if alike else pytest.raises(fsspark.InputError, match="earlier version"):
+            assert (fsspark.count(corpus) + new).totals.documents == 9
+
+
+def test_a_table_of_format_5():
+    """Fitted by ig on the same rows, with a sentinel, pooled names and a duration."""
+    selection = fsspark.Selection.load(ROOT / "tests" / "fixtures" / "v5" / "table.json")
+    rows = [{"tenure": -999, "name": "once 9", "wait": timedelta(0)}, {"tenure": 1, "name": "bob", "wait": "2h"}]
+    assert selection.vectorise(rows).toarray().tolist() == [[3, 2, 0], [0, 1, 2]]

@@ -65,9 +65,9 @@ def test_a_grade_with_one_class_and_rare_grades(cli, tmp_path):
         ("(missing)", 1, {"yes": 1}),
         ("(rare values)", 2, {"no": 0.5, "yes": 0.5}),
     ]
-    assert [row["woe"] for row in bins] == pytest.approx(np.log([0.1 / 0.65, 2, 6, 2]))
+    assert [row["woe"] for row in bins] == pytest.approx(np.log([1 / 10, 2, 4, 2]))
     served = fsspark.load(folder).selection.vectorise([{"grade": "b"}, {"grade": "new"}], "woe")
-    assert served.toarray().ravel() == pytest.approx([math.log(2), 0])
+    assert served.toarray().ravel() == pytest.approx([math.log(2), math.log(2)])  # a new grade is a rare one
     page = (folder / "report.html").read_text()
     assert ("share of “yes”" in page, "50.0%" in page) == (True, True)
 

@@ -92,7 +92,7 @@ def test_searches_models_and_estimators_keep_it_whole():
     kept = ColumnSelector(k=2, **CITY).fit(dummies, label).get_feature_names_out()
     assert list(kept) == [name for name in dummies if name != "y"]
     vectoriser = FeatureVectorizer(k=1, include=["city"], **CITY).fit(dummies * 1, label)
-    assert (vectoriser.transform(dummies * 1).toarray() == dummies.filter(like="city_")).all(axis=None)
+    assert (vectoriser.transform(dummies * 1) == dummies.filter(like="city_")).all(axis=None)
 
 
 def test_rescore(cli, tmp_path):

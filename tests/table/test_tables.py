@@ -88,7 +88,7 @@ def test_json_records_that_lack_a_key_have_it_missing(tmp_path):
 
 
 def test_single_letters_that_differ_only_in_case_draw_a_warning(tmp_path):
-    path = write_csv(tmp_path / "in.csv", [("R", "a"), ("r", "a"), ("b", "b")], ("colour", "class"))
+    path = write_csv(tmp_path / "in.csv", [("R", "a"), ("r", "a"), ("b", "b")] * 2, ("colour", "class"))
     with pytest.warns(fsspark.FsSparkWarning, match="values in 'colour' are nearly the same, such as 'R', 'r'"):
         assert scores(path)["colour"].values == 3
 

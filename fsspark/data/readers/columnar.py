@@ -1,5 +1,6 @@
 """Parquet and ORC files, which a worker opens itself. That saves passing the text through a JVM."""
 
+from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.parquet as pq
 from fsspark.data.layout import Layout
 from fsspark.data.readers.streams import file_of, whole_file
 from fsspark.data.records import BATCH_BYTES, Reading, Records
+from fsspark.data.typed_cells import is_categorical
 from fsspark.maths.arrays import spans
 
 BATCH_CELLS = 4_000_000
@@ -60,6 +62,13 @@ def schema_of(file: pq.ParquetFile) -> pa.Schema:
     )
 
 
+def categories_in(file: pq.ParquetFile) -> set[str]:
+    """Return the columns that were written as categories. Arrow itself reads back only those of strings as such."""
+    written = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    schema = pa.ipc.read_schema(pa.py_buffer(b64decode(written))) if written else pa.schema([])
+    return {field.name for field in schema if is_categorical(field.type)}
+
+
 def _float_features(schema: pa.Schema, columns: list[str], reading: Reading) -> list[str]:
     """None if they are all that is read, since a batch without columns would forget its rows."""
     features = set(Layout.of(schema.names, reading.options, reading.piece.path, fixed=False).content)
@@ -72,8 +81,9 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
     file = pq.ParquetFile(source, buffer_size=4096, pre_buffer=False, **settings)  # each column has such a buffer
     schema = schema_of(file)
     columns, rows = wanted_columns(schema.names, reading), _share(file.metadata.num_rows, reading)
+    categorical = categories_in(file)
     zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
-    unread, at = [] if reading.floats else _float_features(schema, columns, reading), 0
+    unread, at = [] if reading.floats or categorical else _float_features(schema, columns, reading), 0
     columns = columns if not unread else sorted({*columns} - {*unread})
     if repeated := _stored_once(file, schema, columns):
         file = pq.ParquetFile(
@@ -101,6 +111,7 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
                     empty = [pa.nulls(len(table), pa.float64())] * len(unread)
                     table = pa.table(table.columns + empty, names=table.column_names + unread)
                 reading.found_at(range(first := max(start, rows.start) + 1, first + len(table)), "row")
+                reading.log.categorical |= categorical
                 yield table
             start += len(batch)
             if start >= rows.stop:

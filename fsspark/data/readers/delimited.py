@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fsspark.borrowing import csv_field_limit
 from fsspark.data.layout import Layout
-from fsspark.data.readers.false_rows import check_no_type_rows, without_totals, without_units
+from fsspark.data.readers.false_rows import check_no_type_rows, without_false_head, without_totals
 from fsspark.data.readers.header import Row, dialect, find_header, has_row_names
 from fsspark.data.readers.plain_lines import plain_cells
 from fsspark.data.readers.streams import chunks_of, decoded, short_lines
@@ -64,8 +64,9 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     most, width = BATCH_BYTES * (4 if reading.options.table else 1), header.extent
     cleans = reading.options.table and not reading.every_column
 
-    def table() -> pa.Table:
-        return without_units(_table(held, header), reading) if cleans and whole else _table(held, header)
+    def table(ends_the_file: bool = False) -> pa.Table:
+        found = _table(held, header)
+        return without_false_head(found, ends_the_file, reading) if cleans and whole else found
 
     for cells in _cells(lines, header, piece.line or header.stop, reading, row_names):
         held.append(cells)
@@ -74,8 +75,9 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
         if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
             yield reading.batch(table())._replace(decoded=True)
             rows, size, whole = 0, 0, False
-    last = table()
-    if cleans and (piece.stop or piece.size) >= piece.size:
+    ends_the_file = (piece.stop or piece.size) >= piece.size
+    last = table(ends_the_file)
+    if cleans and ends_the_file:
         last = without_totals(last, whole, reading)
     yield reading.batch(last)._replace(decoded=True)
 

@@ -1,14 +1,17 @@
-"""Rows of a table that are not records: the types or units under a header, and the totals at the foot."""
+"""Rows of a table that are not records: the types, units or questions under a header, and totals."""
 
 import math
 import re
 from contextlib import suppress
+from itertools import takewhile
 
 import pyarrow as pa
 
 from fsspark.data.labels import NO_LABEL
 from fsspark.data.records import Reading
 
+MOST_HEADER_ROWS = 3
+ROWS_LOOKED_AT = 20
 _TYPES = {"", "d", "c", "s", "t", "discrete", "continuous", "string", "time"}
 _ROLES = {"", "class", "meta", "ignore", "weight"}
 _NUMBER = re.compile(r"\s*[^\w\s]{0,2}\d")
@@ -25,12 +28,43 @@ def check_no_type_rows(below: list[str], delimiter: str, line: int, reading: Rea
         )
 
 
-def without_units(table: pa.Table, reading: Reading) -> pa.Table:
-    """For the first batch of a file. A row of units has a word above some columns of numbers, and nothing else."""
+def without_false_head(table: pa.Table, whole: bool, reading: Reading) -> pa.Table:
+    """Return the first batch of a file without the units, further headers or totals that stand under its header."""
+    table = _without_units(_without_further_headers(table, reading), reading)
+    if _is_totals(table, 0, whole):
+        reading.log.notes.add("The row under the header sums the others, so it is left out.")
+        return table[1:]
+    return table
+
+
+def _first_rows(table: pa.Table) -> list[list[str]]:
+    rows = zip(*(column[:ROWS_LOOKED_AT].to_pylist() for column in table.columns), strict=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _without_further_headers(table: pa.Table, reading: Reading) -> pa.Table:
+    """Such a row has a word of its own above every column of numbers, as a survey's questions are."""
+    if len(table) < 2 * MOST_HEADER_ROWS or all(_NUMBER.match(column[0].as_py()) for column in table.columns[:3]):
+        return table
+    rows = _first_rows(table)
+    below = zip(*rows[MOST_HEADER_ROWS:], strict=True)
+    numeric = [at for at, cells in enumerate(below) if any(cells) and all(map(_NUMBER.match, filter(None, cells)))]
+
+    def is_header(row: list[str]) -> bool:
+        words = {row[at] for at in numeric if row[at] and not _NUMBER.match(row[at])}
+        return len({word for word in words if word.lower() not in NO_LABEL}) == len(numeric) > 1 and all(row)
+
+    count = len(list(takewhile(is_header, rows[:MOST_HEADER_ROWS])))
+    if count:
+        reading.log.notes.add(f"The {count} row(s) under the header describe the columns, so they are left out.")
+    return table[count:]
+
+
+def _without_units(table: pa.Table, reading: Reading) -> pa.Table:
+    """A row of units has a word above some columns of numbers, and nothing else."""
     if len(table) < 4 or any(_NUMBER.match(column[0].as_py()) for column in table.columns[:3]):
         return table
-    rows = zip(*(column[:20].to_pylist() for column in table.columns), strict=True)
-    units, *records = ([cell.strip() for cell in row] for row in rows)
+    units, *records = _first_rows(table)
     below = [[record[at] for record in records if record[at]] for at, unit in enumerate(units) if unit]
     if not below or any(_NUMBER.match(unit) or unit.lower() in NO_LABEL for unit in units):
         return table
@@ -41,26 +75,32 @@ def without_units(table: pa.Table, reading: Reading) -> pa.Table:
 
 
 def without_totals(table: pa.Table, whole: bool, reading: Reading) -> pa.Table:
-    """For the last batch of a file. Unless that is the `whole` file, the totals can only be seen to be the greater."""
+    """Return the last batch of a file without a last row of totals."""
+    if _is_totals(table, -1, whole):
+        reading.log.notes.add("The last row sums the others, so it is left out.")
+        return table[:-1]
+    return table
+
+
+def _is_totals(table: pa.Table, row: int, whole: bool) -> bool:
+    """Return whether the row sums the others. Unless they are the `whole` file, it can only be seen to be greater."""
     if len(table) < 4:
-        return table
-    starts = [column[-1].as_py().strip() for column in table.columns[:3]]
+        return False
+    starts = [column[row].as_py().strip() for column in table.columns[:3]]
     named = any(map(_TOTAL.fullmatch, starts))
     if not named and (starts[0] or not whole):
-        return table
-    sums = [found for column in table.columns[:200] if (found := _is_a_sum(column.to_pylist(), whole)) is not None]
-    if sum(sums) < (1 if named else max(2, len(sums) / 2)):
-        return table
-    reading.log.notes.add("The last row sums the others, so it is left out.")
-    return table[:-1]
+        return False
+    columns = (column.to_pylist() for column in table.columns[:200])
+    sums = [found for cells in columns if (found := _is_a_sum(cells.pop(row), cells, whole)) is not None]
+    return sum(sums) >= (1 if named else max(2, len(sums) / 2))
 
 
-def _is_a_sum(cells: list[str], whole: bool) -> bool | None:
+def _is_a_sum(total_cell: str, cells: list[str], whole: bool) -> bool | None:
     """None unless they are amounts. Where one is not a plain number, only their digits count."""
-    filled = [cell for cell in cells[:-1] if cell.strip()]
+    filled = [cell for cell in cells if cell.strip()]
     for digits in (str, lambda cell: re.sub(r"[^\d-]", "", cell)):
         with suppress(ValueError, OverflowError):
-            amounts, last = [float(digits(cell)) for cell in filled], float(digits(cells[-1]))
+            amounts, last = [float(digits(cell)) for cell in filled], float(digits(total_cell))
             total = math.fsum(amounts)
             if sum(map(bool, amounts)) >= 3:
                 return math.isclose(last, total, rel_tol=1e-4) if whole else last >= total > 0

@@ -190,7 +190,7 @@ class _Batch:
         if value is None:
             return None
         if role == "cell" and type(value) is _Fraction:
-            return without_a_locale(value).encode()
+            return without_a_locale(value, self.reading.decimal).encode()
         listed = type(value) is list
         if role == "text" and self._tokenised.setdefault(name, listed) != listed:
             raise ValueError(f"{name!r} is text in some records and a list in others")

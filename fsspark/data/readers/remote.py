@@ -16,7 +16,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from fsspark.data.readers import splitting
-from fsspark.data.readers.columnar import schema_of, wanted_columns
+from fsspark.data.readers.columnar import categories_in, schema_of, wanted_columns
 from fsspark.data.readers.formats import FORMATS, PieceReader
 from fsspark.data.readers.json_records import is_array, read_json
 from fsspark.data.records import LARGEST_RECORD, Piece, Reading, Records
@@ -32,6 +32,7 @@ T = TypeVar("T")
 FETCHED_WHOLE = 16 << 20
 """A file up to this size reaches a worker in one piece."""
 FILE = "fsspark file"
+CATEGORICAL = "fsspark categorical"
 LARGEST_WHOLE = 2**31 - 1
 """Of a file that Spark can only hand on in one piece."""
 DEALT_BYTES = 16 << 20
@@ -112,7 +113,9 @@ def _columnar(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) 
     for (format, names, saved), files in alike.items():
         frame = _load(engine, files, format, schema=StructType.fromJson(json.loads(saved)))
         frame = frame.selectExpr("*", f"_metadata.file_path AS `{FILE}`")
-        yield engine.from_frame(frame, partial(_rows, {piece.path: piece for piece in files}, names, reader))
+        categorical = {field["name"] for field in json.loads(saved)["fields"] if CATEGORICAL in field["metadata"]}
+        by_path = {piece.path: piece for piece in files}
+        yield engine.from_frame(frame, partial(_rows, by_path, names, categorical, reader))
 
 
 def _column_types(engine: SparkEngine, piece: Piece) -> dict[str, Any]:
@@ -123,22 +126,32 @@ def _column_types(engine: SparkEngine, piece: Piece) -> dict[str, Any]:
             fields = _load(engine, [piece], piece.format).schema
             return {field.name: None if field.dataType.typeName() in OPAQUE_TYPES else field for field in fields}
         footer = location.tail(int.from_bytes(location.tail(8)[:4], "little") % LARGEST_RECORD + 8)
-        schema = schema_of(pq.ParquetFile(pa.BufferReader(b"PAR1" + footer)))
+        file = pq.ParquetFile(pa.BufferReader(b"PAR1" + footer))
     except Exception as error:
-        if "PARQUET_TYPE_" in str(error):
+        if "PARQUET_TYPE_" in str(error) or "UNSUPPORTED_TIME_TYPE" in str(error):
             return {}
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"{piece.path}: cannot be read as {piece.format}: {cause} Restore it.") from None
-    pairs = zip(schema, struct_of(storable(schema)), strict=True)
-    return {field.name: own if spark_reads(field.type) else None for field, own in pairs}
+    schema = schema_of(file)
+    fields = struct_of(storable(schema))
+    for name in categories_in(file):
+        fields[name].metadata = {CATEGORICAL: True}
+    return {field.name: own if spark_reads(field.type) else None for field, own in zip(schema, fields, strict=True)}
 
 
-def _rows(by_path: dict[str, Piece], names: Sequence[str], reader: PieceReader[T], tables: Iterator[pa.Table]) -> Any:
+def _rows(
+    by_path: dict[str, Piece],
+    names: Sequence[str],
+    categorical: set[str],
+    reader: PieceReader[T],
+    tables: Iterator[pa.Table],
+) -> Any:
     def records() -> Iterator[Records]:
         for table in tables:
             for file in pc.unique(table[FILE]).to_pylist():
                 reading = Reading(by_path[canonical(unquote(file))], reader.options)
                 reading.log.columns.update(names)
+                reading.log.categorical.update(categorical)
                 yield reading.batch(table.filter(pc.equal(table[FILE], file)).drop_columns(FILE))
 
     return reader.work(records())

@@ -45,9 +45,7 @@ def read_workbook(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records
         reading.log.notes.add(f"Only the first sheet, {name!r}, is read. --sheet names another.")
     reading.options = replace(reading.options, encoding="utf-8", delimiter=",", quote='"', escape=None)
     reading.piece = reading.piece._replace(format="csv")
-    return read_delimited(
-        (_as_csv(some, bool(reading.options.table)) for some in gathered(rows, len, 100_000)), reading
-    )
+    return read_delimited((_as_csv(some, reading) for some in gathered(rows, len, 100_000)), reading)
 
 
 def _check_size(data: io.BytesIO, reading: Reading) -> None:
@@ -108,9 +106,11 @@ def _unmerged(sheet: Any) -> list[list[Any]]:
     return list(rows)
 
 
-def _as_csv(rows: list[list[Any]], table: bool) -> bytes:
+def _as_csv(rows: list[list[Any]], reading: Reading) -> bytes:
     def spelt(number: float) -> int | str:
-        return int(number) if number.is_integer() else without_a_locale(str(number)) if table else str(number)
+        if number.is_integer():
+            return int(number)
+        return without_a_locale(str(number), reading.decimal) if reading.options.table else str(number)
 
     text = io.StringIO()
     cells = ([spelt(cell) if type(cell) is float else cell for cell in row] for row in rows)

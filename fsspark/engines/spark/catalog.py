@@ -1,7 +1,7 @@
 """Reading and writing the tables of Spark's catalog, and filtering their rows."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pyspark.errors import AnalysisException, PySparkException
@@ -29,10 +29,16 @@ def read_tables(session: Any, names: Sequence[str]) -> DataFrame:
         cause = first_line(error)
         if any("/" in name and "`" not in name for name in names):
             cause = "that is a path. Give the table's name or, for a Delta folder, 'delta.`PATH`'."
-        elif session.conf.get(CATALOG_SETTING, "hive") != "hive":
+        elif _lacks_a_metastore(session):
             cause = f"{cause} This session has no metastore. {USE_A_METASTORE}"
         raise InputError(f"Cannot read {listing(names)} from the catalog: {cause}") from None
     return frame
+
+
+def _lacks_a_metastore(session: Any) -> bool:
+    with suppress(PySparkException):  # a shared server may not tell
+        return bool(session.conf.get(CATALOG_SETTING) != "hive")
+    return False
 
 
 def filtered(frame: DataFrame, condition: str | None) -> DataFrame:

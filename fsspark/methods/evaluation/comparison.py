@@ -95,7 +95,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
 
     def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
         banned = identifiers + without  # a fold may be too small to show an identifier for what it is
-        whole = dataset_of(data.corpus, replace(options, ban=(*options.ban, *banned))) if banned else data
+        whole = dataset_of(data.corpus, replace(options, left_out=tuple(banned))) if banned else data
         with closing(_folds(whole, counts)) as folds:  # a fold that fails must not leave the journal muted
             splits = [(whole, test)] if test is not None else folds
             points, by_class = _curves(

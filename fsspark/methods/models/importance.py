@@ -56,7 +56,27 @@ def losses(measure: Wrapped, rows: Rows, model: Any, fold: int, features: Array,
 
 def against_shadows(measure: Wrapped, rows: Rows, subset: Array, seed: Sequence[int]) -> tuple[Array, FloatArray]:
     """One round of Boruta: which features beat every shuffled copy, and their importances."""
-    random, copied = np.random.default_rng(seed), np.tile(subset, -(-5 // len(subset)))
+    own, of_shadows = _beside_shadows(measure, rows, subset, np.tile(subset, -(-5 // len(subset))), seed)
+    return own > of_shadows.max(), own
+
+
+def unbiased_importances(measure: Wrapped, rows: Rows, subset: Array, seed: int) -> FloatArray:
+    """Return each feature's squared weights or, for trees, its importance less that of a shuffled copy of it.
+
+    Trees favour a feature that offers many splits, and favour its copy as much. The difference is the actual impurity
+    reduction of Nembrini, König and Wright (Bioinformatics, 2018).
+    """
+    if not hasattr(type(measure.model), "feature_importances_"):
+        return importances(measure, rows, subset)
+    own, of_shadows = _beside_shadows(measure, rows, subset, subset, [seed, len(subset)])
+    return own - of_shadows
+
+
+def _beside_shadows(
+    measure: Wrapped, rows: Rows, subset: Array, copied: Array, seed: Sequence[int]
+) -> tuple[FloatArray, FloatArray]:
+    """Return the importances of the subset, and of a shuffled copy of each of the `copied`, in one model."""
+    random = np.random.default_rng(seed)
     values = np.hstack([rows.values[:, subset], random.permuted(rows.values[:, copied], axis=0)])
     model = clone(measure.model)
     model.set_params(
@@ -66,7 +86,7 @@ def against_shadows(measure: Wrapped, rows: Rows, subset: Array, seed: Sequence[
     sizes = tuple(np.take(measure.slots.sizes, np.append(subset, copied)).tolist())
     doubled = replace(measure, model=model, slots=replace(measure.slots, sizes=sizes))
     found = importances(doubled, rows._replace(values=values), np.arange(values.shape[1]))
-    return found[: len(subset)] > found[len(subset) :].max(), found[: len(subset)]
+    return found[: len(subset)], found[len(subset) :]
 
 
 def verdicts(hits: Array, rounds: int) -> Array:

@@ -101,7 +101,7 @@ def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
 def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
     """Each fit needs the one before, so they run in turn; a model that can use several cores is given them."""
-    from fsspark.methods.models.importance import importances
+    from fsspark.methods.models.importance import unbiased_importances
 
     space, measure, rows = _prepared(data, features, "linear")
     if (
@@ -111,7 +111,7 @@ def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
         measure.model.set_params(n_jobs=-1)
     left, k = np.arange(len(space)), max(cut.most(len(space)), len(space.included))
     with journal.stage("Removing features"):
-        while len(weights := significant(importances(measure, rows, left))) > k:
+        while len(weights := significant(unbiased_importances(measure, rows, left, data.options.seed))) > k:
             journal.advance(len(space) - len(left), len(space) - k, f"{len(left):,} left")
             left = np.delete(left, np.where(np.isin(left, space.included), np.inf, weights).argmin())
     order = best_of(weights, Cut(), np.searchsorted(left, space.included).tolist())

@@ -18,6 +18,7 @@ from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import widening
 from fsspark.methods.space import Space
 from fsspark.table.periods import lasting
+from fsspark.text.terms import Terms
 
 SHRINKAGE = 100.0
 """Or, if more, a tenth of the documents in a class, counting at most ten classes. Without it, the linear model would
@@ -36,7 +37,32 @@ def auto_terms(data: Dataset, features: Features, cut: Cut) -> Ranked:
         fit = Fit(data, features, space, cut, gain)
         return fit.ranked(fit.scores, ceiling)
 
-    return widening(attempt, features, True, cut, gain, data.options.candidates)
+    found = widening(attempt, features, True, cut, gain, data.options.candidates)
+    return _with_every_label(found, features, cut, gain) if features.totals.multi_label else found
+
+
+def _with_every_label(found: Ranked, features: Features, cut: Cut, gain: str) -> Ranked:
+    """Return the ranking in which, after a term for each label has had its chance, the labels without one get theirs.
+
+    Document-label pairs never show that a label is absent, so the terms of a very common label gain little.
+    """
+    assert isinstance(features, Terms)
+    head = max(len(features.totals.judged), len(features.included))
+    if len(found.features) <= head:
+        return found
+    served = set(features.describe(found.features[:head])["categories"])
+    best = features.round_robin("chi2", Cut(k=head))["feature"].to_pylist()
+    owed = []
+    for term, label in zip(best, features.describe(best)["categories"], strict=True):
+        if label not in served:
+            served.add(label)
+            owed.append(term)
+    gains = features.among(owed).top(gain, Cut()).to_pydict() if owed else {"feature": [], "score": []}
+    scores = {term: score for term, score in zip(gains["feature"], gains["score"], strict=True) if score > 0}
+    owed = [term for term in owed if term in scores and cut.clears(scores[term])]
+    scores = dict(zip(found.features, found.scores, strict=True)) | {term: scores[term] for term in owed}
+    order = list(dict.fromkeys([*found.features[:head], *owed, *found.features[head:]]))[: cut.most(features.count)]
+    return found._replace(features=order, scores=[scores[term] for term in order])
 
 
 class Fit:
