@@ -284,9 +284,12 @@ def _command(command: str, source: Any, out: Path, spark: Any, keywords: Any) ->
 
 
 def _with_report(selection: Selection, data: Dataset, features: Features, notes: journal.Journal) -> Selection:
-    about = data.describe(features) | {"score": registry.meaning_of(selection.method), "warnings": notes.warnings}
+    about = data.describe(features) | {
+        "score": registry.meaning_of(selection),
+        "warnings": notes.warnings,
+    }
     tables = features.accounts(selection.features) | by_period(data, features, selection.features)
-    return replace(selection, about=about, tables=selection.tables | tables)
+    return replace(selection, about=about, tables=tables | selection.tables)
 
 
 @contextmanager

@@ -123,6 +123,9 @@ class Selection:
         columns |= {"score": chosen.scores, "df": chosen.df, "category": chosen.categories or [""] * len(chosen)}
         if stability := self.details.get("stability"):
             columns["stability"] = [stability["shares"][name] for name in chosen.features]
+        for name, key in (("verdict", "verdicts"), ("alone", "alone")):
+            if key in self.details:
+                columns[name] = [self.details[key].get(feature) for feature in chosen.features]
         return columns | ({"partner": chosen.partners} if chosen.partners else {})
 
     @in_python()

@@ -39,7 +39,7 @@ __all__ = ["ColumnSelector", "FeatureVectorizer", "TermVectorizer"]
 class ColumnSelector(SelectorMixin, Selector):
     """Keeps the best columns of a frame, an array or a sparse matrix, unchanged and in their order.
 
-    `method` and `k` are those of `fsspark.select`; `k` may be "auto". `target` is "classes" or "numeric". `include`
+    `method` and `k` are those of `fsspark.select`. `target` is "classes" or "numeric". `include`
     and `ban` name columns, which in an array are x0, x1 and so on. `model` serves permutation, rfe and boruta.
     `feature_group`, `time_column` and `group_column` are the options of those names, and name columns of X.
     `options` holds any other keyword of `select`, or a `strategy` and the keywords of `search`. A sparse matrix
@@ -55,7 +55,7 @@ class ColumnSelector(SelectorMixin, Selector):
     def __init__(
         self,
         method: str | None = None,
-        k: int | str | None = 10,
+        k: int | str | None = "auto",
         *,
         target: str | None = None,
         include: Sequence[str] | None = None,
@@ -221,7 +221,7 @@ class FeatureVectorizer(TransformerMixin, Selector):
     def __init__(
         self,
         text: str | Sequence[str] | None = None,
-        k: int | str | None = None,
+        k: int | str | None = "auto",
         *,
         method: str | None = None,
         values: str = "density",

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fsspark.cli.terminal import printable
+from fsspark.report.features import beside_scores
 from fsspark.report.sentences import headlines
 from fsspark.store.runs import Run
 
@@ -63,10 +64,12 @@ def of_run(run: Run, as_json: bool) -> Iterator[str]:
         yield _table(["feature", "ig"], list(manifest["best"].items())[:TOP])
     elif manifest["command"] != "transform" and manifest["selected"]:
         chosen = run.selection
-        columns = {"#": range(1, len(chosen) + 1), "feature": chosen.features, "score": chosen.scores, "df": chosen.df}
-        columns |= {
-            name: part for name, part in (("points to", chosen.categories), ("partner", chosen.partners)) if part
+        columns: dict[str, Sequence[Any]] = {
+            "#": range(1, len(chosen) + 1),
+            "feature": chosen.features,
+            "score": chosen.scores,
         }
+        columns |= beside_scores(chosen.to_json())
         yield _table(list(columns), zip(*(column[:TOP] for column in columns.values()), strict=True))
     yield from map(printable, [*headlines(manifest), f"Run:    {run.path}", f"Report: {run.path}/report.html"])
 

@@ -147,7 +147,7 @@ class Job:
         (run.folder / "selection.csv").write(selection_sheet(selection))
         for name, table in selection.tables.items():
             write_table(table, run.folder / f"{name}.parquet")
-        self.facts |= {"method": selection.method, "selected": len(selection), "score": meaning_of(selection.method)}
+        self.facts |= {"method": selection.method, "selected": len(selection), "score": meaning_of(selection)}
         self.facts |= selection.details
 
     def publish(self, run: Run, latest: bool = True) -> Run:

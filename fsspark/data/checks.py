@@ -1,6 +1,6 @@
 """What a whole pass over the input shows to be wrong with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from fsspark import journal
 from fsspark.data.labels import LabelForm
@@ -31,7 +31,7 @@ def check_records(log: ReadLog, documents: int) -> None:
         raise InputError(f"{first} and {second} differ in their columns: {odd}. Rename or --exclude them.")
 
 
-def check_columns(log: ReadLog, options: InputOptions, categorical: Sequence[str]) -> None:
+def check_columns(log: ReadLog, options: InputOptions, categorical: Iterable[str]) -> None:
     """Every column that an option names must exist."""
     header = Header(sorted(log.columns))
     named = [(options.label_column, "--label-column")] + [(name, "--exclude") for name in options.exclude]

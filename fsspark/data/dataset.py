@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from fsspark.data.checks import check_labels
 from fsspark.data.corpus import Corpus, Filter
+from fsspark.data.design import Design
 from fsspark.data.features import Features
+from fsspark.data.names import Header
 from fsspark.data.records import ReadLog
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Engine
@@ -21,7 +23,7 @@ Together = Callable[[Sequence[str]], Array | None]
 
 
 class Dataset(ABC):
-    """A function such as `read_table` makes one, and lists its passes in order. No property here runs a job."""
+    """A function such as `read_table` makes one, and lists its passes in order."""
 
     numeric: bool
     """Whether the target is a number."""
@@ -29,6 +31,7 @@ class Dataset(ABC):
     """The features that were left out as such."""
     leaks: Sequence[str] = ()
     """The features that may give the label away."""
+    _design: Design | None = None
 
     def __init__(self, options: Options, engine: Engine, corpus: Corpus | None, totals: Totals, log: ReadLog) -> None:
         self.options, self.engine, self._corpus, self.totals, self.log = options, engine, corpus, totals, log
@@ -40,6 +43,16 @@ class Dataset(ABC):
         return self._corpus
 
     @property
+    def design(self) -> Design:
+        """Which of its rows are independent. The first use may take a pass."""
+        if self._design is None:
+            self._design = self.find_design() if self.has_documents else Design()
+        return self._design
+
+    @abstractmethod
+    def find_design(self) -> Design: ...
+
+    @property
     def has_documents(self) -> bool:
         return self._corpus is not None
 
@@ -47,6 +60,12 @@ class Dataset(ABC):
     def content(self) -> str:
         """text, tokens, sparse, table or mixed."""
         return min(self.log.kinds, default="text")
+
+    @property
+    def label(self) -> str | None:
+        """Return the name of the label's column, or None where the labels come from no one column."""
+        name = self.options.label_column or min(self.log.label_columns, default=None)
+        return name and (Header(sorted(self.log.columns)).find(name) or name)
 
     @property
     def skipped(self) -> list[str]:
@@ -87,6 +106,7 @@ class Dataset(ABC):
             "documents": self.totals.documents,
             "unlabelled": self.totals.unlabelled,
             "features": features.scored,
+            "label": self.label,
             "target": "numeric" if self.numeric else "classes",
             "categories": {name: self.totals.sizes[name] for name in self.totals.judged},
         } | ({"effective_rows": self.totals.effective_rows} if self.totals.weights else {})

@@ -8,13 +8,17 @@ from typing import Any
 
 
 def load_kernel(package: str, module: str) -> Any:
-    """None where it was not built for this machine. Python imports no library from a zip, so that is copied out."""
+    """Return the kernel, or None where it was not built for this machine.
+
+    Python imports no library from a zip, nor one that Python 3.15 named after its platform. Those are loaded by path.
+    """
     name = f"{package}.{module}"
     with suppress(ImportError):
         return import_module(name)
-    with suppress(ImportError, OSError), resources.as_file(resources.files(package) / f"{module}.abi3.so") as file:
-        loader = ExtensionFileLoader(name, str(file))
-        kernel = module_from_spec(ModuleSpec(name, loader, origin=str(file)))
-        loader.exec_module(kernel)
-        return kernel
+    for library in (own for own in resources.files(package).iterdir() if own.name.startswith(f"{module}.abi3")):
+        with suppress(ImportError, OSError), resources.as_file(library) as file:
+            loader = ExtensionFileLoader(name, str(file))
+            kernel = module_from_spec(ModuleSpec(name, loader, origin=str(file)))
+            loader.exec_module(kernel)
+            return kernel
     return None

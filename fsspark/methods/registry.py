@@ -3,16 +3,20 @@
 from functools import partial
 from typing import Any
 
+from fsspark.data.dataset import Dataset
+from fsspark.maths.cutoffs import Cut
 from fsspark.maths.scores import CELL_SCORES
-from fsspark.methods.method import Method
+from fsspark.methods.additive.auto import auto_columns
+from fsspark.methods.method import Method, Ranked
 from fsspark.methods.models.model_based import boruta, permutation, relieff, rfe
 from fsspark.methods.pairs.term_strength import term_strength
 from fsspark.methods.pairs.unlabelled import mst, pil
 from fsspark.methods.ranking.f_test import f_test
 from fsspark.methods.ranking.univariate import by_column, in_turns, information_value
-from fsspark.methods.redundancy.auto import auto
+from fsspark.methods.redundancy.auto_terms import auto_terms
 from fsspark.methods.redundancy.forward import informative, least_squares, rebuild
 from fsspark.options import setting
+from fsspark.selection import Selection
 from fsspark.table.columns import SCORECARD
 from fsspark.text.term_blocks import COMBINERS
 
@@ -38,9 +42,13 @@ def _ranking(column: str, help: str, score: str, **traits: Any) -> Method:
     return Method(partial(by_column, column), help, score, documents=False, **traits)
 
 
+def _auto(data: Dataset, features: Any, cut: Cut) -> Ranked:
+    return auto_columns(data, features, cut) if data.options.table else auto_terms(data, features, cut)
+
+
 METHODS: dict[str, Method] = {
     "auto": Method(
-        auto,
+        _auto,
         "suits most data",
         "about how many bits the feature tells of the label beyond chance and beyond those above it",
         knows_chance=True,
@@ -180,7 +188,12 @@ METHODS: dict[str, Method] = {
 ALIASES = {"mi-max": "pmi-max", "mi-avg": "pmi-avg", "pmi": "pmi-max"}
 
 
-def meaning_of(method: str) -> str:
+def meaning_of(selection: Selection) -> str:
+    """Return what the selection's scores are, in words that follow "A score is"."""
+    if "gain" in selection.details:
+        unit = selection.details["gain"]["unit"]
+        return f"what the feature adds to those above it, beyond luck, in {unit}. The scores add up"
+    method = selection.method
     of_a_search = (
         "the measure as the feature was added, in a forward greedy search, and otherwise the bits that it tells alone"
     )

@@ -9,6 +9,7 @@ import pyarrow as pa
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset, Together
+from fsspark.data.design import Design
 from fsspark.data.documents import Documents
 from fsspark.data.names import Header, folded
 from fsspark.data.steering import listed
@@ -18,6 +19,7 @@ from fsspark.mixed.features import Mixed
 from fsspark.mixed.names import COLUMNS, by_source, source_of, term_name
 from fsspark.options import Options
 from fsspark.table.dataset import TableData, table_after
+from fsspark.table.designs import design_of, keys_of_columns
 from fsspark.table.first_look import FirstLook, with_target
 from fsspark.table.roles import with_roles
 from fsspark.text.counting import count_terms
@@ -95,6 +97,10 @@ class MixedData(Dataset):
         included += [term_name(name, term) for name, terms in texts.items() for term in terms.included]
         included.sort(key=lambda name: [*self._asked, folded(name)].index(folded(name)))
         return Mixed(self.corpus, columns, texts, included)
+
+    def find_design(self) -> Design:
+        names = [name for name in (self.table.counts.profiles if self.table else ()) if name not in self.identifiers]
+        return design_of(self.corpus, partial(keys_of_columns, self.engine.share([*names, *self.texts])))
 
     def nothing_left(self) -> InputError:
         return InputError("No column and no term is left. Check --text-column, or loosen --min-df.")

@@ -16,7 +16,7 @@ from fsspark.data.features import Features, Keeping
 from fsspark.engines.base import Blocks
 from fsspark.engines.parquet import write_table, write_tables
 from fsspark.files import Location
-from fsspark.maths.arrays import FloatArray, IntArray, top_positions
+from fsspark.maths.arrays import FloatArray, IntArray
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.mixed.encoder import MixedEncoder
@@ -71,6 +71,11 @@ class Mixed:
         return self._filled().get(COLUMNS)
 
     @property
+    def texts(self) -> dict[str, Terms]:
+        """Those that have any term which may be chosen."""
+        return {source: part for source, part in self._filled().items() if source != COLUMNS}
+
+    @property
     def _freedom(self) -> int:
         return int(np.count_nonzero(self.totals.masses)) - 1
 
@@ -121,10 +126,6 @@ class Mixed:
     def without(self, names: Sequence[str]) -> "Mixed":
         own = by_source(names, self._texts)
         return self._changed(lambda source, part: part.without(own[source]))
-
-    def with_columns(self, names: Sequence[str]) -> "Mixed":
-        """A view with every term, and only these columns."""
-        return self._changed(lambda source, part: part if source else part.among(names))
 
     def unscreened(self) -> "Mixed":
         return self._changed(lambda _, part: part.unscreened())
@@ -179,12 +180,6 @@ class Mixed:
         texts = {source: own[2] for source, own in found.items()}
         return every.take(order), df[order], MixedEncoder(columns, codes, texts, np.argsort(order))
 
-    def pooled(self, encoder: MixedEncoder, values: int) -> MixedEncoder:
-        """With slots for at most so many of each column's commonest codes."""
-        names = [coding.name for coding in encoder.columns.codings]
-        rows = self._whole[COLUMNS].rows_by_code(names) if names else []
-        return replace(encoder, codes=tuple(np.sort(top_positions(own, values)) for own in rows))
-
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         def rows(part: Any, own: list[str]) -> list[dict[str, Any]]:
             fields = {key: value for key, value in part.describe(own).items() if key in blank and value}
@@ -196,15 +191,20 @@ class Mixed:
         return fields | {"kind": "mixed", "tokeniser": tokeniser, "text_columns": self._texts}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        own = by_source(selected, self._texts)[COLUMNS]
+        tables = self._whole[COLUMNS].accounts(own) if COLUMNS in self._whole else {}
+        return dict(tables) | {"columns": self.account(selected)}
+
+    def account(self, selected: Sequence[str]) -> pa.Table:
+        """Return the rows of columns.parquet, with one for each text."""
         own = by_source(selected, self._texts)
-        tables = self._whole[COLUMNS].accounts(own[COLUMNS]) if COLUMNS in self._whole else {}
-        rows = tables["columns"].to_pylist() if tables else []
+        rows = self._whole[COLUMNS].account(own[COLUMNS]).to_pylist() if COLUMNS in self._whole else []
         rows = [row for row in rows if source_of(term_name(row["feature"], ""), self._texts)[0] == COLUMNS]
         for text in self._texts:
             terms, status = self._whole[text].scored, "selected" if own[text] else "not selected"
             reason = f"{len(own[text]):,} of its terms" * bool(own[text])
             rows.append({"feature": text, "type": "text", "distinct": terms, "status": status, "reason": reason})
-        return dict(tables) | {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
+        return pa.Table.from_pylist(rows, ACCOUNT)
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
         """The counts of terms are not kept, since a table is read again whenever it is selected from."""

@@ -13,8 +13,8 @@ from fsspark.maths.incidence import one_hot
 from fsspark.table.cells import cells_of
 from fsspark.table.coding import Coding
 from fsspark.table.crosstabs import MISSING, code_names
-from fsspark.table.profiles import MOST_LEVELS
 
+MOST_LEVELS = 255
 Fitted = dict[str, Any]
 """Of one column. It holds only plain values, since it is pickled."""
 

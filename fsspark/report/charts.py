@@ -13,9 +13,9 @@ class Point(NamedTuple):
     spread: float = 0.0
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def _ticks(low: float, high: float, least_step: float = 0) -> list[float]:
     """Round numbers that cover a range."""
-    rough = (high - low or abs(high) or 1) / 5
+    rough = max((high - low or abs(high) or 1) / 5, least_step)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     first = math.floor(low / step)
@@ -23,14 +23,19 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def line_chart(
-    lines: dict[str, list[Point]], x_name: str, y_name: str, log_x: bool = False, level: tuple[str, float] | None = None
+    lines: dict[str, list[Point]],
+    x_name: str,
+    y_name: str,
+    log_x: bool = False,
+    level: tuple[str, float] | None = None,
+    cut: tuple[str, float] | None = None,
 ) -> dict[str, Any]:
-    """`level` is a named value that is drawn across the chart."""
+    """Return where everything is drawn. `level` is a named value across the chart, and `cut` one down it."""
     xs = sorted({x for line in lines.values() for x, *_ in line})
     ys = [y + side * spread for line in lines.values() for _, y, spread in line for side in (-1, 1)] + (
         [level[1]] if level else []
     )
-    x_ticks, y_ticks = xs[:: len(xs) // 9 + 1] if log_x else _ticks(xs[0], xs[-1]), _ticks(min(ys), max(ys))
+    x_ticks, y_ticks = xs[:: len(xs) // 9 + 1] if log_x else _ticks(xs[0], xs[-1], 1), _ticks(min(ys), max(ys))
     scale = math.log if log_x else float
     start, end = scale(x_ticks[0]), scale(max(x_ticks[-1], xs[-1]))
 
@@ -47,6 +52,7 @@ def line_chart(
         "x_ticks": [(across(x), f"{x:,.10g}") for x in x_ticks],
         "y_ticks": [(up(y), f"{y:,.6g}") for y in y_ticks],
         "level": level and (up(level[1]), level[0]),
+        "cut": cut and (across(cut[1]), cut[0]),
         "lines": [
             {
                 "name": name,

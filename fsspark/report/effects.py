@@ -9,12 +9,14 @@ import pyarrow.compute as pc
 
 from fsspark.maths.evidence import event_of
 
-MOST_COLUMNS, MOST_BINS = 12, 14
+MOST_EFFECTS = 40
+MOST_COLUMNS = 12
+MOST_BINS = 14
 Bin = dict[str, Any]
 
 
 def effects(bins: pa.Table, sizes: dict[str, int]) -> list[dict[str, Any]]:
-    leading = pc.unique(bins["feature"])[:MOST_COLUMNS].to_pylist()
+    leading = pc.unique(bins["feature"])[:MOST_EFFECTS].to_pylist()
     return [_effect(name, bins.filter(pc.equal(bins["feature"], name)), sizes) for name in leading]
 
 

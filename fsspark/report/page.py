@@ -14,10 +14,15 @@ from fsspark.files import Location
 from fsspark.options import SPECS
 from fsspark.report.charts import Point, line_chart
 from fsspark.report.effects import effects, strengths
+from fsspark.report.features import features_table, gain_chart
 from fsspark.report.sentences import headlines, of_evaluation, title_of, words_of
 from fsspark.versioned import load_json
 
-MOST_ROWS, MOST_LISTED, MOST_CLASSES, MOST_EDGES, MOST_POINTS, MOST_BARS = 50_000, 500, 60, 40, 400, 20
+MOST_LISTED = 500
+MOST_CLASSES = 60
+MOST_EDGES = 40
+MOST_POINTS = 400
+MOST_BARS = 20
 TABLES = ("edges", "history", "columns", "groups", "examples", "bins", "periods")
 
 
@@ -67,7 +72,7 @@ def selection_page(selection: dict[str, Any], about: dict[str, Any], tables: Map
 
 def selection_html(selection: dict[str, Any], about: dict[str, Any]) -> str:
     """For a notebook. It has no script, and no style sheet that could reach the other cells."""
-    manifest, shown = _manifest_of(selection, about), _features(selection, {})
+    manifest, shown = _manifest_of(selection, about), features_table(selection, {})
     rows = list(zip(*(values[:MOST_BARS] for _, values in shown["columns"]), strict=True)) if shown else []
     names = [name for name, _ in shown["columns"]] if shown else []
     return str(
@@ -119,7 +124,8 @@ def _page(
             words=words_of(manifest),
             headlines=list(headlines(manifest)),
             leading=list(best.items())[:MOST_BARS],
-            features=_features(selection, manifest),
+            features=features_table(selection, manifest, rows["columns"]),
+            gain=gain_chart(selection),
             classes=sorted(
                 manifest["categories"].items(), key=lambda item: -item[1] * (manifest.get("target") != "numeric")
             )[:MOST_CLASSES],
@@ -129,7 +135,10 @@ def _page(
             edges=tables["edges"][:MOST_EDGES].to_pylist() if "edges" in tables else [],
             progress=_progress(tables["history"], manifest["search"]) if "history" in tables else None,
             left_out=[row for row in rows["columns"] if row["status"] == "left out"],
-            columns=[row for row in rows["columns"] if row["status"] != "left out"],
+            columns=sorted(
+                (row for row in rows["columns"] if row["status"] != "left out"),
+                key=lambda row: (row["status"] != "selected", -(row.get("alone") or 0)),
+            ),
             most=MOST_LISTED,
             groups=[row | {"ban": shlex.quote(",".join(row["terms"]))} for row in rows["groups"][:MOST_BARS]],
             examples=examples,
@@ -159,27 +168,6 @@ def _chosen(options: dict[str, Any]) -> dict[str, Any]:
     """Those that are not at their defaults."""
     usual = {name: spec.default for name, spec in SPECS.items()}
     return {name: value for name, value in options.items() if value not in (None, [], usual.get(name))}
-
-
-def _features(selection: dict[str, Any], manifest: dict[str, Any]) -> dict[str, Any] | None:
-    if best := manifest.get("best"):
-        return {"title": "Best by information gain", "total": len(best), "columns": _ranked(best, ig=best.values())}
-    if not selection.get("features"):
-        return None
-    named = {"score": "scores", "df": "df", "points to": "categories", "partner": "partners"}
-    others = {name: selection[key] for name, key in named.items() if selection[key]}
-    if stability := selection["details"].get("stability"):
-        others["stability"] = [stability["shares"][name] for name in selection["features"]]
-    return {
-        "title": "The selected features",
-        "total": len(selection["features"]),
-        "columns": _ranked(selection["features"], **others),
-    }
-
-
-def _ranked(features: Any, **others: Any) -> list[tuple[str, list[Any]]]:
-    columns = {"rank": range(1, len(features) + 1), "feature": features} | others
-    return [(name, list(values)[:MOST_ROWS]) for name, values in columns.items()]
 
 
 def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:

@@ -70,6 +70,8 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
         yield f"Scored {features}, from {read}."
     if manifest["command"] != "transform" and manifest.get("method", "").endswith("round-robin"):
         yield "The categories took turns, so each score is for one category, and they are not in falling order."
+    if "gain" in manifest and manifest["command"] != "transform" and manifest["selected"]:
+        yield from _gain(manifest)
     if verdicts := manifest.get("boruta"):
         yield (
             f"{len(verdicts['confirmed']):,} are confirmed, "
@@ -94,6 +96,17 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
     if changes := manifest.get("changes"):
         entered, left = changes["entered_count"], changes["left_count"]
         yield f"Since the last run {entered:,} entered and {left:,} left; the overlap is {changes['overlap']:.1%}."
+
+
+def _gain(manifest: dict[str, Any]) -> Iterator[str]:
+    total = sum(manifest["gain"]["scores"][: manifest["selected"]])
+    label = repr(manifest["label"]) if manifest.get("label") else "the label"
+    if manifest.get("target") == "numeric":
+        yield f"Together they explain {total:.1%} of the variance of {label}."
+    else:
+        yield f"Together they tell {total:.3g} of the {manifest['gain']['whole']:.3g} bits in {label}."
+    counts = [f"{count:,} {verdict}" for verdict, count in manifest["verdict_counts"].items()]
+    yield f"The verdicts are: {', '.join(counts)}."
 
 
 def _search(search: dict[str, Any]) -> Iterator[str]:

@@ -11,12 +11,13 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.records import ReadLog, Records
+from fsspark.data.row_keys import keys_of
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.parquet import read_tables, write_folders
 from fsspark.files import Location
 from fsspark.maths.arrays import Array, gathered
-from fsspark.rescoring.keys import KEY_SCHEMA, key_tables, keys_of
+from fsspark.rescoring.keys import KEY_SCHEMA, key_tables
 from fsspark.text.counting import MAP_BYTES, tallies_of
 from fsspark.text.tally import SCHEMA, Tally, combine
 from fsspark.text.tokens import Tokeniser

@@ -6,47 +6,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fsspark.data.corpus import Corpus
-from fsspark.data.documents import Documents, kind_of
+from fsspark.data.documents import Documents
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.records import ReadLog, Records
+from fsspark.data.row_keys import keys_of
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.parquet import read_tables
 from fsspark.files import Location
-from fsspark.maths.arrays import Array, distinct, gathered, hashes, mixed, offsets_of, unchunked, unpack
+from fsspark.maths.arrays import Array, gathered, offsets_of
 
 KEY_SCHEMA = pa.schema({"file": pa.string(), "key": pa.int64()})
-
-
-def keys_of(documents: Documents) -> Array:
-    """A hash of the content and the labels of each labelled row. It is quicker and weaker than `Documents.keys`."""
-    content = documents.content
-    if kind_of(content) == "table":
-        factors = mixed(hashes(pa.array(content.column_names))) | np.uint64(1)
-        keys = np.zeros(len(documents), np.uint64)
-        for column, factor in zip(content.columns, factors, strict=True):
-            keys += _hashed(unchunked(column)) * factor
-    elif kind_of(content) == "text":
-        keys = hashes(content) | pc.binary_length(content).fill_null(0).to_numpy().astype(np.uint64) << np.uint64(32)
-    else:
-        keys = _hashed(content)
-    labels = _hashed(documents.labels if documents.target is None else pa.array(documents.target))
-    return (mixed(keys) + labels)[documents.labelled()].view(np.int64)
-
-
-def _hashed(cells: pa.Array) -> Array:
-    """0 for a cell that is missing or 0, so that it does not matter which columns a batch lacks."""
-    if pa.types.is_list(cells.type):
-        items, offsets = unpack(cells)
-        return np.diff(offsets_of(mixed(_hashed(items)).view(np.int64))[offsets]).view(np.uint64)
-    if pa.types.is_struct(cells.type):
-        return _hashed(cells.field(0)) * (_hashed(cells.field(1)) | np.uint64(1))
-    if pa.types.is_string(cells.type):
-        words, ids = distinct(cells)
-        return mixed(hashes(words))[ids]
-    return mixed(np.nan_to_num(cells.to_numpy(zero_copy_only=False).astype(np.float64)).view(np.uint64))
 
 
 def key_tables(parts: Iterable[tuple[str, Array]]) -> Iterator[pa.Table]:

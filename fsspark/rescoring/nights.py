@@ -11,12 +11,13 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents
 from fsspark.data.readers.splitting import weight
 from fsspark.data.records import Piece
+from fsspark.data.row_keys import keys_of
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
 from fsspark.engines.parquet import write_tables
 from fsspark.files import Location
 from fsspark.maths.arrays import Array
-from fsspark.rescoring.keys import KEY_SCHEMA, key_tables, keys_of, matched, stored_keys
+from fsspark.rescoring.keys import KEY_SCHEMA, key_tables, matched, stored_keys
 from fsspark.rescoring.state import FRAME, row_keys
 from fsspark.rescoring.updating import Update
 from fsspark.store.runs import Run

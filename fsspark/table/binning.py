@@ -50,13 +50,15 @@ def quantile_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArra
     )
 
 
-def with_tails(cuts: IntArray, telling: IntArray, counts: IntArray, columns: Extents) -> IntArray:
-    """These cuts, and each column's first and last `telling` cut where that sets off a tail of under 5% of its rows."""
-    own, running = columns.among(telling), offsets_of(counts)
-    (starts, stops), own = columns.where(own.lengths > 0), own.where(own.lengths > 0)
-    low, high, tail = telling[own.starts], telling[own.stops - 1], (running[stops] - running[starts]) / 20
-    tails = low[running[low + 1] - running[starts] < tail], high[running[stops] - running[high + 1] < tail]
-    return np.unique(np.concatenate([cuts, *tails]))
+def tail_cuts(counts: IntArray, columns: Extents, shares: FloatArray, fewest: int) -> IntArray:
+    """Return the cuts that set off each of these shares of a column's rows at either end, if that is `fewest` rows."""
+    running = offsets_of(counts)
+    starts, stops = (ends[:, None] for ends in columns)
+    rows = ((running[stops] - running[starts]) * shares).astype(np.int64)
+    low = running.searchsorted(running[starts] + rows) - 1
+    high = running.searchsorted(running[stops] - rows, "right") - 2
+    cuts = np.stack([low, high])
+    return np.unique(cuts[(rows >= fewest) & (cuts >= starts) & (cuts < stops - 1)])
 
 
 def mdl_cuts(cells: Cells, columns: Extents, worth: float = 1.0) -> IntArray:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, ranges
-from fsspark.table.binning import Cells, between, even_cuts, mdl_cuts, quantile_cuts, with_tails
+from fsspark.table.binning import Cells, between, mdl_cuts, quantile_cuts, tail_cuts
 from fsspark.table.cells import spelt
 from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.column_scores import CodedCells
@@ -17,6 +17,12 @@ from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnValues, added_cells
 
 BINNINGS = ("mdl", "quantile", "auto")
+"""Those that a selection can have. That of `auto` has the cuts of both the others."""
+GRID = "grid"
+"""The finer bins that the model of `auto` sees."""
+GRID_BINS = 32
+TAILS = 2.0 ** -np.arange(6, 12)
+FEWEST_IN_A_BIN = 5
 
 
 class Coded(NamedTuple):
@@ -50,7 +56,7 @@ def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatA
 
 
 def binned_codings(
-    types: Sequence[Coding], values: ColumnValues, df: IntArray, classes: int, worth: float, rules: ColumnRules
+    types: Sequence[Coding], values: ColumnValues, df: IntArray, worth: float, rules: ColumnRules
 ) -> dict[str, Coded]:
     binned, columns = values.binned(), values.present.slices()
     if values.worded:
@@ -62,7 +68,7 @@ def binned_codings(
             for coding, own, many in zip(types, columns, binned, strict=True)
         ]
     if not binned.any():
-        return dict.fromkeys(BINNINGS, Coded(listed, _tables(values, ~binned, np.zeros(0, np.int64))))
+        return dict.fromkeys((*BINNINGS, GRID), Coded(listed, _tables(values, ~binned, np.zeros(0, np.int64))))
 
     def cut(last: IntArray, first: IntArray, searched: bool = False) -> Coded:
         """Between each last value of a bin and the first value of the next."""
@@ -74,22 +80,14 @@ def binned_codings(
         tries = values.present.lengths.astype(float) ** np.minimum(own.lengths, 50) if searched else None
         return Coded(codings, _tables(values, ~binned, first, tries))
 
-    def by_quantiles(bins: IntArray) -> IntArray:
-        return (quantile_cuts if rules.version > 1 else even_cuts)(values.rows, values.present.where(binned), bins)
-
-    finer = auto_bins(df[binned], classes, rules.bins)
-    after = by_quantiles(np.full_like(finer, rules.bins))
-    quantile = cut(after, after + 1)
-    last, first = mdl_cuts(values.weighed or values.cells, values.present.where(binned), worth).T
-    finest = after if (finer == rules.bins).all() else by_quantiles(finer)
-    finest = with_tails(finest, last, values.rows, values.present) if rules.version > 2 else finest
-    auto = quantile if np.array_equal(finest, after) else cut(finest, finest + 1)
-    return {"mdl": cut(last, first, searched=True), "quantile": quantile, "auto": auto}
-
-
-def auto_bins(rows: IntArray, classes: int, bins: int) -> IntArray:
-    """More rows can fill more bins."""
-    return np.maximum(bins, np.minimum(np.sqrt(np.sqrt(rows / max(classes, 2))).astype(np.int64), 10))
+    numbers = values.present.where(binned)
+    after = quantile_cuts(values.rows, numbers, np.full(len(numbers.starts), rules.bins))
+    last, first = mdl_cuts(values.weighed or values.cells, numbers, worth).T
+    both = np.union1d(after, last)
+    grid = quantile_cuts(values.rows, numbers, np.clip(df[binned] // FEWEST_IN_A_BIN, FEWEST_IN_A_BIN, GRID_BINS))
+    grid = np.union1d(grid, tail_cuts(values.rows, numbers, TAILS, FEWEST_IN_A_BIN))
+    codings = {name: cut(own, own + 1) for name, own in (("quantile", after), ("auto", both), (GRID, grid))}
+    return {"mdl": cut(last, first, searched=True), **codings}
 
 
 def as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) -> Coded:
@@ -99,14 +97,3 @@ def as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) 
     for at, (start, stop) in zip(np.flatnonzero(wanted).tolist(), pairwise(offsets_of(columns.lengths)), strict=True):
         codings[at] = Coding(types[at].name, words=tuple(words[start:stop]), missing=types[at].missing)
     return Coded(codings, _tables(values, wanted, np.zeros(0, np.int64)))
-
-
-def with_mdl_cuts(options: dict[str, Coded], values: ColumnValues, wanted: Array) -> Coded:
-    """The wanted columns, with MDL's cuts added. The even ones stay, for what a column tells only with another."""
-    codings, columns, opening = list(options["auto"].codings), [*values.present.slices()], []
-    for at in np.flatnonzero(wanted).tolist():
-        cuts = np.union1d(codings[at].cuts or (), options["mdl"].codings[at].cuts or ())
-        firsts, apart = np.unique(values.lows[columns[at]].searchsorted(cuts, "right"), return_index=True)
-        codings[at] = replace(codings[at], cuts=tuple(cuts[apart].tolist()))
-        opening.append(columns[at].start + firsts)
-    return Coded(codings, _tables(values, np.zeros_like(wanted), np.concatenate(opening)))

@@ -92,6 +92,8 @@ class ColumnFacts(NamedTuple):
     """Whether it had too many values to count each apart, so that `distinct` is only a lower bound."""
     fingerprint: int
     identifier: bool
+    bits: float
+    """Its collision entropy: minus the log of the chance that two rows have the same value."""
     quantiles: Sequence[float]
     """QUANTILES + 1 of its numbers at even steps, from the lowest to the highest."""
 
@@ -117,6 +119,8 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
     (starts, stops), count, running = values.present, values.present.lengths, offsets_of(values.rows)
     df, rows = running[stops] - running[starts], np.diff(running[values.offsets])
     facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}
+    pairs = np.add.reduceat(values.rows * (values.rows - 1.0) * (not values.uncounted), values.offsets[:-1])
+    facts["bits"] = np.log2(np.maximum(rows * (rows - 1.0), 1) / np.maximum(pairs, 1))
     if values.worded:
         facts["fingerprint"] = _fingerprints(values, values.binned())
         facts["identifier"] = seldom_repeat(count, df) & (2 * df >= rows)

@@ -20,11 +20,13 @@ from fsspark.maths.arrays import FloatArray, IntArray
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.options import flag
+from fsspark.table.coded import GRID
+from fsspark.table.coding import Coding
 from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import ColumnCounts
 from fsspark.table.crosstabs import Crosstab, bins_of
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.profiles import ColumnProfile, Tabled
+from fsspark.table.profiles import ColumnProfile
 from fsspark.table.screens import LONE_VALUES, Finding
 
 SCORECARD = "scorecard"
@@ -90,15 +92,19 @@ class Columns:
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         return self.counts.centres(names)
 
-    def rows_by_code(self, names: Sequence[str]) -> list[IntArray]:
-        binning = self._binning
+    def grids(self) -> dict[str, list[tuple[Coding, IntArray]]]:
+        """Return the codings that the model of `auto` sees of each feature, with the labelled rows of each code.
 
-        def rows(column: dict[str, Tabled]) -> IntArray:
-            own = column[binning]
-            cells = own.tables.of(own.at).cells
-            return np.bincount(cells.values, cells.counts, own.coding.size)[: own.coding.size].astype(np.int64)
-
-        return self.counts.fetch(names, rows)
+        A group has its combinations and, unless they are dummies, its columns.
+        """
+        names = self.table["feature"].to_pylist()
+        binning = self._corpus.options.binning or GRID
+        found = self.counts.fetch(names, lambda column: (column[binning].coding, column[binning].rows))
+        grids = {}
+        for name, grid in zip(names, found, strict=True):
+            members = [member for member in self.counts.members.get(name, ()) if not member[0].is_dummy]
+            grids[name] = [(self.counts.lenient(coding), rows) for coding, rows in (grid, *members)]
+        return grids
 
     def shortlist(self, k: int) -> pa.Table:
         return self.top("ig", Cut(k=k))
@@ -130,9 +136,7 @@ class Columns:
 
     def unscreened(self) -> "Columns":
         out = [
-            name
-            for name in self.left_out
-            if self.findings[name].screen not in ("constant", *LONE_VALUES, "duplicate", "time")
+            name for name in self.left_out if self.findings[name].screen not in ("constant", *LONE_VALUES, "duplicate")
         ]
         every = copy(self)
         every.table = self._all.filter(pa.array([name not in out for name in self.counts.profiles]))
@@ -155,35 +159,46 @@ class Columns:
         return {"kind": "table", "df": df, "bins": bins, "details": details}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
-        chosen, header = set(selected), Header(sorted(self.counts.log.columns))
+        tables = {"columns": self.account(selected)}
+        if selected and has_classes(self.totals):
+            tables["bins"] = bins_of(self._corpus, self._crosstabs(selected), self.totals)
+        return tables
+
+    def account(self, selected: Sequence[str]) -> pa.Table:
+        """Return the rows of columns.parquet, which say what became of each column."""
+        chosen = set(selected)
+        header = Header(sorted(self.counts.log.columns))
         rows = [self._account(column, chosen) for column in self.counts.profiles.values()]
         options = self._corpus.options
         for option, name in [*(("exclude", name) for name in options.exclude), *roles(options).items()]:
             rows.append(
                 {"feature": header.find(name) or name, "status": "left out", "reason": f"named by {flag(option)}"}
             )
-        tables = {"columns": pa.Table.from_pylist(rows, ACCOUNT)}
-        if selected and has_classes(self.totals):
-            tables["bins"] = bins_of(self._corpus, self._crosstabs(selected), self.totals)
-        return tables
+        return pa.Table.from_pylist(rows, ACCOUNT)
+
+    def _remark(self, column: ColumnProfile) -> str:
+        if column.name in self.findings:
+            return self.findings[column.name].reason
+        if column.name in self.included:
+            return "named by --include"
+        return "whole numbers, taken as categories" if column.are_codes and self._binning == "auto" else ""
+
+    def remarks(self) -> dict[str, str]:
+        """Return a sentence for each column of which there is something to say, whatever a method makes of it."""
+        remarks = {name: self._remark(column) for name, column in self.counts.profiles.items()}
+        return {name: f"{remark[0].upper()}{remark[1:]}." for name, remark in remarks.items() if remark}
 
     def _account(self, column: ColumnProfile, chosen: set[str]) -> dict[str, Any]:
-        """What became of a column, and why."""
-        name, as_codes = column.name, column.are_codes and self._binning == "auto"
+        name = column.name
         status = "selected" if name in chosen else "left out" if name in self.left_out else "not selected"
-        reasons = (
-            self.findings[name].reason if name in self.findings else "",
-            "named by --include" * (name in self.included),
-            "whole numbers, taken as categories" * as_codes,
-            "outranked by the selected columns" * bool(chosen and status == "not selected"),
-        )
+        outranked = "outranked by the selected columns" if chosen and status == "not selected" else ""
         return {
             "feature": name,
-            "type": "category" if as_codes else column.type,
+            "type": "category" if column.are_codes and self._binning == "auto" else column.type,
             "missing": self.totals.documents - column.facts.df,
             "distinct": None if column.facts.uncounted else column.facts.distinct,
             "status": status,
-            "reason": next(filter(None, reasons), ""),
+            "reason": self._remark(column) or outranked,
         }
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
@@ -201,5 +216,8 @@ ACCOUNT = pa.schema(
         "distinct": pa.int64(),
         "status": pa.string(),
         "reason": pa.string(),
+        "verdict": pa.string(),
+        "alone": pa.float64(),
+        "repeats": pa.string(),
     }
 )

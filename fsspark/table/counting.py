@@ -1,7 +1,7 @@
 """Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from fsspark.data.spelling import lookalikes
 from fsspark.data.totals import Totals, too_many_categories
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError, listing
-from fsspark.maths.arrays import FloatArray
+from fsspark.maths.arrays import FloatArray, IntArray
 from fsspark.table.coding import Coding
 from fsspark.table.column_types import ColumnRules, column_types, mixed_columns
 from fsspark.table.crosstabs import Crosstab
@@ -51,6 +51,8 @@ class ColumnCounts:
     log: ReadLog
     whole: bool = True
     """Otherwise these are some of the rows, and the rest may hold words where these hold only numbers."""
+    members: dict[str, list[tuple[Coding, IntArray]]] = field(default_factory=dict)
+    """For each group, the grid of each of its columns, with the labelled rows of each code."""
 
     def fetch(self, names: Sequence[str], take: Callable[[dict[str, Tabled]], T]) -> list[T]:
         """What the workers take from each of these columns."""
@@ -89,7 +91,7 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
     options, totals = corpus.options, look.totals
     if totals is None:
         raise too_many_categories()
-    header = Header(sorted(look.log.columns))
+    header = Header(sorted(look.names))
     categorical = {*filter(None, map(header.find, options.categorical)), *look.log.categorical}
     rules = rules_of(options, corpus.rules, sorted(categorical))
     types = column_types(look.columns, rules)

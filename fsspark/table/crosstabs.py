@@ -1,5 +1,6 @@
 """A column's codes against the label: what a selection keeps of them, and the rows of bins.parquet."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -19,9 +20,9 @@ from fsspark.table.binning import Cells
 from fsspark.table.coding import LARGEST, Coding, combination
 from fsspark.table.column_values import added_cells
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.profiles import RARE
 
 POOLED, MISSING = "(rare values)", "(missing)"
+RARE = 5
 SMALLEST_SHARE = 0.05
 """Of the rows, for a value to have a weight of evidence of its own in a scorecard."""
 BINS = pa.schema(
@@ -145,7 +146,7 @@ def code_names(coding: Coding) -> list[str]:
     sentinels = _apart(coding.sentinels, coding, 6)
     if coding.cuts is None:
         return [*_apart(coding.numbers or (), coding, 6), *sentinels, MISSING]
-    cuts = _apart(coding.cuts, coding, 4)
+    cuts = _apart(coding.cuts, coding, 3)
     inner = (f"over {low}, up to {high}" for low, high in pairwise(cuts))
     ranges = [f"up to {cuts[0]}", *inner, f"over {cuts[-1]}"] if cuts else ["any"]
     return [*ranges, *sentinels, *(word or "(other words)" for word in coding.others), MISSING]
@@ -153,7 +154,7 @@ def code_names(coding: Coding) -> list[str]:
 
 def _apart(numbers: Sequence[float], coding: Coding, fewest: int) -> list[str]:
     """With enough digits to tell them apart."""
-    spellings = ([spelt_number(number, coding, digits) for number in numbers] for digits in (fewest, 8, 17))
+    spellings = ([spelt_number(number, coding, digits) for number in numbers] for digits in range(fewest, 18))
     return next((own for own in spellings if len(set(own)) == len(own)), [*map(repr, numbers)])
 
 
@@ -172,7 +173,9 @@ def spelt_number(number: float, coding: Coding, digits: int) -> str:
     if abs(number) == LARGEST:
         return str(number * np.inf)
     if coding.type == "number" or not -6e10 < number < 2e11:
-        return f"{number:,.{max(digits, min(len(f'{abs(number):.0f}') + 1, 17))}g}"
+        if 10 ** (digits - 1) <= abs(number) < 1e17:
+            return f"{math.floor(number):,}"  # rounded down, a cut between whole numbers still says the truth
+        return f"{number:,.{digits}g}"
     if coding.type == "date" and not 0 <= number < 86400:
         return str(datetime(1970, 1, 1) + timedelta(seconds=round(number))).removesuffix(" 00:00:00")
     return str(timedelta(seconds=round(number)))

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
+from fsspark.data.design import Design
 from fsspark.errors import InputError
 from fsspark.table.announcing import announce
 from fsspark.table.columns import Columns
 from fsspark.table.counting import ColumnCounts, count_columns
+from fsspark.table.designs import Keys, bits_of_a_unique_row, design_of, keys_of_columns
 from fsspark.table.dummies import note_dummies
 from fsspark.table.first_look import FirstLook, with_target
 from fsspark.table.groups import with_groups
@@ -51,6 +54,17 @@ class TableData(Dataset):
                 announce(self.findings, self.counts.profiles.values(), takes_codes=binning == "auto")
             self._views[labels, binning] = columns
         return self._views[labels, binning]
+
+    def find_design(self) -> Design:
+        return design_of(self.corpus, self.keys_of_copies())
+
+    def keys_of_copies(self) -> Keys | None:
+        """Return what gives a row and its copies one key, or None where the columns are too few to set rows apart."""
+        profiles = self.counts.profiles
+        names = [name for name in profiles if name not in self.findings or not self.findings[name].leaves_out]
+        if sum(profiles[name].facts.bits for name in names) < bits_of_a_unique_row(self.totals.documents):
+            return None
+        return partial(keys_of_columns, self.engine.share(names))
 
     def nothing_left(self) -> InputError:
         reasons = "; ".join(f"{name!r}: {self.findings[name].reason}" for name in sorted(self.findings)[:5])

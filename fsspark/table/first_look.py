@@ -73,8 +73,13 @@ class FirstLook:
                 lambda found: found.log,
             )
         check_records(found.log, found.rows)
-        check_columns(found.log, corpus.options, corpus.options.categorical)
+        check_columns(found.log, corpus.options, set(corpus.options.categorical) - found.names)
         return found
+
+    @property
+    def names(self) -> set[str]:
+        """Return the names of the input's columns, and of the slots of a vector that was spread into columns."""
+        return self.log.columns | {name for name, _ in self.columns}
 
     def add(self, other: "FirstLook") -> "FirstLook":
         if (

@@ -13,7 +13,7 @@ from fsspark.data.names import Header, folded
 from fsspark.data.steering import listed
 from fsspark.errors import InputError, suggestion
 from fsspark.options import Options
-from fsspark.table.coded import BINNINGS
+from fsspark.table.coded import BINNINGS, GRID
 from fsspark.table.coding import GROUP, Coding
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.counting import ColumnCounts, count_types
@@ -72,20 +72,23 @@ def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
     versions: dict[str, dict[str, str]] = {name: {} for name in groups}
     for name, columns in groups.items():
         for binning in binnings:
-            members = tuple(counts.lenient(codings[column][binning]) for column in columns)
-            versions[name][binning] = types.setdefault(members, Coding(str(len(types)), (), members=members)).name
+            parts = tuple(counts.lenient(codings[column][binning]) for column in columns)
+            versions[name][binning] = types.setdefault(parts, Coding(str(len(types)), (), members=parts)).name
     joint = count_types(corpus, list(types.values()), counts.totals, counts.log, ColumnRules(), set())
     profiles = {name: own for name, own in counts.profiles.items() if name not in codings}
     chosen = {name: _chosen({by: joint.profiles[key] for by, key in own.items()}) for name, own in versions.items()}
     for name, own in chosen.items():
-        scores = {binning: profile.scores[binning] for binning, profile in own.items()}
-        profiles[name] = own["quantile"]._replace(
-            name=name, type=GROUP, scores=scores, levels=own["auto"].levels, shape=""
-        )
+        scores = {binning: profile.scores[binning] for binning, profile in own.items() if binning != GRID}
+        profiles[name] = own["quantile"]._replace(name=name, type=GROUP, scores=scores, shape="")
     keys = {name: {binning: profile.name for binning, profile in own.items()} for name, own in chosen.items()}
     others = counts.tabled.flat_map(partial(_outside, set(grouped)))
     joined = joint.tabled.map(lambda column: (0, column["mdl"])).shuffle(1).map_partitions(partial(_named, keys))
-    return replace(counts, tabled=corpus.engine.union([others, joined]).keep(), profiles=dict(sorted(profiles.items())))
+    grids = dict(
+        zip(grouped, counts.fetch(grouped, lambda column: (column[GRID].coding, column[GRID].rows)), strict=True)
+    )
+    members = {name: [grids[column] for column in columns] for name, columns in groups.items()}
+    tabled = corpus.engine.union([others, joined]).keep()
+    return replace(counts, tabled=tabled, profiles=dict(sorted(profiles.items())), members=members)
 
 
 def _chosen(versions: dict[str, ColumnProfile]) -> dict[str, ColumnProfile]:
@@ -94,7 +97,7 @@ def _chosen(versions: dict[str, ColumnProfile]) -> dict[str, ColumnProfile]:
     coarse = versions.get("mdl", quantile)
     usable = [own for own in versions.values() if not own.facts.identifier] or [coarse]
     best = usable[int(np.argmax([own.gain for own in usable]))]
-    return {"mdl": coarse, "quantile": coarse if quantile.facts.identifier else quantile, "auto": best}
+    return {"mdl": coarse, "quantile": coarse if quantile.facts.identifier else quantile, "auto": best, GRID: best}
 
 
 def _outside(grouped: set[str], column: dict[str, Tabled]) -> list[dict[str, Tabled]]:

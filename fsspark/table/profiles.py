@@ -1,6 +1,5 @@
 """Each column's facts, and its scores under each binning."""
 
-from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,34 +8,21 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import Array, offsets_of, top_positions
-from fsspark.table.auto_coding import AutoCoding, are_codes, is_uneven
-from fsspark.table.coded import BINNINGS, Coded, as_categories, binned_codings, with_finite_ends, with_mdl_cuts
+from fsspark.maths.arrays import Array, IntArray
+from fsspark.table.coded import BINNINGS, GRID, Coded, as_categories, binned_codings, with_finite_ends
 from fsspark.table.coding import Coding
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
 from fsspark.table.giveaways import Giveaway, giveaways
-from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.sentinels import may_have_sentinels, sentinels_of
 from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
 
-MOST_LEVELS, RARE = 255, 5
+UNLIKELY = 1e-6
+VALUES_PER_CUT = 4
+"""Cuts that lie closer set single values apart, and follow no curve."""
 MOST_CODES, ROWS_PER_CODE = 1000, 5
 """Whole numbers are tried as categories up to so many values, with at least so many rows each."""
-
-
-class Levels(NamedTuple):
-    """The codes that `auto` tells apart, and whether there are rarer ones, which it pools."""
-
-    frequent: list[int]
-    pooled: bool
-    ordered: int = 0
-    """How many of the first are bins or numbers, in order."""
-
-    @property
-    def width(self) -> int:
-        return len(self.frequent) + self.pooled
 
 
 class ColumnProfile(NamedTuple):
@@ -45,9 +31,8 @@ class ColumnProfile(NamedTuple):
     facts: ColumnFacts
     scores: dict[str, ColumnScores]
     """Under each of BINNINGS."""
-    coded_as: AutoCoding
-    """What stands in for the binning `auto`."""
-    levels: Levels
+    are_codes: bool
+    """Whether it holds whole numbers that tell far more as categories. `auto` then takes them so."""
     giveaway: Giveaway | None = None
     shape: str = ""
     """Of words that seldom repeat, as `shape_of` gives it."""
@@ -56,10 +41,6 @@ class ColumnProfile(NamedTuple):
     design: float = 1.0
     """How many of its rows count for one, because they repeat a subject."""
     sentinels: tuple[float, ...] = ()
-
-    @property
-    def are_codes(self) -> bool:
-        return self.coded_as == "categories"
 
     @property
     def gain(self) -> float:
@@ -75,6 +56,12 @@ class Tabled(NamedTuple):
     at: int
     lone: Array = np.zeros(0, np.int64)
     """The codes of the words that only one row has."""
+
+    @property
+    def rows(self) -> IntArray:
+        """The labelled rows of each of the coding's codes."""
+        cells = self.tables.of(self.at).cells
+        return np.bincount(cells.values, cells.counts, self.coding.size)[: self.coding.size].astype(np.int64)
 
     @property
     def shareable(self) -> Coding:
@@ -135,35 +122,34 @@ def _profiles(
     types = with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
-    options = binned_codings(types, values, df, classes, totals.worth if totals else 1.0, rules)
+    options = binned_codings(types, values, df, totals.worth if totals else 1.0, rules)
     may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / ROWS_PER_CODE)) & (totals is not None)
     if may_be_codes.any():
         options["categories"] = as_categories(types, values, may_be_codes)
-    scores = _scores(options, totals)
-    coded_as: list[AutoCoding] = ["auto"] * len(types)
-    for at in range(len(types)):
-        own = {name: columns[at] for name, columns in scores.items()}
-        if may_be_codes[at] and are_codes(own, len(options["mdl"].codings[at].cuts or ())):
-            coded_as[at] = "categories"
-        elif totals and rules.version > 2 and is_uneven(own, facts[at].distinct, totals.effective_rows):
-            coded_as[at] = "uneven"
-    if "uneven" in coded_as:
-        options["uneven"] = with_mdl_cuts(options, values, np.array(coded_as) == "uneven")
-        scores["uneven"] = scores_of([options["uneven"].tables], totals)
-    rows = {name: _rows_by_code(options[name].tables) for name in set(coded_as)}
+    scores = _scores({name: own for name, own in options.items() if name != GRID}, totals)
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
     telling = {} if totals is None else giveaways(options["mdl"].tables, has_missing, totals.size_array)
     columns = list(values.present.slices())
     found = []
-    for at, (coding, auto) in enumerate(zip(types, coded_as, strict=True)):
-        chosen = {name: auto if name == "auto" else name for name in BINNINGS}
-        levels = _frequent(rows[auto][at], options[auto].codings[at])
-        own = {name: scores[by][at] for name, by in chosen.items()}
-        profile = ColumnProfile(coding.name, coding.type, facts[at], own, auto, levels, telling.get(at))
+    for at, coding in enumerate(types):
+        own = {name: of_columns[at] for name, of_columns in scores.items()}
+        are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
+        used = {name: "categories" if are_codes and name in ("auto", GRID) else name for name in (*BINNINGS, GRID)}
+        own = {name: own[used[name]] for name in BINNINGS}
         lone = np.flatnonzero(values.rows[columns[at]] == 1) if values.worded else np.zeros(0, np.int64)
-        tabled = {name: Tabled(options[by].codings[at], options[by].tables, at, lone) for name, by in chosen.items()}
-        found.append((tabled, profile))
+        tabled = {name: Tabled(options[by].codings[at], options[by].tables, at, lone) for name, by in used.items()}
+        found.append((tabled, ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, telling.get(at))))
     return found
+
+
+def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:
+    """Return whether whole numbers tell far more as categories than in order."""
+    apart = scores["categories"]
+    binned = scores["quantile"]
+    expected_gain = (apart.ig - apart.adjusted_ig) - (binned.ig - binned.adjusted_ig)
+    far_more = apart.adjusted_ig > 2 * max(binned.adjusted_ig, 0) + max(expected_gain, 0.01)
+    in_no_order = apart.adjusted_ig > 1.5 * scores["mdl"].adjusted_ig or VALUES_PER_CUT * mdl_cuts > apart.values
+    return far_more and apart.p_chance < UNLIKELY and in_no_order
 
 
 def recoded(
@@ -181,14 +167,13 @@ def recoded(
         tables[binning] = CodedCells(
             cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries]), weighed
         )
-    scores = dict(zip(tables, scores_of(list(tables.values()), totals), strict=True))
+    scores = dict(zip(BINNINGS, scores_of([tables[name] for name in BINNINGS], totals), strict=True))
     tabled = {binning: Tabled(coding, tables[binning], 0) for binning, coding in codings.items()}
     has_missing = bool(tables["mdl"].widths[0] == codings["mdl"].size)
     return tabled, profile._replace(
         scores=scores,
-        coded_as="auto",
+        are_codes=False,
         giveaway=giveaways(tables["mdl"], [has_missing], totals.size_array).get(0) if totals else None,
-        levels=_frequent(_rows_by_code(tables["auto"])[0], codings["auto"]),
     )
 
 
@@ -203,25 +188,3 @@ def _scores(options: dict[str, Coded], totals: Totals | None) -> dict[str, list[
     records = iter(scores_of(list(tables.values()), totals))
     scored = {key: [next(records) for _ in each.widths] for key, each in tables.items()}
     return {name: scored[id(coded)] for name, coded in options.items()}
-
-
-def _rows_by_code(tables: CodedCells) -> list[Array]:
-    """Of each column, up to the last code that a labelled row has."""
-    offsets, codes = offsets_of(tables.widths), tables.cells.values
-    rows, ends = (
-        np.bincount(codes, tables.cells.counts, offsets[-1]),
-        np.append(0, codes + 1)[codes.searchsorted(offsets[1:])],
-    )
-    return [rows[start:stop] for start, stop in zip(offsets[:-1].tolist(), ends.tolist(), strict=True)]
-
-
-def levels_of(column: Tabled) -> Levels:
-    return _frequent(_rows_by_code(column.tables.of(column.at))[0], column.coding)
-
-
-def _frequent(rows: Array, coding: Coding) -> Levels:
-    least = RARE if len(rows) > FEW_VALUES + 2 and coding.cuts is None else 1
-    largest = np.sort(top_positions(rows, MOST_LEVELS)).tolist() if len(rows) > MOST_LEVELS else range(len(rows))
-    frequent = [code for code in largest if rows[code] >= least]
-    ordered = 0 if coding.words is not None else bisect(frequent, coding.ordered - 1)
-    return Levels(frequent, bool(len(frequent) < np.count_nonzero(rows)), ordered)

@@ -1,7 +1,6 @@
 """The screens, which find the columns to leave out and those that may be leaks. Each is a line in SCREENS."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 from fsspark.data.checks import has_classes
@@ -12,8 +11,6 @@ from fsspark.maths.information import entropy
 from fsspark.table.coding import GROUP
 from fsspark.table.correlations import correlated, variances_of
 from fsspark.table.counting import ColumnCounts
-from fsspark.table.encoder import TableEncoder
-from fsspark.table.periods import count_periods
 from fsspark.table.profiles import ColumnProfile
 from fsspark.table.shapes import SENTENCES
 from fsspark.table.value_counts import MOST_WORDS
@@ -139,14 +136,6 @@ def leaks(table: Screening) -> Reasons:
                 yield column.name, f"possible leak: {found.describe(totals.categories)}"
 
 
-def clocks(table: Screening) -> Reasons:
-    if table.corpus.calendar and table.corpus.rules > 2 and table.columns:
-        names = [column.name for column in table.columns]
-        encoder = TableEncoder(tuple(table.counts.codings_of(names, "quantile")))
-        for name in compress(names, count_periods(table.corpus, encoder, table.counts.totals).tracks_time()):
-            yield name, "time: it only tracks --time-column"
-
-
 SCREENS: dict[str, Callable[[Screening], Reasons]] = {
     "missing": mostly_missing,
     "variance": low_variance,
@@ -155,7 +144,6 @@ SCREENS: dict[str, Callable[[Screening], Reasons]] = {
     "unread": unread_spellings,
     "identifier": identifiers,
     "constant": constants,
-    "time": clocks,
     "duplicate": duplicates,
     "leak": leaks,
 }

@@ -13,11 +13,11 @@ from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, ones, owners, sum_rows
-from fsspark.table.auto_coding import is_uneven
+from fsspark.table.coded import BINNINGS
 from fsspark.table.column_scores import ColumnScores
 from fsspark.table.counting import HELD_BYTES, ColumnCounts
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.profiles import ROWS_PER_CODE, ColumnProfile, Tabled, levels_of, scores_of
+from fsspark.table.profiles import Tabled, scores_of
 
 HIGHEST_RANK = 30
 STEPS = 4
@@ -88,32 +88,7 @@ def _sums_over_subjects(corpus: Corpus, encoder: Encoder, totals: Totals, ranks:
 
 
 def with_subjects(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
-    """With each column's chance judged by its design effect, and even bins where others would only name subjects."""
-    judged = _judged(corpus, counts)
-    names = [name for name, own in judged.profiles.items() if own.design > 1 and _names_subjects(own, counts.totals)]
-    return _judged(corpus, _as_quantities(counts, names)) if names else judged
-
-
-def _names_subjects(column: ColumnProfile, totals: Totals) -> bool:
-    """Whether there are too few subjects for its categories, or for MDL's cuts."""
-    distinct, rows = column.facts.distinct, totals.effective_rows / column.design
-    if column.are_codes:
-        return distinct * ROWS_PER_CODE * column.design > column.facts.df
-    return column.coded_as == "uneven" and not is_uneven(column.scores, distinct, rows, "quantile")
-
-
-def _as_quantities(counts: ColumnCounts, names: list[str]) -> ColumnCounts:
-    def binned(column: dict[str, Tabled]) -> dict[str, Tabled]:
-        return column | {"auto": column["quantile"]} if column["mdl"].coding.name in names else column
-
-    profiles = dict(counts.profiles)
-    for name, levels in zip(names, counts.fetch(names, lambda column: levels_of(column["quantile"])), strict=True):
-        scores = profiles[name].scores | {"auto": profiles[name].scores["quantile"]}
-        profiles[name] = profiles[name]._replace(scores=scores, levels=levels, coded_as="auto")
-    return replace(counts, tabled=counts.tabled.map(binned).keep(), profiles=profiles)
-
-
-def _judged(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
+    """With each column's chance judged by its design effect."""
     names, totals = [name for name, own in counts.profiles.items() if not own.facts.identifier], counts.totals
     if corpus.options.group_column is None or corpus.rules < 3 or not names:
         return counts
@@ -121,10 +96,12 @@ def _judged(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
     designs = {name: effect for name, effect in zip(names, effects.tolist(), strict=True) if effect > 1}
 
     def rescored(column: dict[str, Tabled]) -> list[ColumnScores]:
-        return scores_of([own.tables.of(own.at) for own in column.values()], totals, designs[column["mdl"].coding.name])
+        return scores_of(
+            [column[name].tables.of(column[name].at) for name in BINNINGS], totals, designs[column["mdl"].coding.name]
+        )
 
     profiles = dict(counts.profiles)
     for name, found in zip(designs, counts.fetch(list(designs), rescored), strict=True):
-        scores = dict(zip(profiles[name].scores, found, strict=True))
+        scores = dict(zip(BINNINGS, found, strict=True))
         profiles[name] = profiles[name]._replace(scores=scores, design=designs[name])
     return replace(counts, profiles=profiles)

@@ -11,9 +11,11 @@ from fsspark import journal
 from fsspark.data.checks import check_columns, check_records
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset, Together
+from fsspark.data.design import Design
 from fsspark.errors import InputError, listing
 from fsspark.options import SPECS, Options
 from fsspark.table.column_types import ColumnRules
+from fsspark.table.designs import design_of
 from fsspark.table.first_look import FirstLook, numbers_in, with_target
 from fsspark.table.roles import with_roles
 from fsspark.table.targets import FEW_CLASSES, look_like_classes
@@ -78,6 +80,9 @@ class TextData(Dataset):
                 first=True,
             )
         return terms
+
+    def find_design(self) -> Design:
+        return design_of(self.corpus, None)
 
     def nothing_left(self) -> InputError:
         options, documents = self.options, max(terms.documents for terms in self._views.values())

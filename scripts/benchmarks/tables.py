@@ -227,8 +227,16 @@ mutual_info_classif(frame.drop(columns="label"), frame["label"], n_jobs=2)
 """
 
 
+LIGHTGBM = """
+import sys, lightgbm, pandas
+frame = pandas.read_parquet(sys.argv[1])
+model = lightgbm.LGBMClassifier(n_estimators=100, importance_type="gain", n_jobs=2, verbose=-1)
+model.fit(frame.drop(columns="label"), frame["label"]).feature_importances_
+"""
+
+
 def table_speed(bench: Bench) -> None:
-    """Distinct floats in Parquet, as whole embedded processes, against mutual_info_classif on both cores."""
+    """Distinct floats in Parquet, as whole processes on both cores, against LightGBM and mutual_info_classif."""
     for shape in ((500_000, 40), (2000, 10_000)):
         path = floats(bench, *shape)
         ours = {
@@ -238,6 +246,7 @@ def table_speed(bench: Bench) -> None:
         bench.race(
             {
                 **ours,
+                "LightGBM": partial(subprocess.run, [sys.executable, "-c", LIGHTGBM, path], check=True),
                 "scikit-learn": partial(subprocess.run, [sys.executable, "-c", MUTUAL_INFORMATION, path], check=True),
             }
         )

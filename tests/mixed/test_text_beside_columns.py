@@ -258,7 +258,7 @@ def test_the_vectoriser_gives_what_a_linear_model_wants():
     ).to_numpy().tolist() == [pytest.approx([price.max(), *[0] * 6])]
     model = make_pipeline(FeatureVectorizer(TEXTS), LogisticRegression()).fit(frame, label)
     unseen = reviews(1).assign(price=0)
-    assert roc_auc_score(unseen["label"], model.decision_function(unseen)) > 0.85
+    assert roc_auc_score(unseen["label"], model.decision_function(unseen.drop(columns="label"))) > 0.85
 
 
 def test_the_stored_selection_opens():

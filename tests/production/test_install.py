@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 
 OLDEST = "3.10"
 NEWEST = "3.15"
+NEWEST_WITH_WHEELS = "3.14"  # PyStemmer has none for 3.15, and its build needs the internet
 
 
 @pytest.fixture(scope="module")
@@ -59,18 +60,20 @@ def test_the_demo_runs(outside, monkeypatch, source, kernel):
 # Has another thread, as a notebook does, so that Python 3.12 and later would warn of each fork.
 USING_BOTH_KERNELS = """
 import sys, threading, warnings
-import fsspark, fsspark.maths._pairs
+import fsspark
 from fsspark.engines import pool
+from fsspark.maths.compiled import load_kernel
 
 warnings.filterwarnings("always", ".*fork")
 threading.Thread(target=threading.Event().wait, daemon=True).start()
 assert pool.run_tasks(abs, 2) == [0, 1]
+assert load_kernel("fsspark.maths", "_pairs") and load_kernel("fsspark.maths", "_sums")
 run = fsspark.demo("out", method="mst", k=5)
 print(run.manifest["kernel"], len(run.selection))
 """
 
 
-@pytest.mark.parametrize(("builder", "user"), [(NEWEST, OLDEST), (OLDEST, NEWEST)])
+@pytest.mark.parametrize(("builder", "user"), [(NEWEST, OLDEST), (OLDEST, NEWEST_WITH_WHEELS)])
 def test_a_wheel_runs_on_another_python_than_built_it(tmp_path, builder, user):
     pythons = {}
     for version in (builder, user):

@@ -53,7 +53,19 @@ NOT_CARRIED = {
     "polars": ("interval", "uuid", "decimal256", "dictionary<values=int64", "+05:30"),
     "parquet": ("interval",),
     "csv": ("interval", "uuid", "binary", "string_view"),
-    "spark": ("interval", "uuid", "decimal256", "dictionary", "uint", "halffloat", "time32", "time64", "fixed", "view"),
+    "spark": (
+        "interval",
+        "uuid",
+        "decimal256",
+        "dictionary",
+        "uint",
+        "halffloat",
+        "time32",
+        "time64",
+        "date64",
+        "fixed",
+        "view",
+    ),
 }
 """The types that each library itself cannot hold, or changes."""
 

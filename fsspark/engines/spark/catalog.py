@@ -86,11 +86,11 @@ def create_table(frame: DataFrame, name: str) -> None:
     """Write the rows as a new table. It fails if the name has been taken meanwhile."""
     try:
         try:
-            frame.write.saveAsTable(name, mode="errorifexists")
+            frame.write.saveAsTable(name, mode="error")
         except PySparkException as error:
             if "User-defined types are not supported" not in str(error):
                 raise
-            _with_vectors_as_structs(frame).write.saveAsTable(name, mode="errorifexists")
+            _with_vectors_as_structs(frame).write.saveAsTable(name, mode="error")
             journal.note("This catalog has no type for vectors, so each is a struct of type, size, indices and values.")
     except AnalysisException as error:
         raise InputError(f"Cannot create the table {name}: {first_line(error)}") from None

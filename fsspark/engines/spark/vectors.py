@@ -36,24 +36,24 @@ def add_vectors(
         declared = frame.schema[names[0]].metadata.get("ml_attr", {}).get("num_attrs", input_size)
         _check_sizes([declared], input_size)
 
-    def by_arrow(*cells: pa.Array) -> pa.Array:
+    def by_arrow(_: pa.Array, *cells: pa.Array) -> pa.Array:
         if input_size is not None and pa.types.is_struct(cells[0].type):
             _check_sizes(_sizes(cells[0]), input_size)
         return as_vectors(vectors_of(pa.table(list(cells), names=names)))
 
-    def by_pandas(*cells):  # type: ignore[no-untyped-def]  # noqa: ANN002, ANN202  # PySpark reads annotations
-        return pa.RecordBatch.from_struct_array(by_arrow(*map(_from_pandas, cells, kinds))).to_pandas()
+    def by_pandas(spare, *cells):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN002, ANN202  # PySpark reads annotations
+        return pa.RecordBatch.from_struct_array(by_arrow(spare, *map(_from_pandas, cells, kinds))).to_pandas()
 
     library: Any = functions
-    cells = [functions.col(quoted(name)) for name in names]
+    cells = [functions.col(quoted(name)) for name in (SPARE_COLUMN, *names)]
     if hasattr(functions, "arrow_udf"):  # from PySpark 4.1
         vectors = library.arrow_udf(by_arrow, VectorUDT())(*cells)
     else:  # a pandas UDF can return a vector's fields, but not its type
         struct = "type tinyint, size int, indices array<int>, values array<double>"
         fields = library.pandas_udf(by_pandas, struct)(*cells)
         vectors = library.udf(lambda row: SparseVector(*row[1:]), VectorUDT())(fields)
-    rows = _row_by_row(frame)
-    return rows.select("*", vectors.alias(output.name, metadata=spark_metadata(output)))
+    named = vectors.alias(output.name, metadata=spark_metadata(output))
+    return _row_by_row(frame).select("*", named).drop(SPARE_COLUMN)
 
 
 def vector_size(frame: DataFrame, column: str) -> int | None:
@@ -78,13 +78,14 @@ def _check_sizes(sizes: Sequence[int], fitted: int) -> None:
 
 
 def _row_by_row(frame: DataFrame) -> DataFrame:
-    """Return the same rows, from an operator that does not hand them on in columnar batches.
+    """Return the same rows with a spare column, from an operator that does not hand them on in columnar batches.
 
     Since SPARK-56350, an Arrow UDF that follows a columnar scan can neither return a vector nor pass one on. Exploding
-    an array of one item changes no row, lets filters through to the source, and is allowed in a stream.
+    an array of one item changes no row, lets filters through to the source, and is allowed in a stream. The UDF takes
+    the spare column, so that a filter on its result cannot move it back to the scan.
     """
     one_item = functions.explode(functions.array(functions.lit(0)))
-    return frame.select("*", one_item.alias(SPARE_COLUMN)).drop(SPARE_COLUMN)
+    return frame.select("*", one_item.alias(SPARE_COLUMN))
 
 
 def _from_pandas(cells: Any, kind: Any) -> pa.Array:

@@ -1,11 +1,14 @@
 // The table of features. Users' text enters the page only through textContent.
 const PAGE = 200, SCORE = 2;
+const DECIMALS = { minimumFractionDigits: 4, maximumFractionDigits: 4 };
+const SIGNIFICANT = { minimumSignificantDigits: 5, maximumSignificantDigits: 5 };
 const byId = (id) => document.getElementById(id);
 const columns = JSON.parse(byId("data").textContent);
 const rows = columns[0][1].map((_, row) => columns.map(([, values]) => values[row]));
 const numeric = rows[0].map((cell) => typeof cell === "number");
 const whole = columns.map(([, values]) => values.every(Number.isInteger));
 const highest = rows.reduce((most, row) => Math.max(most, row[SCORE]), 1e-300);
+const addUp = columns.some(([name]) => name === "total");
 let limit = PAGE;
 
 function add(parent, tag, column, text = "") {
@@ -16,7 +19,7 @@ function add(parent, tag, column, text = "") {
 }
 
 function format(cell, column) {
-  const digits = whole[column] || columns[column][0] === "stability" ? {} : { minimumSignificantDigits: 5, maximumSignificantDigits: 5 };
+  const digits = whole[column] || columns[column][0] === "stability" ? {} : addUp ? DECIMALS : SIGNIFICANT;
   return numeric[column] ? cell.toLocaleString("en", digits) : cell;
 }
 

@@ -1,0 +1,153 @@
+"""`auto` on a table, with or without text beside its columns: from its features to a ranking with verdicts."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fsspark import journal
+from fsspark.borrowing import ONE_BLAS_THREAD
+from fsspark.data.dataset import Dataset
+from fsspark.data.features import Features
+from fsspark.maths.arrays import Array, rounded
+from fsspark.maths.cutoffs import Cut
+from fsspark.methods.additive.forward import Forward, Step
+from fsspark.methods.additive.inputs import Input, Inputs
+from fsspark.methods.additive.questions import ONE_NUMBER, questions_of
+from fsspark.methods.additive.rows import Coder, Rows
+from fsspark.methods.additive.verdicts import VERDICTS, Judge, Verdict, with_verdicts
+from fsspark.methods.method import Ranked
+from fsspark.methods.space import candidates_of
+from fsspark.mixed.features import Mixed
+from fsspark.mixed.names import term_name
+from fsspark.table.columns import Columns
+from fsspark.table.encoder import TableEncoder
+
+NEARLY_ALL = 0.99
+"""The share of the gain that -k auto keeps."""
+MOST_WORDS = 20_000
+
+
+def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
+    """Return the included features, any suspected leaks, and then the others as the model took them."""
+    candidates = candidates_of(features, True, data.options.candidates)
+    with journal.stage("Coding the rows"):
+        names, coder = _coder(
+            data, candidates, max(MOST_WORDS, cut.most(features.count) * (cut != Cut(by_chance=True)))
+        )
+        rows = Rows(data.corpus, coder)
+    place = {name: at for at, name in enumerate(names)}
+    included = [place[name] for name in features.included]
+    suspects = [place[name] for name in data.leaks if name in place and name not in features.included]
+    suspects = suspects if len(suspects) < len(names) - len(included) else []
+    unit = (2 if data.numeric else 1 / math.log(2)) / rows.frame.weight
+    most = max(cut.most(features.count), len(included))
+    with journal.stage("Adding features"), ONE_BLAS_THREAD:
+        forward = Forward(rows, len(names), features.count)
+        suspects = sorted(suspects, key=lambda feature: -forward.step_alone(feature).net)
+        allowed = ~np.isin(np.arange(len(names)), suspects)
+        suspects = suspects[: most - len(included)]
+        order = _ordered(forward, allowed, included, cut, most - len(suspects), unit)
+        curve = [step.net * unit for step in forward.steps]
+        forward.go_back_to(len(order))
+        judge = Judge(forward, forward.offers(), names, unit)
+        steps = {step.feature: step for step in forward.steps}
+        steps |= _beside_the_others(forward, suspects)
+        order = [*included, *suspects, *order[len(included) :]]
+        verdicts = {at: judge.of_selected(at, steps.get(at), at in included or not cut.by_chance) for at in order}
+        others = sorted({column.feature for column in coder.inputs.columns}.difference(order))
+        verdicts |= zip(others, judge.of_others(others, order), strict=True)
+    scores = [steps[at].net * unit if at in steps else 0.0 for at in order]
+    whole = 1.0 if data.numeric else -sum(fit.objective for fit in forward.alone.empty_model) * unit
+    gain = {
+        "scores": scores + curve[len(order) - len(suspects) :],
+        "whole": whole,
+        "unit": "shares of the variance" if data.numeric else "bits for each row",
+    }
+    details = {"weighed": len(names), "gain": gain}
+    return _ranked(
+        features, [names[at] for at in order], scores, {names[at]: own for at, own in verdicts.items()}, details
+    )
+
+
+def _coder(data: Dataset, features: Features, most_words: int) -> tuple[list[str], Coder]:
+    """Return the names of the candidates, in order, and what codes their rows."""
+    assert isinstance(features, Columns | Mixed)
+    columns = features.columns if isinstance(features, Mixed) else features
+    grids = columns.grids() if columns else {}
+    texts = {}
+    for text, terms in features.texts.items() if isinstance(features, Mixed) else ():
+        leading = terms.leading("ig", most_words)[0] if terms.count > most_words else None
+        if leading is not None:
+            journal.note(f"Only the {most_words:,} terms of {text!r} that tell most alone were tried.")
+        texts[text] = terms.encoder(leading and sorted({*leading, *terms.included}))[2]
+    words = [term_name(text, term) for text, encoder in texts.items() for term in encoder.features.to_pylist()]
+    names = sorted([*grids, *words])
+    place = {name: at for at, name in enumerate(names)}
+    inputs = Inputs(
+        [Input.of(place[name], *grid) for name, own in grids.items() for grid in own],
+        np.array([place[name] for name in words], np.int64),
+    )
+    encoder = TableEncoder(tuple(coding for own in grids.values() for coding, _ in own))
+    questions = ONE_NUMBER if data.numeric else questions_of(features.totals.masses)
+    return names, Coder(encoder, texts, inputs, features.totals, questions, data.corpus.target, data.design)
+
+
+def _ordered(forward: Forward, allowed: Array, included: list[int], cut: Cut, most: int, unit: float) -> list[int]:
+    """Return the features that the cut keeps. The model may have gone past them."""
+    for feature in included:
+        forward.add([feature])
+    counted = cut.k is not None or cut.percent is not None
+    rounds = forward.rounds(allowed)
+    while (len(forward.steps) < most or not counted) and next(rounds, True) is None:
+        journal.advance(len(forward.steps), most if counted else None, f"{len(forward.steps):,} features")
+        if not counted and cut.clears(0.0) == cut.by_chance and not _is_useful(forward, forward.steps[-1]):
+            break
+    steps = forward.steps
+    if cut.by_chance:
+        most = _enough(forward, len(included))
+    elif not cut.clears(0.0):
+        most = max((at for at, step in enumerate(steps, 1) if cut.clears(step.net * unit)), default=0)
+    taken = [step.feature for step in steps]
+    rest = np.flatnonzero(allowed & ~np.isin(np.arange(len(allowed)), taken))
+    by_evidence = rest[np.argsort(-rounded(forward.first_offers.evidence[rest]), kind="stable")]
+    return [*taken, *by_evidence.tolist()][: max(most, len(included))]
+
+
+def _is_useful(forward: Forward, step: Step) -> bool:
+    """Return whether a step is confirmed, or has some evidence and is of a feature that beats chance alone."""
+    return bool(max(step.evidence, forward.first_offers.evidence[step.feature]) > forward.bar)
+
+
+def _enough(forward: Forward, included: int) -> int:
+    """Return how many steps give nearly all the gain of the useful ones."""
+    steps = forward.steps
+    useful = next((at for at in range(included, len(steps)) if not _is_useful(forward, steps[at])), len(steps))
+    running = np.cumsum([0.0, *(step.gain for step in steps[:useful])])
+    return int(np.argmax(running >= NEARLY_ALL * running[-1]))
+
+
+def _beside_the_others(forward: Forward, suspects: Sequence[int]) -> dict[int, Step]:
+    """Return each suspected leak's step after all the other selected features, so that the scores still add up."""
+    steps = {}
+    for feature in suspects:
+        forward.add([feature])
+        steps[feature] = forward.steps[-1]._replace(evidence=float(forward.first_offers.evidence[feature]))
+    return steps
+
+
+def _ranked(
+    features: Columns | Mixed,
+    names: list[str],
+    scores: list[float],
+    verdicts: dict[str, Verdict],
+    details: dict[str, object],
+) -> Ranked:
+    columns = features.columns if isinstance(features, Mixed) else features
+    details["verdicts"] = {name: verdicts[name].verdict for name in names}
+    counts = Counter(own.verdict for own in verdicts.values())
+    details["verdict_counts"] = {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
+    details["alone"] = {name: verdicts[name].alone for name in names}
+    table = with_verdicts(features.account(names), verdicts, names, columns.remarks() if columns else {})
+    return Ranked(names, scores, {"details": details, "tables": {"columns": table}})

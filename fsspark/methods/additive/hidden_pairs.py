@@ -1,0 +1,66 @@
+"""Looking among all the pairs of columns for those that tell together what neither tells alone."""
+
+from functools import partial
+
+import numpy as np
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, top_positions
+from fsspark.methods.additive.inputs import QUARTERS, Input
+from fsspark.methods.additive.model import Fit
+from fsspark.methods.additive.rows import Block, Frame, Rows
+from fsspark.methods.additive.scan import Residuals
+
+MOST_COLUMNS = 1200
+PROSPECTS = 4
+ROWS_AT_ONCE = 4096
+SCORE_UNITS = 64
+"""Scores are rounded to so many units of their root mean square, and held within as many of those. So the sums of
+ROWS_AT_ONCE of them are exact in single precision."""
+
+
+def _quarters(column: Input) -> IntArray:
+    return column.level * min(column.level[-1] + 1, QUARTERS) // (column.level[-1] + 1)
+
+
+def _products(residuals: Residuals, columns: IntArray, unit: float, frame: Frame, block: Block) -> Array:
+    """Return the sum of the scores where two indicators both hold. Each column has one for its last three quarters."""
+    scores = residuals.of_rows(frame, block, 0)[:, 0]
+    scores = np.rint(scores / unit).clip(-(SCORE_UNITS**2), SCORE_UNITS**2).astype(np.float32)
+    quarters = np.stack([_quarters(frame.inputs.columns[at]).astype(np.uint8).take(block.codes[at]) for at in columns])
+    sums = np.zeros((len(columns) * (QUARTERS - 1),) * 2)
+    for start in range(0, len(scores), ROWS_AT_ONCE):
+        some = slice(start, start + ROWS_AT_ONCE)
+        held = quarters[:, None, some] == np.arange(1, QUARTERS, dtype=np.uint8)[:, None]
+        indicators = held.reshape(len(sums), -1).astype(np.float32)
+        sums += (indicators * scores[some]) @ indicators.T
+    return sums
+
+
+def _whitening(shares: FloatArray) -> FloatArray:
+    """Return, for each column, the matrix that makes its centred indicators uncorrelated, with a variance of 1."""
+    covariances = shares[:, :, None] * (np.eye(QUARTERS - 1) - shares[:, None, :])
+    variances, directions = np.linalg.eigh(covariances)
+    return np.asarray(directions * (np.where(variances > 1e-9, variances, np.inf) ** -0.5)[:, None, :])
+
+
+def prospects(rows: Rows, model: list[Fit], columns: IntArray) -> list[int]:
+    """Return a column from each of the few pairs whose quarters show the most interaction in the first question."""
+    if len(columns) < 2:
+        return []
+    frame = rows.frame
+    _, _, weighted_squares = model[0].sums.squares
+    unit = (weighted_squares / frame.weight) ** 0.5 / SCORE_UNITS or 1.0
+    sums = rows.total(partial(_products, Residuals.of(model[0], frame), columns, unit))
+    inputs = [frame.inputs.columns[at] for at in columns]
+    shares = np.array([np.bincount(_quarters(own), own.rows, QUARTERS)[1:] / own.rows.sum() for own in inputs])
+    margins = np.outer(shares.ravel(), sums.diagonal())
+    sums -= margins + margins.T
+    whitening = _whitening(shares)
+    count = len(columns)
+    half = whitening.transpose(0, 2, 1) @ sums.reshape(count, QUARTERS - 1, -1)
+    white = half.reshape(-1, count, QUARTERS - 1).transpose(1, 0, 2) @ whitening
+    squares = np.square(white).reshape(count, count, -1).sum(axis=2) / (SCORE_UNITS**2 * frame.weight)
+    freedom = np.count_nonzero(whitening.any(axis=1), axis=1)
+    surprise = np.sqrt(squares) - np.sqrt(np.outer(freedom, freedom))
+    surprise[np.tril_indices(count)] = -np.inf
+    return list(columns[top_positions(surprise.max(axis=1)[:-1], PROSPECTS)].tolist())

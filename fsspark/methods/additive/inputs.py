@@ -1,0 +1,120 @@
+"""The inputs of the model, and the three shapes that the effect of each can take: a line, steps, and its values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, owners, top_positions
+from fsspark.methods.additive.evidence import Cells
+from fsspark.table.coding import Coding
+
+MOST_VALUES = 1024
+"""A category's rarer values share the last cell."""
+STEPS = 8
+QUARTERS = 4
+LINE_UNIT = 1 / 16
+"""Normal scores are rounded to this, so that sums of their products can be exact."""
+
+
+class Input(NamedTuple):
+    """One column of a feature. Each array but the first has an entry for each of its cells, which all hold some row."""
+
+    feature: int
+    cell_of_code: Array
+    line: FloatArray
+    """The normal score of a number's rank, and 0 for the other cells."""
+    step: IntArray
+    """Which eighth of the numbers the cell is in. Each other cell is a step, unless the column has no steps."""
+    level: IntArray
+    """What a term for a pair tells apart: quarters of the numbers, or up to eight values."""
+    rows: IntArray
+
+    @classmethod
+    def of(cls, feature: int, coding: Coding, rows_by_code: IntArray) -> "Input":
+        codes = np.flatnonzero(rows_by_code)
+        if coding.words is not None:
+            codes = codes[top_positions(rows_by_code[codes], MOST_VALUES)]
+        cell_of_code = np.full(coding.size + 1, max(len(codes) - 1, 0), np.uint16)
+        cell_of_code[codes] = np.arange(len(codes))
+        rows = np.bincount(cell_of_code[:-1], rows_by_code).astype(np.int64)
+        ordered = int(np.count_nonzero(codes < coding.ordered))
+        ranks = (np.cumsum(rows[:ordered]) - rows[:ordered] / 2) / max(rows[:ordered].sum(), 1)
+        line = np.zeros(len(rows))
+        step = np.zeros(len(rows), np.int64)
+        level = np.minimum(np.arange(len(rows)), STEPS - 1)
+        if ordered > 2:
+            line[:ordered] = np.rint(ndtri(ranks) / LINE_UNIT) * LINE_UNIT
+        if ordered > STEPS:
+            step = _numbered(np.append((ranks * STEPS).astype(int), STEPS + np.arange(len(rows) - ordered)))
+            level = _numbered(np.append((ranks * QUARTERS).astype(int), np.full(len(rows) - ordered, QUARTERS)))
+        return cls(feature, cell_of_code, line, step, level, rows)
+
+
+def _numbered(rising: IntArray) -> IntArray:
+    return np.cumsum(np.diff(rising, prepend=rising[0]) > 0)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns, and after them the words, whose two cells are for their absence and their presence."""
+
+    columns: Sequence[Input]
+    features_of_words: IntArray
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def _joined(self, of_columns: list[Array], of_words: float) -> Array:
+        return np.concatenate([*of_columns, np.full(2 * len(self.features_of_words), of_words)])
+
+    @cached_property
+    def features(self) -> IntArray:
+        """The feature of each input."""
+        return np.append([column.feature for column in self.columns], self.features_of_words).astype(np.int64)
+
+    @cached_property
+    def offsets(self) -> IntArray:
+        """Where each input's cells start."""
+        return offsets_of([len(column.rows) for column in self.columns] + [2] * len(self.features_of_words))
+
+    @cached_property
+    def column_offsets(self) -> IntArray:
+        return self.offsets[: len(self.columns) + 1].astype(np.int64)
+
+    @cached_property
+    def whole(self) -> Cells:
+        """Each input's cells under one parent."""
+        return Cells(self.offsets, np.arange(len(self) + 1))
+
+    @cached_property
+    def line(self) -> FloatArray:
+        return self._joined([column.line for column in self.columns], 0.0)
+
+    @cached_property
+    def values(self) -> Cells:
+        """Each input's cells, under its steps."""
+        steps = self._joined([column.step for column in self.columns], 0)
+        starts = np.union1d(np.flatnonzero(np.diff(steps)) + 1, self.offsets)
+        return Cells(starts, starts.searchsorted(self.offsets))
+
+    @cached_property
+    def steps(self) -> Cells:
+        """Each input's steps, under one parent."""
+        return Cells(self.values.terms, np.arange(len(self) + 1))
+
+    @cached_property
+    def level_offsets(self) -> IntArray:
+        return offsets_of([int(column.level[-1]) + 1 for column in self.columns])
+
+    @cached_property
+    def levels(self) -> Array:
+        """The level of each cell of the columns, numbered through all of them."""
+        own = np.concatenate([np.zeros(0, np.int64), *(column.level for column in self.columns)])
+        return (own + self.level_offsets[owners(self.column_offsets)]).astype(np.int32)
+
+    def is_word(self, input: int) -> bool:
+        return input >= len(self.columns)

@@ -1,0 +1,213 @@
+"""The model: for each question, an intercept and some terms, fitted by Newton's method to the penalised likelihood."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky
+from scipy.sparse import csr_matrix, hstack
+from scipy.special import expit
+
+from fsspark.maths.arrays import Array, FloatArray, offsets_of
+from fsspark.maths.sums import gram, in_units
+from fsspark.methods.additive.inputs import Inputs
+from fsspark.methods.additive.rows import Block, Frame, Rows
+
+Shape = Literal["line", "steps", "values", "pair"]
+SETTLED = 1e-4
+"""Newton's method stops when it expects to gain less than this, in nats."""
+MOST_PASSES = 60
+LINE_ROOM = 1 << 8
+"""How much room a sum needs for a factor that is a normal score, which has eight bits."""
+
+
+class Term(NamedTuple):
+    shape: Shape
+    input: int
+    partner: int
+    """The other input of a pair."""
+    penalty: float
+    """The dispersion over the variance of its prior."""
+
+    def width(self, inputs: Inputs) -> int:
+        """Return how many coefficients it has."""
+        if self.shape == "line" or inputs.is_word(self.input):
+            return 1
+        column = inputs.columns[self.input]
+        if self.shape == "pair":
+            return int((column.level[-1] + 1) * (inputs.columns[self.partner].level[-1] + 1))
+        return int(column.step[-1] + 1 if self.shape == "steps" else len(column.rows))
+
+    def entries(self, inputs: Inputs, codes: Array) -> tuple[Array | int, FloatArray | float]:
+        """Return each row's coefficient among the term's own, and its factor. `codes` are those of every column."""
+        column = inputs.columns[self.input]
+        own = codes[self.input]
+        if self.shape == "line":
+            return 0, column.line.take(own)
+        if self.shape == "pair":
+            levels = inputs.columns[self.partner].level
+            return (column.level * (levels[-1] + 1)).take(own) + levels.take(codes[self.partner]), 1.0
+        return column.step.take(own) if self.shape == "steps" else own, 1.0
+
+
+def design_of(terms: Sequence[Term], inputs: Inputs, codes: Array, words: csr_matrix) -> csr_matrix:
+    """Return the design matrix: a column for the intercept, and then those of each term."""
+    starts = 1 + offsets_of([term.width(inputs) for term in terms])
+    of_columns = [at for at, term in enumerate(terms) if not inputs.is_word(term.input)]
+    of_words = [at for at, term in enumerate(terms) if inputs.is_word(term.input)]
+    count = codes.shape[1]
+    indices = np.zeros((1 + len(of_columns), count), np.int32)
+    factors = np.ones(indices.shape)
+    for place, at in enumerate(of_columns, 1):
+        indices[place], factors[place] = terms[at].entries(inputs, codes)
+        indices[place] += starts[at]
+    offsets = np.arange(count + 1, dtype=np.int32) * len(indices)
+    design = csr_matrix((factors.T.ravel(), indices.T.ravel(), offsets), (count, starts[-1]))
+    if not of_words:
+        return design
+    held = words[:, [terms[at].input - len(inputs.columns) for at in of_words]]
+    both = hstack([design, held], "csr")
+    places = np.append(np.arange(starts[-1]), starts[of_words]).astype(np.int32)
+    return csr_matrix((both.data, places[both.indices], both.indptr), design.shape)
+
+
+class Sums(NamedTuple):
+    """Of one question's rows, under some coefficients. Here w is a weight, and r an answer less its prediction."""
+
+    log_likelihood: float
+    gradient: FloatArray
+    curvature: FloatArray
+    squares: FloatArray
+    """Σw, Σwr² and Σw²r²."""
+    by_stretch: FloatArray
+    """Σwr and the curvature's own sum in each stretch of time, shape (2, stretches)."""
+
+
+@dataclass(frozen=True)
+class Equation:
+    """The model of one question."""
+
+    terms: tuple[Term, ...]
+    coefficients: FloatArray
+
+    def design(self, frame: Frame, block: Block, asked: slice) -> csr_matrix:
+        return design_of(self.terms, frame.inputs, block.codes[:, asked], block.words[asked])
+
+    def predictor(self, frame: Frame, block: Block, asked: slice) -> FloatArray:
+        """Return each row's log-odds, or its predicted number."""
+        inputs = frame.inputs
+        found = np.full(asked.stop - asked.start, self.coefficients[0])
+        of_words = np.zeros(block.words.shape[1])
+        start = 1
+        for term in self.terms:
+            own = self.coefficients[start : start + term.width(inputs)]
+            start += len(own)
+            if inputs.is_word(term.input):
+                of_words[term.input - len(inputs.columns)] = own[0]
+            else:
+                places, factors = term.entries(inputs, block.codes[:, asked])
+                found += own.take(places) * factors
+        return found + block.words[asked] @ of_words if of_words.any() else found
+
+    def penalties(self, inputs: Inputs) -> FloatArray:
+        return np.append(
+            0, np.repeat([term.penalty for term in self.terms], [term.width(inputs) for term in self.terms])
+        )
+
+    def extended(self, terms: Sequence[Term], inputs: Inputs) -> "Equation":
+        zeros = np.zeros(sum(term.width(inputs) for term in terms))
+        return Equation((*self.terms, *terms), np.append(self.coefficients, zeros))
+
+
+def pointwise(answers: FloatArray, predictor: FloatArray, numeric: bool) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return each row's log-likelihood, its residual, and its curvature, by least squares or by the logistic law."""
+    if numeric:
+        residuals = answers - predictor
+        return -(residuals**2) / 2, residuals, np.ones(len(answers))
+    chances = expit(predictor)
+    log_likelihoods = answers * predictor - np.maximum(predictor, 0) + np.log(np.maximum(chances, 1 - chances))
+    return log_likelihoods, answers - chances, chances * (1 - chances)
+
+
+def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Sums]:
+    found = []
+    for number, equation in equations.items():
+        asked = block.asked(frame.questions[number])
+        design = equation.design(frame, block, asked)
+        weights = block.weights[asked]
+        answers = frame.answers(block, frame.questions[number])
+        log_likelihoods, residuals, curvatures = pointwise(answers, design @ equation.coefficients, bool(frame.numeric))
+        scores = in_units(weights * residuals, frame.weight * LINE_ROOM)
+        information = in_units(weights * curvatures, frame.weight * LINE_ROOM**2)
+        squares = [weights, weights * residuals**2, (weights * residuals) ** 2]
+        stretches = frame.design.stretches_of(block.groups[:, asked])
+        found.append(
+            Sums(
+                float(in_units(weights * log_likelihoods, frame.weight * LINE_ROOM).sum()),
+                design.T @ scores,
+                gram(design, information),
+                np.array([in_units(part, frame.weight * frame.heaviest).sum() for part in squares]),
+                np.array([np.bincount(stretches, part, frame.design.stretches) for part in (scores, information)]),
+            )
+        )
+    return found
+
+
+class Fit(NamedTuple):
+    equation: Equation
+    sums: Sums
+    objective: float
+    """The penalised log-likelihood."""
+    factor: FloatArray
+    """The lower Cholesky factor of the penalised curvature."""
+    step: FloatArray
+    """Newton's next."""
+
+    @classmethod
+    def of(cls, equation: Equation, sums: Sums, penalties: FloatArray) -> "Fit":
+        coefficients = equation.coefficients
+        gradient = sums.gradient - penalties * coefficients
+        least = 1e-10 * sums.curvature[0, 0] + 1e-12  # so that rounding cannot make it singular
+        factor = cholesky(sums.curvature + np.diag(penalties + least), lower=True, check_finite=False)
+        step = cho_solve((factor, True), gradient, check_finite=False)
+        return cls(equation, sums, sums.log_likelihood - float(penalties @ coefficients**2) / 2, factor, step)
+
+    @property
+    def expected_gain(self) -> float:
+        return float(np.square(self.factor.T @ self.step).sum()) / 2
+
+    def dispersion(self, numeric: bool) -> float:
+        """Return the variance of a score over its information, for independent rows."""
+        weight, squares, weighted_squares = self.sums.squares
+        if numeric:
+            return max(float(weighted_squares / weight), 1e-12)
+        return float(weighted_squares / squares) if weighted_squares and squares else 1.0
+
+
+Summing = Callable[[dict[int, Equation]], list[Sums]]
+
+
+def newton(equations: dict[int, Equation], sums_of: Summing, frame: Frame) -> dict[int, Fit]:
+    """Return the best fit of each equation. They share each pass over the rows. A step that overshoots is halved."""
+    penalties = {number: equation.penalties(frame.inputs) for number, equation in equations.items()}
+    best: dict[int, Fit] = {}
+    for _ in range(MOST_PASSES):
+        tried = equations
+        equations = {}
+        for (number, equation), sums in zip(tried.items(), sums_of(tried), strict=True):
+            fit = Fit.of(equation, sums, penalties[number])
+            if number in best and not fit.objective >= best[number].objective:
+                fit = best[number]._replace(step=best[number].step / 2)
+            best[number] = fit
+            if fit.expected_gain > SETTLED * fit.dispersion(bool(frame.numeric)):
+                equations[number] = replace(fit.equation, coefficients=fit.equation.coefficients + fit.step)
+        if not equations:
+            break
+    return best
+
+
+def fitted(rows: Rows, equations: dict[int, Equation]) -> dict[int, Fit]:
+    """Return the best fit of each of these equations, by the number of its question."""
+    return newton(equations, lambda some: rows.total(partial(_sums, some)), rows.frame) if equations else {}

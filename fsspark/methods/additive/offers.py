@@ -1,0 +1,92 @@
+"""What each feature offers the model, from the evidence for its terms."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fsspark.maths.arrays import Array, FloatArray
+from fsspark.maths.random_groups import student
+from fsspark.methods.additive.evidence import Evidence, if_tried
+from fsspark.methods.additive.model import Shape, Term
+from fsspark.methods.additive.rows import Frame
+from fsspark.methods.additive.scan import Scan
+
+
+class Addition(NamedTuple):
+    """The terms that a feature brings."""
+
+    feature: int
+    terms: list[tuple[int, Term]]
+    """Each with the number of its question."""
+    cost: float
+    """What luck would gain by them, in the units of the log-likelihood: the Occam factor."""
+
+
+class _Family(NamedTuple):
+    shape: Shape
+    partner: int
+    evidence: Evidence
+    log_factor: FloatArray
+    """Once it is allowed for that other terms were tried too."""
+    log_odds: FloatArray
+    """That the term is there."""
+
+
+class Offers:
+    """The arrays have an entry for each feature."""
+
+    def __init__(self, frame: Frame, scan: Scan, partners: Sequence[int], count: int) -> None:
+        self._inputs = frame.inputs
+        features = frame.inputs.features
+        tried = sum(np.bincount(features, (freedom > 0).sum(axis=0), count) for freedom in scan.freedom.values())
+        self._families = [
+            _family(shape, -1, evidence, np.maximum(tried, 1)[features], scan.freedom[shape] > 0)
+            for shape, evidence in scan.shapes.items()
+        ]
+        of_columns = features[: len(frame.inputs.columns)]
+        pairs_tried = len(partners) * len(frame.questions) * np.bincount(of_columns)[of_columns]
+        self._families += [
+            _family("pair", partner, scan.pairs[partner], pairs_tried, of_columns != features[partner])
+            for partner in partners
+        ]
+        self.log_factor = np.zeros(count)
+        """The log of the feature's Bayes factor."""
+        self.value = np.zeros(count)
+        """What the feature would add to the log-likelihood, beyond luck."""
+        for family in self._families:
+            own = features[: family.log_factor.shape[1]]
+            self.log_factor += np.bincount(own, family.log_factor.sum(axis=0), count)
+            self.value += np.bincount(own, (family.log_factor * family.evidence.dispersion).sum(axis=0), count)
+        groups = frame.design.fewest_groups
+        self.evidence = self.log_factor if groups is None else student(self.log_factor, groups)
+        """That log factor, less what a design effect from few groups leaves in doubt."""
+
+    def _terms(self, feature: int) -> Iterator[tuple[float, int, Term, float]]:
+        """Yield each of the feature's terms with its log-odds, its question, and what it would fit."""
+        for input in np.flatnonzero(self._inputs.features == feature).tolist():
+            for shape, partner, evidence, _, log_odds in self._families:
+                if input >= log_odds.shape[1]:
+                    continue
+                likely = (log_odds[:, input] > 0) | (log_odds[:, input] == log_odds[:, input].max())
+                for number in np.flatnonzero(likely).tolist():
+                    _, scale, fit, dispersion = (float(part[number, input]) for part in evidence)
+                    variance = scale**2 * (2 if self._inputs.is_word(input) else 1)  # a word's two effects are one
+                    term = Term(shape, input, partner, dispersion / variance)
+                    yield float(log_odds[number, input]), number, term, fit * dispersion
+
+    def addition(self, feature: int) -> Addition:
+        """Return the terms that are more likely there than not, or else the likeliest if the feature has evidence."""
+        terms = list(self._terms(feature))
+        likely = [own for own in terms if own[0] > 0]
+        if not likely and self.evidence[feature] > 0:
+            likely = [max(terms, key=lambda own: own[0])]
+        cost = sum(fit for *_, fit in likely) - self.value[feature] if likely else 0.0
+        return Addition(feature, [(number, term) for _, number, term, _ in likely], float(cost))
+
+
+def _family(shape: Shape, partner: int, evidence: Evidence, tried: Array, possible: Array) -> _Family:
+    log_factor = np.where(possible, if_tried(evidence.log_factor, tried), 0.0)
+    return _Family(
+        shape, partner, evidence, log_factor, np.where(possible, evidence.log_factor - np.log(tried), -np.inf)
+    )

@@ -1,0 +1,176 @@
+"""The labelled rows as compact codes, which are read once and then summed over many times."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack, vstack
+
+from fsspark.data.corpus import Corpus
+from fsspark.data.design import Design
+from fsspark.data.documents import Documents, NumericTarget, on_unit_scale
+from fsspark.data.totals import Totals
+from fsspark.engines.base import Blocks
+from fsspark.engines.pool import on_threads
+from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, owners, presence, unchunked
+from fsspark.maths.sums import in_units
+from fsspark.methods.additive.inputs import Inputs
+from fsspark.methods.additive.questions import Question, Questions
+from fsspark.table.encoder import TableEncoder
+from fsspark.text.encoder import TermEncoder
+
+T = TypeVar("T")
+BLOCK_ROWS = 1 << 15
+BLOCK_BYTES = 32 << 20
+
+
+class Block(NamedTuple):
+    """Some observations, in the order of their leaves. A row with several labels is one for each."""
+
+    codes: Array
+    """The cell of each column, shape (columns, observations)."""
+    words: csr_matrix
+    leaves: IntArray
+    numbers: FloatArray
+    """A numeric target, and else zeros."""
+    weights: FloatArray
+    """They have a mean of 1 over all the blocks."""
+    groups: Array
+    """The group under each of the design's dealings, shape (dealings, observations)."""
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        codes, words, leaves, numbers, weights, groups = zip(*blocks, strict=True)
+        order = np.argsort(np.concatenate(leaves), kind="stable")
+        return cls(
+            np.concatenate(codes, axis=1).take(order, axis=1),
+            vstack(words, "csr")[order],
+            np.concatenate(leaves)[order],
+            np.concatenate(numbers)[order],
+            np.concatenate(weights)[order],
+            np.concatenate(groups, axis=1).take(order, axis=1),
+        )
+
+    @property
+    def size(self) -> int:
+        return int(self.codes.nbytes + 12 * self.words.nnz + 32 * len(self.leaves))
+
+    def asked(self, question: Question) -> slice:
+        """Return the observations that the question is put to."""
+        return slice(*self.leaves.searchsorted([question.first, question.stop]).tolist())
+
+
+@dataclass(frozen=True)
+class Coder:
+    """What turns labelled documents into blocks, on a worker."""
+
+    columns: TableEncoder
+    texts: dict[str, TermEncoder]
+    inputs: Inputs
+    totals: Totals
+    questions: Questions
+    target: NumericTarget | None
+    design: Design
+
+    def blocks(self, batches: Iterator[Documents]) -> Iterator[Block]:
+        parts = (
+            self._block(batch[at : at + BLOCK_ROWS]) for batch in batches for at in range(0, len(batch), BLOCK_ROWS)
+        )
+        return regrouped(parts)
+
+    def _block(self, documents: Documents) -> Block:
+        if self.target is None:
+            labels = documents.memberships(self.totals.categories)[1]
+            rows = owners(labels.indptr)
+            leaves = self.questions.leaf_of_class[labels.indices]
+            numbers = np.zeros(len(rows))
+        else:
+            rows = np.arange(len(documents))
+            leaves = np.zeros(len(rows), np.int64)
+            numbers = on_unit_scale(documents, self.target)
+        codes = np.empty((len(self.inputs.columns), len(documents)), np.uint16)
+        for at, own in enumerate(self.columns.encode(documents.content).T):
+            codes[at] = self.inputs.columns[at].cell_of_code[own]
+        texts = [presence(encoder.encode(unchunked(documents.content[name]))) for name, encoder in self.texts.items()]
+        words = hstack([csr_matrix((len(documents), 0)), *texts], "csr", np.float64)
+        weights = np.ones(len(documents))
+        if documents.weights is not None:
+            weights = documents.weights / (self.totals.mass / self.totals.labelled)
+        groups = self.design.groups(documents)
+        return Block(codes.take(rows, axis=1), words[rows], leaves, numbers, weights[rows], groups.take(rows, axis=1))
+
+
+def regrouped(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Return blocks of about BLOCK_ROWS observations, or of fewer where those would be over BLOCK_BYTES."""
+
+    def fullness(block: Block) -> int:
+        return max(block.size, len(block.leaves) * (BLOCK_BYTES // BLOCK_ROWS))
+
+    return map(Block.joined, gathered(blocks, fullness, BLOCK_BYTES))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What every pass knows of the rows. It goes to the workers once."""
+
+    inputs: Inputs
+    questions: Sequence[Question]
+    design: Design
+    weight: float
+    """Of all the observations."""
+    heaviest: float = 1.0
+    numeric: tuple[float, float] | None = None
+    """The mean and the standard deviation of a numeric target."""
+
+    def answers(self, block: Block, question: Question) -> FloatArray:
+        asked = block.asked(question)
+        if self.numeric is None:
+            return (block.leaves[asked] >= question.first_yes).astype(np.float64)
+        return (block.numbers[asked] - self.numeric[0]) / self.numeric[1]
+
+
+class Rows:
+    """The blocks: on the driver if they fit a quarter of --memory, and else kept on the workers."""
+
+    def __init__(self, corpus: Corpus, coder: Coder) -> None:
+        self._engine = corpus.engine
+        shared = corpus.engine.share(coder)
+        blocks = corpus.where(Documents.labelled).scan(lambda batches: shared.value.blocks(batches)).keep()
+        measures = blocks.map(lambda block: (block.size, block.weights.max())).collect()
+        size = sum(own for own, _ in measures)
+        self._kept: Blocks[Block] = blocks
+        self._held = [*regrouped(iter(blocks.collect_large(size)))] if size <= corpus.options.budget / 4 else None
+        totals = coder.totals
+        weight = float(totals.masses.sum() / totals.mass * totals.labelled)
+        heaviest = float(max(own for _, own in measures))
+        self._know(Frame(coder.inputs, coder.questions.questions, coder.design, weight, heaviest))
+        if coder.target is not None:
+            mean = self.total(partial(_moment, 0.0, 1)) / weight
+            variance = self.total(partial(_moment, mean, 2)) / weight
+            self._know(replace(self.frame, numeric=(mean, variance**0.5 or 1.0)))
+
+    def _know(self, frame: Frame) -> None:
+        self.frame = frame
+        self._shared = None if self._held is not None else self._engine.share(frame)
+
+    def total(self, work: Callable[[Frame, Block], T]) -> T:
+        """Return the sum over the blocks of what `work` gives: numbers, arrays, or lists and tuples of those."""
+        if self._held is None:
+            shared: Any = self._shared
+            return self._kept.map(lambda block: work(shared.value, block)).fold(_added)
+        cores = self._engine.cores
+        shares = [self._held[at::cores] for at in range(min(cores, len(self._held)))]
+        return reduce(_added, on_threads(lambda some: reduce(_added, map(partial(work, self.frame), some)), shares))
+
+
+def _moment(centre: float, power: int, frame: Frame, block: Block) -> float:
+    return float(in_units(block.weights * (block.numbers - centre) ** power, frame.weight).sum())
+
+
+def _added(one: Any, other: Any) -> Any:
+    if isinstance(one, list | tuple):
+        parts = [*map(_added, one, other)]
+        return type(one)(*parts) if hasattr(one, "_fields") else type(one)(parts)
+    return None if one is None else one + other

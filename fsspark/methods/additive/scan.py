@@ -1,0 +1,183 @@
+"""One pass that sums the model's residuals in the cells of every input, and the evidence for each term that follows."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero
+from fsspark.maths.random_groups import spread, within_groups
+from fsspark.maths.sums import in_units, sum_by_cell
+from fsspark.methods.additive.evidence import Cells, Evidence, of_effects, of_slopes
+from fsspark.methods.additive.inputs import Inputs
+from fsspark.methods.additive.model import Equation, Fit, Shape, pointwise
+from fsspark.methods.additive.rows import Block, Frame, Rows
+
+
+class Residuals(NamedTuple):
+    """What a worker needs to give each row of one question a score and a variance."""
+
+    equation: Equation
+    dispersion: float
+    stretch_means: FloatArray
+    """Of the residuals over the curvature. Each stretch of time is judged against its own."""
+
+    @classmethod
+    def of(cls, fit: Fit, frame: Frame) -> "Residuals":
+        return cls(fit.equation, fit.dispersion(bool(frame.numeric)), divide_or_zero(*fit.sums.by_stretch))
+
+    def of_rows(self, frame: Frame, block: Block, number: int) -> FloatArray:
+        """Return each row's score and its variance, shape (rows, 2).
+
+        A third of the variance is the squared score. That makes score² / variance follow the deviance to the third
+        order, where the model's own variance would overrate a few rare answers or one outlier.
+        """
+        question = frame.questions[number]
+        asked = block.asked(question)
+        predictor = self.equation.predictor(frame, block, asked)
+        _, residuals, curvatures = pointwise(frame.answers(block, question), predictor, bool(frame.numeric))
+        means = self.stretch_means[frame.design.stretches_of(block.groups[:, asked])]
+        scores = block.weights[asked] * (residuals - curvatures * means)
+        variances = (2 * self.dispersion * block.weights[asked] * curvatures + scores**2) / 3
+        scale = self.dispersion if frame.numeric else frame.heaviest
+        return np.column_stack([in_units(scores, 4 * frame.weight), in_units(variances, 4 * frame.weight * scale)])
+
+
+def by_cell(inputs: Inputs, block: Block, asked: slice, values: FloatArray, groups: Array, count: int) -> FloatArray:
+    """Return the sums of two values of each row, shape (groups, the cells of every input, 2)."""
+    width = int(inputs.column_offsets[-1])
+    cells = np.arange(width, dtype=np.int32)
+    firsts = groups.astype(np.int32) * width
+    of_columns = sum_by_cell(block.codes, asked.start, inputs.column_offsets, cells, firsts, values, count * width)
+    parts = [of_columns.reshape(count, width, 2)]
+    if block.words.shape[1]:
+        places = (2 * groups.astype(np.int32)[:, None] + np.arange(2)).ravel()
+        by_group = csr_matrix((values.ravel(), places, 2 * np.arange(len(values) + 1)), (len(values), 2 * count))
+        present = (by_group.T @ block.words[asked]).toarray().reshape(count, 2, -1).transpose(0, 2, 1)
+        absent = np.bincount(places, values.ravel(), 2 * count).reshape(count, 1, 2) - present
+        parts.append(np.stack([absent, present], axis=2).reshape(count, -1, 2))
+    return np.concatenate(parts, axis=1)
+
+
+def _by_levels(inputs: Inputs, block: Block, asked: slice, values: FloatArray, partner: int) -> FloatArray:
+    """Return the sums in each level of every column with each level of the partner, shape (levels, partner's, 2)."""
+    levels = inputs.columns[partner].level
+    count = int(levels[-1]) + 1
+    firsts = levels.astype(np.int32).take(block.codes[partner, asked])
+    size = count * int(inputs.level_offsets[-1])
+    sums = sum_by_cell(block.codes, asked.start, inputs.column_offsets, inputs.levels * count, firsts, values, size)
+    return sums.reshape(-1, count, 2)
+
+
+def _scanned(
+    residuals: Sequence[Residuals], partners: Sequence[int], frame: Frame, block: Block
+) -> tuple[list[FloatArray], list[FloatArray]]:
+    """Return the sums by cell for each dealing, and by levels for each partner. Their first axis is the questions."""
+    singly = []
+    in_pairs = []
+    for number, own in enumerate(residuals):
+        asked = block.asked(frame.questions[number])
+        values = own.of_rows(frame, block, number)
+        dealings = zip(block.groups[:, asked], frame.design.counts, strict=True)
+        singly.append([by_cell(frame.inputs, block, asked, values, groups, count) for groups, count in dealings])
+        in_pairs.append([_by_levels(frame.inputs, block, asked, values, partner) for partner in partners])
+    return [*map(np.stack, zip(*singly, strict=True))], [*map(np.stack, zip(*in_pairs, strict=True))]
+
+
+class Scan(NamedTuple):
+    shapes: dict[Shape, Evidence]
+    """For each input."""
+    freedom: dict[Shape, FloatArray]
+    """Each term's degrees of freedom. One that has none is not tried."""
+    pairs: dict[int, Evidence]
+    """For each column, by its partner."""
+
+
+def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int]) -> Scan:
+    """Return the evidence for each term that could be added to the model."""
+    frame = rows.frame
+    residuals = [Residuals.of(fit, frame) for fit in model]
+    singly, in_pairs = rows.total(partial(_scanned, residuals, partners))
+    dispersion = np.array([[own.dispersion] for own in residuals])
+    dealt = [_Shapes(frame.inputs, sums, in_time) for sums, in_time in zip(singly, frame.design.in_time, strict=True)]
+    judged = [own for own, judges in zip(dealt, frame.design.judging, strict=True) if judges]
+    shapes = {}
+    widest = np.ones((len(model), len(frame.inputs)))
+    for shape in dealt[0].scores:
+        effect = np.max([np.ones_like(widest), *(own.design_effect(shape) for own in judged)], axis=0)
+        shapes[shape] = dealt[0].evidence(shape, dispersion, effect)
+        widest = np.maximum(widest, effect)
+    effects = widest[:, : len(frame.inputs.columns)]
+    pairs = {
+        partner: _of_pairs(frame.inputs, sums, dispersion, np.maximum(effects, effects[:, [partner]]))
+        for partner, sums in zip(partners, in_pairs, strict=True)
+    }
+    return Scan(shapes, dealt[0].freedom, pairs)
+
+
+class _Shapes:
+    """The scores of each input's line, of its steps beyond the line, and of its values beyond those.
+
+    Arrays have the shape (questions, groups, coefficients). Where the groups are stretches of time, only the variance
+    within them counts.
+    """
+
+    def __init__(self, inputs: Inputs, sums: FloatArray, in_time: bool) -> None:
+        self._cells = {"steps": inputs.steps, "values": inputs.values}
+        whole = inputs.whole
+        by_group = sums[..., 1]
+        variances = by_group.sum(axis=1, keepdims=True)
+        of_groups = by_group[..., : inputs.offsets[1]].sum(axis=-1, keepdims=True)
+        line = inputs.line - whole.of_terms(
+            divide_or_zero(whole.by_term(variances * inputs.line), of_groups.sum(1)[:, None])
+        )
+        of_line = whole.by_term(by_group * line**2)
+        scores = whole.centred(sums[..., 0], variances)
+        slopes = whole.by_term(scores * line)
+        scores = scores - variances * line * whole.of_terms(divide_or_zero(slopes, of_line.sum(axis=1, keepdims=True)))
+        of_steps = inputs.values.by_parent(by_group)
+        if in_time:
+            of_line = np.maximum(of_line - divide_or_zero(whole.by_term(by_group * line) ** 2, of_groups), 0)
+            of_steps = within_groups(of_steps, of_groups)
+            by_group = within_groups(by_group, of_groups)
+        self.scores: dict[Shape, FloatArray] = {
+            "line": slopes,
+            "steps": inputs.values.by_parent(scores),
+            "values": inputs.values.centred(scores, variances),
+        }
+        self._variances = {"line": of_line, "steps": of_steps, "values": by_group}
+        self.freedom: dict[Shape, Array] = {
+            "line": (whole.by_term(np.abs(inputs.line)) > 0) * (whole.freedom(variances[:, 0]) > 0) * 1.0,
+            "steps": inputs.steps.freedom(of_steps.sum(axis=1)),
+            "values": inputs.values.freedom(by_group.sum(axis=1)),
+        }
+
+    def design_effect(self, shape: Shape) -> FloatArray:
+        """Return how many times the variance of independent rows the groups show, on average over a term's cells."""
+        variances = self._variances[shape]
+        ratios = divide_or_zero(spread(self.scores[shape], variances), variances.sum(axis=1))
+        return ratios if shape == "line" else divide_or_zero(self._cells[shape].by_term(ratios), self.freedom[shape])
+
+    def evidence(self, shape: Shape, dispersion: FloatArray, effect: FloatArray) -> Evidence:
+        scores = self.scores[shape].sum(axis=1)
+        variances = self._variances[shape].sum(axis=1)
+        if shape == "line":
+            return of_slopes(scores, variances * effect, dispersion * effect)
+        cells = self._cells[shape]
+        scores = cells.centred(scores * (variances > 0), variances)
+        return of_effects(scores, variances * cells.of_terms(effect), dispersion * effect, cells)
+
+
+def _of_pairs(inputs: Inputs, sums: FloatArray, dispersion: FloatArray, effect: FloatArray) -> Evidence:
+    """Return the evidence for a table of each column's levels against one partner's, beyond its two margins."""
+    questions, levels, count, _ = sums.shape
+    scores = sums[..., 0]
+    variances = sums[..., 1]
+    first = slice(inputs.level_offsets[1])
+    of_partner = divide_or_zero(scores[:, first].sum(axis=1), variances[:, first].sum(axis=1))
+    scores = (scores - variances * of_partner[:, None]).reshape(questions, -1)
+    variances = variances.reshape(questions, -1)
+    cells = Cells(np.arange(levels + 1) * count, inputs.level_offsets)
+    return of_effects(cells.centred(scores, variances), variances * cells.of_terms(effect), dispersion * effect, cells)

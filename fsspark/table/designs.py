@@ -1,0 +1,91 @@
+"""Finding which of a corpus's labelled rows are independent: by their times, their subjects, and their copies."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fsspark import journal
+from fsspark.data.corpus import Corpus
+from fsspark.data.design import Dealing, Design
+from fsspark.data.documents import Documents
+from fsspark.data.row_keys import keys_of
+from fsspark.engines.base import Shared
+from fsspark.maths.arrays import Array, Extents, mixed
+from fsspark.table.binning import between, even_cuts
+from fsspark.table.coding import Coding
+from fsspark.table.first_look import count_numbers
+
+GROUPS = 64
+STRETCHES = 20
+SAMPLED_KEYS = 1 << 16
+"""Copies are looked for among the rows with so many of the lowest keys. A copy has the key of its original."""
+MANY_COPIES = 0.02
+"""Fewer pairs of copies for each row change no test to speak of."""
+SPARE_BITS = 4
+Keys = Callable[[Documents], Array]
+
+
+def design_of(corpus: Corpus, keys_of_copies: Keys | None) -> Design:
+    """Return the design. `keys_of_copies` gives a row and its copies one key, where rows do not repeat by nature."""
+    labelled = corpus.where(Documents.labelled)
+    dealings = []
+    if corpus.calendar is not None:
+        dealings.append(_by_time(labelled, corpus.calendar.coding))
+    if corpus.options.group_column is not None:
+        dealings.append(_by_keys(labelled, Documents.group_keys)[0])
+    elif keys_of_copies is not None:
+        with journal.stage("Looking for copies"):
+            dealing, copies = _by_keys(labelled, keys_of_copies)
+        if copies > MANY_COPIES:
+            journal.note("Some rows are copies of others. Against chance, each set of copies counts once.")
+            dealings.append(dealing)
+    return Design(tuple(dealings))
+
+
+def _by_time(corpus: Corpus, coding: Coding) -> Dealing:
+    """Return stretches of about equal size. The rows without a time are one more."""
+    seen = count_numbers(corpus, lambda rows: coding.raw(rows.times))
+    assert seen.counts is not None and seen.highs is not None
+    after = even_cuts(seen.counts, Extents.whole(len(seen.counts)), np.array([STRETCHES]))
+    cuts = between(seen.highs[after], seen.values[after + 1])
+    return Dealing(partial(_stretch, coding, cuts), len(cuts) + 2, len(cuts) + 1, in_time=True)
+
+
+def _stretch(coding: Coding, cuts: tuple[float, ...], documents: Documents) -> Array:
+    times = coding.raw(documents.times)
+    return np.where(np.isnan(times), len(cuts) + 1, np.searchsorted(cuts, times))
+
+
+def _by_keys(corpus: Corpus, key_of: Keys) -> tuple[Dealing, float]:
+    """Return the dealing of the rows by their keys, and how many other rows have a row's key, on average."""
+
+    def lowest(*parts: tuple[Array, Array]) -> tuple[Array, Array]:
+        keys, places = np.unique(np.concatenate([keys for keys, _ in parts]), return_inverse=True)
+        rows = np.bincount(places, np.concatenate([rows for _, rows in parts]))
+        return keys[:SAMPLED_KEYS], rows[:SAMPLED_KEYS]
+
+    def sampled(batches: Iterator[Documents]) -> Iterator[tuple[Array, Array]]:
+        return (lowest((mixed(key_of(batch)), np.ones(len(batch)))) for batch in batches)
+
+    keys, rows = corpus.scan(sampled).fold(lowest)
+    filled = len(np.unique(keys % np.uint64(GROUPS)))
+    return Dealing(partial(_group, key_of), GROUPS, filled), float(rows @ (rows - 1) / rows.sum())
+
+
+def _group(key_of: Keys, documents: Documents) -> Array:
+    return np.asarray(mixed(key_of(documents)) % np.uint64(GROUPS))
+
+
+def bits_of_a_unique_row(rows: int) -> float:
+    """Return how many bits a row must hold, for no two of so many to be likely to agree by nature."""
+    return 2 * math.log2(max(rows, 2)) + SPARE_BITS
+
+
+def keys_of_columns(names: Shared[list[str]], documents: Documents) -> Array:
+    """Return a hash of each row's labels and of its cells in these columns."""
+    present = set(documents.content.column_names)
+    content = documents.content.select([name for name in names.value if name in present])
+    return keys_of(replace(documents, content=content)).view(np.uint64)
