@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict
 
 class CountKeywords(TypedDict, total=False):
     weight_column: str
+    count_column: str
     group_column: str
     time_column: str
     feature_group: str | Sequence[str] | Mapping[str, str | Sequence[str]]

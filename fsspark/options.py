@@ -89,9 +89,10 @@ class InputOptions:
     sample: float | None = option(None, "input", float, "use only this share of the documents", low=1e-12, high=1)
     table: bool | None = option(None, "input", bool, "the features are the columns of a table")
     exclude: tuple[str, ...] = option((), "input", str, "table columns to leave out")
-    weight_column: str | None = option(None, "roles", str, "how much each row counts")
+    weight_column: str | None = option(None, "roles", str, "each row's sampling weight")
+    count_column: str | None = option(None, "roles", str, "how many identical rows each row stands for")
     group_column: str | None = option(None, "roles", str, "the subject that rows repeat, such as a patient")
-    time_column: str | None = option(None, "roles", str, "when each row arose: prefer what lasts, and test on the future")  # noqa: E501
+    time_column: str | None = option(None, "roles", str, "when each row arose, for rows that follow in time")
 
     @property
     def separator(self) -> str | None:

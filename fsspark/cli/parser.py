@@ -60,6 +60,7 @@ PLACEHOLDERS = {
         "label_column",
         "label_columns",
         "weight_column",
+        "count_column",
         "group_column",
         "time_column",
         "columns",

@@ -13,6 +13,7 @@ from fsspark import __version__, journal
 from fsspark.data.corpus import Corpus, blaming_changes, open_corpus, paths_in
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features, Keeping
+from fsspark.data.names import AS_NUMBERS
 from fsspark.data.records import ReadLog
 from fsspark.data.sources import Source
 from fsspark.data.spelling import RULES
@@ -107,7 +108,9 @@ class Job:
             raise InputError(f"The inputs mix runs and data: {other} is not a run. {remedy}")
         runs = {run.id if run.started else run.folder.real(): run for run in found if run}.values()
         defaults = Options().of_groups("input", "roles")
-        for name, value in (self.options.of_groups("input") | {"weight_column": self.options.weight_column}).items():
+        for name, value in (
+            self.options.of_groups("input") | {role: self.options.value(role) for role in AS_NUMBERS}
+        ).items():
             if value != defaults[name] and any(run.manifest["options"].get(name) != value for run in runs):
                 raise InputError(f"The run was counted with another {flag(name)}. Drop it, or give the data itself.")
         counts = reduce(add, [run.counts(self.engine) for run in runs])

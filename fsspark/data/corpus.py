@@ -15,6 +15,7 @@ from fsspark.data.memory import as_table, is_frame
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.readers.inputs import Listing, list_inputs
 from fsspark.data.records import Piece, ReadLog, Records, small_runs
+from fsspark.data.repeating import repeated, with_counts
 from fsspark.data.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
 from fsspark.data.spelling import RULES
 from fsspark.data.weighing import Weighing
@@ -169,8 +170,10 @@ class _Reader:
         log.kinds = kinds if self.view else log.kinds
 
     def _converted(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
-        """Records with weights are not joined, so that a bad one keeps its place."""
-        for alike in ([records] for records in batches) if self.weighing else small_runs(batches):
+        """Records with weights or counts are not joined, so that a bad one keeps its place."""
+        skip = self.options.on_bad_record == "skip"
+        counted = self.options.count_column is not None
+        for alike in ([records] for records in batches) if self.weighing or counted else small_runs(batches):
             try:
                 documents = documents_of(records := Records.joined(alike), self.options, self.form)
             except InputError:
@@ -178,9 +181,12 @@ class _Reader:
                     documents_of(one, self.options, self.form)
                 raise
             log.add(records.log)
+            if counted:
+                documents = with_counts(documents, records, log, skip)
             if self.weighing:
-                documents = self.weighing.applied(documents, records, log, self.options.on_bad_record == "skip")
-            yield reduce(lambda documents, step: step(documents), self.steps, documents)
+                documents = self.weighing.applied(documents, records, log, skip)
+            for some in repeated(documents) if counted else [documents]:
+                yield reduce(lambda documents, step: step(documents), self.steps, some)
 
 
 def _sampled(documents: Documents, share: float, seed: int) -> Array:

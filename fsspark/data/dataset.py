@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fsspark.data.checks import check_labels
+from fsspark.data.checks import check_labels, has_classes
 from fsspark.data.corpus import Corpus, Filter
 from fsspark.data.design import Design
 from fsspark.data.features import Features
@@ -46,11 +46,11 @@ class Dataset(ABC):
     def design(self) -> Design:
         """Which of its rows are independent. The first use may take a pass."""
         if self._design is None:
-            self._design = self.find_design() if self.has_documents else Design()
+            self._design = self.find_design() if self.has_documents and has_classes(self.totals) else Design()
         return self._design
 
-    @abstractmethod
-    def find_design(self) -> Design: ...
+    def find_design(self) -> Design:
+        return Design()
 
     @property
     def has_documents(self) -> bool:

@@ -11,18 +11,33 @@ from typing import NamedTuple
 import numpy as np
 
 from fsspark.data.documents import Documents
-from fsspark.maths.arrays import Array
+from fsspark.maths.arrays import Array, mixed
 
 FEWEST_STRETCHES = 8
 """Fewer have too little spread to judge by. Each still has its own mean, and its rows then count as independent."""
 
 
 class Dealing(NamedTuple):
-    group_of: Callable[[Documents], Array]
+    units_of: Callable[[Documents], Array] | None
+    """Gives each row the number of its stretch, or else the key of its unit. A key of 0 is a row on its own."""
     groups: int
     filled: int
     """How many of its groups hold any row."""
     in_time: bool = False
+    others: float = 0.0
+    """How many other rows have a row's key, on average."""
+
+    @property
+    def judges(self) -> bool:
+        """Whether the spread between its groups is used."""
+        return self.filled >= (FEWEST_STRETCHES if self.in_time else 1)
+
+    def groups_of(self, documents: Documents) -> Array:
+        """Return each row's group. That of a row on its own is one past the last."""
+        if self.units_of is None:
+            return np.full(len(documents), self.groups)
+        units = self.units_of(documents)
+        return units if self.in_time else np.where(units == 0, self.groups, mixed(units) % np.uint64(self.groups))
 
 
 @dataclass(frozen=True)
@@ -42,14 +57,12 @@ class Design:
     @property
     def judging(self) -> list[bool]:
         """Whether the spread between each dealing's groups is used."""
-        return [not dealing.in_time or dealing.filled >= FEWEST_STRETCHES for dealing in self.dealings] or [False]
+        return [dealing.judges for dealing in self.dealings] or [False]
 
     @property
     def fewest_groups(self) -> int | None:
         """Of the dealings that judge, or None where none does."""
-        return min(
-            (own.filled for own, judges in zip(self.dealings, self.judging, strict=False) if judges), default=None
-        )
+        return min((own.filled for own in self.dealings if own.judges), default=None)
 
     @property
     def stretches(self) -> int:
@@ -58,7 +71,7 @@ class Design:
 
     def groups(self, documents: Documents) -> Array:
         """Return each row's group under each dealing, shape (dealings, rows)."""
-        found = [dealing.group_of(documents) for dealing in self.dealings] or [np.zeros(len(documents))]
+        found = [dealing.groups_of(documents) for dealing in self.dealings] or [np.zeros(len(documents))]
         return np.array(found, np.uint8)
 
     def stretches_of(self, groups: Array) -> Array:

@@ -48,6 +48,8 @@ class Documents:
     times: pa.Array | None = None
     weights: Any = None
     """Whole numbers of a small unit, so that their sums are exact. Until a corpus has weighed them, the cells."""
+    counts: Any = None
+    """How many rows each stands for, until a corpus has repeated them."""
 
     @classmethod
     def joined(cls, parts: Sequence["Documents"]) -> "Documents":
@@ -68,6 +70,10 @@ class Documents:
             return column[rows] if plain else column.filter(pa.array(rows))
 
         return Documents(*(None if column is None else pick(column) for column in vars(self).values()))
+
+    def take(self, rows: Array) -> "Documents":
+        """Return the documents at these positions."""
+        return Documents(*(None if column is None else column.take(rows) for column in vars(self).values()))
 
     def labelled(self) -> Array:
         return np.diff(unpack(self.labels)[1]) > 0

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from fsspark.data.documents import COLUMN_BREAK, SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, kind_of, sparse_values
 from fsspark.data.labels import CATEGORIES, STRINGS, LabelForm, indicator_labels, label_lists
-from fsspark.data.names import TEXT_NAMES, Header, folded, roles
+from fsspark.data.names import AS_NUMBERS, TEXT_NAMES, Header, folded, roles
 from fsspark.data.records import Records
 from fsspark.data.typed_cells import as_cells, as_words, is_categorical
 from fsspark.engines.spark_types import is_list, is_vector
@@ -105,7 +105,9 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
             labels = label_lists(column_of(table, layout.label), options, form, log)
         beside = {role: column_of(table, name) for role, name in layout.roles.items()}
         groups, times = (as_words(beside[role]) if role in beside else None for role in _AS_WORDS)
-        weights = as_cells("weight", beside["weight_column"]) if "weight_column" in beside else None
+        weights, counts = (
+            as_cells(name, beside[role]) if role in beside else None for role, name in AS_NUMBERS.items()
+        )
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
     except InputError as error:
@@ -116,7 +118,7 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
         log.unlabelled[file] = sorted(log.columns)
     if records.fixed and options.table:
         log.headers[file] = sorted(layout.content)
-    return Documents(content, labels, groups, times=times, weights=weights)
+    return Documents(content, labels, groups, times=times, weights=weights, counts=counts)
 
 
 def _declared_types(table: pa.Table, label: str | None, records: Records) -> set[str]:

@@ -10,7 +10,8 @@ from fsspark.options import InputOptions
 
 LABEL_NAMES = ("label", "labels", "class", "category")
 TEXT_NAMES = ("text", "features")
-ROLES = ("time_column", "group_column", "weight_column")
+ROLES = ("time_column", "group_column", "weight_column", "count_column")
+AS_NUMBERS = {"weight_column": "weight", "count_column": "count"}
 
 
 @lru_cache(1 << 16)

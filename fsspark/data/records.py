@@ -194,7 +194,7 @@ class Reading:
 
     def found_at(self, places: Iterable[int], unit: str = "line") -> None:
         """Where the next records of the batch are."""
-        if self.options.weight_column:
+        if self.options.weight_column or self.options.count_column:
             self._unit = unit
             self._places += places
 

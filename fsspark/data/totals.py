@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fsspark.data.documents import Documents
 from fsspark.data.weights import Weights
 from fsspark.errors import InputError
-from fsspark.maths.arrays import IntArray
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
 
 MOST_CATEGORIES = 50_000
 NO_CATEGORY = "(none)"
@@ -77,14 +77,31 @@ class Totals:
         return np.array([by_class[name] for name in self.categories], np.int64)
 
     @property
+    def class_worths(self) -> FloatArray:
+        """How many rows a unit of each class's weight counts for, so that the class has Kish's (Σw)² / Σw² rows."""
+        if not self.weights:
+            return np.ones(len(self.sizes))
+        return np.array([self.weights.by_class[name] / max(self.weights.squares[name], 1) for name in self.categories])
+
+    def effective(self, weights: IntArray, classes: Array | slice) -> IntArray:
+        """Return sums of weights in these classes, rescaled so that each unit is worth the largest `class_worths`."""
+        if not self.weights:
+            return weights
+        worths = self.class_worths
+        return np.ceil(weights * (worths / worths.max())[classes]).astype(np.int64)
+
+    @property
     def worth(self) -> float:
-        """How many rows a unit of weight counts for, so that all count for Kish's (Σw)² / Σw²."""
-        return self.weights.total / max(self.weights.squares, 1) if self.weights else 1.0
+        """How many rows a unit of weight counts for in a table of all the classes, by Rao and Scott's correction."""
+        if not self.weights or len(self.sizes) < 2:
+            return self.effective_rows / self.mass if self.weights else 1.0
+        others = 1 - self.masses / self.masses.sum()
+        return float(others.sum() / divide_or_zero(others, self.class_worths).sum())
 
     @property
     def effective_rows(self) -> float:
-        """Kish's, of the labelled documents."""
-        return self.mass * self.worth
+        """Kish's (Σw)² / Σw², of the labelled documents."""
+        return self.weights.total**2 / max(self.weights.squares[""], 1) if self.weights else float(self.labelled)
 
 
 def check_category_count(count: int) -> None:

@@ -22,6 +22,9 @@ class Weighing:
     numbers: Callable[[pa.Array], FloatArray]
     largest: float
     rows: int
+    """Those with a weight above 0."""
+    whole: bool
+    """Whether every weight is a whole number, as a count is."""
 
     @property
     def _units_of_the_largest(self) -> float:
@@ -33,21 +36,26 @@ class Weighing:
         return self.largest / self._units_of_the_largest
 
     def applied(self, documents: Documents, records: Records, log: ReadLog, skip: bool) -> Documents:
-        """The documents of these records, without those whose weight is bad. A weight above 0 stays above 0."""
+        """Return the documents of these records that have a weight above 0, with that in units."""
         numbers = self.numbers(documents.weights)
-        good, (unit, places) = is_a_weight(numbers), records.places
-        for row in np.flatnonzero(~good).tolist():
-            if not skip:
-                cell = documents.weights[row].as_py()
-                raise InputError(
-                    f"{records.file}{f', {unit} {places[row]}' if places else ''}: a weight must be a finite number "
-                    f"that is not negative, and this one is {'missing' if cell in (None, '') else repr(cell)[:60]}. "
-                    "Correct it, or pass --on-bad-record skip."
-                )
-            log.reject(records.file, places[row] if places else 0, unit, "bad weight")
-        documents, numbers = (documents, numbers) if good.all() else (documents[good], numbers[good])
-        units = np.maximum(np.rint(numbers / self.largest * self._units_of_the_largest), numbers > 0)
-        return replace(documents, weights=units.astype(np.int64))
+        good = is_a_weight(numbers)
+        refuse_cells(documents.weights, ~good, "weight", "a finite number that is not negative", records, log, skip)
+        kept = good & (numbers > 0)
+        units = np.maximum(np.rint(numbers[kept] / self.largest * self._units_of_the_largest), 1)
+        return replace(documents if kept.all() else documents[kept], weights=units.astype(np.int64))
+
+
+def refuse_cells(cells: pa.Array, bad: Array, role: str, rule: str, records: Records, log: ReadLog, skip: bool) -> None:
+    """Raise an error for the first bad cell or, where bad records are skipped, enter each in the log."""
+    unit, places = records.places
+    for row in np.flatnonzero(bad).tolist():
+        if not skip:
+            cell = cells[row].as_py()
+            raise InputError(
+                f"{records.file}{f', {unit} {places[row]}' if places else ''}: a {role} must be {rule}, and this one "
+                f"is {'missing' if cell in (None, '') else repr(cell)[:60]}. Correct it, or pass --on-bad-record skip."
+            )
+        log.reject(records.file, places[row] if places else 0, unit, f"bad {role}")
 
 
 def is_a_weight(numbers: FloatArray) -> Array:

@@ -13,17 +13,28 @@ class Weights(NamedTuple):
     """Sums over the labelled documents, in units."""
 
     total: int
-    squares: int
+    squares: Counter[str]
+    """By class, and of all the documents under the empty name."""
     by_class: Counter[str]
 
     @classmethod
     def of(cls, documents: Documents) -> "Weights":
-        (categories, members), weights = documents.memberships(), documents.weights[documents.labelled()]
+        categories, members = documents.memberships()
         by_class = dict(zip(categories, (members.T @ documents.weights).tolist(), strict=True))
-        return cls(int(weights.sum()), sum_of_squares(weights), Counter(by_class))
+        return cls(int(documents.weights[documents.labelled()].sum()), squares_of(documents), Counter(by_class))
 
     def plus(self, other: "Weights") -> "Weights":
         return Weights(self.total + other.total, self.squares + other.squares, self.by_class + other.by_class)
+
+
+def squares_of(documents: Documents) -> Counter[str]:
+    """Return the sums of the squared weights, as `Weights` holds them."""
+    categories, members = documents.memberships()
+    by_class = members.tocsc()
+    rows = [documents.labelled(), *np.split(by_class.indices, by_class.indptr[1:-1])]
+    return Counter(
+        {name: sum_of_squares(documents.weights[own]) for name, own in zip(("", *categories), rows, strict=False)}
+    )
 
 
 def sum_of_squares(units: IntArray) -> int:

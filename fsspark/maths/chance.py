@@ -1,11 +1,11 @@
-"""The information that two independent variables show by luck, given their margins, and tests against it."""
+"""The information that two independent variables show by luck, given their margins."""
 
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, gammaln, xlogy
+from scipy.special import gammaln, xlogy
 
-from fsspark.maths.arrays import Array, FloatArray, rounded
+from fsspark.maths.arrays import Array, FloatArray
 
 SUMMED_BELOW = 16
 TERMS = 56
@@ -56,9 +56,3 @@ def _series(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
     variance = mean * (n - a) * (n - b) / (n * max(n - 1, 1))
     third = variance * (n - 2 * a) * (n - 2 * b) / (n * max(n - 2, 1))
     return variance / (2 * mean) - third / (6 * mean**2) + variance**2 / (4 * mean**3)
-
-
-def p_of_gain(gain: Any, expected: Any, n: Any) -> FloatArray:
-    """How often luck gains so many bits: the G-test, with the degrees of freedom that give the same expectation."""
-    scale = 2 * n * np.log(2)
-    return np.where(rounded(gain - expected) > 0, chdtrc(np.maximum(scale * expected, 1), scale * gain), 1.0)

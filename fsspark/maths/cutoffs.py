@@ -69,7 +69,9 @@ class Cut:
     def apply(self, ranking: pa.Table, features: int) -> pa.Table:
         """The kept part of a ranking that is in order."""
         if self.p_value is not None:
-            return ranking[: self.significant(ranking["p_value"].to_numpy(), features)]
+            p_values = ranking["p_value"].to_numpy()
+            order = np.argsort(p_values, kind="stable")
+            return ranking.take(np.sort(order[: self.significant(p_values[order], features)]))
         return ranking.filter(pa.array(self.clears(ranking["score"].to_numpy())))[: self.most(features)]
 
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from scipy.special import rel_entr
+from scipy.special import gammaln, rel_entr
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of
 from fsspark.maths.chance import expected_bits
@@ -31,9 +31,9 @@ class Tables(Protocol):
     def unlisted(self) -> Any:
         """For each row, the observations of the classes whose cell is 0 and is not among `cells`."""
 
-    def class_entropy(self) -> Any:
-        """Of each table's classes, in UNITs."""
-        return entropy_shares(self.sizes, self.n).sum()
+    def of_classes(self, function: Callable[[Array], Array]) -> Any:
+        """Return the sum, over each table's classes, of a function of their sizes."""
+        return function(self.sizes).sum()
 
     def by_row(self, of_cells: Array) -> Array: ...
 
@@ -104,8 +104,8 @@ class PresenceTables(Tables):
     def unlisted(self) -> Any:
         return 0
 
-    def class_entropy(self) -> Any:
-        return self.by_row(entropy_shares(self._classes, self.n))
+    def of_classes(self, function: Callable[[Array], Array]) -> Any:
+        return self.by_row(function(self._classes))
 
     def by_row(self, of_cells: Array) -> Array:
         return np.add.reduceat(of_cells.T, self._offsets[:-1], axis=-1).T
@@ -131,7 +131,8 @@ def _expected_cells(tables: Tables) -> FloatArray:
 def information_gain(tables: Tables) -> FloatArray:
     """I(value; class) = H(value) + H(class) - H(value, class), in bits."""
     joint = tables.by_table(tables.by_row(entropy_shares(tables.cells, tables.n)))
-    return information(_value_entropy(tables), tables.class_entropy(), joint)
+    of_classes = tables.of_classes(lambda sizes: entropy_shares(sizes, tables.n))
+    return information(_value_entropy(tables), of_classes, joint)
 
 
 def gain_ratio(tables: Tables) -> FloatArray:
@@ -144,6 +145,16 @@ def pearson(tables: Tables) -> FloatArray:
     expected = _expected_cells(tables)
     listed = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
     return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n)) * tables.worth
+
+
+def chance_of_the_table(tables: Tables) -> FloatArray:
+    """Return the hypergeometric probability of each table, given its margins."""
+
+    def log_factorial(counts: Any) -> Any:
+        return gammaln(counts * tables.worth + 1.0)
+
+    of_rows = tables.by_table(log_factorial(tables.rows) - tables.by_row(log_factorial(tables.cells)))
+    return np.asarray(np.exp(np.minimum(of_rows + tables.of_classes(log_factorial) - log_factorial(tables.n), 0)))
 
 
 def expected_gain(tables: Tables) -> FloatArray:

@@ -94,15 +94,19 @@ def make_selection(data: Dataset, options: Options | None = None, explain: bool 
     if explain:
         tables = data.explain(selection.features, selection.df, selection.categories, found.together)
         selection = replace(selection, tables=selection.tables | tables)
-    if options.stability:
-        repeat = partial(make_selection, options=replace(options, stability=None))
+    if options.stability and not 0 < len(selection) < features.count:
+        kept = "every feature" if len(selection) else "nothing"
+        journal.warn(f"The selection holds {kept}, so its stability is not defined.")
+    elif options.stability:
+        same_size = replace(options, method=name, stability=None).updated(k=len(selection))
+        repeat = partial(make_selection, options=same_size)
         return with_stability(selection, data, features.count, options.stability, repeat)
     return selection
 
 
 def _check_size(selection: Selection, features: Features, cut: Cut, asked: int | str | None) -> None:
     decides = "boruta" in selection.details  # it keeps only what it confirms, however many were asked for
-    if not len(selection) and (cut.by_chance or decides):
+    if not len(selection) and (cut.by_chance or cut.p_value is not None or decides):
         journal.warn(
             f"None of the {features.count:,} features tells more of the label than chance would, "
             "so nothing is selected.",

@@ -1,4 +1,4 @@
-"""How much of a selection stays the same on random halves of the rows, or of their groups."""
+"""How much of a selection stays the same on random halves of its independent units."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fsspark import journal
 from fsspark.data.dataset import Dataset
+from fsspark.data.design import Design
 from fsspark.data.documents import Documents, uniform
 from fsspark.maths.arrays import Array, FloatArray, divide_or_zero
 from fsspark.selection import Selection
@@ -21,8 +22,16 @@ def nogueira(shares: FloatArray, repeats: int, features: int) -> float:
     return float(1 - divide_or_zero(variance, share * (1 - share)))
 
 
-def _half(seed: int, repeat: int, documents: Documents) -> Array:
-    keys = documents.identities(documents.keys()) if documents.groups is None else documents.group_keys()
+def _half(design: Design, seed: int, repeat: int, documents: Documents) -> Array:
+    """Return which rows are in a half. A subject, a set of copies or a stretch of time stays whole."""
+    if documents.groups is not None:
+        return uniform(documents.group_keys(), seed, f"half {repeat}") < 0.5
+    keys = documents.identities(documents.keys()).copy()
+    labelled = documents.labelled()
+    for dealing in design.dealings:
+        if dealing.judges and dealing.units_of and labelled.any():
+            units = dealing.units_of(documents[labelled]).astype(np.uint64) + np.uint64(dealing.in_time)
+            keys[labelled] = np.where(units > 0, units, keys[labelled])
     return uniform(keys, seed, f"half {repeat}") < 0.5
 
 
@@ -33,7 +42,7 @@ def with_stability(
     with journal.stage("Repeating on halves"), journal.repeating():
         for repeat in range(repeats):
             journal.advance(repeat, repeats, f"{repeat:,} of {repeats:,}")
-            chosen.update(select(data.part(partial(_half, data.options.seed, repeat))).features)
+            chosen.update(select(data.part(partial(_half, data.design, data.options.seed, repeat))).features)
     shares = {name: count / repeats for name, count in chosen.items()}
     index = nogueira(np.array(list(shares.values())), repeats, max(features, len(shares)))
     facts = {"index": index, "repeats": repeats, "shares": {name: shares[name] for name in selection.features}}

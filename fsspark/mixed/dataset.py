@@ -99,6 +99,8 @@ class MixedData(Dataset):
         return Mixed(self.corpus, columns, texts, included)
 
     def find_design(self) -> Design:
+        if self.table and self.table.design.dealings and self.options.time_column is None:
+            return self.table.design
         names = [name for name in (self.table.counts.profiles if self.table else ()) if name not in self.identifiers]
         return design_of(self.corpus, partial(keys_of_columns, self.engine.share([*names, *self.texts])))
 

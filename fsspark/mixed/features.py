@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import chdtrc, chdtri
 
 from fsspark.data.corpus import Corpus
 from fsspark.data.features import Features, Keeping
@@ -35,15 +34,8 @@ def _named(source: str, names: Any) -> Any:
     return pc.binary_join_element_wise(term_name(source, ""), names, "") if source else names
 
 
-def _with_p_values(table: pa.Table, column: str, freedom: int) -> pa.Table:
-    """A table's columns have theirs already."""
-    if "p_value" in table.column_names:
-        return table
-    return table.append_column("p_value", [chdtrc(freedom, table[column].to_numpy())])
-
-
-def _as_scores(source: str, freedom: int, table: pa.Table) -> pa.Table:
-    table = _with_p_values(table, "chi2", freedom).set_column(0, "feature", _named(source, table["feature"]))
+def _as_scores(source: str, table: pa.Table) -> pa.Table:
+    table = table.set_column(0, "feature", _named(source, table["feature"]))
     table = table.append_column("values", [np.full(len(table), 2)]) if source else table
     return table.select(SCORES.names).cast(SCORES)
 
@@ -75,10 +67,6 @@ class Mixed:
         """Those that have any term which may be chosen."""
         return {source: part for source, part in self._filled().items() if source != COLUMNS}
 
-    @property
-    def _freedom(self) -> int:
-        return int(np.count_nonzero(self.totals.masses)) - 1
-
     def _filled(self) -> dict[str, Any]:
         return {source: part for source, part in self._parts.items() if part.count}
 
@@ -95,7 +83,10 @@ class Mixed:
         return [next(found[source_of(name, self._texts)[0]]) for name in names]
 
     def scores(self) -> Blocks[pa.Table]:
-        parts = [part.scores().map(partial(_as_scores, source, self._freedom)) for source, part in self._parts.items()]
+        parts = [
+            (part.tested_scores() if source else part.scores()).map(partial(_as_scores, source))
+            for source, part in self._parts.items()
+        ]
         return self._corpus.engine.union(parts)
 
     def top(self, column: str, cut: Cut) -> pa.Table:
@@ -103,7 +94,11 @@ class Mixed:
         each = Cut(k=cut.most(self.count)) if counted else replace(cut, correction="none")
         tops = [pa.table({"feature": pa.array([], pa.string()), "score": np.zeros(0), "p_value": np.zeros(0)})]
         for source, part in self._filled().items():
-            top = _with_p_values(part.top(column, each), "score", self._freedom)
+            top = part.top(column, each)
+            if column != "chi2":
+                top = top.select(["feature", "score"]).append_column("p_value", [np.ones(len(top))])
+            elif "p_value" not in top.column_names:
+                top = part.among(top["feature"].to_pylist()).significant(1.0)
             tops.append(pa.table([_named(source, top["feature"]), top["score"], top["p_value"]], schema=tops[0].schema))
         return cut.apply((by_significance if column == "chi2" else ranked)(pa.concat_tables(tops)), self.count)
 
@@ -130,24 +125,15 @@ class Mixed:
     def unscreened(self) -> "Mixed":
         return self._changed(lambda _, part: part.unscreened())
 
-    def gain_by_chance(self, level: float) -> float:
-        """What a term of noise gains so seldom, by the G-test."""
-        rows = self.totals.masses.sum() * self.totals.worth
-        return float(chdtri(self._freedom, level) / (2 * rows * np.log(2)))
+    def beyond_chance(self) -> "Mixed":
+        level = LEVEL / self.count
 
-    def with_terms_beyond_chance(self) -> "Mixed":
-        """A view with every column, and the terms that tell more than chance would give any of so many."""
-        least = self.gain_by_chance(LEVEL / self.count)
-
-        def telling(source: str, part: Any) -> Features:
-            if not source or not part.count:
-                return part
-            return part.among(sorted({*part.above(least), *part.included}))
+        def telling(source: str, part: Any) -> Any:
+            if not source:
+                return part.beyond_chance()
+            return part.among(sorted({*part.significant(level)["feature"].to_pylist(), *part.included}))
 
         return self._changed(telling)
-
-    def beyond_chance(self) -> "Mixed":
-        return self.with_terms_beyond_chance()._changed(lambda source, part: part if source else part.beyond_chance())
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
         columns = by_source(names, self._texts)[COLUMNS]

@@ -10,6 +10,7 @@ from fsspark.messages import as_params, camel
 from fsspark.options import CUTS, SPECS, Options
 
 P = TypeVar("P", bound=type[Params])
+SIZE_PARAMS = {"weight_column": "weightCol", "count_column": "countCol"}
 
 
 def _converter(name: str) -> Callable[[Any], Any]:
@@ -57,7 +58,8 @@ def defaults(params: Params) -> dict[str, Any]:
 
 def options_of(params: Params, **more: Any) -> Options:
     given = [name for name in SPECS if params.hasParam(camel(name)) and params.isSet(camel(name))]
-    has_weights = params.isSet("weightCol") and params.getOrDefault("weightCol") != ""  # as in pyspark.ml
-    more |= {"weight_column": params.getOrDefault("weightCol")} if has_weights else {}
+    for role, name in SIZE_PARAMS.items():
+        if params.isSet(name) and params.getOrDefault(name):  # as in pyspark.ml, an empty name is none
+            more[role] = params.getOrDefault(name)
     fitting = {name: params.getOrDefault(camel(name)) for name in given if name != "values"}  # the model reads that
     return Options().updated(**fitting | more)

@@ -36,7 +36,7 @@ from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import make_selection, method_name
 from fsspark.methods.unread import check_request, suits_a_table
 from fsspark.ml.attributes import attributes_of, named, names_of, nominal_slots, passed_on
-from fsspark.ml.params import defaults, option_params, options_of
+from fsspark.ml.params import SIZE_PARAMS, defaults, option_params, options_of
 from fsspark.options import SPECS
 from fsspark.selection import Selection
 from fsspark.versioned import parse_json
@@ -45,7 +45,7 @@ M = TypeVar("M", bound=Params)
 
 
 def _names(*groups: str) -> list[str]:
-    unfit = ("tree", "resume", "weight_column", "examples")
+    unfit = ("tree", "resume", "weight_column", "count_column", "examples")
     return [name for name, spec in SPECS.items() if spec.group in groups and name not in unfit]
 
 
@@ -72,6 +72,7 @@ FROM_MLLIB = {
 
 
 class _Common(HasLabelCol, HasOutputCol, HasWeightCol):
+    countCol: Param[str] = Param(Params._dummy(), "countCol", SPECS["count_column"].help, TypeConverters.toString)
     values: Param[str] = Param(
         Params._dummy(), "values", "what the vectors hold: count, binary, tfidf or woe", TypeConverters.toString
     )
@@ -199,7 +200,7 @@ class TermSelectorModel(_SelectorModel, _TermParams):
         """The selected terms, in the order of the vectors' slots."""
         return self.selection.features
 
-    @in_spark_ml(text_column="inputCol", label_column="labelCol", weight_column="weightCol")
+    @in_spark_ml(text_column="inputCol", label_column="labelCol", **SIZE_PARAMS)
     def _transform(self, dataset: DataFrame) -> DataFrame:
         return self.selection.transform(dataset, self.getOrDefault("values"), self.getInputCol(), self.getOutputCol())
 
@@ -211,7 +212,7 @@ class TermSelector(_Selector, _TermParams):
     Params are the options in camel case: TermSelector(inputCol="body", method="chi2-max", k=500, minDf=5).
     """
 
-    @in_spark_ml(text_column="inputCol", label_column="labelCol", weight_column="weightCol")
+    @in_spark_ml(text_column="inputCol", label_column="labelCol", **SIZE_PARAMS)
     def _fit(self, dataset: DataFrame) -> TermSelectorModel:
         column = self._column(dataset, "inputCol")
         return self._fitted(TermSelectorModel(self._select(dataset, column, {}, text_column=column)))
@@ -241,7 +242,7 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
         """The selected indices, in the order of the vectors' slots."""
         return [int(name) for name in self.selection.by_slot().inputs]
 
-    @in_spark_ml(text_column="featuresCol", label_column="labelCol", weight_column="weightCol")
+    @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)
     def _transform(self, dataset: DataFrame) -> DataFrame:
         chosen, values, output = self.selection.by_slot(), self.getOrDefault("values"), self.getOutputCol()
         if values != "woe":  # the slots keep their numbers, whatever they were judged as
@@ -263,7 +264,7 @@ class FeatureSelector(_Selector, _FeatureParams):
     `table` overrides that choice. Features take the names in the column's attributes, which the output keeps.
     """
 
-    @in_spark_ml(text_column="featuresCol", label_column="labelCol", weight_column="weightCol")
+    @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
         column = self._column(dataset, "featuresCol")
         describes_columns = self.isSet("featureGroup") or self.isSet("categorical")

@@ -78,7 +78,7 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
             f"{len(verdicts['tentative']):,} tentative and {len(verdicts['rejected']):,} rejected."
         )
     if (stability := manifest.get("stability")) and manifest["command"] != "transform":
-        halved = "groups" if manifest.get("options", {}).get("group_column") else "rows"
+        halved = "groups" if manifest.get("options", {}).get("group_column") else "data"
         yield (
             f"On {stability['repeats']:,} random halves of the {halved}, "
             f"the stability is {stability['index']:.2f} (1 is always the same, and 0 is chance)."

@@ -15,6 +15,7 @@ from fsspark.rescoring.nights import Night
 from fsspark.table.coding import Coding
 from fsspark.table.dataset import TableData
 from fsspark.table.encoder import TableEncoder
+from fsspark.table.screens import SUSPICIONS
 from fsspark.versioned import load_json, save_json
 
 MOST_COLUMNS, LEADERS, MOST_VALUES = 200, 20, 100
@@ -54,7 +55,7 @@ class CodeCounts(NamedTuple):
 class ColumnWitness:
     def __init__(self, data: TableData, published: CodeCounts | None, published_rows: int) -> None:
         self.data, self.counts, self.published, self.published_rows = data, data.counts, published, published_rows
-        screened = {name for name, finding in data.findings.items() if finding.screen not in ("leak", "constant")}
+        screened = {name for name, finding in data.findings.items() if finding.screen not in (*SUSPICIONS, "constant")}
         most = max(MOST_VALUES, 2 * len(largest_classes(data.totals)))
         columns = [own for own in data.counts.profiles.values() if own.scores["quantile"].values <= most]
         self._names = [own.name for own in sorted(columns, key=lambda own: -own.gain) if own.name not in screened]
@@ -72,7 +73,7 @@ class ColumnWitness:
         return CodeCounts.of(rows, self._codings(names), largest_classes(self.counts.totals))
 
     def drift(self, night: Night) -> Drift:
-        return drift_of(night, self.evidence)
+        return drift_of(self.data, night, self.evidence)
 
     def evidence(self, night: Night) -> Evidence | None:
         if self.whole is None:

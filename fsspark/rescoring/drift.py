@@ -49,6 +49,16 @@ class Occurrences(NamedTuple):
         """The rates inside and outside each class, kept off 0 and 1."""
         return (self.cells + 1) / (self.sizes + 2), (self.others + 1) / (self.n - self.sizes + 2)
 
+    def divided(self, by: float) -> "Occurrences":
+        """Return the counts of a sample that is so many times smaller."""
+        if by == 1:
+            return self
+        cells, sizes = (np.rint(part / by).astype(np.int64) for part in (self.cells, self.sizes))
+        n = max(int(sizes.sum()) + round((self.n - int(self.sizes.sum())) / by), int(sizes.max(initial=0)), 1)
+        df = cells.sum(axis=1) + np.rint((self.df - self.cells.sum(axis=1)) / by).astype(np.int64)
+        df = np.clip(df, cells.max(axis=1, initial=0), (cells + n - sizes).min(axis=1, initial=n))
+        return Occurrences(cells, df, sizes, n)
+
     def without(self, classes: Array) -> "Occurrences":
         """Less the documents of the flagged classes. Where a document may have several, those cannot be told."""
         if self.sizes.sum() > self.n:

@@ -6,12 +6,16 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from fsspark.data.dataset import Dataset
+from fsspark.data.design import Design
 from fsspark.data.documents import Documents
+from fsspark.data.effects import design_effects
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, top_positions
 from fsspark.rescoring.drift import Occurrences, gained, gained_names, lost, marker_weights, surplus
 from fsspark.rescoring.nights import Night
+from fsspark.table.designs import by_keys
 
 MOST_CLASSES = 200
 
@@ -61,18 +65,19 @@ def enough_is_left(whole: Totals, night: Night, published: int) -> bool:
     return whole.labelled - night.totals.labelled >= max(published / 4, 1)
 
 
-def drift_of(night: Night, evidence_of: Callable[[Night], Evidence | None]) -> Drift:
+def drift_of(data: Dataset, night: Night, evidence_of: Callable[[Night], Evidence | None]) -> Drift:
     """There is no evidence where nothing that was published can be compared with the night."""
     documents = night.totals.labelled
     if not documents:
         return Drift(None, unjudged="No labelled document is new, so drift is not measured.")
     if (evidence := evidence_of(night)) is None:
         return Drift(None, unjudged="Nothing that was published is like the new input, so drift is not measured.")
-    drift = _measured(night, evidence)
+    rows_for_one = _rows_for_one(data, night, evidence.encoder)
+    drift = _measured(night, evidence, rows_for_one)
     if not evidence.unmatched:
         return drift
     if parts := surplus(evidence.old, evidence.new, evidence.markers):
-        added = _measured(night, replace(evidence, old=parts[0], new=parts[1]))
+        added = _measured(night, replace(evidence, old=parts[0], new=parts[1]), rows_for_one)
         return drift if (drift.amount or 0) > (added.amount or 0) else added
     return drift._replace(
         unjudged=drift.unjudged
@@ -80,9 +85,23 @@ def drift_of(night: Night, evidence_of: Callable[[Night], Evidence | None]) -> D
     )
 
 
-def _measured(night: Night, evidence: Evidence) -> Drift:
-    old, encoder, documents = evidence.old, evidence.encoder, evidence.new.n
-    new = evidence.new.without(old.sizes == 0)  # nothing is known of a new class
+def _rows_for_one(data: Dataset, night: Night, encoder: Encoder) -> tuple[float, float]:
+    """Return how many rows count for one, among the earlier ones and tonight, because they repeat a subject.
+
+    The first is the largest design effect of the watched features. What it has beyond 1 goes with a subject's rows.
+    """
+    if data.options.group_column is None or not (subjects := data.design.dealings[-1]).others:
+        return 1.0, 1.0
+    inflation = design_effects(data.corpus, Design((subjects,)), encoder, data.totals).inflation.max(initial=1)
+    alike = min((inflation - 1) / subjects.others, 1)
+    return 1 + alike * subjects.others, 1 + alike * by_keys(night.documents, Documents.group_keys).others
+
+
+def _measured(night: Night, evidence: Evidence, rows_for_one: tuple[float, float]) -> Drift:
+    encoder = evidence.encoder
+    documents = evidence.new.n
+    old = evidence.old.divided(rows_for_one[0])
+    new = evidence.new.without(old.sizes == 0).divided(rows_for_one[1])  # nothing is known of a new class
 
     def variances(weights: FloatArray) -> FloatArray:
         def moments(batch: Documents) -> FloatArray:

@@ -53,7 +53,7 @@ def _witness(run: Run, data: Dataset, update: Update, base: Base, text: str | No
         return Witnesses({name: own for name, own in found.items() if own}) if any(found.values()) else None
     if isinstance(data, TextData):
         markers = by_source(base.markers, [text])[text] if text else base.markers
-        return TermWitness(data.counts, published, markers, data.options.min_df) if published else None
+        return TermWitness(data, published, markers, data.options.min_df) if published else None
     assert isinstance(data, TableData)
     witness = ColumnWitness(data, base.profile, published.manifest["documents"] if published else 0)
     if witness.whole:

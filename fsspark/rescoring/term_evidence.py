@@ -17,6 +17,7 @@ from fsspark.rescoring.evidence import Drift, Evidence, drift_of, enough_is_left
 from fsspark.rescoring.nights import Night
 from fsspark.store.runs import Run
 from fsspark.text.counting import Counts, summed, tallies_of
+from fsspark.text.dataset import TextData
 from fsspark.text.encoder import TermEncoder
 from fsspark.text.tally import EVERY, Tally
 from fsspark.text.term_blocks import blocks
@@ -28,17 +29,22 @@ CELLS_TRIED = 100_000
 
 @dataclass(frozen=True)
 class TermWitness:
-    whole: Counts
+    data: TextData
     published: Run
     markers: list[str]
     """Each category's leading terms in the published run."""
     min_df: int
 
+    @property
+    def whole(self) -> Counts:
+        return self.data.counts
+
     def drift(self, night: Night) -> Drift:
-        return drift_of(night, self.evidence)
+        return drift_of(self.data, night, self.evidence)
 
     def evidence(self, night: Night) -> Evidence | None:
-        whole, tokeniser = self.whole, self.whole.tokeniser
+        whole = self.whole
+        tokeniser = whole.tokeniser
         by_difference = enough_is_left(whole.totals, night, self.published.manifest["documents"])
         if (earlier := whole if by_difference else self._published_counts()) is None:
             return None

@@ -169,6 +169,7 @@ def _log_of(files: dict[str, Counted]) -> ReadLog:
 def _recipe(options: Options, rules: int) -> dict[str, Any]:
     recipe = options.of_groups("input") | {"tokeniser": tokeniser_of(options, rules).to_json()}
     recipe["weight_column"] = options.weight_column
+    recipe["count_column"] = options.count_column
     recipe["fold_labels"] = options.fold_labels if rules > 2 else bool(options.fold_labels)
     return dict(json.loads(json.dumps(recipe | {"seed": options.seed if options.sample else 0})))
 

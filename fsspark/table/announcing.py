@@ -19,6 +19,12 @@ def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], t
             "If it is not known when you predict, leave it out with --exclude.",
             first=True,
         )
+    for name in by_screen.pop("subject", [])[:5]:
+        journal.warn(
+            f"Column {name!r} may name a subject: {findings[name].reason.partition(': ')[2]}. If so, pass it to "
+            "--group-column, or any trait of a subject will seem to tell the label.",
+            first=True,
+        )
     for kind, names in by_screen.items():
         journal.note(f"Left out {listing(names, 6)} ({findings[names[0]].reason if len(names) == 1 else kind}).")
 

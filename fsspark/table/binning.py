@@ -61,17 +61,18 @@ def tail_cuts(counts: IntArray, columns: Extents, shares: FloatArray, fewest: in
     return np.unique(cuts[(rows >= fewest) & (cuts >= starts) & (cuts < stops - 1)])
 
 
-def mdl_cuts(cells: Cells, columns: Extents, worth: float = 1.0) -> IntArray:
+def mdl_cuts(cells: Cells, columns: Extents, worths: FloatArray | None = None) -> IntArray:
     """Fayyad and Irani's recursive splits. Each cut is given as the last value below it and the first above.
 
-    A count is `worth` so many rows.
+    `worths` has how many independent rows a count of each class is worth. It changes only where the splits stop.
     """
     width = int(cells.classes.max(initial=0)) + 1
+    worths = np.ones(width) if worths is None else worths[:width]
     cuts, pending, most = np.zeros(0, np.int64), columns.among(cells.values), max(MOST_CLASS_COUNTS // width, 1)
     while len((pending := pending.where(pending.lengths > 1)).starts):
         now, later = pending.where(slice(most)), pending.where(slice(most, None))
         inside = ranges(now.starts, now.lengths)
-        below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width, worth)
+        below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width, worths)
         split, at = now.where(below > 0), (now.starts + below)[below > 0]
         pending = Extents(
             np.concatenate([later.starts, split.starts, at]), np.concatenate([later.stops, at, split.stops])
@@ -80,7 +81,7 @@ def mdl_cuts(cells: Cells, columns: Extents, worth: float = 1.0) -> IntArray:
     return cells.values.take(np.add.outer(np.sort(cuts), [-1, 0]))
 
 
-def _splits(cells: Cells, lengths: IntArray, width: int, worth: float) -> IntArray:
+def _splits(cells: Cells, lengths: IntArray, width: int, worths: FloatArray) -> IntArray:
     """For each stretch of cells, how many lie below its best cut, or 0 if that cut does not pay for its description."""
     values, classes, counts = cells
     offsets, keys = offsets_of(lengths), (np.arange(len(lengths)) * width).repeat(lengths) + classes
@@ -96,7 +97,8 @@ def _splits(cells: Cells, lengths: IntArray, width: int, worth: float) -> IntArr
     best = np.flatnonzero(disorder == least.repeat(lengths))
     below = best[best.searchsorted(offsets[:-1])] + 1 - offsets[:-1]
     low = by_class(ranges(offsets[:-1], below))
-    return below * (np.isfinite(least) & _pays(np.stack([whole, low, whole - low]), worth))
+    sides = np.ceil(np.stack([low, whole - low]) * (worths / worths.max())).astype(np.int64)
+    return below * (np.isfinite(least) & _pays(np.stack([sides.sum(axis=0), *sides]), float(worths.max())))
 
 
 def _pays(parts: IntArray, worth: float) -> Array:

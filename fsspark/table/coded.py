@@ -21,7 +21,7 @@ BINNINGS = ("mdl", "quantile", "auto")
 GRID = "grid"
 """The finer bins that the model of `auto` sees."""
 GRID_BINS = 32
-TAILS = 2.0 ** -np.arange(6, 12)
+TAILS = np.ldexp(np.ones(6), -np.arange(6, 12))
 FEWEST_IN_A_BIN = 5
 
 
@@ -56,7 +56,7 @@ def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatA
 
 
 def binned_codings(
-    types: Sequence[Coding], values: ColumnValues, df: IntArray, worth: float, rules: ColumnRules
+    types: Sequence[Coding], values: ColumnValues, df: IntArray, worths: FloatArray, rules: ColumnRules
 ) -> dict[str, Coded]:
     binned, columns = values.binned(), values.present.slices()
     if values.worded:
@@ -70,24 +70,29 @@ def binned_codings(
     if not binned.any():
         return dict.fromkeys((*BINNINGS, GRID), Coded(listed, _tables(values, ~binned, np.zeros(0, np.int64))))
 
-    def cut(last: IntArray, first: IntArray, searched: bool = False) -> Coded:
-        """Between each last value of a bin and the first value of the next."""
+    def cut(last: IntArray, first: IntArray, searched: IntArray | None = None) -> Coded:
+        """Cut between each last value of a bin and the first of the next. The label chose the `searched` cuts."""
         cuts, own = between(values.highs[last], values.lows[first]), values.present.among(last)
         codings = [
             replace(coding, cuts=cuts[some]) if many else coding
             for coding, some, many in zip(listed, own.slices(), binned, strict=True)
         ]
-        tries = values.present.lengths.astype(float) ** np.minimum(own.lengths, 50) if searched else None
+        chosen = 0 if searched is None else values.present.among(searched).lengths
+        tries = values.present.lengths.astype(float) ** np.minimum(chosen, 50)
         return Coded(codings, _tables(values, ~binned, first, tries))
 
     numbers = values.present.where(binned)
     after = quantile_cuts(values.rows, numbers, np.full(len(numbers.starts), rules.bins))
-    last, first = mdl_cuts(values.weighed or values.cells, numbers, worth).T
+    last, first = mdl_cuts(values.weighed or values.cells, numbers, worths).T
     both = np.union1d(after, last)
     grid = quantile_cuts(values.rows, numbers, np.clip(df[binned] // FEWEST_IN_A_BIN, FEWEST_IN_A_BIN, GRID_BINS))
     grid = np.union1d(grid, tail_cuts(values.rows, numbers, TAILS, FEWEST_IN_A_BIN))
-    codings = {name: cut(own, own + 1) for name, own in (("quantile", after), ("auto", both), (GRID, grid))}
-    return {"mdl": cut(last, first, searched=True), **codings}
+    return {
+        "mdl": cut(last, first, searched=last),
+        "quantile": cut(after, after + 1),
+        "auto": cut(both, both + 1, searched=last),
+        GRID: cut(grid, grid + 1),
+    }
 
 
 def as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) -> Coded:

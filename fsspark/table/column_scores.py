@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
+from fsspark.data.totals import Totals
 from fsspark.maths.arrays import FloatArray, IntArray, offsets_of
-from fsspark.maths.chance import p_of_gain
+from fsspark.maths.design_effects import Effects
+from fsspark.maths.independence import Statistics
 from fsspark.maths.tables import SparseTables, expected_gain, gain_ratio, information_gain, pearson
 from fsspark.table.binning import Cells
 
@@ -44,25 +45,41 @@ class ColumnScores(NamedTuple):
     p_value: float = 1.0
     adjusted_ig: float = 0.0
     """The gain beyond what chance would give."""
-    p_chance: float = 1.0
-    """How often chance would give so much gain."""
 
 
-def column_scores(blocks: Sequence[CodedCells], sizes: IntArray | None, worth: float = 1.0) -> list[ColumnScores]:
-    """The scores of each column of each block. A count is `worth` so many rows."""
+def column_scores(
+    blocks: Sequence[CodedCells], totals: Totals | None, effects: Effects | None = None
+) -> list[ColumnScores]:
+    """Return the scores of each column of each block. Where there are no classes, there are no `totals`."""
     widths = np.concatenate([block.widths for block in blocks])
-    if sizes is None:
+    if totals is None:
         return [*map(ColumnScores, widths.tolist())]
     cells = [block.weighed or block.cells for block in blocks]
     values, classes, counts = map(np.concatenate, zip(*cells, strict=True))
     firsts = offsets_of([block.widths.sum() for block in blocks])[:-1]
     values = values + firsts.repeat([len(own.values) for own in cells])
-    tables = SparseTables(values, classes, counts, offsets_of(widths), sizes, worth)
-    gain, by_chance = information_gain(tables), expected_gain(tables)
-    freedom = (tables.by_table((tables.rows > 0).astype(int)) - 1) * (np.count_nonzero(sizes) - 1)
-    chi2 = np.where(freedom > 0, pearson(tables), 0.0)
-    p_value = chdtrc(np.maximum(freedom, 1), chi2)
-    tries = np.concatenate([block.tries for block in blocks])
-    p_chance = np.minimum(p_of_gain(gain, by_chance, tables.n * worth) * tries, 1)
-    columns = [widths, gain, gain_ratio(tables), chi2, p_value, gain - by_chance, p_chance]
+    tables = SparseTables(values, classes, counts, offsets_of(widths), totals.masses, totals.worth)
+    tested = tables
+    if totals.weights:
+        sizes = totals.effective(totals.masses, slice(None))
+        worth = float(totals.class_worths.max())
+        tested = SparseTables(values, classes, totals.effective(counts, classes), offsets_of(widths), sizes, worth)
+    statistics = Statistics.of(tested)
+    p_value = np.minimum(statistics.p_values(effects) * np.concatenate([block.tries for block in blocks]), 1)
+    gain = information_gain(tables)
+    adjusted = (effects or Effects.none(len(gain))).beyond_chance(gain, expected_gain(tables))
+    chi2 = np.where(statistics.freedom > 0, pearson(tables), 0.0)
+    columns = [widths, gain, gain_ratio(tables), chi2, p_value, adjusted]
     return [*map(ColumnScores, *(column.tolist() for column in columns))]
+
+
+def with_searches_allowed_for(scores: dict[str, ColumnScores]) -> dict[str, ColumnScores]:
+    """Return a column's scores by binning, in which MDL's bins may pass by either of two tests.
+
+    One is their own, which pays for every place that a cut could have had. The other is that of the quantile bins,
+    which never saw the label. Each has half the level.
+    """
+    mdl = scores["mdl"]
+    if mdl.values < 2 or mdl == scores["quantile"]:
+        return scores
+    return scores | {"mdl": mdl._replace(p_value=min(2 * mdl.p_value, 2 * scores["quantile"].p_value, 1.0))}

@@ -116,14 +116,14 @@ class Columns:
     def beyond_chance(self) -> "Columns":
         def chance(name: str) -> float:
             """Under the best of the column's codings."""
-            distinct = {scores.p_chance for scores in self.counts.profiles[name].scores.values()}
+            distinct = {scores.p_value for scores in self.counts.profiles[name].scores.values()}
             return min(min(distinct) * len(distinct), 1.0)
 
         names = self.table["feature"].to_pylist()
         return self.among([name for name in names if chance(name) * len(names) < LEVEL or name in self.included])
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if self.counts.profiles[name].scores[self._binning].p_chance > WITHIN_CHANCE]
+        return [name for name in names if self.counts.profiles[name].scores[self._binning].p_value > WITHIN_CHANCE]
 
     def among(self, names: Sequence[str]) -> "Columns":
         some = copy(self)

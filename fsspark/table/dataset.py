@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from fsspark import journal
+from fsspark.data.checks import has_classes
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.design import Design
@@ -11,14 +13,14 @@ from fsspark.errors import InputError
 from fsspark.table.announcing import announce
 from fsspark.table.columns import Columns
 from fsspark.table.counting import ColumnCounts, count_columns
-from fsspark.table.designs import Keys, bits_of_a_unique_row, design_of, keys_of_columns
+from fsspark.table.designs import Keys, bits_of_a_unique_row, design_of, keys_of_columns, look_counted
 from fsspark.table.dummies import note_dummies
 from fsspark.table.first_look import FirstLook, with_target
 from fsspark.table.groups import with_groups
+from fsspark.table.redesign import under_design
 from fsspark.table.roles import with_roles
-from fsspark.table.screens import LONE_VALUES, Finding, screen
+from fsspark.table.screens import LONE_VALUES, SCREENS, SUSPICIONS, Finding, screen
 from fsspark.table.steering import steered_columns
-from fsspark.table.subjects import with_subjects
 
 
 def read_table(corpus: Corpus, whole: bool = True) -> "TableData":
@@ -29,18 +31,45 @@ def read_table(corpus: Corpus, whole: bool = True) -> "TableData":
 
 
 def table_after(look: FirstLook, corpus: Corpus, whole: bool) -> "TableData":
-    counts = with_subjects(corpus, with_groups(corpus, replace(count_columns(corpus, look), whole=whole)))
+    counts = with_groups(corpus, replace(count_columns(corpus, look), whole=whole))
     if whole and counts.totals.labelled:
         note_dummies(corpus, counts)
     included, banned = steered_columns(corpus.options, list(counts.profiles))
-    return TableData(corpus, counts, screen(corpus, counts, included, banned), included)
+    findings = screen(SCREENS, corpus, counts, included, dict.fromkeys(banned, Finding("ban", "banned by --ban")))
+    names = [name for name in counts.profiles if name not in findings]
+    design = Design()
+    if has_classes(counts.totals):
+        design = design_of(corpus, keys_of_copies(corpus, counts, names))
+        counts = under_design(corpus, counts, design, names)
+    return TableData(corpus, counts, screen(SUSPICIONS, corpus, counts, included, findings), included, design)
+
+
+def keys_of_copies(corpus: Corpus, counts: ColumnCounts, names: list[str]) -> Keys | None:
+    """Return what gives a row and its copies one key, or None where these columns are too few to set rows apart."""
+    bits = sum(counts.profiles[name].facts.bits for name in names)
+    keys = partial(keys_of_columns, corpus.engine.share(names))
+    if bits >= bits_of_a_unique_row(counts.totals.documents):
+        return keys
+    whole_weights = corpus.weighing and corpus.weighing.whole and corpus.weighing.largest > 1
+    if whole_weights and counts.whole and look_counted(corpus, keys, bits, counts.totals.labelled):
+        journal.warn(
+            f"No row repeats another, and the weights in {corpus.options.weight_column!r} are whole numbers. As "
+            "weights they add no evidence. If they count identical rows, give the column to --count-column."
+        )
+    return None
 
 
 class TableData(Dataset):
     def __init__(
-        self, corpus: Corpus, counts: ColumnCounts, findings: dict[str, Finding], included: Sequence[str]
+        self,
+        corpus: Corpus,
+        counts: ColumnCounts,
+        findings: dict[str, Finding],
+        included: Sequence[str],
+        design: Design,
     ) -> None:
         super().__init__(corpus.options, corpus.engine, corpus, counts.totals, counts.log)
+        self._design = design
         self.counts, self.findings, self._included = counts, findings, included
         self.numeric = corpus.target is not None
         self.identifiers = [name for name, finding in findings.items() if finding.screen in LONE_VALUES]
@@ -54,17 +83,6 @@ class TableData(Dataset):
                 announce(self.findings, self.counts.profiles.values(), takes_codes=binning == "auto")
             self._views[labels, binning] = columns
         return self._views[labels, binning]
-
-    def find_design(self) -> Design:
-        return design_of(self.corpus, self.keys_of_copies())
-
-    def keys_of_copies(self) -> Keys | None:
-        """Return what gives a row and its copies one key, or None where the columns are too few to set rows apart."""
-        profiles = self.counts.profiles
-        names = [name for name in profiles if name not in self.findings or not self.findings[name].leaves_out]
-        if sum(profiles[name].facts.bits for name in names) < bits_of_a_unique_row(self.totals.documents):
-            return None
-        return partial(keys_of_columns, self.engine.share(names))
 
     def nothing_left(self) -> InputError:
         reasons = "; ".join(f"{name!r}: {self.findings[name].reason}" for name in sorted(self.findings)[:5])

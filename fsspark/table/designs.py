@@ -1,7 +1,7 @@
 """Finding which of a corpus's labelled rows are independent: by their times, their subjects, and their copies."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,7 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.design import Dealing, Design
 from fsspark.data.documents import Documents
 from fsspark.data.row_keys import keys_of
-from fsspark.engines.base import Shared
+from fsspark.engines.base import Blocks, Shared
 from fsspark.maths.arrays import Array, Extents, mixed
 from fsspark.table.binning import between, even_cuts
 from fsspark.table.coding import Coding
@@ -35,11 +35,11 @@ def design_of(corpus: Corpus, keys_of_copies: Keys | None) -> Design:
     if corpus.calendar is not None:
         dealings.append(_by_time(labelled, corpus.calendar.coding))
     if corpus.options.group_column is not None:
-        dealings.append(_by_keys(labelled, Documents.group_keys)[0])
+        dealings.append(by_keys(labelled.scan(iter), Documents.group_keys))
     elif keys_of_copies is not None:
         with journal.stage("Looking for copies"):
-            dealing, copies = _by_keys(labelled, keys_of_copies)
-        if copies > MANY_COPIES:
+            dealing = by_keys(labelled.scan(iter), keys_of_copies)
+        if dealing.others > MANY_COPIES:
             journal.note("Some rows are copies of others. Against chance, each set of copies counts once.")
             dealings.append(dealing)
     return Design(tuple(dealings))
@@ -59,29 +59,31 @@ def _stretch(coding: Coding, cuts: tuple[float, ...], documents: Documents) -> A
     return np.where(np.isnan(times), len(cuts) + 1, np.searchsorted(cuts, times))
 
 
-def _by_keys(corpus: Corpus, key_of: Keys) -> tuple[Dealing, float]:
-    """Return the dealing of the rows by their keys, and how many other rows have a row's key, on average."""
+def by_keys(documents: Blocks[Documents], key_of: Keys) -> Dealing:
+    """Return the dealing of the rows by their keys."""
 
     def lowest(*parts: tuple[Array, Array]) -> tuple[Array, Array]:
         keys, places = np.unique(np.concatenate([keys for keys, _ in parts]), return_inverse=True)
         rows = np.bincount(places, np.concatenate([rows for _, rows in parts]))
         return keys[:SAMPLED_KEYS], rows[:SAMPLED_KEYS]
 
-    def sampled(batches: Iterator[Documents]) -> Iterator[tuple[Array, Array]]:
-        return (lowest((mixed(key_of(batch)), np.ones(len(batch)))) for batch in batches)
+    def sampled(batch: Documents) -> tuple[Array, Array]:
+        keys = key_of(batch)
+        return lowest((mixed(keys[keys > 0]), np.ones(np.count_nonzero(keys))))
 
-    keys, rows = corpus.scan(sampled).fold(lowest)
+    keys, rows = documents.map(sampled).fold(lowest)
     filled = len(np.unique(keys % np.uint64(GROUPS)))
-    return Dealing(partial(_group, key_of), GROUPS, filled), float(rows @ (rows - 1) / rows.sum())
-
-
-def _group(key_of: Keys, documents: Documents) -> Array:
-    return np.asarray(mixed(key_of(documents)) % np.uint64(GROUPS))
+    return Dealing(key_of, GROUPS, filled, others=float(rows @ (rows - 1) / max(rows.sum(), 1)))
 
 
 def bits_of_a_unique_row(rows: int) -> float:
     """Return how many bits a row must hold, for no two of so many to be likely to agree by nature."""
     return 2 * math.log2(max(rows, 2)) + SPARE_BITS
+
+
+def look_counted(corpus: Corpus, key_of: Keys, bits: float, rows: int) -> bool:
+    """Return whether no row repeats, although among rows of so few bits some would, unless they had been counted."""
+    return rows**2 > 4 * 2**bits and not by_keys(corpus.where(Documents.labelled).scan(iter), key_of).others
 
 
 def keys_of_columns(names: Shared[list[str]], documents: Documents) -> Array:

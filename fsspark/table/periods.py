@@ -14,8 +14,8 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import FloatArray, column_totals, ones, owners, weigh_columns
-from fsspark.maths.lasting import LEAST_LASTING, PeriodTables
+from fsspark.maths.arrays import column_totals, ones, owners, weigh_columns
+from fsspark.maths.period_tables import PeriodTables
 
 PERIODS = pa.schema(
     {"feature": pa.string(), "period": pa.string(), "rows": pa.int64(), "ig": pa.float64(), "psi": pa.float64()}
@@ -28,7 +28,7 @@ class PeriodCounts(PeriodTables):
 
     def table(self, features: Sequence[str], order: Sequence[int]) -> pa.Table:
         """The rows of periods.parquet, for these of its features."""
-        gains, psi = (values.T[list(order)].ravel() for values in (self.gains[0], self.psi()))
+        gains, psi = (values.T[list(order)].ravel() for values in (self.gains(), self.psi()))
         names = [features[at] for at in order for _ in self.names]
         gains = gains if self.sizes.shape[1] > 1 else pa.nulls(len(gains))
         return pa.table([names, self.names * len(order), np.tile(self.rows, len(order)), gains, psi], schema=PERIODS)
@@ -60,12 +60,4 @@ def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCou
         cells, sizes, held, rows = counted.fold(lambda *two: tuple(map(add, *two)))
     used, names = rows > 0, [name for name, some in zip(calendar.names, rows, strict=True) if some]
     tables = cells[used.repeat(classes)], sizes.reshape(-1, classes)[used], held[used].toarray(), rows[used]
-    return PeriodCounts(*tables, encoder.offsets, encoder.implied, totals.worth if categories else 1.0, names)
-
-
-def lasting(corpus: Corpus, encoder: Encoder, totals: Totals) -> FloatArray:
-    """As `PeriodTables` has it. Without times, every feature lasts; and one that only tracks time does not."""
-    if corpus.calendar is None:
-        return np.ones(len(encoder.offsets) - 1)
-    counts = count_periods(corpus, encoder, totals)
-    return np.where(counts.tracks_time(), LEAST_LASTING, counts.lasting())
+    return PeriodCounts(*tables, encoder.offsets, encoder.implied, names)

@@ -11,7 +11,7 @@ from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, IntArray
 from fsspark.table.coded import BINNINGS, GRID, Coded, as_categories, binned_codings, with_finite_ends
 from fsspark.table.coding import Coding
-from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores
+from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores, with_searches_allowed_for
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
 from fsspark.table.giveaways import Giveaway, giveaways
@@ -38,8 +38,6 @@ class ColumnProfile(NamedTuple):
     """Of words that seldom repeat, as `shape_of` gives it."""
     alike: Sequence[str] = ()
     """Some values that are nearly the same."""
-    design: float = 1.0
-    """How many of its rows count for one, because they repeat a subject."""
     sentinels: tuple[float, ...] = ()
 
     @property
@@ -122,7 +120,7 @@ def _profiles(
     types = with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
-    options = binned_codings(types, values, df, totals.worth if totals else 1.0, rules)
+    options = binned_codings(types, values, df, totals.class_worths if totals else np.ones(max(classes, 1)), rules)
     may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / ROWS_PER_CODE)) & (totals is not None)
     if may_be_codes.any():
         options["categories"] = as_categories(types, values, may_be_codes)
@@ -135,7 +133,7 @@ def _profiles(
         own = {name: of_columns[at] for name, of_columns in scores.items()}
         are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
         used = {name: "categories" if are_codes and name in ("auto", GRID) else name for name in (*BINNINGS, GRID)}
-        own = {name: own[used[name]] for name in BINNINGS}
+        own = with_searches_allowed_for({name: own[used[name]] for name in BINNINGS})
         lone = np.flatnonzero(values.rows[columns[at]] == 1) if values.worded else np.zeros(0, np.int64)
         tabled = {name: Tabled(options[by].codings[at], options[by].tables, at, lone) for name, by in used.items()}
         found.append((tabled, ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, telling.get(at))))
@@ -149,7 +147,7 @@ def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:
     expected_gain = (apart.ig - apart.adjusted_ig) - (binned.ig - binned.adjusted_ig)
     far_more = apart.adjusted_ig > 2 * max(binned.adjusted_ig, 0) + max(expected_gain, 0.01)
     in_no_order = apart.adjusted_ig > 1.5 * scores["mdl"].adjusted_ig or VALUES_PER_CUT * mdl_cuts > apart.values
-    return far_more and apart.p_chance < UNLIKELY and in_no_order
+    return far_more and apart.p_value < UNLIKELY and in_no_order
 
 
 def recoded(
@@ -163,28 +161,23 @@ def recoded(
             own and added_cells(own._replace(values=codes[own.values])) for own in (values.cells, values.weighed)
         )
         assert cells is not None
-        tries = float(profile.facts.distinct) ** min(len(coding.cuts or ()), 50) if binning == "mdl" else 1.0
+        tries = float(profile.facts.distinct) ** min(len(coding.cuts or ()), 50) if binning in ("mdl", "auto") else 1.0
         tables[binning] = CodedCells(
             cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries]), weighed
         )
-    scores = dict(zip(BINNINGS, scores_of([tables[name] for name in BINNINGS], totals), strict=True))
+    scores = dict(zip(BINNINGS, column_scores([tables[name] for name in BINNINGS], totals), strict=True))
     tabled = {binning: Tabled(coding, tables[binning], 0) for binning, coding in codings.items()}
     has_missing = bool(tables["mdl"].widths[0] == codings["mdl"].size)
     return tabled, profile._replace(
-        scores=scores,
+        scores=with_searches_allowed_for(scores),
         are_codes=False,
         giveaway=giveaways(tables["mdl"], [has_missing], totals.size_array).get(0) if totals else None,
     )
 
 
-def scores_of(tables: Sequence[CodedCells], totals: Totals | None, design: float = 1.0) -> list[ColumnScores]:
-    """`design` rows count for one."""
-    return column_scores(tables, totals.masses, totals.worth / design) if totals else column_scores(tables, None)
-
-
 def _scores(options: dict[str, Coded], totals: Totals | None) -> dict[str, list[ColumnScores]]:
     """Under each coding, the scores of each column."""
     tables = {id(coded): coded.tables for coded in options.values()}
-    records = iter(scores_of(list(tables.values()), totals))
+    records = iter(column_scores(list(tables.values()), totals))
     scored = {key: [next(records) for _ in each.widths] for key, each in tables.items()}
     return {name: scored[id(coded)] for name, coded in options.items()}

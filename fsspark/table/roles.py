@@ -49,11 +49,12 @@ class _Weights(NamedTuple):
     examples: WordExamples
     largest: FloatArray
     """With a decimal point, and with a comma."""
-    rows: int
+    counts: FloatArray
+    """Of the cells, of those above 0, and of those with a fraction, under each of the two marks."""
 
     def plus(self, other: "_Weights") -> "_Weights":
         largest = np.maximum(self.largest, other.largest)
-        return _Weights(add_examples(self.examples, other.examples), largest, self.rows + other.rows)
+        return _Weights(add_examples(self.examples, other.examples), largest, self.counts + other.counts)
 
 
 def with_weighing(corpus: Corpus) -> Corpus:
@@ -64,18 +65,20 @@ def with_weighing(corpus: Corpus) -> Corpus:
 
     def look(batches: Iterator[Documents]) -> Iterator[_Weights]:
         for cells in (rows.weights for rows in batches):
-            largest = [
-                (numbers := read(cells)).max(initial=0, where=is_a_weight(numbers)) for read in readings.values()
-            ]
-            yield _Weights(examples_in(pa.table({name: cells}), rules), np.array(largest), len(cells))
+            numbers = np.stack([read(cells) for read in readings.values()])
+            numbers = np.where(is_a_weight(numbers), numbers, 0)
+            counts = np.stack([numbers >= 0, numbers > 0, numbers % 1 > 0], axis=1).sum(axis=2)
+            yield _Weights(examples_in(pa.table({name: cells}), rules), numbers.max(axis=1), counts)
 
     with journal.stage("Reading the weights"):
-        found = _only(corpus, name).scan(look).fold(_Weights.plus, _Weights({}, np.zeros(2), 0))
+        found = _only(corpus, name).scan(look).fold(_Weights.plus, _Weights({}, np.zeros(2), np.zeros((2, 3))))
     numbers = {bits: own for (_, bits), own in found.examples.items() if bits & (POINT | COMMA) and not bits & UNIT}
     mark = rules.decimal or coding_of(name, numbers, rules).decimal
-    if found.rows and not found.largest[".,".index(mark)]:
+    cells, positive, fractions = found.counts[".,".index(mark)]
+    if cells and not positive:
         raise InputError(f"--weight-column {name!r} holds no number above 0. Name the right column.")
-    return replace(corpus, weighing=Weighing(readings[mark], float(found.largest[".,".index(mark)]) or 1.0, found.rows))
+    largest = float(found.largest[".,".index(mark)]) or 1.0
+    return replace(corpus, weighing=Weighing(readings[mark], largest, int(positive), whole=not fractions))
 
 
 def _calendar(corpus: Corpus) -> Calendar | None:

@@ -1,4 +1,4 @@
-"""The screens, which find the columns to leave out and those that may be leaks. Each is a line in SCREENS."""
+"""The screens, which find the columns to leave out and those that may be leaks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from fsspark.table.value_counts import MOST_WORDS
 
 LEAK_SHARE, NUMERIC_LEAK_SHARE = 0.9, 0.7
 """Bins blur a numeric target: a column that correlates with it at 0.98 explains about 70% of its five bins."""
+FEWEST_SUBJECTS = 20
 ROUNDING = 1e-10
 """Numbers that agree in ten digits are the same, unless they differ by 1 or more, as whole numbers do."""
 LONE_VALUES = ("free text", "unread", "identifier")
@@ -34,8 +35,7 @@ class Finding(NamedTuple):
 
     @property
     def leaves_out(self) -> bool:
-        """A suspected leak is kept, since only the user knows whether it is one."""
-        return self.screen != "leak"
+        return self.screen not in SUSPICIONS
 
 
 class Screening(NamedTuple):
@@ -123,15 +123,32 @@ def duplicates(table: Screening) -> Reasons:
             yield name, f"duplicate of {kept!r}"
 
 
-def leaks(table: Screening) -> Reasons:
-    """By the share of the target's entropy beyond chance. A few rows can fit by luck, so it must be significant."""
-    if has_classes(totals := table.counts.totals):
-        whole = float(entropy(totals.masses, int(totals.masses.sum())))
+def _explained(table: Screening, column: ColumnProfile) -> float | None:
+    """Return the share of the target's entropy that a column explains beyond chance, if that is nearly all of it."""
+    totals = table.counts.totals
+    whole = float(entropy(totals.masses, int(totals.masses.sum())))
+    significant = [scores for scores in column.scores.values() if scores.p_value < LEVEL]
+    shares = [float(divide_or_zero(own.adjusted_ig, whole - own.ig + own.adjusted_ig)) for own in significant]
+    share = max(shares, default=0)
+    return share if share >= (LEAK_SHARE if table.corpus.target is None else NUMERIC_LEAK_SHARE) else None
+
+
+def subjects(table: Screening) -> Reasons:
+    """Yield the columns of many values within each of which the label is nearly constant."""
+    many = max(FEWEST_SUBJECTS, 4 * len(table.counts.totals.sizes))
+    if has_classes(table.counts.totals) and table.corpus.options.group_column is None:
         for column in table.columns:
-            significant = [scores for scores in column.scores.values() if scores.p_chance < LEVEL]
-            shares = [float(divide_or_zero(own.adjusted_ig, whole - own.ig + own.adjusted_ig)) for own in significant]
-            if max(shares, default=0) >= (LEAK_SHARE if table.corpus.target is None else NUMERIC_LEAK_SHARE):
-                yield column.name, f"possible leak: explains {max(shares):.0%} of the target alone"
+            is_category = column.type == "category" or column.are_codes
+            if is_category and column.facts.distinct >= many and _explained(table, column):
+                values = f"each of its {column.facts.distinct:,} values"
+                yield column.name, f"possible subject: the label is nearly constant within {values}"
+
+
+def leaks(table: Screening) -> Reasons:
+    if has_classes(totals := table.counts.totals):
+        for column in table.columns:
+            if share := _explained(table, column):
+                yield column.name, f"possible leak: explains {share:.0%} of the target alone"
             elif (found := column.giveaway) and table.corpus.target is None:
                 yield column.name, f"possible leak: {found.describe(totals.categories)}"
 
@@ -145,16 +162,24 @@ SCREENS: dict[str, Callable[[Screening], Reasons]] = {
     "identifier": identifiers,
     "constant": constants,
     "duplicate": duplicates,
-    "leak": leaks,
 }
+SUSPICIONS: dict[str, Callable[[Screening], Reasons]] = {"subject": subjects, "leak": leaks}
+"""These need the design, and their columns are kept, since only the user knows whether a suspicion is right."""
 
 
-def screen(corpus: Corpus, counts: ColumnCounts, included: Sequence[str], banned: Sequence[str]) -> dict[str, Finding]:
-    """The first finding for each column. None leaves out a column that is included."""
-    found, columns = dict.fromkeys(banned, Finding("ban", "banned by --ban")), list(counts.profiles.values())
+def screen(
+    screens: dict[str, Callable[[Screening], Reasons]],
+    corpus: Corpus,
+    counts: ColumnCounts,
+    included: Sequence[str],
+    earlier: dict[str, Finding],
+) -> dict[str, Finding]:
+    """Return the earlier findings, and the first for each other column. None leaves out a column that is included."""
+    found = dict(earlier)
+    columns = list(counts.profiles.values())
     gains = dict(zip(counts.profiles, rounded([column.gain for column in columns]).tolist(), strict=True))
     columns.sort(key=lambda column: (column.name not in included, -gains[column.name], column.name))
-    for kind, find in SCREENS.items():
+    for kind, find in screens.items():
         for name, reason in find(Screening(corpus, counts, [column for column in columns if column.name not in found])):
             if not (finding := Finding(kind, reason)).leaves_out or name not in included:
                 found[name] = finding

@@ -9,9 +9,9 @@ from fsspark.errors import listing
 from fsspark.maths.arrays import Array
 from fsspark.maths.chance import LEVEL
 from fsspark.maths.evidence import stability_parts
-from fsspark.table.binning import Cells
+from fsspark.maths.independence import Statistics
+from fsspark.maths.tables import SparseTables
 from fsspark.table.coding import Coding
-from fsspark.table.column_scores import CodedCells, column_scores
 
 LARGE = 0.25
 
@@ -40,5 +40,5 @@ def shift_of(codings: Sequence[Coding], counts: Sequence[Array]) -> dict[str, fl
 def _chance_of(table: Array) -> float:
     table = table[table.any(axis=1)]
     codes, samples = np.nonzero(table)
-    cells = CodedCells(Cells(codes, samples, table[codes, samples]), np.array([len(table)]), np.ones(1))
-    return column_scores([cells], table.sum(axis=0))[0].p_chance
+    tables = SparseTables(codes, samples, table[codes, samples], np.array([0, len(table)]), table.sum(axis=0))
+    return float(Statistics.of(tables).p_values()[0])

@@ -1,6 +1,7 @@
 """Counting terms by map-reduce: a tally for each partition, then a shard of the sum for each reducer."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -136,11 +137,11 @@ class Counts:
         about |= {"documents": self.totals.documents, "counts_checksum": f"{self.checksum:x}", "numeric": self.numeric}
         about |= {"min_df": self.min_df} if self.min_df > 1 else {}
         about |= (
-            {"weights": {"unit": self.unit, "squares": weights.squares}} if (weights := self.totals.weights) else {}
+            {"weights": {"unit": self.unit, "squares": dict(sorted(weights.squares.items()))}}
+            if (weights := self.totals.weights)
+            else {}
         )
-        version = (
-            5 if self.tokeniser.rules > 3 else 4 if weights else 3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2
-        )
+        version = 5 if self.tokeniser.rules > 3 or weights else 3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2
         save_json(folder / "counts.json", about, version=version)
 
     @classmethod
@@ -161,7 +162,11 @@ class Counts:
             raise DamageError(f"Part of {folder}/counts.parquet is missing or damaged. Restore it, or count again.")
         log = ReadLog.from_json(about["audit"])
         if weights := counts.totals.weights:
-            totals = replace(counts.totals, weights=weights._replace(squares=about["weights"]["squares"]))
+            squares = about["weights"]["squares"]
+            if isinstance(squares, int):  # format 4 has only their sum
+                shares = {"": weights.total, **weights.by_class}
+                squares = {name: squares * own // weights.total for name, own in shares.items()}
+            totals = replace(counts.totals, weights=weights._replace(squares=Counter(squares)))
             counts = replace(counts, totals=totals, unit=about["weights"]["unit"])
         return replace(counts, log=log, numeric=about.get("numeric", False), min_df=about.get("min_df", 1))
 

@@ -15,14 +15,14 @@ from fsspark.data.design import Design
 from fsspark.errors import InputError, listing
 from fsspark.options import SPECS, Options
 from fsspark.table.column_types import ColumnRules
-from fsspark.table.designs import design_of
+from fsspark.table.designs import bits_of_a_unique_row, design_of
 from fsspark.table.first_look import FirstLook, numbers_in, with_target
 from fsspark.table.roles import with_roles
 from fsspark.table.targets import FEW_CLASSES, look_like_classes
 from fsspark.text.counting import Counts, count_terms
 from fsspark.text.explaining import example_snippets, terms_together
+from fsspark.text.significance import TermEffects, keys_of_documents
 from fsspark.text.steering import steered_terms
-from fsspark.text.subjects import SubjectTerms
 from fsspark.text.terms import Terms
 
 
@@ -62,8 +62,8 @@ class TextData(Dataset):
     def candidates(self, labels: bool, binning: str) -> Terms:
         labelled_only = labels and self.totals.unlabelled > 0
         if labelled_only not in self._views:
-            kind = partial(SubjectTerms, self.corpus) if self.options.group_column else Terms
-            self._views[labelled_only] = terms = kind(self.counts, self.options, labelled_only, *self._steered)
+            terms = Terms(self.counts, self.options, labelled_only, *self._steered, effects=self._effects())
+            self._views[labelled_only] = terms
             if self.content == "sparse" and terms.in_nearly_all:
                 journal.warn(
                     f"{terms.in_nearly_all:,} feature(s) are in nearly every row, and only their presence is counted, "
@@ -82,7 +82,12 @@ class TextData(Dataset):
         return terms
 
     def find_design(self) -> Design:
-        return design_of(self.corpus, None)
+        return design_of(self.corpus, partial(keys_of_documents, bits_of_a_unique_row(self.totals.documents)))
+
+    def _effects(self) -> TermEffects | None:
+        options = self.options
+        asked = bool(options.group_column or options.time_column or options.value("adjust"))
+        return TermEffects(self.corpus, self.counts, lambda: self.design, asked) if self.has_documents else None
 
     def nothing_left(self) -> InputError:
         options, documents = self.options, max(terms.documents for terms in self._views.values())

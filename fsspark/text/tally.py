@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, groupby
 
@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix, hstack, vstack
 
 from fsspark.data.documents import Documents, coalesced, kind_of
 from fsspark.data.totals import Totals, check_category_count
-from fsspark.data.weights import Weights, sum_of_squares
+from fsspark.data.weights import Weights, squares_of
 from fsspark.maths.arrays import (
     Array,
     IntArray,
@@ -65,7 +65,7 @@ class Tally:
     features: pa.Array
     categories: tuple[str, ...]
     counts: csr_matrix
-    squares: int = 0
+    squares: Counter[str] = field(default_factory=Counter)
     """Of the documents' weights. A part of a tally has none."""
 
     @classmethod
@@ -92,10 +92,12 @@ class Tally:
             if one_label_each
             else count(groups[LABELLED], weights)
         )
-        parts, every, squares = [df[0], *count(groups[UNLABELLED], None), cells[0]], column_totals(columns), 0
+        parts = [df[0], *count(groups[UNLABELLED], None), cells[0]]
+        every = column_totals(columns)
+        squares = Counter[str]() if weights is None else squares_of(documents)
         if weights is not None:
             parts, every = [*parts, df[1], cells[1]], np.append(every, np.delete(groups @ weights, UNLABELLED))
-            categories, squares = (*categories, *weights_of(categories)), sum_of_squares(weights[labelled])
+            categories = (*categories, *weights_of(categories))
         counts = vstack([vstack(parts, "csr", np.int64).T.tocsr(), csr_matrix(every[None])], "csr", np.int64)
         if weights is not None:
             counts.eliminate_zeros()
@@ -111,7 +113,7 @@ class Tally:
         total = cls(features, categories, sum_rows(stacked, ids, len(features)))
         used = np.diff(total.counts.indptr) > 0
         total = total if used.all() else total.take(np.flatnonzero(used))
-        return replace(total, squares=sum(tally.squares for tally in tallies))
+        return replace(total, squares=sum((tally.squares for tally in tallies), Counter()))
 
     def __len__(self) -> int:
         return len(self.features)

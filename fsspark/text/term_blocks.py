@@ -23,6 +23,7 @@ from fsspark.maths.arrays import (
     spans,
     top_positions,
 )
+from fsspark.maths.independence import Statistics
 from fsspark.maths.information import binary_entropy_units, bits
 from fsspark.maths.scores import CELL_SCORES, Contingency
 from fsspark.maths.tables import TABLE_SCORES, PresenceTables, adjusted_gain, clear_gain
@@ -59,6 +60,13 @@ class TermBlock:
     def tables(self) -> PresenceTables:
         """Each document-label pair is an observation, with the term or without."""
         return PresenceTables(self._all_cells, self.sizes, self.worth)
+
+    def statistics(self) -> Statistics:
+        """Return what the test of each term needs. Each class counts for its effective rows."""
+        cells = self._all_cells.copy()
+        cells.data = self.totals.effective(cells.data, cells.indices)
+        sizes = self.totals.effective(self.sizes, slice(None))
+        return Statistics.of(PresenceTables(cells, sizes, float(self.totals.class_worths.max())))
 
     @cached_property
     def _all_cells(self) -> csr_matrix:

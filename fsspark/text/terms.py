@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import chdtrc
 
 from fsspark import journal
 from fsspark.data.checks import has_classes
@@ -18,12 +17,27 @@ from fsspark.engines.base import Blocks
 from fsspark.engines.parquet import DRIVER, write_folders
 from fsspark.errors import InputError
 from fsspark.files import Location
-from fsspark.maths.arrays import Array, FloatArray, IntArray, flags, owners, positions, rounded, top_positions, unpack
-from fsspark.maths.cutoffs import Cut, ranked, ranked_by_category, round_robin
+from fsspark.maths.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    flags,
+    owners,
+    positions,
+    rounded,
+    top_positions,
+    unchunked,
+    unpack,
+)
+from fsspark.maths.chance import LEVEL
+from fsspark.maths.cutoffs import Cut, by_significance, ranked, ranked_by_category, round_robin, scores_of
+from fsspark.maths.independence import Statistics
+from fsspark.maths.tables import pearson
 from fsspark.options import LimitOptions
 from fsspark.text.counting import Counts
 from fsspark.text.encoder import TermEncoder, smooth_idf
 from fsspark.text.giveaways import giveaways, suspects
+from fsspark.text.significance import TermEffects
 from fsspark.text.tally import EVERY, SCHEMA, Tally
 from fsspark.text.term_blocks import SCORE_COLUMNS, TermBlock, blocks, cell_schema, score_schema
 
@@ -43,7 +57,9 @@ class Terms:
         labelled_only: bool,
         included: Sequence[str] = (),
         banned: Sequence[str] = (),
+        effects: TermEffects | None = None,
     ) -> None:
+        self._effects = effects
         self.counts, self.totals, self.labelled_only, self.included = counts, counts.totals, labelled_only, included
         self.documents = self.totals.labelled if labelled_only else self.totals.documents
         self._content = min(counts.log.kinds, default="text")
@@ -88,24 +104,69 @@ class Terms:
     def scores(self) -> Blocks[pa.Table]:
         return self._each_block(self._scored, self._scorer())
 
+    def tested_scores(self) -> Blocks[pa.Table]:
+        """Return the scores, with each term's `p_value`."""
+        scores = self._scorer()
+        known = None
+        if self._effects and self._effects.any:
+            names = pa.chunked_array(self._scored.map(lambda shard: shard.features).collect(), pa.string())
+            known = self.counts.engine.share((unchunked(names), self._effects.of(names)))
+
+        def tested(block: TermBlock) -> pa.Table:
+            effects = known.value[1].take(positions(block.tally.features, known.value[0])) if known else None
+            return scores(block).append_column("p_value", [block.statistics().p_values(effects)])
+
+        return self._each_block(self._scored, tested)
+
     def top(self, column: str, cut: Cut) -> pa.Table:
-        most, labelled_only = cut.k or cut.most(self.count), self.labelled_only
-        freedom = len(self.totals.sizes) - 1
+        by_design = self._effects if self._effects and self._effects.changes_rankings and self.count else None
+        if column == "chi2" and (by_design or cut.p_value is not None):
+            tested = self.significant(cut.p_value or 1.0)
+            return cut.apply(by_significance(tested) if by_design else ranked(tested), self.count)
+        if column in ("adjusted_ig", "clear_ig") and by_design and by_design.any:
+            every = self._top(column, Cut())
+            gain, adjusted = (scores_of(every["feature"], self._top(own, Cut())) for own in ("ig", "adjusted_ig"))
+            beyond = by_design.of(every["feature"]).beyond_chance(gain, gain - adjusted)
+            scores = np.minimum(every["score"].to_numpy(), beyond)
+            return cut.apply(ranked(pa.table({"feature": every["feature"], "score": scores})), self.count)
+        return self._top(column, cut)
+
+    def _top(self, column: str, cut: Cut) -> pa.Table:
+        most = cut.k or cut.most(self.count)
+        labelled_only = self.labelled_only
 
         def contenders(block: TermBlock) -> pa.Table:
             values = block.values(column, labelled_only).astype(np.float64)
             table = pa.table({"feature": block.tally.features, "score": values})
-            if cut.p_value is None:
-                return table.take(top_positions(values, min(most, max(int(cut.clears(values).sum()), 1))))
-            table = table.append_column("p_value", [chdtrc(freedom, values)])
-            return table.filter(pc.less_equal(table["p_value"], cut.p_value))
+            return table.take(top_positions(values, min(most, max(int(cut.clears(values).sum()), 1))))
 
         ranking = _best(self._each_block(self._shards, contenders), partial(ranked, k=most))
         return ranking if cut.k else cut.apply(ranking, self.count)
 
-    def above(self, by_chance: float) -> list[str]:
-        """The terms that gain more than so much, which chance would give in separate documents."""
-        return list(self.top("ig", Cut(threshold=by_chance))["feature"].to_pylist())
+    def significant(self, level: float) -> pa.Table:
+        """Return the `feature`, its χ² as `score`, and the `p_value` of each term whose p-value is at most this.
+
+        A design only raises a p-value, so only the terms that pass without it are asked about.
+        """
+
+        def passing(block: TermBlock) -> pa.Table:
+            statistics = block.statistics()
+            columns = {"feature": block.tally.features, "score": pearson(block.tables), **statistics._asdict()}
+            return pa.table(columns).filter(statistics.p_values() <= level)
+
+        found = self._each_block(self._shards, passing).collect()
+        if not found:
+            return pa.table({"feature": pa.array([], pa.string()), "score": np.zeros(0), "p_value": np.zeros(0)})
+        table = pa.concat_tables(found)
+        effects = self._effects.of(table["feature"]) if self._effects and self._effects.any else None
+        p_values = Statistics(*(table[name].to_numpy() for name in Statistics._fields)).p_values(effects)
+        return table.select(["feature", "score"]).append_column("p_value", [p_values]).filter(p_values <= level)
+
+    def any_beyond_chance(self, names: Sequence[str]) -> bool:
+        """Return whether any of these terms tells more than chance would give one of all."""
+        some = self.among(names)
+        some._effects = self._effects if self._effects and self._effects.changes_rankings else None
+        return len(some.significant(LEVEL / self.count)) > 0
 
     def shortlist(self, k: int) -> pa.Table:
         return self.round_robin("ig", Cut(k=k))

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from fsspark.table.auto_coding import is_uneven
 
 import fsspark
-from fsspark.table.auto_coding import is_uneven
 from fsspark.table.column_scores import ColumnScores
 from tests.support import in_partitions, read
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from fsspark.data.layout import Layout
-from fsspark.data.names import Header, folded, named_columns
+from fsspark.data.names import AS_NUMBERS, Header, folded, named_columns
 from fsspark.data.readers.streams import CHUNK, decoded, numbered_lines
 from fsspark.data.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
 from fsspark.data.spelling import without_a_locale
@@ -177,7 +177,7 @@ class _Batch:
         layout = Layout.of(names, options, self.reading.piece.path, fixed=False)
         roles = dict.fromkeys(names if self.reading.every_column else layout.columns(), "other")
         roles |= dict.fromkeys(layout.content, "cell") | dict.fromkeys(layout.texts, "text")
-        roles |= dict.fromkeys(filter(None, [layout.roles.get("weight_column")]), "cell")
+        roles |= dict.fromkeys(filter(None, map(layout.roles.get, AS_NUMBERS)), "cell")
         if layout.label:
             roles[layout.label] = "label"
             self.reading.log.label_columns.add(folded(layout.label))

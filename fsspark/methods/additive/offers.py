@@ -39,9 +39,9 @@ class Offers:
     def __init__(self, frame: Frame, scan: Scan, partners: Sequence[int], count: int) -> None:
         self._inputs = frame.inputs
         features = frame.inputs.features
-        tried = sum(np.bincount(features, (freedom > 0).sum(axis=0), count) for freedom in scan.freedom.values())
+        tried = sum((freedom > 0).sum(axis=0) for freedom in scan.freedom.values())
         self._families = [
-            _family(shape, -1, evidence, np.maximum(tried, 1)[features], scan.freedom[shape] > 0)
+            _family(shape, -1, evidence, np.maximum(tried, 1), scan.freedom[shape] > 0)
             for shape, evidence in scan.shapes.items()
         ]
         of_columns = features[: len(frame.inputs.columns)]

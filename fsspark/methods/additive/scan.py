@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 from fsspark.maths.arrays import Array, FloatArray, divide_or_zero
 from fsspark.maths.random_groups import spread, within_groups
 from fsspark.maths.sums import in_units, sum_by_cell
+from fsspark.methods.additive.changes import with_changes
 from fsspark.methods.additive.evidence import Cells, Evidence, of_effects, of_slopes
 from fsspark.methods.additive.inputs import Inputs
 from fsspark.methods.additive.model import Equation, Fit, Shape, pointwise
@@ -26,7 +27,11 @@ class Residuals(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit, frame: Frame) -> "Residuals":
-        return cls(fit.equation, fit.dispersion(bool(frame.numeric)), divide_or_zero(*fit.sums.by_stretch))
+        means = divide_or_zero(*fit.sums.by_stretch)
+        dispersion = fit.dispersion(bool(frame.numeric))
+        if frame.numeric and frame.design.in_time[0]:
+            dispersion *= max(1 - float(divide_or_zero(means @ fit.sums.by_stretch[0], fit.sums.squares[1])), 1e-6)
+        return cls(fit.equation, dispersion, means)
 
     def of_rows(self, frame: Frame, block: Block, number: int) -> FloatArray:
         """Return each row's score and its variance, shape (rows, 2).
@@ -109,6 +114,9 @@ def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int]) -> Scan:
         effect = np.max([np.ones_like(widest), *(own.design_effect(shape) for own in judged)], axis=0)
         shapes[shape] = dealt[0].evidence(shape, dispersion, effect)
         widest = np.maximum(widest, effect)
+    if frame.design.in_time[0] and frame.design.judging[0]:
+        means = np.array([own.stretch_means[:-1] for own in residuals])
+        shapes = with_changes(shapes, frame.inputs, singly[0][:, :-1, :, 1], means)
     effects = widest[:, : len(frame.inputs.columns)]
     pairs = {
         partner: _of_pairs(frame.inputs, sums, dispersion, np.maximum(effects, effects[:, [partner]]))

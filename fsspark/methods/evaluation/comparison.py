@@ -15,11 +15,14 @@ from fsspark.data.checks import check_labels, check_records
 from fsspark.data.corpus import Corpus, Labelling
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
+from fsspark.data.names import AS_NUMBERS
 from fsspark.data.spelling import fold_label
 from fsspark.errors import InputError, listing
 from fsspark.kinds import dataset_of, kind_for
 from fsspark.maths.arrays import FloatArray, positions
+from fsspark.maths.chance import LEVEL
 from fsspark.methods import registry
+from fsspark.methods.additive.verdicts import CONFIRMED
 from fsspark.methods.evaluation.advice import best_guess, recommended
 from fsspark.methods.evaluation.confusion import RATIOS, REGRESSION_MEASURES, Validation
 from fsspark.methods.evaluation.copies import Likeness
@@ -31,6 +34,7 @@ from fsspark.methods.space import Space
 from fsspark.options import Options
 from fsspark.report.page import evaluation_html
 from fsspark.table.roles import with_weighing
+from fsspark.text.terms import Terms
 
 COUNTED_METRICS = tuple(f"{ratio}-{average}" for ratio in RATIOS for average in ("micro", "macro"))
 ALL, GUESS = "all", "guess"
@@ -83,7 +87,8 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     identifiers = list(data.identifiers)
     leaks = leaks if len(leaks) < count else []
     test = test and replace(test, target=data.corpus.target, labelling=Labelling(known=data.totals.categories))
-    test = test and with_weighing(replace(test, options=replace(test.options, weight_column=options.weight_column)))
+    sizes: dict[str, Any] = {role: options.value(role) for role in AS_NUMBERS}
+    test = test and with_weighing(replace(test, options=replace(test.options, **sizes)))
     likeness = Likeness.of(data, _features(data).without(leaks))
     counts = FoldCounts.of(test) if test else FoldCounts.of(data.corpus, likeness.keys)
     if test is not None:
@@ -106,7 +111,8 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     with_leak = curves([])[1] if leaks else []
     whole, points, by_class = curves(leaks)
     advice, folds = None, 1 if test else options.folds
-    if found := recommended(points[1:-1], points[-1], metric, options.tolerance, counts.totals, folds):
+    found = recommended(points[1:-1], points[-1], metric, options.tolerance, counts.totals, folds)
+    if found and (not whole.design.dealings or _any_beyond_chance(whole)):
         point, advice = found
         with journal.repeating():
             advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}
@@ -121,6 +127,16 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
 
 def _features(data: Dataset) -> Features:
     return data.features(labels=True, binning="quantile")
+
+
+def _any_beyond_chance(data: Dataset) -> bool:
+    """Return whether any feature beats chance under the design. Rows that depend on each other flatter a model."""
+    features = _features(data)
+    if isinstance(features, Terms):
+        return features.significant(LEVEL / features.count).num_rows > 0
+    with journal.repeating():
+        selection = make_selection(data, options_of("auto", data.options).updated(k="auto"))
+    return CONFIRMED in selection.details["verdicts"].values()
 
 
 def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:

@@ -1,13 +1,14 @@
 """Confusion counts, which add over rows, and the metrics that come from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners
+from fsspark.methods.evaluation.folds import trains_without_its_subjects
 
 
 class Confusion(NamedTuple):
@@ -46,6 +47,8 @@ class Validation:
     """Whether the folds are periods, newest first. Each is then tested by a model of the older ones."""
     by_class: bool
     """Whether the F1 of each class follows the measures."""
+    by_subject: bool = field(default=False, kw_only=True)
+    """Whether each period holds back some subjects too, as `Periods` does."""
 
     @property
     def regresses(self) -> bool:
@@ -53,6 +56,8 @@ class Validation:
 
     def trains(self, folds: Array, fold: int) -> Array:
         """Which rows the model of a fold learns from."""
+        if self.by_subject:
+            return trains_without_its_subjects(folds, fold)
         return folds > fold if self.in_time else folds != fold
 
     def confusion(self, predicted: Array, labels: csr_matrix, folds: Array, weights: Array | None = None) -> Confusion:

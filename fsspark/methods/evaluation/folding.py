@@ -43,7 +43,9 @@ class FoldCounts:
             for batch in batches:
                 labelled = batch[batch.labelled()]
                 keys = keys_of(labelled)
-                digest = int(labelled.identities(keys).sum())
+                identities = labelled.identities(keys)
+                weights = np.uint64(1) if labelled.weights is None else labelled.weights.astype(np.uint64)
+                digest = int((identities * weights).sum())
                 found.add(cls(Totals.of(batch), ReadLog(), Counter(places(labelled, keys, seed)), digest))
             return [replace(found, log=log)]
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from fsspark.data.documents import Documents, digests, uniform
-from fsspark.maths.arrays import Array, distinct, unpack
+from fsspark.data.documents import Documents, uniform
+from fsspark.maths.arrays import Array, unpack
 from fsspark.table.coding import Coding
 
 BUCKETS = 1 << 14
@@ -16,6 +16,7 @@ HELD_OUT = -1
 Keys = Callable[[Documents], Array]
 """Rows with the same key share a fold."""
 GROUP_SHARES = 3
+STRIDE = 1 << 10
 
 
 def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]]:
@@ -87,18 +88,23 @@ class Periods:
     seed: int
 
     def of(self, documents: Documents) -> Array:
+        """Return each row's period, plus STRIDE for each step from the share that it holds back to the row's own."""
         times = self.coding.raw(documents.times)
-        return np.array(self.folds, np.int8)[np.searchsorted(self.coding.cuts or (), times)]
+        periods = np.array(self.folds, np.int16)[np.searchsorted(self.coding.cuts or (), times)]
+        if documents.groups is None:
+            return periods
+        shares = (uniform(documents.group_keys(), self.seed, "folds") * GROUP_SHARES).astype(np.int16)
+        return np.where(periods == HELD_OUT, periods, periods + STRIDE * ((shares - periods) % GROUP_SHARES))
 
     def tested(self, fold: int, documents: Documents) -> Array:
-        wanted = (self.of(documents) == fold) & documents.labelled()
-        return wanted if documents.groups is None else wanted & self._held_back(fold, documents)
+        return (self.of(documents) == fold) & documents.labelled()
 
     def trained(self, fold: int, documents: Documents) -> Array:
-        wanted = self.of(documents) > fold
-        return wanted if documents.groups is None else wanted & ~self._held_back(fold, documents)
+        folds = self.of(documents)
+        return folds > fold if documents.groups is None else trains_without_its_subjects(folds, fold)
 
-    def _held_back(self, fold: int, documents: Documents) -> Array:
-        names, ids = distinct(documents.groups)
-        shares = (uniform(digests(names.to_pylist()), self.seed, "folds") * GROUP_SHARES).astype(int)
-        return np.asarray(shares[ids] == fold % GROUP_SHARES)
+
+def trains_without_its_subjects(folds: Array, fold: int) -> Array:
+    """Return which rows are older than a fold, and of other subjects than it tests, from what `Periods.of` gives."""
+    steps, periods = np.divmod(folds.astype(np.int16), STRIDE)
+    return np.asarray((periods > fold) & ((periods + steps - fold) % GROUP_SHARES != 0))

@@ -1,6 +1,7 @@
 """Building a measure on a corpus: its rows, and the evaluator that scores subsets of them."""
 
 from dataclasses import replace
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,9 @@ def evaluator_for(
         names[0] in (*JOINT_MEASURES, "alone"),
         names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS,
     )
-    counted = bayes and not (dense or space.totals.weights or TERM in (space.encoder.indicators or ()))
+    counted = bayes and not (
+        dense or space.totals.weights or validation.by_subject or TERM in (space.encoder.indicators or ())
+    )
     wrapped = modelled and (not counted or any(name in DIRECT_MEASURES for name in names))
     if validation.regresses and not data.numeric:
         raise InputError(f"{names[0]} needs a numeric target. Pass --target numeric, or choose another measure.")
@@ -122,7 +125,9 @@ def evaluator_for(
         way = "rows" if size > data.options.budget else "subsets" if way == "executors" else way
         measure: Measure
         if joint:
-            measure = JointMeasure(names, validation.classes, observations)
+            weighted = space.totals.weights is not None and "alone" not in names
+            weight = rows.map(lambda some: int(np.diff(some.labels.indptr) @ some.weights)).fold(add) if weighted else 0
+            measure = JointMeasure(names, validation.classes, weight or observations, weighted)
         elif not modelled:
             measure = _merit(parts[0][0], space, data.options.budget)
         elif wrapped:

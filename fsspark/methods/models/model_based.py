@@ -42,6 +42,7 @@ def _prepared(data: Dataset, features: Features, default: str, folded: bool = Fa
         features.totals.multi_label,
         bool(options.time_column),
         False,
+        by_subject=bool(folded and options.time_column and options.group_column),
     )
     model = default if options.classifier is None else options.classifier
     evaluator = evaluator_for(data, space, [(data.corpus, folds_of)], validation, model, "driver", dense=True)

@@ -11,16 +11,18 @@ from scipy.sparse import csr_matrix, issparse
 from fsspark import journal
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents, on_unit_scale
+from fsspark.data.effects import design_effects
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
+from fsspark.data.totals import Totals
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, offsets_of, weigh_columns
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.maths.incidence import one_hot
-from fsspark.maths.moments import correlations, explained_by_groups, f_statistic
+from fsspark.maths.independence import tail_under_design
+from fsspark.maths.moments import correlations, explained_by_groups, f_statistic, significant
 from fsspark.methods.method import Ranked
 from fsspark.methods.space import Space
-from fsspark.table.subjects import design_effects
 
 
 def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
@@ -28,7 +30,7 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     if data.options.feature_group and not data.numeric:
         raise InputError("f-test cannot compare a --feature-group with classes. Drop it, or use -m chi2.")
     space = Space.shortlisted(features, True, data.options.candidates)
-    designs = design_effects(data.corpus, space.encoder, space.totals)
+    effects = design_effects(data.corpus, data.design, space.encoder, space.totals)
     space, target = replace(space, encoder=space.encoder.for_models()), data.corpus.target
     widths = np.array(space.encoder.indicators or np.zeros(len(space), int))
     numeric, (middles, spans) = widths == 0, features.centres(space.names.to_pylist())
@@ -56,7 +58,13 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     f, p = np.zeros(len(space)), np.ones(len(space))
 
     def test(some: Array, explained: FloatArray, groups: Array, n: Array) -> None:
-        f[some], p[some] = f_statistic(explained, groups, n / designs[some])
+        f[some], plain = f_statistic(explained, groups, n)
+        freedom = np.maximum(groups - 1, 1)
+        own = effects.take(some)
+        own = own._replace(
+            evenness=own.evenness * _evenness_of_classes(space.totals) if target is None else own.evenness
+        )
+        p[some] = np.maximum(plain, tail_under_design(f[some] * freedom, freedom, own))
 
     test(numeric, *(sums.of_classes() if target is None else sums.of_lines()))
     if target is not None and not numeric.all():
@@ -65,10 +73,20 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     def rank(some: Features, cut: Cut) -> pa.Table:
         table = pa.table({"feature": space.names, "score": f, "p_value": p})
         table = table if some is features else table.take(space.included)
-        by_p = cut.p_value is not None or (target is not None and not numeric.all())  # the degrees of freedom differ
+        by_p = (
+            cut.p_value is not None or bool(data.design.dealings) or (target is not None and not numeric.all())
+        )  # the degrees of freedom differ
         return cut.apply(by_significance(table) if by_p else ranked(table), len(table))
 
     return Ranked.of(rank, features, cut)
+
+
+def _evenness_of_classes(totals: Totals) -> float:
+    """Return Satterthwaite's share of the degrees of freedom, where weights give the classes unequal variances."""
+    shares = totals.masses / totals.masses.sum()
+    variances = 1 / totals.class_worths
+    squares = variances**2 @ (1 - 2 * shares) + (variances @ shares) ** 2
+    return float(significant((variances @ (1 - shares)) ** 2 / squares / (len(shares) - 1)))
 
 
 _Fit = tuple[FloatArray, Array, Array]

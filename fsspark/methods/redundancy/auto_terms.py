@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fsspark import journal
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners, sum_rows, top_positions
@@ -17,7 +18,6 @@ from fsspark.methods.redundancy.least_squares import LeastSquares, Rescaling
 from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import widening
 from fsspark.methods.space import Space
-from fsspark.table.periods import lasting
 from fsspark.text.terms import Terms
 
 SHRINKAGE = 100.0
@@ -38,15 +38,20 @@ def auto_terms(data: Dataset, features: Features, cut: Cut) -> Ranked:
         return fit.ranked(fit.scores, ceiling)
 
     found = widening(attempt, features, True, cut, gain, data.options.candidates)
+    assert isinstance(features, Terms)
+    if not features.any_beyond_chance(found.features[:FEWEST_UPDATES]):
+        journal.warn(
+            f"None of the {features.count:,} terms tells more of the label than chance would, so these may be noise.",
+            first=True,
+        )
     return _with_every_label(found, features, cut, gain) if features.totals.multi_label else found
 
 
-def _with_every_label(found: Ranked, features: Features, cut: Cut, gain: str) -> Ranked:
+def _with_every_label(found: Ranked, features: Terms, cut: Cut, gain: str) -> Ranked:
     """Return the ranking in which, after a term for each label has had its chance, the labels without one get theirs.
 
     Document-label pairs never show that a label is absent, so the terms of a very common label gain little.
     """
-    assert isinstance(features, Terms)
     head = max(len(features.totals.judged), len(features.included))
     if len(found.features) <= head:
         return found
@@ -78,18 +83,13 @@ class Fit:
         totals = features.totals
         shrinkage = max(SHRINKAGE, totals.effective_rows / min(len(totals.sizes), 10) / 10) * (widths == 1)
         self._model = self._model_of(self._counts, self._updates, shrinkage[self._owners])
-        self.gain = _lasting_gain(data, features, space, gain)[self._owners]
+        self.gain = scores_of(space.names, features.among(space.names.to_pylist()).top(gain, Cut()))[self._owners]
         self.at_first = self._model.scores()[self._owners]
 
     def _model_of(self, counts: Cooccurrence, steps: int, shrinkage: float | FloatArray) -> LeastSquares:
         budget, unit = self._data.options.budget, unit_of(self._data)
         products = products_of(counts, steps, budget)
         return LeastSquares(_merged(counts.moments), counts.variables, products, budget, shrinkage=shrinkage, unit=unit)
-
-    def gains_in_turn(self, features: Array) -> FloatArray:
-        """The linear gain of each of these features, beyond those before it."""
-        model = self._model_of(self._counts.among(features), len(features), 0.0)
-        return np.array([gain for _, gain in model.steps(len(features), range(len(features)))])
 
     def scores(self, terms: Array | slice, linear: FloatArray) -> FloatArray:
         gain = self.gain[terms]
@@ -98,13 +98,6 @@ class Fit:
     def ranked(self, scores: Rescaling, ceiling: float) -> Ranked | None:
         order = _then_the_rest(self._model.steps(self._updates, self._space.included, scores), self._model)
         return added(order, self._space, self._cut, self._counts, lambda: ceiling)
-
-
-def _lasting_gain(data: Dataset, features: Features, space: Space, score: str) -> FloatArray:
-    """As far as it holds in every period."""
-    ranking = features.among(space.names.to_pylist()).top(score, Cut())
-    gain = scores_of(space.names, ranking)
-    return np.minimum(gain, gain * lasting(data.corpus, space.encoder, space.totals))
 
 
 def _then_the_rest(steps: Iterator[Step], model: LeastSquares) -> Iterator[Step]:

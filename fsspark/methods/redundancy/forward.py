@@ -10,6 +10,7 @@ from fsspark import journal
 from fsspark.borrowing import ONE_BLAS_THREAD
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import unit_of_amounts
+from fsspark.data.effects import design_effects
 from fsspark.data.encoder import Weigh
 from fsspark.data.features import Features
 from fsspark.engines.machine import usable_cores
@@ -26,7 +27,6 @@ from fsspark.methods.redundancy.linear_columns import model_of_columns, model_of
 from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
-from fsspark.table.subjects import design_effects
 
 MOST_AHEAD, AHEAD_ON_A_CORE = 256, 16
 
@@ -62,7 +62,9 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
 
     def attempt(space: Space, cut: Cut, bound: float) -> Ranked | None:
         counts = every = space.cooccurrence(data.corpus, options.budget, observations=True)
-        designs = np.ones(len(space)) * (design_effects(data.corpus, space.encoder, space.totals) if adjust else 1.0)
+        designs = np.ones(len(space))
+        if adjust:
+            designs = design_effects(data.corpus, data.design, space.encoder, space.totals).inflation
         live = np.arange(len(space))
 
         def criterion_of(counts: Cooccurrence, kernel: PairKernel | None) -> Informative:

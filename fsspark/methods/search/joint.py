@@ -66,12 +66,16 @@ class JointMeasure:
     names: tuple[str, ...]
     classes: int
     observations: int
+    """Their number, or their weight where they are `weighted`."""
+    weighted: bool = False
 
     def prepare(self, rows: Rows) -> Patterns:
         codes = (rows.values != 0).toarray().view(np.uint8) if issparse(rows.values) else rows.values
         first, which = distinct_rows(codes)
         labels = rows.labels
-        counts = csr_matrix((labels.data, (which[owners(labels.indptr)], labels.indices)), (len(first), self.classes))
+        of_rows = owners(labels.indptr)
+        weights = rows.weights[of_rows] if self.weighted else labels.data
+        counts = csr_matrix((weights, (which[of_rows], labels.indices)), (len(first), self.classes))
         codes = np.ascontiguousarray(codes[first[owners(counts.indptr)]].T)
         return Patterns(
             codes, counts.indices.astype(np.intp), counts.data * 1.0, (codes.max(axis=1).astype(int) + 1).tolist()

@@ -27,12 +27,8 @@ OWN_OPTIONS = {
 
 def settled(options: Options) -> Options:
     strategy = options.strategy
-    if options.group_column and options.time_column:
-        raise InputError("A search takes --group-column or --time-column, not both.")
     if (default := kind_for(options).search_measure) is None:
         raise InputError("A search cannot take --text-column with --table. Use select, or drop one of the two.")
-    if options.weight_column:
-        raise InputError("A search cannot honour --weight-column. Use select, or drop it.")
     combinations = "; ".join(f"{name} ({', '.join(spec.directions)})" for name, spec in STRATEGIES.items())
     if strategy not in STRATEGIES:
         fault = (

@@ -109,7 +109,13 @@ class Search:
     def _evaluator(self, parts: Any, folds: int, way: str, measures: Sequence[str] = ()) -> Evaluator:
         options, names = self.options, tuple(measures or self.options.measure)
         validation = Validation(
-            names, folds, len(self._space.categories), self._counts.multi_label, bool(options.time_column), False
+            names,
+            folds,
+            len(self._space.categories),
+            self._counts.multi_label,
+            bool(options.time_column),
+            False,
+            by_subject=bool(options.time_column and options.group_column),
         )
         return evaluator_for(
             self.data, self._space, parts, validation, self._model(validation.regresses), way, self._lattice

@@ -1,0 +1,126 @@
+"""One pass that counts features in the groups of a design, and each feature's design effect from that."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from operator import add
+
+import numpy as np
+from scipy.sparse import csr_matrix, vstack
+
+from fsspark import journal
+from fsspark.data.checks import has_classes
+from fsspark.data.corpus import Corpus
+from fsspark.data.design import Dealing, Design
+from fsspark.data.documents import Documents, coalesced
+from fsspark.data.encoder import Encoder
+from fsspark.data.totals import Totals
+from fsspark.maths.arrays import FloatArray, IntArray, offsets_of, ones, owners, row_totals, top_positions
+from fsspark.maths.design_effects import Effects, effects_of
+
+MOST_VALUES = 256
+MOST_CLASSES = 32
+"""A design effect is an average over a table's cells, so further values and classes are merged with these in turn."""
+CHUNK_BYTES = 32 << 20
+CELLS_AT_ONCE = 1 << 20
+CELLS_OF_A_SHARD = 1 << 26
+Part = tuple[csr_matrix, IntArray]
+"""The weight of some slots in each place, and that of each place. A place is a class in one group of one dealing."""
+
+
+def design_effects(corpus: Corpus, design: Design, encoder: Encoder, totals: Totals) -> Effects:
+    """Return the effects on the encoder's features. Independent rows without weights have none, and take no pass."""
+    count = len(encoder.offsets) - 1
+    dealings = design.dealings + (Dealing(None, 0, 0),) * bool(totals.weights)
+    if not (dealings and count and has_classes(totals)):
+        return Effects.none(count)
+    tabling = _Tabling(encoder, dealings, totals)
+    shards = min(corpus.engine.whole_waves(tabling.offsets[-1] * tabling.places[-1] / CELLS_OF_A_SHARD), count)
+    edges = np.linspace(0, count, shards + 1).astype(int)
+    shared = corpus.engine.share(tabling)
+
+    def counted(batches: Iterator[Documents]) -> Iterator[tuple[int, tuple[int, Part]]]:
+        for batch in coalesced(batches, CHUNK_BYTES):
+            cells, sizes = shared.value.count(batch)
+            for shard, (start, stop) in enumerate(pairwise(shared.value.offsets[edges])):
+                yield shard, (shard, (cells[:, start:stop], sizes))
+
+    def finished(parts: Iterable[tuple[int, Part]]) -> Iterator[tuple[int, Effects]]:
+        sums: dict[int, Part] = {}
+        for shard, part in parts:
+            sums[shard] = (sums[shard][0] + part[0], sums[shard][1] + part[1]) if shard in sums else part
+        for shard, part in sums.items():
+            yield shard, shared.value.effects(edges[shard], edges[shard + 1], part)
+
+    with journal.stage("Allowing for the design"):
+        found = dict(corpus.where(Documents.labelled).scan(counted).shuffle(shards).map_partitions(finished).collect())
+    return Effects(*np.concatenate([found[shard] for shard in range(shards)], axis=1))
+
+
+@dataclass(frozen=True)
+class _Tabling:
+    """After a dealing's groups come two more places for each class: its rows in no group, and their squared weights."""
+
+    encoder: Encoder
+    dealings: tuple[Dealing, ...]
+    totals: Totals
+
+    @property
+    def classes(self) -> int:
+        return min(len(self.totals.sizes), MOST_CLASSES)
+
+    @property
+    def offsets(self) -> IntArray:
+        return offsets_of(np.minimum(np.diff(self.encoder.offsets), MOST_VALUES))
+
+    @property
+    def places(self) -> IntArray:
+        return offsets_of([(dealing.groups + 2) * self.classes for dealing in self.dealings])
+
+    def count(self, documents: Documents) -> Part:
+        totals = self.totals
+        labels = documents.memberships(totals.categories)[1]
+        rows = owners(labels.indptr)
+        classes = np.argsort(top_positions(totals.masses))[labels.indices] % self.classes
+        weights = np.ones(len(rows), np.int64) if documents.weights is None else documents.weights[rows]
+        counts = totals.effective(weights, labels.indices)
+        squares = np.rint(counts * (counts * totals.class_worths.max())).astype(np.int64)
+        by_dealing = []
+        for dealing in self.dealings:
+            groups = dealing.groups_of(documents)[rows].astype(np.int64)
+            shape = ((dealing.groups + 2) * self.classes, len(documents))
+            places = groups * self.classes + classes
+            alone = groups == dealing.groups
+            parts = [(counts, (places, rows)), (squares[alone], (places[alone] + self.classes, rows[alone]))]
+            by_dealing.append(reduce(add, (csr_matrix(part, shape) for part in parts)))
+        by_place = vstack(by_dealing, "csr")
+        features = owners(self.encoder.offsets)
+        slots = self.offsets[features] + (np.arange(len(features)) - self.encoder.offsets[features]) % MOST_VALUES
+        merging = ones(slots, np.arange(len(slots) + 1), int(self.offsets[-1]))
+        return by_place @ self.encoder.incidence(documents.content) @ merging, row_totals(by_place)
+
+    def effects(self, first: int, stop: int, part: Part) -> Effects:
+        """Return the effects on this run of features, from the sums of their slots."""
+        cells = part[0].T.tocsr()
+        offsets = self.offsets[first : stop + 1] - self.offsets[first]
+        widths = np.diff(offsets)
+        found = np.empty((len(Effects._fields), len(widths)))
+        for width in np.unique(widths).tolist():
+            alike = np.flatnonzero(widths == width)
+            for some in np.array_split(
+                alike, min(len(alike) * width * cells.shape[1] // CELLS_AT_ONCE + 1, len(alike))
+            ):
+                held = cells[(offsets[some, None] + np.arange(width)).ravel()].toarray().reshape(len(some), width, -1)
+                tables = np.concatenate([held, part[1] - held.sum(axis=1, keepdims=True)], axis=1)
+                found[:, some] = self._of_tables(tables * self.totals.class_worths.max())
+        return Effects(*found)
+
+    def _of_tables(self, tables: FloatArray) -> Effects:
+        """Return the worst effects of any dealing, from counts of the shape (features, values, places)."""
+        found = []
+        for dealing, own in zip(self.dealings, np.split(tables, self.places[1:-1], axis=2), strict=True):
+            by_group = np.ascontiguousarray(own.reshape(*own.shape[:2], -1, self.classes).transpose(0, 2, 1, 3))
+            groups = dealing.filled if dealing.judges else np.inf
+            found.append(effects_of(by_group[:, :-2], by_group[:, -2], by_group[:, -1], dealing.in_time, groups))
+        return Effects.worst(found)

@@ -1,0 +1,51 @@
+"""Features against the classes, period by period."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from fsspark.maths.arrays import Array, FloatArray, IntArray, column_totals
+from fsspark.maths.evidence import stability_parts
+from fsspark.maths.incidence import Variables
+
+
+@dataclass(frozen=True)
+class PeriodTables:
+    """Of the periods that hold any row. `cells` and `sizes` are sums of weights."""
+
+    cells: csr_matrix
+    """Shape (periods x classes, slots)."""
+    sizes: IntArray
+    """Shape (periods, classes)."""
+    held: IntArray
+    """The rows of each period that hold each slot."""
+    rows: IntArray
+    offsets: IntArray
+    implied: bool
+
+    def _period(self, at: int) -> csr_matrix:
+        return self.cells[at * self.sizes.shape[1] : (at + 1) * self.sizes.shape[1]]
+
+    def gains(self) -> FloatArray:
+        """Return each feature's information gain within each period, shape (periods, features)."""
+        found = np.zeros((len(self.sizes), len(self.offsets) - 1))
+        for at, sizes in enumerate(self.sizes):
+            if n := int(sizes.sum()):
+                cells = self._period(at)
+                found[at] = Variables(self.offsets, column_totals(cells), n, self.implied).gain(cells, sizes)
+        return found
+
+    def _states(self, counts: Array, sizes: Array) -> tuple[Array, IntArray]:
+        """With a slot for the implied state too, and where each feature's then start."""
+        if not self.implied:
+            return counts, self.offsets[:-1]
+        rest = sizes[:, None] - np.add.reduceat(counts, self.offsets[:-1], axis=1)
+        return np.insert(counts, self.offsets[1:], rest, axis=1), self.offsets[:-1] + np.arange(len(self.offsets) - 1)
+
+    def psi(self) -> FloatArray:
+        """Between each period and all of them."""
+        held, starts = self._states(self.held, self.rows)
+        each = zip(held, self.rows, strict=True)
+        parts = [stability_parts(own, held.sum(axis=0), np.array([rows, self.rows.sum()])) for own, rows in each]
+        return np.add.reduceat(parts, starts, axis=1)

@@ -1,0 +1,69 @@
+"""The evidence for a term from how the label changes between stretches of time.
+
+Levels of persistent series agree by luck, and their changes do not (Granger and Newbold, J. Econometrics 1974). So the
+changes of the mean residual are regressed on those of the term's cells, under Zellner's g-prior.
+"""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero
+from fsspark.methods.additive.evidence import SCALES, Evidence, if_tried
+from fsspark.methods.additive.inputs import Inputs
+from fsspark.methods.additive.model import Shape
+
+G = 4.0 ** np.arange(1, 5)
+"""The values that the prior's g may have."""
+
+
+def with_changes(
+    within: dict[Shape, Evidence], inputs: Inputs, variances: FloatArray, means: FloatArray
+) -> dict[Shape, Evidence]:
+    """Return the evidence within stretches, with that of the changes added for the shape that fits them best.
+
+    `variances` has the shape (questions, stretches, cells), and `means` has each stretch's mean residual.
+    """
+    log_factors, spreads = np.zeros((2, len(within), len(means), len(inputs)))
+    for number, (of_cells, own) in enumerate(zip(variances, means, strict=True)):
+        sizes = of_cells[:, : inputs.offsets[1]].sum(axis=1)
+        shares = np.diff(of_cells[sizes > 0] / sizes[sizes > 0, None], axis=0)
+        designs = {
+            "line": (inputs.whole.by_term(shares * inputs.line), np.arange(len(inputs) + 1)),
+            "steps": (inputs.values.by_parent(shares), inputs.values.terms),
+            "values": (shares, inputs.offsets),
+        }
+        for at, shape in enumerate(within):
+            log_factors[at, number], spreads[at, number] = _regressed(np.diff(own[sizes > 0]), *designs[shape])
+    is_best = log_factors.argmax(axis=0) == np.arange(len(within))[:, None, None]
+    added = is_best * if_tried(log_factors, len(within) * len(means))
+    scales = SCALES[SCALES.searchsorted(spreads).clip(max=len(SCALES) - 1)]
+    return {
+        shape: own._replace(
+            log_factor=own.log_factor + more,
+            fit=own.fit + more,
+            scale=np.where(more > 0, np.maximum(own.scale, scale), own.scale),
+        )
+        for (shape, own), more, scale in zip(within.items(), added, scales, strict=True)
+    }
+
+
+def _regressed(changes: FloatArray, columns: FloatArray, offsets: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return the log Bayes factor of each run of columns, and the root mean square of its coefficients.
+
+    A steady trend is no evidence, so the changes are centred.
+    """
+    freedom = len(changes) - 1
+    widths = np.diff(offsets)
+    log_factors, spreads = np.zeros((2, len(widths)))
+    for width in np.unique(widths[widths < freedom]).tolist():
+        some = np.flatnonzero(widths == width)
+        design = (columns - columns.mean(axis=0))[:, offsets[some, None] + np.arange(width)].transpose(1, 0, 2)
+        directions, lengths, _ = np.linalg.svd(design, full_matrices=False)
+        lengths = lengths * (lengths > 1e-6)
+        along = (changes @ directions) * (lengths > 0)
+        left = 1 - np.minimum(divide_or_zero(np.square(along).sum(axis=1), changes.var() * len(changes)), 1)
+        rank = np.count_nonzero(lengths, axis=1)
+        by_g = (freedom - rank) * np.log1p(G[:, None]) - freedom * np.log1p(G[:, None] * left)
+        log_factors[some] = logsumexp(by_g / 2, axis=0) - np.log(len(G))
+        spreads[some] = np.sqrt(np.square(divide_or_zero(along, lengths)).mean(axis=1))
+    return log_factors, spreads
