@@ -24,7 +24,8 @@ LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
 @parametrize_with_checks([ColumnSelector(k=1), TermVectorizer(), FeatureVectorizer(k=1)])
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips
-    if "sample_weight_equivalence" not in getattr(check, "func", check).__name__:
+    name = getattr(check, "func", check).__name__
+    if "sample_weight_equivalence" not in name or not isinstance(estimator, FeatureVectorizer):
         check(estimator)
         return
     with pytest.raises(AssertionError, match="is not equivalent to fitting with removed or repeated data points"):

@@ -53,6 +53,8 @@ def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
             f"No document has a label; the columns are {listing(sorted(log.columns))}. "
             "Name the labels with --label-column, or use a method that needs none: df, mst, pil or term-strength."
         )
+    if len(totals.sizes) == 1 and totals.weights:
+        raise InputError(f"Only one class, {listing(totals.sizes)}, has any weight. Check --weight-column.")
     if len(totals.sizes) == 1:
         raise InputError(f"There is only one class, {listing(totals.sizes)}. Check --label-column: two are needed.")
     if labels_look_like_identifiers(totals):
@@ -61,8 +63,6 @@ def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
             "is probably an identifier. Name the right one with --label-column or, for a quantity, "
             "pass --target numeric."
         )
-    if totals.weights and len(+totals.weights.by_class) < 2:
-        raise InputError("Fewer than two classes have any weight. Check --weight-column.")
     if totals.unlabelled:
         journal.warn(f"Left out {totals.unlabelled:,} document(s) that have no label.")
     if options.fold_labels is None and (alike := lookalikes(totals.categories)):

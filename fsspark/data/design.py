@@ -47,8 +47,8 @@ class Design:
 
     @property
     def counts(self) -> list[int]:
-        """The groups of each dealing. Independent rows are all in one."""
-        return [dealing.groups for dealing in self.dealings] or [1]
+        """The groups of each dealing, with one more for the rows on their own. Independent rows are all in one."""
+        return [dealing.groups + (not dealing.in_time) for dealing in self.dealings] or [1]
 
     @property
     def in_time(self) -> list[bool]:

@@ -20,8 +20,12 @@ def keys_of(documents: Documents) -> Array:
         keys = hashes(content) | pc.binary_length(content).fill_null(0).to_numpy().astype(np.uint64) << np.uint64(32)
     else:
         keys = _hashed(content)
-    labels = _hashed(documents.labels if documents.target is None else pa.array(documents.target))
-    return (mixed(keys) + labels)[documents.labelled()].view(np.int64)
+    return (mixed(keys) + keys_of_labels(documents))[documents.labelled()].view(np.int64)
+
+
+def keys_of_labels(documents: Documents) -> Array:
+    """Return a hash of each row's labels, or of its number where the target is numeric."""
+    return _hashed(documents.labels if documents.target is None else pa.array(documents.target))
 
 
 def _hashed(cells: pa.Array) -> Array:

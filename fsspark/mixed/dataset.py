@@ -4,26 +4,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset, Together
 from fsspark.data.design import Design
-from fsspark.data.documents import Documents
+from fsspark.data.documents import Documents, kind_of
 from fsspark.data.names import Header, folded
+from fsspark.data.row_keys import keys_of
 from fsspark.data.steering import listed
+from fsspark.engines.base import Shared
 from fsspark.errors import InputError, listing
-from fsspark.maths.arrays import unchunked
+from fsspark.maths.arrays import Array, mixed, unchunked
 from fsspark.mixed.features import Mixed
 from fsspark.mixed.names import COLUMNS, by_source, source_of, term_name
 from fsspark.options import Options
+from fsspark.table.coding import Coding
 from fsspark.table.dataset import TableData, table_after
-from fsspark.table.designs import design_of, keys_of_columns
+from fsspark.table.designs import bits_of_a_unique_row, design_of, keys_of_rows
 from fsspark.table.first_look import FirstLook, with_target
 from fsspark.table.roles import with_roles
 from fsspark.text.counting import count_terms
 from fsspark.text.dataset import TextData
+from fsspark.text.significance import bits_of_documents
 
 
 def only_text(name: str, documents: Documents) -> Documents:
@@ -32,6 +37,18 @@ def only_text(name: str, documents: Documents) -> Documents:
 
 def _without(texts: Sequence[str], documents: Documents) -> Documents:
     return replace(documents, content=documents.content.drop_columns(list(texts)))
+
+
+def _keys_of_copies(codings: Shared[Sequence[Coding]], texts: list[str], bits: float, documents: Documents) -> Array:
+    """Return a key that a row shares with its copies, or 0 where its texts hold under so many bits."""
+    keys = keys_of_rows(codings, documents)
+    held = np.zeros(len(documents))
+    for name in texts:
+        text = only_text(name, documents)
+        text = replace(text, content=text.content.fill_null("") if kind_of(text.content) == "text" else text.content)
+        keys = mixed(keys) + keys_of(text).view(np.uint64)
+        held += bits_of_documents(text)
+    return np.asarray(keys * (held >= bits))
 
 
 def read_mixed(corpus: Corpus, whole: bool = True) -> "MixedData":
@@ -99,10 +116,15 @@ class MixedData(Dataset):
         return Mixed(self.corpus, columns, texts, included)
 
     def find_design(self) -> Design:
-        if self.table and self.table.design.dealings and self.options.time_column is None:
+        if self.table and any(not dealing.in_time for dealing in self.table.design.dealings):
             return self.table.design
-        names = [name for name in (self.table.counts.profiles if self.table else ()) if name not in self.identifiers]
-        return design_of(self.corpus, partial(keys_of_columns, self.engine.share([*names, *self.texts])))
+        codings: list[Coding] = []
+        missing_bits = bits_of_a_unique_row(self.totals.documents)
+        if self.table:
+            names = [name for name in self.table.counts.profiles if name not in self.identifiers]
+            codings = self.table.counts.codings_of(names, "quantile")
+            missing_bits -= sum(self.table.counts.profiles[name].facts.bits for name in names)
+        return design_of(self.corpus, partial(_keys_of_copies, self.engine.share(codings), [*self.texts], missing_bits))
 
     def nothing_left(self) -> InputError:
         return InputError("No column and no term is left. Check --text-column, or loosen --min-df.")

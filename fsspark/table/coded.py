@@ -20,6 +20,8 @@ BINNINGS = ("mdl", "quantile", "auto")
 """Those that a selection can have. That of `auto` has the cuts of both the others."""
 GRID = "grid"
 """The finer bins that the model of `auto` sees."""
+ORDERED_GRID = "ordered grid"
+"""The same, even where whole numbers are taken as categories."""
 GRID_BINS = 32
 TAILS = np.ldexp(np.ones(6), -np.arange(6, 12))
 FEWEST_IN_A_BIN = 5

@@ -13,7 +13,7 @@ from fsspark.errors import InputError
 from fsspark.table.announcing import announce
 from fsspark.table.columns import Columns
 from fsspark.table.counting import ColumnCounts, count_columns
-from fsspark.table.designs import Keys, bits_of_a_unique_row, design_of, keys_of_columns, look_counted
+from fsspark.table.designs import Keys, bits_of_a_unique_row, design_of, keys_of_rows, look_counted
 from fsspark.table.dummies import note_dummies
 from fsspark.table.first_look import FirstLook, with_target
 from fsspark.table.groups import with_groups
@@ -47,7 +47,7 @@ def table_after(look: FirstLook, corpus: Corpus, whole: bool) -> "TableData":
 def keys_of_copies(corpus: Corpus, counts: ColumnCounts, names: list[str]) -> Keys | None:
     """Return what gives a row and its copies one key, or None where these columns are too few to set rows apart."""
     bits = sum(counts.profiles[name].facts.bits for name in names)
-    keys = partial(keys_of_columns, corpus.engine.share(names))
+    keys = partial(keys_of_rows, corpus.engine.share(counts.codings_of(names, "quantile")))
     if bits >= bits_of_a_unique_row(counts.totals.documents):
         return keys
     whole_weights = corpus.weighing and corpus.weighing.whole and corpus.weighing.largest > 1

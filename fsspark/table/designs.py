@@ -1,8 +1,7 @@
 """Finding which of a corpus's labelled rows are independent: by their times, their subjects, and their copies."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,11 +10,11 @@ from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.design import Dealing, Design
 from fsspark.data.documents import Documents
-from fsspark.data.row_keys import keys_of
+from fsspark.data.row_keys import keys_of_labels
 from fsspark.engines.base import Blocks, Shared
 from fsspark.maths.arrays import Array, Extents, mixed
 from fsspark.table.binning import between, even_cuts
-from fsspark.table.coding import Coding
+from fsspark.table.coding import Coding, cells_for
 from fsspark.table.first_look import count_numbers
 
 GROUPS = 64
@@ -86,8 +85,11 @@ def look_counted(corpus: Corpus, key_of: Keys, bits: float, rows: int) -> bool:
     return rows**2 > 4 * 2**bits and not by_keys(corpus.where(Documents.labelled).scan(iter), key_of).others
 
 
-def keys_of_columns(names: Shared[list[str]], documents: Documents) -> Array:
-    """Return a hash of each row's labels and of its cells in these columns."""
-    present = set(documents.content.column_names)
-    content = documents.content.select([name for name in names.value if name in present])
-    return keys_of(replace(documents, content=content)).view(np.uint64)
+def keys_of_rows(codings: Shared[Sequence[Coding]], documents: Documents) -> Array:
+    """Return a hash of each row's labels and of its values in these columns, however a file spells those."""
+    keys = keys_of_labels(documents)
+    salts = mixed(np.arange(1, len(codings.value) + 1, dtype=np.uint64)) | np.uint64(1)
+    for coding, cells, salt in zip(codings.value, cells_for(documents.content, codings.value), salts, strict=True):
+        values = coding.raw(cells) if coding.words is None else coding.codes(cells).astype(np.float64)
+        keys += mixed(np.where(np.isnan(values), np.inf, values).view(np.uint64)) * salt
+    return keys

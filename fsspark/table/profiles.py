@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, IntArray
-from fsspark.table.coded import BINNINGS, GRID, Coded, as_categories, binned_codings, with_finite_ends
+from fsspark.table.coded import BINNINGS, GRID, ORDERED_GRID, Coded, as_categories, binned_codings, with_finite_ends
 from fsspark.table.coding import Coding
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores, with_searches_allowed_for
 from fsspark.table.column_types import ColumnRules
@@ -133,6 +133,7 @@ def _profiles(
         own = {name: of_columns[at] for name, of_columns in scores.items()}
         are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
         used = {name: "categories" if are_codes and name in ("auto", GRID) else name for name in (*BINNINGS, GRID)}
+        used[ORDERED_GRID] = GRID
         own = with_searches_allowed_for({name: own[used[name]] for name in BINNINGS})
         lone = np.flatnonzero(values.rows[columns[at]] == 1) if values.worded else np.zeros(0, np.int64)
         tabled = {name: Tabled(options[by].codings[at], options[by].tables, at, lone) for name, by in used.items()}

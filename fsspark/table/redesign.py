@@ -14,12 +14,12 @@ from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Extents, offsets_of
 from fsspark.maths.design_effects import Effects
 from fsspark.table.binning import Cells, mdl_cuts
-from fsspark.table.coded import BINNINGS
+from fsspark.table.coded import BINNINGS, GRID, ORDERED_GRID
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores, with_searches_allowed_for
 from fsspark.table.column_values import added_cells
 from fsspark.table.counting import ColumnCounts
 from fsspark.table.encoder import TableEncoder
-from fsspark.table.profiles import Tabled
+from fsspark.table.profiles import UNLIKELY, Tabled
 
 Column = dict[str, Tabled]
 
@@ -43,7 +43,24 @@ def under_design(corpus: Corpus, counts: ColumnCounts, design: Design, names: Se
     profiles = dict(counts.profiles)
     for name, scores in tabled.map_partitions(lambda columns: _scored(columns, *shared.value)).collect():
         profiles[name] = profiles[name]._replace(scores=scores)
-    return replace(counts, tabled=tabled, profiles=profiles)
+    return _without_false_codes(replace(counts, tabled=tabled, profiles=profiles))
+
+
+def _without_false_codes(counts: ColumnCounts) -> ColumnCounts:
+    """Return the counts in which whole numbers are in order again, where as categories they only named the units."""
+    false_codes = {
+        name: own._replace(are_codes=False, scores=own.scores | {"auto": own.scores["quantile"]})
+        for name, own in counts.profiles.items()
+        if own.are_codes and own.scores["auto"].p_value >= UNLIKELY
+    }
+    names = set(false_codes)
+
+    def in_order(column: Column) -> Column:
+        if column["mdl"].coding.name not in names:
+            return column
+        return column | {"auto": column["quantile"], GRID: column[ORDERED_GRID]}
+
+    return replace(counts, tabled=counts.tabled.map(in_order), profiles=counts.profiles | false_codes)
 
 
 def _scored(

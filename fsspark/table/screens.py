@@ -17,7 +17,10 @@ from fsspark.table.value_counts import MOST_WORDS
 
 LEAK_SHARE, NUMERIC_LEAK_SHARE = 0.9, 0.7
 """Bins blur a numeric target: a column that correlates with it at 0.98 explains about 70% of its five bins."""
+SUBJECT_SHARE, NUMERIC_SUBJECT_SHARE = 0.5, 0.25
+"""Subjects that account for 70% of a numeric target's variance explain about a quarter of its five bins."""
 FEWEST_SUBJECTS = 20
+"""Of about equal size. Uneven values count for fewer, by the inverse of the chance that two rows share one."""
 ROUNDING = 1e-10
 """Numbers that agree in ten digits are the same, unless they differ by 1 or more, as whole numbers do."""
 LONE_VALUES = ("free text", "unread", "identifier")
@@ -123,31 +126,32 @@ def duplicates(table: Screening) -> Reasons:
             yield name, f"duplicate of {kept!r}"
 
 
-def _explained(table: Screening, column: ColumnProfile) -> float | None:
-    """Return the share of the target's entropy that a column explains beyond chance, if that is nearly all of it."""
+def _explained(table: Screening, column: ColumnProfile) -> float:
+    """Return the share of the target's entropy that a column explains beyond chance."""
     totals = table.counts.totals
     whole = float(entropy(totals.masses, int(totals.masses.sum())))
     significant = [scores for scores in column.scores.values() if scores.p_value < LEVEL]
     shares = [float(divide_or_zero(own.adjusted_ig, whole - own.ig + own.adjusted_ig)) for own in significant]
-    share = max(shares, default=0)
-    return share if share >= (LEAK_SHARE if table.corpus.target is None else NUMERIC_LEAK_SHARE) else None
+    return max(shares, default=0.0)
 
 
 def subjects(table: Screening) -> Reasons:
     """Yield the columns of many values within each of which the label is nearly constant."""
     many = max(FEWEST_SUBJECTS, 4 * len(table.counts.totals.sizes))
+    least = SUBJECT_SHARE if table.corpus.target is None else NUMERIC_SUBJECT_SHARE
     if has_classes(table.counts.totals) and table.corpus.options.group_column is None:
         for column in table.columns:
             is_category = column.type == "category" or column.are_codes
-            if is_category and column.facts.distinct >= many and _explained(table, column):
+            if is_category and 2**column.facts.bits >= many and _explained(table, column) >= least:
                 values = f"each of its {column.facts.distinct:,} values"
                 yield column.name, f"possible subject: the label is nearly constant within {values}"
 
 
 def leaks(table: Screening) -> Reasons:
+    least = LEAK_SHARE if table.corpus.target is None else NUMERIC_LEAK_SHARE
     if has_classes(totals := table.counts.totals):
         for column in table.columns:
-            if share := _explained(table, column):
+            if (share := _explained(table, column)) >= least:
                 yield column.name, f"possible leak: explains {share:.0%} of the target alone"
             elif (found := column.giveaway) and table.corpus.target is None:
                 yield column.name, f"possible leak: {found.describe(totals.categories)}"

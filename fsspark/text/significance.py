@@ -22,14 +22,16 @@ BITS_OF_A_TOKEN = 6
 """About how much a document's text tells it from the others."""
 
 
+def bits_of_documents(documents: Documents) -> Array:
+    """Return about how many bits each document holds."""
+    is_text = kind_of(documents.content) == "text"
+    lengths = (pc.binary_length if is_text else pc.list_value_length)(documents.content).fill_null(0).to_numpy()
+    return np.asarray(lengths * (BITS_OF_A_BYTE if is_text else BITS_OF_A_TOKEN))
+
+
 def keys_of_documents(bits: float, documents: Documents) -> Array:
     """Return a key that a document shares with its copies, or 0 where it holds under so many bits."""
-    content = documents.content
-    is_text = kind_of(content) == "text"
-    lengths = (pc.binary_length if is_text else pc.list_value_length)(content).fill_null(0).to_numpy()
-    return np.asarray(
-        keys_of(documents).view(np.uint64) * (lengths * (BITS_OF_A_BYTE if is_text else BITS_OF_A_TOKEN) >= bits)
-    )
+    return np.asarray(keys_of(documents).view(np.uint64) * (bits_of_documents(documents) >= bits))
 
 
 @dataclass

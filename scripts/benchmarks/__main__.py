@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SUITES = {
     "ranking": ("warm", "connect", "cold", "nearest", "growing", "small", "scaling", "unicode", "formats"),
     "release": ("against_release", "tables_against_release", "commands_against_release"),
-    "tables": ("tables", "plain_tables", "table_speed", "table_growth", "model_based", "relieff"),
+    "tables": ("tables", "plain_tables", "true_scores", "table_speed", "table_growth", "model_based", "relieff"),
     "scale": (
         "vocabulary",
         "shortlists",
@@ -32,6 +32,7 @@ SUITES = {
     "mixed": ("mixed_quality", "mixed_speed", "weights", "information_value"),
     "nightly": ("rescore",),
     "guards": ("drift",),
+    "chance": ("calibration", "error_rates", "later_rows"),
 }
 HOMES = {name: module for module, names in SUITES.items() for name in names}
 

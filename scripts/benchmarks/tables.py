@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from scipy.stats import entropy
 from sklearn import ensemble
 from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
-from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.metrics import log_loss, r2_score, roc_auc_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 import fsspark
 from benchmarks.harness import Bench, Timed, apart, command, timed
@@ -192,6 +193,35 @@ def plain_tables(bench: Bench) -> None:
             )
     _show(rows)
     _show(losses)
+
+
+def held_out_bits(frame: pd.DataFrame, target: pd.Series) -> float:
+    """Return the bits for each row that slow, shallow boosted trees gain on unseen rows, over three folds."""
+    x, words = encoded(frame)
+    model = ensemble.HistGradientBoostingClassifier(
+        learning_rate=0.05,
+        max_iter=500,
+        max_leaf_nodes=16,
+        l2_regularization=10,
+        early_stopping=True,
+        categorical_features=[word and x[name].max() < 250 for name, word in zip(x, words, strict=True)],
+        random_state=0,
+    )
+    chances = cross_val_predict(model, x, target, cv=list(folds_of(frame, target)), method="predict_proba")
+    return float(entropy(target.value_counts(), base=2) - log_loss(target, chances) / np.log(2))
+
+
+def true_scores(bench: Bench) -> None:
+    """The sum of the default's scores, against the bits that trees gain from its selection on held-out rows."""
+    warnings.simplefilter("ignore")
+    for name in PLAIN:
+        frame, target = load(bench, name)
+        if len(frame) >= 2000 and not is_numeric(target):
+            corpus = fsspark.read(frame.assign(the_target=target), label="the_target", table=True, engine="embedded")
+            selection = fsspark.select(corpus)
+            claimed = sum(selection.scores)
+            gained = held_out_bits(frame[selection.features], target)
+            print(f"{name:<10}{len(selection):>4} columns {claimed:8.4f} {gained:8.4f} bits {claimed / gained:6.2f}x")
 
 
 def _show(rows: list[dict[str, Any]]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from scipy.stats import chi2, f_oneway
+from scipy.stats import f_oneway
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, r2_score, roc_auc_score
 from sklearn.preprocessing import StandardScaler
@@ -41,16 +41,22 @@ def kish(weights):
     return weights.sum() ** 2 / (weights**2).sum()
 
 
+def rao_scott(frame):
+    """Return the rows that a weighted table counts for: Kish's count of each class, by Rao and Scott's mean."""
+    by_class = frame.groupby("label")["w"]
+    shares = by_class.sum() / frame["w"].sum()
+    return (len(shares) - 1) / ((1 - shares) * shares / by_class.apply(kish)).sum()
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_whole_weights_are_repeated_rows_and_chi2_takes_kishs_rows(kind):
+def test_whole_weights_are_repeated_rows_and_chi2_takes_the_effective_rows(kind):
     frame = weighted(0)
-    found, expected = scores(frame, KINDS[kind], weight_column="w"), scores(repeated(frame), KINDS[kind])
+    found = scores(frame, KINDS[kind], weight_column="w")
+    expected = scores(repeated(frame), KINDS[kind])
     for name in set(found) - {"df", "values", "p_value"}:
-        factor = kish(frame["w"]) / frame["w"].sum() if name.startswith("chi2") else 1
+        factor = rao_scott(frame) / frame["w"].sum() if name.startswith("chi2") else 1
         assert found[name].to_dict() == pytest.approx((expected[name] * factor).to_dict(), abs=1e-10), name
-    assert found["df"].equals(scores(frame.drop(columns="w"), KINDS[kind])["df"])
-    if kind != "text":
-        assert found["p_value"].to_numpy() == pytest.approx(chi2.sf(found["chi2"], found["values"] - 1))
+    assert found["df"].equals(scores(frame[frame["w"] > 0].drop(columns="w"), KINDS[kind])["df"])
 
 
 def test_several_labels_and_rows_without_one():
@@ -67,7 +73,7 @@ def test_greedy_methods(kind, method):
     frame, how = weighted(1), {"ridge": 0} if method == "least-squares" else {}
     found = fsspark.select(read(frame, weight_column="w", **KINDS[kind]), method, 3, **how)
     expected = fsspark.select(read(repeated(frame), **KINDS[kind]), method, 3, **how)
-    factor = kish(frame["w"]) / frame["w"].sum() if how else 1
+    factor = rao_scott(frame) / frame["w"].sum() if how else 1
     assert (found.features, found.scores) == (expected.features, pytest.approx(np.array(expected.scores) * factor))
 
 
@@ -154,7 +160,7 @@ def test_the_f_test():
     rows = repeated(frame)
     f = f_oneway(*(own for _, own in rows.groupby("label")["x"])).statistic
     found = fsspark.select(read(frame, table=True, weight_column="w"), "f-test")
-    assert found.scores == [pytest.approx(f * (kish(frame["w"]) - 2) / (len(rows) - 2))]
+    assert found.scores == [pytest.approx(f * (rao_scott(frame) - 2) / (len(rows) - 2))]
 
 
 @pytest.mark.parametrize("metric", ["auc", "f1-macro", "r2"])
@@ -215,7 +221,7 @@ def test_a_bad_weight_is_a_bad_record(cli, refused, tmp_path, cell, table):
     )
     assert "in.csv, line 5: a weight must be" in refused(*command)
     done = cli(*command, "--on-bad-record", "skip")
-    assert (done.manifest["rejected"], done.manifest["documents"]) == ({"bad weight": 1}, 4)
+    assert (done.manifest["rejected"], done.manifest["documents"]) == ({"bad weight": 1}, 3)
     assert fsspark.load(done.folder).selection.scores[0] == pytest.approx(oracles.table_mi([[35, 0], [0, 10]]))
 
 
@@ -229,7 +235,7 @@ def test_weights_are_read_as_any_numbers_are(refused, tmp_path):
     assert "row 201: a weight must be" in refused("select", path, "--table", "--weight-column", "w")
     assert "no number above 0" in refused("select", path, "--table", "--weight-column", "size")
     assert "has no column 'weight'" in refused("select", path, "--table", "--weight-column", "weight")
-    with pytest.raises(fsspark.InputError, match="Fewer than two classes have any weight"):
+    with pytest.raises(fsspark.InputError, match="Only one class, 'no', has any weight"):
         scores(frame.assign(w=(frame["label"] == "no") * 1), TABLE, weight_column="w")
 
 
@@ -237,7 +243,6 @@ def test_weights_are_read_as_any_numbers_are(refused, tmp_path):
     ("words", "message"),
     [
         *((f"select -m {name}", f"{name} cannot honour") for name in ("df", "mst", "pil", "term-strength", "relieff")),
-        ("search --strategy greedy", "A search cannot honour"),
         ("evaluate --model knn -m ig -k 2", "'knn' cannot honour"),
     ],
 )

@@ -14,8 +14,8 @@ import fsspark
 from fsspark.maths import tables as maths
 from fsspark.maths.chance import expected_bits
 from fsspark.methods import shortlists
-from fsspark.methods.redundancy import auto, auto_terms
-from fsspark.methods.redundancy.groups import GroupedLeastSquares
+from fsspark.methods.additive import hidden_pairs
+from fsspark.methods.redundancy import auto_terms
 from tests import oracles
 from tests.methods.pairs.test_pairs import assert_same
 from tests.methods.pairs.test_shortlists import straining
@@ -104,18 +104,6 @@ def test_few_rows():
     assert len(chosen(frame.sample(37, random_state=0))) >= 15
 
 
-def test_a_shrunken_fit_leaves_what_a_ridge_regression_does():
-    random = np.random.default_rng(0)
-    x = random.normal(size=(30, 5)) + random.normal(size=(30, 1))
-    y, gram = x[:, :1] + random.normal(size=(30, 1)), x.T @ x
-    model = GroupedLeastSquares(lambda at: gram[[at]], lambda *two: gram[two], x.T @ y, np.arange(6), shrinkage=3.0)
-    model.add(0)
-    model.add(1)
-    fitted = x[:, :2] @ np.linalg.solve(gram[:2, :2] + 3 * np.diag(gram.diagonal()[:2]), x[:, :2].T)
-    expected = [(own @ (y - fitted @ y)).item() ** 2 / (own @ (own - fitted @ own)) for own in x.T[2:]]
-    assert model.gains()[0][2:] == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("rows", [40, 400])
 def test_shuffled_labels_select_nothing(rows):
     frame = pd.read_parquet(DATA / "plain" / "cells.parquet")[:rows]
@@ -135,7 +123,10 @@ def test_every_column_is_weighed_among_many_classes():
     random = np.random.default_rng(0)
     label = random.integers(100, size=4000)
     values = random.normal(size=(100, 120))[label] + random.normal(size=(4000, 120))
-    assert len(chosen(pd.DataFrame(values).add_prefix("x").assign(label=[f"c{at}" for at in label]))) == 120
+    frame = pd.DataFrame(values).add_prefix("x").assign(label=[f"c{at}" for at in label])
+    verdicts = fsspark.select(read(frame, table=True), k=10).tables["columns"]["verdict"].to_pylist()
+    assert len(verdicts) == 120
+    assert "no signal" not in verdicts
 
 
 @pytest.mark.parametrize(("numbers", "memory"), [(True, 512), (False, 2)])
@@ -147,15 +138,10 @@ def test_xor_among_a_thousand(numbers, memory):
 
 
 def test_what_was_not_tried_is_said(cli, monkeypatch):
-    monkeypatch.setattr(auto, "MOST_COLUMNS", 10)
+    monkeypatch.setattr(hidden_pairs, "MOST_COLUMNS", 10)
     done = cli("select", DATA / "tables" / "vote.csv", "--table", "-k", 16)
-    assert ("6 columns that tell least alone were not tried" in done.err, done.manifest["selected"]) == (True, 16)
-
-
-def test_tables_counted_one_by_one_give_the_same(monkeypatch):
-    together = fsspark.select(read(DATA / "tables" / "monk1.csv", table=True))
-    monkeypatch.setattr(auto, "MOST_CELLS", 0)
-    assert fsspark.select(read(DATA / "tables" / "monk1.csv", table=True)) == together
+    assert "Only the 10 columns that tell most alone were tried in every pair" in done.err
+    assert done.manifest["selected"] == 16
 
 
 def test_a_column_that_adds_nothing():

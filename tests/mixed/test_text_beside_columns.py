@@ -96,7 +96,8 @@ def test_least_squares_adds_a_columns_indicators_in_one_step(monkeypatch, memory
 def test_a_word_that_repeats_a_column_is_not_chosen_after_it(seed, k):
     frame = reviews(seed, rows=1500)
     assert "review:top" in select(frame, "ig", 3).features
-    found = select(frame, k=k).features
+    selection = select(frame, k=k)
+    found = [name for name, score in zip(selection.features, selection.scores, strict=True) if score > 0]
     assert found[0] == "stars"
     assert {"review:love", "review:awful", "title:great"} <= set(found)
     assert "review:top" not in found
@@ -268,10 +269,13 @@ def test_the_stored_selection_opens():
     assert selection.vectorise(rows).toarray().tolist() == [[0, 2, 1]]
 
 
-def test_a_proxy_does_not_lend_its_score_to_a_weaker_column():
-    frame, random = reviews(0, rows=3000)[TEXTS], np.random.default_rng(0)
-    a, b, weak, blur, noise = random.normal(size=(5, len(frame)))
-    frame = frame.assign(a=a, b=b, weak=weak, proxy=a + b + blur / 2, label=a + b + weak / 4 + noise / 2 > 0)
-    found = select(frame, k=4)
-    scores = dict(zip(found.features, found.scores, strict=True))
-    assert scores["weak"] < min(scores["a"], scores["b"])
+def test_a_smaller_selection_is_the_start_of_a_larger_beside_a_pair():
+    frame = reviews(0, rows=2000)
+    random = np.random.default_rng(0)
+    frame["a"] = random.integers(2, size=len(frame))
+    frame["b"] = frame["a"] ^ (frame["label"] == "yes") ^ (random.random(len(frame)) < 0.2)
+    larger = select(frame, k=20)
+    for k in (1, 2, 3, 10):
+        smaller = select(frame, k=k)
+        assert smaller.features == larger.features[:k]
+        assert smaller.scores == larger.scores[:k]

@@ -45,16 +45,17 @@ def test_the_order(cli, words, first, said):
 def test_the_account_of_each_column(cli):
     done = cli("select", CASES / "tables" / "junk.csv", "--table", "-k", 3)
     found = {
-        row["feature"]: (row["status"], row["reason"].split(":")[0]) for row in rows_of(done.folder / "columns.parquet")
+        row["feature"]: (row["status"], row["verdict"] or row["reason"].split(":")[0])
+        for row in rows_of(done.folder / "columns.parquet")
     }
     assert found == {
-        "charge": ("selected", ""),
+        "charge": ("selected", "confirmed"),
         "charge_cents": ("left out", "duplicate of 'charge'"),
-        "closed_on": ("selected", "possible leak"),
-        "contract": ("selected", ""),
+        "closed_on": ("selected", "confirmed"),
+        "contract": ("selected", "confirmed"),
         "country": ("left out", "constant"),
         "empty": ("left out", "constant"),
-        "noise": ("not selected", "outranked by the selected columns"),
+        "noise": ("not selected", "no signal"),
         "row_id": ("left out", "identifier"),
     }
     assert "leak" in done.manifest["warnings"][0]
@@ -62,9 +63,8 @@ def test_the_account_of_each_column(cli):
 
 def test_what_the_cases_say_of_bins(cli, tmp_path):
     dates = fsspark.select(read(CASES / "tables" / "dates.csv", table=True), k=1)
-    assert dates.vectorise(
-        [{"joined": "1999-01-01"}, {"joined": pd.Timestamp("2050-01-01")}]
-    ).toarray().ravel().tolist() == [0, 4]
+    beyond = dates.vectorise([{"joined": "1999-01-01"}, {"joined": pd.Timestamp("2050-01-01")}])
+    assert beyond.toarray().ravel().tolist() == [0, len(dates.bins[0].cuts)]
     cuts = fsspark.select(read(CASES / "tables" / "mostly-zero.csv", table=True), "jmi").bins[0].cuts
     gains = pd.read_csv(CASES / "tables" / "mostly-zero.csv").gain
     assert (len(cuts), 0 < cuts[0] < gains[gains > 0].min()) == (4, True)

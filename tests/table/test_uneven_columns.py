@@ -4,10 +4,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from fsspark.table.auto_coding import is_uneven
 
 import fsspark
-from fsspark.table.column_scores import ColumnScores
 from tests.support import in_partitions, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
@@ -41,36 +39,26 @@ def test_a_narrow_band_gets_its_own_bin():
     x, weak, noise = random.uniform(size=(3, 4000))
     found = chosen(pd.DataFrame({"x": x, "weak": weak, "label": (abs(x - 0.42) < 0.02) | (noise < weak**4 / 2)}))
     assert found.features == ["x", "weak"]
-    assert [cut for cut in cuts_of(found, "x") if 0.35 < cut < 0.47] == pytest.approx([0.4, 0.44], abs=0.002)
+    for edge in (0.4, 0.44):
+        assert np.abs(np.array(cuts_of(found, "x")) - edge).min() < 0.002
 
 
 def test_a_band_does_not_hide_what_a_column_tells_with_another():
     a, b = np.random.default_rng(0).uniform(size=(2, 6000))
     found = chosen(pd.DataFrame({"a": a, "b": b, "label": ((a > 0.5) ^ (b > 0.5)) | (abs(a - 0.05) < 0.01)}))
-    assert (found.features, sum(found.scores) > 0.7) == (["a", "b"], True)
+    assert found.features == ["a", "b"]
+    assert sum(found.scores) > 0.7
 
 
-def test_a_plain_slope_keeps_even_bins():
-    frame = seasons(5)
-    cuts = cuts_of(chosen(frame), "weak")
-    shares = [(frame.weak <= cut).mean() for cut in cuts]
-    assert shares == pytest.approx(np.arange(1, len(cuts) + 1) / (len(cuts) + 1), abs=0.001)
-
-
-def test_the_cuts_must_pay_for_their_places():
-    """Two cuts among 1,024 values cost 20 bits, and one chance in a million 19.93 more. They add 0.1 bits a row."""
-    scores = {"mdl": ColumnScores(3, adjusted_ig=0.2), "auto": ColumnScores(5, adjusted_ig=0.1)}
-    assert [is_uneven(scores, 1024, rows) for rows in (399, 400)] == [False, True]
-
-
-@pytest.mark.parametrize(("share", "options"), [(0.5, {}), (0.04, {"group_column": "patient"})])
-def test_cuts_that_only_name_subjects_are_not_taken(share, options):
+@pytest.mark.parametrize("share", [0.5, 0.04])
+def test_cuts_that_only_name_subjects_are_not_taken(share):
     random = np.random.default_rng(0)
     ill, height = random.random(100) < share, random.normal(size=100)
     frame = pd.DataFrame({"height": height, "label": ill}).loc[np.arange(100).repeat(40)]
-    frame = frame.assign(test=frame.label + random.normal(size=4000), **({"patient": frame.index} if options else {}))
-    assert len(cuts_of(chosen(frame, "ig", 2, **options), "height")) > 1
-    cuts = cuts_of(chosen(frame, "auto", 2, **options), "height")
+    frame = frame.assign(test=frame.label + random.normal(size=4000), patient=frame.index)
+    assert len(cuts_of(chosen(frame, "ig", 2, exclude="patient"), "height")) > 1
+    assert cuts_of(chosen(frame, "ig", 2, group_column="patient"), "height") == ()
+    cuts = cuts_of(chosen(frame, "auto", 2, group_column="patient"), "height")
     assert min(np.bincount(np.searchsorted(cuts, height))[1:-1]) >= 10
 
 

@@ -74,8 +74,8 @@ class Alone:
         if inputs.is_word(term.input):
             return np.array([[0.0], [1.0]])
         column = inputs.columns[term.input]
-        if term.shape == "line":
-            return column.line[:, None]
+        if term.factors is not None:
+            return term.factors[:, None]
         return np.eye(term.width(inputs))[column.step if term.shape == "steps" else slice(None)]
 
 

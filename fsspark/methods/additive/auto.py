@@ -44,7 +44,7 @@ def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
     unit = (2 if data.numeric else 1 / math.log(2)) / rows.frame.weight
     most = max(cut.most(features.count), len(included))
     with journal.stage("Adding features"), ONE_BLAS_THREAD:
-        forward = Forward(rows, len(names), features.count)
+        forward = Forward(rows, len(names), features.count - len(suspects))
         suspects = sorted(suspects, key=lambda feature: -forward.step_alone(feature).net)
         allowed = ~np.isin(np.arange(len(names)), suspects)
         suspects = suspects[: most - len(included)]

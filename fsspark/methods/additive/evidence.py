@@ -87,6 +87,18 @@ def of_effects(scores: FloatArray, variances: FloatArray, dispersion: FloatArray
     return _averaged(np.array(fits) / 2, np.array(costs) / 2, dispersion)
 
 
+def of_any(each: Evidence, possible: Array, cells: Cells) -> tuple[Evidence, IntArray]:
+    """Return the evidence for a term that is one of its cells' own, each as likely as the next, and the best cell."""
+    starts = cells.parents[:-1]
+    log_factors = np.where(possible, each.log_factor, -1 / TINY)
+    highest = cells.of_terms(np.maximum.reduceat(log_factors, starts, axis=-1))
+    places = np.arange(log_factors.shape[-1])
+    best = np.minimum.reduceat(np.where(log_factors >= highest - 1e-9, places, places[-1]), starts, axis=-1)
+    mean = divide_or_zero(cells.by_term(np.exp(log_factors - highest) * possible), cells.by_term(possible * 1.0))
+    found = Evidence(*(np.take_along_axis(part, best, axis=-1) for part in each))
+    return found._replace(log_factor=found.log_factor + np.log(mean + TINY)), best - starts
+
+
 def _averaged(fits: FloatArray, costs: FloatArray, dispersion: FloatArray) -> Evidence:
     factors = fits - costs
     best = factors.argmax(axis=0)

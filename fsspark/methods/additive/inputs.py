@@ -1,4 +1,4 @@
-"""The inputs of the model, and the three shapes that the effect of each can take: a line, steps, and its values."""
+"""The inputs of the model, and the shapes that the effect of each can take: a line, steps, its values, or a split."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, owners
 from fsspark.methods.additive.evidence import Cells
 from fsspark.table.coding import Coding
 
-MOST_VALUES = 1024
+MOST_VALUES = 1 << 14
 """A category's rarer values share the last cell."""
 STEPS = 8
 QUARTERS = 4
@@ -32,6 +32,8 @@ class Input(NamedTuple):
     level: IntArray
     """What a term for a pair tells apart: quarters of the numbers, or up to eight values."""
     rows: IntArray
+    side_start: IntArray
+    """The first cell of the side that a split at this cell sets apart: the numbers up to it, or else the cell alone."""
 
     @classmethod
     def of(cls, feature: int, coding: Coding, rows_by_code: IntArray) -> "Input":
@@ -51,7 +53,13 @@ class Input(NamedTuple):
         if ordered > STEPS:
             step = _numbered(np.append((ranks * STEPS).astype(int), STEPS + np.arange(len(rows) - ordered)))
             level = _numbered(np.append((ranks * QUARTERS).astype(int), np.full(len(rows) - ordered, QUARTERS)))
-        return cls(feature, cell_of_code, line, step, level, rows)
+        side_start = np.arange(len(rows)) * (np.arange(len(rows)) >= ordered)
+        return cls(feature, cell_of_code, line, step, level, rows, side_start)
+
+    def side(self, cell: int) -> FloatArray:
+        """Return 1 for each cell that a split at this cell sets apart, and 0 for the others."""
+        cells = np.arange(len(self.rows))
+        return ((cells >= self.side_start[cell]) & (cells <= cell)).astype(np.float64)
 
 
 def _numbered(rising: IntArray) -> IntArray:
@@ -105,6 +113,15 @@ class Inputs:
     def steps(self) -> Cells:
         """Each input's steps, under one parent."""
         return Cells(self.values.terms, np.arange(len(self) + 1))
+
+    @cached_property
+    def _side_starts(self) -> IntArray:
+        return self._joined([column.side_start for column in self.columns], 0) + self.offsets[owners(self.offsets)]
+
+    def by_side(self, values: FloatArray) -> FloatArray:
+        """Return, for each cell, the sum of the values in the side that a split at that cell sets apart."""
+        running = np.cumsum(values, axis=-1)
+        return running - (running - values)[..., self._side_starts]
 
     @cached_property
     def level_offsets(self) -> IntArray:

@@ -15,7 +15,7 @@ from fsspark.maths.sums import gram, in_units
 from fsspark.methods.additive.inputs import Inputs
 from fsspark.methods.additive.rows import Block, Frame, Rows
 
-Shape = Literal["line", "steps", "values", "pair"]
+Shape = Literal["line", "steps", "values", "split", "pair"]
 SETTLED = 1e-4
 """Newton's method stops when it expects to gain less than this, in nats."""
 MOST_PASSES = 60
@@ -30,10 +30,12 @@ class Term(NamedTuple):
     """The other input of a pair."""
     penalty: float
     """The dispersion over the variance of its prior."""
+    factors: FloatArray | None = None
+    """Where the term has one coefficient, what that is multiplied by in each cell."""
 
     def width(self, inputs: Inputs) -> int:
         """Return how many coefficients it has."""
-        if self.shape == "line" or inputs.is_word(self.input):
+        if self.factors is not None or inputs.is_word(self.input):
             return 1
         column = inputs.columns[self.input]
         if self.shape == "pair":
@@ -44,8 +46,8 @@ class Term(NamedTuple):
         """Return each row's coefficient among the term's own, and its factor. `codes` are those of every column."""
         column = inputs.columns[self.input]
         own = codes[self.input]
-        if self.shape == "line":
-            return 0, column.line.take(own)
+        if self.factors is not None:
+            return 0, self.factors.take(own)
         if self.shape == "pair":
             levels = inputs.columns[self.partner].level
             return (column.level * (levels[-1] + 1)).take(own) + levels.take(codes[self.partner]), 1.0

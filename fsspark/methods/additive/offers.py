@@ -8,9 +8,14 @@ import numpy as np
 from fsspark.maths.arrays import Array, FloatArray
 from fsspark.maths.random_groups import student
 from fsspark.methods.additive.evidence import Evidence, if_tried
+from fsspark.methods.additive.inputs import LINE_UNIT
 from fsspark.methods.additive.model import Shape, Term
 from fsspark.methods.additive.rows import Frame
 from fsspark.methods.additive.scan import Scan
+
+MOST_EFFECTS = 256
+"""The effects of more values are estimated once, when their term is added. Only their common size is fitted again."""
+LARGEST_FACTOR = 4
 
 
 class Addition(NamedTuple):
@@ -38,6 +43,7 @@ class Offers:
 
     def __init__(self, frame: Frame, scan: Scan, partners: Sequence[int], count: int) -> None:
         self._inputs = frame.inputs
+        self._scan = scan
         features = frame.inputs.features
         tried = sum((freedom > 0).sum(axis=0) for freedom in scan.freedom.values())
         self._families = [
@@ -72,8 +78,24 @@ class Offers:
                 for number in np.flatnonzero(likely).tolist():
                     _, scale, fit, dispersion = (float(part[number, input]) for part in evidence)
                     variance = scale**2 * (2 if self._inputs.is_word(input) else 1)  # a word's two effects are one
-                    term = Term(shape, input, partner, dispersion / variance)
+                    term = self._with_factors(Term(shape, input, partner, dispersion / variance), number, variance)
                     yield float(log_odds[number, input]), number, term, fit * dispersion
+
+    def _with_factors(self, term: Term, number: int, variance: float) -> Term:
+        """Return the term with the factors of its one coefficient, if it has only one."""
+        if self._inputs.is_word(term.input):
+            return term
+        column = self._inputs.columns[term.input]
+        if term.shape == "line":
+            return term._replace(factors=column.line)
+        if term.shape == "split":
+            return term._replace(factors=column.side(self._scan.splits[number, term.input]))
+        if term.shape != "values" or len(column.rows) <= MOST_EFFECTS:
+            return term
+        scores, variances = self._scan.cells[:, number, slice(*self._inputs.offsets[term.input : term.input + 2])]
+        effects = scores / (variances + term.penalty**2 * variance)
+        factors = np.rint(effects / (np.abs(effects).max() or 1) * LARGEST_FACTOR / LINE_UNIT) * LINE_UNIT
+        return term._replace(penalty=term.penalty * float(factors @ factors or 1), factors=factors)
 
     def addition(self, feature: int) -> Addition:
         """Return the terms that are more likely there than not, or else the likeliest if the feature has evidence."""

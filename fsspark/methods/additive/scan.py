@@ -1,17 +1,17 @@
 """One pass that sums the model's residuals in the cells of every input, and the evidence for each term that follows."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero
+from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
 from fsspark.maths.random_groups import spread, within_groups
 from fsspark.maths.sums import in_units, sum_by_cell
 from fsspark.methods.additive.changes import with_changes
-from fsspark.methods.additive.evidence import Cells, Evidence, of_effects, of_slopes
+from fsspark.methods.additive.evidence import Cells, Evidence, of_any, of_effects, of_slopes
 from fsspark.methods.additive.inputs import Inputs
 from fsspark.methods.additive.model import Equation, Fit, Shape, pointwise
 from fsspark.methods.additive.rows import Block, Frame, Rows
@@ -98,6 +98,10 @@ class Scan(NamedTuple):
     """Each term's degrees of freedom. One that has none is not tried."""
     pairs: dict[int, Evidence]
     """For each column, by its partner."""
+    splits: IntArray
+    """The cell of each input's best split, shape (questions, inputs)."""
+    cells: FloatArray
+    """The score and the variance of each cell's own effect, shape (2, questions, cells)."""
 
 
 def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int]) -> Scan:
@@ -111,28 +115,43 @@ def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int]) -> Scan:
     shapes = {}
     widest = np.ones((len(model), len(frame.inputs)))
     for shape in dealt[0].scores:
-        effect = np.max([np.ones_like(widest), *(own.design_effect(shape) for own in judged)], axis=0)
+        effect = reduce(np.maximum, (own.design_effect(shape) for own in judged), np.ones_like(dealt[0].freedom[shape]))
         shapes[shape] = dealt[0].evidence(shape, dispersion, effect)
-        widest = np.maximum(widest, effect)
+        widest = widest if shape == "split" else np.maximum(widest, effect)
+    split, splits = of_any(shapes.pop("split"), dealt[0].freedom["split"] > 0, frame.inputs.whole)
     if frame.design.in_time[0] and frame.design.judging[0]:
         means = np.array([own.stretch_means[:-1] for own in residuals])
         shapes = with_changes(shapes, frame.inputs, singly[0][:, :-1, :, 1], means)
+    freedom = dict(dealt[0].freedom)
+    freedom["split"] = frame.inputs.whole.by_term(freedom["split"])
     effects = widest[:, : len(frame.inputs.columns)]
     pairs = {
         partner: _of_pairs(frame.inputs, sums, dispersion, np.maximum(effects, effects[:, [partner]]))
         for partner, sums in zip(partners, in_pairs, strict=True)
     }
-    return Scan(shapes, dealt[0].freedom, pairs)
+    return Scan(_split_or_curve(shapes, split), freedom, pairs, splits, dealt[0].of_cells())
+
+
+def _split_or_curve(shapes: dict[Shape, Evidence], split: Evidence) -> dict[Shape, Evidence]:
+    """Return the evidence in which each input has its split or else its steps and values, whichever has more."""
+    is_split = split.log_factor > sum(np.maximum(shapes[shape].log_factor, 0) for shape in ("steps", "values"))
+    ruled_out: dict[Shape, Array | bool] = {"line": False, "steps": is_split, "values": is_split, "split": ~is_split}
+    shapes = {**shapes, "split": split}
+    return {
+        shape: own._replace(log_factor=np.where(ruled_out[shape], -np.inf, own.log_factor))
+        for shape, own in shapes.items()
+    }
 
 
 class _Shapes:
-    """The scores of each input's line, of its steps beyond the line, and of its values beyond those.
+    """The scores of each input's line, of its steps and splits beyond the line, and of its values beyond the steps.
 
     Arrays have the shape (questions, groups, coefficients). Where the groups are stretches of time, only the variance
-    within them counts.
+    within them counts. Otherwise the last group holds the rows that are each on their own.
     """
 
     def __init__(self, inputs: Inputs, sums: FloatArray, in_time: bool) -> None:
+        self._in_time = in_time
         self._cells = {"steps": inputs.steps, "values": inputs.values}
         whole = inputs.whole
         by_group = sums[..., 1]
@@ -146,6 +165,7 @@ class _Shapes:
         slopes = whole.by_term(scores * line)
         scores = scores - variances * line * whole.of_terms(divide_or_zero(slopes, of_line.sum(axis=1, keepdims=True)))
         of_steps = inputs.values.by_parent(by_group)
+        of_splits = _of_splits(inputs, by_group, line, in_time)
         if in_time:
             of_line = np.maximum(of_line - divide_or_zero(whole.by_term(by_group * line) ** 2, of_groups), 0)
             of_steps = within_groups(of_steps, of_groups)
@@ -154,28 +174,55 @@ class _Shapes:
             "line": slopes,
             "steps": inputs.values.by_parent(scores),
             "values": inputs.values.centred(scores, variances),
+            "split": inputs.by_side(scores),
         }
-        self._variances = {"line": of_line, "steps": of_steps, "values": by_group}
+        self._variances = {"line": of_line, "steps": of_steps, "values": by_group, "split": of_splits}
         self.freedom: dict[Shape, Array] = {
             "line": (whole.by_term(np.abs(inputs.line)) > 0) * (whole.freedom(variances[:, 0]) > 0) * 1.0,
             "steps": inputs.steps.freedom(of_steps.sum(axis=1)),
             "values": inputs.values.freedom(by_group.sum(axis=1)),
+            "split": (of_splits.sum(axis=1) > 0) * (whole.of_terms(whole.freedom(variances[:, 0])) > 1) * 1.0,
         }
+
+    def of_cells(self) -> FloatArray:
+        """Return the score and the variance of each cell's own effect, shape (2, questions, cells)."""
+        return np.stack([self.scores["values"].sum(axis=1), self._variances["values"].sum(axis=1)])
 
     def design_effect(self, shape: Shape) -> FloatArray:
         """Return how many times the variance of independent rows the groups show, on average over a term's cells."""
         variances = self._variances[shape]
-        ratios = divide_or_zero(spread(self.scores[shape], variances), variances.sum(axis=1))
-        return ratios if shape == "line" else divide_or_zero(self._cells[shape].by_term(ratios), self.freedom[shape])
+        dealt = slice(None if self._in_time else -1)
+        alone = 0 if self._in_time else variances[:, -1]
+        ratios = divide_or_zero(
+            spread(self.scores[shape][:, dealt], variances[:, dealt]) + alone, variances.sum(axis=1)
+        )
+        if shape not in self._cells:
+            return ratios
+        return divide_or_zero(self._cells[shape].by_term(ratios), self.freedom[shape])
 
     def evidence(self, shape: Shape, dispersion: FloatArray, effect: FloatArray) -> Evidence:
         scores = self.scores[shape].sum(axis=1)
         variances = self._variances[shape].sum(axis=1)
-        if shape == "line":
+        if shape not in self._cells:
             return of_slopes(scores, variances * effect, dispersion * effect)
         cells = self._cells[shape]
         scores = cells.centred(scores * (variances > 0), variances)
         return of_effects(scores, variances * cells.of_terms(effect), dispersion * effect, cells)
+
+
+def _of_splits(inputs: Inputs, by_group: FloatArray, line: FloatArray, in_time: bool) -> FloatArray:
+    """Return the variance of each split's score in each group, beyond the mean and the line."""
+    of_groups = by_group[..., : inputs.offsets[1]].sum(axis=-1, keepdims=True)
+    total = of_groups.sum(axis=1, keepdims=True)
+    sides = inputs.by_side(by_group)
+    share = divide_or_zero(sides.sum(axis=1, keepdims=True), total)
+    variances = by_group.sum(axis=1, keepdims=True)
+    of_line = inputs.whole.of_terms(inputs.whole.by_term(variances * line**2))
+    left = share * (1 - share) - divide_or_zero(inputs.by_side(variances * line) ** 2, of_line * total)
+    beyond_the_line = divide_or_zero(left * (left > 1e-9), share * (1 - share))
+    if in_time:
+        return within_groups(sides, of_groups) * beyond_the_line
+    return np.maximum(sides * (1 - 2 * share) + of_groups * share**2, 0) * beyond_the_line
 
 
 def _of_pairs(inputs: Inputs, sums: FloatArray, dispersion: FloatArray, effect: FloatArray) -> Evidence:
