@@ -16,7 +16,7 @@
 #endif
 
 /* Lets go of the buffers of a call, and passes on its result. */
-static PyObject *finished(PyObject *result, Py_buffer *views, int count) {
+static inline PyObject *finished(PyObject *result, Py_buffer *views, int count) {
     while (count--) PyBuffer_Release(&views[count]);
     return result;
 }
@@ -24,19 +24,19 @@ static PyObject *finished(PyObject *result, Py_buffer *views, int count) {
 typedef struct { const int32_t *items; size_t count; } Numbers;
 
 /* Numbers of another size, or misaligned ones, give one that no check passes. */
-static Numbers numbers_in(const Py_buffer *view) {
+static inline Numbers numbers_in(const Py_buffer *view) {
     static const int32_t wrong = -1;
     int fit = view->itemsize == sizeof(int32_t) && !(view->len && (uintptr_t)view->buf % sizeof(int32_t));
     return fit ? (Numbers){view->buf, view->len / sizeof(int32_t)} : (Numbers){&wrong, 1};
 }
 
-static int in_order(Numbers offsets, size_t size) {
+static inline int in_order(Numbers offsets, size_t size) {
     for (size_t at = 0; at < offsets.count; at++)
         if (offsets.items[at] < (at ? offsets.items[at - 1] : 0) || (size_t)offsets.items[at] > size) return 0;
     return offsets.count > 0;
 }
 
-static int all_below(Numbers numbers, size_t limit) {
+static inline int all_below(Numbers numbers, size_t limit) {
     uint32_t highest = 0;
     for (size_t at = 0; at < numbers.count; at++) highest = (uint32_t)numbers.items[at] > highest ? (uint32_t)numbers.items[at] : highest;
     return !numbers.count || (highest < limit && highest <= INT32_MAX);

@@ -82,14 +82,15 @@ def bits_of_a_unique_row(rows: int) -> float:
 
 def look_counted(corpus: Corpus, key_of: Keys, bits: float, rows: int) -> bool:
     """Return whether no row repeats, although among rows of so few bits some would, unless they had been counted."""
-    return rows**2 > 4 * 2**bits and not by_keys(corpus.where(Documents.labelled).scan(iter), key_of).others
+    labelled = corpus.where(Documents.labelled).scan(iter)
+    return rows**2 > 4 * 2**bits and not by_keys(labelled, lambda rows: key_of(rows) + keys_of_labels(rows)).others
 
 
 def keys_of_rows(codings: Shared[Sequence[Coding]], documents: Documents) -> Array:
-    """Return a hash of each row's labels and of its values in these columns, however a file spells those."""
-    keys = keys_of_labels(documents)
-    salts = mixed(np.arange(1, len(codings.value) + 1, dtype=np.uint64)) | np.uint64(1)
+    """Return a hash of each row's values in these columns, however a file spells those."""
+    keys = np.zeros(len(documents), np.uint64)
+    salts = mixed(np.arange(1, len(codings.value) + 1, dtype=np.uint64))
     for coding, cells, salt in zip(codings.value, cells_for(documents.content, codings.value), salts, strict=True):
         values = coding.raw(cells) if coding.words is None else coding.codes(cells).astype(np.float64)
-        keys += mixed(np.where(np.isnan(values), np.inf, values).view(np.uint64)) * salt
+        keys += mixed(np.where(np.isnan(values), np.inf, values).view(np.uint64) + salt)
     return keys

@@ -37,6 +37,11 @@ def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
             data, candidates, max(MOST_WORDS, cut.most(features.count) * (cut != Cut(by_chance=True)))
         )
         rows = Rows(data.corpus, coder)
+    if any(data.design.in_time):
+        journal.note(
+            "Each feature is judged within stretches of time, and by its changes between them. Series that only drift "
+            "slowly beside the label cannot be told from chance, and are not confirmed."
+        )
     place = {name: at for at, name in enumerate(names)}
     included = [place[name] for name in features.included]
     suspects = [place[name] for name in data.leaks if name in place and name not in features.included]
