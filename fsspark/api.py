@@ -315,4 +315,4 @@ def _dataset(command: str, data: Corpus | Counts, changes: Any, tested: bool = F
         yield TextData(data, options)
     else:
         with data.at_rest() as corpus:
-            yield dataset_of(corpus, options, suits_a_table(command, options))
+            yield dataset_of(corpus, options, suits_a_table(command, options), command == "select")

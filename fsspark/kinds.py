@@ -105,8 +105,13 @@ def kind_for(options: Options) -> Kind:
     return TERMS if not options.table else MIXED if options.text_column else TABLES
 
 
-def dataset_of(corpus: Corpus, options: Options, takes_either: bool = False) -> Dataset:
-    """Sparse features that hold amounts are read again as a table. The dataset's options then say so."""
+def dataset_of(corpus: Corpus, options: Options, takes_either: bool = False, selects: bool = False) -> Dataset:
+    """Sparse features that hold amounts are read again as a table. The dataset's options then say so.
+
+    Where the caller `selects` by `auto`, which needs each document's terms again, those are kept as they are counted.
+    """
+    by_auto = kind_for(options) is TERMS and (options.method or TERMS.default_method(options)) == "auto"
+    corpus = replace(corpus, keeps_tokens=selects and by_auto)
     data = kind_for(options).read(replace(corpus, options=options))
     if data.content == "sparse" and takes_either and (as_table := table_options(data.corpus, data.log.columns)):
         return TABLES.read(replace(corpus, options=as_table))

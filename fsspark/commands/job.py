@@ -97,7 +97,9 @@ class Job:
         found = [find_run(name, self.engine) for name in names]
         if not any(found):
             corpus = replace(self.corpus(inputs), rules=rules)
-            read = dataset_of(corpus, self.options, rules > 2 and suits_a_table(self.command, self.options))
+            read = dataset_of(
+                corpus, self.options, rules > 2 and suits_a_table(self.command, self.options), self.command == "select"
+            )
             self.options = read.options
             return read
         if not all(found):

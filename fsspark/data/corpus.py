@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fsspark import journal
-from fsspark.data.documents import Calendar, Documents, NumericTarget, coalesced, kind_of, uniform
+from fsspark.data.documents import Calendar, Documents, NumericTarget, coalesced, kind_of
 from fsspark.data.labels import LabelForm
 from fsspark.data.layout import documents_of
 from fsspark.data.memory import as_table, is_frame
@@ -16,6 +18,7 @@ from fsspark.data.readers.formats import PieceReader
 from fsspark.data.readers.inputs import Listing, list_inputs
 from fsspark.data.records import Piece, ReadLog, Records, small_runs
 from fsspark.data.repeating import repeated, with_counts
+from fsspark.data.sampling import is_sampled
 from fsspark.data.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
 from fsspark.data.spelling import RULES
 from fsspark.data.weighing import Weighing
@@ -62,6 +65,10 @@ class Corpus:
     """And after."""
     reading: Options | None = None
     """The options that read whole rows, where there is a `view`."""
+    keeps_tokens: bool = False
+    """Whether the pass that counts terms should keep those of each document, for a method that needs them again."""
+    stored: Blocks[Documents | ReadLog] | None = None
+    """Its documents and their logs, where those are kept on the workers. The source is then read no more."""
 
     def __repr__(self) -> str:
         files = f" of {len(self.listing.pieces):,} file(s)" * bool(self.listing.pieces)
@@ -77,7 +84,9 @@ class Corpus:
 
     def narrowed(self, options: Options, view: Step) -> "Corpus":
         """A part of each row: that which these options read. Where a filter needs whole rows, `view` cuts it out."""
-        if self.filters or any("." in name for name in self.options.text_column):  # a path cannot be excluded
+        if (
+            self.filters or self.stored or any("." in name for name in self.options.text_column)
+        ):  # a path cannot be excluded
             return replace(self, view=view, options=options, reading=self.reading or self.options)
         return replace(self, options=options)
 
@@ -94,11 +103,21 @@ class Corpus:
 
     def kept(self) -> "Corpus":
         """The same, for work that makes several passes."""
-        if not self.source.costly:
+        if self.stored or not self.source.costly:
             return self
         return replace(
             self, source=KeptSource(self.source.records(PieceReader(iter, self.options)).keep(), self.source)
         )
+
+    def with_folds(self, folds_of: Callable[[Documents], Array]) -> "Corpus":
+        """Return the corpus in which the documents have their `folds`. It is read once, and kept on the workers."""
+
+        def dealt(batches: Iterator[Documents], log: ReadLog) -> Iterator[Documents | ReadLog]:
+            for batch in batches:
+                yield replace(batch.take(np.arange(len(batch))), folds=folds_of(batch))  # a slice would pickle whole
+            yield log
+
+        return replace(self, stored=self.logged_scan(dealt).keep(), filters=(), view=None)
 
     def scan(self, work: Callable[[Iterator[Documents]], Iterable[T]]) -> Blocks[T]:
         """What `work` makes of each partition's documents."""
@@ -108,6 +127,8 @@ class Corpus:
         self, work: Callable[[Iterator[Documents], ReadLog], Iterable[T]], floats: bool = True
     ) -> Blocks[T]:
         """`work` also gets the partition's log, which is whole once it has taken the last documents."""
+        if self.stored is not None:
+            return self.stored.map_partitions(partial(_of_stored, work, self.filters, self.view))
         documents = self.reader()
 
         def run(records: Iterator[Records]) -> Iterable[T]:
@@ -149,6 +170,39 @@ def blaming_changes(check_unchanged: Callable[[], None]) -> Iterator[None]:
         raise
 
 
+def _filtered(
+    batches: Iterable[Documents], filters: Sequence[Filter], view: Step | None, log: ReadLog
+) -> Iterator[Documents]:
+    """Yield the view of the documents that pass the filters. The log then has the kinds that the view gave."""
+    kinds = set()
+    for documents in batches:
+        for wanted in filters:
+            documents = documents[wanted(documents)] if len(documents) else documents
+        if len(documents):
+            documents = view(documents) if view else documents
+            kinds.add(kind_of(documents.content))
+            yield documents
+    log.kinds = kinds if view else log.kinds
+
+
+def _of_stored(
+    work: Callable[[Iterator[Documents], ReadLog], Iterable[T]],
+    filters: Sequence[Filter],
+    view: Step | None,
+    blocks: Iterator[Documents | ReadLog],
+) -> Iterable[T]:
+    log = ReadLog()
+
+    def batches() -> Iterator[Documents]:
+        for block in blocks:
+            if isinstance(block, ReadLog):
+                log.add(block)
+            else:
+                yield block
+
+    return work(_filtered(batches(), filters, view, log), log)
+
+
 @dataclass(frozen=True)
 class _Reader:
     options: InputOptions
@@ -159,15 +213,7 @@ class _Reader:
     view: Step | None
 
     def __call__(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
-        kinds = set()
-        for documents in coalesced(self._converted(batches, log), SMALLEST_BATCH):
-            for wanted in self.filters:
-                documents = documents[wanted(documents)] if len(documents) else documents
-            if len(documents):
-                documents = self.view(documents) if self.view else documents
-                kinds.add(kind_of(documents.content))
-                yield documents
-        log.kinds = kinds if self.view else log.kinds
+        return _filtered(coalesced(self._converted(batches, log), SMALLEST_BATCH), self.filters, self.view, log)
 
     def _converted(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
         """Records with weights or counts are not joined, so that a bad one keeps its place."""
@@ -187,10 +233,6 @@ class _Reader:
                 documents = self.weighing.applied(documents, records, log, skip)
             for some in repeated(documents) if counted else [documents]:
                 yield reduce(lambda documents, step: step(documents), self.steps, some)
-
-
-def _sampled(documents: Documents, share: float, seed: int) -> Array:
-    return uniform(documents.keys(), seed, "sample") < share
 
 
 def paths_in(inputs: Any) -> list[str]:
@@ -217,7 +259,7 @@ def open_corpus(engine: Engine, inputs: Any, options: Options) -> Corpus:
         corpus = _files(engine, names, options)
     if options.sample is None:
         return corpus
-    return corpus.where(partial(_sampled, share=options.sample, seed=options.seed))
+    return corpus.where(partial(is_sampled, options.sample, options.seed))
 
 
 def _frame_source(engine: Engine, frame: Any, tables: list[str], options: Options) -> FrameSource:

@@ -50,6 +50,8 @@ class Documents:
     """Whole numbers of a small unit, so that their sums are exact. Until a corpus has weighed them, the cells."""
     counts: Any = None
     """How many rows each stands for, until a corpus has repeated them."""
+    folds: Any = None
+    """Each one's fold, where a corpus has been dealt into folds."""
 
     @classmethod
     def joined(cls, parts: Sequence["Documents"]) -> "Documents":
@@ -69,6 +71,8 @@ class Documents:
             plain = isinstance(rows, slice) or isinstance(column, np.ndarray)
             return column[rows] if plain else column.filter(pa.array(rows))
 
+        if not isinstance(rows, slice) and rows.all():
+            return self
         return Documents(*(None if column is None else pick(column) for column in vars(self).values()))
 
     def take(self, rows: Array) -> "Documents":

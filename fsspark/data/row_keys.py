@@ -10,6 +10,11 @@ from fsspark.maths.arrays import Array, distinct, hashes, mixed, offsets_of, unc
 
 def keys_of(documents: Documents) -> Array:
     """A hash of the content and the labels of each labelled row. It is quicker and weaker than `Documents.keys`."""
+    return (mixed(keys_of_content(documents)) + keys_of_labels(documents))[documents.labelled()].view(np.int64)
+
+
+def keys_of_content(documents: Documents) -> Array:
+    """Return a hash of each row's content."""
     content = documents.content
     if kind_of(content) == "table":
         factors = mixed(hashes(pa.array(content.column_names))) | np.uint64(1)
@@ -20,7 +25,7 @@ def keys_of(documents: Documents) -> Array:
         keys = hashes(content) | pc.binary_length(content).fill_null(0).to_numpy().astype(np.uint64) << np.uint64(32)
     else:
         keys = _hashed(content)
-    return (mixed(keys) + keys_of_labels(documents))[documents.labelled()].view(np.int64)
+    return keys
 
 
 def keys_of_labels(documents: Documents) -> Array:
@@ -38,4 +43,5 @@ def _hashed(cells: pa.Array) -> Array:
     if pa.types.is_string(cells.type):
         words, ids = distinct(cells)
         return mixed(hashes(words))[ids]
-    return mixed(np.nan_to_num(cells.to_numpy(zero_copy_only=False).astype(np.float64)).view(np.uint64))
+    numbers = cells.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+    return mixed((numbers if np.isfinite(numbers).all() else np.nan_to_num(numbers)).view(np.uint64))

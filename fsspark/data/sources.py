@@ -19,6 +19,7 @@ from fsspark.files import Location
 from fsspark.options import InputOptions
 
 T = TypeVar("T")
+INPUT = "fsspark input"
 BRIEF_TABLE_BYTES, BRIEF_FILE_BYTES = 4 << 20, 3 << 20
 
 
@@ -173,7 +174,7 @@ class FileSource(Source):
         if self._tasks or not parts:
             brief = sum(map(splitting.weight, self.pieces)) < BRIEF_FILE_BYTES
             brief &= not getattr(self.options, "token_pattern", None)  # a user's pattern may be slow, and holds the GIL
-            tasks = replace(self.engine.spread(self._tasks), use_threads=brief)
+            tasks = replace(self.engine.spread(self._tasks, INPUT), use_threads=brief)
             parts.append(tasks.flat_map(lambda task: reader.read((piece, None) for piece in task)))
         return self.engine.union(parts)
 

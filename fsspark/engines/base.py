@@ -22,6 +22,7 @@ Step = Callable[[int, Iterator[Any]], Iterable[Any]]
 """From a partition's number and its blocks to new blocks."""
 MOST_TO_THE_DRIVER = 8
 FAN_IN = 32
+SMALLEST_PARTITION = 16 << 20
 
 
 def unchanged(number: int, blocks: Iterator[T]) -> Iterator[T]:
@@ -74,6 +75,11 @@ class Blocks(Generic[T]):
         """Each block goes to the partition that it names, where blocks arrive in no particular order."""
         return self.engine.shuffle(self, partitions)
 
+    def for_many_jobs(self, size: float) -> "Blocks[T]":
+        """Return these blocks of about so many bytes in few partitions, since each partition sends its own sums."""
+        partitions = max(min(self.engine.cores, math.ceil(size / SMALLEST_PARTITION)), 1)
+        return self if partitions >= self.partitions else self.engine.coalesce(self, partitions)
+
     def keep(self) -> "Blocks[T]":
         """The same blocks, computed once."""
         return self.engine.keep(self)
@@ -118,14 +124,20 @@ class Engine(ABC):
     """As the manifest gives it."""
     seconds_of_a_job: float
     """What the smallest job costs. Work that takes less stays on the driver."""
+    drivers_share = 1 / 4
+    """Of --memory, for rows that are summed over many times."""
 
     @property
     @abstractmethod
     def cores(self) -> int: ...
 
+    def holds_on_the_driver(self, size: float, budget: float) -> bool:
+        """Return whether rows of so many bytes are brought to the driver, which saves a job for each pass."""
+        return size <= budget * self.drivers_share
+
     @abstractmethod
-    def spread(self, items: Sequence[T]) -> Blocks[T]:
-        """A partition for each item."""
+    def spread(self, items: Sequence[T], name: str = "tasks") -> Blocks[T]:
+        """Return a partition for each item. Spark's own pages show the `name`."""
 
     @abstractmethod
     def share(self, value: T) -> Shared[T]: ...
@@ -135,6 +147,10 @@ class Engine(ABC):
 
     @abstractmethod
     def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]: ...
+
+    @abstractmethod
+    def coalesce(self, blocks: Blocks[T], partitions: int) -> Blocks[T]:
+        """Return the same blocks in fewer partitions, without a shuffle."""
 
     @abstractmethod
     def keep(self, blocks: Blocks[T]) -> Blocks[T]: ...

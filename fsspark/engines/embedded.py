@@ -34,7 +34,7 @@ class EmbeddedEngine(Engine):
     def _blocks(self, partitions: list[Partition], use_threads: bool = False) -> Blocks[Any]:
         return Blocks(self, partitions, len(partitions), use_threads=use_threads)
 
-    def spread(self, items: Sequence[T]) -> Blocks[T]:
+    def spread(self, items: Sequence[T], name: str = "tasks") -> Blocks[T]:
         return self._blocks([partial(iter, [item]) for item in items])
 
     def share(self, value: T) -> Shared[T]:
@@ -50,6 +50,14 @@ class EmbeddedEngine(Engine):
         for target, place in blocks.map(lambda pair: (pair[0], spool.put(pair[1]))).collect():
             places[target].append(place)
         return self._blocks([partial(spool.get, partition) for partition in places], blocks.use_threads)
+
+    def coalesce(self, blocks: Blocks[T], partitions: int) -> Blocks[T]:
+        def joined(first: int) -> Iterable[T]:
+            return (
+                block for number in range(first, blocks.partitions, partitions) for block in _compute(blocks, number)
+            )
+
+        return self._blocks([partial(joined, first) for first in range(partitions)], blocks.use_threads)
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
         spool = Spool()

@@ -292,6 +292,9 @@ static PyMethodDef functions[] = {
     {"add_product", add_product, METH_VARARGS,
      "add_product(values, columns, offsets, values, columns, offsets, out, width): adds the product of two sparse "
      "matrices to a dense one."},
+    {"count_together", count_together, METH_VARARGS,
+     "count_together(columns, offsets, wanted, out, width): adds, to the uint32 row of each wanted column, 1 for each "
+     "column that a row holds beside it."},
     {"dense_product", dense_product, METH_VARARGS,
      "dense_product(values, columns, offsets, dense, out, width): the product of a sparse matrix and a dense one."},
     {0},

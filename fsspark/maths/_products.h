@@ -30,6 +30,47 @@ static PyObject *add_product(PyObject *module, PyObject *arguments) {
     return finished(multiply(v, width), v, 7);
 }
 
+/* Lists the rows that hold each wanted column. Those of the column at place p end at ends[p], and place 0 is unused. */
+static int32_t *holders_of(Ragged rows, const int32_t *places, size_t *ends, size_t wanted) {
+    for (size_t at = 0; at < rows.items.count; at++)
+        if (places[rows.items.items[at]]) ends[places[rows.items.items[at]] + 1]++;
+    for (size_t place = 1; place <= wanted; place++) ends[place + 1] += ends[place];
+    int32_t *holders = malloc(sizeof *holders * (ends[wanted + 1] + 1));
+    for (size_t row = 0; holders && row + 1 < rows.offsets.count; row++)
+        for EACH(at, rows, row)
+            if (places[rows.items.items[at]]) holders[ends[places[rows.items.items[at]]]++] = (int32_t)row;
+    return holders;
+}
+
+static PyObject *count_together(PyObject *module, PyObject *arguments) {
+    Py_buffer v[4];
+    Py_ssize_t width;
+    if (!PyArg_ParseTuple(arguments, "y*y*y*w*n", &v[0], &v[1], &v[2], &v[3], &width)) return NULL;
+    Ragged rows = {numbers_in(&v[0]), numbers_in(&v[1])};
+    Numbers wanted = numbers_in(&v[2]);
+    if (width < 0 || width > INT32_MAX || !in_order(rows.offsets, rows.items.count) || !all_below(rows.items, width) ||
+        !all_below(wanted, width) || numbers_in(&v[3]).count != wanted.count * width || v[3].itemsize != sizeof(uint32_t))
+        return finished(PyErr_Format(PyExc_ValueError, "the matrices do not fit"), v, 4);
+    int32_t *places, *holders = NULL;
+    size_t *ends = NULL;
+    Py_BEGIN_ALLOW_THREADS
+    if (ZEROS(width, places) && ZEROS(wanted.count, ends)) {
+        for (size_t at = 0; at < wanted.count; at++) places[wanted.items[at]] = (int32_t)at + 1;
+        holders = holders_of(rows, places, ends, wanted.count);
+    }
+    for (size_t place = 0; holders && place < wanted.count; place++) {
+        uint32_t *counts = (uint32_t *)v[3].buf + place * width;
+        for (size_t holder = ends[place]; holder < ends[place + 1]; holder++) {
+            if (holder + 1 < ends[place + 1]) __builtin_prefetch(rows.items.items + rows.offsets.items[holders[holder + 1]]);
+            _Pragma("GCC unroll 4") for EACH(at, rows, holders[holder]) counts[rows.items.items[at]]++;
+        }
+    }
+    Py_END_ALLOW_THREADS
+    PyObject *result = holders ? Py_BuildValue("") : PyErr_NoMemory();
+    free(places), free(ends), free(holders);
+    return finished(result, v, 4);
+}
+
 /* Sixteen columns of a dense matrix's row, which fill two cache lines. Their sums stay in registers. */
 enum { LANES = 16 };
 typedef double Four __attribute__((vector_size(4 * sizeof(double))));

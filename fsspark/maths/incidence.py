@@ -28,7 +28,7 @@ from fsspark.maths.arrays import (
 )
 from fsspark.maths.chance import expected_bits
 from fsspark.maths.information import entropy_shares, information
-from fsspark.maths.pair_kernel import PairKernel, add_product, dense_product, suits_kernel
+from fsspark.maths.pair_kernel import PairKernel, add_product, count_together, dense_product, suits_kernel
 from fsspark.maths.scores import Contingency
 
 
@@ -65,15 +65,24 @@ class Incidence:
         return PairKernel(self.values, classes, self.weights) if suits_kernel(self.values) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without what it has cached."""
-        return Incidence, (self.values, self.labels, self.weights)
+        """Pickle it without what it has cached and, if all its values are 1, without those."""
+        if not self._is_binary:
+            return Incidence, (self.values, self.labels, self.weights)
+        columns = self.values.indices.astype(np.min_scalar_type(self.values.shape[1]))
+        return _of_ones, (columns, self.values.indptr, self.values.shape[1], self.labels, self.weights)
+
+    @cached_property
+    def _is_binary(self) -> bool:
+        return bool(self.values.dtype == np.int32 and (self.values.data == 1).all())
 
     @cached_property
     def _floats(self) -> csr_matrix:
         return self._by_column.astype(np.float64)
 
-    def products(self, columns: Array) -> FloatArray:
-        """Of these columns with all columns."""
+    def products(self, columns: Array) -> Array:
+        """Return the products of these distinct columns with all the columns, shape (these, all)."""
+        if self.weights is None and self._is_binary and suits_kernel(self.values):
+            return count_together(self.values, columns)
         right = self.values * 1.0  # `astype` would also sort each row
         out = np.zeros((len(columns), right.shape[1]))
         add_product(out, self._weighed(right[:, columns].T.tocsr()), right)
@@ -96,6 +105,10 @@ class Incidence:
             rows = owners(left.indptr) * classes + self.labels.indices[left.indices]
             left = csr_matrix((left.data, (rows, left.indices)), (len(columns) * classes, left.shape[1]))
         return left @ self.values
+
+
+def _of_ones(columns: Array, offsets: Array, width: int, labels: csr_matrix, weights: IntArray | None) -> Incidence:
+    return Incidence(ones(columns.astype(offsets.dtype), offsets, width), labels, weights)
 
 
 def stacked(parts: Iterable[Incidence], limit: float) -> Iterator[Incidence]:

@@ -30,6 +30,13 @@ def add_product(out: FloatArray, left: csr_matrix, right: csr_matrix) -> None:
         out += (left @ right).toarray()
 
 
+def count_together(presence: csr_matrix, columns: Array) -> Array:
+    """Return how many rows hold each of these distinct columns and each column, shape (these, all)."""
+    out = np.zeros((len(columns), presence.shape[1]), np.uint32)
+    _kernel.count_together(_int32(presence.indices), _int32(presence.indptr), _int32(columns), out, presence.shape[1])
+    return out
+
+
 def dense_product(left: csr_matrix, right: FloatArray) -> FloatArray:
     """left @ right. The kernel takes 16 columns at a time, so it gains nothing on a few."""
     if right.shape[1] < 8 or not suits_kernel(left):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, distinct, offsets_of, ones
+from fsspark.maths.arrays import Array, distinct, offsets_of, ones, positions
 
 
 class Ragged(NamedTuple):
@@ -30,6 +30,11 @@ class Ragged(NamedTuple):
         kept = wanted[self.ids]
         ids = (np.cumsum(wanted) - 1)[self.ids[kept]]
         return Ragged(self.strings.filter(pa.array(wanted)), ids, offsets_of(kept)[self.offsets])
+
+    def among(self, strings: pa.Array) -> "Ragged":
+        """Return the rows with only these strings, numbered by their places."""
+        ids = positions(self.strings, strings)[self.ids]
+        return Ragged(strings, ids[ids >= 0], offsets_of(ids >= 0)[self.offsets])
 
     def rename(self, strings: pa.Array) -> "Ragged":
         merged, ids = distinct(strings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -15,12 +16,13 @@ from fsspark.data.documents import Documents, amounts, coalesced
 from fsspark.data.encoder import Encoder, Weigh
 from fsspark.data.features import Features
 from fsspark.data.totals import Totals
-from fsspark.engines.base import Blocks
+from fsspark.engines.base import Blocks, Shared
 from fsspark.maths.arrays import Array, IntArray, positions, presence, weigh_columns
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.incidence import Incidence
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.text.bags import TOKENISED_AT_ONCE
+from fsspark.text.kept_tokens import KeptTokens
 
 T = TypeVar("T")
 
@@ -96,22 +98,44 @@ class Space:
         return (corpus.where(Documents.labelled) if categories else corpus).scan(run)
 
     def cooccurrence(
-        self, corpus: Corpus, budget: int, weigh: Weigh = presence, observations: bool = False, numeric: bool = False
+        self,
+        corpus: Corpus,
+        budget: int,
+        weigh: Weigh = presence,
+        observations: bool = False,
+        numeric: bool = False,
+        tokens: Blocks[KeptTokens] | None = None,
     ) -> Cooccurrence:
-        """With `numeric`, the one column of labels is the numeric target, as `amounts` gives it."""
+        """With `numeric`, the one column of labels is the numeric target, as `amounts` gives it.
+
+        Any kept `tokens` of the corpus give the presence of its terms, and spare it a pass.
+        """
         target = corpus.target if numeric else None
 
-        def incidence(encoder: Encoder, documents: Documents, labels: csr_matrix) -> Incidence:
+        def incidence(values: csr_matrix, documents: Documents, labels: csr_matrix) -> Incidence:
             if target is not None:
                 labels = csr_matrix(amounts(documents, target)[:, None])
             elif documents.weights is not None:
                 labels = weigh_columns(labels.T.tocsr(), documents.weights).T.tocsr()
-            block = Incidence(encoder.incidence(documents.content, weigh), labels, documents.weights)
+            block = Incidence(values, labels, documents.weights)
             return block.observations() if observations else block
+
+        def of_documents(encoder: Encoder, documents: Documents, labels: csr_matrix) -> Incidence:
+            return incidence(encoder.incidence(documents.content, weigh), documents, labels)
+
+        def of_tokens(terms: Shared[pa.Array], categories: tuple[str, ...], kept: KeptTokens) -> list[Incidence]:
+            labelled = kept.documents.labelled()
+            documents = kept.documents[labelled]
+            values = kept.presence_of(terms.value)
+            values = values if labelled.all() else values[labelled]
+            return [incidence(values, documents, documents.memberships(categories)[1])] if len(documents) else []
 
         rows, encoder = self.totals.documents, self.encoder
         size = 8.0 * (self.df.sum() if encoder.implied else rows * len(self)) + 16 * rows
         size *= max(self.totals.sizes.total() / max(self.totals.labelled, 1), 1) if observations else 1
         with journal.stage("Building the matrix"):
-            blocks = self.scan(corpus, incidence)
+            if tokens is None:
+                blocks = self.scan(corpus, of_documents)
+            else:
+                blocks = tokens.flat_map(partial(of_tokens, corpus.engine.share(self.names), self.categories))
             return Cooccurrence(blocks, encoder.offsets, encoder.implied, budget, size, self.totals.worth)

@@ -118,7 +118,7 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
             takes_either = suits_a_table("search" if options.strategy else "select", asked)
             if nominal and takes_either:
                 options = replace(options, table=True, text_column=())
-            data = dataset_of(corpus, options, takes_either)
+            data = dataset_of(corpus, options, takes_either, not options.strategy)
             selection = Search(data).run() if options.strategy else make_selection(data)
         values = self.getOrDefault("values")
         if data.options.table and values not in ("count", "woe"):

@@ -126,6 +126,11 @@ def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
     metric, advice = evaluation["metric"], evaluation["recommendation"]
     best = f"; the best selection has {advice['best']:.4f}" if advice else ""
     yield f"With all features, {metric} is {evaluation['baseline']:.4f}{best}."
+    if rows := evaluation.get("model_rows"):
+        yield (
+            f"The selections used all their rows. The model was fitted and judged on a sample of about {rows:,}, "
+            "which keeps the rare classes, since --memory holds no more."
+        )
     if (last := evaluation["curves"][-1])["method"] == "guess":
         yield f"A guess has {last[metric.replace('-', '_')]:.4f}."
     if advice is None:

@@ -1,6 +1,6 @@
 """Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from fsspark.data.totals import Totals, too_many_categories
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import FloatArray, IntArray
+from fsspark.maths.key_samples import KeySample
 from fsspark.table.coding import Coding
 from fsspark.table.column_types import ColumnRules, column_types, mixed_columns
 from fsspark.table.crosstabs import Crosstab
@@ -26,16 +27,27 @@ from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.profiles import ColumnProfile, Profiled, Tabled, profiles
 from fsspark.table.respelling import respelt
 from fsspark.table.shapes import shape_of
-from fsspark.table.value_counts import ValueCounts, add_counts, column_blocks, count_rows
+from fsspark.table.sketches import Sketch, projected, row_hashes
+from fsspark.table.value_counts import (
+    MOST_NUMBERS,
+    MOST_NUMBERS_IF_TALL,
+    ValueCounts,
+    add_counts,
+    column_blocks,
+    count_rows,
+    is_tall,
+    values_of,
+)
 
 T = TypeVar("T")
 CHUNK_BYTES = 64 << 20
 """Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
-HELD_BYTES = 96 << 20
-WORTH_ADDING = 1 << 19
-"""Entries of one block. Fewer distinct numbers than this travel as they are."""
+SHARD_BYTES = 96 << 20
+ENTRIES_FOR_EACH_CELL = 4
+"""A block's rows are added up once there are so many for each cell that its sum may have."""
 WORTH_SHARDING = 50_000
 Parts = list[tuple[int, list[ValueCounts]]]
+"""Counts, by the number of their block."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,11 @@ class ColumnCounts:
     profiles: dict[str, ColumnProfile]
     totals: Totals
     log: ReadLog
+    rows: KeySample
+    """Of the labelled rows, by their values in all the columns but those that may be `naming` them."""
+    naming: Collection[str]
+    projections: dict[str, FloatArray]
+    """Those of `Sketch`, for each numeric column of a tall table."""
     whole: bool = True
     """Otherwise these are some of the rows, and the rest may hold words where these hold only numbers."""
     members: dict[str, list[tuple[Coding, IntArray]]] = field(default_factory=dict)
@@ -99,72 +116,107 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
         raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
     if not look.log.headers and (alike := lookalikes(coding.name for coding in types)):
         raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
-    return count_types(corpus, types, totals, look.log, rules, mixed_columns(look.columns) - categorical)
+    return count_types(corpus, types, totals, look.log, rules, mixed_columns(look.columns) - categorical, look.naming)
 
 
 def count_types(
-    corpus: Corpus, types: Sequence[Coding], totals: Totals, log: ReadLog, rules: ColumnRules, mixed: set[str]
+    corpus: Corpus,
+    types: Sequence[Coding],
+    totals: Totals,
+    log: ReadLog,
+    rules: ColumnRules,
+    mixed: set[str],
+    naming: Collection[str] = (),
 ) -> ColumnCounts:
-    """The `mixed` columns hold some quantities among their words."""
-    engine, rows = corpus.engine, totals.documents
-    held, blocks = len(types) * min(rows, 2 * WORTH_ADDING) * 16, column_blocks(types, rows)
-    shards = min(engine.whole_waves(held / HELD_BYTES), len(blocks)) if len(types) * rows > WORTH_SHARDING else 1
-    shared = engine.share((blocks, totals, mixed))
-
-    def count(batches: Iterator[Documents]) -> Iterator[tuple[int, Parts]]:
-        return _counted(batches, shared.value[0], shared.value[1].categories, shards)
-
-    def finish(parts: Iterator[Parts]) -> Iterator[list[Profiled]]:
-        blocks, totals, mixed = shared.value
-        return (list(_profiles(blocks[at], seen, totals, rules, mixed)) for at, seen in _sums(parts))
-
+    """Return the counts of columns of these types. The `mixed` columns hold some quantities among their words."""
+    engine = corpus.engine
+    rows = totals.documents
+    blocks = column_blocks(types, rows)
+    shards = min(engine.whole_waves(len(types) * min(rows, MOST_NUMBERS) * 16 / SHARD_BYTES), len(blocks))
+    shards = shards if len(types) * rows > WORTH_SHARDING else 1
+    room = corpus.options.budget if is_tall(rows) else SHARD_BYTES
+    counter = engine.share(_Counter(blocks, totals, rules, mixed, naming, shards, max(room, SHARD_BYTES)))
     with journal.stage("Scoring columns"):
-        done = corpus.scan(count).shuffle(shards).map_partitions(finish).keep()
-        found = done.flat_map(lambda block: (profile for _, profile in block)).collect()
-    by_name = {profile.name: profile for profile in sorted(found, key=lambda profile: profile.name)}
-    return ColumnCounts(done.flat_map(lambda block: (codings for codings, _ in block)), by_name, totals, log)
+        counted = corpus.scan(lambda batches: counter.value.counted(batches))
+        done = counted.shuffle(shards).map_partitions(lambda parts: counter.value.finished(parts)).keep()
+        found = done.map(lambda own: own if isinstance(own, Sketch) else [profile for _, profile in own]).collect()
+    [sketch] = [own for own in found if isinstance(own, Sketch)]
+    by_name = {profile.name: profile for own in found if not isinstance(own, Sketch) for profile in own}
+    tabled = done.flat_map(lambda own: () if isinstance(own, Sketch) else (codings for codings, _ in own))
+    numeric = (coding.name for coding in types if coding.words is None)
+    projections = dict(zip(numeric, sketch.projections, strict=False))
+    return ColumnCounts(tabled, dict(sorted(by_name.items())), totals, log, sketch.rows, naming, projections)
 
 
-def _counted(
-    batches: Iterable[Documents], blocks: Sequence[list[Coding]], categories: tuple[str, ...], shards: int
-) -> Iterator[tuple[int, Parts]]:
-    held: dict[int, list[ValueCounts]] = {}
+@dataclass(frozen=True)
+class _Counter:
+    """The two sides of the shuffle. The first shard also adds up the sketch."""
 
-    def handed_on() -> Iterator[tuple[int, Parts]]:
-        for shard in range(shards):
-            parts = [(at, held.pop(at)) for at in range(shard, len(blocks), shards)]
-            yield shard, [(at, [add_counts(some)] if _repeats(some[-1]) else some) for at, some in parts]
+    blocks: Sequence[list[Coding]]
+    totals: Totals
+    rules: ColumnRules
+    mixed: set[str]
+    naming: Collection[str]
+    shards: int
+    room: int
+    """The bytes of counts that a task holds before it hands them on."""
 
-    for rows in coalesced(batches, CHUNK_BYTES):
-        for at, seen in enumerate(count_rows(rows, blocks, categories)):
-            _hold(held.setdefault(at, []), seen)
-        if sum(seen.nbytes for parts in held.values() for seen in parts) > HELD_BYTES:
-            yield from handed_on()
-    if held:
-        yield from handed_on()
+    @property
+    def _most(self) -> int:
+        return MOST_NUMBERS_IF_TALL if is_tall(self.totals.documents) else MOST_NUMBERS
 
+    def counted(self, batches: Iterable[Documents]) -> Iterator[tuple[int, Parts | Sketch]]:
+        held: dict[int, list[ValueCounts]] = {}
+        sketch = None
+        for rows in coalesced(batches, CHUNK_BYTES):
+            values = values_of(rows, self.blocks)
+            marks, keys = row_hashes(values, self.blocks, self.naming)
+            tall_values = values if is_tall(self.totals.documents) else []
+            own = Sketch(KeySample.of(keys[rows.labelled()]), projected(tall_values, marks))
+            sketch = own if sketch is None else sketch.plus(own)
+            for at, seen in enumerate(count_rows(rows, values, marks, self.totals.categories)):
+                self._hold(held.setdefault(at, []), seen)
+            del rows, values, tall_values
+            if sum(seen.nbytes for parts in held.values() for seen in parts) > self.room:
+                yield from self._handed_on(held)
+        if held:
+            yield from self._handed_on(held)
+        if sketch is not None:
+            yield 0, sketch
 
-def _repeats(seen: ValueCounts) -> bool:
-    return seen.counts is None and len(seen.slots) > 4096 and len(np.unique(seen.values[:512])) < 256
+    def _handed_on(self, held: dict[int, list[ValueCounts]]) -> Iterator[tuple[int, Parts]]:
+        for shard in range(self.shards):
+            parts = [(at, held.pop(at)) for at in range(shard, len(self.blocks), self.shards)]
+            yield shard, [(at, [add_counts(some, self._most)] if self._shrinks(some) else some) for at, some in parts]
 
+    def _shrinks(self, parts: list[ValueCounts]) -> bool:
+        """Return whether the sum is smaller than its parts. A few distinct numbers are smaller as they are."""
+        last = parts[-1]
+        if is_tall(self.totals.documents):
+            return len(parts) > 1 or last.counts is None
+        return last.counts is None and len(last.slots) > 4096 and len(np.unique(last.values[:512])) < 256
 
-def _hold(parts: list[ValueCounts], seen: ValueCounts) -> None:
-    """Parts are added up once the new ones outweigh the sum so far, so no entry is added more than a few times."""
-    parts.append(seen)
-    summed = 0 if parts[0].counts is None else len(parts[0].values)
-    if sum(len(part.values) for part in parts) - summed > max(WORTH_ADDING, summed):
-        parts[:] = [add_counts(parts)]
+    def _hold(self, parts: list[ValueCounts], seen: ValueCounts) -> None:
+        """Add a part. Parts are summed once the new ones outweigh the sum, so an entry is added only a few times."""
+        parts.append(seen)
+        summed = 0 if parts[0].counts is None else len(parts[0].values)
+        if sum(len(part.values) for part in parts) - summed > max(ENTRIES_FOR_EACH_CELL * self._most, summed):
+            parts[:] = [add_counts(parts, self._most)]
 
-
-def _sums(blocks: Iterable[Parts]) -> Iterator[tuple[int, ValueCounts]]:
-    held: dict[int, list[ValueCounts]] = {}
-    for block in blocks:
-        for at, parts in block:
-            for seen in parts:
-                _hold(held.setdefault(at, []), seen)
-    while held:
-        at, parts = held.popitem()
-        yield at, add_counts(parts)
+    def finished(self, received: Iterable[Parts | Sketch]) -> Iterator[list[Profiled] | Sketch]:
+        held: dict[int, list[ValueCounts]] = {}
+        sketch = None
+        for own in received:
+            if isinstance(own, Sketch):
+                sketch = own if sketch is None else sketch.plus(own)
+                continue
+            for at, seen in ((at, seen) for at, parts in own for seen in parts):
+                self._hold(held.setdefault(at, []), seen)
+        while held:
+            at, parts = held.popitem()
+            yield list(_profiles(self.blocks[at], add_counts(parts, self._most), self.totals, self.rules, self.mixed))
+        if sketch is not None:
+            yield sketch
 
 
 def _profiles(

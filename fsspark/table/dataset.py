@@ -13,7 +13,7 @@ from fsspark.errors import InputError
 from fsspark.table.announcing import announce
 from fsspark.table.columns import Columns
 from fsspark.table.counting import ColumnCounts, count_columns
-from fsspark.table.designs import Keys, bits_of_a_unique_row, design_of, keys_of_rows, look_counted
+from fsspark.table.designs import MANY_COPIES, Keys, bits_of_a_unique_row, design_of, keys_of_rows, look_counted
 from fsspark.table.dummies import note_dummies
 from fsspark.table.first_look import FirstLook, with_target
 from fsspark.table.groups import with_groups
@@ -39,19 +39,25 @@ def table_after(look: FirstLook, corpus: Corpus, whole: bool) -> "TableData":
     names = [name for name in counts.profiles if name not in findings]
     design = Design()
     if has_classes(counts.totals):
-        design = design_of(corpus, keys_of_copies(corpus, counts, names))
+        design = design_of(corpus, keys_of_copies(corpus, counts, findings))
         counts = under_design(corpus, counts, design, names)
     return TableData(corpus, counts, screen(SUSPICIONS, corpus, counts, included, findings), included, design)
 
 
-def keys_of_copies(corpus: Corpus, counts: ColumnCounts, names: list[str]) -> Keys | None:
-    """Return what gives a row and its copies one key, or None where these columns are too few to set rows apart."""
+def keys_of_copies(corpus: Corpus, counts: ColumnCounts, findings: dict[str, Finding]) -> Keys | None:
+    """Return what gives a row and its copies one key, or None where no row can be told for a copy."""
+    names = [name for name in counts.profiles if name not in findings]
     bits = sum(counts.profiles[name].facts.bits for name in names)
-    keys = partial(keys_of_rows, corpus.engine.share(counts.codings_of(names, "quantile")))
+
+    def keys() -> Keys:
+        return partial(keys_of_rows, corpus.engine.share(counts.codings_of(names, "quantile")))
+
     if bits >= bits_of_a_unique_row(counts.totals.documents):
-        return keys
+        set_apart = {name for name, finding in findings.items() if finding.screen not in ("constant", "duplicate")}
+        has_none = set_apart <= set(counts.naming) and counts.rows.others <= MANY_COPIES / 2
+        return None if has_none or corpus.options.group_column else keys()
     whole_weights = corpus.weighing and corpus.weighing.whole and corpus.weighing.largest > 1
-    if whole_weights and counts.whole and look_counted(corpus, keys, bits, counts.totals.labelled):
+    if whole_weights and counts.whole and look_counted(corpus, keys(), bits, counts.totals.labelled):
         journal.warn(
             f"No row repeats another, and the weights in {corpus.options.weight_column!r} are whole numbers. As "
             "weights they add no evidence. If they count identical rows, give the column to --count-column."

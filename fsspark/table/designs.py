@@ -13,14 +13,13 @@ from fsspark.data.documents import Documents
 from fsspark.data.row_keys import keys_of_labels
 from fsspark.engines.base import Blocks, Shared
 from fsspark.maths.arrays import Array, Extents, mixed
+from fsspark.maths.key_samples import KeySample
 from fsspark.table.binning import between, even_cuts
 from fsspark.table.coding import Coding, cells_for
 from fsspark.table.first_look import count_numbers
 
 GROUPS = 64
 STRETCHES = 20
-SAMPLED_KEYS = 1 << 16
-"""Copies are looked for among the rows with so many of the lowest keys. A copy has the key of its original."""
 MANY_COPIES = 0.02
 """Fewer pairs of copies for each row change no test to speak of."""
 SPARE_BITS = 4
@@ -61,18 +60,12 @@ def _stretch(coding: Coding, cuts: tuple[float, ...], documents: Documents) -> A
 def by_keys(documents: Blocks[Documents], key_of: Keys) -> Dealing:
     """Return the dealing of the rows by their keys."""
 
-    def lowest(*parts: tuple[Array, Array]) -> tuple[Array, Array]:
-        keys, places = np.unique(np.concatenate([keys for keys, _ in parts]), return_inverse=True)
-        rows = np.bincount(places, np.concatenate([rows for _, rows in parts]))
-        return keys[:SAMPLED_KEYS], rows[:SAMPLED_KEYS]
-
-    def sampled(batch: Documents) -> tuple[Array, Array]:
+    def sampled(batch: Documents) -> KeySample:
         keys = key_of(batch)
-        return lowest((mixed(keys[keys > 0]), np.ones(np.count_nonzero(keys))))
+        return KeySample.of(keys[keys > 0])
 
-    keys, rows = documents.map(sampled).fold(lowest)
-    filled = len(np.unique(keys % np.uint64(GROUPS)))
-    return Dealing(key_of, GROUPS, filled, others=float(rows @ (rows - 1) / max(rows.sum(), 1)))
+    sample = documents.map(sampled).fold(KeySample.plus)
+    return Dealing(key_of, GROUPS, len(np.unique(sample.keys % np.uint64(GROUPS))), others=sample.others)
 
 
 def bits_of_a_unique_row(rows: int) -> float:

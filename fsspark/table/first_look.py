@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 
@@ -33,12 +33,14 @@ from fsspark.table.column_types import (
     examples_in,
     signatures,
 )
+from fsspark.table.identifiers import seldom_repeat
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.sentinels import sentinels_of
 from fsspark.table.targets import FEW_CLASSES, Target, label_numbers, look_like_classes, may_number_classes
 from fsspark.table.value_counts import ValueCounts, add_counts
 
 LABEL = "label"
+ROWS_FOR_A_GLANCE = 1000
 
 
 def rules_of(options: TableOptions, version: int, categorical: Iterable[str] = ()) -> ColumnRules:
@@ -53,6 +55,8 @@ class FirstLook:
     columns: WordExamples
     log: ReadLog
     rows: int = 0
+    naming: set[str] = field(default_factory=set)
+    """The columns that may be identifiers, by the first rows of some batch. No result depends on it."""
 
     @classmethod
     def of(cls, corpus: Corpus) -> "FirstLook":
@@ -64,7 +68,9 @@ class FirstLook:
                 labels = pc.unique(rows.labels.flatten())
                 totals = Totals.of(rows) if len(labels) <= MOST_CATEGORIES else None
                 columns = examples_in(rows.content, rules) if table else {}
-                found.add(cls(totals, examples_in(pa.table({LABEL: labels}), rules), columns, ReadLog(), len(rows)))
+                of_labels = examples_in(pa.table({LABEL: labels}), rules)
+                naming = _seldom_repeating(rows.content[:ROWS_FOR_A_GLANCE], columns) if table else set()
+                found.add(cls(totals, of_labels, columns, ReadLog(), len(rows), naming))
             return [replace(found, log=log)]
 
         with journal.stage("Reading"):
@@ -94,7 +100,21 @@ class FirstLook:
         add_examples(self.columns, other.columns)
         self.log.add(other.log)
         self.rows += other.rows
+        self.naming |= other.naming
         return self
+
+
+def _seldom_repeating(rows: pa.Table, examples: WordExamples) -> set[str]:
+    """Return the columns of words or of whole numbers in which most of these rows have a value of their own."""
+
+    def seldom_repeats(cells: pa.ChunkedArray) -> bool:
+        if cells.null_count == len(cells) or (cells.type != pa.string() and (cells[0].as_py() or 0) % 1):
+            return False
+        return bool(seldom_repeat(len(cells.unique()), len(cells)))
+
+    fractions = {name for name, bits in examples if bits & FRACTION}
+    columns = zip(rows.column_names, rows.columns, strict=True)
+    return {name for name, cells in columns if name not in fractions and seldom_repeats(cells)}
 
 
 def numbers_in(labels: Iterable[str], rules: ColumnRules) -> FloatArray | None:

@@ -1,7 +1,10 @@
 """The screens, which find the columns to leave out and those that may be leaks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from fsspark.data.checks import has_classes
 from fsspark.data.corpus import Corpus
@@ -13,6 +16,7 @@ from fsspark.table.correlations import correlated, variances_of
 from fsspark.table.counting import ColumnCounts
 from fsspark.table.profiles import ColumnProfile
 from fsspark.table.shapes import SENTENCES
+from fsspark.table.sketches import nearly_parallel
 from fsspark.table.value_counts import MOST_WORDS
 
 LEAK_SHARE, NUMERIC_LEAK_SHARE = 0.9, 0.7
@@ -121,6 +125,10 @@ def duplicates(table: Screening) -> Reasons:
             yield column.name, f"duplicate of {kept!r}"
     profiles = table.counts.profiles
     uncounted = [name for name in table.numeric if profiles[name].facts.uncounted]
+    uncounted = [name for name in uncounted if name in table.counts.projections]
+    if uncounted:
+        projections = np.array([table.counts.projections[name] for name in uncounted])
+        uncounted = list(compress(uncounted, nearly_parallel(projections)))
     for name, kept, _ in correlated(table.corpus, table.counts, uncounted, COPY):
         if profiles[name].facts.df == profiles[kept].facts.df:
             yield name, f"duplicate of {kept!r}"

@@ -1,10 +1,10 @@
 """Counting the values of columns by class, in bounded memory. Counts add, in any order.
 
-Up to 65,536 distinct numbers are counted one by one. Beyond that, numbers that agree in their leading bits share a
-cell, with as few bits dropped as will do. That depends on the set of numbers alone, not on how the rows were divided.
+Numbers are counted one by one, up to a limit. Beyond that, numbers that agree in their leading bits share a cell, with
+as few bits dropped as will do. That depends on the set of numbers alone, not on how the rows were divided.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,8 +19,6 @@ from fsspark.maths.arrays import (
     IntArray,
     distinct,
     flags,
-    hashes,
-    mixed,
     offsets_of,
     ranges,
     run_starts,
@@ -29,6 +27,9 @@ from fsspark.table.cells import canonical, distinct_words, tidy
 from fsspark.table.coding import Coding, cells_for, numbers_in
 
 MOST_NUMBERS = 1 << 16
+"""For a label or a time, and for the columns of a table that has no more rows than this."""
+MOST_NUMBERS_IF_TALL = 1 << 11
+FRACTION_BITS = 52
 MOST_WORDS = 2_000_000
 MISSING = np.inf
 """Among numbers, which are all finite."""
@@ -46,7 +47,7 @@ class ValueCounts(NamedTuple):
     """The entries of each column."""
     slots: Array
     marks: Array
-    """The sum of a hash of each row. Columns that group the rows alike have the same sums."""
+    """The sum of a hash of each row. Columns that group the rows alike have the same sums, unless there is a shift."""
     counts: IntArray | None = None
     highs: FloatArray | None = None
     """Where numbers share a cell, the highest in it; `values` then has the lowest."""
@@ -83,6 +84,17 @@ class ValueCounts(NamedTuple):
         return int(self.values.nbytes + (0 if self.counts is None else 24 * len(self.slots)))
 
 
+class BlockValues(NamedTuple):
+    """The cells of a block of columns, shape (columns, rows): numbers, or else positions among the words."""
+
+    cells: Array
+    words: pa.Array | None
+
+
+def is_tall(rows: int) -> bool:
+    return rows > MOST_NUMBERS
+
+
 def _taken(entries: Array | None, some: Any) -> Array | None:
     return None if entries is None else entries[some]
 
@@ -92,43 +104,40 @@ def column_blocks(codings: Sequence[Coding], rows: int) -> list[list[Coding]]:
 
     Work on a block has a fixed cost, so short columns share one. A column that could have too many values is alone.
     """
-    step = max(2 * MOST_NUMBERS // rows, 1)
+    step = 1 if is_tall(rows) else 2 * MOST_NUMBERS // rows
     kinds = ([coding for coding in codings if (coding.words is None) == numeric] for numeric in (True, False))
     return [alike[at : at + step] for alike in kinds for at in range(0, len(alike), step)]
 
 
-def count_rows(rows: Documents, blocks: Sequence[list[Coding]], categories: tuple[str, ...]) -> Iterator[ValueCounts]:
-    """The entries of each of the `column_blocks`."""
+def values_of(rows: Documents, blocks: Sequence[list[Coding]]) -> list[BlockValues]:
+    """Return the values of each of the `column_blocks`."""
     cells = cells_for(rows.content, [coding for block in blocks for coding in block])
-    read = [_read([next(cells) for _ in block], block) for block in blocks]
+    return [_read([next(cells) for _ in block], block) for block in blocks]
+
+
+def count_rows(
+    rows: Documents, values: Sequence[BlockValues], marks: Array, categories: tuple[str, ...]
+) -> Iterator[ValueCounts]:
+    """Yield the entries of each block. `marks` has a hash of each row."""
     observed, slots, first = _observations(rows, categories)
-    marks = np.where(first, _row_hashes(read, len(rows))[observed], np.uint64(0))
+    marks = np.where(first, marks[observed], np.uint64(0))
     weights = _taken(rows.weights, observed)  # one object, so that the blocks share it in a pickle too
-    for values, words in read:
-        seen = ValueCounts.of(values[:, observed], slots, marks, weights)
+    for cells, words in values:
+        seen = ValueCounts.of(cells[:, observed], slots, marks, weights)
         if words is not None:
-            seen = _summed_words(words, _joined([seen]), np.arange(len(values)).repeat(len(slots)))
+            seen = _summed_words(words, _joined([seen]), np.arange(len(cells)).repeat(len(slots)))
         yield seen
 
 
-def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> tuple[Array, pa.Array | None]:
-    """Numbers of shape (columns, rows), and None; or else positions among some words, and those words."""
+def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> BlockValues:
     if codings[0].words is None:
         numbers = numbers_in(columns, codings)
         numbers[np.isnan(numbers)] = MISSING
-        return numbers, None
-    (words, ids), missing = distinct_words(columns), codings[0].missing
+        return BlockValues(numbers, None)
+    words, ids = distinct_words(columns)
+    missing = codings[0].missing
     words, merged = distinct(tidy(canonical(tidy(words, missing)), missing))
-    return merged[ids], words
-
-
-def _row_hashes(blocks: Iterable[tuple[Array, pa.Array | None]], rows: int) -> Array:
-    total = np.zeros(rows, np.uint64)
-    for number, (values, words) in enumerate(blocks):
-        cells = values.view(np.uint64) if words is None else hashes(words)[values]
-        places = mixed(np.arange(len(cells), dtype=np.uint64) + np.uint64(number << 32))
-        total += mixed(cells ^ places[:, None]).sum(axis=0)
-    return mixed(total)
+    return BlockValues(merged[ids], words)
 
 
 def _observations(rows: Documents, categories: tuple[str, ...]) -> tuple[Any, Array, Any]:
@@ -193,9 +202,41 @@ def _joined(parts: Sequence[ValueCounts]) -> ValueCounts:
     )
 
 
-def add_counts(parts: Sequence[ValueCounts]) -> ValueCounts:
-    """The sum, with one entry for each value and slot. Numbers are in order, and so are words, with missing last."""
-    return _added_words(_joined(parts)) if isinstance(parts[0].values, pa.Array) else _added_numbers(parts)
+def add_counts(parts: Sequence[ValueCounts], most: int = MOST_NUMBERS) -> ValueCounts:
+    """Return the sum, with one entry for each value and slot, in order and with missing last.
+
+    A column that is alone in its block has at `most` so many cells for its numbers.
+    """
+    if isinstance(parts[0].values, pa.Array):
+        return _added_words(_joined(parts))
+    raw = [part for part in parts if part.counts is None]
+    if sum(len(part.values) for part in raw) > most and len(raw[0].lengths) == 1 and raw[0].weights is None:
+        shift = max(part.shift for part in parts)
+        parts = [*(part for part in parts if part.counts is not None), *_in_cells(raw, shift, most)]
+    return _added_numbers(parts, most)
+
+
+def _in_cells(raw: list[ValueCounts], shift: int, most: int) -> list[ValueCounts]:
+    """Return one column's rows as counts in cells, if its numbers must share cells, and else as they are.
+
+    Cells need no marks, so the numbers can be sorted alone, which is several times as quick.
+    """
+    numbers = np.concatenate([part.values for part in raw])
+    slots = np.concatenate([part.slots for part in raw]).astype(np.uint64)
+    ordered = np.sort(numbers)
+    starts, shift = _cells(ordered, np.array([0, len(ordered)]), shift, most)
+    if not shift or int(slots.max()) >> shift:
+        return raw
+    dropped = np.uint64((1 << shift) - 1)
+    keys = np.sort(numbers.view(np.uint64) & ~dropped | slots)
+    firsts = run_starts(keys[1:] != keys[:-1], np.array([0, len(keys)]))
+    lows = ordered[starts]
+    highs = ordered[np.append(starts[1:], len(ordered)) - 1]
+    prefixes = lows.view(np.uint64) & ~dropped
+    order = np.argsort(prefixes)
+    cells = order[prefixes[order].searchsorted(keys[firsts] & ~dropped)]
+    entries = ValueCounts.of(lows[None, cells], (keys[firsts] & dropped).astype(np.int32), 0 * keys[firsts])
+    return [entries._replace(counts=np.diff(firsts, append=len(keys)), highs=highs[cells], shift=shift)]
 
 
 def _added_words(entries: ValueCounts) -> ValueCounts:
@@ -209,11 +250,11 @@ def _added_words(entries: ValueCounts) -> ValueCounts:
     return _summed_words(words, entries._replace(values=ids), columns)
 
 
-def _added_numbers(parts: Sequence[ValueCounts]) -> ValueCounts:
+def _added_numbers(parts: Sequence[ValueCounts], most: int) -> ValueCounts:
     lows, lengths, slots, marks, counts, _, shift, weights = _joined(parts)
     order, offsets = _order(lows, lengths), offsets_of(lengths.sum(axis=0))
     lows = lows[order]
-    starts, shift = _cells(lows, offsets, shift)
+    starts, shift = _cells(lows, offsets, shift, most)
     entries = ValueCounts(lows, np.diff(offsets), slots[order], marks[order], _taken(counts, order))
     entries = entries._replace(weights=_taken(weights, order))
     if len(starts) == len(lows) and counts is None and not shift:  # no number repeats, so there is nothing to add
@@ -224,7 +265,7 @@ def _added_numbers(parts: Sequence[ValueCounts]) -> ValueCounts:
     if not shift:
         return found
     highs = np.concatenate([part.values if part.highs is None else part.highs for part in parts])
-    return found._replace(highs=np.maximum.reduceat(highs[order], starts)[ids])
+    return found._replace(highs=np.maximum.reduceat(highs[order], starts)[ids], marks=0 * found.marks)
 
 
 def _order(numbers: FloatArray, lengths: IntArray) -> IntArray:
@@ -238,11 +279,11 @@ def _order(numbers: FloatArray, lengths: IntArray) -> IntArray:
     return order
 
 
-def _cells(numbers: FloatArray, offsets: IntArray, shift: int) -> tuple[IntArray, int]:
+def _cells(numbers: FloatArray, offsets: IntArray, shift: int, most: int) -> tuple[IntArray, int]:
     """Where each cell starts among the columns' sorted numbers, and how many bits the cells drop: at least `shift`."""
     bits = numbers.view(np.uint64)
     changes = bits[1:] ^ bits[:-1]
-    most = MOST_NUMBERS + (numbers[-1] == MISSING)
-    if len(offsets) == 2 and np.count_nonzero(changes) >= most:
-        shift = max(shift, int(np.partition(changes, -most)[-most]).bit_length())
+    most += int(numbers[-1] == MISSING)
+    if len(offsets) == 2 and np.count_nonzero(changes >> np.uint64(shift)) >= most:
+        shift = min(int(np.partition(changes, -most)[-most]).bit_length(), FRACTION_BITS)
     return run_starts(changes >> np.uint64(shift) > 0, offsets), shift

@@ -4,8 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
 from operator import add
 from typing import Any, NamedTuple
 
@@ -27,6 +25,7 @@ from fsspark.maths.arrays import Array, flags
 from fsspark.messages import in_python
 from fsspark.text.chunks import KERNEL
 from fsspark.text.emoji import count_with_emoji
+from fsspark.text.kept_tokens import KeptTokens
 from fsspark.text.tally import SCHEMA, Tally, combine, tallies
 from fsspark.text.token_options import tokeniser_of
 from fsspark.text.tokens import Tokeniser
@@ -59,6 +58,8 @@ class Counts:
     """Where this is more than 1, the terms in fewer documents have been dropped, as in the run of a selection."""
     unit: float | None = None
     """Where the documents have weights, what one of their units weighs."""
+    tokens: Blocks[KeptTokens] | None = None
+    """Where the corpus asked for them to be kept."""
 
     @property
     def engine(self) -> Engine:
@@ -175,28 +176,29 @@ def stored_tallies(engine: Engine, folder: Location) -> Blocks[Any]:
     return read_tables(engine, folder, SCHEMA).map(Tally.from_table)
 
 
-def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog) -> Iterator[Tally]:
+def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog, keep: bool = False) -> Iterator[Any]:
+    """Return tallies that add up to that of the batches and, if they are to `keep`, their tokens among those."""
+
     def logged(batch: Documents) -> Documents:
         if kind_of(batch.content) == "text":
             log.kernels.add(KERNEL if tokeniser.pattern is None else "plain")
             log.with_emoji += count_with_emoji(batch.content)
         return batch
 
-    found = tallies(map(logged, coalesced(batches, SMALL_BATCH)), tokeniser)
-    for large, alike in groupby(found, lambda tally: tally.nbytes >= MAP_BYTES):
-        yield from (iter if large else partial(combine, limit=MAP_BYTES))(alike)
+    return combine(tallies(map(logged, coalesced(batches, SMALL_BATCH)), tokeniser, keep), MAP_BYTES)
 
 
 def count_terms(corpus: Corpus) -> Counts:
     tokeniser = tokeniser_of(corpus.options, corpus.rules)
+    keep = corpus.keeps_tokens
 
-    def count(batches: Iterator[Documents], log: ReadLog) -> Iterator[Tally | ReadLog]:
-        yield from tallies_of(batches, tokeniser, log)
+    def count(batches: Iterator[Documents], log: ReadLog) -> Iterator[Tally | KeptTokens | ReadLog]:
+        yield from tallies_of(batches, tokeniser, log, keep)
         yield log
 
     with journal.stage("Counting terms"):
         counts = corpus.first_pass(
-            lambda: reduce_tallies(corpus.logged_scan(count), tokeniser, corpus.options.text_column),
+            lambda: reduce_tallies(corpus.logged_scan(count), tokeniser, corpus.options.text_column, keep),
             lambda found: found.log,
         )
     return replace(counts, numeric=corpus.target is not None, unit=corpus.weighing.unit if corpus.weighing else None)
@@ -212,9 +214,9 @@ class TallySummary(NamedTuple):
     """How low these are tells how many distinct cells there are."""
 
     @classmethod
-    def of(cls, part: Tally | ReadLog) -> "TallySummary":
-        if isinstance(part, ReadLog):
-            return cls(Totals(), part)
+    def of(cls, part: Tally | KeptTokens | ReadLog) -> "TallySummary":
+        if not isinstance(part, Tally):
+            return cls(Totals(), part if isinstance(part, ReadLog) else ReadLog())
         keys = part.cell_keys()
         lowest = np.partition(keys, SKETCH)[:SKETCH] if len(keys) > SKETCH else keys
         return cls(part.totals(), ReadLog(), part.checksum(keys), np.unique(lowest))
@@ -230,15 +232,24 @@ class TallySummary(NamedTuple):
         return len(self.lowest_keys) * (2.0**64 / float(self.lowest_keys[-1]) if len(self.lowest_keys) == SKETCH else 1)
 
 
-def reduce_tallies(parts: Blocks[Any], tokeniser: Tokeniser, text_columns: tuple[str, ...]) -> Counts:
-    """Sum tallies, and any logs among them, into shards."""
+def reduce_tallies(
+    parts: Blocks[Any], tokeniser: Tokeniser, text_columns: tuple[str, ...], has_tokens: bool = False
+) -> Counts:
+    """Return the sum of the tallies in shards, with any logs and tokens that are among them."""
     parts = parts.map(_hashed).keep()
     found = (
         replace(parts, use_threads=True).map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
     )
     shards = parts.engine.whole_waves(found.cells / SHARD_CELLS) if found.cells > WORTH_SHARDING else 1
+    tokens = parts.flat_map(_tokens_in) if has_tokens else None
     parts = replace(parts, use_threads=found.cells < 2 * SHARD_CELLS)
-    return Counts(summed(parts, shards).keep(), found.totals, found.log, tokeniser, text_columns, found.checksum)
+    return Counts(
+        summed(parts, shards).keep(), found.totals, found.log, tokeniser, text_columns, found.checksum, tokens=tokens
+    )
+
+
+def _tokens_in(part: object) -> list[KeptTokens]:
+    return [part] if isinstance(part, KeptTokens) else []
 
 
 def _hashed(part: Tally | ReadLog) -> Tally | ReadLog:

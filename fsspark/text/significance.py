@@ -43,7 +43,9 @@ class TermEffects:
     design: Callable[[], Design]
     changes_rankings: bool
     """Whether the user named subjects or time, or asked for an adjustment. Otherwise only p-values ask."""
-    _known: tuple[pa.Array, Effects] = field(default=(pa.array([], pa.string()), Effects.none(0)), init=False)
+    _known: tuple[pa.Array, Effects] = field(
+        default_factory=lambda: (pa.array([], pa.string()), Effects.none(0)), init=False
+    )
 
     @property
     def any(self) -> bool:

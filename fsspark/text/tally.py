@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, groupby
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -29,15 +30,16 @@ from fsspark.maths.arrays import (
     sum_rows,
     unpack,
 )
-from fsspark.maths.ragged import Ragged
 from fsspark.text.bags import TOKENISED_AT_ONCE, bag_of, small_spans
 from fsspark.text.chunks import Cutter, holders, holders_in, suits_kernel
+from fsspark.text.kept_tokens import KeptTokens
 from fsspark.text.tokens import Tokeniser
 
 EVERY = ""
 """The term that every document holds. Its row gives N and the size of each category."""
 CUT_AT_ONCE = 1 << 20
 """Bytes. A Cutter is asked after each such slice whether it is full, so it never goes far over."""
+T = TypeVar("T")
 LABELLED, UNLABELLED, FIRST_CATEGORY = range(3)
 WEIGHT = " weight "
 """No label starts with a space. This category holds the weight of a term's labelled documents; and with a label after
@@ -69,18 +71,7 @@ class Tally:
     """Of the documents' weights. A part of a tally has none."""
 
     @classmethod
-    def of(cls, documents: Documents, tokeniser: Tokeniser) -> "Tally":
-        """Of documents that the tokeniser has cleaned."""
-        terms, values = bag_of(documents.content, tokeniser)
-        return cls._of(documents, terms, partial(holders_in, values))
-
-    @classmethod
-    def of_chunks(cls, chunks: Ragged, documents: Documents, tokeniser: Tokeniser) -> "Tally":
-        terms = tokeniser.terms_in(chunks.strings)
-        return cls._of(documents, terms.strings, partial(holders, chunks, terms))
-
-    @classmethod
-    def _of(cls, documents: Documents, terms: pa.Array, count: Callable[..., list[csr_matrix]]) -> "Tally":
+    def of(cls, documents: Documents, terms: pa.Array, count: Callable[..., list[csr_matrix]]) -> "Tally":
         """`count` is `holders` for these documents."""
         (categories, members), labelled, weights = documents.memberships(), documents.labelled(), documents.weights
         columns = hstack([csr_matrix(np.column_stack([labelled, ~labelled])), members], "csr", np.int32)
@@ -202,8 +193,11 @@ class Tally:
         return cls(column["feature"], tuple(names.to_pylist()), hstack([dfs, cells], "csr", np.int64))
 
 
-def tallies(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
-    """Tallies that add up to that of the batches. Each pays for its distinct terms, so they are made few and large."""
+def tallies(batches: Iterable[Documents], tokeniser: Tokeniser, keep: bool = False) -> Iterator[Tally | KeptTokens]:
+    """Yield tallies that add up to that of the batches and, if they are to `keep`, the tokens of each.
+
+    A tally pays for its distinct terms, so they are made few and large.
+    """
 
     def streams(batch: Documents) -> bool:
         return tokeniser.by_chunks and kind_of(batch.content) == "text" and suits_kernel(batch.content)
@@ -214,27 +208,39 @@ def tallies(batches: Iterable[Documents], tokeniser: Tokeniser) -> Iterator[Tall
     cleaned = (replace(batch, content=tokeniser.cleaned(batch.content)) for batch in batches)
     for streamed, alike in groupby(cleaned, streams):
         if streamed:
-            yield from _streamed(small(alike, CUT_AT_ONCE), tokeniser)
-        else:
-            yield from (Tally.of(batch, tokeniser) for batch in small(coalesced(alike, TOKENISED_AT_ONCE // 2)))
+            yield from _streamed(small(alike, CUT_AT_ONCE), tokeniser, keep)
+            continue
+        for batch in small(coalesced(alike, TOKENISED_AT_ONCE // 2)):
+            terms, values = bag_of(batch.content, tokeniser)
+            yield Tally.of(batch, terms, partial(holders_in, values))
+            if keep:
+                yield KeptTokens.of_values(terms, values, batch)
 
 
-def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser) -> Iterator[Tally]:
+def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser, keep: bool) -> Iterator[Tally | KeptTokens]:
     for first in batches:
         cutter, rows = Cutter(repeats=False), []
         for batch in chain([first], batches):
             cutter.add(batch.content)
-            rows.append(Documents(pa.nulls(len(batch)), batch.labels, weights=batch.weights))
+            rows.append(replace(batch, content=pa.nulls(len(batch))))
             if cutter.full:
                 break
-        yield Tally.of_chunks(cutter.chunks(), Documents.joined(rows), tokeniser)
+        chunks = cutter.chunks()
+        terms = tokeniser.terms_in(chunks.strings)
+        documents = Documents.joined(rows)
+        yield Tally.of(documents, terms.strings, partial(holders, chunks, terms))
+        if keep:
+            yield KeptTokens.of(chunks, terms, documents)
 
 
-def combine(tallies: Iterable[Tally], limit: float = float("inf")) -> Iterator[Tally]:
-    """Add tallies as they come. A sum that passes `limit` bytes is given out, and a new one begun."""
+def combine(tallies: Iterable[T | Tally], limit: float = float("inf")) -> Iterator[T | Tally]:
+    """Add tallies as they come. One of `limit` bytes is given out, and so is whatever is no tally."""
     waiting: list[Tally] = []
     size, merge_at = 0, 24 << 20
     for tally in tallies:
+        if not isinstance(tally, Tally) or tally.nbytes >= limit:
+            yield tally
+            continue
         waiting.append(tally)
         size += tally.nbytes + 4096
         if size >= merge_at:

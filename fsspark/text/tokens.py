@@ -64,9 +64,7 @@ class Tokeniser:
             found, values = self.bag(documents)
             return move_columns(values, positions(found, terms), len(terms))
         chunks, words = self._split(self.cleaned(documents))
-        words = self._refine(words)
-        ids = positions(words.strings, terms)[words.ids]
-        counts = word_counts(chunks, Ragged(terms, ids[ids >= 0], offsets_of(ids >= 0)[words.offsets]))
+        counts = word_counts(chunks, self._refine(words).among(terms))
         counts.sort_indices()
         return counts
 

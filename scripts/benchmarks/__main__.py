@@ -32,6 +32,7 @@ SUITES = {
     "mixed": ("mixed_quality", "mixed_speed", "weights", "information_value"),
     "nightly": ("rescore",),
     "guards": ("drift",),
+    "cost": ("cost",),
     "chance": ("calibration", "error_rates", "later_rows"),
 }
 HOMES = {name: module for module, names in SUITES.items() for name in names}

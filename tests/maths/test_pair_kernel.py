@@ -143,3 +143,11 @@ def test_numbers_that_do_not_fit_are_refused(seed):
 @pytest.mark.skipif(platform.system() != "Linux", reason="it preloads GCC's sanitizer")
 def test_under_the_sanitizers(tmp_path):
     assert passes_under_the_sanitizers("maths/_pairs", "fsspark.maths.pair_kernel", __file__, tmp_path)
+
+
+def test_counting_together_is_a_product():
+    held = np.random.default_rng(0).random((60, 40)) < 0.2
+    wanted = np.array([39, 0, 7])
+    assert np.array_equal(pair_kernel.count_together(csr_matrix(held), wanted), held[:, wanted].T * 1 @ held)
+    with pytest.raises(ValueError, match="do not fit"):
+        pair_kernel.count_together(csr_matrix(held), np.array([40]))

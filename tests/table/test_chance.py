@@ -182,13 +182,13 @@ def test_a_search_takes_weights_and_counts(strategy):
     frame["n"] = [20, 1, 1, 1] * 100
     frame["label"] = np.where(frame["n"] > 1, frame["a"], frame["b"])
     for roles, best in (({"exclude": "n"}, "b"), ({"weight_column": "n"}, "a"), ({"count_column": "n"}, "a")):
-        assert fsspark.search(read(frame, table=True, **roles), strategy=strategy, max_size=1).features == [best]
+        assert fsspark.search(read(frame, table=True, **roles), strategy=strategy, max_features=1).features == [best]
 
 
 def test_a_search_takes_subjects_together_with_time():
     frame = numbers(np.random.default_rng(0), 900, 3).assign(who=np.arange(900) % 90, day=np.arange(900))
     corpus = read(frame.assign(label=frame["x1"] > 0), table=True, group_column="who", time_column="day")
-    assert fsspark.search(corpus, strategy="greedy", max_size=1).features == ["x1"]
+    assert fsspark.search(corpus, strategy="greedy", max_features=1).features == ["x1"]
 
 
 def test_the_false_discovery_rate_holds_for_cuts_that_the_label_chose():

@@ -100,9 +100,9 @@ class ClassicEngine(SparkEngine):
             with suppress(Py4JError, OSError):  # if the JVM has gone, the job's own error is the one to report
                 context.setLocalProperty(DESCRIPTION, users)
 
-    def spread(self, items: Sequence[T]) -> Blocks[T]:
+    def spread(self, items: Sequence[T], name: str = "tasks") -> Blocks[T]:
         partitions = max(len(items), 1)
-        return Blocks(self, self.session.sparkContext.parallelize(items, partitions), partitions)
+        return Blocks(self, self.session.sparkContext.parallelize(items, partitions).setName(name), partitions)
 
     def share(self, value: T) -> Shared[T]:
         broadcast = self.session.sparkContext.broadcast(_Unpickled(pickled(value)))
@@ -117,6 +117,10 @@ class ClassicEngine(SparkEngine):
     def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
         moved = _rdd(blocks.map_numbered(fragments)).partitionBy(partitions, int)
         return Blocks(self, moved, partitions, _whole, needs=(blocks,))
+
+    def coalesce(self, blocks: Blocks[T], partitions: int) -> Blocks[T]:
+        fewer = _rdd(blocks.map(lambda block: (0, block)).map_numbered(fragments)).coalesce(partitions)
+        return Blocks(self, fewer, partitions, _whole, needs=(blocks,))
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
         """On the executors' disks, where the operating system caches them."""

@@ -128,7 +128,7 @@ class ConnectEngine(SparkEngine):
     def cores(self) -> int:
         return _cores(self.session)
 
-    def spread(self, items: Sequence[T]) -> Blocks[T]:
+    def spread(self, items: Sequence[T], name: str = "tasks") -> Blocks[T]:
         shared, count = self.share([pickle.dumps(item, 5) for item in items]), len(items)
 
         def read(batches: Iterable[pa.RecordBatch]) -> Iterator[T]:
@@ -157,6 +157,9 @@ class ConnectEngine(SparkEngine):
         keys = keys_of_partitions(partitions)
         rows = _rows(blocks.map(lambda pair: (keys[pair[0] % partitions], pair[1])))
         return Blocks(self, _Source(rows.repartition(partitions, "target"), _blocks_of), partitions, needs=(blocks,))
+
+    def coalesce(self, blocks: Blocks[T], partitions: int) -> Blocks[T]:
+        return Blocks(self, _Source(_unmoved(blocks).coalesce(partitions), _blocks_of), partitions, needs=(blocks,))
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
         """Where the server refuses `persist`, as a serverless one does, the blocks are computed each time."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from fsspark.maths.arrays import FloatArray, divide_or_zero
 from fsspark.maths.sums import in_units
-from fsspark.methods.additive.model import Equation, Fit, Sums, Term, fitted, newton, pointwise
+from fsspark.methods.additive.model import Equation, Sums, Term, fitted, newton, pointwise
 from fsspark.methods.additive.offers import Addition
 from fsspark.methods.additive.rows import Block, Frame, Rows
 from fsspark.methods.additive.scan import by_cell
@@ -19,7 +19,8 @@ def _answers_by_cell(frame: Frame, block: Block) -> FloatArray:
         asked = block.asked(question)
         weights = block.weights[asked]
         values = in_units(np.column_stack([weights, weights * frame.answers(block, question)]), 2 * frame.weight)
-        sums.append(by_cell(frame.inputs, block, asked, values, np.zeros(len(weights), np.int32), 1)[0])
+        groups = np.zeros(len(weights), np.int32)
+        sums.append(np.vstack([by_cell(stripe, block, asked, values, groups, 1)[0] for stripe in frame.inputs.stripes]))
     return np.stack(sums)
 
 
@@ -39,7 +40,7 @@ class Alone:
         """Return what the penalised log-likelihood gains by these terms alone, and each equation that has any."""
         if addition.feature not in self._fits:
             frame = self._rows.frame
-            equations = extended(self.empty_model, [addition], frame)
+            equations = extended([fit.equation for fit in self.empty_model], [addition], frame)
             if len({term.input for _, term in addition.terms}) == 1:
                 fits = newton(equations, partial(self._from_cells, addition.terms[0][1].input), frame)
             else:
@@ -79,9 +80,9 @@ class Alone:
         return np.eye(term.width(inputs))[column.step if term.shape == "steps" else slice(None)]
 
 
-def extended(model: list[Fit], additions: list[Addition], frame: Frame) -> dict[int, Equation]:
+def extended(model: list[Equation], additions: list[Addition], frame: Frame) -> dict[int, Equation]:
     """Return the equations that these additions change, with their new coefficients at 0."""
     new: dict[int, list[Term]] = {}
     for number, term in (own for addition in additions for own in addition.terms):
         new.setdefault(number, []).append(term)
-    return {number: model[number].equation.extended(terms, frame.inputs) for number, terms in new.items()}
+    return {number: model[number].extended(terms, frame.inputs) for number, terms in new.items()}

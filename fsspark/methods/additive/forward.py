@@ -53,6 +53,8 @@ class Forward:
         self.alone = Alone(rows)
         self.model = self.alone.empty_model
         self.steps: list[Step] = []
+        self._equations = {0: [fit.equation for fit in self.model]}
+        """By the number of steps, for the end of each round."""
         self._prospects: list[int] = []
         self._last: tuple[list[Fit], list[int], Scan] | None = None
         self.first_offers = self.offers()
@@ -66,7 +68,8 @@ class Forward:
     def _scan(self) -> Scan:
         partners = list(dict.fromkeys(self._partners() + self._prospects))
         if self._last is None or self._last[0] is not self.model or not set(partners) <= set(self._last[1]):
-            self._last = self.model, partners, scan(self.rows, self.model, partners)
+            effects = self._last and self._last[2].design_effects
+            self._last = self.model, partners, scan(self.rows, self.model, partners, effects)
         return self._last[2]
 
     def offers(self) -> Offers:
@@ -94,7 +97,7 @@ class Forward:
         offers = self.offers()
         additions = [offers.addition(feature) for feature in features]
         while True:
-            fits = fitted(self.rows, extended(self.model, additions, self.rows.frame))
+            fits = fitted(self.rows, extended([fit.equation for fit in self.model], additions, self.rows.frame))
             gain = sum(fit.objective - self.model[number].objective for number, fit in fits.items())
             shares = self._shares(additions, fits)
             steps = [
@@ -106,6 +109,7 @@ class Forward:
             additions = [step.addition for step in paying]
         self.model = [fits.get(number, fit) for number, fit in enumerate(self.model)] if fits else self.model
         self.steps += steps
+        self._equations[len(self.steps)] = [fit.equation for fit in self.model]
 
     def _shares(self, additions: list[Addition], fits: dict[int, Fit]) -> FloatArray:
         """Return each addition's share of their gain, by Wald's statistic for it beyond those before it."""
@@ -125,9 +129,11 @@ class Forward:
             return
         self.steps = self.steps[:size]
         self._prospects = []
-        self.model = self.alone.empty_model
-        fits = fitted(self.rows, extended(self.model, [step.addition for step in self.steps], self.rows.frame))
-        self.model = [fits.get(number, fit) for number, fit in enumerate(self.model)]
+        self._equations = {steps: own for steps, own in self._equations.items() if steps <= size}
+        start = max(self._equations)
+        later = [step.addition for step in self.steps[start:]]
+        equations = dict(enumerate(self._equations[start])) | extended(self._equations[start], later, self.rows.frame)
+        self.model = list(fitted(self.rows, equations).values())
 
     def rounds(self, allowed: Array) -> Iterator[None]:
         """Add some of the allowed features in each round, for as long as any has evidence."""

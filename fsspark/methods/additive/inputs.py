@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, owners, top_positions
+from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, owners, spans, top_positions
 from fsspark.methods.additive.evidence import Cells
 from fsspark.table.coding import Coding
 
@@ -16,6 +16,7 @@ MOST_VALUES = 1 << 14
 """A category's rarer values share the last cell."""
 STEPS = 8
 QUARTERS = 4
+STRIPE_CELLS = 1 << 14
 LINE_UNIT = 1 / 16
 """Normal scores are rounded to this, so that sums of their products can be exact."""
 
@@ -37,29 +38,36 @@ class Input(NamedTuple):
 
     @classmethod
     def of(cls, feature: int, coding: Coding, rows_by_code: IntArray) -> "Input":
-        codes = np.flatnonzero(rows_by_code)
-        if coding.words is not None:
-            codes = codes[top_positions(rows_by_code[codes], MOST_VALUES)]
-        cell_of_code = np.full(coding.size + 1, max(len(codes) - 1, 0), np.uint16)
-        cell_of_code[codes] = np.arange(len(codes))
-        rows = np.bincount(cell_of_code[:-1], rows_by_code).astype(np.int64)
-        ordered = int(np.count_nonzero(codes < coding.ordered))
-        ranks = (np.cumsum(rows[:ordered]) - rows[:ordered] / 2) / max(rows[:ordered].sum(), 1)
-        line = np.zeros(len(rows))
-        step = np.zeros(len(rows), np.int64)
-        level = np.minimum(np.arange(len(rows)), STEPS - 1)
-        if ordered > 2:
-            line[:ordered] = np.rint(ndtri(ranks) / LINE_UNIT) * LINE_UNIT
-        if ordered > STEPS:
-            step = _numbered(np.append((ranks * STEPS).astype(int), STEPS + np.arange(len(rows) - ordered)))
-            level = _numbered(np.append((ranks * QUARTERS).astype(int), np.full(len(rows) - ordered, QUARTERS)))
-        side_start = np.arange(len(rows)) * (np.arange(len(rows)) >= ordered)
-        return cls(feature, cell_of_code, line, step, level, rows, side_start)
+        return cls(feature, *_cells(coding.words is not None, coding.ordered, rows_by_code.tobytes()))
 
     def side(self, cell: int) -> FloatArray:
         """Return 1 for each cell that a split at this cell sets apart, and 0 for the others."""
         cells = np.arange(len(self.rows))
         return ((cells >= self.side_start[cell]) & (cells <= cell)).astype(np.float64)
+
+
+@lru_cache(maxsize=256)
+def _cells(are_words: bool, ordered_codes: int, rows_of_codes: bytes) -> tuple[Array, ...]:
+    """Return the arrays of an `Input`. Columns with the same rows in each code share them, as most numbers do."""
+    rows_by_code = np.frombuffer(rows_of_codes, np.int64)
+    codes = np.flatnonzero(rows_by_code)
+    if are_words:
+        codes = codes[top_positions(rows_by_code[codes], MOST_VALUES)]
+    cell_of_code = np.full(len(rows_by_code) + 1, max(len(codes) - 1, 0), np.uint16)
+    cell_of_code[codes] = np.arange(len(codes))
+    rows = np.bincount(cell_of_code[:-1], rows_by_code).astype(np.int64)
+    ordered = int(np.count_nonzero(codes < ordered_codes))
+    ranks = (np.cumsum(rows[:ordered]) - rows[:ordered] / 2) / max(rows[:ordered].sum(), 1)
+    line = np.zeros(len(rows))
+    step = np.zeros(len(rows), np.int64)
+    level = np.minimum(np.arange(len(rows)), STEPS - 1)
+    if ordered > 2:
+        line[:ordered] = np.rint(ndtri(ranks) / LINE_UNIT) * LINE_UNIT
+    if ordered > STEPS:
+        step = _numbered(np.append((ranks * STEPS).astype(int), STEPS + np.arange(len(rows) - ordered)))
+        level = _numbered(np.append((ranks * QUARTERS).astype(int), np.full(len(rows) - ordered, QUARTERS)))
+    side_start = np.arange(len(rows)) * (np.arange(len(rows)) >= ordered)
+    return cell_of_code, line, step, level, rows, side_start
 
 
 def _numbered(rising: IntArray) -> IntArray:
@@ -135,3 +143,18 @@ class Inputs:
 
     def is_word(self, input: int) -> bool:
         return input >= len(self.columns)
+
+    @cached_property
+    def stripes(self) -> list["Stripe"]:
+        """Runs of the inputs, in order, that are each small enough to be judged at once. The words are the last."""
+        no_words = self.features_of_words[:0]
+        runs = spans(np.diff(self.column_offsets), STRIPE_CELLS)
+        stripes = [Stripe(columns, Inputs(self.columns[columns], no_words)) for columns in runs]
+        words = Stripe(slice(len(self.columns), len(self.columns)), Inputs([], self.features_of_words))
+        return [*stripes, words] if len(self.features_of_words) else stripes
+
+
+class Stripe(NamedTuple):
+    columns: slice
+    """Which of all the columns it has."""
+    inputs: Inputs

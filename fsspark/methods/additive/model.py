@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky
+import scipy  # which loads linalg when that is first used
 from scipy.sparse import csr_matrix, hstack
 from scipy.special import expit
 
@@ -16,8 +16,8 @@ from fsspark.methods.additive.inputs import Inputs
 from fsspark.methods.additive.rows import Block, Frame, Rows
 
 Shape = Literal["line", "steps", "values", "split", "pair"]
-SETTLED = 1e-4
-"""Newton's method stops when it expects to gain less than this, in nats."""
+SETTLED = 0.1
+"""Newton's method takes a last step, without a pass to check it, once it expects to gain less than so many nats."""
 MOST_PASSES = 60
 LINE_ROOM = 1 << 8
 """How much room a sum needs for a factor that is a normal score, which has eight bits."""
@@ -172,13 +172,18 @@ class Fit(NamedTuple):
         coefficients = equation.coefficients
         gradient = sums.gradient - penalties * coefficients
         least = 1e-10 * sums.curvature[0, 0] + 1e-12  # so that rounding cannot make it singular
-        factor = cholesky(sums.curvature + np.diag(penalties + least), lower=True, check_finite=False)
-        step = cho_solve((factor, True), gradient, check_finite=False)
+        factor = scipy.linalg.cholesky(sums.curvature + np.diag(penalties + least), lower=True, check_finite=False)
+        step = scipy.linalg.cho_solve((factor, True), gradient, check_finite=False)
         return cls(equation, sums, sums.log_likelihood - float(penalties @ coefficients**2) / 2, factor, step)
 
     @property
     def expected_gain(self) -> float:
         return float(np.square(self.factor.T @ self.step).sum()) / 2
+
+    def after_its_step(self) -> "Fit":
+        """Return the fit that Newton's next step is expected to give."""
+        equation = replace(self.equation, coefficients=self.equation.coefficients + self.step)
+        return self._replace(equation=equation, objective=self.objective + self.expected_gain, step=0 * self.step)
 
     def dispersion(self, numeric: bool) -> float:
         """Return the variance of a score over its information, for independent rows."""
@@ -207,7 +212,7 @@ def newton(equations: dict[int, Equation], sums_of: Summing, frame: Frame) -> di
                 equations[number] = replace(fit.equation, coefficients=fit.equation.coefficients + fit.step)
         if not equations:
             break
-    return best
+    return {number: fit.after_its_step() for number, fit in best.items()}
 
 
 def fitted(rows: Rows, equations: dict[int, Equation]) -> dict[int, Fit]:

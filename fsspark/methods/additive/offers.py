@@ -13,8 +13,6 @@ from fsspark.methods.additive.model import Shape, Term
 from fsspark.methods.additive.rows import Frame
 from fsspark.methods.additive.scan import Scan
 
-MOST_EFFECTS = 256
-"""The effects of more values are estimated once, when their term is added. Only their common size is fitted again."""
 LARGEST_FACTOR = 4
 
 
@@ -90,9 +88,9 @@ class Offers:
             return term._replace(factors=column.line)
         if term.shape == "split":
             return term._replace(factors=column.side(self._scan.splits[number, term.input]))
-        if term.shape != "values" or len(column.rows) <= MOST_EFFECTS:
+        if term.shape != "values" or term.input not in self._scan.cells:
             return term
-        scores, variances = self._scan.cells[:, number, slice(*self._inputs.offsets[term.input : term.input + 2])]
+        scores, variances = self._scan.cells[term.input][:, number]
         effects = scores / (variances + term.penalty**2 * variance)
         factors = np.rint(effects / (np.abs(effects).max() or 1) * LARGEST_FACTOR / LINE_UNIT) * LINE_UNIT
         return term._replace(penalty=term.penalty * float(factors @ factors or 1), factors=factors)

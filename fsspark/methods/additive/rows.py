@@ -16,14 +16,18 @@ from fsspark.engines.base import Blocks
 from fsspark.engines.pool import on_threads
 from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, owners, presence, unchunked
 from fsspark.maths.sums import in_units
-from fsspark.methods.additive.inputs import Inputs
+from fsspark.methods.additive.inputs import Inputs, Stripe
 from fsspark.methods.additive.questions import Question, Questions
 from fsspark.table.encoder import TableEncoder
 from fsspark.text.encoder import TermEncoder
 
 T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
 BLOCK_ROWS = 1 << 15
 BLOCK_BYTES = 32 << 20
+CELLS_OF_A_TEXT = 100
+"""About how many columns cost as much to read as one text."""
 
 
 class Block(NamedTuple):
@@ -137,12 +141,16 @@ class Rows:
     def __init__(self, corpus: Corpus, coder: Coder) -> None:
         self._engine = corpus.engine
         shared = corpus.engine.share(coder)
-        blocks = corpus.where(Documents.labelled).scan(lambda batches: shared.value.blocks(batches)).keep()
+        totals = coder.totals
+        blocks = corpus.where(Documents.labelled).scan(lambda batches: shared.value.blocks(batches))
+        cells = totals.labelled * (len(coder.inputs.columns) + CELLS_OF_A_TEXT * len(coder.texts))
+        blocks = blocks.for_many_jobs(8 * cells).keep()
         measures = blocks.map(lambda block: (block.size, block.weights.max())).collect()
         size = sum(own for own, _ in measures)
         self._kept: Blocks[Block] = blocks
-        self._held = [*regrouped(iter(blocks.collect_large(size)))] if size <= corpus.options.budget / 4 else None
-        totals = coder.totals
+        self._held = None
+        if self._engine.holds_on_the_driver(size, corpus.options.budget):
+            self._held = [*regrouped(iter(blocks.collect_large(size)))]
         weight = float(totals.masses.sum() / totals.mass * totals.labelled)
         heaviest = float(max(own for _, own in measures))
         self._know(Frame(coder.inputs, coder.questions.questions, coder.design, weight, heaviest))
@@ -160,9 +168,67 @@ class Rows:
         if self._held is None:
             shared: Any = self._shared
             return self._kept.map(lambda block: work(shared.value, block)).fold(_added)
+        return self._on_threads(partial(work, self.frame), self._held)
+
+    def _on_threads(self, work: Callable[[U], T], items: Sequence[U]) -> T:
         cores = self._engine.cores
-        shares = [self._held[at::cores] for at in range(min(cores, len(self._held)))]
-        return reduce(_added, on_threads(lambda some: reduce(_added, map(partial(work, self.frame), some)), shares))
+        shares = [items[at::cores] for at in range(min(cores, len(items)))]
+        return reduce(_added, on_threads(lambda some: reduce(_added, map(work, some)), shares))
+
+    def by_stripe(
+        self,
+        prepare: Callable[[Frame, Block], U],
+        work: Callable[[Frame, Stripe, Block, U], T],
+        finish: Callable[[Frame, Stripe, T], V],
+    ) -> list[V]:
+        """Return, for each stripe of the inputs, what `finish` makes of the sum of its `work` over the blocks.
+
+        `prepare` gives what the stripes share of a block. No process holds the sums of all the stripes.
+        """
+        frame = self.frame
+        stripes = frame.inputs.stripes
+        if self._held is None:
+            return self._by_stripe_on_workers(prepare, work, finish)
+        blocks = on_threads(lambda block: (block, prepare(frame, block)), self._held)
+        if len(stripes) < len(blocks):
+            return [finish(frame, own, self._on_threads(lambda two: work(frame, own, *two), blocks)) for own in stripes]  # noqa: B023
+
+        def whole(stripe: Stripe) -> V:
+            return finish(frame, stripe, reduce(_added, (work(frame, stripe, *two) for two in blocks)))
+
+        return on_threads(whole, stripes)
+
+    def _by_stripe_on_workers(
+        self,
+        prepare: Callable[[Frame, Block], U],
+        work: Callable[[Frame, Stripe, Block, U], T],
+        finish: Callable[[Frame, Stripe, T], V],
+    ) -> list[V]:
+        shared: Any = self._shared
+        stripes = self.frame.inputs.stripes
+        reducers = min(len(stripes), self._engine.cores)
+
+        def parts(blocks: Iterator[Block]) -> Iterator[tuple[int, T]]:
+            for block in blocks:
+                prepared = prepare(shared.value, block)
+                for at, stripe in enumerate(shared.value.inputs.stripes):
+                    yield at, work(shared.value, stripe, block, prepared)
+
+        def summed(parts: Iterator[tuple[int, T]]) -> dict[int, T]:
+            sums: dict[int, T] = {}
+            for at, part in parts:
+                sums[at] = _added(sums[at], part) if at in sums else part
+            return sums
+
+        def finished(frame: Frame, sums: dict[int, T]) -> list[tuple[int, V]]:
+            return [(at, finish(frame, frame.inputs.stripes[at], own)) for at, own in sums.items()]
+
+        sums = self._kept.map_partitions(lambda blocks: summed(parts(blocks)).items())
+        if len(stripes) == 1:
+            return [finish(self.frame, stripes[0], sums.map(lambda part: part[1]).fold(_added))]
+        shuffled = sums.map(lambda part: (part[0] % reducers, part)).shuffle(reducers)
+        found = dict(shuffled.map_partitions(lambda parts: finished(shared.value, summed(parts))).collect())
+        return [found[at] for at in range(len(stripes))]
 
 
 def _moment(centre: float, power: int, frame: Frame, block: Block) -> float:

@@ -1,7 +1,8 @@
 """One pass that sums the model's residuals in the cells of every input, and the evidence for each term that follows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,12 @@ from fsspark.maths.random_groups import spread, within_groups
 from fsspark.maths.sums import in_units, sum_by_cell
 from fsspark.methods.additive.changes import with_changes
 from fsspark.methods.additive.evidence import Cells, Evidence, of_any, of_effects, of_slopes
-from fsspark.methods.additive.inputs import Inputs
+from fsspark.methods.additive.inputs import Inputs, Stripe
 from fsspark.methods.additive.model import Equation, Fit, Shape, pointwise
 from fsspark.methods.additive.rows import Block, Frame, Rows
+
+MOST_EFFECTS = 256
+"""The effects of more values are estimated once, when their term is added. Only their common size is fitted again."""
 
 
 class Residuals(NamedTuple):
@@ -50,45 +54,62 @@ class Residuals(NamedTuple):
         return np.column_stack([in_units(scores, 4 * frame.weight), in_units(variances, 4 * frame.weight * scale)])
 
 
-def by_cell(inputs: Inputs, block: Block, asked: slice, values: FloatArray, groups: Array, count: int) -> FloatArray:
-    """Return the sums of two values of each row, shape (groups, the cells of every input, 2)."""
-    width = int(inputs.column_offsets[-1])
-    cells = np.arange(width, dtype=np.int32)
-    firsts = groups.astype(np.int32) * width
-    of_columns = sum_by_cell(block.codes, asked.start, inputs.column_offsets, cells, firsts, values, count * width)
-    parts = [of_columns.reshape(count, width, 2)]
-    if block.words.shape[1]:
-        places = (2 * groups.astype(np.int32)[:, None] + np.arange(2)).ravel()
-        by_group = csr_matrix((values.ravel(), places, 2 * np.arange(len(values) + 1)), (len(values), 2 * count))
-        present = (by_group.T @ block.words[asked]).toarray().reshape(count, 2, -1).transpose(0, 2, 1)
-        absent = np.bincount(places, values.ravel(), 2 * count).reshape(count, 1, 2) - present
-        parts.append(np.stack([absent, present], axis=2).reshape(count, -1, 2))
-    return np.concatenate(parts, axis=1)
+def by_cell(stripe: Stripe, block: Block, asked: slice, values: FloatArray, groups: Array, count: int) -> FloatArray:
+    """Return the sums of two values of each row, shape (groups, the cells of the stripe's inputs, 2)."""
+    inputs = stripe.inputs
+    if inputs.columns:
+        width = int(inputs.offsets[-1])
+        cells = np.arange(width, dtype=np.int32)
+        firsts = groups.astype(np.int32) * width
+        codes = block.codes[stripe.columns]
+        return sum_by_cell(codes, asked.start, inputs.offsets, cells, firsts, values, count * width).reshape(
+            count, -1, 2
+        )
+    places = (2 * groups.astype(np.int32)[:, None] + np.arange(2)).ravel()
+    by_group = csr_matrix((values.ravel(), places, 2 * np.arange(len(values) + 1)), (len(values), 2 * count))
+    present = (by_group.T @ block.words[asked]).toarray().reshape(count, 2, -1).transpose(0, 2, 1)
+    absent = np.bincount(places, values.ravel(), 2 * count).reshape(count, 1, 2) - present
+    return np.stack([absent, present], axis=2).reshape(count, -1, 2)
 
 
-def _by_levels(inputs: Inputs, block: Block, asked: slice, values: FloatArray, partner: int) -> FloatArray:
-    """Return the sums in each level of every column with each level of the partner, shape (levels, partner's, 2)."""
-    levels = inputs.columns[partner].level
+def _by_levels(
+    frame: Frame, stripe: Stripe, block: Block, asked: slice, values: FloatArray, partner: int
+) -> FloatArray:
+    """Return the sums in each level of the stripe's columns with each of the partner, shape (levels, partner's, 2)."""
+    inputs = stripe.inputs
+    levels = frame.inputs.columns[partner].level
     count = int(levels[-1]) + 1
     firsts = levels.astype(np.int32).take(block.codes[partner, asked])
     size = count * int(inputs.level_offsets[-1])
-    sums = sum_by_cell(block.codes, asked.start, inputs.column_offsets, inputs.levels * count, firsts, values, size)
-    return sums.reshape(-1, count, 2)
+    codes = block.codes[stripe.columns]
+    return sum_by_cell(codes, asked.start, inputs.offsets, inputs.levels * count, firsts, values, size).reshape(
+        -1, count, 2
+    )
 
 
-def _scanned(
-    residuals: Sequence[Residuals], partners: Sequence[int], frame: Frame, block: Block
-) -> tuple[list[FloatArray], list[FloatArray]]:
-    """Return the sums by cell for each dealing, and by levels for each partner. Their first axis is the questions."""
+class _Sums(NamedTuple):
+    """Of the scores and the variances. The first axis of each array is the questions."""
+
+    singly: list[FloatArray]
+    """By cell, for each dealing."""
+    in_pairs: list[FloatArray]
+    """By levels, for each partner."""
+
+
+def _of_rows(residuals: Sequence[Residuals], frame: Frame, block: Block) -> list[FloatArray]:
+    return [own.of_rows(frame, block, number) for number, own in enumerate(residuals)]
+
+
+def _summed(partners: Sequence[int], frame: Frame, stripe: Stripe, block: Block, of_rows: list[FloatArray]) -> _Sums:
     singly = []
     in_pairs = []
-    for number, own in enumerate(residuals):
-        asked = block.asked(frame.questions[number])
-        values = own.of_rows(frame, block, number)
+    partners = partners if stripe.inputs.columns else ()
+    for question, values in zip(frame.questions, of_rows, strict=True):
+        asked = block.asked(question)
         dealings = zip(block.groups[:, asked], frame.design.counts, strict=True)
-        singly.append([by_cell(frame.inputs, block, asked, values, groups, count) for groups, count in dealings])
-        in_pairs.append([_by_levels(frame.inputs, block, asked, values, partner) for partner in partners])
-    return [*map(np.stack, zip(*singly, strict=True))], [*map(np.stack, zip(*in_pairs, strict=True))]
+        singly.append([by_cell(stripe, block, asked, values, groups, count) for groups, count in dealings])
+        in_pairs.append([_by_levels(frame, stripe, block, asked, values, partner) for partner in partners])
+    return _Sums([*map(np.stack, zip(*singly, strict=True))], [*map(np.stack, zip(*in_pairs, strict=True))])
 
 
 class Scan(NamedTuple):
@@ -100,36 +121,66 @@ class Scan(NamedTuple):
     """For each column, by its partner."""
     splits: IntArray
     """The cell of each input's best split, shape (questions, inputs)."""
-    cells: FloatArray
-    """The score and the variance of each cell's own effect, shape (2, questions, cells)."""
+    cells: dict[int, FloatArray]
+    """The score and the variance of each cell's own effect, shape (2, questions, cells), for inputs of many values."""
+    design_effects: FloatArray
+    """The largest of any of an input's shapes."""
 
 
-def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int]) -> Scan:
-    """Return the evidence for each term that could be added to the model."""
-    frame = rows.frame
-    residuals = [Residuals.of(fit, frame) for fit in model]
-    singly, in_pairs = rows.total(partial(_scanned, residuals, partners))
+def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int], known_effects: FloatArray | None) -> Scan:
+    """Return the evidence for each term that could be added to the model.
+
+    A pair has the larger design effect of its columns. That of a partner is taken from the `known_effects`.
+    """
+    residuals = [Residuals.of(fit, rows.frame) for fit in model]
+    effects = {partner: 1.0 if known_effects is None else known_effects[:, [partner]] for partner in partners}
+    judge = partial(_judged, residuals, effects)
+    parts = rows.by_stripe(partial(_of_rows, residuals), partial(_summed, partners), judge)
+
+    def joined(some: Iterable[Evidence]) -> Evidence:
+        return Evidence(*(np.concatenate(own, axis=1) for own in zip(*some, strict=True)))
+
+    return Scan(
+        {shape: joined(part.shapes[shape] for part in parts) for shape in parts[0].shapes},
+        {shape: np.concatenate([part.freedom[shape] for part in parts], axis=1) for shape in parts[0].freedom},
+        {partner: joined(part.pairs[partner] for part in parts if part.pairs) for partner in partners},
+        np.concatenate([part.splits for part in parts], axis=1),
+        {input: own for part in parts for input, own in part.cells.items()},
+        np.concatenate([part.design_effects for part in parts], axis=1),
+    )
+
+
+def _judged(
+    residuals: Sequence[Residuals], partners: dict[int, FloatArray | float], frame: Frame, stripe: Stripe, sums: _Sums
+) -> Scan:
+    """Return the scan of one stripe. `partners` has the design effects of each."""
+    inputs = stripe.inputs
+    design = frame.design
     dispersion = np.array([[own.dispersion] for own in residuals])
-    dealt = [_Shapes(frame.inputs, sums, in_time) for sums, in_time in zip(singly, frame.design.in_time, strict=True)]
-    judged = [own for own, judges in zip(dealt, frame.design.judging, strict=True) if judges]
+    dealt = [_Shapes(inputs, own, in_time) for own, in_time in zip(sums.singly, design.in_time, strict=True)]
+    judging = list(compress(dealt, design.judging))
+    first = dealt[0]
     shapes = {}
-    widest = np.ones((len(model), len(frame.inputs)))
-    for shape in dealt[0].scores:
-        effect = reduce(np.maximum, (own.design_effect(shape) for own in judged), np.ones_like(dealt[0].freedom[shape]))
-        shapes[shape] = dealt[0].evidence(shape, dispersion, effect)
+    widest = np.ones((len(residuals), len(inputs)))
+    for shape in first.scores:
+        effect = reduce(np.maximum, (own.design_effect(shape) for own in judging), np.ones_like(first.freedom[shape]))
+        shapes[shape] = first.evidence(shape, dispersion, effect)
         widest = widest if shape == "split" else np.maximum(widest, effect)
-    split, splits = of_any(shapes.pop("split"), dealt[0].freedom["split"] > 0, frame.inputs.whole)
-    if frame.design.in_time[0] and frame.design.judging[0]:
+    split, splits = of_any(shapes.pop("split"), first.freedom["split"] > 0, inputs.whole)
+    if design.in_time[0] and design.judging[0]:
         means = np.array([own.stretch_means[:-1] for own in residuals])
-        shapes = with_changes(shapes, frame.inputs, singly[0][:, :-1, :, 1], means)
-    freedom = dict(dealt[0].freedom)
-    freedom["split"] = frame.inputs.whole.by_term(freedom["split"])
-    effects = widest[:, : len(frame.inputs.columns)]
+        shapes = with_changes(shapes, inputs, sums.singly[0][:, :-1, :, 1], means)
+    freedom = dict(first.freedom)
+    freedom["split"] = inputs.whole.by_term(freedom["split"])
     pairs = {
-        partner: _of_pairs(frame.inputs, sums, dispersion, np.maximum(effects, effects[:, [partner]]))
-        for partner, sums in zip(partners, in_pairs, strict=True)
+        partner: _of_pairs(inputs, own, dispersion, np.maximum(widest, effect))
+        for (partner, effect), own in zip(partners.items(), sums.in_pairs, strict=False)
     }
-    return Scan(_split_or_curve(shapes, split), freedom, pairs, splits, dealt[0].of_cells())
+    cells = {
+        stripe.columns.start + at: first.of_cells()[..., slice(*inputs.offsets[at : at + 2])].copy()
+        for at in np.flatnonzero(np.diff(inputs.offsets) > MOST_EFFECTS).tolist()
+    }
+    return Scan(_split_or_curve(shapes, split), freedom, pairs, splits, cells, widest)
 
 
 def _split_or_curve(shapes: dict[Shape, Evidence], split: Evidence) -> dict[Shape, Evidence]:

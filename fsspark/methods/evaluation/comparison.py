@@ -27,7 +27,9 @@ from fsspark.methods.evaluation.advice import best_guess, recommended
 from fsspark.methods.evaluation.confusion import RATIOS, REGRESSION_MEASURES, Validation
 from fsspark.methods.evaluation.copies import Likeness
 from fsspark.methods.evaluation.folding import FoldCounts, constant
-from fsspark.methods.evaluation.measuring import evaluator_for, metric_of
+from fsspark.methods.evaluation.folds import Folds, Periods, tested
+from fsspark.methods.evaluation.measuring import evaluator_for, metric_of, sample_for
+from fsspark.methods.evaluation.model_sample import ModelSample
 from fsspark.methods.search.subsets import Lattice
 from fsspark.methods.selecting import make_selection, method_name
 from fsspark.methods.space import Space
@@ -53,14 +55,17 @@ class Evaluation(_Result):
     `curves` has a row for each method and size, one named `all` and one named `guess`: `method`, `k`, the metrics
     (such as `f1_micro`), and the `spread` of the chosen metric over the folds. `baseline` is that with all features.
     `recommendation` has a `method`, a `k`, its `value`, its `features` and its F1 `by_class`. It is None if nothing
-    beats a guess. `with_leak` has the curves with a suspected leak, which the others leave out.
+    beats a guess. `with_leak` has the curves with a suspected leak, which the others leave out. Where the model
+    could not hold all the rows, `model_rows` is the size of the sample that it was fitted and judged on.
     """
 
     metric: str = "f1-micro"
     with_leak: Sequence[dict[str, Any]] = ()
+    model_rows: int | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"metric": self.metric} | ({"with_leak": self.with_leak} if self.with_leak else {})
+        optional = {"with_leak": self.with_leak, "model_rows": self.model_rows}
+        return self._asdict() | {"metric": self.metric} | {name: value for name, value in optional.items() if value}
 
     def to_pandas(self) -> Any:
         """The curves as a DataFrame."""
@@ -68,6 +73,15 @@ class Evaluation(_Result):
 
     def _repr_html_(self) -> str:
         return evaluation_html(self.to_json())
+
+
+class _Judge(NamedTuple):
+    """What measures a selection."""
+
+    validation: Validation
+    categories: tuple[str, ...]
+    model: Any
+    sample: ModelSample | None
 
 
 def options_of(method: str, options: Options) -> Options:
@@ -98,14 +112,22 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     names = REGRESSION_MEASURES if metric in REGRESSION_MEASURES else tuple(dict.fromkeys([*COUNTED_METRICS, metric]))
     validation = Validation(names, 1, len(totals.judged), totals.multi_label, False, metric not in REGRESSION_MEASURES)
 
+    default = "linear" if validation.regresses or "log-loss" in names else "svm"
+    model = default if options.classifier is None else options.classifier
+    judge = _Judge(validation, totals.judged, model, sample_for(data, _features(data), totals, validation, model))
+    corpus = data.corpus
+    dealt = None
+    if test is None:
+        dealt = counts.folds(corpus, options.folds)
+        with journal.stage("Dealing folds"):
+            corpus = corpus.with_folds(dealt.of)
+
     def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
         banned = identifiers + without  # a fold may be too small to show an identifier for what it is
-        whole = dataset_of(data.corpus, replace(options, left_out=tuple(banned))) if banned else data
-        with closing(_folds(whole, counts)) as folds:  # a fold that fails must not leave the journal muted
+        whole = dataset_of(corpus, replace(options, left_out=tuple(banned))) if banned else data
+        with closing(_folds(whole, corpus, dealt)) as folds:  # a fold that fails must not leave the journal muted
             splits = [(whole, test)] if test is not None else folds
-            points, by_class = _curves(
-                splits, count - len(without), len(included), validation, totals.judged, metric, options
-            )
+            points, by_class = _curves(splits, count - len(without), len(included), judge, metric, options)
         return whole, [*points[:-1], best_guess(points[-1], counts.totals)], by_class
 
     with_leak = curves([])[1] if leaks else []
@@ -121,7 +143,9 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     else:
         journal.warn("No selection beats a guess by more than chance would, so nothing is recommended.", first=True)
     result = Evaluation(points, points[0][metric.replace("-", "_")], advice)
-    result.metric, result.with_leak = metric, with_leak
+    result.metric = metric
+    result.with_leak = with_leak
+    result.model_rows = judge.sample and judge.sample.rows
     return result
 
 
@@ -176,12 +200,15 @@ def _without_copies(data: Dataset, test: Corpus, counts: FoldCounts, likeness: L
     return test, left
 
 
-def _folds(data: Dataset, counts: FoldCounts) -> Generator[Split, None, None]:
-    folds, count = counts.folds(data.corpus, data.options.folds), data.options.folds
-    for fold in range(count):
-        journal.note(f"Fold {fold + 1} of {count}")
+def _folds(data: Dataset, dealt: Corpus, folds: Folds | Periods | None) -> Generator[Split, None, None]:
+    """Yield each fold's training data and test rows. The documents of the `dealt` corpus have their folds."""
+    assert folds is not None
+    corpus = replace(dealt, options=data.corpus.options)
+    for fold in range(data.options.folds):
+        journal.note(f"Fold {fold + 1} of {data.options.folds}")
         with journal.repeating():
-            yield data.part(partial(folds.trained, fold)), data.corpus.where(partial(folds.tested, fold))
+            train = data.read_again(corpus.where(partial(folds.trained, fold)), whole=False)
+            yield train, corpus.where(partial(tested, fold))
 
 
 def _spread(values: FloatArray) -> float | None:
@@ -193,8 +220,7 @@ def _curves(
     splits: Iterable[Split],
     count: int,
     included: int,
-    validation: Validation,
-    categories: tuple[str, ...],
+    judge: _Judge,
     metric: str,
     options: Options,
 ) -> tuple[list[dict[str, Any]], FloatArray]:
@@ -205,9 +231,9 @@ def _curves(
     methods, sizes, names = (
         methods_of(options),
         sorted({min(max(k, included), count) for k in wanted}),
-        validation.names,
+        judge.validation.names,
     )
-    values = np.array([_score(*split, methods, sizes, validation, categories) for split in splits])
+    values = np.array([_score(*split, methods, sizes, judge) for split in splits])
     rows = [{"method": method, "k": k} for method, k in [(ALL, count), *product(methods, sizes), (GUESS, 0)]]
     for row, by_fold in zip(rows, values.transpose(1, 2, 0), strict=True):
         row |= {name.replace("-", "_"): float(by_fold[at].mean()) for at, name in enumerate(names)}
@@ -220,21 +246,19 @@ def _score(
     test: Corpus,
     methods: list[str],
     sizes: list[int],
-    validation: Validation,
-    categories: tuple[str, ...],
+    judge: _Judge,
 ) -> Any:
     """Shape (points, values). The fits run on the workers, the all-features one first."""
-    features, model = _features(train), train.options.classifier
+    features = _features(train)
     chosen = [selection for method in methods for selection in _selections(train, method, sizes)]
     names = features.encoder(None)[0].to_pylist()
-    space = replace(Space.of(features, True, sorted({*names}.union(*chosen))), categories=categories)
+    space = replace(Space.of(features, True, sorted({*names}.union(*chosen))), categories=judge.categories)
     lattice = Lattice(len(space), len(space))
     subsets = [
         lattice.from_flags(positions(space.names, pa.array(some, pa.string())) >= 0) for some in (names, *chosen, [])
     ]
-    default = "linear" if validation.regresses or "log-loss" in validation.names else "svm"
     parts = [(test, constant(0)), (train.corpus, constant(1))]
-    evaluator = evaluator_for(train, space, parts, validation, default if model is None else model, "executors")
+    evaluator = evaluator_for(train, space, parts, judge.validation, judge.model, "executors", sample=judge.sample)
     with journal.stage("Fitting models"):
         once = list(dict.fromkeys(subsets))
         return evaluator(once)[[once.index(subset) for subset in subsets]]

@@ -69,11 +69,10 @@ class Folds:
         found = places(documents, self.keys(documents), self.seed)
         return np.array([self.assigned.get(place, 0) for place in found], np.int8)
 
-    def tested(self, fold: int, documents: Documents) -> Array:
-        return (self.of(documents) == fold) & documents.labelled()
-
-    def trained(self, fold: int, documents: Documents) -> Array:
-        return ~self.tested(fold, documents)
+    @staticmethod
+    def trained(fold: int, documents: Documents) -> Array:
+        """Return which of the documents, which have their `folds`, train for this one."""
+        return ~tested(fold, documents)
 
 
 @dataclass(frozen=True)
@@ -96,12 +95,16 @@ class Periods:
         shares = (uniform(documents.group_keys(), self.seed, "folds") * GROUP_SHARES).astype(np.int16)
         return np.where(periods == HELD_OUT, periods, periods + STRIDE * ((shares - periods) % GROUP_SHARES))
 
-    def tested(self, fold: int, documents: Documents) -> Array:
-        return (self.of(documents) == fold) & documents.labelled()
+    @staticmethod
+    def trained(fold: int, documents: Documents) -> Array:
+        """Return which of the documents, which have their `folds`, train for this one."""
+        folds = documents.folds
+        return np.asarray(folds > fold) if documents.groups is None else trains_without_its_subjects(folds, fold)
 
-    def trained(self, fold: int, documents: Documents) -> Array:
-        folds = self.of(documents)
-        return folds > fold if documents.groups is None else trains_without_its_subjects(folds, fold)
+
+def tested(fold: int, documents: Documents) -> Array:
+    """Return which of the documents, which have their `folds`, are tested in this one."""
+    return np.asarray((documents.folds == fold) & documents.labelled())
 
 
 def trains_without_its_subjects(folds: Array, fold: int) -> Array:

@@ -12,6 +12,8 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import TERM, Encoder
+from fsspark.data.features import Features
+from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, mixed
@@ -20,6 +22,7 @@ from fsspark.methods.evaluation.confusion import DIRECT_MEASURES, RATIOS, WRAPPE
 from fsspark.methods.evaluation.copies import row_keys
 from fsspark.methods.evaluation.evaluators import Evaluator
 from fsspark.methods.evaluation.folding import FoldsOf
+from fsspark.methods.evaluation.model_sample import ModelSample
 from fsspark.methods.evaluation.rows import Measure, Rows
 from fsspark.methods.models.naive_bayes import NaiveBayes, Training
 from fsspark.methods.models.slots import Slots, targets_of
@@ -30,6 +33,8 @@ from fsspark.methods.space import Space
 
 NAIVE_BAYES = "naive-bayes"
 UNEVEN = 4
+BYTES_OF_AN_ENTRY = 13
+"""At most, in a matrix of rows, with room for a fold whose rows are longer than the others."""
 
 
 def metric_of(data: Dataset, model: Any = None) -> str:
@@ -85,6 +90,35 @@ def check_size(data: Dataset, rows: Blocks[Rows], more_per_row: int) -> int:
     return size
 
 
+def _adds_over_rows(space: Space, validation: Validation, model: Any) -> bool:
+    """Return whether the model is naive Bayes, fitted and judged from counts, so that no process needs all the rows."""
+    if not isinstance(model, str) or model != NAIVE_BAYES or set(validation.names) & set(DIRECT_MEASURES):
+        return False
+    return not (space.totals.weights or validation.by_subject or TERM in (space.encoder.indicators or ()))
+
+
+def sample_for(
+    data: Dataset, features: Features, totals: Totals, validation: Validation, model: Any
+) -> ModelSample | None:
+    """Return the sample of rows with these totals that the model can hold, or None where it can hold them all.
+
+    A model that cannot do the job is refused here, before any work.
+    """
+    space = Space.of(features, True)
+    if _adds_over_rows(space, validation, model):
+        return None
+    _wrapped(data, space, validation, model, None)
+    slots = Slots(space.encoder.indicators or (), 0 if model == NAIVE_BAYES else targets_of(validation))
+    entries = len(space) if space.encoder.code_offsets is not None else space.df.sum() / features.documents
+    for_models = Slots(space.encoder.for_models().indicators or (), slots.targets) if slots.targets else slots
+    size = totals.labelled * (BYTES_OF_AN_ENTRY * entries + 8 * for_models.widths[~for_models.terms].sum() + 24)
+    if size <= data.options.budget:
+        return None
+    sizes = np.array([totals.sizes[name] for name in totals.judged])
+    sample = ModelSample.of(sizes, data.options.budget / size, data.options.seed)
+    return sample._replace(rows=sample.rows * totals.labelled // int(sizes.sum()))
+
+
 def evaluator_for(
     data: Dataset,
     space: Space,
@@ -94,20 +128,17 @@ def evaluator_for(
     way: str,
     lattice: Lattice | None = None,
     dense: bool = False,
+    sample: ModelSample | None = None,
 ) -> Evaluator:
     """An evaluator of `validation.names` on the rows of these corpora.
 
-    The way `executors` is subsets or rows. `dense` gives a model terms as it gives it a table's numbers.
+    The way `executors` is subsets or rows. `dense` gives a model terms as it gives it a table's numbers. With a
+    `sample`, which `sample_for` gives, the model sees only that.
     """
     names, bayes = validation.names, isinstance(model, str) and model == NAIVE_BAYES
-    joint, modelled = (
-        names[0] in (*JOINT_MEASURES, "alone"),
-        names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS,
-    )
-    counted = bayes and not (
-        dense or space.totals.weights or validation.by_subject or TERM in (space.encoder.indicators or ())
-    )
-    wrapped = modelled and (not counted or any(name in DIRECT_MEASURES for name in names))
+    joint = names[0] in (*JOINT_MEASURES, "alone")
+    modelled = names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS
+    wrapped = modelled and (dense or not _adds_over_rows(space, validation, model))
     if validation.regresses and not data.numeric:
         raise InputError(f"{names[0]} needs a numeric target. Pass --target numeric, or choose another measure.")
     if wrapped and way == "rows":
@@ -116,13 +147,15 @@ def evaluator_for(
     indicators = space.encoder.indicators or ((0,) * len(space) if dense else None)
     slots = Slots(indicators or (), 0 if bayes else targets_of(validation))
     with journal.stage("Building the matrix"):
-        rows = data.engine.union([rows_of(corpus, space, folds_of, wrapped) for corpus, folds_of in parts]).keep()
+        rows = data.engine.union([rows_of(corpus, space, folds_of, wrapped) for corpus, folds_of in parts])
+        rows = (rows if sample is None else rows.map(sample.taken)).keep()
         size, observations = _size(
             rows, len(space) * (joint + 8 * dense) + 8 * wrapped * int(slots.widths[~slots.terms].sum())
         )
-        if size > data.options.budget and (wrapped or way in ("driver", "subsets")):
+        too_large = size > data.options.budget and sample is None
+        if too_large and (wrapped or way in ("driver", "subsets")):
             raise _too_large(data, size)
-        way = "rows" if size > data.options.budget else "subsets" if way == "executors" else way
+        way = "rows" if too_large else "subsets" if way == "executors" else way
         measure: Measure
         if joint:
             weighted = space.totals.weights is not None and "alone" not in names

@@ -16,6 +16,7 @@ from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.validation import has_fit_parameter
 
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, IntArray, offsets_of
@@ -73,7 +74,9 @@ class Wrapped(Validation):
         labels = rows.labels[trained]
         target = rows.target[trained] if self.regresses else labels.toarray() if self.multi_label else labels.indices
         weights = None if rows.weights is None else rows.weights[trained] / max(rows.weights[trained].mean(), 1)
-        weighing = {} if weights is None else {"sample_weight": weights}
+        weighing = (
+            {} if weights is None or not has_fit_parameter(self.model, "sample_weight") else {"sample_weight": weights}
+        )
         seen = target if weights is None else target[weights > 0]
         with _failing_clearly():
             if not design.shape[1] or (seen == seen[:1]).all():
@@ -82,7 +85,7 @@ class Wrapped(Validation):
                 )
             steps = clone(make_pipeline(*self._steps(subset), "passthrough"))
             prepared, model = steps.fit_transform(design[trained], target), clone(self.model)
-            with config_context(enable_metadata_routing=self.multi_label and weights is not None):
+            with config_context(enable_metadata_routing=self.multi_label and bool(weighing)):
                 if self.multi_label:
                     model = OneVsRestClassifier(model.set_fit_request(sample_weight=True) if weighing else model)
                 model.fit(prepared, target, **weighing)

@@ -11,8 +11,9 @@ from scipy.sparse import csr_matrix, vstack
 from fsspark.engines.base import Blocks, Shared
 from fsspark.engines.machine import usable_cores
 from fsspark.engines.pool import on_threads
-from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, spans
+from fsspark.maths.arrays import Array, IntArray, offsets_of, spans
 from fsspark.maths.incidence import Incidence, Moments, SparseMoments, Variables, stacked
+from fsspark.maths.packing import Packed
 from fsspark.maths.pair_kernel import PairKernel
 
 T = TypeVar("T")
@@ -43,13 +44,15 @@ class Cooccurrence:
         """`size` is about how many bytes the blocks hold, where that is known. `worth` is as `Totals` has it."""
         self._engine, self._budget, self._worth = blocks.engine, budget, worth
         self.whole: Incidence | None = None
-        if size <= budget / 8:
+        if self._engine.holds_on_the_driver(2 * size, budget):
             self.whole = Incidence.stack(blocks.collect_large(2 * size))
             self._measure(SparseMoments.of(self.whole), offsets, implied)
             return
-        self._blocks = blocks.map_partitions(lambda parts: stacked(parts, budget / 16)).keep()
+        self._blocks = (
+            blocks.for_many_jobs(min(size, 2.0**60)).map_partitions(lambda parts: stacked(parts, budget / 16)).keep()
+        )
         self._measure(self._blocks.map(SparseMoments.of).fold(SparseMoments.plus), offsets, implied)
-        if self.moments.nbytes <= budget / 4:
+        if self._engine.holds_on_the_driver(self.moments.nbytes, budget):
             self.whole = Incidence.stack(self._blocks.collect_large(2 * self.moments.nbytes))
 
     def _measure(self, total: SparseMoments, offsets: IntArray, implied: bool) -> None:
@@ -159,6 +162,19 @@ class Cooccurrence:
             [rows for some in jobs for rows in self.map(features[some], lambda _, counts: counts, by_class)], "csr"
         )
 
-    def summed(self, work: Callable[[Incidence], FloatArray]) -> FloatArray:
-        """Over the blocks of rows: on the driver if it holds them, and else in one job."""
-        return work(self.whole) if self.whole else self._blocks.map(work).fold(np.add)
+    def summed(self, work: Callable[[Incidence], Array]) -> Array:
+        """Return the sum over the blocks of rows: on the driver if it holds them, and else by one job."""
+        if self.whole:
+            return work(self.whole)
+        overflows = self.moments.rows > np.iinfo(np.uint32).max
+
+        def packed(block: Incidence) -> Packed:
+            return Packed(work(block) * 1.0 if overflows else work(block))
+
+        return self._blocks.map(packed).fold(Packed.plus).counts
+
+    def products(self, columns: Array) -> Array:
+        """Return the products of these columns with all the columns, shape (these, all)."""
+        if whole := self.whole:
+            return np.vstack(on_threads(whole.products, np.array_split(columns, usable_cores())))
+        return self.summed(lambda block: block.products(columns))

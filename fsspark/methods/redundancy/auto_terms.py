@@ -76,7 +76,9 @@ class Fit:
     def __init__(self, data: Dataset, features: Features, space: Space, cut: Cut, gain: str) -> None:
         """`gain` names the score by which the features are ranked alone."""
         self._data, self._space, self._cut = data, space, cut
-        self._counts = space.cooccurrence(data.corpus, data.options.budget, numeric=True)
+        assert isinstance(features, Terms)
+        tokens = features.counts.tokens
+        self._counts = space.cooccurrence(data.corpus, data.options.budget, numeric=True, tokens=tokens)
         self._owners, widths = owners(space.encoder.offsets), np.diff(space.encoder.offsets)
         updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
         self._updates = min(updates, cut.most(len(space)))

@@ -14,6 +14,7 @@ from fsspark.methods.redundancy.least_squares import NEEDED, Products
 
 MOST_THREADS = 3
 """Each holds one part of a run, which may take a twelfth of the budget."""
+STRIPE = 4096
 
 
 def products_of(counts: Cooccurrence, features: int, budget: int) -> Products:
@@ -21,8 +22,9 @@ def products_of(counts: Cooccurrence, features: int, budget: int) -> Products:
     width = len(counts.moments.sums)
     indicators, rows = width - len(counts.variables), int(budget / 2 / 8 / width)
     room = rows - features - 2 * indicators
-    fit = room >= min(2 * NEEDED, width)
-    return _FromRows(counts, features + indicators, room) if fit else _FromDocuments(counts, rows // 4)
+    if room < min(2 * NEEDED, width):
+        return _FromDocuments(counts, rows // 4)
+    return _FromRows(counts, features + indicators, 2 * room)  # a leader's row is in whole numbers, of half the size
 
 
 def _means(counts: Cooccurrence, pivots: Array, mix: FloatArray) -> FloatArray:
@@ -42,7 +44,8 @@ class _FromDocuments:
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
         columns = np.append(pivots, terms)
-        return self._counts.summed(lambda block: block.among(columns).products(np.arange(len(pivots), len(columns))))
+        own = np.arange(len(pivots), len(columns))
+        return self._counts.summed(lambda block: block.among(columns).products(own)).astype(np.float64)
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
         mixes = ((np.ascontiguousarray(mix[part].T), _means(self._counts, pivots, mix[part].T)) for part in parts)
@@ -61,24 +64,28 @@ class _FromRows:
     def __init__(self, counts: Cooccurrence, pivots: int, leaders: int) -> None:
         self._counts, self._leaders = counts, leaders
         self._rows, self._held = np.empty((pivots + 1, len(counts.moments.sums))), 0
-        self._fetched: dict[int, FloatArray] = {}
+        self._fetched: dict[int, Array] = {}
 
     def leaders(self, needed: Array, others: Array) -> Array:
         if not self._fetched.keys() >= set(needed.tolist()):
             wanted = np.union1d(needed, others[: self._leaders]).tolist()
             self._fetched = {term: self._fetched[term] for term in wanted if term in self._fetched}
             new = np.array([term for term in wanted if term not in self._fetched])
-            rows = self._counts.summed(lambda block: block.products(new))
+            rows = self._counts.products(new)
             self._fetched |= zip(new.tolist(), map(np.copy, rows), strict=True)
         return np.intersect1d(np.append(needed, others), list(self._fetched))
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
         self._held, columns = len(pivots), np.append(pivots, terms)  # the later rows were of steps that were not kept
-        return np.stack([self._fetched[term].take(columns) for term in terms.tolist()])
+        return np.stack([self._fetched[term].take(columns) for term in terms.tolist()]).astype(np.float64)
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
         for at in range(self._held, len(pivots)):
             self._rows[at] = self._fetched[int(pivots[at])]
         self._rows[len(pivots)] = self._counts.moments.sums
-        products = np.hstack([mix, -_means(self._counts, pivots, mix.T)[:, None]]) @ self._rows[: len(pivots) + 1]
+        centred = np.hstack([mix, -_means(self._counts, pivots, mix.T)[:, None]])
+        rows = self._rows[: len(pivots) + 1]
+        products = np.empty((len(mix), rows.shape[1]))
+        stripes = [slice(start, start + STRIPE) for start in range(0, rows.shape[1], STRIPE)]
+        on_threads(lambda some: np.matmul(centred, rows[:, some], out=products[:, some]), stripes)
         return (products[part].T for part in parts)

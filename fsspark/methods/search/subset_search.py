@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from fsspark.data.checks import check_labels, check_records
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
+from fsspark.data.sampling import is_sampled
 from fsspark.errors import InputError
 from fsspark.kinds import kind_for
 from fsspark.maths.arrays import positions
@@ -37,6 +39,7 @@ from fsspark.selection import Selection
 
 MOSTLY_ALONE = 0.8
 PROBED, NEARLY = 64, 0.02
+PROBED_ROWS = 50_000
 HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in Step._fields])
 
 
@@ -75,7 +78,11 @@ class Search:
             return False
         order = [at for at in positions(pa.array(list(self._scores)), self._free).tolist() if at >= 0][:PROBED]
         prefixes = list(accumulate(1 << at for at in order))
-        evaluator = self._evaluator([(self.data.corpus, constant(0))], 1, "auto", ["inconsistency", "alone"])
+        probed = self.data.corpus
+        if self.documents > PROBED_ROWS:
+            journal.note(f"The measure is chosen from a sample of about {PROBED_ROWS:,} rows.")
+            probed = probed.where(partial(is_sampled, PROBED_ROWS / self.documents, self.options.seed + 1))
+        evaluator = self._evaluator([(probed, constant(0))], 1, "auto", ["inconsistency", "alone"])
         inconsistency, alone = evaluator(prefixes).T
         enough = int(np.argmax(inconsistency <= inconsistency[-1] + NEARLY))
         states = np.diff(self._space.encoder.offsets)[self._lattice.columns(prefixes[enough])] - 1.0

@@ -2,6 +2,7 @@ import csv
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import precision_recall_fscore_support
@@ -12,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import fsspark
+from fsspark.methods.evaluation.model_sample import ModelSample
 from tests import oracles
 from tests.support import corpus_in_files, random_corpus, random_table, write_csv
 
@@ -72,5 +74,29 @@ def test_the_recommended_command_makes_the_recommended_selection(cli, tmp_path):
     assert (manifest["method"], manifest["selected"]) == (advice["method"], advice["k"])
 
 
-def test_data_past_the_budget_is_refused_with_the_remedy(refused, eight):
-    assert "--sample" in refused("evaluate", eight, "--test", eight, "-m", "ig", "-k", 2, "--memory", 0.0001)
+def test_a_model_that_cannot_hold_the_rows_gets_a_sample_that_keeps_the_rare_class(cli, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(20_000, 3)), columns=[*"abc"]).assign(label=np.arange(20_000) < 200)
+    frame["a"] += 3 * frame["label"]
+    frame.to_parquet(path := tmp_path / "in.parquet")
+    command = ("evaluate", path, "--table", "-m", "ig", "-k", 1, "--folds", 2, "--model", "linear")
+    whole = cli(*command).manifest["evaluation"]
+    done = cli(*command, "--memory", 0.3)
+    sampled = done.manifest["evaluation"]
+    assert "model_rows" not in whole
+    assert 2000 < sampled["model_rows"] < 5000
+    assert sampled["recommendation"]["features"] == ["a"]
+    assert sampled["baseline"] == pytest.approx(whole["baseline"], abs=0.05)
+    assert "on a sample of about" in (done.folder / "report.html").read_text()
+
+
+def test_a_sample_has_the_same_room_for_each_class():
+    sample = ModelSample.of(np.array([10, 900, 90]), 0.15, seed=0)
+    assert sample.chances * [10, 900, 90] == pytest.approx([10, 70, 70])
+
+
+def test_a_model_that_cannot_serve_is_refused_before_any_selection(cli, tmp_path):
+    pd.DataFrame({"x": range(40), "w": [1, 2] * 20, "label": [*"ab"] * 20}).to_csv(tmp_path / "in.csv", index=False)
+    done = cli("evaluate", tmp_path / "in.csv", "--table", "--weight-column", "w", "--include", "x", "--model", "knn")
+    assert "cannot honour" in done.err
+    assert "Selecting" not in done.err
