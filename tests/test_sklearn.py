@@ -75,8 +75,9 @@ def test_columns_keep_their_names_and_values():
         pickle.dumps(ColumnSelector(k=2, method="ig").set_output(transform="pandas").fit(frame, LABELS))
     )
     assert selector.transform(frame).equals(frame[["plan", "size"]])
-    sparse = csr_matrix([[1, 0, 3], [1, 0, 2], [1, 5, 0], [1, 0, 0]])
-    assert ColumnSelector(k=2, include=["x0"]).fit(sparse, [0, 0, 1, 1]).get_support().tolist() == [True, False, True]
+    sparse = csr_matrix([[1, 0, 3], [1, 0, 2], [1, 5, 0], [1, 0, 0]] * 10)
+    selector = ColumnSelector(k=2, include=["x0"]).fit(sparse, [0, 0, 1, 1] * 10)
+    assert selector.get_support().tolist() == [True, False, True]
 
 
 def test_terms_become_a_matrix():

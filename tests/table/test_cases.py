@@ -205,8 +205,7 @@ def test_the_users_limits_hold_for_every_method_in_any_order():
     )
 
 
-def test_many_distinct_numbers_give_the_same_cuts_under_any_partitioning(monkeypatch):
-    monkeypatch.setattr("fsspark.table.counting.WORTH_ADDING", 10_000)
+def test_many_distinct_numbers_give_the_same_cuts_under_any_partitioning():
     x, random = noisy(0, 200_000, 1)
     frame = x.assign(label=(x.x0 + random.normal(size=len(x)) > 0) * 1)
     found = [

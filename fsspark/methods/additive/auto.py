@@ -13,6 +13,7 @@ from fsspark.data.features import Features
 from fsspark.maths.arrays import Array, rounded
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.additive.forward import Forward, Step
+from fsspark.methods.additive.how_many import how_many, is_useful
 from fsspark.methods.additive.inputs import Input, Inputs
 from fsspark.methods.additive.questions import ONE_NUMBER, questions_of
 from fsspark.methods.additive.rows import Coder, Rows
@@ -24,8 +25,6 @@ from fsspark.mixed.names import term_name
 from fsspark.table.columns import Columns
 from fsspark.table.encoder import TableEncoder
 
-NEARLY_ALL = 0.99
-"""The share of the gain that -k auto keeps."""
 MOST_WORDS = 20_000
 
 
@@ -107,30 +106,19 @@ def _ordered(forward: Forward, allowed: Array, included: list[int], cut: Cut, mo
     rounds = forward.rounds(allowed)
     while (len(forward.steps) < most or not counted) and next(rounds, True) is None:
         journal.advance(len(forward.steps), most if counted else None, f"{len(forward.steps):,} features")
-        if not counted and cut.clears(0.0) == cut.by_chance and not _is_useful(forward, forward.steps[-1]):
+        if not counted and cut.clears(0.0) == cut.by_chance and not is_useful(forward, forward.steps[-1]):
             break
     steps = forward.steps
     if cut.by_chance:
-        most = _enough(forward, len(included))
+        most = how_many(forward, len(included), allowed)
+        while len(steps) < most and next(rounds, True) is None:
+            journal.advance(len(steps), most)
     elif not cut.clears(0.0):
         most = max((at for at, step in enumerate(steps, 1) if cut.clears(step.net * unit)), default=0)
     taken = [step.feature for step in steps]
     rest = np.flatnonzero(allowed & ~np.isin(np.arange(len(allowed)), taken))
     by_evidence = rest[np.argsort(-rounded(forward.first_offers.evidence[rest]), kind="stable")]
     return [*taken, *by_evidence.tolist()][: max(most, len(included))]
-
-
-def _is_useful(forward: Forward, step: Step) -> bool:
-    """Return whether a step is confirmed, or has some evidence and is of a feature that beats chance alone."""
-    return bool(max(step.evidence, forward.first_offers.evidence[step.feature]) > forward.bar)
-
-
-def _enough(forward: Forward, included: int) -> int:
-    """Return how many steps give nearly all the gain of the useful ones."""
-    steps = forward.steps
-    useful = next((at for at in range(included, len(steps)) if not _is_useful(forward, steps[at])), len(steps))
-    running = np.cumsum([0.0, *(step.gain for step in steps[:useful])])
-    return int(np.argmax(running >= NEARLY_ALL * running[-1]))
 
 
 def _beside_the_others(forward: Forward, suspects: Sequence[int]) -> dict[int, Step]:

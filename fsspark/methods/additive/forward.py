@@ -47,8 +47,9 @@ class Forward:
         self.rows = rows
         self._count = count
         self._inputs = rows.frame.inputs
-        self._naming = math.log(max(tried, 2))
-        self.bar = self._naming + math.log(ODDS)
+        self.naming = math.log(max(tried, 2))
+        """What it costs to say which of the features is taken, in nats."""
+        self.bar = self.naming + math.log(ODDS)
         """The evidence that confirms a feature."""
         self.alone = Alone(rows)
         self.model = self.alone.empty_model
@@ -85,11 +86,11 @@ class Forward:
         """Return a step that fitted so much. Unless its evidence pays for its name, it gains at most its offer."""
         evidence = float(offers.evidence[addition.feature])
         value = float(offers.value[addition.feature])
-        if evidence <= self._naming:
+        if evidence <= self.naming:
             return Step(addition, max(min(fit - addition.cost, value), 0.0), 0.0, evidence)
         gain = max(fit - addition.cost, 0.0)
         return Step(
-            addition, gain, max(gain - self._naming * value / offers.log_factor[addition.feature], 0.0), evidence
+            addition, gain, max(gain - self.naming * value / offers.log_factor[addition.feature], 0.0), evidence
         )
 
     def add(self, features: Sequence[int]) -> None:
@@ -190,7 +191,7 @@ class Forward:
         for first in (at for at in self._prospects if left[features[at]]):
             together = Offers(frame, self._scan()._replace(shapes={}, freedom={}), [first], self._count)
             second = int(np.argmax(np.where(left, together.evidence, -np.inf)))
-            evidence = float(together.evidence[second]) - self._naming
+            evidence = float(together.evidence[second]) - self.naming
             if evidence > self.bar:
                 pair = sorted([int(features[first]), second], key=lambda feature: -offers.value[feature])
                 found.append((float(together.value[second] + offers.value[pair[0]]), evidence, pair, first))

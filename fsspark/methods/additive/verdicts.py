@@ -34,7 +34,7 @@ class Judge:
         self._unit = unit
 
     def _alone(self, feature: int) -> float:
-        pays = self._forward.first_offers.evidence[feature] > 0
+        pays = self._forward.first_offers.evidence[feature] > self._forward.naming
         return self._forward.step_alone(feature).net * self._unit if pays else 0.0
 
     def _tells_alone(self, feature: int) -> bool:
