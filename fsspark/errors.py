@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,6 +18,10 @@ class InputError(ValueError):
 
 class DamageError(InputError):
     """Something that fsspark stored is no longer as it was written."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.cause = " ".join(cause.splitlines())
 
 
 class ResourceError(OSError):
@@ -39,6 +45,14 @@ def writing_to(place: object, alternative: str = "write elsewhere") -> Iterator[
         raise ResourceError(
             f"Cannot write to {place}: {os.strerror(error.errno)}. {remedy}, or {alternative}."
         ) from None
+
+
+def extra_module(name: str, extra: str, user: str) -> Any:
+    """Return the module of an optional extra. If it is absent, the error says that its `user` needs that extra."""
+    try:
+        return import_module(name)
+    except ImportError:
+        raise InputError(f'{user} needs the extra {extra!r}. In the clone, run: pip install ".[{extra}]"') from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -35,7 +35,7 @@ class Selector(BaseEstimator):
         given = {
             name: value
             for name, value in self.get_params(deep=False).items()
-            if name not in ("options", "values", "text")
+            if name not in ("options", "values", "text") and not (name == "tokenizer" and callable(value))
         }
         given = {name: value for name, value in given.items() if value is not None} | (self.options or {})
         if given.get("engine") not in (None, "embedded"):
@@ -71,9 +71,9 @@ class Selector(BaseEstimator):
 class _AllMayBeKept(journal.Listener):
     """As with scikit-learn's own selectors in a pipeline, k may be more than there are."""
 
-    def warn(self, message: str) -> None:
-        if not message.endswith("all are kept."):
-            super().warn(message)
+    def warn(self, message: str, category: type[journal.FsSparkWarning]) -> None:
+        if category is not journal.TooFewFeaturesWarning:
+            super().warn(message, category)
 
 
 def _labels(y: Any) -> pa.Array:

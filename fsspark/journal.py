@@ -17,6 +17,10 @@ class FsSparkWarning(UserWarning):
     """Something in the data or the options that the user should know of."""
 
 
+class TooFewFeaturesWarning(FsSparkWarning):
+    """More features were asked for than there are."""
+
+
 class Listener:
     """Receives a run's news. This one passes on warnings and ignores the rest."""
 
@@ -30,8 +34,8 @@ class Listener:
 
     def note(self, message: str) -> None: ...
 
-    def warn(self, message: str) -> None:
-        warnings.warn((_respell.get() or str)(message), FsSparkWarning, stacklevel=4)
+    def warn(self, message: str, category: type[FsSparkWarning]) -> None:
+        warnings.warn((_respell.get() or str)(message), category, stacklevel=4)
 
 
 class Journal:
@@ -125,9 +129,9 @@ def note(message: str) -> None:
         journal.listener.note(message)
 
 
-def warn(message: str, first: bool = False) -> None:
+def warn(message: str, first: bool = False, category: type[FsSparkWarning] = FsSparkWarning) -> None:
     """`first` is for what should stop a reader: it stands before the other warnings."""
     journal = _current()
     if message not in journal.warnings and not journal.muted:
         journal.warnings.insert(0 if first else len(journal.warnings), message)
-        journal.listener.warn(message)
+        journal.listener.warn(message, category)

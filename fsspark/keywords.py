@@ -17,7 +17,10 @@ class CountKeywords(TypedDict, total=False):
     max_missing: float
     min_variance: float
     max_correlation: float
-    binning: Literal["mdl", "quantile"]
+    binning: Literal["mdl", "quantile", "monotone"]
+    min_bin: float
+    cuts: str | Sequence[str] | Mapping[str, Sequence[float | str]]
+    event: str | int | bool
     bins: int
     stop_words: str
     stem: str
@@ -26,6 +29,8 @@ class CountKeywords(TypedDict, total=False):
     strip: str | Sequence[str]
     emoji: bool
     token_pattern: str
+    char_ngrams: str | int | tuple[int, int]
+    tokenizer: str
     min_df: int
     max_df: float
     drop_top: int

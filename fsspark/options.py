@@ -11,6 +11,8 @@ from fsspark.errors import InputError, listing, suggestion
 CUTS = ("k", "percent", "threshold", "p_value")
 METRICS = ("f1-micro", "f1-macro", "average-precision", "auc", "log-loss", "r2", "rmse")
 DEFAULT_K = 1000
+SMALLEST_BIN = 0.05
+"""The share of the rows that a scorecard's bin must have, unless --min-bin says otherwise."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Spec:
         if self.also(value):
             return value
         value = value.item() if hasattr(value, "item") else str(value) if isinstance(value, Path) else value
+        if name in ("event", "char_ngrams") and isinstance(value, int | tuple):  # as Python would give them
+            value = "-".join(map(str, value)) if isinstance(value, tuple) else _as_text(value, name)
         if self.kind is float and type(value) is int:
             value = float(value)
         if type(value) is not self.kind:
@@ -52,7 +56,7 @@ class Spec:
 
 
 def _as_text(value: Any, name: str) -> str:
-    if name == "feature_group" and isinstance(value, list | tuple):
+    if name in ("feature_group", "cuts") and isinstance(value, list | tuple):
         return ",".join(map(str, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -111,21 +115,31 @@ class TableOptions:
     max_missing: float | None = option(None, "table", float, "leave out columns with more than this share missing", low=0, high=1)  # noqa: E501
     min_variance: float | None = option(None, "table", float, "leave out numeric columns with less variance", low=0)
     max_correlation: float | None = option(None, "table", float, "of two columns that correlate more, keep one", low=0, high=1)  # noqa: E501
-    binning: str | None = option(None, "table", str, "for numbers (default: mdl for rankings, else quantile)", choices=("mdl", "quantile"))  # noqa: E501
+    binning: str | None = option(None, "table", str, "for numbers (default: mdl for rankings, else quantile)", choices=("mdl", "quantile", "monotone"))  # noqa: E501
     bins: int = option(5, "table", int, "number of quantile bins", low=2, high=10_000)
+    min_bin: float | None = option(None, "table", float, "least share of the rows in a bin (default: 0.05 for iv and monotone)", low=0, high=0.5)  # noqa: E501
+    cuts: tuple[str, ...] = option((), "table", str, "your own cuts for a column, as age=25,40,60")
+    event: str | None = option(None, "table", str, "the class that WoE is about (default: 1, true or yes; else the rarer)")  # noqa: E501
+
+    @property
+    def smallest_bin(self) -> float | None:
+        """The least share of the rows in a bin, whatever the method, or None."""
+        return SMALLEST_BIN if self.min_bin is None and self.binning == "monotone" else self.min_bin
 
 
 @dataclass(frozen=True)
 class TokenOptions:
     """How text becomes terms."""
 
-    stop_words: str | None = option(None, "tokens", str, "'english', or a file of words to drop")
+    stop_words: str | None = option(None, "tokens", str, "a language, such as english, or a file of words to drop")
     stem: str | None = option(None, "tokens", str, "Snowball stemmer, such as english")
     ngrams: int = option(1, "tokens", int, "also count runs of up to this many words", low=1, high=8)
     drop_numbers: bool = option(False, "tokens", bool, "drop tokens that are all digits")
     strip: tuple[str, ...] = option((), "tokens", str, "remove these from the text first", choices=("urls", "emails", "handles"))  # noqa: E501
     emoji: bool = option(False, "tokens", bool, "count each emoji as a token")
     token_pattern: str | None = option(None, "tokens", str, "regular expression that matches a token")
+    char_ngrams: str | None = option(None, "tokens", str, "terms are runs of so many characters within words, as 3-5")
+    tokenizer: str | None = option(None, "tokens", str, "a tokenizer.json of Hugging Face, to cut text into tokens")
 
 
 @dataclass(frozen=True)
@@ -241,7 +255,16 @@ class TransformOptions:
 
     selection: str | None = option(None, "transform", str, "the run, or its OUT, whose selection to apply")
     output_table: str | None = option(None, "transform", str, "a new table in Spark's catalog, to write the vectors to")
-    values: str | None = option(None, "transform", str, "what vectors hold (default: count; tables codes)", choices=("binary", "count", "tfidf", "codes", "raw", "woe"))  # noqa: E501
+    values: str | None = option(None, "values", str, "what vectors hold (default: count; tables codes)", choices=("binary", "count", "tfidf", "codes", "raw", "woe"))  # noqa: E501
+
+
+@dataclass(frozen=True)
+class SqlOptions:
+    """The query that `sql` writes."""
+
+    source: str | None = option(None, "sql", str, "the table to select from", short="--from")
+    dialect: str = option("duckdb", "sql", str, "duckdb, spark or postgres")
+    keep_columns: tuple[str, ...] = option((), "sql", str, "further columns to pass through, such as a key")
 
 
 @dataclass(frozen=True)
@@ -271,6 +294,7 @@ class RunOptions:
 @dataclass(frozen=True)
 class Options(
     RunOptions,
+    SqlOptions,
     TransformOptions,
     RescoreOptions,
     EvaluateOptions,
@@ -366,6 +390,7 @@ COMMA_LISTS = (
     "bound",
     "methods",
     "sizes",
+    "keep_columns",
 )
 """Options that may be given as a,b,c."""
 
@@ -378,7 +403,8 @@ GROUPS = {
     "search": (*_READING, "search", "steer", "model", "validate", "work"),
     "evaluate": (*_READING, "evaluate", "steer", "model", "validate", "method", "work"),
     "rescore": (*_READING, *_SELECTING, "rescore"),
-    "transform": ("input", "transform"),
+    "transform": ("input", "transform", "values"),
+    "sql": ("sql", "values"),
     "runs": (),
     "rollback": (),
 }

@@ -20,16 +20,20 @@ from fsspark.messages import in_python
 from fsspark.mixed.vectors import mixed_slots
 from fsspark.options import InputOptions, Options
 from fsspark.report.page import selection_html, selection_page
-from fsspark.table.coding import SINCE_FORMAT_3, Coding
+from fsspark.table.coding import Coding
 from fsspark.table.vectors import ColumnVectors
 from fsspark.text.encoder import TermEncoder
 from fsspark.text.tokens import Tokeniser
 from fsspark.text.vectors import TermVectors
-from fsspark.versioned import check_version, json_text, load_json
+from fsspark.versioned import FORMAT_VERSION, check_version, json_text, load_json
 
 _PER_FEATURE = ("scores", "df", "categories", "partners", "idf", "bins")
 FROM_SPARKS_LIBSVM = "numFeatures"
 """In the metadata of the column that Spark's LIBSVM reader makes."""
+
+
+def _has_strings(documents: Iterable[Any]) -> bool:
+    return any(isinstance(document, str) for document in documents)
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,6 +172,11 @@ class Selection:
         documents = as_table(documents) if is_frame(documents) and hasattr(documents, "collect") else documents
         if not len(documents):
             return csr_matrix((0, len(self)))
+        if "tokenizer" in self.details and not hasattr(documents, "columns") and _has_strings(documents):
+            raise InputError(
+                f"This selection needs the function {self.details['tokenizer']} to cut text into tokens. Use the "
+                "TermVectorizer that holds it, or give lists of tokens."
+            )
         if hasattr(documents, "columns"):
             table = as_table(documents)
             return self.by_slot().vectors_for(table.column_names, InputOptions(), "The DataFrame", values).of(table)
@@ -182,7 +191,7 @@ class Selection:
     ) -> Any:
         """The table with a column of vectors added. `text` defaults to the columns that were fitted.
 
-        A Spark DataFrame gains sparse Spark ML vectors. Any other table becomes a pandas one, with a NumPy array in
+        A Spark DataFrame gains Spark ML vectors. Any other table becomes a pandas one, with a NumPy array in
         each row; `vectorise` gives the same as one sparse matrix.
 
         >>> vectors = selection.transform(df, values="tfidf")
@@ -194,14 +203,38 @@ class Selection:
                 raise InputError(f"The DataFrame already has a column {output!r}. Name another output column.")
             matrix = self.by_slot().vectors_for(table.column_names, options, "The DataFrame", values).of(table)
             return (frame if hasattr(frame, "iloc") else table.to_pandas()).assign(**{output: list(matrix.toarray())})
-        from fsspark.engines.spark.vectors import add_vectors
+        from fsspark.engines.spark.vectors import add_expressions, add_vectors
+        from fsspark.sql.spark_columns import spark_expressions
 
         vectors = self.by_slot().vectors_for(frame.columns, options, "The DataFrame", values)
         sources = list(dict.fromkeys(map(Header(frame.columns).source, vectors.columns))) or frame.columns[:1]
         if FROM_SPARKS_LIBSVM in frame.schema[sources[0]].metadata:
             vectors = self.renumbered().vectors_for(frame.columns, options, "The DataFrame", values)
         output_field = vector_field(output, self.features)
+        types = {field.name: field.dataType.typeName() for field in frame.schema}
+        if self.kind == "table" and (expressions := spark_expressions(self.codings, types, vectors.values)):
+            return add_expressions(frame, expressions, output_field)
         return add_vectors(frame, sources, vectors.of, output_field, self.details.get("vector_size"))
+
+    @in_python(keep_columns="keep")
+    def to_sql(
+        self,
+        source: str | Sequence[str],
+        dialect: str = "duckdb",
+        values: str | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> str:
+        """Return a SELECT that gives the values of `vectorise`, with a column for each feature."""
+        from fsspark.sql.queries import select
+
+        chosen = self._in_step()
+        if terms := [name for at, name in enumerate(chosen.features) if not (chosen.bins and chosen.bins[at])]:
+            raise InputError(f"SQL cannot reproduce {terms[0]!r} exactly: it is a term. Leave it out of the selection.")
+        if values is not None and values not in (allowed := ColumnVectors(chosen.codings).values):
+            raise InputError(f"--values cannot be {values!r} for this selection: use one of {listing(allowed)}.")
+        parts = source.split(".") if isinstance(source, str) else list(source)
+        kept = [keep] if isinstance(keep, str) else list(keep)
+        return select(chosen.codings, parts, dialect, self.check_values(values), kept)
 
     def renumbered(self) -> "Selection":
         """For vectors from Spark's LIBSVM reader, which takes 1 from each of the file's indices."""
@@ -251,6 +284,7 @@ class Selection:
     ) -> Vectors:
         """Its encoders, each with its columns among those of this input."""
         encoders, places = self._slots()
+        encoders = [replace(own, fixed=fixed) if isinstance(own, ColumnVectors) else own for own in encoders]
         parts = [(encoder, encoder.columns_in(names, options, file, fixed)) for encoder in encoders]
         return Vectors(parts, self.check_values(values), places)
 
@@ -265,7 +299,7 @@ class Selection:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what selection.json does, and so names no class but this one."""
-        return {"format_version": self._version(), "saved": self.to_json(), "tables": self.tables, "about": self.about}
+        return {"format_version": FORMAT_VERSION, "saved": self.to_json(), "tables": self.tables, "about": self.about}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "format_version" in state:  # version 0.2 pickled the fields themselves
@@ -287,17 +321,7 @@ class Selection:
 
     def to_text(self) -> str:
         """What selection.json holds."""
-        return json_text(self.to_json(), indent=None, version=self._version())
-
-    def _version(self) -> int:
-        """The oldest format that can express it."""
-        inputs = [own for coding in self.codings for own in coding.inputs]
-        if (self.kind != "table" and self.tokeniser.rules > 3) or any(own.needs_format_5 for own in inputs):
-            return 5
-        if self.kind == "mixed" or "slots" in self.details or any(coding.members for coding in self.codings):
-            return 4
-        newer = self.kind != "table" and self.tokeniser.rules > 2
-        return 3 if newer or any(getattr(own, name) for own in self.codings for name in SINCE_FORMAT_3) else 2
+        return json_text(self.to_json(), indent=None)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":

@@ -1,6 +1,6 @@
 """Selectors for scikit-learn pipelines. They run on the embedded engine, so they need no JVM."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from fsspark.data.memory import as_column, as_table
-from fsspark.data.names import ROLES
+from fsspark.data.names import ROLES, Header
 from fsspark.engines.spark_types import as_vectors
 from fsspark.errors import InputError, listing
 from fsspark.estimators import (
@@ -93,7 +93,7 @@ class ColumnSelector(SelectorMixin, Selector):
             values = values.toarray() if issparse(values) else values
             columns = as_table(values).columns if hasattr(X, "columns") else [as_column(column) for column in values.T]
             self.selection_ = self._select(pa.table(columns, names=names), y, sample_weight, table=True)
-        self.support_ = np.isin(names, self.selection_.inputs)
+        self.support_ = np.isin(names, [*map(Header(names).source, self.selection_.inputs)])
         return self
 
     def transform(self, X: Any) -> Any:
@@ -144,6 +144,9 @@ class TermVectorizer(TransformerMixin, Selector):
     >>> make_pipeline(TermVectorizer("least-squares", k=300, values="tfidf"), model).fit(texts, labels)
     """
 
+    char_ngrams = None  # for a pickle that lacks these
+    tokenizer: Any = None
+
     def __init__(
         self,
         method: str | None = None,
@@ -153,6 +156,8 @@ class TermVectorizer(TransformerMixin, Selector):
         stop_words: str | None = None,
         stem: str | None = None,
         ngrams: int = 1,
+        char_ngrams: str | int | tuple[int, int] | None = None,
+        tokenizer: str | Callable[[str], Iterable[str]] | None = None,
         min_df: int = 2,
         max_df: float = 1.0,
         target: str | None = None,
@@ -164,11 +169,27 @@ class TermVectorizer(TransformerMixin, Selector):
         self.method, self.k, self.values, self.stop_words, self.stem = method, k, values, stop_words, stem
         self.ngrams, self.min_df, self.max_df, self.target = ngrams, min_df, max_df, target
         self.include, self.ban, self.seed, self.options = include, ban, seed, options
+        self.char_ngrams = char_ngrams
+        self.tokenizer = tokenizer
+
+    def _documents(self, X: Any) -> pa.Array:
+        """Return the documents, as lists of tokens if the user has a function for that."""
+        documents = documents_of(X)
+        if not callable(self.tokenizer):
+            return documents
+        tokens = [[] if text is None else list(self.tokenizer(text)) for text in documents.to_pylist()]
+        if not all(isinstance(token, str) for own in tokens for token in own):
+            raise InputError("--tokenizer must return strings. Convert its tokens with str.")
+        return pa.array(tokens, pa.list_(pa.string()))
 
     @in_python()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "TermVectorizer":
         check_order(X, y)
-        self.selection_ = self._select(pa.table({"text": documents_of(X)}), y, sample_weight)
+        self.selection_ = self._select(pa.table({"text": self._documents(X)}), y, sample_weight)
+        if callable(self.tokenizer):
+            self.selection_.details["tokenizer"] = getattr(
+                self.tokenizer, "__qualname__", type(self.tokenizer).__name__
+            )
         self.selection_.check_values(self.values)
         self.vocabulary_ = {term: at for at, term in enumerate(self.selection_.features)}
         return self
@@ -181,7 +202,7 @@ class TermVectorizer(TransformerMixin, Selector):
     def transform(self, X: Any) -> Any:
         """A sparse matrix or, where `set_output` asks for a frame, a dense one."""
         check_is_fitted(self)
-        return self._as_asked(self.selection_.vectorise(documents_of(X), self.values))
+        return self._as_asked(self.selection_.vectorise(self._documents(X), self.values))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
@@ -197,7 +218,10 @@ class TermVectorizer(TransformerMixin, Selector):
 
 
 def _has_inputs_of(selection: Selection, table: pa.Table) -> bool:
-    inputs = {own.name for coding in selection.codings for own in coding.inputs}
+    header = Header(table.column_names)
+    inputs = {
+        header.source(own.name) if own.nested else own.name for coding in selection.codings for own in coding.inputs
+    }
     return inputs.union(selection.text_columns) <= set(table.column_names)
 
 
@@ -216,7 +240,8 @@ class FeatureVectorizer(TransformerMixin, Selector):
     >>> make_pipeline(FeatureVectorizer(text=["title", "review"], k=100), LogisticRegression()).fit(frame, liked)
     """
 
-    _is_dense = False  # for a pickle that lacks it
+    _is_dense = False  # for a pickle that lacks these
+    binning = min_bin = cuts = event = None
 
     def __init__(
         self,
@@ -225,6 +250,10 @@ class FeatureVectorizer(TransformerMixin, Selector):
         *,
         method: str | None = None,
         values: str = "density",
+        binning: str | None = None,
+        min_bin: float | None = None,
+        cuts: Any = None,
+        event: Any = None,
         target: str | None = None,
         include: Sequence[str] | None = None,
         ban: Sequence[str] | None = None,
@@ -235,18 +264,24 @@ class FeatureVectorizer(TransformerMixin, Selector):
         options: dict[str, Any] | None = None,
     ) -> None:
         self.text, self.k, self.method, self.values, self.target = text, k, method, values, target
+        self.binning, self.min_bin, self.cuts, self.event = binning, min_bin, cuts, event
         self.include, self.ban, self.seed, self.options = include, ban, seed, options
         self.feature_group, self.time_column, self.group_column = feature_group, time_column, group_column
 
     @in_python()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FeatureVectorizer":
-        if self.values not in (allowed := ("density", *TermVectors.values)):
+        if self.values not in (allowed := ("density", *TermVectors.values, "woe")):
             raise InputError(f"--values cannot be {self.values!r}: use one of {listing(allowed)}.")
+        if self.values == "woe" and self.text:
+            raise InputError("A term has no weight of evidence. Drop --text-column, or use other --values.")
         table = table_of(X)
         note_columns(self, X if hasattr(X, "columns") else np.empty((len(table), table.num_columns)))
         check_order(X, y)
         texts = None if self.text is None else [self.text] if isinstance(self.text, str) else list(self.text)
         self.selection_ = self._select(table, y, sample_weight, table=True, text_column=texts or None)
+        if self.values == "woe":
+            self.selection_.check_values("woe")
+            return self
         content = self._content(table)
         self.columns_ = {own.name: fitted(own, content) for coding in self.selection_.codings for own in coding.inputs}
         sizes = {text: lengths(text_of(table, text)) for text in self._terms()}
@@ -272,6 +307,8 @@ class FeatureVectorizer(TransformerMixin, Selector):
         note_columns(self, X if hasattr(X, "columns") else np.empty((0, table.num_columns)), fitting=False)
         if hasattr(X, "columns") != hasattr(self, "feature_names_in_") and not _has_inputs_of(selection, table):
             table = table.rename_columns(input_names(self, None))  # an array's columns go by their places
+        if self.values == "woe":
+            return selection.vectorise(table, "woe").toarray()
         content, inputs = self._content(table), [own for coding in selection.codings for own in coding.inputs]
         blocks = [slots(own, self.columns_[own.name], content) for own in inputs]
         for text, names in self._terms().items():
@@ -284,6 +321,8 @@ class FeatureVectorizer(TransformerMixin, Selector):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
         input_names(self, input_features)
+        if self.values == "woe":
+            return np.array(self.selection_.features, object)
         terms = [name for names in self._terms().values() for name in names]
         return np.array([*(name for own in self.columns_.values() for name in own["names"]), *terms], object)
 

@@ -1,7 +1,6 @@
 """The JSON files that users keep. Each carries the version of its format and, from version 2, a checksum.
 
-A file is written in the oldest version that can express it, so that an older fsspark still reads what it can. An old
-file needs no rewriting: what it lacks has defaults that keep its meaning, such as the first token rules.
+An old file needs no rewriting: what it lacks has defaults that keep its meaning, such as the first token rules.
 """
 
 import hashlib
@@ -15,19 +14,21 @@ from fsspark.errors import DamageError, InputError
 from fsspark.files import Location
 
 FORMAT_VERSION = 5
+READ_BY_PEOPLE = 1
+"""The format of a manifest and its like, which has no checksum, so that a person may edit one."""
 
 
 def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
-def json_text(content: dict[str, Any], indent: int | None, version: int) -> str:
+def json_text(content: dict[str, Any], indent: int | None, version: int = FORMAT_VERSION) -> str:
     content = {"format_version": version} | content
     content |= {"checksum": _checksum(content)} if version > 1 else {}
     return f"{json.dumps(content, indent=indent, allow_nan=False)}\n"
 
 
-def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, version: int = 1) -> None:
+def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, version: int = FORMAT_VERSION) -> None:
     file.write(json_text(content, indent, version).encode())
 
 
@@ -40,7 +41,7 @@ def check_version(stored: object, version: int) -> None:
 
 def _damaged(file: object, error: Exception) -> DamageError:
     remedy = "Restore it, or make the run again; for `rescore`, pass --recount."
-    return DamageError(f"{file} is missing or damaged ({error}). {remedy}")
+    return DamageError(f"{file} is missing or damaged ({error}).", remedy)
 
 
 def load_json(file: Location) -> dict[str, Any]:
@@ -69,4 +70,4 @@ def passed_over_if_damaged(consequence: str = "It is passed over.") -> Iterator[
     try:
         yield
     except DamageError as error:
-        journal.warn(f"{str(error).partition(' Restore')[0]} {consequence}")
+        journal.warn(f"{error.cause} {consequence}")

@@ -1,14 +1,17 @@
 """Real servers on loopback: Spark Connect, and S3."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support import ROOT
 
@@ -139,3 +142,25 @@ class Metastore {
 }
 """
 """Hive 2's own launcher listens on every address, and has no setting for that."""
+
+
+@contextmanager
+def postgres():
+    """Yield the settings that reach a new PostgreSQL. It will not run as root, so it may run as nobody."""
+    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+    if initdb is None:
+        pytest.skip("PostgreSQL is not installed")
+    initdb = Path(initdb).resolve()
+    as_user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] * (os.geteuid() == 0)
+    port = free_port()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        making = [initdb, "-D", "data", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run([*as_user, *making], cwd=folder, check=True, capture_output=True)
+        server = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
+        with serving([*as_user, *server], port, folder):
+            ready = [initdb.with_name("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]
+            while subprocess.run(ready, check=False).returncode == 1:
+                time.sleep(0.1)
+            yield {"host": "127.0.0.1", "port": port, "user": "tester", "dbname": "postgres"}

@@ -4,11 +4,14 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import fsspark
 from fsspark.cli import main
+from fsspark.data.nested import sources
 from fsspark.data.readers import fasttext, formats
 from fsspark.data.readers.formats import FORMATS
 from fsspark.methods import registry
@@ -19,7 +22,7 @@ from fsspark.options import SPECS
 from fsspark.rescoring import guards
 from fsspark.table import screens
 from fsspark.table.screens import SCREENS
-from tests.support import EIGHT, ROOT, read, write_csv
+from tests.support import CASES, EIGHT, ROOT, read, write_csv
 
 
 def run_page(page, kinds=("sh", "python"), **names):
@@ -55,13 +58,29 @@ def test_the_tutorial(data, tmp_path, monkeypatch):
     assert roc_auc_score(names["liked_later"], names["chance"]) > 0.93
 
 
+@pytest.mark.slow
+def test_serving(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    customers = pd.read_csv(CASES / "serving" / "woe.csv").rename(columns={"label": "churn"})
+    customers.assign(id=customers.index).to_parquet("customers.parquet")
+    names = run_page("docs/serving.md", ["python"], spark=spark, folder=tmp_path)
+    expected = names["matrix"].toarray()
+    assert names["scored"].sort_values("id").drop(columns="id").to_numpy() == pytest.approx(expected)
+    assert [
+        list(row.features) for row in spark.read.parquet(f"{tmp_path}/scored").sort("id").collect()
+    ] == expected.tolist()
+    assert names["chances"] == pytest.approx(names["scorecard"].predict_proba(names["inputs"]))
+
+
 @pytest.fixture
 def extended(monkeypatch):
     """Runs the examples of the architecture page, and takes what they add away again."""
     for table, name in ((METHODS, "rare"), (SPECS, "at_least"), (FORMATS, "notes"), (SCREENS, "negative")):
         monkeypatch.setitem(table, name, None)
     monkeypatch.setattr(guards, "GUARDS", list(guards.GUARDS))
-    modules = (univariate, registry, fasttext, formats, screens, guards)
+    monkeypatch.setattr(sources, "SOURCES", list(sources.SOURCES))
+    modules = (univariate, registry, fasttext, formats, screens, guards, sources)
     names = {name: own for module in modules for name, own in vars(module).items()}
     run_page("docs/architecture.md", ["python"], **names, best_of=best_of)
 
@@ -83,3 +102,11 @@ def test_adding_a_screen_and_a_guard(extended, cli, tmp_path):
     done = cli("rescore", path, "--table", "-m", "ig")
     assert "Left out 'x' (has negative values)" in done.err
     assert done.manifest["stopped_by_guards"] == ["Some documents have no label."]
+
+
+def test_adding_a_source_of_features(extended):
+    stays = [[("nights", at % 7)] * (1 + at % 2) for at in range(60)]
+    table = pa.table({"extras": pa.array(stays, pa.map_(pa.string(), pa.int64())), "label": [*"ab"] * 30})
+    found = fsspark.select(read(table, table=True))
+    assert found.features == ["extras.size"]
+    assert found.vectorise(table[:2], "raw").toarray().tolist() == [[1], [2]]

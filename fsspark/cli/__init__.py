@@ -81,6 +81,9 @@ def _execute(request: "Request", terminal: Terminal) -> int:
         with terminal.waiting("Starting Spark") if spark else nullcontext():
             engine = stack.enter_context(running(spark, options))
         stack.enter_context(_interruptible())
+        if command == "sql":
+            results.show([workflow(command)(engine, out, options)])
+            return DONE
         if not COMMANDS[command].publishes:
             results.show(results.of_runs(workflow(command)(engine, inputs, out), options.json))
             return DONE

@@ -31,6 +31,7 @@ COMMANDS = {
     ),
     "rescore": Command("select again, counting only the files that have changed", "window keep max_drift"),
     "transform": Command("turn records into vectors of the selected features", "selection values"),
+    "sql": Command("write a table's selection as a SELECT", "source dialect values keep_columns", publishes=False),
     "runs": Command("list the runs in OUT", publishes=False),
     "rollback": Command("point LATEST at an earlier run", publishes=False),
 }
@@ -40,11 +41,12 @@ EXAMPLES = """examples:
   fsspark select tickets.csv -o out -k 500
   fsspark select table.csv --table -o out
   fsspark select --help"""
-FIRST_GROUPS = ("select", "search", "evaluate", "rescore", "transform", "steer")
+FIRST_GROUPS = ("select", "search", "evaluate", "rescore", "transform", "sql", "values", "steer")
 TITLES = {
     "input": "reading",
     "roles": "weights, subjects and time",
     "table": "columns of a table",
+    "values": "vectors",
     "limits": "document frequency",
     "select": "selecting",
     "method": "settings of a method",
@@ -66,15 +68,21 @@ PLACEHOLDERS = {
         "columns",
         "exclude",
         "categorical",
+        "keep_columns",
     ),
     "TEXT": ("label_separator", "missing", "unlabelled"),
     "CHARACTER": ("delimiter", "quote", "escape"),
     "PATTERN": ("date_format",),
-    "SHARE": ("sample", "max_df", "holdout", "max_churn", "max_missing"),
+    "SHARE": ("sample", "max_df", "holdout", "max_churn", "max_missing", "min_bin"),
+    "COLUMN=CUT,...": ("cuts",),
+    "N-M": ("char_ngrams",),
+    "FILE": ("tokenizer",),
+    "SOURCE": ("source",),
+    "LABEL": ("event",),
     "NAME=COLUMN,...": ("feature_group",),
     "KEY=VALUE": ("conf",),
     "NAME=VALUE": ("classifier_option",),
-    "english|FILE": ("stop_words",),
+    "LANGUAGE|FILE": ("stop_words",),
     "LANGUAGE": ("stem",),
     "REGEX": ("token_pattern",),
     "MB": ("memory",),
@@ -153,6 +161,7 @@ def build_parser(everything: bool) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
         usage = "[-o OUT]" if name == "demo" else "INPUT... -o OUT" if command.publishes else "OUT"
+        usage = "RUN --from SOURCE" if name == "sql" else usage
         own = commands.add_parser(
             name,
             help=command.help,

@@ -119,7 +119,7 @@ class Terminal(Listener):
         if not self._quiet:
             self._console.print(Text(printable(message), "dim"))
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, category: type[Warning] = Warning) -> None:
         self._console.print(Text.assemble(("warning: ", "yellow"), printable(message)))
 
     def error(self, message: str) -> None:

@@ -17,6 +17,7 @@ MODULES = {
     "evaluate": "evaluating",
     "rescore": "rescoring",
     "transform": "transforming",
+    "sql": "querying",
     "runs": "history",
     "rollback": "history",
 }
@@ -28,7 +29,7 @@ def workflow(command: str) -> Any:
 
 def on_spark(command: str, inputs: Any, out: str, options: Options) -> bool:
     """Whether it needs Spark. Bad options are refused first, before Spark takes its seconds to start."""
-    if MODULES[command] == "history":
+    if MODULES[command] in ("history", "querying"):
         return needs_hadoop(out) or options.engine == "spark" or bool(options.remote)
     check_options(command, options)
     catalog = options.format == "catalog"

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
 from datetime import datetime, timezone
 from functools import reduce
 from operator import add
@@ -16,7 +15,6 @@ from fsspark.data.features import Features, Keeping
 from fsspark.data.names import AS_NUMBERS
 from fsspark.data.records import ReadLog
 from fsspark.data.sources import Source
-from fsspark.data.spelling import RULES
 from fsspark.engines.base import Engine
 from fsspark.engines.choice import engine_of, session_of
 from fsspark.engines.parquet import write_table
@@ -34,7 +32,7 @@ from fsspark.store.sheets import selection_sheet
 from fsspark.text.dataset import TextData
 from fsspark.text.token_options import tokeniser_of
 from fsspark.text.tokens import Tokeniser
-from fsspark.versioned import save_json
+from fsspark.versioned import READ_BY_PEOPLE, save_json
 
 MOST_SKIPPED = 1000
 
@@ -91,15 +89,13 @@ class Job:
         self.sources.append(corpus.source)
         return corpus
 
-    def dataset(self, inputs: Any, rules: int = RULES) -> Dataset:
+    def dataset(self, inputs: Any) -> Dataset:
         """A corpus; or, where the inputs are earlier runs, the sum of their counts."""
         names = paths_in(inputs) if self.options.format is None else []
         found = [find_run(name, self.engine) for name in names]
         if not any(found):
-            corpus = replace(self.corpus(inputs), rules=rules)
-            read = dataset_of(
-                corpus, self.options, rules > 2 and suits_a_table(self.command, self.options), self.command == "select"
-            )
+            corpus = self.corpus(inputs)
+            read = dataset_of(corpus, self.options, suits_a_table(self.command, self.options), self.command == "select")
             self.options = read.options
             return read
         if not all(found):
@@ -116,10 +112,8 @@ class Job:
             if value != defaults[name] and any(run.manifest["options"].get(name) != value for run in runs):
                 raise InputError(f"The run was counted with another {flag(name)}. Drop it, or give the data itself.")
         counts = reduce(add, [run.counts(self.engine) for run in runs])
-        if tokeniser_of(self.options, counts.tokeniser.rules) not in (
-            Tokeniser(rules=counts.tokeniser.rules),
-            counts.tokeniser,
-        ):
+        asked = tokeniser_of(self.options)
+        if asked != Tokeniser() and not asked.has_the_options_of(counts.tokeniser):
             raise InputError("The run was counted with other tokeniser options. Drop these, or give the corpus itself.")
         self.facts["inputs"] = [run.path for run in runs]
         data = TextData(counts, self.options)
@@ -134,7 +128,7 @@ class Job:
             "kernel": " and ".join(sorted(log.kernels)) or None,
         }
         if log.samples:
-            save_json(run.folder / "rejected.json", {"records": log.samples})
+            save_json(run.folder / "rejected.json", {"records": log.samples}, version=READ_BY_PEOPLE)
 
     def write_scores(
         self, run: Run, data: Dataset, features: Features, selected: Sequence[str], keeping: Keeping
@@ -143,7 +137,7 @@ class Job:
         self.account(run, data.log, data.skipped)
         with journal.stage("Writing scores"):
             if summary := features.write(run.folder, selected, keeping):
-                save_json(run.folder / "summary.json", summary)
+                save_json(run.folder / "summary.json", summary, version=READ_BY_PEOPLE)
             for name, table in by_period(data, features, selected).items():
                 write_table(table, run.folder / f"{name}.parquet")
 
@@ -170,7 +164,7 @@ class Job:
             "spark": self.engine.describe(self._tasks),
         }
         write_report(run.folder, manifest)
-        save_json(run.folder / MANIFEST, manifest)
+        save_json(run.folder / MANIFEST, manifest, version=READ_BY_PEOPLE)
         if latest:
             self.output.publish(run, self._latest_before)
         return run

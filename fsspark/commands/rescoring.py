@@ -111,6 +111,4 @@ def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
 def _asks_the_same(run: Run, options: Options) -> bool:
     groups = [group for group in GROUPS["rescore"] if group != "rescore"]
     asked = Options().of_groups(*groups) | run.manifest["options"]
-    if run.selection.tokeniser.rules < 3 and options.fold_labels is None:  # those rules fold only when asked
-        options = replace(options, fold_labels=False)
     return all(asked[name] == value for name, value in (options.of_groups(*groups) | {"seed": options.seed}).items())

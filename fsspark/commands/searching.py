@@ -4,7 +4,6 @@ from typing import Any
 
 from fsspark.commands.job import job
 from fsspark.data.features import Keeping
-from fsspark.methods.search.request import settled
 from fsspark.methods.search.subset_search import Search
 from fsspark.options import Options
 from fsspark.store.checkpoints import Checkpoints
@@ -14,7 +13,7 @@ from fsspark.store.runs import Run
 def search(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     with job(engine, "search", out, options) as work:
         checkpoints = Checkpoints(work.output.folder)
-        problem = Search(work.dataset(inputs, checkpoints.rules(settled(options))))
+        problem = Search(work.dataset(inputs))
         work.options = problem.options
         selection = problem.run(checkpoints)
         with work.draft() as run:

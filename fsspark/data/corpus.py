@@ -20,7 +20,6 @@ from fsspark.data.records import Piece, ReadLog, Records, small_runs
 from fsspark.data.repeating import repeated, with_counts
 from fsspark.data.sampling import is_sampled
 from fsspark.data.sources import FileSource, FrameSource, KeptSource, MemorySource, Source
-from fsspark.data.spelling import RULES
 from fsspark.data.weighing import Weighing
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.choice import is_spark, session_of, spark_engine
@@ -55,7 +54,6 @@ class Corpus:
     labelling: Labelling = field(default_factory=Labelling)
     target: NumericTarget | None = None
     """Where the label is a number."""
-    rules: int = RULES
     weighing: Weighing | None = None
     calendar: Calendar | None = None
     """Where the rows have times."""
@@ -152,7 +150,7 @@ class Corpus:
         return result
 
     def label_form(self, log: ReadLog) -> LabelForm:
-        return LabelForm.settled(log, self.options, self.rules, self.labelling.known)
+        return LabelForm.settled(log, self.options, self.labelling.known)
 
 
 @contextmanager

@@ -65,9 +65,6 @@ class Features(Protocol):
     def without(self, names: Sequence[str]) -> "Features":
         """A view without the named features, which are among these."""
 
-    def unscreened(self) -> "Features":
-        """A view with the constants, identifiers and duplicates, which the checkpoints of formats 1 and 2 include."""
-
     def beyond_chance(self) -> "Features":
         """A view restricted to the included features, and those that tell more of the label than chance would."""
 

@@ -40,8 +40,6 @@ class LabelForm(NamedTuple):
     indicators: bool = False
     aliases: tuple[tuple[str, str], ...] = ()
     """The spellings that stand for another, or for no label."""
-    negatives: bool = True
-    """Whether indicators that are all 0 are a class. Under rules 1 and 2 they are no label."""
 
     @classmethod
     def of(cls, shapes: set[str]) -> "LabelForm":
@@ -51,11 +49,9 @@ class LabelForm(NamedTuple):
         return cls(WRITTEN_LIST in shapes, len(lengths) == 1 and lengths.pop() not in ("names", "1 bits"))
 
     @classmethod
-    def settled(cls, log: ReadLog, options: InputOptions, rules: int, known: Sequence[str] = ()) -> "LabelForm":
+    def settled(cls, log: ReadLog, options: InputOptions, known: Sequence[str] = ()) -> "LabelForm":
         """A class takes a `known` spelling, or else its commonest."""
         form, counts = cls.of(log.label_shapes), log.label_counts
-        if rules < 3:
-            return form._replace(negatives=not (form.indicators or options.label_columns))
         if counts == TOO_MANY:
             return form
         aliases = (
@@ -87,11 +83,11 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: R
     if form.indicators:
         held = flags(pc.is_in(pc.ascii_lower(items), pa.array(["1", "1.0", "true"])))
         places = pa.array((np.arange(len(items)) - offsets[owners(offsets)])[held]).cast(pa.string())
-        items, offsets = unpack(_with_negatives(places, offsets_of(held)[offsets], np.diff(offsets) > 0, form))
+        items, offsets = unpack(_with_negatives(places, offsets_of(held)[offsets], np.diff(offsets) > 0))
     return _cleaned(items, offsets, options, form, log)
 
 
-def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str], form: LabelForm) -> pa.Array:
+def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Array:
     """From a column of flags for each label."""
     held, answered = [], np.zeros(len(columns[0]), bool)
     for name, column in zip(names, columns, strict=True):
@@ -104,11 +100,11 @@ def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str], form: La
         held.append(np.array(meanings, bool)[ids])
         answered |= flags(pc.not_equal(pc.utf8_trim_whitespace(values), ""))[ids]
     members = np.column_stack(held)
-    return _with_negatives(pa.array(names).take(members.nonzero()[1]), offsets_of(members.sum(axis=1)), answered, form)
+    return _with_negatives(pa.array(names).take(members.nonzero()[1]), offsets_of(members.sum(axis=1)), answered)
 
 
-def _with_negatives(labels: pa.Array, offsets: Array, answered: Array, form: LabelForm) -> pa.Array:
-    negative = answered & (np.diff(offsets) == 0) & form.negatives
+def _with_negatives(labels: pa.Array, offsets: Array, answered: Array) -> pa.Array:
+    negative = answered & (np.diff(offsets) == 0)
     places = np.insert(np.arange(len(labels)), offsets[:-1][negative], len(labels))
     return pack(pa.concat_arrays([labels, pa.array([NO_CATEGORY])]).take(places), offsets + offsets_of(negative))
 

@@ -11,15 +11,16 @@ import pyarrow.compute as pc
 
 from fsspark.data.documents import COLUMN_BREAK, SPARSE, TOKENS, ZERO_WHERE_ABSENT, Documents, kind_of, sparse_values
 from fsspark.data.labels import CATEGORIES, STRINGS, LabelForm, indicator_labels, label_lists
-from fsspark.data.names import AS_NUMBERS, TEXT_NAMES, Header, folded, roles
-from fsspark.data.records import Records
+from fsspark.data.names import AS_NUMBERS, TEXT_NAMES, Header, folded, lies_within, roles
+from fsspark.data.nested.sources import Nesting
+from fsspark.data.nested.spread import MOST_CELLS
+from fsspark.data.records import ReadLog, Records
 from fsspark.data.typed_cells import as_cells, as_words, is_categorical
-from fsspark.engines.spark_types import is_list, is_vector
+from fsspark.engines.spark_types import is_list, is_vector, vector_entries
 from fsspark.errors import InputError, listing
-from fsspark.maths.arrays import flags, owners, pack, unchunked, unpack, valid_strings
+from fsspark.maths.arrays import pack, unchunked, unpack, valid_strings
 from fsspark.options import InputOptions, flag
 
-MOST_SPREAD_CELLS = 50_000_000
 _CELL_TYPES = (pa.float64().id, pa.string().id)
 _AS_WORDS = ("group_column", "time_column")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
@@ -98,9 +99,11 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
     log.categorical |= {field.name for field in table.schema if is_categorical(field.type)}
     log.label_types |= _declared_types(table, layout.label, records)
     try:
-        content = _content_by(layout, table, options, records.decoded)
+        content = _content_by(layout, table, options, records.decoded, log.nesting)
+        if options.table and log.nesting:
+            content = _without_excluded(content, options.exclude, log)
         if layout.indicators:
-            labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators, form)
+            labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
         else:
             labels = label_lists(column_of(table, layout.label), options, form, log)
         beside = {role: column_of(table, name) for role, name in layout.roles.items()}
@@ -121,6 +124,18 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
     return Documents(content, labels, groups, times=times, weights=weights, counts=counts)
 
 
+def _without_excluded(content: pa.Table, excluded: Sequence[str], log: ReadLog) -> pa.Table:
+    """Return the content without the fields, values and positions of nested columns that --exclude names."""
+    unwanted = {folded(name) for name in excluded}
+    parts = [name for name in content.column_names if folded(name) in unwanted]
+    outer = [name for name in log.nesting.lengths if folded(name) in unwanted]
+    log.columns.update(parts, outer)
+    kept = [
+        name for name in content.column_names if name not in parts and not any(lies_within(name, own) for own in outer)
+    ]
+    return content.select(kept) if kept else pa.table({"": pa.nulls(len(content), pa.string())})
+
+
 def _declared_types(table: pa.Table, label: str | None, records: Records) -> set[str]:
     """Return what the source's types say of the labels: that they are categories, or strings beside typed numbers."""
     if label in records.log.categorical:
@@ -132,21 +147,22 @@ def _declared_types(table: pa.Table, label: str | None, records: Records) -> set
     return {STRINGS} if has_numbers and table[label].type in (pa.string(), pa.large_string()) else set()
 
 
-def _content_by(layout: Layout, table: pa.Table, options: InputOptions, decoded: bool) -> Any:
+def _content_by(layout: Layout, table: pa.Table, options: InputOptions, decoded: bool, nesting: Nesting) -> Any:
     """A table's columns of text take the names that the user gave them, so they are the same in every file."""
-    if not (options.table and options.text_column):
-        return content_of(table, layout.content, bool(options.table), decoded)
-    content = _table_of(table, [name for name in layout.content if name not in layout.texts], decoded)
-    for name, found in zip(options.text_column, Header(table.column_names).texts(options), strict=True):
+    if not options.table:
+        return content_of(table, layout.content, as_table=False)
+    content = _table_of(table, [name for name in layout.content if name not in layout.texts], decoded, nesting)
+    texts = Header(table.column_names).texts(options) if options.text_column else []
+    for name, found in zip(options.text_column, texts, strict=True):
         if kind_of(text := _content(name, column_of(table, found))) == "sparse":
             raise InputError(f"column {name!r} holds vectors, not text. Drop --text-column.")
         content = content.append_column(name, text)
     return content
 
 
-def content_of(table: pa.Table, names: Sequence[str], as_table: bool, decoded: bool = False) -> Any:
+def content_of(table: pa.Table, names: Sequence[str], as_table: bool) -> Any:
     if as_table:
-        return _table_of(table, names, decoded)
+        return _table_of(table, names, False, Nesting())
     parts = [_content(name, column_of(table, name)) for name in names] or [pa.nulls(len(table), pa.string())]
     if len(parts) == 1:
         return parts[0]
@@ -155,7 +171,7 @@ def content_of(table: pa.Table, names: Sequence[str], as_table: bool, decoded: b
     return pc.binary_join_element_wise(*(part.fill_null("") for part in parts), COLUMN_BREAK)
 
 
-def _table_of(table: pa.Table, names: Sequence[str], decoded: bool) -> pa.Table:
+def _table_of(table: pa.Table, names: Sequence[str], decoded: bool, nesting: Nesting) -> pa.Table:
     """Columns of strings and of float64. A lone column of sparse features is spread into a column for each."""
     if not names:  # a table without columns would forget its rows
         return pa.table({"": pa.nulls(len(table), pa.string())})
@@ -166,14 +182,18 @@ def _table_of(table: pa.Table, names: Sequence[str], decoded: bool) -> pa.Table:
         if not decoded:
             table.validate(full=True)
         return table
-    return pa.table(
-        [as_cells(name, column) for name, column in zip(names, table.columns, strict=True)], names=list(names)
-    )
+    cells = {}
+    for outer, nested in zip(names, table.columns, strict=True):
+        for name, column in nesting.flattened(outer, unchunked(nested)):
+            if name in cells:
+                raise InputError(f"two columns, one of them nested, both give the name {name!r}. Rename one.")
+            cells[name] = as_cells(name, column)
+    return pa.table(cells or {"": pa.nulls(len(table), pa.string())})
 
 
 def _spread(features: pa.Array) -> pa.Table:
     names, values = sparse_values(features)
-    if values.shape[0] * values.shape[1] > MOST_SPREAD_CELLS:
+    if values.shape[0] * values.shape[1] > MOST_CELLS:
         raise InputError("the features are too many and too sparse to be a table. Drop --table.")
     columns = dict(zip(names.to_pylist(), values.T.toarray(), strict=True))
     return pa.table(columns or {"": np.zeros(len(features))}, metadata=ZERO_WHERE_ABSENT)
@@ -195,10 +215,5 @@ def _content(name: str, column: pa.Array) -> pa.Array:
 
 def _sparse(vectors: pa.StructArray) -> pa.Array:
     """Spark ML vectors, dense (type 1) or sparse, as SPARSE."""
-    fields = dict(zip((field.name for field in vectors.type), vectors.flatten(), strict=True))
-    values, offsets = unpack(fields["values"])
-    rows = owners(offsets)
-    indices = np.arange(len(values)) - offsets[rows]
-    sparse = flags(pc.equal(fields["type"], 0))
-    indices[sparse[rows]] = fields["indices"].filter(pa.array(sparse)).flatten().to_numpy()
+    indices, values, offsets = vector_entries(vectors)
     return pack(pa.StructArray.from_arrays([pa.array(indices), values], fields=list(SPARSE.value_type)), offsets)

@@ -33,6 +33,11 @@ def roles(options: InputOptions) -> dict[str, str]:
     return {role: name for role in ROLES if (name := getattr(options, role))}
 
 
+def lies_within(name: str, column: str) -> bool:
+    """Return whether the name is that of a field, a value or a position of this nested column."""
+    return name.startswith((f"{column}.", f"{column}:", f"{column}["))
+
+
 class Header:
     """Column names, found whatever their case and spacing. `a.b` is a column, or else the field b of the column a."""
 
@@ -54,8 +59,9 @@ class Header:
         return self.find(name) or (name if "." in name and self.find(name.partition(".")[0]) else None)
 
     def source(self, name: str) -> str:
-        """The column that holds what `reach` found."""
-        return self.find(name, name.partition(".")[0]) or name
+        """Return the column of this name, or else the nested one that it lies within, or else the name itself."""
+        outer = (name[: mark.start()] for mark in re.finditer(r"[.:\[]", name))
+        return self.find(name, *outer) or name
 
     def texts(self, options: InputOptions) -> list[str | None]:
         return [self.reach(name) for name in options.text_column] or [self.find(*TEXT_NAMES)]

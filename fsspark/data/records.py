@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from fsspark.data.nested.sources import Nesting
 from fsspark.errors import InputError
 from fsspark.maths.arrays import gathered, to_ipc
 from fsspark.options import InputOptions
@@ -86,6 +87,8 @@ class ReadLog:
     """Documents that hold an emoji."""
     kernels: set[str] = field(default_factory=set)
     """What cut the text into tokens. It is of this run, and is not stored."""
+    nesting: Nesting = field(default_factory=Nesting)
+    """It is not stored."""
     digest: int | None = None
     """Of a Spark DataFrame's rows, to tell whether two passes saw the same. It is not stored either."""
 
@@ -102,6 +105,7 @@ class ReadLog:
         if other.unlabelled:
             self.unlabelled = dict(sorted((self.unlabelled | other.unlabelled).items())[:1])
         self.with_emoji += other.with_emoji
+        self.nesting.add(other.nesting)
         if other.label_counts:
             self.count_labels(other.label_counts)
         if other.digest is not None:
@@ -126,7 +130,7 @@ class ReadLog:
         return reduce(cls.add, logs, cls())
 
     def to_json(self) -> dict[str, Any]:
-        passing = ("kernels", "digest", "label_counts", "label_types")
+        passing = ("kernels", "digest", "label_counts", "label_types", "nesting")
         stored = {name: value for name, value in vars(self).items() if value and name not in passing}
         return {name: sorted(value) if isinstance(value, set) else value for name, value in stored.items()}
 

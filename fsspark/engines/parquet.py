@@ -87,7 +87,8 @@ def _checked(path: str) -> Iterator[None]:
         yield
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise DamageError(
-            f"{path} is damaged ({str(error)[:200]}). Restore it, or make the run again; for `rescore`, pass --recount."
+            f"{path} is damaged ({str(error)[:200]}).",
+            "Restore it, or make the run again; for `rescore`, pass --recount.",
         ) from None
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import pack
+from fsspark.maths.arrays import flags, owners, pack, unpack
 
 MOST_NAMES = 10_000
 """Names travel with every task as part of the schema, so longer vectors carry only their size."""
@@ -41,6 +42,17 @@ _NAMES = {
 
 def is_vector(kind: pa.DataType) -> bool:
     return bool(pa.types.is_struct(kind)) and [field.name for field in kind] == [field.name for field in VECTOR]
+
+
+def vector_entries(vectors: pa.StructArray) -> tuple[np.ndarray[Any, Any], pa.Array, np.ndarray[Any, Any]]:
+    """Return the index and the value of each entry of dense or sparse vectors, and the vectors' offsets."""
+    fields = dict(zip((field.name for field in vectors.type), vectors.flatten(), strict=True))
+    values, offsets = unpack(fields["values"])
+    rows = owners(offsets)
+    indices = np.arange(len(values)) - offsets[rows]
+    sparse = flags(pc.equal(fields["type"], 0))
+    indices[sparse[rows]] = fields["indices"].filter(pa.array(sparse)).flatten().to_numpy()
+    return indices, values, offsets
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -5,11 +5,6 @@ import numpy as np
 from fsspark.maths.arrays import Array, FloatArray
 
 
-def event_of(sizes: Array) -> int:
-    """The rarer of two classes, or the later where they are as large."""
-    return int(sizes[1] <= sizes[0])
-
-
 def evidence(events: Array, others: Array, sizes: Array, worth: float = 1.0) -> tuple[FloatArray, FloatArray]:
     """Return each bin's weight of evidence, and its part of the information value. A count is `worth` so many rows.
 

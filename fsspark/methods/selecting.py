@@ -115,7 +115,10 @@ def _check_size(selection: Selection, features: Features, cut: Cut, asked: int |
     elif not len(selection):
         raise InputError(f"None of the {features.count:,} features passes the cut-off. Loosen it, or use -k.")
     elif isinstance(asked, int) and asked > len(selection) and not decides:
-        journal.warn(f"Asked for {asked:,} features, but there are only {len(selection):,}: all are kept.")
+        journal.warn(
+            f"Asked for {asked:,} features, but there are only {len(selection):,}: all are kept.",
+            category=journal.TooFewFeaturesWarning,
+        )
 
 
 def _check_chance(selection: Selection, features: Features) -> None:

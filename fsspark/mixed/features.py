@@ -122,9 +122,6 @@ class Mixed:
         own = by_source(names, self._texts)
         return self._changed(lambda source, part: part.without(own[source]))
 
-    def unscreened(self) -> "Mixed":
-        return self._changed(lambda _, part: part.unscreened())
-
     def beyond_chance(self) -> "Mixed":
         level = LEVEL / self.count
 
@@ -173,7 +170,9 @@ class Mixed:
 
         blank = {"df": 0, "bins": None, "idf": 0.0, "categories": ""}
         found, tokeniser = self._each(names, rows), self._whole[self._texts[0]].counts.tokeniser
-        fields = {key: [row[key] for row in found] for key in blank}
+        fields: dict[str, Any] = {key: [row[key] for row in found] for key in blank}
+        if COLUMNS in self._whole:
+            fields["details"] = self._whole[COLUMNS].describe([])["details"]
         return fields | {"kind": "mixed", "tokeniser": tokeniser, "text_columns": self._texts}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:

@@ -105,6 +105,8 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
 
         categorical = (*by_name(options.categorical), *(names.get(slot, slot) for slot in nominal))
         options = replace(options, include=by_name(options.include), ban=by_name(options.ban), categorical=categorical)
+        cuts = (text.rpartition("=") for text in options.cuts)
+        options = replace(options, cuts=tuple(f"{by_name([slot])[0]}={own}" for slot, _, own in cuts))
         if options.strategy and options.method:
             raise InputError("Set method or strategy, not both.")
         check_request("search" if options.strategy else "select", options)
@@ -225,6 +227,9 @@ class TermSelector(_Selector, _TermParams):
     "feature_group",
     "binning",
     "bins",
+    "min_bin",
+    "cuts",
+    "event",
     "max_missing",
     "min_variance",
     "max_correlation",
@@ -267,7 +272,7 @@ class FeatureSelector(_Selector, _FeatureParams):
     @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
         column = self._column(dataset, "featuresCol")
-        describes_columns = self.isSet("featureGroup") or self.isSet("categorical")
+        describes_columns = any(map(self.isSet, ("featureGroup", "categorical", "cuts", "event", "minBin")))
         table = self.getOrDefault("table") if self.isSet("table") else describes_columns or None
         attributes = attributes_of(dataset.schema[column].metadata)
         reading = {"table": table, "text_column": None if table else column}

@@ -3,11 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from fsspark.maths.evidence import event_of
 
 MOST_EFFECTS = 40
 MOST_COLUMNS = 12
@@ -15,26 +12,23 @@ MOST_BINS = 14
 Bin = dict[str, Any]
 
 
-def effects(bins: pa.Table, sizes: dict[str, int]) -> list[dict[str, Any]]:
+def effects(bins: pa.Table, event: str | None) -> list[dict[str, Any]]:
     leading = pc.unique(bins["feature"])[:MOST_EFFECTS].to_pylist()
-    return [_effect(name, bins.filter(pc.equal(bins["feature"], name)), sizes) for name in leading]
+    return [_effect(name, bins.filter(pc.equal(bins["feature"], name)), event) for name in leading]
 
 
-def _effect(name: str, table: pa.Table, sizes: dict[str, int]) -> dict[str, Any]:
+def _effect(name: str, table: pa.Table, event: str | None) -> dict[str, Any]:
     largest = sorted(pc.sort_indices(table, [("rows", "descending")])[:MOST_BINS].to_pylist())
     bins = [own | {"shares": dict(own["shares"] or ())} for own in table.take(largest).to_pylist()]
-    shown = _most_moved(bins, sizes) if any(own["shares"] for own in bins) else None
+    shown = (event or _most_moved(bins)) if any(own["shares"] for own in bins) else None
     bins = [own | {"value": own["mean"] or 0.0 if shown is None else own["shares"].get(shown, 0.0)} for own in bins]
     values = [0.0, *(own["value"] for own in bins)]  # a scale of its own, or one strong column would flatten the others
     bins = [own | {"width": (own["value"] - min(values)) / (max(values) - min(values) or 1)} for own in bins]
     return {"name": name, "class": shown, "bins": bins, "more": len(table) - len(bins)}
 
 
-def _most_moved(bins: list[Bin], sizes: dict[str, int]) -> str:
-    """The rarer of two classes; and of more, the one whose share varies most between the bins."""
-    if len(sizes) == 2:
-        names = sorted(sizes)
-        return names[event_of(np.array([sizes[name] for name in names]))]
+def _most_moved(bins: list[Bin]) -> str:
+    """Return the class whose share varies most between the bins."""
     sums: dict[str, float] = defaultdict(float)
     squares: dict[str, float] = defaultdict(float)
     for own in bins:

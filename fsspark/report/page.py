@@ -142,7 +142,7 @@ def _page(
             most=MOST_LISTED,
             groups=[row | {"ban": shlex.quote(",".join(row["terms"]))} for row in rows["groups"][:MOST_BARS]],
             examples=examples,
-            effects=effects(tables["bins"], manifest["categories"]) if "bins" in tables else [],
+            effects=effects(tables["bins"], manifest.get("event")) if "bins" in tables else [],
             strengths=strengths(tables["periods"], len(best) or len(_advised(evaluation)))
             if "periods" in tables
             else [],

@@ -72,6 +72,8 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
         yield "The categories took turns, so each score is for one category, and they are not in falling order."
     if "gain" in manifest and manifest["command"] != "transform" and manifest["selected"]:
         yield from _gain(manifest)
+    if "event" in manifest and _asks_for_a_scorecard(manifest):
+        yield f"The event is {manifest['event']!r}, so a positive weight of evidence means that it is commoner."
     if verdicts := manifest.get("boruta"):
         yield (
             f"{len(verdicts['confirmed']):,} are confirmed, "
@@ -120,6 +122,12 @@ def _search(search: dict[str, Any]) -> Iterator[str]:
         )
     proof = "The subset is proved optimal." if search["optimal"] else "The subset is not proved optimal."
     yield f"The search evaluated {_count(search['evaluations'], 'subset')}, and {STOPS[search['stopped_by']]}. {proof}"
+
+
+def _asks_for_a_scorecard(manifest: dict[str, Any]) -> bool:
+    options = manifest.get("options", {})
+    named = options.get("event") or options.get("cuts") or options.get("min_bin")
+    return bool(named or manifest["method"] == "iv" or "woe" in options.values() or "monotone" in options.values())
 
 
 def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:

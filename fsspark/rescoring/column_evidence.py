@@ -42,7 +42,7 @@ class CodeCounts(NamedTuple):
     def save(self, file: Location) -> None:
         counts = [np.asarray(part).tolist() for part in self.counts]
         saved = {"codings": [coding.to_json() for coding in self.codings], "classes": self.classes, "counts": counts}
-        save_json(file, saved, indent=None, version=3 + any(coding.members for coding in self.codings))
+        save_json(file, saved, indent=None)
 
     @classmethod
     def load(cls, file: Location) -> "CodeCounts":

@@ -53,7 +53,7 @@ class State:
 
     def save(self, run: Run) -> None:
         files = {path: counted._asdict() for path, counted in self.files.items()}
-        save_json(run.folder / STATE, vars(self) | {"files": files}, indent=None, version=5)
+        save_json(run.folder / STATE, vars(self) | {"files": files}, indent=None)
 
     @classmethod
     def of(cls, run: Run | None) -> "State | None":

@@ -1,17 +1,14 @@
 """Bringing the last run's counts up to date with the files that are there now."""
 
 import json
-import unicodedata
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
-from fsspark.data.labels import PLAIN
-from fsspark.data.readers.libsvm import label_as_number
 from fsspark.data.records import Piece, ReadLog
-from fsspark.data.spelling import RULES, fold_label
+from fsspark.data.spelling import RULES
 from fsspark.data.totals import Totals
 from fsspark.engines.parquet import write_tables
 from fsspark.errors import DamageError, InputError, ResourceError
@@ -47,9 +44,8 @@ class Update:
     @classmethod
     def of(cls, output: Output, base: Run | None, state: State | None, corpus: Corpus, pieces: list[Piece]) -> "Update":
         options = corpus.options
-        rules = RULES if state is None or options.recount else state.recipe["tokeniser"].get("rules", 1)
-        recipe = _recipe(options, rules)
-        usable = base and state and not options.recount and _is_usable(output, base, state, recipe)
+        recipe = _recipe(options)
+        usable = base and state and not options.recount and _is_usable(output, state, recipe)
         seen = state.files if state else {}
         files = [piece for piece in pieces if piece.path in seen and not piece.stamp]  # compaction shrinks a partition
         if shrunk := [piece.path for piece in files if piece.size < seen[piece.path].size]:
@@ -57,7 +53,7 @@ class Update:
                 f"{len(shrunk):,} file(s) have shrunk or been emptied since the last run: {', '.join(shrunk[:5])}."
             )
         new = [piece for piece in pieces if piece.path not in seen or not seen[piece.path].is_of(piece)]
-        return cls(output, base, replace(corpus, rules=rules), pieces, recipe, state, seen if usable else {}, new)
+        return cls(output, base, corpus, pieces, recipe, state, seen if usable else {}, new)
 
     @property
     def changes_nothing(self) -> bool:
@@ -81,7 +77,7 @@ class Update:
                 refused = isinstance(error, InputError | ResourceError) and not isinstance(error, DamageError)
                 if refused or not self.before:
                     raise
-                cause = str(error).partition(" Restore")[0].splitlines()[0][:300]
+                cause = error.cause if isinstance(error, DamageError) else str(error).splitlines()[0][:300]
                 journal.warn(f"The stored counts cannot be built on: {cause} Every file is counted again.")
                 segment(self.output, run.id).delete()
                 row_keys(self.output, run.id).delete()
@@ -96,7 +92,7 @@ class Update:
     def _counts(self, run: Run) -> Counts:
         """The base's total, less the files that are gone, plus the fresh ones."""
         corpus, stale = self.corpus, {piece.path for piece in self.new}
-        engine, tokeniser = corpus.engine, tokeniser_of(corpus.options, corpus.rules)
+        engine, tokeniser = corpus.engine, tokeniser_of(corpus.options)
         self.files = files = {
             p.path: self.before[p.path] for p in self.pieces if p.path in self.before and p.path not in stale
         }
@@ -125,7 +121,7 @@ class Update:
         with journal.stage("Summing counts"):
             counts = reduce_tallies(engine.union(parts), tokeniser, corpus.options.text_column)
         sums = [counted.checksum for counted in files.values()]
-        wrong = None not in sums and sum(filter(None, sums)) % 2**64 != counts.checksum
+        wrong = sum(filter(None, sums)) % 2**64 != counts.checksum
         if wrong or counts.totals.documents != sum(counted.documents for counted in files.values()):
             raise DamageError(
                 f"the counts in {self.base and self.base.path} or {segment(self.output, '')} are damaged."
@@ -161,39 +157,32 @@ class Update:
 
 
 def _log_of(files: dict[str, Counted]) -> ReadLog:
-    log = ReadLog.sum(ReadLog.from_json(counted.audit) for counted in files.values())
-    log.label_shapes |= {PLAIN for counted in files.values() if counted.checksum is None}  # format 1 read them so
-    return log
+    return ReadLog.sum(ReadLog.from_json(counted.audit) for counted in files.values())
 
 
-def _recipe(options: Options, rules: int) -> dict[str, Any]:
-    recipe = options.of_groups("input") | {"tokeniser": tokeniser_of(options, rules).to_json()}
+def _recipe(options: Options) -> dict[str, Any]:
+    """Return the options that decide a file's counts, as JSON gives them back."""
+    recipe = options.of_groups("input") | {"tokeniser": tokeniser_of(options).to_json()}
     recipe["weight_column"] = options.weight_column
     recipe["count_column"] = options.count_column
-    recipe["fold_labels"] = options.fold_labels if rules > 2 else bool(options.fold_labels)
     return dict(json.loads(json.dumps(recipe | {"seed": options.seed if options.sample else 0})))
 
 
 def _changed(state: State, recipe: dict[str, Any]) -> list[str]:
+    """Return the names of the options in which the recipe differs from the stored one."""
     old = Options().of_groups("input", "roles") | state.recipe
-    old["tokeniser"] = {"emoji": False, "rules": 1} | old["tokeniser"]
     return [name.replace("_", "-") for name, value in recipe.items() if old[name] != value]
 
 
-def _is_usable(output: Output, base: Run, state: State, recipe: dict[str, Any]) -> bool:
-    if changed := _changed(state, recipe):
+def _is_usable(output: Output, state: State, recipe: dict[str, Any]) -> bool:
+    """Return whether the stored counts can be built on. If not, a warning says why."""
+    if state.recipe["tokeniser"].get("rules") != RULES:
+        cause = "The last run was made by an earlier version"
+    elif changed := _changed(state, recipe):
         cause = f"Options changed since the last run ({', '.join(changed)})"
     elif not state.segments <= {folder.name for folder in segment(output, "").children()}:
         cause = "Part of the stored state is gone"
-    elif "listed" not in base.manifest and any(_respelt(name, base.manifest) for name in base.manifest["categories"]):
-        cause = "Some stored labels are now spelt in another way"
     else:
         return True
     journal.warn(f"{cause}, so every file is counted again.")
     return False
-
-
-def _respelt(label: str, manifest: dict[str, Any]) -> bool:
-    """Whether a label of format 1 would now be read as another."""
-    name = fold_label(label) if manifest["options"].get("fold_labels") else unicodedata.normalize("NFC", label)
-    return label != (label_as_number(name) if manifest["kind"] == "sparse" else name)

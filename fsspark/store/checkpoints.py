@@ -5,6 +5,7 @@ import json
 import time
 import uuid
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import pyarrow as pa
@@ -14,8 +15,10 @@ from fsspark.data.spelling import RULES
 from fsspark.engines.parquet import read_table, write_table
 from fsspark.errors import InputError
 from fsspark.files import Location
+from fsspark.methods.search.subset_search import Resumable
 from fsspark.methods.search.subsets import Subset
 from fsspark.options import GROUPS, Options, flag
+from fsspark.store.old_checkpoints import Values, migrated
 from fsspark.versioned import load_json, passed_over_if_damaged, save_json
 
 MAY_CHANGE = ("resume", "max_evaluations", "max_seconds", "generations", "evaluator", "memory")
@@ -57,50 +60,49 @@ class Checkpoints:
         self._pending: dict[Subset, Sequence[float]] = {}
         self._saved_at = -float("inf")
 
-    def _saved(self) -> list[dict[str, Any]]:
-        """What each checkpoint is of."""
+    def _saved(self) -> list[tuple[Location, dict[str, Any]]]:
+        """Return the folder of each checkpoint, and what that is of."""
         found = []
         for folder in self._root.children():
             with passed_over_if_damaged():
-                found += [load_json(folder / ABOUT)] if (folder / ABOUT).exists() else []
+                found += [(folder, load_json(folder / ABOUT))] if (folder / ABOUT).exists() else []
         return found
 
-    def rules(self, options: Options) -> int:
-        """A search that is resumed keeps the rules for tokens and bins that it began with."""
-        saved = self._saved() if options.resume else ()
-        return max((about.get("rules", 1) for about in saved if about["options"] == _chosen(options)), default=RULES)
-
-    def open(self, data: dict[str, Any], options: Options, unscreened: list[str]) -> dict[Subset, Sequence[float]]:
-        about = _about(data, options)
-        self._folder, self._about = self._root / _digest(about), about | {"rules": data.get("rules", 1)}
+    def open(self, search: Resumable, options: Options) -> Values:
+        """Return the values that the search resumes from, and save its new ones from now on."""
+        about = _about(search.identity | {"rules": RULES}, options)
+        self._folder = self._root / _digest(about)
+        self._about = about | {"rules": RULES}
         if not options.resume:
             return {}
+        saved = self._saved()
         known = _values_in(self._folder)
-        if unscreened != data["features"]:
-            known = self._without_screened(data, options, unscreened) | known
+        if not self._folder.exists():
+            known = self._of_earlier_versions(saved, search, options)
+            self._pending = dict(known)
         if known:
             journal.note(f"Resuming from {len(known):,} evaluated subsets.")
-        elif not self._folder.exists():
-            self._explain_absence(_chosen(options))
         return known
 
-    def _without_screened(
-        self, data: dict[str, Any], options: Options, unscreened: list[str]
-    ) -> dict[Subset, Sequence[float]]:
-        """The subsets of a checkpoint that had screened columns among its features, renumbered without those."""
-        included = [data["features"][at] for at in data.get("included", ())]
-        former = data | {"features": unscreened}
-        former |= {"included": [unscreened.index(name) for name in included]} if "included" in data else {}
-        old, new = ([name for name in names[::-1] if name not in included] for names in (unscreened, data["features"]))
-        bits, known = {name: 1 << at for at, name in enumerate(new)}, {}
-        for subset, values in _values_in(self._root / _digest(_about(former, options))).items():
-            names = [name for at, name in enumerate(old) if subset >> at & 1]
-            if all(name in bits for name in names):
-                known[sum(bits[name] for name in names)] = values
-        return known
+    def _of_earlier_versions(
+        self, saved: list[tuple[Location, dict[str, Any]]], search: Resumable, options: Options
+    ) -> Values:
+        """Return the values of an earlier version's checkpoint. Formats 1 and 2 numbered the screened columns too."""
+        chosen = _chosen(options)
+        folders = [own for own, about in saved if about["options"] == chosen and about.get("rules", 1) < RULES]
+        if not folders:
+            self._explain_absence(chosen)
+            return {}
+        for folder, former in product(folders, (search.features, search.with_screened())):
+            if known := migrated(_values_in(folder), former, search.features, search.evaluate):
+                return known
+        journal.warn(
+            "The checkpoint is of an earlier version, and its values no longer hold. The search starts afresh."
+        )
+        return {}
 
     def _explain_absence(self, chosen: dict[str, Any]) -> None:
-        others = [about["options"] for about in self._saved()]
+        others = [about["options"] for _, about in self._saved()]
         if not others:
             journal.warn("There is no checkpoint to resume, so the search starts afresh.")
             return
@@ -119,7 +121,7 @@ class Checkpoints:
     def flush(self) -> None:
         if self._pending:
             if self._about:
-                save_json(self._folder / ABOUT, self._about, version=2)
+                save_json(self._folder / ABOUT, self._about)
                 self._about = {}
             table = pa.table({"subset": [f"{s:x}" for s in self._pending], "values": list(self._pending.values())})
             write_table(table, self._folder / f"part-{uuid.uuid4().hex}.parquet")

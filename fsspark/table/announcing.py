@@ -15,13 +15,13 @@ def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], t
         by_screen.setdefault(finding.screen, []).append(name)
     for name in by_screen.pop("leak", [])[:5]:
         journal.warn(
-            f"Column {name!r} may be a leak: it {findings[name].reason.partition(': ')[2]}. It is kept. "
+            f"Column {name!r} may be a leak: it {findings[name].detail}. It is kept. "
             "If it is not known when you predict, leave it out with --exclude.",
             first=True,
         )
     for name in by_screen.pop("subject", [])[:5]:
         journal.warn(
-            f"Column {name!r} may name a subject: {findings[name].reason.partition(': ')[2]}. If so, pass it to "
+            f"Column {name!r} may name a subject: {findings[name].detail}. If so, pass it to "
             "--group-column, or any trait of a subject will seem to tell the label.",
             first=True,
         )

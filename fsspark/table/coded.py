@@ -102,5 +102,7 @@ def as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) 
     codings, columns = list(types), values.present.where(wanted)
     words = spelt(pa.array(values.lows[ranges(columns.starts, columns.lengths)])).to_pylist()
     for at, (start, stop) in zip(np.flatnonzero(wanted).tolist(), pairwise(offsets_of(columns.lengths)), strict=True):
-        codings[at] = Coding(types[at].name, words=tuple(words[start:stop]), missing=types[at].missing)
+        codings[at] = Coding(
+            types[at].name, tuple(words[start:stop]), missing=types[at].missing, nested=types[at].nested
+        )
     return Coded(codings, _tables(values, wanted, np.zeros(0, np.int64)))

@@ -29,8 +29,6 @@ from fsspark.table.dates import DURATION, ISO, parse_dates
 from fsspark.table.numbers import PLAIN_PATTERN, are_long_numbers, matching, parse_numbers, plain_numbers, without_units
 
 LARGEST = np.finfo(np.float64).max
-SINCE_FORMAT_3 = ("more_formats", "others", "finite", "folded", "rows", "woe", "members")
-SINCE_FORMAT_5 = ("sentinels",)
 GROUP = "group"
 UNLISTED = ""
 """Among a coding's words, it stands for all those that are not listed. No cell is this word, since it means missing."""
@@ -64,10 +62,15 @@ class Coding:
     """Of a group of columns. Each of its words is then a combination of their codes."""
     sentinels: tuple[float, ...] = ()
     """Codes among its numbers, such as -999. Each has a code, after the bins and before `others`, and is no number."""
+    nested: bool = False
+    """Whether it is a field, a value or a position of a nested column."""
+    in_plain_digits: bool = field(default=True, compare=False)
+    """Whether its numbers were typed or plain. Otherwise some had a currency, a separator of thousands or the like."""
+    is_flag: bool = False
+    """Whether a missing cell is 0, as where a list lacks a value."""
 
     def to_json(self) -> dict[str, Any]:
-        saved = vars(self) | {"members": [member.to_json() for member in self.members]}
-        return {name: value for name, value in saved.items() if value or name not in SINCE_FORMAT_3 + SINCE_FORMAT_5}
+        return vars(self) | {"members": [member.to_json() for member in self.members]}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Coding":
@@ -93,10 +96,6 @@ class Coding:
     def ordered(self) -> int:
         """How many of its first codes are bins or numbers, in rising order."""
         return len(self.numbers or ()) if self.cuts is None else len(self.cuts) + 1
-
-    @property
-    def needs_format_5(self) -> bool:
-        return bool(self.sentinels) or UNLISTED in (self.words or ())
 
     @property
     def unlisted_code(self) -> int:
@@ -205,7 +204,9 @@ class Coding:
             numbers, odd = numbers[ids], odd[ids]
         else:
             numbers, odd = cells.to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
-        if self.missing:
+        if self.is_flag:
+            numbers = np.nan_to_num(numbers)
+        elif self.missing:
             numbers = np.where(np.isin(numbers, parse_numbers(pa.array(self.missing), self.decimal)), np.nan, numbers)
         return np.minimum(np.maximum(numbers, -LARGEST), LARGEST) + 0.0, odd
 
@@ -298,7 +299,7 @@ def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatA
             cells.type == pa.string() or coding.date_format is not None
         )  # it may be refused, and the error must name it
         own = named or bool(coding.more_formats or coding.finite or coding.sentinels)
-        spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.name * own
+        spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.is_flag, coding.name * own
         alike.setdefault((cells.type.id, *spelling), []).append(at)
     for same in alike.values():
         for some in gathered(same, lambda _: block.shape[1], CELLS_AT_ONCE):

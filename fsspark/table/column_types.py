@@ -15,14 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark import journal
-from fsspark.data.spelling import RULES
 from fsspark.errors import InputError, listing
 from fsspark.maths.arrays import CELLS_AT_ONCE, Array, IntArray, flags, gathered
 from fsspark.table.cells import cells_of, distinct_words, is_blank, tidy
 from fsspark.table.coding import Coding
-from fsspark.table.dates import DATE_FORMATS, DURATION, NAMED_ZONE, TIME_ALONE, may_be_dates, parse_dates
+from fsspark.table.dates import DATE_FORMATS, DURATION, TIME_ALONE, may_be_dates, parse_dates
 from fsspark.table.numbers import (
-    NAMED_CURRENCY,
     PLAIN_PATTERN,
     SHEET_ERRORS,
     are_long_numbers,
@@ -50,13 +48,14 @@ class ColumnRules:
     missing: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     date_format: str | None = None
-    version: int = RULES
+    monotone: bool = False
+    smallest_bin: float | None = None
     padded_numbers: bool = False
     """Whether 008 is a number. Otherwise it is a code."""
 
     @property
     def date_formats(self) -> tuple[str, ...]:
-        return (*filter(None, [self.date_format]), *DATE_FORMATS, *[DURATION] * (self.version > 2))
+        return (*filter(None, [self.date_format]), *DATE_FORMATS, DURATION)
 
 
 class WordExample(NamedTuple):
@@ -79,13 +78,11 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
         others = words.filter(pa.array(~plain))
         errors = flags(pc.is_in(pc.ascii_lower(others), value_set=pa.array(SHEET_ERRORS)))
         bits[~plain] = BLANK * is_blank(others) + SHEET_ERROR * errors
-        if rules.version > 1:
-            bits[~plain] |= _date_bits(others, rules)
-            bare, found = without_units(others)
-            words, units = (
-                pc.replace_with_mask(whole, pa.array(~plain), part) for whole, part in ((words, bare), (units, found))
-            )
-            plain = matching(words, PLAIN_PATTERN)
+        bits[~plain] |= _date_bits(others, rules)
+        bare, found = without_units(others)
+        words = pc.replace_with_mask(words, pa.array(~plain), bare)
+        units = pc.replace_with_mask(units, pa.array(~plain), found)
+        plain = matching(words, PLAIN_PATTERN)
     pointed = flags(pc.match_substring(words, "."))
     thousands = matching(words, r"^[+-]?[1-9]\d{0,2}\.\d{3}$") if pointed.any() else pointed
     bits |= plain * (POINT | PLAIN_NUMBER | COMMA * (~pointed | thousands) | TWO_VALUES * thousands)
@@ -97,13 +94,9 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
     bits |= (bits & (POINT | COMMA) > 0) * (
         THOUSANDS * thousands | FRACTION * (pointed & ~thousands) | UNIT * flags(pc.is_valid(units))
     )
-    if rules.version < 3:
-        bits *= ~matching(words, f"{NAMED_CURRENCY}|{NAMED_ZONE}$")
-    else:
-        bare = plain & (bits & UNIT == 0)
-        bits |= HUNDREDS * (bare & ~pointed & (pc.binary_length(words).to_numpy(False) == 3)) | PADDED * (
-            bare & (_padded(words) | are_long_numbers(words))
-        )
+    bare = plain & (bits & UNIT == 0)
+    bits |= HUNDREDS * (bare & ~pointed & (pc.binary_length(words).to_numpy(False) == 3))
+    bits |= PADDED * (bare & (_padded(words) | are_long_numbers(words)))
     return bits, pc.if_else(pa.array(bits & UNIT > 0), units, "")
 
 
@@ -215,10 +208,16 @@ def coding_of(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> Co
     if marks and len(units) == 1 and (rules.padded_numbers or not some & PADDED):
         if len(marks) == 2 and some & TWO_VALUES and (some & HUNDREDS or not every & PLAIN_NUMBER):
             raise _ambiguous_mark(name, _example(seen, TWO_VALUES))
-        return Coding(name, decimal=marks[0], missing=rules.missing, unit=units.pop() or None)
+        return Coding(
+            name,
+            decimal=marks[0],
+            missing=rules.missing,
+            unit=units.pop() or None,
+            in_plain_digits=bool(every & PLAIN_NUMBER),
+        )
     formats = _date_formats(name, seen, rules)
-    if not formats or (formats[1:] and (rules.version < 3 or {TIME_ALONE, DURATION}.intersection(formats))):
-        return Coding(name, words=(), missing=rules.missing, folded=rules.version > 2)
+    if not formats or (formats[1:] and {TIME_ALONE, DURATION}.intersection(formats)):
+        return Coding(name, words=(), missing=rules.missing, folded=True)
     return Coding(name, missing=rules.missing, date_format=formats[0], more_formats=tuple(formats[1:]))
 
 

@@ -92,6 +92,8 @@ class ColumnFacts(NamedTuple):
     """Whether it had too many values to count each apart, so that `distinct` is only a lower bound."""
     fingerprint: int
     identifier: bool
+    lone: bool
+    """Whether only one row has its last value. A flag that only one row has may name a person."""
     bits: float
     """Its collision entropy: minus the log of the chance that two rows have the same value."""
     quantiles: Sequence[float]
@@ -119,6 +121,7 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
     (starts, stops), count, running = values.present, values.present.lengths, offsets_of(values.rows)
     df, rows = running[stops] - running[starts], np.diff(running[values.offsets])
     facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}
+    facts["lone"] = values.rows[stops - 1] == 1
     pairs = np.add.reduceat(values.rows * (values.rows - 1.0) * (not values.uncounted), values.offsets[:-1])
     facts["bits"] = np.log2(np.maximum(rows * (rows - 1.0), 1) / np.maximum(pairs, 1))
     if values.worded:

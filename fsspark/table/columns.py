@@ -27,12 +27,18 @@ from fsspark.table.counting import ColumnCounts
 from fsspark.table.crosstabs import Crosstab, bins_of
 from fsspark.table.encoder import TableEncoder
 from fsspark.table.profiles import ColumnProfile
-from fsspark.table.screens import LONE_VALUES, Finding
+from fsspark.table.scorecards import event_of
+from fsspark.table.screens import Finding
 
 SCORECARD = "scorecard"
-"""Quantile bins, and one code for all the small values of a category."""
+"""Quantile bins, of which none is small, and one code for all the small values of a category."""
 WITHIN_CHANCE = 0.05
 STORED = ("values", "ig", "gain_ratio", "chi2", "p_value")
+
+
+def _counted_as(binning: str) -> str:
+    """Return under which of the BINNINGS these bins are found. Monotone ones take the place of them all."""
+    return "quantile" if binning in (SCORECARD, "monotone") else binning
 
 
 class Columns:
@@ -50,8 +56,13 @@ class Columns:
         included: Sequence[str],
     ) -> None:
         self.counts, self.totals, self.findings, self.included = counts, counts.totals, findings, included
-        self._corpus, self._binning = corpus, corpus.options.binning or binning.replace(SCORECARD, "quantile")
-        self._pools_small_values = binning == SCORECARD
+        self._corpus, self._binning = corpus, _counted_as(corpus.options.binning or binning)
+        self._pools_small_values = binning == SCORECARD and corpus.options.smallest_bin is None
+        self._event = None
+        if corpus.options.event is not None and corpus.target is not None:
+            raise InputError("--event needs a label of two classes, and this one is a number. Drop it.")
+        if corpus.options.event is not None or (len(self.totals.sizes) == 2 and corpus.target is None):
+            self._event = event_of(self.totals, corpus.options.event)
         self.documents = self.totals.labelled if labelled_only else self.totals.documents
         if self._binning == "mdl" and not has_classes(self.totals):
             raise InputError("MDL binning needs labels of two classes or more. Use --binning quantile.")
@@ -98,7 +109,7 @@ class Columns:
         A group has its combinations and, unless they are dummies, its columns.
         """
         names = self.table["feature"].to_pylist()
-        binning = self._corpus.options.binning or GRID
+        binning = self._binning if self._corpus.options.binning else GRID
         found = self.counts.fetch(names, lambda column: (column[binning].coding, column[binning].rows))
         grids = {}
         for name, grid in zip(names, found, strict=True):
@@ -134,24 +145,17 @@ class Columns:
     def without(self, names: Sequence[str]) -> "Columns":
         return self.among([name for name in self.table["feature"].to_pylist() if name not in names])
 
-    def unscreened(self) -> "Columns":
-        out = [
-            name for name in self.left_out if self.findings[name].screen not in ("constant", *LONE_VALUES, "duplicate")
-        ]
-        every = copy(self)
-        every.table = self._all.filter(pa.array([name not in out for name in self.counts.profiles]))
-        every.count = len(every.table)
-        return every
-
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, TableEncoder]:
         names = self.table["feature"].to_pylist() if names is None else sorted(names)
         df = np.array([self.counts.profiles[name].facts.df for name in names])
         return pa.array(names, pa.string()), df, TableEncoder(tuple(self.counts.codings_of(names, self._binning)))
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        df, numeric = [self.counts.profiles[name].facts.df for name in names], self._corpus.target is not None
-        bins = [own.fitted(self.totals, numeric) for own in self._crosstabs(names)]
+        df = [self.counts.profiles[name].facts.df for name in names]
+        bins = [own.fitted(self.totals, self._event) for own in self._crosstabs(names)]
         log, details = self.counts.log, {}
+        if self._event is not None:
+            details["event"] = self.totals.categories[self._event]
         if log.formats == {"libsvm"}:
             details["numbering"] = "libsvm"
         if "table" not in self._corpus.options.given and log.columns.isdisjoint(self.counts.profiles):
@@ -161,7 +165,7 @@ class Columns:
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
         tables = {"columns": self.account(selected)}
         if selected and has_classes(self.totals):
-            tables["bins"] = bins_of(self._corpus, self._crosstabs(selected), self.totals)
+            tables["bins"] = bins_of(self._corpus, self._crosstabs(selected), self.totals, self._event)
         return tables
 
     def account(self, selected: Sequence[str]) -> pa.Table:
@@ -174,6 +178,8 @@ class Columns:
             rows.append(
                 {"feature": header.find(name) or name, "status": "left out", "reason": f"named by {flag(option)}"}
             )
+        for name, reason in self.counts.log.nesting.left_out.items():
+            rows.append({"feature": name, "status": "left out", "reason": f"it holds {reason}"})
         return pa.Table.from_pylist(rows, ACCOUNT)
 
     def _remark(self, column: ColumnProfile) -> str:

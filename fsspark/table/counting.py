@@ -10,7 +10,8 @@ from fsspark import journal
 from fsspark.data.checks import has_classes
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, coalesced
-from fsspark.data.names import Header
+from fsspark.data.names import Header, lies_within
+from fsspark.data.nested.sources import Nesting
 from fsspark.data.records import ReadLog
 from fsspark.data.spelling import lookalikes
 from fsspark.data.totals import Totals, too_many_categories
@@ -26,6 +27,7 @@ from fsspark.table.mixtures import as_mixture
 from fsspark.table.numbers import FEW_VALUES
 from fsspark.table.profiles import ColumnProfile, Profiled, Tabled, profiles
 from fsspark.table.respelling import respelt
+from fsspark.table.scorecards import with_own_cuts
 from fsspark.table.shapes import shape_of
 from fsspark.table.sketches import Sketch, projected, row_hashes
 from fsspark.table.value_counts import (
@@ -110,13 +112,28 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
         raise too_many_categories()
     header = Header(sorted(look.names))
     categorical = {*filter(None, map(header.find, options.categorical)), *look.log.categorical}
-    rules = rules_of(options, corpus.rules, sorted(categorical))
-    types = column_types(look.columns, rules)
+    rules = rules_of(options, sorted(categorical))
+    types = with_own_cuts(_with_nesting(column_types(look.columns, rules), look.log.nesting), options.cuts)
+    if rules.monotone and (corpus.target is not None or len(totals.sizes) != 2):
+        raise InputError("--binning monotone needs a label of two classes. Use --binning mdl.")
     if not types:
         raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
-    if not look.log.headers and (alike := lookalikes(coding.name for coding in types)):
+    if not look.log.headers and (alike := lookalikes(coding.name for coding in types if not coding.is_flag)):
         raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
     return count_types(corpus, types, totals, look.log, rules, mixed_columns(look.columns) - categorical, look.naming)
+
+
+def _with_nesting(types: list[Coding], nesting: Nesting) -> list[Coding]:
+    """Return the types without those from a nested column that is left out, and with those from the others marked."""
+    left_out = nesting.left_out
+    for name, reason in left_out.items():
+        journal.note(f"Left out {name!r} (it holds {reason}).")
+    return [
+        replace(coding, nested=True, is_flag=nesting.is_flag(coding.name)) if nesting.holds(coding.name) else coding
+        for coding in types
+        if not any(name == coding.name or lies_within(coding.name, name) for name in left_out)
+        and coding.name not in nesting.lengths
+    ]
 
 
 def count_types(
@@ -224,9 +241,10 @@ def _profiles(
 ) -> Iterator[Profiled]:
     classes, scored = len(totals.sizes), totals if has_classes(totals) else None
     if types[0].words is None:
-        yield from profiles(types, seen, classes, scored, rules)
+        found = profiles(types, seen, classes, scored, rules)
+        yield from (own for own, coding in zip(found, types, strict=True) if not (coding.is_flag and own[1].facts.lone))
         return
-    seen = respelt(seen, classes) if rules.version > 2 else seen
+    seen = respelt(seen, classes)
     for own, (codings, profile) in zip(seen.columns, profiles(types, seen, classes, scored, rules), strict=True):
         words = codings["mdl"].coding.words or ()
         may_be_mixed = profile.name in mixed and len(words) > FEW_VALUES and not seen.shift

@@ -15,16 +15,16 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, amounts, unit_of_amounts
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, IntArray, row_totals, sum_rows
-from fsspark.maths.evidence import event_of, evidence
+from fsspark.maths.evidence import evidence
+from fsspark.options import SMALLEST_BIN
 from fsspark.table.binning import Cells
 from fsspark.table.coding import LARGEST, Coding, combination
 from fsspark.table.column_values import added_cells
 from fsspark.table.encoder import TableEncoder
+from fsspark.table.scorecards import without_small_bins
 
 POOLED, MISSING = "(rare values)", "(missing)"
 RARE = 5
-SMALLEST_SHARE = 0.05
-"""Of the rows, for a value to have a weight of evidence of its own in a scorecard."""
 BINS = pa.schema(
     {
         "feature": pa.string(),
@@ -53,46 +53,44 @@ class Crosstab(NamedTuple):
 
     def pooling(self, codes: IntArray) -> "Crosstab":
         """Return the table in which these words share a code. A group's words are combinations, and name nobody."""
-        if not len(codes) or self.coding.members:
-            return self
-        coding, new_codes = self.coding.pooling(codes)
+        return self._recoded(*self.coding.pooling(codes)) if len(codes) and not self.coding.members else self
 
+    def pooling_small(self, totals: Totals) -> "Crosstab":
+        """Return the table in which no bin has under SMALLEST_BIN of the weight."""
+        shares = row_totals(self.tables(len(totals.sizes))[1]) / totals.masses.sum()
+        return self._recoded(*without_small_bins(self.coding, shares, SMALLEST_BIN))
+
+    def _recoded(self, coding: Coding, new_codes: IntArray) -> "Crosstab":
         def moved(cells: Cells) -> Cells:
             listed = Cells(*(part[cells.values < len(new_codes)] for part in cells))
             return added_cells(listed._replace(values=new_codes[listed.values]))
 
         return Crosstab(coding, moved(self.cells), self.weighed and moved(self.weighed))
 
-    def pooling_small(self, totals: Totals) -> "Crosstab":
-        """Return the table in which the words with under SMALLEST_SHARE of the weight share a code."""
-        weights = row_totals(self.tables(len(totals.sizes))[1])[: len(self.coding.words or ())]
-        unlisted = np.arange(len(weights)) == self.coding.unlisted_code
-        return self.pooling(np.flatnonzero((weights < SMALLEST_SHARE * totals.masses.sum()) | unlisted))
-
     def information_value(self, totals: Totals) -> float:
         one, other = self.tables(2)[1].toarray().T
         return float(evidence(one, other, totals.masses, totals.worth)[1].sum())
 
-    def fitted(self, totals: Totals, numeric: bool) -> Coding:
+    def fitted(self, totals: Totals, event: int | None) -> Coding:
         """The coding, with the rows and the weight of evidence of each code."""
         if not totals.labelled:
             return self.coding
         rows, weights = self.tables(len(totals.sizes))
-        woe = _woe(weights, totals) if len(totals.sizes) == 2 and totals.masses.all() and not numeric else np.zeros(0)
+        woe = np.zeros(0) if event is None else _woe(weights, totals, event)
         return replace(self.coding, rows=tuple(row_totals(rows).tolist()), woe=tuple(woe.tolist()))
 
 
-def _woe(table: csr_matrix, totals: Totals) -> FloatArray:
-    order = [event := event_of(totals.masses), 1 - event]
+def _woe(table: csr_matrix, totals: Totals, event: int) -> FloatArray:
+    order = [event, 1 - event]
     events, others = table.toarray().T[order]
     return evidence(events, others, totals.masses[order], totals.worth)[0]
 
 
-def bins_of(corpus: Corpus, crosstabs: Sequence[Crosstab], totals: Totals) -> pa.Table:
+def bins_of(corpus: Corpus, crosstabs: Sequence[Crosstab], totals: Totals, event: int | None) -> pa.Table:
     """A numeric target takes a pass, since only its bins were counted."""
     numeric = corpus.target is not None and bool(crosstabs)
     sums = _target_sums(corpus, [own.coding for own in crosstabs]) if numeric else [None] * len(crosstabs)
-    rows = [row for own, total in zip(crosstabs, sums, strict=True) for row in _bins(own, totals, total)]
+    rows = [row for own, total in zip(crosstabs, sums, strict=True) for row in _bins(own, totals, total, event)]
     return pa.Table.from_pylist(rows, BINS)
 
 
@@ -113,7 +111,7 @@ def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArr
     )
 
 
-def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None) -> Iterator[dict[str, Any]]:
+def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None, event: int | None) -> Iterator[dict[str, Any]]:
     """A bin without weight has no shares and no mean."""
     coding, tables = own.coding, own.tables(len(totals.sizes))
     codes, ranges = np.arange(coding.size), 0 if coding.cuts is None else len(coding.cuts) + 1
@@ -126,7 +124,7 @@ def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None) -> Iterator[di
         row_totals(table),
         totals.categories,
     )
-    woe = _woe(table, totals).tolist() if len(classes) == 2 and sums is None else [None] * len(rows)
+    woe = [None] * len(rows) if event is None else _woe(table, totals, event).tolist()
     sums = None if sums is None else np.bincount(into, sums, len(rows)).astype(np.float64)
     for at in np.flatnonzero(rows).tolist():
         row, cells = {"feature": coding.name, "bin": names[at], "rows": rows[at]}, slice(*table.indptr[at : at + 2])

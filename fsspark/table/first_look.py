@@ -43,8 +43,16 @@ LABEL = "label"
 ROWS_FOR_A_GLANCE = 1000
 
 
-def rules_of(options: TableOptions, version: int, categorical: Iterable[str] = ()) -> ColumnRules:
-    return ColumnRules(options.bins, options.decimal, options.missing, tuple(categorical), options.date_format, version)
+def rules_of(options: TableOptions, categorical: Iterable[str] = ()) -> ColumnRules:
+    return ColumnRules(
+        options.bins,
+        options.decimal,
+        options.missing,
+        tuple(categorical),
+        options.date_format,
+        options.binning == "monotone",
+        options.smallest_bin,
+    )
 
 
 @dataclass
@@ -60,7 +68,7 @@ class FirstLook:
 
     @classmethod
     def of(cls, corpus: Corpus) -> "FirstLook":
-        rules, table = rules_of(corpus.options, corpus.rules), corpus.options.table
+        rules, table = rules_of(corpus.options), corpus.options.table
 
         def look(batches: Iterator[Documents], log: ReadLog) -> list[FirstLook]:
             found = cls(Totals(), {}, {}, ReadLog())
@@ -177,14 +185,14 @@ def _warn_of_sentinels(sentinels: tuple[float, ...], kept: bool) -> None:
 
 def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     """The corpus with a numeric target if it has one, by the option or by its labels. `look` then counts its bins."""
-    options, rules = corpus.options, rules_of(corpus.options, corpus.rules)
+    options, rules = corpus.options, rules_of(corpus.options)
     if options.target == "classes" or corpus.target is not None or (look.totals and not look.totals.labelled):
         return corpus
     if options.target is None and _declares_classes(corpus, look):
         return corpus
     if options.target is None and look.totals is not None:
         totals = look.totals
-        single = len(totals.sizes) > FEW_CLASSES and totals.sizes.total() == totals.labelled and corpus.rules > 1
+        single = len(totals.sizes) > FEW_CLASSES and totals.sizes.total() == totals.labelled
         numbers = numbers_in(totals.sizes, rules) if single else None
         if single and numbers is None:
             _refuse_words_among_amounts(totals.sizes, rules)

@@ -44,7 +44,7 @@ def as_mixture(
         return None  # as with ticket numbers, some of which have letters
     typing = replace(rules, padded_numbers=True)
     [coding] = column_types(examples_in(pa.table({name: words.filter(pa.array(usual))}), typing), typing)
-    if coding.words is not None or (rules.version < 3 and (coding.unit or coding.date_format)):
+    if coding.words is not None:
         return None
     others = words.filter(pa.array(np.isnan(coding.raw(words))))
     numbers = np.nan_to_num(coding.raw(seen.values), nan=MISSING)

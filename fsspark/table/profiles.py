@@ -15,6 +15,7 @@ from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores,
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
 from fsspark.table.giveaways import Giveaway, giveaways
+from fsspark.table.scorecards import monotone, without_small_bins
 from fsspark.table.sentinels import may_have_sentinels, sentinels_of
 from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
 
@@ -76,16 +77,47 @@ def profiles(
 ) -> list[Profiled]:
     """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `totals`."""
     values = ColumnValues.of(seen, classes)
-    found = _profiles(types, values, classes, totals, rules)
+    found = _profiles([replace(coding, cuts=None) for coding in types], values, classes, totals, rules)
     likely = [] if values.worded else may_have_sentinels(values.lows, values.rows, values.present).tolist()
     columns = seen.columns if likely else []
     for at in likely:
         own = slice(values.present.starts[at], values.present.stops[at])
-        if types[at].type == "number" and (
-            codes := sentinels_of(values.lows[own], values.highs[own], values.rows[own])
+        if (
+            types[at].type == "number"
+            and not types[at].cuts
+            and (codes := sentinels_of(values.lows[own], values.highs[own], values.rows[own]))
         ):
             found[at] = _with_sentinels(types[at], codes, columns[at], classes, totals, rules)
+    asked = [at for at, coding in enumerate(types) if coding.cuts or (totals and rules.smallest_bin is not None)]
+    columns = seen.columns if asked else []
+    for at in asked:
+        found[at] = _as_asked(types[at], found[at], ColumnValues.of(columns[at], classes), totals, rules)
     return found
+
+
+def _as_asked(
+    typed: Coding, column: Profiled, values: ColumnValues, totals: Totals | None, rules: ColumnRules
+) -> Profiled:
+    """Return one column with the user's own cuts, or else with monotone bins if asked, and with none that is small."""
+    tabled, profile = column
+    cells = values.lows if values.worded else pa.array(values.lows, mask=values.lows == MISSING)
+    if typed.cuts:
+        profile = profile._replace(facts=profile.facts._replace(uncounted=True, identifier=False))
+        return recoded(profile, dict.fromkeys(tabled, typed), values._replace(lows=cells), totals, searched=())
+    assert totals is not None and rules.smallest_bin is not None
+    if profile.facts.identifier:
+        return column
+    if rules.monotone and not values.worded:
+        coding = monotone(tabled["quantile"].coding, values, totals, rules.smallest_bin)
+        return recoded(profile, dict.fromkeys(tabled, coding), values._replace(lows=cells), totals, searched=BINNINGS)
+    codings = {binning: own.coding for binning, own in tabled.items()}
+    counted = values.weighed or values.cells
+    for binning in BINNINGS:
+        coding = codings[binning]
+        weights = np.bincount(coding.codes(cells)[counted.values], counted.counts, coding.size)[: coding.size]
+        codings[binning] = without_small_bins(coding, weights / totals.masses.sum(), rules.smallest_bin)[0]
+    tabled, found = recoded(profile, codings, values._replace(lows=cells), totals)
+    return tabled, found._replace(are_codes=profile.are_codes)
 
 
 def _with_sentinels(
@@ -117,7 +149,7 @@ def _profiles(
     types: Sequence[Coding], values: ColumnValues, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> list[Profiled]:
     whole = values.whole(types)
-    types = with_finite_ends(types, values) if rules.version > 2 and not values.worded else types
+    types = types if values.worded else with_finite_ends(types, values)
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
     options = binned_codings(types, values, df, totals.class_worths if totals else np.ones(max(classes, 1)), rules)
@@ -152,9 +184,16 @@ def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:
 
 
 def recoded(
-    profile: ColumnProfile, codings: dict[str, Coding], values: ColumnValues, totals: Totals | None
+    profile: ColumnProfile,
+    codings: dict[str, Coding],
+    values: ColumnValues,
+    totals: Totals | None,
+    searched: Sequence[str] = ("mdl", "auto"),
 ) -> Profiled:
-    """Return one column under these codings. The `lows` of its values are cells, as a table has them."""
+    """Return one column under these codings. The `lows` of its values are cells, as a table has them.
+
+    The label chose the cuts of the `searched` binnings.
+    """
     tables = {}
     for binning, coding in codings.items():
         codes = coding.codes(values.lows)
@@ -162,7 +201,7 @@ def recoded(
             own and added_cells(own._replace(values=codes[own.values])) for own in (values.cells, values.weighed)
         )
         assert cells is not None
-        tries = float(profile.facts.distinct) ** min(len(coding.cuts or ()), 50) if binning in ("mdl", "auto") else 1.0
+        tries = float(profile.facts.distinct) ** min(len(coding.cuts or ()), 50) if binning in searched else 1.0
         tables[binning] = CodedCells(
             cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries]), weighed
         )

@@ -10,6 +10,7 @@ from fsspark.data.checks import has_classes
 from fsspark.data.corpus import Corpus
 from fsspark.data.design import Design
 from fsspark.data.effects import design_effects
+from fsspark.data.names import Header
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Extents, offsets_of
 from fsspark.maths.design_effects import Effects
@@ -34,10 +35,13 @@ def under_design(corpus: Corpus, counts: ColumnCounts, design: Design, names: Se
     effects = design_effects(corpus, design, TableEncoder(tuple(map(counts.lenient, codings))), totals)
     shared = corpus.engine.share(({name: at for at, name in enumerate(names)}, effects, totals))
 
+    header = Header(names)
+    own_cuts = {header.find(text.rpartition("=")[0]) for text in corpus.options.cuts}
+
     def pruned(column: Column) -> Column:
         places, effects, totals = shared.value
-        at = places.get(column["mdl"].coding.name)
-        return column if at is None else _pruned(column, float(1 / effects.inflation[at]), totals)
+        at = places.get(name := column["mdl"].coding.name)
+        return column if at is None or name in own_cuts else _pruned(column, float(1 / effects.inflation[at]), totals)
 
     tabled = counts.tabled.map(pruned).keep()
     profiles = dict(counts.profiles)

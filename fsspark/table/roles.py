@@ -12,7 +12,6 @@ import pyarrow as pa
 from fsspark import journal
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents
-from fsspark.data.spelling import RULES
 from fsspark.data.weighing import Weighing, is_a_weight
 from fsspark.errors import InputError
 from fsspark.maths.arrays import FloatArray
@@ -60,7 +59,7 @@ class _Weights(NamedTuple):
 def with_weighing(corpus: Corpus) -> Corpus:
     if (name := corpus.options.weight_column) is None or corpus.weighing:
         return corpus
-    corpus, rules = corpus.kept(), replace(rules_of(corpus.options, RULES), padded_numbers=True)
+    corpus, rules = corpus.kept(), replace(rules_of(corpus.options), padded_numbers=True)
     readings = {mark: partial(Coding.raw, Coding(name, decimal=mark, missing=rules.missing)) for mark in ".,"}
 
     def look(batches: Iterator[Documents]) -> Iterator[_Weights]:
@@ -83,7 +82,7 @@ def with_weighing(corpus: Corpus) -> Corpus:
 
 def _calendar(corpus: Corpus) -> Calendar | None:
     """An input without rows has none, and is refused as it is counted."""
-    name, rules = str(corpus.options.time_column), rules_of(corpus.options, RULES)
+    name, rules = str(corpus.options.time_column), rules_of(corpus.options)
     with journal.stage("Reading the times"):
         looks = corpus.scan(lambda batches: (examples_in(pa.table({name: rows.times}), rules) for rows in batches))
         coding = next(iter(column_types(looks.fold(add_examples, {}), rules)), None)

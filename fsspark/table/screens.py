@@ -38,7 +38,12 @@ Reasons = Iterator[tuple[str, str]]
 
 class Finding(NamedTuple):
     screen: str
-    reason: str
+    detail: str
+
+    @property
+    def reason(self) -> str:
+        """What columns.parquet says."""
+        return self.detail if self.leaves_out else f"possible {self.screen}: {self.detail}"
 
     @property
     def leaves_out(self) -> bool:
@@ -152,7 +157,7 @@ def subjects(table: Screening) -> Reasons:
             is_category = column.type == "category" or column.are_codes
             if is_category and 2**column.facts.bits >= many and _explained(table, column) >= least:
                 values = f"each of its {column.facts.distinct:,} values"
-                yield column.name, f"possible subject: the label is nearly constant within {values}"
+                yield column.name, f"the label is nearly constant within {values}"
 
 
 def leaks(table: Screening) -> Reasons:
@@ -160,9 +165,9 @@ def leaks(table: Screening) -> Reasons:
     if has_classes(totals := table.counts.totals):
         for column in table.columns:
             if (share := _explained(table, column)) >= least:
-                yield column.name, f"possible leak: explains {share:.0%} of the target alone"
+                yield column.name, f"explains {share:.0%} of the target alone"
             elif (found := column.giveaway) and table.corpus.target is None:
-                yield column.name, f"possible leak: {found.describe(totals.categories)}"
+                yield column.name, found.describe(totals.categories)
 
 
 SCREENS: dict[str, Callable[[Screening], Reasons]] = {

@@ -21,7 +21,8 @@ _LOOKS_LIKE_A_CODE = re.compile(r"-.*|9+\d?(\.9+)?|77+|88+")
 def sentinels_of(lows: FloatArray, highs: FloatArray, rows: IntArray) -> tuple[float, ...]:
     """Return the sentinels of one column, from the lowest and highest number and the rows of its cells, in order.
 
-    They are the most values at its ends that repeat, are not 0, and lie far from all the rest.
+    They are the most values at its ends that repeat, are not 0, and lie far from all the rest. Negative whole numbers
+    in a column that has no others need only lie further off than its lowest numbers lie apart.
     """
     finite = np.abs(lows) != LARGEST
     lows = lows[finite]
@@ -44,7 +45,11 @@ def _leading(flags: Array) -> int:
 def _are_far(codes: FloatArray, rows: IntArray, lows: FloatArray, highs: FloatArray) -> bool:
     half_range = highs[-1] / 2 - lows[0] / 2  # halves cannot overflow
     half_gap = max(lows[0] / 2 - codes[-1] / 2, codes[0] / 2 - highs[-1] / 2)
-    if rows.sum() < FEWEST_ROWS or half_gap / FAR <= half_range:
+    if rows.sum() < FEWEST_ROWS:
+        return False
+    if codes[-1] < 0 <= lows[0] and len(lows) > FEW_VALUES and (codes % 1 == 0).all():
+        return bool(half_gap / FAR > np.diff(lows[: FEW_VALUES + 1] / 2).max() or half_gap / FAR > half_range)
+    if half_gap / FAR <= half_range:
         return False
     look_like_codes = all(_LOOKS_LIKE_A_CODE.fullmatch(f"{code:.15g}") for code in codes)
     return look_like_codes or bool(len(lows) > FEW_VALUES and half_gap / VERY_FAR > half_range)
@@ -62,4 +67,5 @@ def may_have_sentinels(lows: FloatArray, rows: IntArray, columns: Extents) -> In
     inner_range = lows[from_above[:, -1]] / 2 - lows[from_below[:, -1]] / 2
     least_range = np.maximum(inner_range, np.where(gaps > 0, gaps, np.inf).min(axis=1))
     repeats = (rows[from_below[:, :2]] > 1).any(axis=1) | (rows[from_above[:, :2]] > 1).any(axis=1)
-    return some[repeats & (gaps.max(axis=1) / FAR > least_range)]
+    few_are_negative = (lows[from_below[:, 0]] < 0) & (lows[from_below[:, -1]] >= 0)
+    return some[repeats & (few_are_negative | (gaps.max(axis=1) / FAR > least_range))]

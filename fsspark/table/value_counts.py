@@ -24,7 +24,7 @@ from fsspark.maths.arrays import (
     run_starts,
 )
 from fsspark.table.cells import canonical, distinct_words, tidy
-from fsspark.table.coding import Coding, cells_for, numbers_in
+from fsspark.table.coding import LARGEST, Coding, cells_for, numbers_in
 
 MOST_NUMBERS = 1 << 16
 """For a label or a time, and for the columns of a table that has no more rows than this."""
@@ -132,6 +132,10 @@ def count_rows(
 def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> BlockValues:
     if codings[0].words is None:
         numbers = numbers_in(columns, codings)
+        for own, cuts in zip(numbers, (coding.cuts for coding in codings), strict=True):
+            if cuts:  # a number stands for its bin, so that no cell of a grid lies across one of the user's cuts
+                edges = np.array([*cuts, LARGEST, np.nan])
+                own[:] = edges[edges.searchsorted(own)]
         numbers[np.isnan(numbers)] = MISSING
         return BlockValues(numbers, None)
     words, ids = distinct_words(columns)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
 from fsspark.data.documents import SPARSE, ZERO_WHERE_ABSENT
 from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column
 from fsspark.data.names import Header
-from fsspark.engines.spark_types import is_vector
+from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, offsets_of
 from fsspark.options import InputOptions, Options
@@ -23,6 +24,8 @@ from fsspark.table.encoder import TableEncoder
 @dataclass(frozen=True)
 class ColumnVectors:
     codings: Sequence[Coding]
+    fixed: bool = True
+    """Whether a nested column must have each field that was selected. A batch of JSON records need not."""
 
     @property
     def inputs(self) -> list[str]:
@@ -43,7 +46,8 @@ class ColumnVectors:
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
         """One for each of its inputs, or the one column of sparse features that they were spread from."""
         header, inputs = Header(names), self.inputs
-        found = [header.find(name) for name in inputs]
+        nested = {own.name for coding in self.codings for own in coding.inputs if own.nested}
+        found = [header.find(header.source(name) if name in nested else name) for name in inputs]
         sparse = header.find(next(iter(options.text_column), "features"))
         if sparse and inputs and all(name.isdigit() for name in inputs) and not any(found):
             return [sparse]
@@ -54,11 +58,21 @@ class ColumnVectors:
     def content(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
         """The cells that it reads, under the names that were fitted."""
         present = set(table.column_names)
-        content = content_of(table, [name for name in columns if name in present], as_table=True)
+        content = content_of(table, [name for name in dict.fromkeys(columns) if name in present], as_table=True)
         if content.schema.metadata == ZERO_WHERE_ABSENT:
             return content
-        fitted = dict(zip(columns, self.inputs, strict=False))
-        return content.rename_columns([fitted.get(name, name) for name in content.column_names])
+        spread = Header(content.column_names)
+        cells = {}
+        for coding, column in zip((own for each in self.codings for own in each.inputs), columns, strict=True):
+            name = column + coding.name[len(column) :] if coding.nested else column
+            name = name if coding.is_flag else spread.find(name) or name
+            if content.schema.get_field_index(name) >= 0:
+                cells[coding.name] = content[name]
+            elif column in present and not coding.is_flag and _is_lacking(table[column], self.fixed):
+                raise InputError(
+                    f"Column {column!r} lacks the selected {coding.name!r}, or its lists differ in length."
+                )
+        return pa.table(cells or {"": pa.nulls(len(table))})
 
     def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix:
         if not self.codings:
@@ -80,4 +94,12 @@ class ColumnVectors:
 
     def passed_on(self, schema: pa.Schema, columns: Sequence[str], named: set[str]) -> set[str]:
         cells = {field.name for field in schema if field.type != SPARSE and not is_vector(field.type)}
-        return cells & named.union(columns)
+        single = {field.name for field in schema if not pa.types.is_nested(field.type)}
+        return cells & named | single.intersection(columns)
+
+
+def _is_lacking(nested: pa.ChunkedArray, fixed: bool) -> bool:
+    """Return whether it is a fault that a nested column does not give some field or position."""
+    if is_list(nested.type):
+        return bool(len(pc.list_flatten(nested)))
+    return nested.null_count < len(nested) and (fixed or is_vector(nested.type))

@@ -142,8 +142,7 @@ class Counts:
             if (weights := self.totals.weights)
             else {}
         )
-        version = 5 if self.tokeniser.rules > 3 or weights else 3 if self.min_df > 1 or self.tokeniser.rules > 2 else 2
-        save_json(folder / "counts.json", about, version=version)
+        save_json(folder / "counts.json", about)
 
     @classmethod
     def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":
@@ -160,7 +159,7 @@ class Counts:
             None,
             f"{counts.checksum:x}",
         ):
-            raise DamageError(f"Part of {folder}/counts.parquet is missing or damaged. Restore it, or count again.")
+            raise DamageError(f"Part of {folder}/counts.parquet is missing or damaged.", "Restore it, or count again.")
         log = ReadLog.from_json(about["audit"])
         if weights := counts.totals.weights:
             squares = about["weights"]["squares"]
@@ -189,7 +188,7 @@ def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog,
 
 
 def count_terms(corpus: Corpus) -> Counts:
-    tokeniser = tokeniser_of(corpus.options, corpus.rules)
+    tokeniser = tokeniser_of(corpus.options)
     keep = corpus.keeps_tokens
 
     def count(batches: Iterator[Documents], log: ReadLog) -> Iterator[Tally | KeptTokens | ReadLog]:

@@ -13,7 +13,8 @@ def steered_terms(options: SteeringOptions, counts: Counts, kind: str, strict: b
 
     def terms_in(phrase: str) -> list[str]:
         content = pa.array([phrase]) if kind == "text" else pa.array([[phrase]])
-        return list(counts.tokeniser.bag(content).terms.to_pylist()) if kind != "sparse" else [phrase]
+        is_literal = kind == "sparse" or not counts.tokeniser.cuts_words
+        return [phrase] if is_literal else list(counts.tokeniser.bag(content).terms.to_pylist())
 
     phrases = {phrase: _longest(terms_in(phrase)) for phrase in listed(options.include, "--include")}
     unwanted = [terms_in(phrase) for phrase in listed(options.ban, "--ban")]

@@ -13,8 +13,3 @@ how when where why here there again also ever just now once only own same still 
 s d m ll re ve
 """
 ENGLISH = tuple(sorted(_WORDS.split()))
-NEGATIONS = (
-    *("neither", "no", "nor", "not", "cannot", "without", "t", "aren", "couldn", "didn", "doesn", "don", "hadn"),
-    *("hasn", "haven", "isn", "mustn", "shouldn", "wasn", "weren", "wouldn"),
-)
-"""They can reverse what a text says, so only rules 1 and 2 drop them."""

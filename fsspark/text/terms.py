@@ -207,9 +207,6 @@ class Terms:
         some.count = self.count - len(names)
         return some
 
-    def unscreened(self) -> "Terms":
-        return self
-
     def beyond_chance(self) -> "Terms":
         raise InputError("-k auto needs a table. For terms, use -m chi2 --p-value.")
 

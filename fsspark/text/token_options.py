@@ -1,18 +1,26 @@
 """The tokeniser that the options ask for."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 
-from fsspark.data.spelling import RULES
 from fsspark.data.steering import lines_of
-from fsspark.errors import InputError, listing
-from fsspark.options import TokenOptions
-from fsspark.text.stop_words import ENGLISH, NEGATIONS
+from fsspark.errors import InputError, extra_module, listing
+from fsspark.options import SPECS, TokenOptions, flag
+from fsspark.text.stop_words import ENGLISH
 from fsspark.text.tokens import Tokeniser
+from fsspark.text.trained_tokenizers import read_tokenizer
+
+LONGEST_RUN = 16
+EXCLUSIVE = [
+    *(("char_ngrams", other) for other in ("ngrams", "emoji", "tokenizer")),
+    *(("tokenizer", other) for other in ("token_pattern", "emoji", "stem")),
+]
 
 
-def tokeniser_of(options: TokenOptions, rules: int = RULES) -> Tokeniser:
+def tokeniser_of(options: TokenOptions) -> Tokeniser:
     if options.stem is not None:
         import Stemmer
 
@@ -20,8 +28,11 @@ def tokeniser_of(options: TokenOptions, rules: int = RULES) -> Tokeniser:
             raise InputError(f"--stem cannot be {options.stem!r}: use one of {listing(Stemmer.algorithms(), 99)}.")
     if options.emoji and options.token_pattern:
         raise InputError("--emoji does not go with --token-pattern. Let the pattern match the emoji.")
-    plain = Tokeniser(pattern=options.token_pattern, emoji=options.emoji, rules=rules)
-    listed = pa.array(_stop_words(options.stop_words, rules), pa.string())
+    for one, other in EXCLUSIVE:
+        if all(getattr(options, name) != SPECS[name].default for name in (one, other)):
+            raise InputError(f"{flag(one)} does not go with {flag(other)}. Drop one of them.")
+    plain = Tokeniser(pattern=options.token_pattern, emoji=options.emoji)
+    listed = pa.array(_stop_words(options.stop_words), pa.string())
     stop_words = plain.bag(replace(plain, stem=options.stem).cased(listed)).terms.to_pylist()
     return replace(
         plain,
@@ -30,10 +41,26 @@ def tokeniser_of(options: TokenOptions, rules: int = RULES) -> Tokeniser:
         ngrams=options.ngrams,
         drop_numbers=options.drop_numbers,
         strip=tuple(sorted(set(options.strip))),
+        characters=() if options.char_ngrams is None else _run_lengths(options.char_ngrams),
+        trained=None if options.tokenizer is None else read_tokenizer(options.tokenizer),
     )
 
 
-def _stop_words(name: str | None, rules: int) -> list[str]:
+def _run_lengths(text: str) -> tuple[int, int]:
+    """Return the shortest and the longest run that --char-ngrams asks for."""
+    found = re.fullmatch(r"([0-9]{1,2})(?:-([0-9]{1,2}))?", text)
+    if not (found and 0 < int(found[1]) <= int(found[2] or found[1]) <= LONGEST_RUN):
+        raise InputError(f"--char-ngrams needs a length or a range such as 3-5, up to {LONGEST_RUN}, not {text!r}.")
+    return int(found[1]), int(found[2] or found[1])
+
+
+def _stop_words(name: str | None) -> list[str]:
     if name is None or name == "english":
-        return [*ENGLISH, *NEGATIONS * (rules < 3)] if name else []
+        return list(ENGLISH) if name else []
+    if name.isalpha() and not Path(name).exists():
+        lists = extra_module("stop_words", "languages", f"There is no file {name!r}. As a language, it")
+        if name.lower() not in lists.AVAILABLE_LANGUAGES:
+            known = listing(sorted(lists.AVAILABLE_LANGUAGES), 99)
+            raise InputError(f"--stop-words {name!r} is neither a file nor a language. Use one of {known}.")
+        return list(lists.get_stop_words(name.lower()))
     return [line for line in lines_of(name, "--stop-words") if not line.startswith("#")]

@@ -5,7 +5,7 @@ on the distinct chunks only, and a sparse product turns documents x chunks into 
 """
 
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +17,11 @@ from fsspark.data.documents import COLUMN_BREAK
 from fsspark.data.spelling import RULES, normalise
 from fsspark.maths.arrays import Array, distinct, flags, move_columns, offsets_of, ones, owners, positions, unpack
 from fsspark.maths.ragged import Ragged
+from fsspark.text.char_ngrams import char_ngrams, split_at_spaces
 from fsspark.text.chunks import chunks_in, word_counts
 from fsspark.text.emoji import apart
 from fsspark.text.markup import stripped, without_markup
+from fsspark.text.trained_tokenizers import tokens_by
 from fsspark.text.words import find_words, visible
 
 LONGEST_TOKEN = 255
@@ -41,15 +43,21 @@ class Tokeniser:
     pattern: str | None = None
     emoji: bool = False
     rules: int = RULES
+    """The version of the rules that cut the text. A stored selection is applied by those that it was fitted by."""
     strip: tuple[str, ...] = ()
+    characters: tuple[int, ...] = ()
+    """The shortest and the longest run of characters, where the terms are such runs."""
+    trained: str | None = field(default=None, repr=False)
+    """The text of a tokenizer.json, where that cuts the text."""
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Tokeniser":
-        stop_words, strip = tuple(saved["stop_words"]), tuple(saved.get("strip", ()))
-        return replace(cls(**saved), stop_words=stop_words, strip=strip, rules=saved.get("rules", 1))
+        lists: dict[str, Any] = {name: tuple(own) for name, own in saved.items() if isinstance(own, list)}
+        first_rules: dict[str, Any] = {"rules": 1}
+        return cls(**first_rules | saved | lists)
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value or name != "strip"}
+        return asdict(self)
 
     def has_the_options_of(self, other: "Tokeniser") -> bool:
         return replace(other, rules=self.rules) == self
@@ -72,7 +80,10 @@ class Tokeniser:
         """Without what is not their words. The user's own pattern sees the markup."""
         if documents.type != pa.string():
             return documents
-        text = stripped(without_markup(documents) if self.rules > 2 and not self.pattern else documents, self.strip)
+        text = stripped(
+            without_markup(documents) if self.rules > 2 and not (self.pattern or self.trained) else documents,
+            self.strip,
+        )
         return self.cased(text)
 
     def cased(self, texts: pa.Array) -> pa.Array:
@@ -98,24 +109,33 @@ class Tokeniser:
         return _ngrams(Ragged(words.strings, in_order.indices, in_order.indptr[chunks.offsets]), self.ngrams)
 
     @property
+    def cuts_words(self) -> bool:
+        """Whether its terms are words, and not runs of characters or a trained tokenizer's pieces."""
+        return not (self.characters or self.trained)
+
+    @property
     def by_chunks(self) -> bool:
         """Whether the terms of a text are just the terms of its chunks."""
-        return self.pattern is None and not self.emoji and self.ngrams == 1
+        return self.cuts_words and not self.pattern and not self.emoji and self.ngrams == 1
 
     def terms_in(self, chunks: pa.Array) -> Ragged:
         return self._refine(_short(_words(chunks, self.rules)))
 
     def _split(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
         """The chunks of each document, and the words of each distinct chunk."""
-        if pa.types.is_string(documents.type):
-            if self.pattern is None:
-                if self.emoji:
-                    return self._split_at_emoji(documents)
-                chunks = chunks_in(documents)
-                return chunks, _short(_words(chunks.strings, self.rules))
-            chunks = _short(_matches(visible(documents) if self.rules > 1 else documents, self.pattern, self.rules))
-        else:
+        if not pa.types.is_string(documents.type):
             chunks = Ragged.of(*unpack(documents))
+        elif self.trained:
+            chunks = tokens_by(self.trained, documents)
+        elif self.pattern is not None:
+            chunks = _short(_matches(visible(documents) if self.rules > 1 else documents, self.pattern, self.rules))
+        elif self.characters:
+            return split_at_spaces(documents)
+        elif self.emoji:
+            return self._split_at_emoji(documents)
+        else:
+            chunks = chunks_in(documents)
+            return chunks, _short(_words(chunks.strings, self.rules))
         each = np.arange(len(chunks.strings) + 1)
         return chunks, Ragged(chunks.strings, each[:-1], each)
 
@@ -137,6 +157,12 @@ class Tokeniser:
         return Ragged(pa.concat_arrays([chunks.strings, emoji]), ids, offsets), words.rename(words.strings)
 
     def _refine(self, words: Ragged) -> Ragged:
+        """Return the terms that these words give."""
+        words = self._stemmed(words)
+        return char_ngrams(words, *self.characters) if self.characters else words
+
+    def _stemmed(self, words: Ragged) -> Ragged:
+        """Return the stems of the words that are wanted."""
         wanted = flags(pc.not_equal(words.strings, ""))
         if self.stop_words:
             wanted &= ~flags(pc.is_in(words.strings, value_set=pa.array(self.stop_words)))

@@ -53,9 +53,14 @@ def find_words(chunks: pa.Array, rules: int) -> tuple[pa.Array, IntArray]:
     text = "".join([normalise(chunk, rules) + "\n" for chunk in (visible(chunks) if rules > 1 else chunks).to_pylist()])
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     starts, ends = _word_ranges(_kinds_of(points, rules))
+    line_ends = np.flatnonzero(points == ord("\n"))
+    return substrings(text, starts, ends), np.diff(np.searchsorted(starts, line_ends), prepend=0)
+
+
+def substrings(text: str, starts: IntArray, ends: IntArray) -> pa.Array:
+    """Return text[start:end] for each start and end."""
     data = np.frombuffer(text.encode(), np.uint8)
-    byte_at = np.flatnonzero(data & 0xC0 != 0x80)  # where each character starts
+    byte_at = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))  # where each character starts
     sizes = byte_at[ends] - byte_at[starts]
     buffers = [offsets_of(sizes).astype(np.int32), data[ranges(byte_at[starts], sizes)]]
-    words = pa.Array.from_buffers(pa.string(), len(starts), [None, *map(pa.py_buffer, buffers)])
-    return words, np.diff(np.searchsorted(starts, np.flatnonzero(points == ord("\n"))), prepend=0)
+    return pa.Array.from_buffers(pa.string(), len(starts), [None, *map(pa.py_buffer, buffers)])

@@ -26,3 +26,10 @@ def test_a_model_applies_to_a_stream(on_spark, tmp_path):
 def test_cross_validation_on_stored_data(on_spark, tmp_path):
     rows = [(float(labels[0][1]), text) for labels, text in random_corpus(0, documents=90)]
     assert on_spark(pipelines.cross_validated, rows, str(tmp_path)) == (10, 90)
+
+
+def test_a_typed_table_is_transformed_without_python(on_spark, tmp_path):
+    plan, found, expected = on_spark(pipelines.typed_table, str(tmp_path))
+    assert "CASE WHEN" in plan
+    assert "Python" not in plan
+    assert found == expected

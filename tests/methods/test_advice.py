@@ -19,10 +19,10 @@ from fsspark.methods.redundancy import auto_terms
 from tests import oracles
 from tests.methods.pairs.test_pairs import assert_same
 from tests.methods.pairs.test_shortlists import straining
-from tests.support import DATA, corpus_of, read
+from tests.support import ROOT, corpus_of, read
 
-CASES = DATA.parent / "cases" / "advice"
-pytestmark = [pytest.mark.usefixtures("data"), pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")]
+CASES = ROOT / "tests" / "cases" / "advice"
+pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
 
 
 def chosen(source, *arguments, label=None, **options):
@@ -99,14 +99,14 @@ def test_a_rare_tail():
 
 
 @pytest.mark.slow
-def test_few_rows():
-    frame = pd.read_parquet(DATA / "plain" / "glioma.parquet")
+def test_few_rows(data):
+    frame = pd.read_parquet(data / "plain" / "glioma.parquet")
     assert len(chosen(frame.sample(37, random_state=0))) >= 15
 
 
 @pytest.mark.parametrize("rows", [40, 400])
-def test_shuffled_labels_select_nothing(rows):
-    frame = pd.read_parquet(DATA / "plain" / "cells.parquet")[:rows]
+def test_shuffled_labels_select_nothing(data, rows):
+    frame = pd.read_parquet(data / "plain" / "cells.parquet")[:rows]
     trials = (frame.assign(label=np.random.default_rng(seed).permutation(frame.label)) for seed in range(10))
     assert sum(bool(chosen(trial)) for trial in trials) <= 1
 
@@ -137,20 +137,20 @@ def test_xor_among_a_thousand(numbers, memory):
     assert set(chosen(frame.assign(label=(values[:, 17] > 0) ^ (values[:, 900] > 0)), memory=memory)) == {"x17", "x900"}
 
 
-def test_what_was_not_tried_is_said(cli, monkeypatch):
+def test_what_was_not_tried_is_said(cli, data, monkeypatch):
     monkeypatch.setattr(hidden_pairs, "MOST_COLUMNS", 10)
-    done = cli("select", DATA / "tables" / "vote.csv", "--table", "-k", 16)
+    done = cli("select", data / "tables" / "vote.csv", "--table", "-k", 16)
     assert "Only the 10 columns that tell most alone were tried in every pair" in done.err
     assert done.manifest["selected"] == 16
 
 
-def test_a_column_that_adds_nothing():
-    found = chosen(DATA / "business" / "crashes.csv", label="dead")
+def test_a_column_that_adds_nothing(data):
+    found = chosen(data / "business" / "crashes.csv", label="dead")
     assert not {"abcat", "deploy"} <= set(found) and not {"abcat", "airbag"} <= set(found)
 
 
-def test_without_a_label_the_columns_rebuild_the_rest():
-    frame = pd.read_parquet(DATA / "plain" / "cells.parquet").drop(columns="label")
+def test_without_a_label_the_columns_rebuild_the_rest(data):
+    frame = pd.read_parquet(data / "plain" / "cells.parquet").drop(columns="label")
     with pytest.warns(fsspark.FsSparkWarning, match="There is no label"):
         found = fsspark.select(read(frame, table=True), k=15)
     x = ((frame - frame.mean()) / frame.std(ddof=0)).to_numpy()
@@ -184,8 +184,8 @@ def test_uneven_classes_are_judged_by_macro_f1():
 
 
 @pytest.mark.slow
-def test_fraud_needs_several_columns():
-    corpus = read(DATA / "business" / "fraud.parquet", table=True, label="TX_FRAUD", exclude="TX_FRAUD_SCENARIO")
+def test_fraud_needs_several_columns(data):
+    corpus = read(data / "business" / "fraud.parquet", table=True, label="TX_FRAUD", exclude="TX_FRAUD_SCENARIO")
     assert fsspark.evaluate(corpus, ["auto"], folds=2).recommendation["k"] >= 5
 
 

@@ -1,5 +1,8 @@
 """Spark ML as its users call it: on stored data, with the result written. Each function takes a session first."""
 
+from contextlib import redirect_stdout
+from io import StringIO
+
 from pyspark.ml import Pipeline
 from pyspark.ml.classification import NaiveBayes
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
@@ -44,6 +47,18 @@ def every_model(spark, rows, folder, form):
     found.append([row.features.toArray().tolist() for row in sorted(selection.transform(frame).collect())])
     assert sorted(spark.sql("SET").collect()) == settings
     return found
+
+
+def typed_table(spark, folder):
+    """Return the plan of a typed table's `transform`, the vectors that it wrote, and those of `vectorise`."""
+    rows = [(at, at / 4, "gold" if at % 3 else "Basic", int(at > 20 or at % 3 == 0)) for at in range(40)]
+    spark.createDataFrame(rows, "id long, x double, plan string, label int").write.parquet(f"{folder}/in")
+    frame = spark.read.parquet(f"{folder}/in")
+    selection = fsspark.select(fsspark.read(frame, table=True, exclude="id"), "ig", 2)
+    with redirect_stdout(StringIO()) as plan:
+        selection.transform(frame).explain()
+    expected = selection.vectorise([{"x": x, "plan": plan} for _, x, plan, _ in rows]).toarray().tolist()
+    return plan.getvalue(), written(spark, selection.transform(frame), f"{folder}/out", "features"), expected
 
 
 def streamed(spark, rows, folder):

@@ -5,8 +5,8 @@ import os
 import pickle
 import shutil
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -15,6 +15,7 @@ from scipy.sparse import issparse
 
 import fsspark
 from fsspark.files import locate
+from fsspark.text.tokens import Tokeniser
 from fsspark.versioned import load_json, save_json
 from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, read, rows_of, write_csv
 
@@ -53,7 +54,8 @@ def test_rescore_state(cli, out, tmp_path):
     state.write_text(state.read_text().replace("/tmp/fsspark-v1/a.csv", str(kept)))
     write_csv(tmp_path / "in" / "c.csv", EIGHT[1::2])
     done = cli("rescore", tmp_path / "in", "-m", "chi2", "-k", 3)
-    assert done.manifest["files"] == {"counted": 1, "reused": 1, "dropped": 1}
+    assert done.manifest["files"] == {"counted": 2, "reused": 0, "dropped": 0}
+    assert "made by an earlier version, so every file is counted again" in done.err
     assert fsspark.load(out).selection.scores == pytest.approx([8, 4.8, 8 / 3])
 
 
@@ -61,6 +63,14 @@ def test_a_checkpoint(cli, eight, tmp_path):
     shutil.copytree(V1 / "checkpoints", tmp_path / "out" / "checkpoints")
     done = cli("search", eight, "--strategy", "breadth-first", "--measure", "inconsistency", "--resume")
     assert ("Resuming from 4" in done.err, fsspark.load(done.folder).selection.features) == (True, ["bank"])
+
+
+def test_an_old_checkpoint_whose_values_no_longer_hold_is_not_used(cli, tmp_path):
+    shutil.copytree(V1 / "checkpoints", tmp_path / "out" / "checkpoints")
+    path = write_csv(tmp_path / "other.csv", [*EIGHT, ("sport", "the bank")])
+    done = cli("search", path, "--strategy", "breadth-first", "--measure", "inconsistency", "--resume")
+    assert "its values no longer hold" in done.err
+    assert "Resuming" not in done.err
 
 
 def test_a_model(spark):
@@ -76,15 +86,10 @@ def test_an_unknown_version_is_refused(cli, out, eight, name):
     assert (done.status, "format version 99" in done.err, "Upgrade" in done.err) == (2, True, True)
 
 
-def test_format_1_keeps_its_token_rules_until_a_recount(cli, out, tmp_path):
+def test_format_1_is_applied_by_its_own_token_rules_and_counted_again_by_todays(cli, out, tmp_path):
     assert fsspark.load(out).selection.vectorise(["go\u00adal"]).nnz == 0
     path = write_csv(tmp_path / "in.csv", [(label, f"{text} kredit\u00adkarte") for label, text in EIGHT])
-    terms = [set(fsspark.load(cli("rescore", path, *more).folder).selection.features) for more in ([], ["--recount"])]
-    assert ({"kredit", "karte"} <= terms[0], "kreditkarte" in terms[0], "kreditkarte" in terms[1]) == (
-        True,
-        False,
-        True,
-    )
+    assert "kreditkarte" in fsspark.load(cli("rescore", path).folder).selection.features
 
 
 def test_a_table_that_was_ranked_by_the_old_default_stays_on_it(cli, tmp_path):
@@ -104,7 +109,7 @@ def test_format_2(cli, eight, tmp_path):
     )
     assert fsspark.select(run.counts(), "chi2", 4).scores == pytest.approx([8, 4.8, 8 / 3, 2])
     done = cli("rescore", eight, "-m", "chi2", "-k", 3, "--emoji")
-    assert (done.manifest["files"]["dropped"], done.manifest["warnings"]) == (2, [])
+    assert done.manifest["documents"] == 8
     table = fsspark.Selection.load(V2 / "table-selection.json")
     assert table.vectorise([{"day": "20/01/2026", "size": "3 kg"}]).toarray().tolist() == [[1, 0]]
     shutil.copytree(V2 / "checkpoints", out / "checkpoints")
@@ -114,7 +119,7 @@ def test_format_2(cli, eight, tmp_path):
     )
 
 
-def test_an_out_of_format_2_whose_latest_is_a_score_goes_on_without_a_recount(cli, tmp_path):
+def test_an_out_of_format_2_whose_latest_is_a_score_goes_on(cli, tmp_path):
     """A rescore of a.csv and b.csv, which had a term in one document and a rejected row; and then a score."""
     out = shutil.copytree(V2 / "out-after-score", tmp_path / "out")
     kept = write_csv(tmp_path / "in" / "a.csv", [*EIGHT[::2], ("sport", "the once"), ("secret-row",)])
@@ -122,7 +127,7 @@ def test_an_out_of_format_2_whose_latest_is_a_score_goes_on_without_a_recount(cl
     moved(next(out.glob("runs/*/state.json")), "/tmp/fsspark-v2/in/a.csv", kept)
     write_csv(tmp_path / "in" / "c.csv", [*EIGHT[1::2], ("sport", "once")])
     done = cli("rescore", tmp_path / "in", "-m", "chi2", "--on-bad-record", "skip")
-    assert (done.manifest["files"], done.manifest["documents"]) == ({"counted": 1, "reused": 1, "dropped": 1}, 10)
+    assert done.manifest["documents"] == 10
     assert "once" in fsspark.load(out).selection.features
     assert not any("secret-row" in (done.folder / name).read_text() for name in ("state.json", "rejected.json"))
 
@@ -148,9 +153,8 @@ def test_format_3(cli, tmp_path):
     moved(next(out.glob("runs/*/state.json")), "/tmp/fsspark-v3/in/a.csv", kept)
     write_csv(tmp_path / "in" / "c.csv", [*EIGHT[1::2], ("sport", "once")])
     done = cli("rescore", tmp_path / "in", "-m", "chi2")
-    assert (done.manifest["files"], done.manifest["warnings"]) == ({"counted": 1, "reused": 1, "dropped": 1}, [])
+    assert done.manifest["files"]["counted"] == 2
     assert "once" in fsspark.load(out).selection.features
-    assert "with 1 new document" in done.manifest["unjudged"]
 
 
 def test_a_tables_state_of_format_3(cli, tmp_path):
@@ -231,8 +235,9 @@ def test_rescore_state_of_version_3(cli, values, tmp_path):
     os.utime(tmp_path / "in" / "a.csv", (10**9, 10**9))
     moved(next(out.glob("runs/*/state.json")), "/tmp/fsspark-v4/in/a.csv", tmp_path / "in" / "a.csv")
     done = cli("rescore", tmp_path / "in", "-k", 6)
-    assert done.manifest["files"] == {"counted": 1, "reused": 1, "dropped": 0}
-    assert fsspark.load(out).selection.vectorise(list(rows["text"])).toarray().tolist() == vectors["rescore"]
+    assert done.manifest["files"] == {"counted": 2, "reused": 0, "dropped": 0}
+    assert fsspark.load(out).selection == fsspark.select(read(tmp_path / "in"), "ig-round-robin", 6)
+    assert cli("rescore", tmp_path / "in", "-k", 5).manifest["files"]["reused"] == 2
 
 
 def test_counts_are_added_only_if_their_terms_are_alike(eight, tmp_path):
@@ -240,9 +245,10 @@ def test_counts_are_added_only_if_their_terms_are_alike(eight, tmp_path):
     with pytest.raises(fsspark.InputError, match="earlier version"):
         fsspark.load(V1 / "out").counts() + new
     for text, alike in (("bank", True), ("İADE", False)):
-        corpus = replace(read(write_csv(tmp_path / "old.csv", [("money", text)])), rules=3)
+        with patch("fsspark.text.counting.tokeniser_of", lambda _: Tokeniser(rules=3)):
+            old = fsspark.count(read(write_csv(tmp_path / "old.csv", [("money", text)])))
         with nullcontext() if alike else pytest.raises(fsspark.InputError, match="earlier version"):
-            assert (fsspark.count(corpus) + new).totals.documents == 9
+            assert (old + new).totals.documents == 9
 
 
 def test_a_table_of_format_5():

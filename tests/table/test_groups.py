@@ -8,7 +8,7 @@ import pytest
 import fsspark
 from fsspark.sklearn import ColumnSelector, FeatureVectorizer
 from tests import oracles
-from tests.support import DATA, read, reviews, rows_of
+from tests.support import ROOT, read, reviews, rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
 CITY = {"feature_group": "city=city_*"}
@@ -49,8 +49,8 @@ def test_many_numbers_in_a_group_are_binned_coarsely_enough_to_tell():
     assert set(fsspark.select(read(frame, table=True), feature_group="all=x,y,e*").features) == {"all", "city"}
 
 
-def test_the_case(cli, data):
-    path = DATA.parent / "cases" / "mixed" / "dummies-as-one.csv"
+def test_the_case(cli):
+    path = ROOT / "tests" / "cases" / "mixed" / "dummies-as-one.csv"
     [note] = [note for note in cli("select", path, "--table").manifest["notes"] if "dummies" in note]
     assert note.endswith("pass --feature-group 'city=city_*'.")
     done = cli("select", path, "--table", "-k", 2, "--feature-group", "city=city_*")

@@ -18,10 +18,9 @@ from sklearn.metrics import mutual_info_score
 
 import fsspark
 from fsspark.sklearn import ColumnSelector
-from tests.support import DATA, read, rows_of, write_csv
+from tests.support import ROOT, read, rows_of, write_csv
 
-CASES = DATA.parent / "cases"
-pytestmark = pytest.mark.usefixtures("data")
+CASES = ROOT / "tests" / "cases"
 
 
 def select(source, method="ig", k=None, **options):
@@ -337,17 +336,18 @@ def test_a_suspect_changes_nothing_about_the_other_columns(method):
 @pytest.mark.parametrize(
     ("path", "label", "suspects"),
     [
-        ("cases/screens/leak-of-numeric-target.csv", "label", ["invoiced"]),
-        ("cases/screens/leak-by-being-filled.csv", "label", ["filled"]),
-        ("data/business/crashes.csv", "dead", ["injSeverity"]),
-        ("data/business/telco.csv", "Churn", []),
-        ("data/business/ames.csv", "SalePrice", []),
+        ("screens/leak-of-numeric-target.csv", "label", ["invoiced"]),
+        ("screens/leak-by-being-filled.csv", "label", ["filled"]),
+        ("business/crashes.csv", "dead", ["injSeverity"]),
+        ("business/telco.csv", "Churn", []),
+        ("business/ames.csv", "SalePrice", []),
     ],
 )
-def test_the_suspects(path, label, suspects):
+def test_the_suspects(request, path, label, suspects):
+    folder = request.getfixturevalue("data") if path.startswith("business") else CASES
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        found = reasons(fsspark.select(read(DATA.parent / path, table=True, label=label), "ig"))
+        found = reasons(fsspark.select(read(folder / path, table=True, label=label), "ig"))
     assert [name for name, reason in found.items() if "leak" in reason] == suspects
 
 
@@ -531,8 +531,8 @@ def test_a_label_in_the_text_is_a_suspect_and_changes_nothing_else():
 
 
 @pytest.mark.parametrize("name", ["reuters", "intents", "films"])
-def test_honest_words_are_no_suspects(name):
-    assert fsspark.select(read(DATA / name / "train.parquet"), "ig", 5).about["warnings"] == []
+def test_honest_words_are_no_suspects(data, name):
+    assert fsspark.select(read(data / name / "train.parquet"), "ig", 5).about["warnings"] == []
 
 
 def test_text_that_parquet_stores_once_is_read_a_little_at_a_time(tmp_path):
@@ -560,6 +560,6 @@ def test_a_row_of_units_and_wide_digits_change_nothing(tmp_path, clean):
         ("tables/parity.csv", None, "inconsistency"),
     ],
 )
-def test_a_search_takes_a_measure_that_shows_something(path, label, measure):
-    found = fsspark.search(read(DATA / path, label=label, table=True), "greedy")
+def test_a_search_takes_a_measure_that_shows_something(data, path, label, measure):
+    found = fsspark.search(read(data / path, label=label, table=True), "greedy")
     assert (found.details["search"]["measure"], found.about["warnings"]) == ([measure], [])

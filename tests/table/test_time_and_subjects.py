@@ -7,11 +7,11 @@ import pytest
 
 import fsspark
 from tests import oracles
-from tests.support import DATA, in_partitions, read, rows_of
+from tests.support import ROOT, in_partitions, read, rows_of
 from tests.table.test_evidence import by_hand
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
-CASES = DATA.parent / "cases" / "mixed"
+CASES = ROOT / "tests" / "cases" / "mixed"
 
 
 def year(seed, rows=6000):
@@ -220,7 +220,7 @@ def test_any_partitioning():
     assert (one, one.tables["periods"]) == (other, other.tables["periods"])
 
 
-def test_the_cases(cli, data):
+def test_the_cases(cli):
     path = CASES / "repeated-rows-beat-chance.csv"
     assert cli("select", path, "--table", "--group-column", "patient", "--stability", 10).manifest["selected"] == 0
     stability = cli("select", path, "--table", "--group-column", "patient", "--stability", 10, "-k", 2).manifest[

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fsspark.data.layout import Layout
 from fsspark.data.names import AS_NUMBERS, Header, folded, named_columns
+from fsspark.data.readers.json_cells import column_of_cells
 from fsspark.data.readers.streams import CHUNK, decoded, numbered_lines
 from fsspark.data.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
 from fsspark.data.spelling import without_a_locale
@@ -31,11 +32,17 @@ def _constant(word: str) -> str | None:
     return None if word == "NaN" else word
 
 
+class _Whole(str):
+    """A whole JSON number, with all its digits."""
+
+
 class _Fraction(str):
     """A JSON number that is not whole, in its own spelling."""
 
 
-_DECODER = json.JSONDecoder(parse_float=_Fraction, parse_int=str, parse_constant=_constant, object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(
+    parse_float=_Fraction, parse_int=_Whole, parse_constant=_constant, object_pairs_hook=_object
+)
 Parsed = Iterator[tuple[int, Any, str]]
 """The line, the value and the text of each record."""
 
@@ -148,6 +155,7 @@ class _Batch:
         self.rows: list[dict[str, Any]] = []
         self._plans: dict[tuple[str, ...], list[tuple[str, str, str]]] = {}
         self._tokenised: dict[str, bool] = {}
+        self._shapes: dict[str, type] = {}
         self._dotted = [name for name in named_columns(reading.options) if "." in name]
 
     def add(self, line: int, record: Any) -> None:
@@ -189,8 +197,8 @@ class _Batch:
     def _cell(self, value: Any, name: str, role: str) -> Any:
         if value is None:
             return None
-        if role == "cell" and type(value) is _Fraction:
-            return without_a_locale(value, self.reading.decimal).encode()
+        if role == "cell":
+            return self._nested_cell(value, name)
         listed = type(value) is list
         if role == "text" and self._tokenised.setdefault(name, listed) != listed:
             raise ValueError(f"{name!r} is text in some records and a list in others")
@@ -198,16 +206,25 @@ class _Batch:
             return [_scalar(item, name) for item in value if item is not None]
         return json.dumps(value).encode() if role == "other" and type(value) in (dict, list) else _scalar(value, name)
 
+    def _nested_cell(self, value: Any, name: str) -> Any:
+        """Return a table's cell as `column_of_cells` takes it."""
+        if value is None:
+            return None
+        shape = type(value) if type(value) in (dict, list) else bytes
+        if self._shapes.setdefault(name, shape) is not shape:
+            raise ValueError(f"{name!r} holds a list or an object in some records, and something else in others")
+        if shape is dict:
+            return {key.encode().decode(): self._nested_cell(own, f"{name}.{key}") for key, own in value.items()}
+        if shape is list:
+            return [_item(item) for item in value]
+        return (
+            without_a_locale(value, self.reading.decimal).encode() if type(value) is _Fraction else _scalar(value, name)
+        )
+
     def flush(self) -> pa.Table:
         rows, self.rows = self.rows, []
-        columns = {}
-        for name in dict.fromkeys(name for row in rows for name in row):
-            cells = [row.get(name) for row in rows]
-            if any(type(cell) is list for cell in cells):
-                cells = [[cell] if type(cell) is bytes else cell for cell in cells]
-                columns[name] = pa.array(cells, pa.list_(pa.string()))
-            else:
-                columns[name] = pa.array(cells, pa.string())
+        names = dict.fromkeys(name for row in rows for name in row)
+        columns = {name: column_of_cells([row.get(name) for row in rows]) for name in names}
         return pa.table(columns or {"": pa.nulls(len(rows))})  # a table without columns would forget its rows
 
 
@@ -215,6 +232,13 @@ def _nested(value: Any, path: str) -> Any:
     for key in path.split("."):
         value = value.get(Header(list(value)).find(key)) if type(value) is dict else None
     return value
+
+
+def _item(value: Any) -> Any:
+    """Return an item of a list in a table's cell: a number as a float, and a string as bytes."""
+    if value is None or type(value) in (dict, list):
+        return value
+    return value.encode() if type(value) is str else float(value)
 
 
 def _scalar(value: Any, name: str) -> bytes:

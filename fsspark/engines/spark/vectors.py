@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import SparseVector, VectorUDT
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import to_arrow_type
@@ -15,6 +16,18 @@ from fsspark.engines.spark_types import as_vectors, spark_metadata
 from fsspark.errors import InputError
 
 SPARE_COLUMN = "fsspark row"
+
+
+def _check_is_new(frame: DataFrame, output: pa.Field) -> None:
+    if output.name in frame.columns:
+        raise InputError(f"The DataFrame already has a column {output.name!r}. Name another output column.")
+
+
+def add_expressions(frame: DataFrame, expressions: Sequence[str], output: pa.Field) -> DataFrame:
+    """Return the frame with dense vectors of these SQL expressions. No row passes through Python."""
+    _check_is_new(frame, output)
+    vectors = array_to_vector(functions.array(*map(functions.expr, expressions)))
+    return frame.select("*", vectors.alias(output.name, metadata=spark_metadata(output)))
 
 
 def add_vectors(
@@ -28,8 +41,7 @@ def add_vectors(
 
     With `input_size`, an input vector of any other size is refused.
     """
-    if output.name in frame.columns:
-        raise InputError(f"The DataFrame already has a column {output.name!r}. Name another output column.")
+    _check_is_new(frame, output)
     names, kinds = list(columns), [frame.schema[name].dataType for name in columns]
 
     if input_size is not None:

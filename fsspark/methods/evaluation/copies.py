@@ -70,7 +70,7 @@ class Likeness:
 
 
 def keys_beside_identifiers(data: Dataset) -> Keys:
-    """An identifier would make every copy of a row a new one. Checkpoints under older rules keep their folds."""
-    if data.identifiers and data.corpus.rules > 2:
+    """An identifier would make every copy of a row a new one."""
+    if data.identifiers:
         return Likeness.of(data, data.features(labels=True, binning="quantile")).keys
     return Documents.keys

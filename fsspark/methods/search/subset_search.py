@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -43,9 +43,21 @@ PROBED_ROWS = 50_000
 HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in Step._fields])
 
 
+class Resumable(NamedTuple):
+    """What a checkpoint must know of a search."""
+
+    identity: dict[str, Any]
+    """It differs if the data or the candidates do."""
+    features: list[str]
+    """Those that the search chooses among, in name order."""
+    with_screened: Callable[[], list[str]]
+    """Returns those, and the columns that were left out."""
+    evaluate: Evaluator
+
+
 class Checkpoint(Protocol):
-    def open(self, data: dict[str, Any], options: Options, unscreened: list[str]) -> dict[Subset, Sequence[float]]:
-        """The values to resume from. `unscreened` are the features that the search would have without the screens."""
+    def open(self, search: Resumable, options: Options) -> dict[Subset, Sequence[float]]:
+        """Return the values to resume from."""
 
     def add(self, values: dict[Subset, Sequence[float]]) -> None: ...
 
@@ -63,7 +75,7 @@ class Search:
         asked = whole.options
         self._prepare(whole, settled(asked))
         open_choice = not (asked.measure or asked.metric or asked.bound or asked.tolerance or asked.objective)
-        if not open_choice or self._whole.rules < 3:
+        if not open_choice:
             return
         measure = metric_of(whole, self._model(whole.numeric))
         if self._shows_nothing():
@@ -136,8 +148,7 @@ class Search:
         options = self.options
         assert options.strategy is not None and options.direction is not None
         identity: dict[str, Any] = {"digest": f"{self._counts.digest:x}", "features": self._space.names.to_pylist()}
-        identity |= {"rules": self._whole.rules, "included": self._space.included} if self._whole.rules > 1 else {}
-        known = checkpoint.open(identity, options, self._unscreened()) if checkpoint else {}
+        identity["included"] = self._space.included
         way = "executors" if (options.strategy, options.evaluator) == ("genetic", "auto") else options.evaluator
         unlimited = options.max_evaluations is None and options.max_seconds is None
         budget = strategies.STRATEGIES[options.strategy].budget if unlimited else np.inf
@@ -149,6 +160,8 @@ class Search:
             [(self.data.corpus, self._folds.of if self._wrapper else constant(0))], options.folds, way
         )
         self._whole.source.check_unchanged()  # or the checkpoint would hold the values of other rows
+        resumable = Resumable(identity, self._free.to_pylist(), self._with_screened, evaluator)
+        known = checkpoint.open(resumable, options) if checkpoint else {}
         with journal.stage("Searching"):
             limits = options.max_evaluations or budget, np.inf if options.max_seconds is None else options.max_seconds
             archive = Archive(self._lattice, goal_of(options), evaluator, *limits, known, self._reporter(checkpoint))
@@ -163,13 +176,10 @@ class Search:
         size = min(self.options.candidates or self._kind.search_candidates or features.count, features.count)
         return Ranked.of(lambda some, cut: some.shortlist(cut.k), features, Cut(k=size))
 
-    def _unscreened(self) -> list[str]:
-        every = self.features.unscreened()
-        return (
-            self._space.names.to_pylist()
-            if every.count == self.features.count
-            else sorted(self._shortlist(every).features)
-        )
+    def _with_screened(self) -> list[str]:
+        columns = self.features.accounts([]).get("columns")
+        screened = [row["feature"] for row in columns.to_pylist() if row["type"]] if columns else []
+        return sorted({*self._free.to_pylist(), *screened}.difference(self.features.included))
 
     def _reporter(self, checkpoint: Checkpoint | None) -> Callable[[Archive, Sequence[Subset]], None]:
         def report(archive: Archive, new: Sequence[Subset]) -> None:

@@ -1,0 +1,66 @@
+"""The codes and the raw values of a column of numbers, as SQL."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from fsspark.sql.terms import Expression, as_double, case, number
+from fsspark.table.coding import LARGEST, Coding
+from fsspark.table.numbers import parse_numbers
+
+LARGEST_SINGLE = float(np.finfo(np.float32).max)
+
+
+def codes_of_numbers(coding: Coding, column: Expression, results: Sequence[Expression]) -> Expression:
+    """Return the result for the code of each row's number. `results` has one for each code, and one for unseen."""
+    value = as_double(column)
+    branches = [(_is_missing(coding, value), results[coding.size - 1])]
+    branches += _matching(value, coding.sentinels, results[coding.ordered :])
+    if coding.cuts is None:
+        return case(branches + _matching(value, coding.numbers or (), results), results[coding.size])
+    branches += [(value <= number(cut), result) for cut, result in zip(coding.cuts, results, strict=False)]
+    return case(branches, results[len(coding.cuts)])
+
+
+def raw_numbers(coding: Coding, column: Expression) -> Expression:
+    """Return each row's number, with null for a missing one and for a sentinel, and a finite one for an infinity."""
+    value = as_double(column)
+    low, high = coding.finite or (-LARGEST, LARGEST)
+    branches = [(_is_missing(coding, value), exp.null())]
+    branches += _matching(value, coding.sentinels, [exp.null()] * len(coding.sentinels))
+    return case([*branches, (value <= number(-LARGEST), number(low)), (value >= number(LARGEST), number(high))], value)
+
+
+def _is_missing(coding: Coding, value: Expression) -> Expression:
+    named = parse_numbers(pa.array(coding.missing, pa.string()), ".")
+    missing = [as_double(exp.Literal.string("NaN")), *map(number, named[np.isfinite(named)].tolist())]
+    return exp.or_(value.is_(exp.null()), value.isin(*missing))
+
+
+def _matching(
+    value: Expression, known: Sequence[float], results: Sequence[Expression]
+) -> list[tuple[Expression, Expression]]:
+    """Return a branch for each known number, and then one for each as it may be after passing through a float32."""
+    exact = []
+    near = []
+    for own, result in zip(known, results, strict=False):
+        if abs(own) == LARGEST:
+            exact.append((value >= number(own) if own > 0 else value <= number(own), result))
+            continue
+        exact.append((value.eq(number(own)), result))
+        if 0 < abs(own) < LARGEST_SINGLE:
+            is_fraction = value.neq(exp.Floor(this=value.copy()))
+            near.append((exp.and_(value.between(*map(number, _taken_for(own))), is_fraction), result))
+    return exact + near
+
+
+def _taken_for(known: float) -> tuple[float, float]:
+    """Return the least and the greatest number that `cells.nearest` takes for this one."""
+    single = np.float32(known)
+    if np.isclose(single, known, 1e-14, 0):
+        below, above = (float(np.nextafter(single, np.float32(end))) for end in (-np.inf, np.inf))
+        return (below + float(single)) / 2, (above + float(single)) / 2
+    slack = abs(float(single)) * 1e-14
+    return float(single) - slack, float(single) + slack

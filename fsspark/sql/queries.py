@@ -1,0 +1,93 @@
+"""From a selection's codings to one SELECT."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from fsspark.errors import InputError, listing, suggestion
+from fsspark.sql.numbers import codes_of_numbers, raw_numbers
+from fsspark.sql.terms import Expression, as_double, as_text, case, number, text
+from fsspark.sql.words import codes_of_words
+from fsspark.table.coding import UNLISTED, Coding, combination
+
+DIALECTS = ("duckdb", "spark", "postgres")
+PARTS = ("this", "db", "catalog")
+"""Of a table's name, from the last."""
+LONGEST_POSTGRES_NAME = 63
+
+
+def obstacle(coding: Coding) -> str | None:
+    """Return why SQL cannot give this feature's values exactly, or None if it can."""
+    for own in coding.inputs:
+        if own.nested:
+            return "comes from a nested column"
+        if own.date_format is not None:
+            return f"is a {own.type}, which each engine reads in its own way"
+        if own.unit or own.decimal != "." or not own.in_plain_digits:
+            return "is spelt with a unit, a currency or separators"
+        if own.others:
+            return "holds words among its numbers"
+        if any("\0" in word for word in own.words or ()):
+            return "holds a NUL character"
+    return None
+
+
+def values_of(coding: Coding, columns: Sequence[str], values: str) -> Expression:
+    """Return the feature's codes, woe or raw values. `columns` has the name of each column that it reads."""
+    cells = [exp.column(name, quoted=True) for name in columns]
+    if values == "raw" and coding.words is None:
+        return raw_numbers(coding, cells[0])
+    if values == "woe":
+        return as_double(_coded(coding, cells, [*map(number, (*coding.woe, 0))]))
+    return _coded(coding, cells, [*map(exp.Literal.number, range(coding.size + 1))])
+
+
+def _coded(coding: Coding, cells: Sequence[Expression], results: Sequence[Expression]) -> Expression:
+    if not coding.members:
+        return (codes_of_numbers if coding.words is None else codes_of_words)(coding, cells[0], results)
+    codes = [
+        as_text(_coded(member, [own], [*map(exp.Literal.number, range(member.size + 1))]))
+        for member, own in zip(coding.members, cells, strict=True)
+    ]
+    known = {" ".join(str(member.size - 1) for member in coding.members): coding.size - 1}
+    for code, word in enumerate(coding.words or ()):
+        if word != UNLISTED:
+            known[" ".join(str(combination(word).get(at, 0)) for at in range(len(codes)))] = code
+    joined = exp.Anonymous(this="CONCAT_WS", expressions=[text(" "), *codes])
+    return case([(text(own), results[code]) for own, code in known.items()], results[coding.unlisted_code], joined)
+
+
+def select(codings: Sequence[Coding], source: Sequence[str], dialect: str, values: str, keep: Sequence[str]) -> str:
+    """Return a SELECT of the kept columns and the features. `source` has the parts of the table's name."""
+    if dialect not in DIALECTS:
+        raise InputError(
+            f"There is no dialect {dialect!r}.{suggestion(dialect, DIALECTS)} Use one of {listing(DIALECTS)}."
+        )
+    if not 0 < len(source) <= 3 or not all(source):
+        raise InputError("--from needs the name of a table, such as customers or sales.customers.")
+    for coding in codings:
+        if why := obstacle(coding):
+            raise InputError(f"SQL cannot reproduce {coding.name!r} exactly: it {why}. Leave it out of the selection.")
+    names = [*keep, *(coding.name for coding in codings)]
+    if twice := [name for name in keep if names.count(name) > 1]:
+        raise InputError(f"The query would have two columns named {twice[0]!r}. Drop it from --keep-columns.")
+    if not names:
+        raise InputError("The selection is empty, so the query would have no column.")
+    _check_names([*names, *source, *(own.name for coding in codings for own in coding.inputs)], dialect)
+    features = [
+        values_of(own, [each.name for each in own.inputs], values).as_(own.name, quoted=True) for own in codings
+    ]
+    table = exp.Table(
+        **{part: exp.to_identifier(name, quoted=True) for part, name in zip(PARTS, source[::-1], strict=False)}
+    )
+    columns = [*(exp.column(name, quoted=True) for name in keep), *features]
+    written = ",\n  ".join(column.sql(dialect) for column in columns)
+    return f"SELECT\n  {written}\nFROM {table.sql(dialect)}"
+
+
+def _check_names(names: Sequence[str], dialect: str) -> None:
+    """Refuse a name that the engine would change without a word."""
+    for name in names:
+        is_cut_short = dialect == "postgres" and len(name.encode()) > LONGEST_POSTGRES_NAME
+        if is_cut_short or "\0" in name or (dialect == "spark" and "${" in name):
+            raise InputError(f"The name {name!r} cannot be written in the SQL of {dialect}. Rename it.")

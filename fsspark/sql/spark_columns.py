@@ -1,0 +1,29 @@
+"""A selection's expressions for a Spark DataFrame, where its columns have the types that they need."""
+
+from collections.abc import Mapping, Sequence
+
+from fsspark.data.names import Header
+from fsspark.sql.queries import obstacle, values_of
+from fsspark.sql.terms import as_double
+from fsspark.table.coding import Coding
+
+WHOLE = ("byte", "short", "integer", "long")
+OF_NUMBERS = (*WHOLE, "float", "double", "decimal")
+OF_WORDS = (*WHOLE, "string", "boolean")
+MOST_CODES = 2000
+"""Spark tries a CASE's branches in turn, so past so many a lookup in Python is quicker."""
+
+
+def spark_expressions(codings: Sequence[Coding], types: Mapping[str, str], values: str) -> list[str] | None:
+    """Return Spark's SQL for each feature, or None if any needs Python. `types` names the type of each column."""
+    header = Header(list(types))
+    found = []
+    for coding in codings:
+        columns = [header.find(own.name) or "" for own in coding.inputs]
+        for own, name in zip(coding.inputs, columns, strict=True):
+            if types.get(name) not in (OF_NUMBERS if own.words is None else OF_WORDS) or "${" in name:
+                return None
+        if obstacle(coding) or coding.size > MOST_CODES:
+            return None
+        found.append(f"COALESCE({as_double(values_of(coding, columns, values)).sql('spark')}, CAST('NaN' AS DOUBLE))")
+    return found or None

@@ -1,0 +1,39 @@
+"""The small pieces that the SQL is made of."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlglot import exp
+
+Expression = Any
+"""One of SQLGlot's."""
+
+
+def number(value: float) -> Expression:
+    """Return a literal that every engine reads as just this float."""
+    digits = repr(float(value))
+    return exp.Literal.number(digits if "e" in digits else f"{digits}e0")
+
+
+def text(value: str) -> Expression:
+    """Return a string. Spark would put a variable's value in place of ${name}, so such a one is written in parts."""
+    before, mark, after = value.partition("${")
+    if not mark:
+        return exp.Literal.string(value)
+    return exp.Paren(this=exp.DPipe(this=exp.Literal.string(f"{before}$"), expression=text("{" + after)))
+
+
+def as_double(value: Expression) -> Expression:
+    return exp.Cast(this=value.copy(), to=exp.DataType.build("DOUBLE"))
+
+
+def as_text(value: Expression) -> Expression:
+    return exp.Cast(this=value.copy(), to=exp.DataType.build("TEXT"))
+
+
+def case(
+    branches: Iterable[tuple[Expression, Expression]], default: Expression = None, of: Expression = None
+) -> Expression:
+    """Return the result of the first branch whose condition holds, or whose value is that `of` an expression."""
+    ifs = [exp.If(this=when, true=then.copy()) for when, then in branches]
+    return exp.Case(this=of and of.copy(), ifs=ifs, default=default and default.copy()) if ifs else default

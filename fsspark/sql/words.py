@@ -1,0 +1,81 @@
+"""The codes of a column of categories, as SQL.
+
+A word is looked up as it is, then without its case, and then as a number.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
+from fsspark.data.spelling import fold_label, meaning
+from fsspark.sql.terms import Expression, as_double, as_text, case, number, text
+from fsspark.table.cells import as_numbers, spelt
+from fsspark.table.coding import UNLISTED, Coding
+from fsspark.table.numbers import are_long_numbers
+
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,2})?$"
+
+
+def codes_of_words(coding: Coding, column: Expression, results: Sequence[Expression]) -> Expression:
+    """Return the result for the code of each row's word. `results` has one for each code, and then that for unseen."""
+    word = exp.Trim(this=as_text(column), expression=text(SPACES))
+    known = [own for own in coding.words or () if own != UNLISTED]
+    exact = _codes(coding, [form for own in known for form in (own, unicodedata.normalize("NFD", own))])
+    exact |= dict.fromkeys(("", *coding.missing), coding.size - 1)
+    caseless = _caseless(coding, known) if coding.folded else {}
+    exact = {own: code for own, code in exact.items() if not own.isascii() or caseless.get(fold_label(own)) != code}
+    lookups = [
+        case([(column.is_(exp.null()), results[coding.size - 1])]),
+        case([(text(own), results[code]) for own, code in exact.items()], of=word),
+        case([(text(own), results[code]) for own, code in caseless.items()], of=_without_case(word, caseless)),
+        case([(number(own), results[code]) for own, code in _by_number(coding, known).items()], of=_as_number(word)),
+    ]
+    return exp.Coalesce(this=lookups[0], expressions=[*filter(None, lookups[1:]), results[coding.unlisted_code].copy()])
+
+
+def _codes(coding: Coding, words: Sequence[str]) -> dict[str, int]:
+    return dict(zip(words, coding.codes(pa.array(words, pa.string())).tolist(), strict=True))
+
+
+def _caseless(coding: Coding, known: Sequence[str]) -> dict[str, int]:
+    """Return the code of each spelling in lower case, for the words whose case means nothing."""
+    found: dict[str, int] = {}
+    for word, code in _codes(coding, known).items():
+        if meaning(word) == fold_label(word) == meaning(word.upper()) == meaning(word.lower()):
+            spellings = (word.lower().removesuffix("."), meaning(word))
+            forms = (unicodedata.normalize(form, own) for form in ("NFC", "NFD") for own in spellings)
+            found |= dict.fromkeys((own.replace("ς", "σ") for own in forms if own), code)
+    return found
+
+
+def _without_case(word: Expression, caseless: dict[str, int]) -> Expression:
+    """Return the word in lower case and without a final full stop. An engine's LOWER may know only ASCII."""
+    lowered = exp.Lower(this=exp.RegexpReplace(this=word.copy(), expression=text("[.]$"), replacement=text("")))
+    letters = sorted({letter for own in caseless for letter in own if not letter.isascii()})
+    capitals = {letter.upper(): letter for letter in letters if len(letter.upper()) == 1 and letter.upper() != letter}
+    capitals = {capital: letter for capital, letter in capitals.items() if not capital.isascii()}
+    capitals |= {"ς": "σ"} if "σ" in letters else {}
+    if not capitals:
+        return lowered
+    return exp.Anonymous(
+        this="TRANSLATE", expressions=[lowered, text("".join(capitals)), text("".join(capitals.values()))]
+    )
+
+
+def _by_number(coding: Coding, known: Sequence[str]) -> dict[float, int]:
+    """Return the code of each number that a known word spells, as 10 does that of 10.0, and true that of 1."""
+    words = pa.array(known, pa.string())
+    numbers = as_numbers(words)
+    numbers = np.unique(numbers[np.isfinite(numbers) & ~are_long_numbers(words)])
+    return dict(zip(numbers.tolist(), coding.codes(spelt(pa.array(numbers))).tolist(), strict=True))
+
+
+def _as_number(word: Expression) -> Expression:
+    lowered = exp.Lower(this=word.copy())
+    is_number = exp.RegexpLike(this=word.copy(), expression=text(NUMBER))
+    truths = [(lowered.eq(text(name)), number(value)) for value, name in enumerate(("false", "true"))]
+    return case([(is_number, as_double(word)), *truths])
