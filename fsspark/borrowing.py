@@ -17,7 +17,8 @@ class Borrowed:
 
     def __init__(self, context: Callable[[], AbstractContextManager[object]]) -> None:
         self._context = context
-        self._lock, self._users = threading.RLock(), 0
+        self._lock = threading.RLock()
+        self._users = 0
 
     def __enter__(self) -> None:
         with self._lock:

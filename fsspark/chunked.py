@@ -7,7 +7,8 @@ from typing import Any
 
 class _Raw(io.RawIOBase):
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._rest = iter(chunks), memoryview(b"")
+        self._chunks = iter(chunks)
+        self._rest = memoryview(b"")
 
     def readable(self) -> bool:
         return True
@@ -19,7 +20,8 @@ class _Raw(io.RawIOBase):
                 return 0
             self._rest = memoryview(chunk)
         size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        buffer[:size] = self._rest[:size]
+        self._rest = self._rest[size:]
         return size
 
 

@@ -24,7 +24,8 @@ from fsspark.methods.selecting import method_name
 from fsspark.options import SPECS, Options
 from fsspark.selection import Selection
 
-LABEL, WEIGHT = "fsspark label", "fsspark weight"
+LABEL = "fsspark label"
+WEIGHT = "fsspark weight"
 
 
 class Selector(BaseEstimator):
@@ -50,10 +51,12 @@ class Selector(BaseEstimator):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if y is not None:
             check_consistent_length(range(len(features)), y)
-            features, reading = features.append_column(LABEL, _labels(y)), reading | {"label_column": LABEL}
+            features = features.append_column(LABEL, _labels(y))
+            reading = reading | {"label_column": LABEL}
         if sample_weight is not None:
             weights = _weights(sample_weight, len(features))
-            features, reading = features.append_column(WEIGHT, weights), reading | {"weight_column": WEIGHT}
+            features = features.append_column(WEIGHT, weights)
+            reading = reading | {"weight_column": WEIGHT}
         at_reading = {name for name in given if name in SPECS and SPECS[name].group in ("input", "run")}
         keywords: Any = reading | {name: given.pop(name) for name in at_reading} | {"engine": "embedded"}
         corpus = api.read(features, **keywords)

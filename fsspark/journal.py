@@ -85,7 +85,8 @@ def spelling(respell: Callable[[str], str], errors: tuple[type[Exception], ...] 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    journal, start = _current(), time.perf_counter()
+    journal = _current()
+    start = time.perf_counter()
     journal.listener.begin(name)
     token = _stage.set(name)
     try:
@@ -110,7 +111,9 @@ def run_named(id: str) -> None:
 def repeating() -> Iterator[None]:
     """Work on a part of what has been checked whole. Its warnings would say the same again, so they are dropped."""
     journal = _current()
-    token, before, journal.muted = _active.set(journal), journal.muted, True
+    token = _active.set(journal)
+    before = journal.muted
+    journal.muted = True
     try:
         yield
     finally:

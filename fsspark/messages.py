@@ -31,7 +31,8 @@ def camel(name: str) -> str:
 
 def _literal(name: str, found: re.Match[str]) -> str | None:
     """The word after a flag as Python writes it, if that is the option's value."""
-    value, spec = found["value"], SPECS.get(name)
+    value = found["value"]
+    spec = SPECS.get(name)
     if value is None or (spec and spec.kind is bool):
         return None
     if value[0] in "'\"" or (spec and spec.kind is not str and re.fullmatch(r"[\d.,e-]*\d", value)):

@@ -180,7 +180,8 @@ class Selection:
         if hasattr(documents, "columns"):
             table = as_table(documents)
             return self.by_slot().vectors_for(table.column_names, InputOptions(), "The DataFrame", values).of(table)
-        chosen, options = self.by_slot(), InputOptions(text_column=() if self.kind in ("table", "mixed") else ("text",))
+        chosen = self.by_slot()
+        options = InputOptions(text_column=() if self.kind in ("table", "mixed") else ("text",))
         vectors = partial(chosen.vectors_for, options=options, file="The input", values=values)
         table = chosen.encoders()[0].table_of(documents, lambda names: vectors(names).columns)
         return vectors(table.column_names).of(table)
@@ -252,7 +253,8 @@ class Selection:
             return replace(coding, members=members) if members else replace(coding, name=new(coding.name))
 
         chosen = self._in_step()
-        bins, details = [*map(renamed, chosen.bins)], {key: own for key, own in self.details.items() if key != "slots"}
+        bins = [*map(renamed, chosen.bins)]
+        details = {key: own for key, own in self.details.items() if key != "slots"}
         features = [coding.name for coding in bins] or [*map(new, chosen.features)]
         return replace(chosen, features=features, bins=bins, details=details)
 

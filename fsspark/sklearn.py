@@ -67,9 +67,17 @@ class ColumnSelector(SelectorMixin, Selector):
         seed: int = 0,
         options: dict[str, Any] | None = None,
     ) -> None:
-        self.method, self.k, self.target, self.include, self.ban = method, k, target, include, ban
-        self.model, self.seed, self.options = model, seed, options
-        self.feature_group, self.time_column, self.group_column = feature_group, time_column, group_column
+        self.method = method
+        self.k = k
+        self.target = target
+        self.include = include
+        self.ban = ban
+        self.model = model
+        self.seed = seed
+        self.options = options
+        self.feature_group = feature_group
+        self.time_column = time_column
+        self.group_column = group_column
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "ColumnSelector":
         values = X if hasattr(X, "columns") else check_array(X, "csr", dtype=None, ensure_min_samples=2, **ANY_VALUE)
@@ -166,9 +174,19 @@ class TermVectorizer(TransformerMixin, Selector):
         seed: int = 0,
         options: dict[str, Any] | None = None,
     ) -> None:
-        self.method, self.k, self.values, self.stop_words, self.stem = method, k, values, stop_words, stem
-        self.ngrams, self.min_df, self.max_df, self.target = ngrams, min_df, max_df, target
-        self.include, self.ban, self.seed, self.options = include, ban, seed, options
+        self.method = method
+        self.k = k
+        self.values = values
+        self.stop_words = stop_words
+        self.stem = stem
+        self.ngrams = ngrams
+        self.min_df = min_df
+        self.max_df = max_df
+        self.target = target
+        self.include = include
+        self.ban = ban
+        self.seed = seed
+        self.options = options
         self.char_ngrams = char_ngrams
         self.tokenizer = tokenizer
 
@@ -210,7 +228,8 @@ class TermVectorizer(TransformerMixin, Selector):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
         return tags
 
     def _more_tags(self) -> dict[str, Any]:
@@ -263,10 +282,22 @@ class FeatureVectorizer(TransformerMixin, Selector):
         seed: int = 0,
         options: dict[str, Any] | None = None,
     ) -> None:
-        self.text, self.k, self.method, self.values, self.target = text, k, method, values, target
-        self.binning, self.min_bin, self.cuts, self.event = binning, min_bin, cuts, event
-        self.include, self.ban, self.seed, self.options = include, ban, seed, options
-        self.feature_group, self.time_column, self.group_column = feature_group, time_column, group_column
+        self.text = text
+        self.k = k
+        self.method = method
+        self.values = values
+        self.target = target
+        self.binning = binning
+        self.min_bin = min_bin
+        self.cuts = cuts
+        self.event = event
+        self.include = include
+        self.ban = ban
+        self.seed = seed
+        self.options = options
+        self.feature_group = feature_group
+        self.time_column = time_column
+        self.group_column = group_column
 
     @in_python()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FeatureVectorizer":
@@ -291,7 +322,8 @@ class FeatureVectorizer(TransformerMixin, Selector):
 
     def _terms(self) -> dict[str, list[str]]:
         """The selected terms of each text that has any."""
-        texts, features = self.selection_.text_columns, self.selection_.features
+        texts = self.selection_.text_columns
+        features = self.selection_.features
         found = {text: [name for name in features if source_of(name, texts)[0] == text] for text in texts}
         return {text: names for text, names in found.items() if names}
 
@@ -303,16 +335,19 @@ class FeatureVectorizer(TransformerMixin, Selector):
     def transform(self, X: Any) -> Any:
         """The columns come first, and then the terms of each text. X must have the columns that were fitted."""
         check_is_fitted(self)
-        table, selection = table_of(X), self.selection_
+        table = table_of(X)
+        selection = self.selection_
         note_columns(self, X if hasattr(X, "columns") else np.empty((0, table.num_columns)), fitting=False)
         if hasattr(X, "columns") != hasattr(self, "feature_names_in_") and not _has_inputs_of(selection, table):
             table = table.rename_columns(input_names(self, None))  # an array's columns go by their places
         if self.values == "woe":
             return selection.vectorise(table, "woe").toarray()
-        content, inputs = self._content(table), [own for coding in selection.codings for own in coding.inputs]
+        content = self._content(table)
+        inputs = [own for coding in selection.codings for own in coding.inputs]
         blocks = [slots(own, self.columns_[own.name], content) for own in inputs]
         for text, names in self._terms().items():
-            dense, own = self.values == "density", selection.without(set(selection.features).difference(names))
+            dense = self.values == "density"
+            own = selection.without(set(selection.features).difference(names))
             terms = own.vectorise(table, "count" if dense else self.values)
             blocks.append(densities(terms, lengths(text_of(table, text)) / self.lengths_[text]) if dense else terms)
         matrix = joined(blocks, len(table))

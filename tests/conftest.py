@@ -40,7 +40,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_makereport(item, call):
     report = yield
     if report.skipped and os.environ.get("FSSPARK_NO_SKIPS") and NO_DATA not in report.longrepr[2]:
-        report.outcome, report.longrepr = "failed", f"No test may skip here: {report.longrepr[2]}"
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip here: {report.longrepr[2]}"
     return report
 
 

@@ -28,7 +28,8 @@ def tokens(text):
     def kind(char):
         return unicodedata.category(char)[0] in "LMN" and 1 + unicodedata.name(char, "").startswith(UNSPACED)
 
-    found, text = [], regex.sub(r"(?!\u200b)\p{Default_Ignorable_Code_Point}", "", text)
+    found = []
+    text = regex.sub(r"(?!\u200b)\p{Default_Ignorable_Code_Point}", "", text)
     for own, run in groupby(unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i"), kind):
         run = "".join(run)
         if own:
@@ -48,7 +49,9 @@ def dense(rows, min_df=2):
 def mi(*variables):
     """I(all the others together; the last), in bits."""
     pairs = list(zip(zip(*(own.tolist() for own in variables[:-1]), strict=True), variables[-1].tolist(), strict=True))
-    left, right, n = Counter(x for x, _ in pairs), Counter(y for _, y in pairs), len(pairs)
+    left = Counter(x for x, _ in pairs)
+    right = Counter(y for _, y in pairs)
+    n = len(pairs)
     return math.fsum(c / n * math.log2(c * n / (left[x] * right[y])) for (x, y), c in Counter(pairs).items())
 
 
@@ -78,7 +81,8 @@ def cells(present, members):
 
 
 def scores(present, members):
-    sizes, a = members.sum(axis=0), members[present].sum(axis=0)
+    sizes = members.sum(axis=0)
+    a = members[present].sum(axis=0)
     split = table_mi(np.diag([a.sum(), (sizes - a).sum()]))
     found = {"df": present.sum(), "ig": table_mi([a, sizes - a]), "chi2": table_chi2([a, sizes - a])}
     found["gain_ratio"] = found["ig"] / split if split > 1e-12 else 0
@@ -111,7 +115,8 @@ def pair_weights(columns, weight):
     """{(i, j): weight} for i < j; a pair with no edge is absent."""
     edges = {}
     for i, j in combinations(range(columns.shape[1]), 2):
-        x, y = columns[:, i], columns[:, j]
+        x = columns[:, i]
+        y = columns[:, j]
         if weight == "mi":
             edges[i, j] = mi(x, y)
         elif (x & y).any():
@@ -120,7 +125,8 @@ def pair_weights(columns, weight):
 
 
 def kruskal(edges, n):
-    group, tree = list(range(n)), {}
+    group = list(range(n))
+    tree = {}
     for i, j in best(edges):
         if group[i] != group[j]:
             group = [group[i] if own == group[j] else own for own in group]
@@ -129,7 +135,8 @@ def kruskal(edges, n):
 
 
 def mst_selection(edges, n, k):
-    tree, left = kruskal(edges, n), set(range(n))
+    tree = kruskal(edges, n)
+    left = set(range(n))
     while len(left) > k:
         if alone := left - {end for edge in tree for end in edge}:
             left.remove(max(alone))
@@ -149,7 +156,8 @@ def pil_selection(edges, n, k):
 
 
 def term_strength(counts, similarity=None, related=10):
-    n, present = len(counts), counts > 0
+    n = len(counts)
+    present = counts > 0
     vectors = np.where(present, 1 + np.log(np.maximum(counts, 1)), 0) * np.log(n / present.sum(axis=0))
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
     cosines = {(x, y): round(float(vectors[x] @ vectors[y]), 10) for x, y in combinations(range(n), 2)}
@@ -183,7 +191,8 @@ def informative(name, columns, members, k, first=()):
 
 
 def least_squares(columns, members, k, ridge=1.0, balance=0.0, first=()):
-    x, y = columns - columns.mean(axis=0), members - members.mean(axis=0)
+    x = columns - columns.mean(axis=0)
+    y = members - members.mean(axis=0)
     weights = (y.var(axis=0).mean() / y.var(axis=0)) ** balance
 
     def criterion(j, chosen):
@@ -204,7 +213,8 @@ def mdl_cuts(values, labels):
     def entropy(part):
         return -sum(c / len(part) * math.log2(c / len(part)) for c in Counter(part.tolist()).values())
 
-    distinct, n = np.unique(values), len(values)
+    distinct = np.unique(values)
+    n = len(values)
     halves = {
         cut: (labels[values <= cut], labels[values > cut]) for cut in (distinct[1:] / 2 + distinct[:-1] / 2).tolist()
     }

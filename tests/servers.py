@@ -43,7 +43,8 @@ def serving(command, port, folder, **environment):
 
 @contextmanager
 def connect_server(folder, **conf):
-    port, tools = free_port(), Path(sys.executable).parent
+    port = free_port()
+    tools = Path(sys.executable).parent
     conf |= {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": port}
     conf |= {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.driver.memory": "2g"}
     command = [

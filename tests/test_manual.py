@@ -41,7 +41,8 @@ def test_the_readme(tmp_path, monkeypatch):
     write_csv(tmp_path / "tickets.csv", EIGHT, ("queue", "body"))
     with pytest.warns(fsspark.FsSparkWarning, match="all are kept"):
         names = run_page("README.md", ["python"])
-    assert (names["selection"].features[0], names["matrix"].nnz) == ("bank", 1)
+    assert names["selection"].features[0] == "bank"
+    assert names["matrix"].nnz == 1
 
 
 @pytest.mark.slow
@@ -52,7 +53,8 @@ def test_the_tutorial(data, tmp_path, monkeypatch):
     names = run_page("docs/tutorial.md")
     advice = [fsspark.load(out).manifest["evaluation"]["recommendation"] for out in ("news-trial", "liked-trial")]
     assert [(some["method"], some["k"]) for some in advice] == [("auto", 3000), ("auto", 300)]
-    assert (names["subject"], "geb" in names["terms"].features) == ("sci.space", False)
+    assert names["subject"] == "sci.space"
+    assert not ("geb" in names["terms"].features)
     assert names["accuracy"] > 0.75
     assert fsspark.load("liked").selection.features[0] == "Rating"
     assert roc_auc_score(names["liked_later"], names["chance"]) > 0.93
@@ -88,7 +90,8 @@ def extended(monkeypatch):
 def test_adding_a_method_and_a_format(extended, cli, refused, tmp_path, capsys):
     (path := tmp_path / "in.notes").write_text("a: x y w\na: x y w\nb: x z\nb: x y z w\n")
     done = cli("select", path, "-m", "rare", "-k", 2, "--at-least", 3)
-    assert (fsspark.load(done.folder).selection.features, done.manifest["options"]["at_least"]) == (["w", "y"], 3)
+    assert fsspark.load(done.folder).selection.features == ["w", "y"]
+    assert done.manifest["options"]["at_least"] == 3
     assert fsspark.select(read(path), "rare", 1).features == ["z"]
     assert fsspark.select(read(path), "rare", 1, at_least=4).features == ["x"]
     assert "applies to 'rare'" in refused("select", path, "--at-least", 3)

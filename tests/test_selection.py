@@ -30,9 +30,11 @@ def vectors(done):
 )
 def test_a_value_has_one_code_whatever_its_type(cli, tmp_path, name, options, cells, codes):
     fitted = cli("select", (SERVING / name).parent / "train.csv", "--table", *options).folder
-    done, selection = cli("transform", SERVING / name, "--selection", fitted), fsspark.load(fitted).selection
+    done = cli("transform", SERVING / name, "--selection", fitted)
+    selection = fsspark.load(fitted).selection
     [column] = selection.features
-    assert (vectors(done), done.manifest["unseen"]) == (codes, {column: 0})
+    assert vectors(done) == codes
+    assert done.manifest["unseen"] == {column: 0}
     assert selection.vectorise([{column: cell} for cell in cells]).toarray().tolist() == codes
 
 
@@ -45,12 +47,11 @@ def test_rows_are_never_lost_and_what_is_unknown_is_reported(cli, refused, tmp_p
     (tmp_path / "new" / "1.jsonl").write_text('{"plan": "a"}\n{"plan": "new"}\n')
     (tmp_path / "new" / "2.jsonl").write_text('{"other": 1}\n{}\n')
     done = cli("transform", tmp_path / "new", "--selection", fitted)
-    assert (vectors(done), done.manifest["unseen"], done.manifest["empty_vectors"]) == (
-        [[0], [3], [2], [2]],
-        {"plan": 0.25},
-        0.75,
-    )
-    assert ("never seen in fitting" in done.err, "vectors are empty" in done.err) == (True, True)
+    assert vectors(done) == [[0], [3], [2], [2]]
+    assert done.manifest["unseen"] == {"plan": 0.25}
+    assert done.manifest["empty_vectors"] == 0.75
+    assert "never seen in fitting" in done.err
+    assert "vectors are empty" in done.err
 
 
 def test_columns_pass_through_unchanged(spark, cli, eight, tmp_path):
@@ -59,17 +60,17 @@ def test_columns_pass_through_unchanged(spark, cli, eight, tmp_path):
     )
     frame.write.parquet(str(tmp_path / "in"))
     done = cli("transform", tmp_path / "in", "--selection", cli("select", eight).folder)
-    found, expected = spark.read.parquet(str(done.folder / "vectors.parquet")).drop("features"), frame.drop("text")
-    assert (found.dtypes, found.collect()) == (expected.dtypes, expected.collect())
+    found = spark.read.parquet(str(done.folder / "vectors.parquet")).drop("features")
+    expected = frame.drop("text")
+    assert found.dtypes == expected.dtypes
+    assert found.collect() == expected.collect()
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-table"]])
 def test_sparks_libsvm_reader_counts_from_0(spark, cli, tmp_path, flags):
     (tmp_path / "in.libsvm").write_text("1 2:5 3:1\n1 2:6 3:1\n0 1:7 3:1\n0 3:1\n")
-    fitted, frame = (
-        cli("select", tmp_path / "in.libsvm", "-k", 1, *flags).folder,
-        spark.read.load(str(tmp_path / "in.libsvm"), "libsvm"),
-    )
+    fitted = cli("select", tmp_path / "in.libsvm", "-k", 1, *flags).folder
+    frame = spark.read.load(str(tmp_path / "in.libsvm"), "libsvm")
     assert [row.best[0] for row in fsspark.load(fitted).selection.transform(frame, output="best").collect()] == [
         5,
         6,
@@ -94,7 +95,8 @@ def test_transform_is_as_with_column(spark, eight, tmp_path, capsys):
 
 
 def test_features_that_are_taken_out(eight):
-    selection, texts = fsspark.select(read(eight), "chi2", 3), ["goal loan loan bank"]
+    selection = fsspark.select(read(eight), "chi2", 3)
+    texts = ["goal loan loan bank"]
     expected = fsspark.select(read(eight), "chi2", 2, ban="bank")
     assert selection.without("bank") == expected == pickle.loads(pickle.dumps(expected))
     selection.vectorise(texts)
@@ -111,6 +113,8 @@ def test_tables_in_memory(kind):
     frame = kind({"noise": [1, 2] * 4, "plan": list("aaaabbbb"), "label": list("xxxxyyyy")})
     selection = fsspark.select(read(frame, table=True), k=1)
     kept = selection.keep_columns(frame)
-    assert (type(kept), kept.shape, [*map(str, kept["plan"])]) == (type(frame), (8, 1), list("aaaabbbb"))
+    assert type(kept) == type(frame)
+    assert kept.shape == (8, 1)
+    assert [*map(str, kept["plan"])] == list("aaaabbbb")
     assert [list(row) for row in selection.transform(frame)["features"]] == [[0]] * 4 + [[1]] * 4
     assert selection.to_pandas()[["rank", "feature", "df"]].values.tolist() == [[1, "plan", 8]]

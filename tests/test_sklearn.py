@@ -121,7 +121,8 @@ def test_the_api_shows_itself(eight):
 
 
 def test_a_call_for_each_command_and_a_display_for_each_result(eight, tmp_path):
-    out, how = tmp_path / "out", {"engine": "embedded"}
+    out = tmp_path / "out"
+    how = {"engine": "embedded"}
     first, second = (fsspark.rescore(eight, out, k=k, **how) for k in (2, 3))
     assert [run.id for run in fsspark.runs(out)] == [first.id, second.id]
     assert fsspark.rollback(out).id == fsspark.load(out).id == first.id
@@ -130,7 +131,8 @@ def test_a_call_for_each_command_and_a_display_for_each_result(eight, tmp_path):
     selection = fsspark.select(read(pd.DataFrame({"text": [["<b>"], ["c"]] * 2, "label": list("xyxy")})))
     selection.report(tmp_path / "report.html")
     for page in (selection._repr_html_(), (tmp_path / "report.html").read_text()):
-        assert ("&lt;b&gt;" in page, "<b>" in page) == (True, False)
+        assert "&lt;b&gt;" in page
+        assert not ("<b>" in page)
     eight.with_name("more.csv").write_text(eight.read_text())
     assert "2 terms selected" in first._repr_html_()
     assert (

@@ -145,7 +145,8 @@ def test_spark_ml_is_told_of_params(spark):
     ],
 )
 def test_spelling(message, keywords, params):
-    assert (as_keywords(message), as_params(message, {})) == (keywords, params)
+    assert as_keywords(message) == keywords
+    assert as_params(message, {}) == params
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -156,10 +157,12 @@ def test_help_is_short_and_the_rest_is_one_flag_away(capsys, monkeypatch, comman
         return capsys.readouterr().out
 
     monkeypatch.setenv("COLUMNS", "80")
-    short, full = help("--help"), help("--help-all")
+    short = help("--help")
+    full = help("--help-all")
     assert len(short.splitlines()) <= 64
     assert "--help-all" in short
-    assert ("--master" in short, "--master" in full) == (False, True)
+    assert not ("--master" in short)
+    assert "--master" in full
 
 
 def test_the_installed_command_is_python_m():

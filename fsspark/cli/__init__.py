@@ -15,7 +15,12 @@ from fsspark.errors import NEEDS_MEMORY, InputError, ResourceError
 if TYPE_CHECKING:
     from fsspark.cli.arguments import Request
 
-DONE, FAILED, REFUSED, GUARDED, INTERRUPTED, TERMINATED = 0, 1, 2, 3, 130, 143
+DONE = 0
+FAILED = 1
+REFUSED = 2
+GUARDED = 3
+INTERRUPTED = 130
+TERMINATED = 143
 
 
 class _Terminated(KeyboardInterrupt):
@@ -36,10 +41,12 @@ def main(arguments: Sequence[str]) -> int:
     """Runs a command in this process, and returns its exit status."""
     from fsspark.cli.arguments import parse
 
-    terminal, verbose = Terminal(), False
+    terminal = Terminal()
+    verbose = False
     try:
         request = parse(arguments)
-        terminal, verbose = Terminal(request.options.quiet), request.options.verbose
+        terminal = Terminal(request.options.quiet)
+        verbose = request.options.verbose
         with journal.recording(terminal), journal.spelling(str):
             return _execute(request, terminal)
     except InputError as error:

@@ -56,13 +56,15 @@ def parse(arguments: Sequence[str]) -> Request:
         )
     parser = build_parser(everything="--help-all" in arguments)
     parsed, rest = parser.parse_known_args(arguments or ["--help"])
-    given, command = vars(parsed), parsed.command
+    given = vars(parsed)
+    command = parsed.command
     for word in rest:
         if word.startswith("-") or not COMMANDS[command].publishes or command == "demo":
             hint = suggestion(word.partition("=")[0], map(flag, options_of(command)))
             raise InputError(f"`fsspark {command}` does not take {word}.{hint} See `fsspark {command} --help-all`.")
     config = read_config(parsed.config) if parsed.config else {}
-    inputs, out = config.pop("input", []), config.pop("output", None)
+    inputs = config.pop("input", [])
+    out = config.pop("output", None)
     inputs = (given.get("input") or []) + rest or (inputs if COMMANDS[command].publishes else [])
     inputs = inputs if isinstance(inputs, list) else [inputs]
     out = given.get("folder") or parsed.output or out or ("fsspark-demo" if command == "demo" else None)

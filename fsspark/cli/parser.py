@@ -129,7 +129,8 @@ def _add_options(parser: argparse.ArgumentParser, command: str, everything: bool
     groups["run"].add_argument("--version", action="version", version=f"fsspark {__version__}")
     everyday = f"{EVERYDAY} {COMMANDS[command].everyday}".split()
     for name in options_of(command):
-        spec, help = SPECS[name], _help(name) if everything or name in everyday else argparse.SUPPRESS
+        spec = SPECS[name]
+        help = _help(name) if everything or name in everyday else argparse.SUPPRESS
         add = partial(groups[spec.group].add_argument, *filter(None, [spec.short, flag(name)]), dest=name, help=help)
         if spec.kind is bool:
             add(action=argparse.BooleanOptionalAction)

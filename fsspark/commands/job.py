@@ -53,7 +53,10 @@ class Job:
     """One command's run, from its inputs to LATEST."""
 
     def __init__(self, engine: Engine, command: str, out: str, options: Options, notes: journal.Journal) -> None:
-        self.engine, self.command, self.options, self._notes = engine, command, options, notes
+        self.engine = engine
+        self.command = command
+        self.options = options
+        self._notes = notes
         self.output = Output(engine.locate(out), session_of(engine))
         _check_writable(self.output.folder)
         self.facts: dict[str, Any] = {"inputs": [], "listed": now(), "built_on": None}
@@ -63,7 +66,8 @@ class Job:
         self._latest_before: str | None = self.facts.get("built_on")
         self.sources: list[Source] = []
         """What the run reads."""
-        self._tasks, self._start = engine.tasks_by_executor(), time.perf_counter()
+        self._tasks = engine.tasks_by_executor()
+        self._start = time.perf_counter()
 
     def check_unchanged(self) -> None:
         for source in self.sources:
@@ -73,7 +77,8 @@ class Job:
         return self.output.draft(self.command, base)
 
     def corpus(self, inputs: Any) -> Corpus:
-        out, names = self.output.folder, paths_in(inputs)
+        out = self.output.folder
+        names = paths_in(inputs)
         for name in names if self.options.format != "catalog" else ():
             if self.engine.locate(name).holds(out):
                 raise InputError(f"The output {out} is inside the input {name}. Choose an -o outside it.")

@@ -41,7 +41,8 @@ def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> R
         work.sources[-1] = corpus.source
         base = base_of(work.output, work.facts["inputs"], options.recount)
         if _may_be_a_table(pieces, base, options) and (as_table := table_options(corpus, ("label", "features"))):
-            work.options, corpus = as_table, replace(corpus, options=as_table)
+            work.options = as_table
+            corpus = replace(corpus, options=as_table)
         update = Update.of(work.output, base.counted, base.state, replace(corpus, labelling=Labelling()), pieces)
         if (run := _already_answered(work, base, update)) is None:
             work.facts["built_on"] = base.latest and base.latest.id
@@ -71,7 +72,8 @@ def _may_be_a_table(pieces: list[Piece], base: Base, options: Options) -> bool:
 
 def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
     """LATEST, if it or a run that was rolled back to it is what this run would make."""
-    options, latest = work.options, base.latest
+    options = work.options
+    latest = base.latest
     if latest is None or latest is not base.served or options.recount:
         return None
     same = latest is base.counted and update.changes_nothing and latest.manifest["version"] == __version__
@@ -90,7 +92,8 @@ def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
 
 
 def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
-    options, published = work.options, base.judged_against
+    options = work.options
+    published = base.judged_against
     data = update.dataset(run)
     method = options.method or base.inherited_method(options) or kind_for(options).counted_method
     selection = make_selection(data, replace(options, method=method), explain=bool(options.examples))

@@ -27,7 +27,8 @@ from fsspark.selection import FROM_SPARKS_LIBSVM, Selection
 from fsspark.store.runs import Run, load
 from fsspark.table.shift import shift_of
 
-MANY_UNSEEN, MANY_EMPTY = 0.1, 0.5
+MANY_UNSEEN = 0.1
+MANY_EMPTY = 0.5
 
 
 class _Read(NamedTuple):
@@ -43,7 +44,8 @@ class _Read(NamedTuple):
 
 def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     fitted = load(run_to_apply(options), engine)
-    selection, trained = replace(fitted.selection, about={}), fitted.manifest["options"]
+    selection = replace(fitted.selection, about={})
+    trained = fitted.manifest["options"]
     selection.check_values(options.values)
     options = replace(
         options,
@@ -55,7 +57,8 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
     with job(engine, "transform", out, options) as work:
         if options.output_table:
             spark_engine(work.engine).check_new_table(options.output_table)
-        corpus, shared = work.corpus(inputs), work.engine.share(selection)
+        corpus = work.corpus(inputs)
+        shared = work.engine.share(selection)
 
         def look(records: Records) -> _Read:
             records.log.columns.update(records.table.column_names)
@@ -104,10 +107,8 @@ def _vectors_for(records: Records, selection: Selection, options: Options) -> Ve
 
 
 def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
-    empty, by_code = (
-        float(counts[0] / rows),
-        np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.codings], dtype=int))[:-1],
-    )
+    empty = float(counts[0] / rows)
+    by_code = np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.codings], dtype=int))[:-1]
     pairs = zip(selection.codings, by_code, strict=True)
     unseen = {coding.name: float(own[coding.unlisted_code] / rows) for coding, own in pairs}
     if strange := [own.name for own in selection.codings if unseen[own.name] > own.unlisted_share + MANY_UNSEEN]:

@@ -34,7 +34,11 @@ class Dataset(ABC):
     _design: Design | None = None
 
     def __init__(self, options: Options, engine: Engine, corpus: Corpus | None, totals: Totals, log: ReadLog) -> None:
-        self.options, self.engine, self._corpus, self.totals, self.log = options, engine, corpus, totals, log
+        self.options = options
+        self.engine = engine
+        self._corpus = corpus
+        self.totals = totals
+        self.log = log
 
     @property
     def corpus(self) -> Corpus:

@@ -104,7 +104,8 @@ class Documents:
         """A digest of each row's group. A row without one is a group of its own, by its key."""
         assert self.groups is not None
         names, ids = distinct(self.groups)
-        found, alone = digests(names.to_pylist())[ids], flags(self.groups.is_null())
+        found = digests(names.to_pylist())[ids]
+        alone = flags(self.groups.is_null())
         if alone.any():
             found[alone] = self[alone].keys() if keys is None else keys[alone]
         return found

@@ -21,7 +21,8 @@ from fsspark.maths.arrays import Array, distinct, flags, offsets_of, owners, pac
 from fsspark.maths.ragged import Ragged
 from fsspark.options import InputOptions
 
-PLAIN, WRITTEN_LIST = "plain", "written list"
+PLAIN = "plain"
+WRITTEN_LIST = "written list"
 CATEGORIES = "categories"
 STRINGS = "strings"
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?\d[\d.e+-]*|(?i:true|false)"""
@@ -51,7 +52,8 @@ class LabelForm(NamedTuple):
     @classmethod
     def settled(cls, log: ReadLog, options: InputOptions, known: Sequence[str] = ()) -> "LabelForm":
         """A class takes a `known` spelling, or else its commonest."""
-        form, counts = cls.of(log.label_shapes), log.label_counts
+        form = cls.of(log.label_shapes)
+        counts = log.label_counts
         if counts == TOO_MANY:
             return form
         aliases = (
@@ -89,7 +91,8 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: R
 
 def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Array:
     """From a column of flags for each label."""
-    held, answered = [], np.zeros(len(columns[0]), bool)
+    held = []
+    answered = np.zeros(len(columns[0]), bool)
     for name, column in zip(names, columns, strict=True):
         values, ids = distinct(_spelt(column).fill_null(""))
         meanings = [_FLAGS.get(fold_label(value)) for value in values.to_pylist()]
@@ -157,16 +160,16 @@ def _note_shapes(items: pa.Array, offsets: Array, shapes: set[str]) -> None:
 
 def _cleaned(items: pa.Array, offsets: Array, options: InputOptions, form: LabelForm, log: ReadLog) -> pa.Array:
     values, ids = distinct(items)
-    parts, starts = values, np.arange(len(values) + 1)
+    parts = values
+    starts = np.arange(len(values) + 1)
     if options.label_separator:
         parts, starts = unpack(pc.split_pattern(values, options.label_separator))
-    parts, nothing = composed(pc.utf8_trim_whitespace(parts)), ["", *options.unlabelled]
+    parts = composed(pc.utf8_trim_whitespace(parts))
+    nothing = ["", *options.unlabelled]
     nothing += [f"{value}.0" for value in options.unlabelled if re.fullmatch(r"-?\d+", value)]
     if options.fold_labels:
-        parts, nothing = (
-            pa.array([part and fold_label(part) for part in parts.to_pylist()], pa.string()),
-            [*map(fold_label, nothing)],
-        )
+        parts = pa.array([part and fold_label(part) for part in parts.to_pylist()], pa.string())
+        nothing = [*map(fold_label, nothing)]
     names = Ragged.of(parts, starts)
     names = names.keep(flags(pc.is_valid(names.strings)) & ~flags(pc.is_in(names.strings, pa.array(nothing))))
     cells = Ragged(values, ids, offsets).matrix()

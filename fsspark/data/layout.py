@@ -39,8 +39,10 @@ class Layout(NamedTuple):
     def of(
         cls, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True, label: str | None = None
     ) -> "Layout":
-        header, named = Header(names), roles(options)
-        label, indicators = label or header.label(options), [header.reach(name) for name in options.label_columns]
+        header = Header(names)
+        named = roles(options)
+        label = label or header.label(options)
+        indicators = [header.reach(name) for name in options.label_columns]
         beside = {role: header.reach(name) for role, name in named.items()}
         texts = header.texts(options) if options.text_column or not options.table else []
         content = texts
@@ -67,7 +69,8 @@ class Layout(NamedTuple):
 
     def sources(self, names: Sequence[str]) -> list[str]:
         """The columns to read, which for a path are those that it leads into."""
-        present, header = set(names), Header(names)
+        present = set(names)
+        header = Header(names)
         return list(dict.fromkeys(name if name in present else header.source(name) for name in self.columns()))
 
 
@@ -91,7 +94,9 @@ def column_of(table: pa.Table, name: str | None) -> pa.Array:
 
 def documents_of(records: Records, options: InputOptions, form: LabelForm = LabelForm()) -> Documents:  # noqa: B008
     """Records as documents. Their log learns of the columns."""
-    table, file, log = records.table, records.file, records.log
+    table = records.table
+    file = records.file
+    log = records.log
     options = replace(options, label_columns=records.indicators) if records.indicators else options
     layout = Layout.of(table.column_names, options, file, records.fixed, None if records.indicators else records.label)
     log.columns |= {*table.column_names, *layout.columns()} - {""}

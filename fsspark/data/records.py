@@ -187,9 +187,13 @@ class Reading:
     """A reader's hold on one piece: the options, and the account since the last batch."""
 
     def __init__(self, piece: Piece, options: InputOptions, every_column: bool = False, floats: bool = True) -> None:
-        self.piece, self.options, self.every_column, self.floats = piece, options, every_column, floats
+        self.piece = piece
+        self.options = options
+        self.every_column = every_column
+        self.floats = floats
         self.log = ReadLog()
-        self._unit, self._places = "row", list[int]()
+        self._unit = "row"
+        self._places = list[int]()
 
     @property
     def decimal(self) -> str | None:
@@ -216,12 +220,14 @@ class Reading:
         self.log.warnings.setdefault(kind, f"{self.piece.path}: {message}")
 
     def batch(self, table: pa.Table, fixed: bool = True) -> Records:
-        log, self.log = self.log, ReadLog()
+        log = self.log
+        self.log = ReadLog()
         log.formats.add(self.piece.format)
         for name, value in self.piece.columns:
             if name not in table.column_names:
                 table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
-        places, self._places = self._places, []
+        places = self._places
+        self._places = []
         return Records(table, self.piece.path, log, fixed, places=(self._unit, places * (len(places) == len(table))))
 
     def too_large(self, at: int | None) -> InputError:

@@ -20,7 +20,8 @@ from fsspark.options import InputOptions
 
 T = TypeVar("T")
 INPUT = "fsspark input"
-BRIEF_TABLE_BYTES, BRIEF_FILE_BYTES = 4 << 20, 3 << 20
+BRIEF_TABLE_BYTES = 4 << 20
+BRIEF_FILE_BYTES = 3 << 20
 
 
 def changed_while_read(piece: Piece) -> InputError:
@@ -71,7 +72,8 @@ class FrameSource(Source):
         return Layout.of(self.frame.columns, self.options, self.name).sources(self.frame.columns)
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
-        name, names = self.name, self.frame.columns
+        name = self.name
+        names = self.frame.columns
         needed = None if reader.every_column else Layout.of(names, reader.options, name).sources(names)
         self._passes += 1
 
@@ -108,12 +110,14 @@ class MemorySource(Source):
     costly = False
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
-        names, name = self.table.column_names, "The DataFrame"
+        names = self.table.column_names
+        name = "The DataFrame"
         needed = set(Layout.of(names, reader.options, name).sources(names))
         table = self.table.select([at for at, column in enumerate(names) if reader.every_column or column in needed])
         size = table.get_total_buffer_size()
         tasks = max(splitting.task_count([Piece("", "csv", size)], self.engine.cores), 1)
-        step, rows = max(len(table) * 4 * BATCH_BYTES // max(size, 1), 1), math.ceil(len(table) / tasks)
+        step = max(len(table) * 4 * BATCH_BYTES // max(size, 1), 1)
+        rows = math.ceil(len(table) / tasks)
         parts = [table[task * rows : (task + 1) * rows] for task in range(tasks)]
         if session_of(self.engine) is not None:  # a slice is pickled with all of its table
             parts = [part.take(pa.array(range(len(part)), pa.int64())) for part in parts]
@@ -192,7 +196,8 @@ class FileSource(Source):
 
     def _look_again(self) -> Iterator[Piece | None]:
         """Each piece as it is now, or None where it is gone. A file system lists its files once for each root."""
-        unseen, found = {piece.path for piece in self.pieces}, {}
+        unseen = {piece.path for piece in self.pieces}
+        found = {}
         for root in self.roots:
             if unseen:
                 files = {file.path: file for file in root.look_again(unseen)}
@@ -202,12 +207,14 @@ class FileSource(Source):
 
     def _dealt(self) -> list[list[Piece]]:
         """The pieces that Python opens, with large files split, dealt to tasks."""
-        options, files = self.options, [piece for piece in self.pieces if piece.direct]
+        options = self.options
+        files = [piece for piece in self.pieces if piece.direct]
         if not files:
             return []
         tasks = splitting.task_count(files, self.engine.cores)
         share = sum(map(splitting.weight, files)) / tasks
-        pieces, large = [], []
+        pieces = []
+        large = []
         for file in files:
             parts = 1 if file.compression else math.ceil(splitting.weight(file) / share - 0.25)
             if parts > 1 and splitting.can_split_text(file, options):

@@ -69,7 +69,9 @@ class Vectors(NamedTuple):
 
     def with_coverage(self, table: pa.Table) -> tuple[csr_matrix, Array]:
         """The vectors; and how many are empty, followed by the rows of each code."""
-        blocks, empty, by_code = [], np.ones(len(table), bool), []
+        blocks = []
+        empty = np.ones(len(table), bool)
+        by_code = []
         for encoder, columns in self.parts:
             blocks.append(encoder.encode(table, columns, self._values(encoder)))
             blank, counts = encoder.coverage(table, columns, blocks[-1], self._values(encoder))

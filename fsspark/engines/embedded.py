@@ -22,7 +22,8 @@ Partition = Callable[[], Iterable[Any]]
 
 
 class EmbeddedEngine(Engine):
-    name, seconds_of_a_job = "embedded", 0.05
+    name = "embedded"
+    seconds_of_a_job = 0.05
 
     def __init__(self) -> None:
         self._progress = (0, 0)

@@ -16,7 +16,8 @@ WORKER_BYTES = 700 << 20
 
 def _limits(*files: str) -> list[list[int]]:
     """The numbers in these files of each control group that holds this process. One that says `max` sets no limit."""
-    folders, found = {CGROUPS}, []
+    folders = {CGROUPS}
+    found = []
     with suppress(OSError):
         for line in MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)

@@ -39,7 +39,8 @@ def write_folders(tables: Blocks[tuple[str, Any]], folders: Mapping[str, tuple[L
 
     def write(number: int, partition: Iterator[tuple[str, Any]]) -> list[tuple[str, list[Any]]]:
         """A task that is run twice writes the same part twice."""
-        part, returned = f"part-{number:05}.parquet", []
+        part = f"part-{number:05}.parquet"
+        returned = []
         with ExitStack() as stack:
             writers = {
                 name: stack.enter_context(_writer(stack.enter_context(created(f"{path}/{part}")), schema))

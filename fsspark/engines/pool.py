@@ -36,7 +36,8 @@ def run_tasks(
     task: Callable[[int], T], count: int, advance: Callable[[int], None] = lambda _: None, use_threads: bool = False
 ) -> list[T]:
     """task(0) to task(count - 1). No worker outlives the call, however it ends."""
-    workers, results = min(usable_cores(), count), []
+    workers = min(usable_cores(), count)
+    results = []
     _callers.add(threading.current_thread())
     with ExitStack() as stack:
         pool: Executor

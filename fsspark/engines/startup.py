@@ -10,7 +10,8 @@ from importlib.abc import MetaPathFinder
 from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import Any
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 
 
 def prepare_process(module: str) -> None:

@@ -105,7 +105,8 @@ def gathered(items: Iterable[T], size_of: Callable[[T], float], limit: float) ->
         size += size_of(item)
         if size >= limit:
             yield held
-            held, size = [], 0.0
+            held = []
+            size = 0.0
     if held:
         yield held
 
@@ -167,7 +168,8 @@ def mixed(keys: Array) -> Array:
 
 def hashes(strings: pa.Array) -> Array:
     """A 32-bit hash of each string, which is the same in every process."""
-    data, step = strings.fill_null("").view(pa.binary()), 1 << 14
+    data = strings.fill_null("").view(pa.binary())
+    step = 1 << 14
     each = chain.from_iterable(data[at : at + step].to_pylist() for at in range(0, len(data), step))
     return np.fromiter(map(zlib.crc32, each), np.uint64, len(data))
 

@@ -20,7 +20,8 @@ def expected_bits(counts: Array, sizes: Array, worth: float = 1.0) -> FloatArray
     otherwise, which is within 0.1%. Where a count is `worth` a fraction of a row, it lies between two whole ones.
     """
     if worth != 1:
-        below, rows = np.floor(counts * worth), np.maximum(np.rint(sizes[sizes > 0] * worth), 1)
+        below = np.floor(counts * worth)
+        rows = np.maximum(np.rint(sizes[sizes > 0] * worth), 1)
         low, high = expected_bits(np.minimum(np.append(below, below + 1), rows.sum()), rows).reshape(2, -1)
         return (low + (high - low) * (counts * worth - below)) / worth
     sizes, repeats = np.unique(sizes[sizes > 0], return_counts=True)
@@ -29,7 +30,8 @@ def expected_bits(counts: Array, sizes: Array, worth: float = 1.0) -> FloatArray
     if repeats.sum() < 2:
         return np.zeros(len(which))
     a, b = np.broadcast_arrays(counts[:, None] * 1.0, sizes * 1.0)
-    small, cells = (a * b < SUMMED_BELOW * n) & (a > 0), np.zeros(a.shape)
+    small = (a * b < SUMMED_BELOW * n) & (a > 0)
+    cells = np.zeros(a.shape)
     large = a * b >= SUMMED_BELOW * n
     cells[small], cells[large] = _summed(a[small], b[small], n), _series(a[large], b[large], n)
     return (cells @ repeats / np.log(2))[which]
@@ -39,7 +41,8 @@ def _summed(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
     """E[x ln(x / mean)]."""
     x = np.maximum(a + b - n, 0)
     chance = np.exp(_log_choose(b, x) + _log_choose(n - b, a - x) - _log_choose(n, a))
-    total, mean = np.zeros(len(a)), a * b / n
+    total = np.zeros(len(a))
+    mean = a * b / n
     for _ in range(min(TERMS, int(np.minimum(a, b).max(initial=0)) + 1)):
         total += chance * xlogy(x, x / mean)
         chance = chance * (a - x) * (b - x) / ((x + 1) * (n - a - b + x + 1))

@@ -41,12 +41,14 @@ class Incidence:
 
     @classmethod
     def stack(cls, parts: Sequence["Incidence"]) -> "Incidence":
-        values, labels = vstack([part.values for part in parts], "csr"), vstack([part.labels for part in parts], "csr")
+        values = vstack([part.values for part in parts], "csr")
+        labels = vstack([part.labels for part in parts], "csr")
         return cls(values, labels, None if parts[0].weights is None else np.concatenate([own.weights for own in parts]))
 
     def observations(self) -> "Incidence":
         """A row for each document-label pair."""
-        labels, rows = self.labels, owners(self.labels.indptr)
+        labels = self.labels
+        rows = owners(self.labels.indptr)
         apart = csr_matrix((labels.data, labels.indices, np.arange(labels.nnz + 1)), (labels.nnz, labels.shape[1]))
         return Incidence(self.values[rows], apart, None if self.weights is None else self.weights[rows])
 
@@ -144,7 +146,9 @@ class SparseMoments(NamedTuple):
 
     @classmethod
     def of(cls, block: Incidence) -> "SparseMoments":
-        values, labels, held = block.values, block.labels, block.values.data.astype(np.int64)
+        values = block.values
+        labels = block.labels
+        held = block.values.data.astype(np.int64)
         weights = np.ones(values.shape[0], np.int64) if block.weights is None else block.weights
 
         def summed(cells: IntArray, by_row: Array) -> Array:
@@ -213,7 +217,8 @@ class Variables:
 
     def _shares_lacking(self, counts: csr_matrix, sizes: Array) -> IntArray:
         """For each column, the shares of the rows that lack it in each state."""
-        whole, lengths = entropy_shares(sizes, self.n), np.diff(counts.indptr)
+        whole = entropy_shares(sizes, self.n)
+        lengths = np.diff(counts.indptr)
         changes = entropy_shares(sizes.repeat(lengths) - counts.data, self.n) - whole.repeat(lengths)
         total = np.full(counts.shape[1], whole.sum())
         np.add.at(total, counts.indices, changes)
@@ -230,7 +235,8 @@ class Variables:
         start = 0
         for feature in features:
             sizes = self.counts[self.offsets[feature] : self.offsets[feature + 1]]
-            counts, start = rows[start : start + len(sizes)], start + len(sizes)
+            counts = rows[start : start + len(sizes)]
+            start = start + len(sizes)
             if self.binary:
                 yield Contingency(counts.toarray()[0], sizes[0], self.counts, self.n).joint_entropy()
             elif self.implied:

@@ -44,7 +44,8 @@ def plain_shares(counts: FloatArray, n: float) -> FloatArray:
 
 
 def _shares(counts: Any, n: int) -> IntArray:
-    found, whole = np.array(counts, np.float64, order="C"), float(max(n, 1))
+    found = np.array(counts, np.float64, order="C")
+    whole = float(max(n, 1))
     if _kernel:
         _kernel.shares(found, whole)
     return np.rint(found if _kernel else plain_shares(found, whole)).astype(np.int64)

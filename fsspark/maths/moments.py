@@ -47,7 +47,8 @@ def correlations(sums: FloatArray) -> FloatArray:
 
 def f_statistic(explained: FloatArray, groups: Array, n: Array) -> tuple[FloatArray, FloatArray]:
     """F and its p-value, from the share of the variance that so many groups explain. A line counts as two."""
-    explained, tested = np.clip(explained, 0, 1 - PERFECT), (groups > 1) & (n > groups)
+    explained = np.clip(explained, 0, 1 - PERFECT)
+    tested = (groups > 1) & (n > groups)
     f = significant(divide_or_zero(explained * (n - groups), (1 - explained) * (groups - 1)) * tested)
     return f, np.where(tested, fdtrc(np.maximum(groups - 1, 1), np.maximum(n - groups, 1), f), 1.0)
 

@@ -53,10 +53,13 @@ class PairKernel:
     """
 
     def __init__(self, presence: csr_matrix, classes: Array | None, weights: IntArray | None = None) -> None:
-        n, ends = presence.shape[0], np.array([0, presence.shape[0]])
+        n = presence.shape[0]
+        ends = np.array([0, presence.shape[0]])
         if classes is not None:
-            order, ends = np.argsort(classes, kind="stable"), offsets_of(np.bincount(classes))
-            presence, weights = presence[order], None if weights is None else weights[order]
+            order = np.argsort(classes, kind="stable")
+            ends = offsets_of(np.bincount(classes))
+            presence = presence[order]
+            weights = None if weights is None else weights[order]
         self._df = np.bincount(presence.indices, minlength=presence.shape[1])
         given = map(_int32, (presence.indices, presence.indptr, ends))
         self._matrix = _kernel.matrix(*given, entropy_shares(np.arange(n + 1), n), presence.shape[1])

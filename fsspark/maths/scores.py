@@ -23,7 +23,8 @@ class Contingency(NamedTuple):
     """How many rows a unit counts for, where the cells are sums of weights."""
 
     def cells(self) -> tuple[Any, Any, Any, Any]:
-        b, c = self.df - self.a, self.size - self.a
+        b = self.df - self.a
+        c = self.size - self.a
         return self.a, b, c, self.n - self.df - c
 
     def joint_entropy(self) -> IntArray:
@@ -48,7 +49,8 @@ def pointwise_information(table: Contingency) -> FloatArray:
 
 def expected_information(table: Contingency) -> FloatArray:
     """Expected mutual information of the 2 x 2 table."""
-    term, category = binary_entropy_units(table.df, table.n), binary_entropy_units(table.size, table.n)
+    term = binary_entropy_units(table.df, table.n)
+    category = binary_entropy_units(table.size, table.n)
     return information(term, category, table.joint_entropy())
 
 
@@ -60,7 +62,8 @@ def bi_normal_separation(table: Contingency) -> FloatArray:
 
 def _quantile(rates: FloatArray) -> FloatArray:
     """Most terms are rare, so most rates are clipped."""
-    found, inside = np.full(rates.shape, ndtri(BNS_CLIP)), rates > BNS_CLIP
+    found = np.full(rates.shape, ndtri(BNS_CLIP))
+    inside = rates > BNS_CLIP
     found[inside] = ndtri(np.minimum(rates[inside], 1 - BNS_CLIP))
     return found
 

@@ -44,7 +44,10 @@ class DenseTables(Tables):
     """Every cell, shape (..., rows, classes)."""
 
     def __init__(self, cells: Array, sizes: Array, n: int) -> None:
-        self.cells, self.rows, self.sizes, self.n = cells, cells.sum(axis=-1), sizes, n
+        self.cells = cells
+        self.rows = cells.sum(axis=-1)
+        self.sizes = sizes
+        self.n = n
 
     def margins(self) -> tuple[Array, Array]:
         return self.rows[..., None], self.sizes
@@ -65,8 +68,13 @@ class SparseTables(Tables):
     def __init__(
         self, row_of: Array, class_of: Array, cells: Array, offsets: IntArray, sizes: Array, worth: float = 1.0
     ) -> None:
-        self._row_of, self._class_of, self._offsets = row_of, class_of, offsets
-        self.cells, self.sizes, self.n, self.worth = cells, sizes, int(sizes.sum()), worth
+        self._row_of = row_of
+        self._class_of = class_of
+        self._offsets = offsets
+        self.cells = cells
+        self.sizes = sizes
+        self.n = int(sizes.sum())
+        self.worth = worth
         self.rows = self.by_row(cells.astype(np.int64))
 
     def margins(self) -> tuple[Array, Array]:
@@ -91,12 +99,17 @@ class PresenceTables(Tables):
     """
 
     def __init__(self, present: csr_matrix, sizes: Array, worth: float = 1.0) -> None:
-        self.sizes, self.n, self.worth = sizes, int(sizes.sum()), worth
-        ends, listed = present.indptr[1:], sizes[present.indices]
+        self.sizes = sizes
+        self.n = int(sizes.sum())
+        self.worth = worth
+        ends = present.indptr[1:]
+        listed = sizes[present.indices]
         held, covered = (np.diff(offsets_of(part)[present.indptr]) for part in (present.data, listed))
-        self._classes, with_term = np.insert(listed, ends, self.n - covered), np.insert(present.data, ends, 0)
+        self._classes = np.insert(listed, ends, self.n - covered)
+        with_term = np.insert(present.data, ends, 0)
         self._offsets = present.indptr + np.arange(len(present.indptr))
-        self.cells, self.rows = np.stack([with_term, self._classes - with_term]).T, np.stack([held, self.n - held]).T
+        self.cells = np.stack([with_term, self._classes - with_term]).T
+        self.rows = np.stack([held, self.n - held]).T
 
     def margins(self) -> tuple[Array, Array]:
         return self.rows.T.repeat(np.diff(self._offsets), axis=1).T, self._classes[:, None]
@@ -173,7 +186,8 @@ def clear_gain(tables: PresenceTables) -> FloatArray:
     Chance gives a little to every class, so this tells a term that marks one class from a common and lucky one.
     It is kept between a tenth of the adjusted gain and all of it.
     """
-    adjusted, others = adjusted_gain(tables), np.count_nonzero(tables.sizes) - 1
+    adjusted = adjusted_gain(tables)
+    others = np.count_nonzero(tables.sizes) - 1
     if others < 2:
         return adjusted
     shares = tables.by_table(rel_entr(tables.cells, _expected_cells(tables))) / np.log(2)

@@ -20,11 +20,16 @@ from fsspark.selection import Selection
 from fsspark.table.columns import SCORECARD
 from fsspark.text.term_blocks import COMBINERS
 
-ALONE, BY_CATEGORY, UNLABELLED = "rank each feature alone", "rank terms by category", "need no labels"
-REDUNDANCY, MODEL = "avoid redundancy", "ask a model"
+ALONE = "rank each feature alone"
+BY_CATEGORY = "rank terms by category"
+UNLABELLED = "need no labels"
+REDUNDANCY = "avoid redundancy"
+MODEL = "ask a model"
 ADJUST = setting("adjust", False, bool, "subtract the gain that chance would give")
 WEIGHT = setting("weight", "mi", str, "weight of a pair", choices=("mi", "pmi"))
-TERMS, TESTS, BY_COUNT = ("terms",), ("k", "percent", "threshold", "p_value"), ("k", "percent")
+TERMS = ("terms",)
+TESTS = ("k", "percent", "threshold", "p_value")
+BY_COUNT = ("k", "percent")
 EVERY = ("terms", "tables", "tables with text")
 FITS = ("classifier", "classifier_option", "metric")
 

@@ -43,7 +43,8 @@ def method_name(options: Options) -> str:
 
 def _method_for(data: Dataset, options: Options) -> str:
     """The default depends on what the data lacks: its documents, or a label."""
-    kind, name = kind_for(options), method_name(options)
+    kind = kind_for(options)
+    name = method_name(options)
     if options.method is None and kind.counted_method and not data.has_documents:
         return kind.counted_method
     counted = isinstance(options.k, int) or options.percent is not None

@@ -12,7 +12,8 @@ from fsspark.methods.space import Space, candidates_of
 
 FIRST_SIZES = {"entropy": 9, "observed_entropy": 17, "ig": 1, "adjusted_ig": 15, "clear_ig": 15}
 """For each bound, the features to try first for each one that is wanted. The looser the bound, the more."""
-SMALLEST, GROWTH = 2000, 3
+SMALLEST = 2000
+GROWTH = 3
 MANY_DOCUMENTS = 50_000
 """From so many, a second attempt costs far more than a list that is half as long again."""
 Attempt = Callable[[Space, Cut, float], Ranked | None]
@@ -33,7 +34,8 @@ def widening(
     while True:
         names, ceiling = features.leading(bound, size) if bound and 2 * size < features.count else (None, -np.inf)
         if ceiling < failed_at:  # or else only ties have been added, and it would fail again
-            space, failed_at = Space.of(features, labels, names), ceiling
+            space = Space.of(features, labels, names)
+            failed_at = ceiling
             if (found := attempt(space, cut, ceiling)) is not None:
                 return found._replace(more={**found.more, "details": {"weighed": len(space)}})
         size *= GROWTH

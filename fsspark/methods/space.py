@@ -88,7 +88,8 @@ class Space:
 
     def scan(self, corpus: Corpus, work: Callable[[Encoder, Documents, csr_matrix], T]) -> Blocks[T]:
         """`work(the encoder, documents, their labels)` for each batch. It is shared, so it may hold large values."""
-        shared, categories = corpus.engine.share((self.encoder, work)), self.categories
+        shared = corpus.engine.share((self.encoder, work))
+        categories = self.categories
 
         def run(batches: Iterable[Documents]) -> Iterator[T]:
             for documents in coalesced(batches, TOKENISED_AT_ONCE // 2):
@@ -130,7 +131,8 @@ class Space:
             values = values if labelled.all() else values[labelled]
             return [incidence(values, documents, documents.memberships(categories)[1])] if len(documents) else []
 
-        rows, encoder = self.totals.documents, self.encoder
+        rows = self.totals.documents
+        encoder = self.encoder
         size = 8.0 * (self.df.sum() if encoder.implied else rows * len(self)) + 16 * rows
         size *= max(self.totals.sizes.total() / max(self.totals.labelled, 1), 1) if observations else 1
         with journal.stage("Building the matrix"):

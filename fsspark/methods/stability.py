@@ -18,7 +18,8 @@ from fsspark.selection import Selection
 
 def nogueira(shares: FloatArray, repeats: int, features: int) -> float:
     """1 if every repeat selects the same, and about 0 if they select at random (Nogueira and others, JMLR 2018)."""
-    variance, share = (shares * (1 - shares)).sum() * repeats / (repeats - 1) / features, shares.sum() / features
+    variance = (shares * (1 - shares)).sum() * repeats / (repeats - 1) / features
+    share = shares.sum() / features
     return float(1 - divide_or_zero(variance, share * (1 - share)))
 
 

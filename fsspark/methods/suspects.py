@@ -16,7 +16,8 @@ def beside_suspects(
     suspects = [name for name in names if name not in included]
     if not 0 < len(suspects) < features.count - len(included):
         return pick(features, cut)
-    most, first = max(cut.most(features.count), len(included)), included + suspects
+    most = max(cut.most(features.count), len(included))
+    first = included + suspects
     leading = pick(features.among(first), Cut(k=min(most, len(first))))
     if most <= len(leading.features):
         return leading

@@ -53,9 +53,11 @@ def _keys_of_copies(codings: Shared[Sequence[Coding]], texts: list[str], bits: f
 
 def read_mixed(corpus: Corpus, whole: bool = True) -> "MixedData":
     """The passes of a table, and then one for each text. From a columnar file, each reads only its own columns."""
-    options, texts = corpus.options, corpus.options.text_column
+    options = corpus.options
+    texts = corpus.options.text_column
     _check_texts(options)
-    included, banned = listed(options.include, "--include"), listed(options.ban, "--ban")
+    included = listed(options.include, "--include")
+    banned = listed(options.ban, "--ban")
     steering = {"include": by_source(included, texts), "ban": by_source(banned, texts)}
     steering["left_out"] = by_source(options.left_out, texts)
 
@@ -70,7 +72,8 @@ def read_mixed(corpus: Corpus, whole: bool = True) -> "MixedData":
     table = table_after(look, columns, whole) if look.columns or steering["include"][COLUMNS] else None
     for name in (name for name in (table.counts.profiles if table else ()) if source_of(name, texts)[0]):
         raise InputError(f"Column {name!r} has a name that a term could have. Rename it, or pass --exclude.")
-    corpus, parts = replace(corpus, target=columns.target), {}
+    corpus = replace(corpus, target=columns.target)
+    parts = {}
     for text in texts:
         part = corpus.narrowed(own(text, table=False, text_column=(text,)), partial(only_text, text))
         parts[text] = TextData(count_terms(part), part.options, part, whole, partial(term_name, text))
@@ -101,8 +104,11 @@ class MixedData(Dataset):
             first.log, kernels={kernel for text in texts.values() for kernel in text.log.kernels}, kinds={"table"}
         )
         super().__init__(corpus.options, corpus.engine, corpus, first.totals, log)
-        self.table, self.texts, self._asked = table, texts, [*map(folded, included)]
-        self.numeric, self.identifiers = corpus.target is not None, table.identifiers if table else ()
+        self.table = table
+        self.texts = texts
+        self._asked = [*map(folded, included)]
+        self.numeric = corpus.target is not None
+        self.identifiers = table.identifiers if table else ()
 
     def candidates(self, labels: bool, binning: str) -> Mixed:
         columns = self.table.candidates(labels, binning) if self.table else None

@@ -23,7 +23,8 @@ class MixedEncoder:
     texts: dict[str, TermEncoder]
     places: IntArray
     """Where the columns, and then the terms of each text, stand among the features."""
-    implied, code_offsets = True, None
+    implied = True
+    code_offsets = None
 
     def _in_order(self, of_columns: list[int], of_a_term: int) -> IntArray:
         values = np.full(len(self.places), of_a_term)
@@ -48,7 +49,8 @@ class MixedEncoder:
     @cached_property
     def _slots(self) -> IntArray:
         """Of each code of each column, or -1; and then of each term."""
-        columns, widths = self.places[: len(self.codes)], np.diff(self.offsets)
+        columns = self.places[: len(self.codes)]
+        widths = np.diff(self.offsets)
         slots = np.full(self.columns.offsets[-1], -1)
         held = [start + own for start, own in zip(self.columns.offsets, self.codes, strict=False)]
         slots[np.concatenate([slots[:0], *held])] = ranges(self.offsets[columns], widths[columns])

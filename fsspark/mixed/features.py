@@ -41,16 +41,20 @@ def _as_scores(source: str, table: pa.Table) -> pa.Table:
 
 
 class Mixed:
-    frequencies, schema = True, SCORES
+    frequencies = True
+    schema = SCORES
 
     def __init__(
         self, corpus: Corpus, columns: Columns | None, texts: dict[str, Terms], included: Sequence[str]
     ) -> None:
-        self._corpus, self._texts, self.included = corpus, list(texts), included
+        self._corpus = corpus
+        self._texts = list(texts)
+        self.included = included
         self._parts: dict[str, Any] = {COLUMNS: columns, **texts} if columns else dict(texts)
         self._whole = self._parts
         first = texts[self._texts[0]]
-        self.totals, self.documents = first.totals, first.documents
+        self.totals = first.totals
+        self.documents = first.documents
         self.scored = sum(part.scored for part in self._parts.values())
 
     @property
@@ -107,11 +111,13 @@ class Mixed:
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
         """Every column is among them."""
-        names, highest = list[str](), -np.inf
+        names = list[str]()
+        highest = -np.inf
         for source, part in self._filled().items():
             own, rest = part.leading(bound, size) if part.count > size else (None, -np.inf)
             own = part.top("df", Cut())["feature"] if own is None else pa.array(own)
-            names, highest = names + _named(source, own).to_pylist(), max(highest, rest)
+            names = names + _named(source, own).to_pylist()
+            highest = max(highest, rest)
         return names, highest
 
     def among(self, names: Sequence[str]) -> "Mixed":
@@ -157,7 +163,8 @@ class Mixed:
                 source: self._whole[source].encoder(own) for source, own in by_source(names, self._texts).items() if own
             }
         every = pa.concat_arrays([_named(source, own[0]) for source, own in found.items()])
-        df, order = np.concatenate([own[1] for own in found.values()]), pc.sort_indices(every).to_numpy()
+        df = np.concatenate([own[1] for own in found.values()])
+        order = pc.sort_indices(every).to_numpy()
         columns = found.pop(COLUMNS)[2] if COLUMNS in found else TableEncoder(())
         codes = tuple(np.arange(coding.size - 1) for coding in columns.codings)
         texts = {source: own[2] for source, own in found.items()}
@@ -169,7 +176,8 @@ class Mixed:
             return [blank | {key: values[at] for key, values in fields.items()} for at in range(len(own))]
 
         blank = {"df": 0, "bins": None, "idf": 0.0, "categories": ""}
-        found, tokeniser = self._each(names, rows), self._whole[self._texts[0]].counts.tokeniser
+        found = self._each(names, rows)
+        tokeniser = self._whole[self._texts[0]].counts.tokeniser
         fields: dict[str, Any] = {key: [row[key] for row in found] for key in blank}
         if COLUMNS in self._whole:
             fields["details"] = self._whole[COLUMNS].describe([])["details"]
@@ -186,7 +194,8 @@ class Mixed:
         rows = self._whole[COLUMNS].account(own[COLUMNS]).to_pylist() if COLUMNS in self._whole else []
         rows = [row for row in rows if source_of(term_name(row["feature"], ""), self._texts)[0] == COLUMNS]
         for text in self._texts:
-            terms, status = self._whole[text].scored, "selected" if own[text] else "not selected"
+            terms = self._whole[text].scored
+            status = "selected" if own[text] else "not selected"
             reason = f"{len(own[text]):,} of its terms" * bool(own[text])
             rows.append({"feature": text, "type": "text", "distinct": terms, "status": status, "reason": reason})
         return pa.Table.from_pylist(rows, ACCOUNT)

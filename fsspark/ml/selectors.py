@@ -146,7 +146,8 @@ class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         model: Any = self.instance
-        spark, file = self.sparkSession, f"{path}/selection.json"
+        spark = self.sparkSession
+        file = f"{path}/selection.json"
         if engine_of(spark).name == "connect":  # the Params went to the server's file system, so this must too
             spark.createDataFrame([(model.selection.to_text().strip(),)], "value string").coalesce(1).write.text(file)
         else:
@@ -164,7 +165,8 @@ class _Writer(DefaultParamsWriter):
 class _Reader(DefaultParamsReader[Any]):
     def load(self, path: str) -> Any:
         model = super().load(path)
-        spark, file = self.sparkSession, f"{path}/selection.json"
+        spark = self.sparkSession
+        file = f"{path}/selection.json"
         if engine_of(spark).name == "connect":
             with suppress(AnalysisException):  # version 0.2 left it on the client
                 model.selection = Selection.from_json(parse_json(spark.read.text(literal(file)).collect()[0][0], file))
@@ -249,7 +251,9 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
 
     @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        chosen, values, output = self.selection.by_slot(), self.getOrDefault("values"), self.getOutputCol()
+        chosen = self.selection.by_slot()
+        values = self.getOrDefault("values")
+        output = self.getOutputCol()
         if values != "woe":  # the slots keep their numbers, whatever they were judged as
             details = {"vector_size": chosen.details.get("vector_size")}
             chosen = Selection(chosen.method, "sparse", chosen.inputs, [], [], chosen.documents, idf=chosen.idf)

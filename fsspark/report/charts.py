@@ -3,7 +3,12 @@
 import math
 from typing import Any, NamedTuple
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 520, 320, 62, 18, 14, 46
+WIDTH = 520
+HEIGHT = 320
+LEFT = 62
+RIGHT = 18
+TOP = 14
+BOTTOM = 46
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31", "#444444")
 
 
@@ -35,9 +40,11 @@ def line_chart(
     ys = [y + side * spread for line in lines.values() for _, y, spread in line for side in (-1, 1)] + (
         [level[1]] if level else []
     )
-    x_ticks, y_ticks = xs[:: len(xs) // 9 + 1] if log_x else _ticks(xs[0], xs[-1], 1), _ticks(min(ys), max(ys))
+    x_ticks = xs[:: len(xs) // 9 + 1] if log_x else _ticks(xs[0], xs[-1], 1)
+    y_ticks = _ticks(min(ys), max(ys))
     scale = math.log if log_x else float
-    start, end = scale(x_ticks[0]), scale(max(x_ticks[-1], xs[-1]))
+    start = scale(x_ticks[0])
+    end = scale(max(x_ticks[-1], xs[-1]))
 
     def across(x: float) -> float:
         return round(LEFT + (scale(x) - start) / (end - start or 1) * (WIDTH - LEFT - RIGHT), 1)

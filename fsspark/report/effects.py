@@ -41,7 +41,8 @@ def _most_moved(bins: list[Bin]) -> str:
 
 def strengths(periods: pa.Table, most_features: int) -> list[dict[str, Any]]:
     """Each feature has a scale of its own, since it is the shape that tells."""
-    found, count = [], 0 if periods["ig"].null_count else min(most_features, MOST_COLUMNS)
+    found = []
+    count = 0 if periods["ig"].null_count else min(most_features, MOST_COLUMNS)
     for name in pc.unique(periods["feature"])[:count].to_pylist():
         rows = periods.filter(pc.equal(periods["feature"], name)).to_pylist()
         most = max(row["ig"] for row in rows)

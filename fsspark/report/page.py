@@ -72,7 +72,8 @@ def selection_page(selection: dict[str, Any], about: dict[str, Any], tables: Map
 
 def selection_html(selection: dict[str, Any], about: dict[str, Any]) -> str:
     """For a notebook. It has no script, and no style sheet that could reach the other cells."""
-    manifest, shown = _manifest_of(selection, about), features_table(selection, {})
+    manifest = _manifest_of(selection, about)
+    shown = features_table(selection, {})
     rows = list(zip(*(values[:MOST_BARS] for _, values in shown["columns"]), strict=True)) if shown else []
     names = [name for name, _ in shown["columns"]] if shown else []
     return str(
@@ -83,7 +84,8 @@ def selection_html(selection: dict[str, Any], about: dict[str, Any]) -> str:
 
 
 def evaluation_html(evaluation: dict[str, Any]) -> str:
-    points, chart = evaluation["curves"], _chart(evaluation["curves"], evaluation["metric"])
+    points = evaluation["curves"]
+    chart = _chart(evaluation["curves"], evaluation["metric"])
     names = ["method", "k", evaluation["metric"].replace("-", "_"), "spread"]
     rows = [[point[name] for name in names] for point in points]
     return str(
@@ -109,7 +111,8 @@ def _page(
     rows: dict[str, list[Any]] = {
         name: tables[name].to_pylist() if name in tables else [] for name in ("columns", "groups", "examples")
     }
-    powers, evaluation = enumerate(summary.get("df_by_power_of_two", [])), manifest.get("evaluation")
+    powers = enumerate(summary.get("df_by_power_of_two", []))
+    evaluation = manifest.get("evaluation")
     best = manifest.get("best") or dict(zip(selection.get("features", []), selection.get("scores", []), strict=True))
     examples: dict[str, list[str]] = {}
     for row in rows["examples"]:

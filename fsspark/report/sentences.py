@@ -96,7 +96,8 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
     if manifest.get("unjudged"):
         yield manifest["unjudged"]
     if changes := manifest.get("changes"):
-        entered, left = changes["entered_count"], changes["left_count"]
+        entered = changes["entered_count"]
+        left = changes["left_count"]
         yield f"Since the last run {entered:,} entered and {left:,} left; the overlap is {changes['overlap']:.1%}."
 
 
@@ -131,7 +132,8 @@ def _asks_for_a_scorecard(manifest: dict[str, Any]) -> bool:
 
 
 def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
-    metric, advice = evaluation["metric"], evaluation["recommendation"]
+    metric = evaluation["metric"]
+    advice = evaluation["recommendation"]
     best = f"; the best selection has {advice['best']:.4f}" if advice else ""
     yield f"With all features, {metric} is {evaluation['baseline']:.4f}{best}."
     if rows := evaluation.get("model_rows"):

@@ -10,7 +10,9 @@ MOST_NAMES = 1000
 
 def changes_since(before: Run, selection: Selection, sizes: dict[str, int]) -> dict[str, Any]:
     """`overlap` is the share of the larger selection that is in both, and `churn` the rest."""
-    old, new, old_sizes = set(before.selection.features), set(selection.features), before.manifest["categories"]
+    old = set(before.selection.features)
+    new = set(selection.features)
+    old_sizes = before.manifest["categories"]
     entered = [name for name in selection.features if name not in old]
     left = [name for name in before.selection.features if name not in new]
     shifts = {name: [old_sizes.get(name, 0), sizes.get(name, 0)] for name in sorted({*old_sizes, *sizes})}

@@ -18,7 +18,9 @@ from fsspark.table.encoder import TableEncoder
 from fsspark.table.screens import SUSPICIONS
 from fsspark.versioned import load_json, save_json
 
-MOST_COLUMNS, LEADERS, MOST_VALUES = 200, 20, 100
+MOST_COLUMNS = 200
+LEADERS = 20
+MOST_VALUES = 100
 
 
 class CodeCounts(NamedTuple):
@@ -33,7 +35,8 @@ class CodeCounts(NamedTuple):
         encoder = documents.engine.share(TableEncoder(tuple(codings)))
 
         def count(batch: Documents) -> Occurrences:
-            held, labels = encoder.value.incidence(batch.content), batch.memberships(classes)[1]
+            held = encoder.value.incidence(batch.content)
+            labels = batch.memberships(classes)[1]
             cells = (held.T @ labels).toarray().astype(np.int64)
             return Occurrences(cells, column_totals(held), column_totals(labels), len(batch))
 
@@ -54,7 +57,10 @@ class CodeCounts(NamedTuple):
 
 class ColumnWitness:
     def __init__(self, data: TableData, published: CodeCounts | None, published_rows: int) -> None:
-        self.data, self.counts, self.published, self.published_rows = data, data.counts, published, published_rows
+        self.data = data
+        self.counts = data.counts
+        self.published = published
+        self.published_rows = published_rows
         screened = {name for name, finding in data.findings.items() if finding.screen not in (*SUSPICIONS, "constant")}
         most = max(MOST_VALUES, 2 * len(largest_classes(data.totals)))
         columns = [own for own in data.counts.profiles.values() if own.scores["quantile"].values <= most]
@@ -105,7 +111,8 @@ class ColumnWitness:
     def _with_leaders_of(self, night: Night, whole: CodeCounts) -> CodeCounts:
         """A wide table's weaker columns are counted in full only if they stand out tonight."""
         rest = CodeCounts.of(night.documents, self._codings(self._names[MOST_COLUMNS:]), whole.classes)
-        counts, starts = rest.counts, offsets_of([coding.size for coding in rest.codings])[:-1]
+        counts = rest.counts
+        starts = offsets_of([coding.size for coding in rest.codings])[:-1]
         apart = (counts.inside - counts.outside) ** 2 @ divide_or_zero(counts.sizes, counts.n)
         leaders = self._whole([rest.codings[at].name for at in top_positions(np.add.reduceat(apart, starts), LEADERS)])
         cells, df = (np.concatenate(two) for two in zip(whole.counts[:2], leaders.counts[:2], strict=True))
@@ -113,10 +120,8 @@ class ColumnWitness:
 
     def _as_published(self, published: CodeCounts, whole: CodeCounts) -> CodeCounts:
         """The published counts in codes that tonight's rows can take: the old bins, or tonight's values."""
-        now, offsets = (
-            {coding.name: coding for coding in whole.codings},
-            offsets_of([c.size for c in published.codings]),
-        )
+        now = {coding.name: coding for coding in whole.codings}
+        offsets = offsets_of([c.size for c in published.codings])
         codings: list[Coding] = []
         rows: list[int] = []
         for then, start in zip(published.codings, offsets.tolist(), strict=False):
@@ -137,7 +142,8 @@ class ColumnWitness:
         binned = self.data.numeric and len(published.classes) == len(whole.classes)  # a target's bins go by their order
         classes = whole.classes if binned else published.classes
         counts = published.counts
-        cells, df = _taken(counts.cells, counts.sizes, rows), _taken(counts.df, counts.n, rows)
+        cells = _taken(counts.cells, counts.sizes, rows)
+        df = _taken(counts.df, counts.n, rows)
         return CodeCounts(codings, classes, counts._replace(cells=cells, df=df))
 
 

@@ -123,7 +123,9 @@ def lost(
     `variances(weights)` gives, for each class, the variance of the weighted sum of a new document's features. It is
     called only for a night so small that it matters how far the features go together.
     """
-    share, inside, outside = divide_or_zero(new.sizes, new.n), _cautious_rates(old), _outside_tonight(old, new)
+    share = divide_or_zero(new.sizes, new.n)
+    inside = _cautious_rates(old)
+    outside = _outside_tonight(old, new)
     pairs = new.sizes * (1 - share)
     expected = ((weights * (inside - outside)).sum(axis=0) * pairs).sum()
     if expected <= 0:
@@ -165,7 +167,8 @@ def gained(old: Occurrences, new: Occurrences, features_each: float) -> Rise | N
     chances = features_each * bdtrc(np.maximum(new.cells, 1) - 2, beyond_first, _expected_rates(old, new))
     before = np.maximum(old.inside - old.outside, 0)
     rises = np.maximum(new.inside - new.outside - before, 0) * (chances < 0.1) * judged
-    features, classes = rises.argmax(axis=0), np.arange(len(judged))
+    features = rises.argmax(axis=0)
+    classes = np.arange(len(judged))
     rise = rises[features, classes]
     chance = np.where(rise > 0, np.maximum(chances[features, classes], 1e-300), 1.0)
 

@@ -112,10 +112,12 @@ def _measured(night: Night, evidence: Evidence, rows_for_one: tuple[float, float
         return np.maximum(squares - means**2, 0)
 
     weights = marker_weights(old, evidence.tried) * evidence.markers[:, None]
-    loss, gain = lost(old, new, weights, variances), gained(old, new, evidence.features_each)
+    loss = lost(old, new, weights, variances)
+    gain = gained(old, new, evidence.features_each)
     findings = [] if loss is None else [(loss, "their labels no longer go with their features, as if shuffled")]
     for rise in filter(None, (gain, gained_names(old, new, evidence.in_name))):
-        feature, category = evidence.descriptions[rise.feature], evidence.classes[rise.category]
+        feature = evidence.descriptions[rise.feature]
+        category = evidence.classes[rise.category]
         findings.append((rise.amount, f"their labels seem to have leaked, as {feature} now marks {category!r}"))
     amount, finding = max(findings, default=(None, ""))
     faults = [fault for fault, measure in (("shuffled", loss), ("leaked", gain)) if measure is None]

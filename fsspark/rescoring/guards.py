@@ -23,7 +23,8 @@ class Case(NamedTuple):
 
 
 def too_few_documents(case: Case) -> str | None:
-    documents, least = case.facts["documents"], case.options.min_documents
+    documents = case.facts["documents"]
+    least = case.options.min_documents
     if least is not None and documents < least:
         return f"There are {documents:,} documents, fewer than --min-documents {least:,}."
     return None
@@ -32,7 +33,8 @@ def too_few_documents(case: Case) -> str | None:
 def collapse(case: Case) -> str | None:
     if case.published is None:
         return None
-    most, both = case.options.max_shrink, (case.published, case.facts)
+    most = case.options.max_shrink
+    both = (case.published, case.facts)
     documents = [facts["documents"] for facts in both]
     labelled = [facts["documents"] - facts.get("unlabelled", 0) for facts in both]
     for what, (before, now) in (("documents", documents), ("labelled documents", labelled)):
@@ -42,7 +44,8 @@ def collapse(case: Case) -> str | None:
 
 
 def too_many_rejected(case: Case) -> str | None:
-    rejected, most = sum(case.facts["rejected"].values()), case.options.max_rejected
+    rejected = sum(case.facts["rejected"].values())
+    most = case.options.max_rejected
     records = case.facts["documents"] + rejected
     if most is not None and rejected > (most if most >= 1 else most * records):
         return f"{rejected:,} of {records:,} records were rejected, more than --max-rejected {most:g}."
@@ -50,14 +53,16 @@ def too_many_rejected(case: Case) -> str | None:
 
 
 def churn(case: Case) -> str | None:
-    share, most = case.facts.get("changes", {}).get("churn", 0), case.options.max_churn
+    share = case.facts.get("changes", {}).get("churn", 0)
+    most = case.options.max_churn
     if most is not None and share > most:
         return f"{share:.1%} of the selection changed, more than --max-churn {most:g}."
     return None
 
 
 def drift(case: Case) -> str | None:
-    found, most = case.judgement.drift, case.options.max_drift
+    found = case.judgement.drift
+    most = case.options.max_drift
     if found.amount is not None and found.amount > most:
         return f"The new documents' drift is {found.amount:.2f}, more than --max-drift {most:g}: {found.finding}."
     return None

@@ -101,7 +101,8 @@ def _worst_drift(run: Run, night: Night | None, witness: Witness, update: Update
     """Rows that stopped an earlier run are also judged alone, so that the good nights after them cannot hide them."""
     if night is None:
         return Drift(None, unjudged="No document is new, so drift is not measured.")
-    drift, limit = witness.drift(night), update.corpus.options.max_drift
+    drift = witness.drift(night)
+    limit = update.corpus.options.max_drift
     if (drift.amount or 0) <= limit and base.suspects and base.suspects.exists():
         again = witness.drift(part := night.among(base.suspects))
         drift, night = (again, part) if (again.amount or 0) > limit else (drift, night)
@@ -119,7 +120,8 @@ def _find_absent(
     if not earlier:
         return
     before = update.earlier.absent if update.earlier and comparable else {}
-    names, shares = list(earlier), np.array(list(earlier.values())) / earlier.total()
+    names = list(earlier)
+    shares = np.array(list(earlier.values())) / earlier.total()
     sizes = np.array([night[name] for name in names])
     strangers = sorted(size for name, size in night.items() if name not in earlier)[:-1]  # one new class is no loss
     carried = np.array([before.get(name, 0.0) for name in names])

@@ -55,7 +55,8 @@ def matched(documents: Blocks[Documents], keys: Blocks[Array], wanted: bool, sha
         batches = [(keys, batch) for keys, batch in parts if batch is not None]
         known = np.sort(np.concatenate([np.zeros(0, np.int64), *(keys for keys, batch in parts if batch is None)]))
         own = np.concatenate([known[:0], *(keys for keys, _ in batches)])
-        order, found = np.argsort(own), np.zeros(len(own), bool)
+        order = np.argsort(own)
+        found = np.zeros(len(own), bool)
         own = own[order]
         copies_before = np.arange(len(own)) - own.searchsorted(own)
         found[order] = copies_before < known.searchsorted(own, "right") - known.searchsorted(own)

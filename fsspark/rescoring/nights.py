@@ -87,7 +87,8 @@ def _changed_files(update: Update) -> tuple[list[Piece], list[str]]:
     del twins[None]
 
     def without_twins(checksums: dict[str, int | None]) -> list[str]:
-        left, paths = twins.copy(), []
+        left = twins.copy()
+        paths = []
         for path, checksum in checksums.items():
             left.subtract([checksum])
             paths += [path] * (left[checksum] < 0)

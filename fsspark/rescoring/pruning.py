@@ -30,7 +30,8 @@ def prune(output: Output, keep: int) -> int:
         output.remove(run)
 
     remaining = output.folders()
-    used_segments, used_keys = set(claimed), set(claimed)
+    used_segments = set(claimed)
+    used_keys = set(claimed)
     for run in remaining:
         with unless_gone(run.folder / STATE), suppress(DamageError):  # a damaged state can use nothing
             if state := State.of(run):
@@ -74,7 +75,8 @@ def _wanted(output: Output, runs: list[Run], keep: int) -> set[str]:
     wanted = {*published[-keep:], *(run.id for run in rescores[newest + 1 :][-keep:])}
     if stopped := last_suspected(output, rescores[newest + 1 :]):  # or good nights could hide its rows
         wanted.add(stopped.id)
-    bases, id = {run.id: run.built_on for run in runs}, output.latest_id()
+    bases = {run.id: run.built_on for run in runs}
+    id = output.latest_id()
     for _ in range(keep):
         wanted.add(id or "")
         id = bases.get(id or "")

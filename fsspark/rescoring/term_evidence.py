@@ -78,7 +78,8 @@ class TermWitness:
     def _published_counts(self) -> Counts | None:
         if not (self.published.folder / "counts.json").exists():
             return None
-        counts, whole = self.published.counts(self.whole.engine), self.whole
+        counts = self.published.counts(self.whole.engine)
+        whole = self.whole
         same_bins = counts.numeric == whole.numeric and (
             not whole.numeric or len(counts.totals.sizes) == len(whole.totals.sizes)
         )
@@ -86,7 +87,8 @@ class TermWitness:
 
     def _leading_terms(self, night: Night, known: list[str]) -> tuple[pa.Array, Sequence[Tally], float]:
         """The known terms with the night's leaders; their counts in the night; and the terms in a document."""
-        totals, tokeniser = night.totals, self.whole.tokeniser
+        totals = night.totals
+        tokeniser = self.whole.tokeniser
         largest = positions(pa.array(largest_classes(totals)), pa.array(totals.categories))
 
         def leading(shard: Tally) -> tuple[Tally, list[pa.Table], int]:

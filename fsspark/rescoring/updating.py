@@ -65,7 +65,9 @@ class Update:
         return self.earlier is not None and set(_changed(self.earlier, self.recipe)) <= {"tokeniser", "on-bad-record"}
 
     def dataset(self, run: Run) -> Dataset:
-        options, counts, counted = self.corpus.options, None, len(self.pieces)
+        options = self.corpus.options
+        counts = None
+        counted = len(self.pieces)
         dropped = len(self.before.keys() - {piece.path for piece in self.pieces})
         whole = options.table or options.target == "numeric" or options.weight_column  # bins and units depend on all
         if whole or not self.pieces:
@@ -91,8 +93,10 @@ class Update:
 
     def _counts(self, run: Run) -> Counts:
         """The base's total, less the files that are gone, plus the fresh ones."""
-        corpus, stale = self.corpus, {piece.path for piece in self.new}
-        engine, tokeniser = corpus.engine, tokeniser_of(corpus.options)
+        corpus = self.corpus
+        stale = {piece.path for piece in self.new}
+        engine = corpus.engine
+        tokeniser = tokeniser_of(corpus.options)
         self.files = files = {
             p.path: self.before[p.path] for p in self.pieces if p.path in self.before and p.path not in stale
         }

@@ -45,13 +45,15 @@ def recent(pieces: Sequence[Piece], window: str, by: str) -> list[Piece]:
             "Choose the rows with --where."
         )
     if by == "modified" or (by == "auto" and not any(dates)):
-        by, times = "modification time", [piece.modified for piece in pieces]
+        by = "modification time"
+        times = [piece.modified for piece in pieces]
     elif None in dates:
         raise InputError(
             f"{pieces[dates.index(None)].path} is in no date partition. Move it, or use --window-by modified."
         )
     else:
-        by, times = "date partition", [date.timestamp() for date in dates if date]
+        by = "date partition"
+        times = [date.timestamp() for date in dates if date]
     length = window_length(window).total_seconds()
     written = [piece.modified for piece in pieces] if by == "date partition" else []  # in case the clock was set back
     end = _last_believable(pieces, times, max([time.time(), *written]), length)

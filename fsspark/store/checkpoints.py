@@ -125,4 +125,5 @@ class Checkpoints:
                 self._about = {}
             table = pa.table({"subset": [f"{s:x}" for s in self._pending], "values": list(self._pending.values())})
             write_table(table, self._folder / f"part-{uuid.uuid4().hex}.parquet")
-            self._pending, self._saved_at = {}, time.monotonic()
+            self._pending = {}
+            self._saved_at = time.monotonic()

@@ -32,7 +32,8 @@ def between(below: FloatArray, above: FloatArray) -> tuple[float, ...]:
 
 def even_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
     """After the values at which each 1/bins of a column's rows is reached. Equal values share a bin."""
-    running, wanted = offsets_of(counts), np.where(columns.lengths > 1, np.maximum(bins - 1, 0), 0)
+    running = offsets_of(counts)
+    wanted = np.where(columns.lengths > 1, np.maximum(bins - 1, 0), 0)
     starts, stops, bins = (each.repeat(wanted) for each in (*columns, bins))
     shares = ranges(np.ones_like(wanted), wanted) * (running[stops] - running[starts])
     reached = running.searchsorted(running[starts] + (shares + bins - 1) // bins) - 1
@@ -41,9 +42,11 @@ def even_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
 
 def quantile_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
     """A value that holds a bin's share of the rows has a bin to itself, and the others share the other bins."""
-    share, inside = (columns.sums(counts) + bins - 1) // bins, ranges(columns.starts, columns.lengths)
+    share = (columns.sums(counts) + bins - 1) // bins
+    inside = ranges(columns.starts, columns.lengths)
     heavy = counts[inside] >= share.repeat(columns.lengths)
-    alone, light = inside[heavy], inside[~heavy]
+    alone = inside[heavy]
+    light = inside[~heavy]
     shared = light[even_cuts(counts[light], columns.among(light), bins - columns.among(alone).lengths)]
     return np.union1d(
         shared, np.append(np.setdiff1d(alone, columns.starts) - 1, np.setdiff1d(alone, columns.stops - 1))
@@ -68,12 +71,16 @@ def mdl_cuts(cells: Cells, columns: Extents, worths: FloatArray | None = None) -
     """
     width = int(cells.classes.max(initial=0)) + 1
     worths = np.ones(width) if worths is None else worths[:width]
-    cuts, pending, most = np.zeros(0, np.int64), columns.among(cells.values), max(MOST_CLASS_COUNTS // width, 1)
+    cuts = np.zeros(0, np.int64)
+    pending = columns.among(cells.values)
+    most = max(MOST_CLASS_COUNTS // width, 1)
     while len((pending := pending.where(pending.lengths > 1)).starts):
-        now, later = pending.where(slice(most)), pending.where(slice(most, None))
+        now = pending.where(slice(most))
+        later = pending.where(slice(most, None))
         inside = ranges(now.starts, now.lengths)
         below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width, worths)
-        split, at = now.where(below > 0), (now.starts + below)[below > 0]
+        split = now.where(below > 0)
+        at = (now.starts + below)[below > 0]
         pending = Extents(
             np.concatenate([later.starts, split.starts, at]), np.concatenate([later.stops, at, split.stops])
         )
@@ -84,7 +91,8 @@ def mdl_cuts(cells: Cells, columns: Extents, worths: FloatArray | None = None) -
 def _splits(cells: Cells, lengths: IntArray, width: int, worths: FloatArray) -> IntArray:
     """For each stretch of cells, how many lie below its best cut, or 0 if that cut does not pay for its description."""
     values, classes, counts = cells
-    offsets, keys = offsets_of(lengths), (np.arange(len(lengths)) * width).repeat(lengths) + classes
+    offsets = offsets_of(lengths)
+    keys = (np.arange(len(lengths)) * width).repeat(lengths) + classes
 
     def by_class(some: Array | slice) -> IntArray:
         return np.bincount(keys[some], counts[some], len(lengths) * width).astype(np.int64).reshape(-1, width)
@@ -103,8 +111,11 @@ def _splits(cells: Cells, lengths: IntArray, width: int, worths: FloatArray) -> 
 
 def _pays(parts: IntArray, worth: float) -> Array:
     """Whether each cut gains more than it costs. `parts` has the class counts of the whole and of the two sides."""
-    sizes, present = parts.sum(axis=2), np.count_nonzero(parts, axis=2)
-    n, k, largest = sizes[0], present[0], int(sizes.max())
+    sizes = parts.sum(axis=2)
+    present = np.count_nonzero(parts, axis=2)
+    n = sizes[0]
+    k = present[0]
+    largest = int(sizes.max())
     total = _n_log_n(sizes, largest) - _n_log_n(parts, largest).sum(axis=2)
     spread = present * total / sizes
     choices = k * np.log2(3) + np.log2(1 - 2 * 3.0**-k)  # log2(3^k - 2), which would overflow
@@ -118,7 +129,8 @@ def _disorder(cells: Cells, keys: IntArray, whole: IntArray, offsets: IntArray) 
     A cell changes one class, so this is linear.
     """
     _, classes, counts = cells
-    lengths, n = np.diff(offsets), whole.sum(axis=1)
+    lengths = np.diff(offsets)
+    n = whole.sum(axis=1)
     largest = int(n.max())
     by_class = np.argsort(classes.astype(np.min_scalar_type(whole.shape[1])), kind="stable")
     after = np.empty_like(counts)

@@ -10,7 +10,8 @@ from fsspark.maths.arrays import Array, FloatArray
 from fsspark.table.coding import Coding
 from fsspark.table.crosstabs import MISSING, spelt_number
 
-PERIODS, DAY = 10, 86_400
+PERIODS = 10
+DAY = 86_400
 MONTHS = (1200, 600, 240, 120, 60, 24, 12, 6, 3, 2, 1)
 SECONDS = (14 * DAY, 7 * DAY, 3 * DAY, 2 * DAY, DAY, 43_200, 21_600, 10_800, 7200, 3600, 1800, 900, 300, 60, 10, 1)
 MONDAY = 4 * DAY

@@ -68,7 +68,8 @@ def nearest(numbers: FloatArray, known: FloatArray) -> Array:
     at = positions(pa.array(numbers + 0.0, from_pandas=True), pa.array(known + 0.0))
     if (at < 0).any():
         with np.errstate(over="ignore"):
-            narrow, narrow_known = numbers.astype(np.float32), known.astype(np.float32)
+            narrow = numbers.astype(np.float32)
+            narrow_known = known.astype(np.float32)
         close = positions(pa.array(narrow, from_pandas=True), pa.array(narrow_known))
         narrowed = (
             np.isclose(narrow, numbers, 1e-14, 0) | np.append(np.isclose(narrow_known, known, 1e-14, 0), False)[close]

@@ -43,7 +43,8 @@ def with_finite_ends(types: Sequence[Coding], values: ColumnValues) -> Sequence[
 
 def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> CodedCells:
     """In the columns that are `apart` each value has a code. In the others a code starts at each value in `opening`."""
-    tries, (starts, stops) = np.ones(len(apart)) if tries is None else tries, values.present
+    tries = np.ones(len(apart)) if tries is None else tries
+    (starts, stops) = values.present
     if apart.all():
         return CodedCells(values.cells, np.diff(values.offsets), tries, values.weighed)
     alone = ranges(starts[apart], values.present.lengths[apart])
@@ -60,7 +61,8 @@ def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatA
 def binned_codings(
     types: Sequence[Coding], values: ColumnValues, df: IntArray, worths: FloatArray, rules: ColumnRules
 ) -> dict[str, Coded]:
-    binned, columns = values.binned(), values.present.slices()
+    binned = values.binned()
+    columns = values.present.slices()
     if values.worded:
         words = values.lows.to_pylist()
         listed = [replace(coding, words=tuple(words[own])) for coding, own in zip(types, columns, strict=True)]
@@ -74,7 +76,8 @@ def binned_codings(
 
     def cut(last: IntArray, first: IntArray, searched: IntArray | None = None) -> Coded:
         """Cut between each last value of a bin and the first of the next. The label chose the `searched` cuts."""
-        cuts, own = between(values.highs[last], values.lows[first]), values.present.among(last)
+        cuts = between(values.highs[last], values.lows[first])
+        own = values.present.among(last)
         codings = [
             replace(coding, cuts=cuts[some]) if many else coding
             for coding, some, many in zip(listed, own.slices(), binned, strict=True)
@@ -99,7 +102,8 @@ def binned_codings(
 
 def as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) -> Coded:
     """The wanted columns, with a word for each number."""
-    codings, columns = list(types), values.present.where(wanted)
+    codings = list(types)
+    columns = values.present.where(wanted)
     words = spelt(pa.array(values.lows[ranges(columns.starts, columns.lengths)])).to_pylist()
     for at, (start, stop) in zip(np.flatnonzero(wanted).tolist(), pairwise(offsets_of(columns.lengths)), strict=True):
         codings[at] = Coding(

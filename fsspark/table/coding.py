@@ -184,7 +184,8 @@ class Coding:
             and (self.decimal, self.date_format) == (".", None)
             and (plain := plain_numbers(cells)) is not None
         ):
-            numbers, odd = plain, np.zeros(len(cells), bool)
+            numbers = plain
+            odd = np.zeros(len(cells), bool)
         elif spelt_out or self.date_format is not None:
             words, ids = distinct(spelt(cells))
             words = self._comparable(tidy(words, self.missing))
@@ -201,9 +202,11 @@ class Coding:
                     f"Column {self.name!r} held {self.type}s when it was fitted, but now holds "
                     f"{words[int(odd.argmax())].as_py()[:60]!r}. Correct that value."
                 )
-            numbers, odd = numbers[ids], odd[ids]
+            numbers = numbers[ids]
+            odd = odd[ids]
         else:
-            numbers, odd = cells.to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
+            numbers = cells.to_numpy(zero_copy_only=False)
+            odd = np.zeros(len(cells), bool)
         if self.is_flag:
             numbers = np.nan_to_num(numbers)
         elif self.missing:
@@ -247,7 +250,8 @@ class Coding:
 
     def _word_codes(self, words: pa.Array) -> IntArray:
         """By the word as it is; or else in another spelling; or else by the number that it spells."""
-        known, absent = pa.array(self.words, pa.string()), flags(pc.is_null(words))
+        known = pa.array(self.words, pa.string())
+        absent = flags(pc.is_null(words))
         codes = positions(words, known)
         if ((codes < 0) & ~absent).any():
             codes = np.where(codes < 0, positions(canonical(words), canonical(known)), codes)

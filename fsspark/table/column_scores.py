@@ -26,7 +26,8 @@ class CodedCells(NamedTuple):
 
     def of(self, column: int) -> "CodedCells":
         """A block of that column alone."""
-        first, only = self.widths[:column].sum(), slice(column, column + 1)
+        first = self.widths[:column].sum()
+        only = slice(column, column + 1)
 
         def part(cells: Cells) -> Cells:
             own = slice(*cells.values.searchsorted([first, first + self.widths[column]]))

@@ -36,7 +36,8 @@ POINT, COMMA, PLAIN_NUMBER, TWO_VALUES, THOUSANDS, FRACTION, UNIT, BLANK, SHEET_
 """THOUSANDS is a number such as 1.234, FRACTION any other with a point, HUNDREDS one such as 876, PADDED a code such as
 008 or one with more digits than a float holds, and TWO_... a word with two readings."""
 FIRST_DATE = 12
-TYPED, PLAIN_FRACTION = POINT | COMMA | PLAIN_NUMBER, POINT | PLAIN_NUMBER | FRACTION
+TYPED = POINT | COMMA | PLAIN_NUMBER
+PLAIN_FRACTION = POINT | PLAIN_NUMBER | FRACTION
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ WordExamples = dict[tuple[str, int], WordExample]
 def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]:
     """The signature and the unit of each tidy word."""
     plain = matching(words, PLAIN_PATTERN)
-    bits, units = np.zeros(len(words), np.int64), pa.nulls(len(words), pa.string())
+    bits = np.zeros(len(words), np.int64)
+    units = pa.nulls(len(words), pa.string())
     if not plain.all():
         others = words.filter(pa.array(~plain))
         errors = flags(pc.is_in(pc.ascii_lower(others), value_set=pa.array(SHEET_ERRORS)))
@@ -102,17 +104,20 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
 
 def _padded(words: pa.Array) -> Array:
     """Whether each starts with 0 and another digit."""
-    offsets, data = np.frombuffer(words.buffers()[1], np.int32), words.buffers()[2]
+    offsets = np.frombuffer(words.buffers()[1], np.int32)
+    data = words.buffers()[2]
     offsets = offsets[words.offset : words.offset + len(words) + 1]
     found = np.diff(offsets) > 1
     if found.any():
-        text, starts = np.frombuffer(data, np.uint8), offsets[:-1][found]
+        text = np.frombuffer(data, np.uint8)
+        starts = offsets[:-1][found]
         found[found] = (text[starts] == ord("0")) & (text[starts + 1] - np.uint8(ord("0")) < 10)
     return found
 
 
 def _date_bits(words: pa.Array, rules: ColumnRules) -> IntArray:
-    bits, likely = np.zeros(len(words), np.int64), may_be_dates(words, rules.date_formats)
+    bits = np.zeros(len(words), np.int64)
+    likely = may_be_dates(words, rules.date_formats)
     if likely.any():
         moments = np.stack([parse_dates(words.filter(pa.array(likely)), format) for format in rules.date_formats])
         bits[likely] = (1 << np.arange(FIRST_DATE, FIRST_DATE + len(moments))) @ ~np.isnan(moments)
@@ -202,7 +207,8 @@ def _example(seen: dict[int, WordExample], bit: int) -> str:
 def coding_of(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> Coding:
     """For a column whose words have these signatures."""
     seen = {bits: example for bits, example in seen.items() if not bits & BLANK and name not in rules.categorical}
-    every, some = reduce(and_, seen, -1) if seen else 0, _any(seen)
+    every = reduce(and_, seen, -1) if seen else 0
+    some = _any(seen)
     marks = [mark for mark, bit in ((".", POINT), (",", COMMA)) if every & bit and rules.decimal in (None, mark)]
     units = {unit for example in seen.values() for unit in example[1:]}
     if marks and len(units) == 1 and (rules.padded_numbers or not some & PADDED):

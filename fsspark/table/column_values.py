@@ -35,13 +35,19 @@ class ColumnValues(NamedTuple):
     @classmethod
     def of(cls, seen: ValueCounts, classes: int) -> "ColumnValues":
         assert seen.counts is not None
-        worded, entries = isinstance(seen.values, pa.Array), offsets_of(seen.lengths)
+        worded = isinstance(seen.values, pa.Array)
+        entries = offsets_of(seen.lengths)
         keys = distinct(seen.values)[1] if worded else seen.values
         starts = run_starts(keys[1:] != keys[:-1], entries)
-        ids, lows, rows, marks = starts, seen.values, seen.counts * (seen.slots <= classes), seen.marks
+        ids = starts
+        lows = seen.values
+        rows = seen.counts * (seen.slots <= classes)
+        marks = seen.marks
         if len(starts) < len(keys):
-            ids, lows = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys))), lows.take(starts)
-            rows, marks = np.add.reduceat(rows, starts), np.add.reduceat(marks, starts)
+            ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
+            lows = lows.take(starts)
+            rows = np.add.reduceat(rows, starts)
+            marks = np.add.reduceat(marks, starts)
         every = Cells(ids, seen.slots - 1, seen.counts)
         cells = _labelled(every, classes)
         weighed = None if seen.weights is None else _labelled(every._replace(counts=seen.weights), classes)
@@ -118,8 +124,11 @@ def facts_of(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> l
 
 
 def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> dict[str, Array]:
-    (starts, stops), count, running = values.present, values.present.lengths, offsets_of(values.rows)
-    df, rows = running[stops] - running[starts], np.diff(running[values.offsets])
+    (starts, stops) = values.present
+    count = values.present.lengths
+    running = offsets_of(values.rows)
+    df = running[stops] - running[starts]
+    rows = np.diff(running[values.offsets])
     facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}
     facts["lone"] = values.rows[stops - 1] == 1
     pairs = np.add.reduceat(values.rows * (values.rows - 1.0) * (not values.uncounted), values.offsets[:-1])
@@ -129,7 +138,8 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
         facts["identifier"] = seldom_repeat(count, df) & (2 * df >= rows)
         return facts | {"quantiles": np.zeros((len(df), QUANTILES + 1))}
     reached = running[starts, None] + (df[:, None] * np.arange(1, QUANTILES) + QUANTILES - 1) // QUANTILES
-    low, high = values.lows[starts], values.highs[stops - 1]
+    low = values.lows[starts]
+    high = values.highs[stops - 1]
     quantiles = np.vstack([low, values.lows[running.searchsorted(reached.T) - 1], high])
     limits = np.array([coding.finite or (-LARGEST, LARGEST) for coding in codings]).T
     facts["quantiles"] = np.where(count > 0, np.clip(quantiles, *limits), 0.0).T
@@ -152,6 +162,8 @@ def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:
     grouped = 0 if ordered.all() else np.add.reduceat(mixed(values.marks), starts).view(np.int64)
     if not ordered.any():
         return np.asarray(grouped)
-    running, lengths = offsets_of(values.marks.view(np.int64)), np.diff(values.offsets)
-    below, above = running[1:] - running[starts].repeat(lengths), running[stops].repeat(lengths) - running[1:]
+    running = offsets_of(values.marks.view(np.int64))
+    lengths = np.diff(values.offsets)
+    below = running[1:] - running[starts].repeat(lengths)
+    above = running[stops].repeat(lengths) - running[1:]
     return np.where(ordered, values.present.sums(below * above), grouped)

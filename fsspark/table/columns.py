@@ -55,8 +55,12 @@ class Columns:
         labelled_only: bool,
         included: Sequence[str],
     ) -> None:
-        self.counts, self.totals, self.findings, self.included = counts, counts.totals, findings, included
-        self._corpus, self._binning = corpus, _counted_as(corpus.options.binning or binning)
+        self.counts = counts
+        self.totals = counts.totals
+        self.findings = findings
+        self.included = included
+        self._corpus = corpus
+        self._binning = _counted_as(corpus.options.binning or binning)
         self._pools_small_values = binning == SCORECARD and corpus.options.smallest_bin is None
         self._event = None
         if corpus.options.event is not None and corpus.target is not None:
@@ -75,7 +79,8 @@ class Columns:
         self.left_out = {name for name, finding in findings.items() if finding.leaves_out}
         self.table = self._all.filter(pa.array([name not in self.left_out for name in counts.profiles]))
         """The scores of those that may be chosen, in name order."""
-        self.count, self.scored = len(self.table), len(profiles)
+        self.count = len(self.table)
+        self.scored = len(profiles)
 
     @property
     def schema(self) -> pa.Schema:
@@ -153,7 +158,8 @@ class Columns:
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         df = [self.counts.profiles[name].facts.df for name in names]
         bins = [own.fitted(self.totals, self._event) for own in self._crosstabs(names)]
-        log, details = self.counts.log, {}
+        log = self.counts.log
+        details = {}
         if self._event is not None:
             details["event"] = self.totals.categories[self._event]
         if log.formats == {"libsvm"}:

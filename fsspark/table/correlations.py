@@ -33,7 +33,8 @@ def correlated(corpus: Corpus, counts: ColumnCounts, names: list[str], most: flo
     """Each column that correlates over `most` with an earlier one that is kept; that column; and the correlation."""
     if len(names) < 2:
         return
-    blocks, kept = _scaled_numbers(corpus, counts, names), np.zeros(len(names), bool)
+    blocks = _scaled_numbers(corpus, counts, names)
+    kept = np.zeros(len(names), bool)
     step = max(min(corpus.options.budget, 256 << 20) // (256 * len(names)), 1)
     for start in range(0, len(names), step):
         with journal.stage("Comparing columns"):

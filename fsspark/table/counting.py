@@ -107,7 +107,8 @@ class ColumnCounts:
 
 
 def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
-    options, totals = corpus.options, look.totals
+    options = corpus.options
+    totals = look.totals
     if totals is None:
         raise too_many_categories()
     header = Header(sorted(look.names))
@@ -239,7 +240,8 @@ class _Counter:
 def _profiles(
     types: list[Coding], seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
 ) -> Iterator[Profiled]:
-    classes, scored = len(totals.sizes), totals if has_classes(totals) else None
+    classes = len(totals.sizes)
+    scored = totals if has_classes(totals) else None
     if types[0].words is None:
         found = profiles(types, seen, classes, scored, rules)
         yield from (own for own, coding in zip(found, types, strict=True) if not (coding.is_flag and own[1].facts.lone))

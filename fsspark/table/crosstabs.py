@@ -23,7 +23,8 @@ from fsspark.table.column_values import added_cells
 from fsspark.table.encoder import TableEncoder
 from fsspark.table.scorecards import without_small_bins
 
-POOLED, MISSING = "(rare values)", "(missing)"
+POOLED = "(rare values)"
+MISSING = "(missing)"
 RARE = 5
 BINS = pa.schema(
     {
@@ -96,7 +97,8 @@ def bins_of(corpus: Corpus, crosstabs: Sequence[Crosstab], totals: Totals, event
 
 def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArray | None]:
     """Of each code of each column, by weight. They are added in whole units, so their order changes nothing."""
-    target, encoder = corpus.target, TableEncoder(tuple(codings))
+    target = corpus.target
+    encoder = TableEncoder(tuple(codings))
     assert target is not None
     shared = corpus.engine.share(encoder)
 
@@ -113,21 +115,22 @@ def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArr
 
 def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None, event: int | None) -> Iterator[dict[str, Any]]:
     """A bin without weight has no shares and no mean."""
-    coding, tables = own.coding, own.tables(len(totals.sizes))
-    codes, ranges = np.arange(coding.size), 0 if coding.cuts is None else len(coding.cuts) + 1
+    coding = own.coding
+    tables = own.tables(len(totals.sizes))
+    codes = np.arange(coding.size)
+    ranges = 0 if coding.cuts is None else len(coding.cuts) + 1
     rare = (row_totals(tables[0]) < RARE) | (codes == coding.unlisted_code)
     into = np.where(rare & (ranges <= codes) & (codes < coding.size - 1), coding.size, codes)
     counts, table = (sum_rows(table, into, coding.size + 1) for table in tables)
-    names, rows, weights, classes = (
-        [*code_names(coding), POOLED],
-        row_totals(counts),
-        row_totals(table),
-        totals.categories,
-    )
+    names = [*code_names(coding), POOLED]
+    rows = row_totals(counts)
+    weights = row_totals(table)
+    classes = totals.categories
     woe = [None] * len(rows) if event is None else _woe(table, totals, event).tolist()
     sums = None if sums is None else np.bincount(into, sums, len(rows)).astype(np.float64)
     for at in np.flatnonzero(rows).tolist():
-        row, cells = {"feature": coding.name, "bin": names[at], "rows": rows[at]}, slice(*table.indptr[at : at + 2])
+        row = {"feature": coding.name, "bin": names[at], "rows": rows[at]}
+        cells = slice(*table.indptr[at : at + 2])
         shares = sorted(zip(table.indices[cells].tolist(), (table.data[cells] / weights[at]).tolist(), strict=True))
         if sums is None:
             yield row | {"shares": [(classes[of], share) for of, share in shares], "woe": woe[at]}

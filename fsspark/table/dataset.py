@@ -76,7 +76,9 @@ class TableData(Dataset):
     ) -> None:
         super().__init__(corpus.options, corpus.engine, corpus, counts.totals, counts.log)
         self._design = design
-        self.counts, self.findings, self._included = counts, findings, included
+        self.counts = counts
+        self.findings = findings
+        self._included = included
         self.numeric = corpus.target is not None
         self.identifiers = [name for name, finding in findings.items() if finding.screen in LONE_VALUES]
         self.leaks = [name for name, finding in findings.items() if finding.screen == "leak"]

@@ -114,7 +114,8 @@ def parse_dates(words: pa.Array, format: str) -> FloatArray:
         return _durations(words)
     if format == ISO and (quick := _all_in_iso(words)) is not None:
         return quick
-    moments, fits = np.full(len(words), np.nan), may_be_dates(words, (format,))
+    moments = np.full(len(words), np.nan)
+    fits = may_be_dates(words, (format,))
     if not fits.any():
         return moments
     found = pc.extract_regex(words.filter(pa.array(fits)), _pattern(format))

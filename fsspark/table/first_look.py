@@ -68,7 +68,8 @@ class FirstLook:
 
     @classmethod
     def of(cls, corpus: Corpus) -> "FirstLook":
-        rules, table = rules_of(corpus.options), corpus.options.table
+        rules = rules_of(corpus.options)
+        table = corpus.options.table
 
         def look(batches: Iterator[Documents], log: ReadLog) -> list[FirstLook]:
             found = cls(Totals(), {}, {}, ReadLog())
@@ -185,7 +186,8 @@ def _warn_of_sentinels(sentinels: tuple[float, ...], kept: bool) -> None:
 
 def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     """The corpus with a numeric target if it has one, by the option or by its labels. `look` then counts its bins."""
-    options, rules = corpus.options, rules_of(corpus.options)
+    options = corpus.options
+    rules = rules_of(corpus.options)
     if options.target == "classes" or corpus.target is not None or (look.totals and not look.totals.labelled):
         return corpus
     if options.target is None and _declares_classes(corpus, look):
@@ -246,7 +248,8 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
         float(seen.highs[-1]),
     )
     sizes = Counter(dict(zip(target.bins, np.add.reduceat(seen.counts, np.append(0, after + 1)).tolist(), strict=True)))
-    look.totals, corpus = Totals(sizes.total(), look.rows - sizes.total(), sizes), replace(corpus, target=target)
+    look.totals = Totals(sizes.total(), look.rows - sizes.total(), sizes)
+    corpus = replace(corpus, target=target)
     if corpus.weighing:
         look.totals = corpus.scan(partial(map, Totals.of)).fold(Totals.__add__)
     return corpus

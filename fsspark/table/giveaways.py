@@ -28,7 +28,8 @@ def giveaways(tables: CodedCells, has_missing: Sequence[bool], sizes: IntArray) 
     """By the column's place in its block. Missing is the last code of a column that has it."""
     if len(sizes) > MOST_CLASSES:
         return {}
-    cells, offsets = tables.cells, offsets_of(tables.widths)
+    cells = tables.cells
+    offsets = offsets_of(tables.widths)
     counts = np.zeros((offsets[-1], len(sizes)))
     counts[cells.values, cells.classes] = cells.counts
     filled = (sizes - counts[offsets[1:] - 1]) * np.array(has_missing)[:, None]

@@ -33,7 +33,8 @@ def as_mixture(
     """From the counts of one worded column. None unless most of its distinct words are quantities of one kind."""
     values = ColumnValues.of(seen, classes)
     filled = flags(values.lows.is_valid()) & ~is_blank(values.lows)
-    words, rows = values.lows.filter(pa.array(filled)), values.rows[filled]
+    words = values.lows.filter(pa.array(filled))
+    rows = values.rows[filled]
     bits, units = signatures(words, rules)
     if (bits & PADDED).any() and not seldom_repeat(len(rows), rows.sum()):
         return None

@@ -36,13 +36,17 @@ class PeriodCounts(PeriodTables):
 
 def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCounts:
     """Of the labelled rows or, where there are no classes, of all."""
-    calendar, categories = corpus.calendar, totals.categories if has_classes(totals) else ()
+    calendar = corpus.calendar
+    categories = totals.categories if has_classes(totals) else ()
     assert calendar is not None
-    shared, classes = corpus.engine.share(encoder), max(len(categories), 1)
+    shared = corpus.engine.share(encoder)
+    classes = max(len(categories), 1)
 
     def count(batches: Iterator[Documents]) -> Iterator[tuple[Any, ...]]:
         for rows in batches:
-            periods, held, each = calendar.periods(rows), shared.value.incidence(rows.content), np.arange(len(rows) + 1)
+            periods = calendar.periods(rows)
+            held = shared.value.incidence(rows.content)
+            each = np.arange(len(rows) + 1)
             labels = rows.memberships(categories)[1] if categories else ones(0 * periods, each, 1)
             places = periods[owners(labels.indptr)] * classes + labels.indices
             by_place = ones(places, labels.indptr, len(calendar.names) * classes).T.tocsr().astype(np.int64)
@@ -58,6 +62,7 @@ def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCou
     with journal.stage("Counting periods"):
         counted = (corpus.where(Documents.labelled) if categories else corpus).scan(count)
         cells, sizes, held, rows = counted.fold(lambda *two: tuple(map(add, *two)))
-    used, names = rows > 0, [name for name, some in zip(calendar.names, rows, strict=True) if some]
+    used = rows > 0
+    names = [name for name, some in zip(calendar.names, rows, strict=True) if some]
     tables = cells[used.repeat(classes)], sizes.reshape(-1, classes)[used], held[used].toarray(), rows[used]
     return PeriodCounts(*tables, encoder.offsets, encoder.implied, names)

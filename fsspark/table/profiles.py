@@ -22,7 +22,8 @@ from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
 UNLIKELY = 1e-6
 VALUES_PER_CUT = 4
 """Cuts that lie closer set single values apart, and follow no curve."""
-MOST_CODES, ROWS_PER_CODE = 1000, 5
+MOST_CODES = 1000
+ROWS_PER_CODE = 5
 """Whole numbers are tried as categories up to so many values, with at least so many rows each."""
 
 

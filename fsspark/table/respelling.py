@@ -10,13 +10,16 @@ from fsspark.table.value_counts import ValueCounts, add_counts
 
 def respelt(seen: ValueCounts, classes: int) -> ValueCounts:
     """For a block of worded columns."""
-    values, changed = ColumnValues.of(seen, classes), False
+    values = ColumnValues.of(seen, classes)
+    changed = False
     columns = []
     for entries, own in zip(seen.columns, values.present.slices(), strict=True):
-        words, rows = entries.values, values.rows[own]
+        words = entries.values
+        rows = values.rows[own]
         if not seen.shift and not seldom_repeat(len(rows), rows.sum()):
             counts = dict(zip(values.lows[own].to_pylist(), rows.tolist(), strict=True))
             if aliases := commonest_spellings(counts):
-                words, changed = pa.array([aliases.get(word, word) for word in words.to_pylist()], pa.string()), True
+                words = pa.array([aliases.get(word, word) for word in words.to_pylist()], pa.string())
+                changed = True
         columns.append(words)
     return add_counts([seen._replace(values=pa.concat_arrays(columns))]) if changed else seen

@@ -19,9 +19,11 @@ from fsspark.table.shapes import SENTENCES
 from fsspark.table.sketches import nearly_parallel
 from fsspark.table.value_counts import MOST_WORDS
 
-LEAK_SHARE, NUMERIC_LEAK_SHARE = 0.9, 0.7
+LEAK_SHARE = 0.9
+NUMERIC_LEAK_SHARE = 0.7
 """Bins blur a numeric target: a column that correlates with it at 0.98 explains about 70% of its five bins."""
-SUBJECT_SHARE, NUMERIC_SUBJECT_SHARE = 0.5, 0.25
+SUBJECT_SHARE = 0.5
+NUMERIC_SUBJECT_SHARE = 0.25
 """Subjects that account for 70% of a numeric target's variance explain about a quarter of its five bins."""
 FEWEST_SUBJECTS = 20
 """Of about equal size. Uneven values count for fewer, by the inverse of the chance that two rows share one."""

@@ -10,7 +10,9 @@ from fsspark.options import SteeringOptions
 
 
 def steered_columns(options: SteeringOptions, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    header, included, banned = Header(names), listed(options.include, "--include"), listed(options.ban, "--ban")
+    header = Header(names)
+    included = listed(options.include, "--include")
+    banned = listed(options.ban, "--ban")
     for name in included:
         if header.find(name) is None:
             raise header.lacks("The table", name, "--include")

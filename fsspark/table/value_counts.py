@@ -246,17 +246,20 @@ def _in_cells(raw: list[ValueCounts], shift: int, most: int) -> list[ValueCounts
 def _added_words(entries: ValueCounts) -> ValueCounts:
     words, ids = distinct(entries.values)
     order = pc.sort_indices(words).to_numpy()
-    ids, words = np.argsort(order)[ids], words.take(order)
+    ids = np.argsort(order)[ids]
+    words = words.take(order)
     if entries.shift or len(words) > MOST_WORDS + 1:  # the rest become one, so that the rows still add up
         last = min(1000, len(words) - 1 - words.null_count)
-        ids, entries = np.where(flags(words.is_valid())[ids], np.minimum(ids, last), ids), entries._replace(shift=1)
+        ids = np.where(flags(words.is_valid())[ids], np.minimum(ids, last), ids)
+        entries = entries._replace(shift=1)
     columns = np.indices(entries.lengths.shape)[1].repeat(entries.lengths.ravel())
     return _summed_words(words, entries._replace(values=ids), columns)
 
 
 def _added_numbers(parts: Sequence[ValueCounts], most: int) -> ValueCounts:
     lows, lengths, slots, marks, counts, _, shift, weights = _joined(parts)
-    order, offsets = _order(lows, lengths), offsets_of(lengths.sum(axis=0))
+    order = _order(lows, lengths)
+    offsets = offsets_of(lengths.sum(axis=0))
     lows = lows[order]
     starts, shift = _cells(lows, offsets, shift, most)
     entries = ValueCounts(lows, np.diff(offsets), slots[order], marks[order], _taken(counts, order))
@@ -265,7 +268,8 @@ def _added_numbers(parts: Sequence[ValueCounts], most: int) -> ValueCounts:
         return entries._replace(counts=np.ones(len(lows), np.int64))
     ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(lows)))
     found = _summed(ids, starts.searchsorted(offsets), entries)
-    ids, found = found.values, found._replace(values=lows[starts][found.values], shift=shift)
+    ids = found.values
+    found = found._replace(values=lows[starts][found.values], shift=shift)
     if not shift:
         return found
     highs = np.concatenate([part.values if part.highs is None else part.highs for part in parts])

@@ -45,7 +45,8 @@ class ColumnVectors:
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
         """One for each of its inputs, or the one column of sparse features that they were spread from."""
-        header, inputs = Header(names), self.inputs
+        header = Header(names)
+        inputs = self.inputs
         nested = {own.name for coding in self.codings for own in coding.inputs if own.nested}
         found = [header.find(header.source(name) if name in nested else name) for name in inputs]
         sparse = header.find(next(iter(options.text_column), "features"))

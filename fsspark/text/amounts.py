@@ -12,7 +12,8 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, kind_of, sparse_values
 from fsspark.maths.arrays import owners
 
-SPARSEST_TABLE, DENSEST_TERMS = 0.01, 0.25
+SPARSEST_TABLE = 0.01
+DENSEST_TERMS = 0.25
 """Shares of the cells that are not 0. A table is held dense, so the first bounds its memory by its non-zeros."""
 WIDEST_TABLE = 100_000
 
@@ -41,7 +42,9 @@ class _Values(NamedTuple):
 
 def _least(cells: pa.Table) -> pa.Table:
     names = pc.dictionary_encode(cells["feature"].combine_chunks())
-    ids, value, least = names.indices.to_numpy(), cells["value"].to_numpy(), np.full(len(names.dictionary), np.inf)
+    ids = names.indices.to_numpy()
+    value = cells["value"].to_numpy()
+    least = np.full(len(names.dictionary), np.inf)
     np.minimum.at(least, ids, value)
     at, filled = (
         np.bincount(ids, part, len(least)).astype(np.int64)

@@ -24,7 +24,8 @@ _OVERLAY = "\u0338".encode()
 _SPACES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
 _SPACES_NEAR_OVERLAY = bytes(b if b in b"<=>" else _SPACES[b] for b in range(256))
 
-MOST_CHUNKS, MOST_DISTINCT = 3 << 23, 1 << 19
+MOST_CHUNKS = 3 << 23
+MOST_DISTINCT = 1 << 19
 """What a Cutter gathers before it is full."""
 _OTHER, _SEPARATOR, _UNSPACED = range(3)
 _KINDS = np.full(1 << 16, _OTHER, np.uint8)
@@ -60,10 +61,8 @@ def _counted(
     members: tuple[Array, Array], chunks: Ragged, words: Ragged, repeats: bool, *weights: Array
 ) -> list[csr_matrix]:
     given = (np.ascontiguousarray(part, np.int32) for part in (*members, *chunks[1:], *words[1:]))
-    parts, shape = (
-        _kernel.counts(*given, len(words.strings), repeats, *weights),
-        (len(members[1]) - 1, len(words.strings)),
-    )
+    parts = _kernel.counts(*given, len(words.strings), repeats, *weights)
+    shape = (len(members[1]) - 1, len(words.strings))
     counts, indices, ends = (np.frombuffer(bytearray(part), np.int32) for part in parts[:3])
     sums = [csr_matrix((np.frombuffer(part, np.int64), indices, ends), shape, copy=True) for part in parts[3:]]
     return [csr_matrix((counts, indices, ends), shape), *sums]
@@ -77,8 +76,11 @@ class Cutter:
 
     def __init__(self, repeats: bool) -> None:
         self._table = _kernel.table(_KINDS, os.urandom(16), repeats)
-        self._text, self._starts, self._rows = bytearray(), bytearray(4), bytearray(4)
-        self._ids, self._count = np.empty(0, np.int32), 0
+        self._text = bytearray()
+        self._starts = bytearray(4)
+        self._rows = bytearray(4)
+        self._ids = np.empty(0, np.int32)
+        self._count = 0
 
     def add(self, texts: pa.Array) -> None:
         text, starts, ids, rows = _kernel.chunks(self._table, *bytes_of(texts))
@@ -87,9 +89,11 @@ class Cutter:
         self._rows += rows
         ids = np.frombuffer(ids, np.int32)
         if (count := self._count + len(ids)) > len(self._ids):  # NumPy asks for huge pages, which a bytearray does not
-            held, self._ids = self._ids[: self._count], np.empty(count + MOST_CHUNKS * (self._count > 0), np.int32)
+            held = self._ids[: self._count]
+            self._ids = np.empty(count + MOST_CHUNKS * (self._count > 0), np.int32)
             self._ids[: len(held)] = held
-        self._ids[self._count : count], self._count = ids, count
+        self._ids[self._count : count] = ids
+        self._count = count
 
     @property
     def full(self) -> bool:

@@ -55,7 +55,9 @@ class TextData(Dataset):
             journal.note(
                 "The compiled kernel is not at hand on some machine, so counting is slower, with the same result."
             )
-        self.counts, self.numeric, self._named = counts, counts.numeric, named
+        self.counts = counts
+        self.numeric = counts.numeric
+        self._named = named
         self._steered = steered_terms(options, counts, self.content, whole)
         self._views: dict[bool, Terms] = {}
 
@@ -90,7 +92,8 @@ class TextData(Dataset):
         return TermEffects(self.corpus, self.counts, lambda: self.design, asked) if self.has_documents else None
 
     def nothing_left(self) -> InputError:
-        options, documents = self.options, max(terms.documents for terms in self._views.values())
+        options = self.options
+        documents = max(terms.documents for terms in self._views.values())
         return InputError(
             f"No term is left in {documents:,} documents after the df limits (--min-df {options.min_df}, "
             f"--max-df {options.max_df:g}, --drop-top {options.drop_top}){' and --ban' * bool(options.ban)}. "
@@ -112,7 +115,8 @@ class TextData(Dataset):
     def explain(
         self, names: Sequence[str], df: Sequence[int], categories: Sequence[str], together: Together | None
     ) -> dict[str, pa.Table]:
-        tokeniser, examples = self.counts.tokeniser, self.options.examples
+        tokeniser = self.counts.tokeniser
+        examples = self.options.examples
         if self.content == "sparse" or self._corpus is None:
             if examples:
                 raise InputError("--examples needs the documents' text. Give the corpus itself as the input.")

@@ -17,7 +17,9 @@ from fsspark.text.tokens import Tokeniser
 class TermEncoder:
     tokeniser: Tokeniser
     features: pa.Array
-    implied, code_offsets, indicators = True, None, None
+    implied = True
+    code_offsets = None
+    indicators = None
 
     @property
     def offsets(self) -> IntArray:

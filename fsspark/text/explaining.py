@@ -16,8 +16,10 @@ from fsspark.maths.arrays import Array
 from fsspark.text.encoder import TermEncoder
 from fsspark.text.tokens import Tokeniser
 
-LEADING, WITH_EXAMPLES = 300, 30
-TOGETHER, FEWEST = 0.9, 5
+LEADING = 300
+WITH_EXAMPLES = 30
+TOGETHER = 0.9
+FEWEST = 5
 """Two terms belong together if both are in this share of the documents that hold either, and in at least so many."""
 READ_IN_FULL = 25_000
 """Of more documents than this, groups are looked for in the first batch of each partition, not in a second full pass.
@@ -36,7 +38,8 @@ def terms_together(
     together: Together | None,
 ) -> pa.Table:
     """The groups of leading terms that nearly always occur together."""
-    df, classes = np.array(dfs[:LEADING]), np.array(categories[:LEADING] or [""])
+    df = np.array(dfs[:LEADING])
+    classes = np.array(categories[:LEADING] or [""])
     alike = (np.minimum.outer(df, df) >= np.maximum(TOGETHER * np.maximum.outer(df, df), FEWEST)) & (
         classes[:, None] == classes
     )
@@ -73,7 +76,8 @@ def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str],
     encoder = TermEncoder(tokeniser, pa.array(terms, pa.string()))
 
     def find(batch: Documents) -> list[list[tuple[int, str]]]:
-        keys, holders = batch.keys(), encoder.encode(batch.content).T.tocsr()
+        keys = batch.keys()
+        holders = encoder.encode(batch.content).T.tocsr()
         chosen = (row.indices[np.unique(keys[row.indices], return_index=True)[1][:count]] for row in holders)
         return [
             [(int(keys[at]), _snippet(batch.content[at].as_py(), term)) for at in some]
@@ -92,5 +96,6 @@ def _snippet(document: str | list[str], term: str) -> str:
     text = " ".join((document if isinstance(document, str) else " ".join(filter(None, document))).split())
     word = re.escape(term.partition(" ")[0])
     found = next(filter(None, (re.search(pattern, text, re.IGNORECASE) for pattern in (rf"\b{word}\b", word, ""))))
-    start, stop = max(found.start() - AROUND, 0), found.end() + AROUND
+    start = max(found.start() - AROUND, 0)
+    stop = found.end() + AROUND
     return "…" * (start > 0) + text[start:stop] + "…" * (stop < len(text))

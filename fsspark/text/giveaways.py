@@ -14,8 +14,10 @@ def giveaways(shard: Tally, totals: Totals) -> dict[str, str]:
     """Each term that nearly all of a category's documents hold, and hardly any others; and that category."""
     df = shard.df(labelled_only=True)
     common = np.flatnonzero(df >= FEWEST_DOCUMENTS)
-    shard, df = shard.take(common).aligned(totals.categories), df[common]
-    cells, sizes = shard.cells(), np.array([totals.sizes[name] for name in shard.categories], np.int64)
+    shard = shard.take(common).aligned(totals.categories)
+    df = df[common]
+    cells = shard.cells()
+    sizes = np.array([totals.sizes[name] for name in shard.categories], np.int64)
     terms = owners(cells.indptr)
     found = np.flatnonzero(cells.data >= NEARLY_ALL * np.maximum(df[terms], sizes[cells.indices]))
     found = found[df[terms[found]] < NEARLY_ALL * totals.labelled]

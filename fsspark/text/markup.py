@@ -38,7 +38,8 @@ _SIGNS = {
 }
 """What a sure tag or an entity starts with, and whether each byte can follow that."""
 _SIGN_BYTES = 20
-_BYTES_AT_ONCE, _SIGNS_AT_ONCE = 1 << 19, 1 << 15
+_BYTES_AT_ONCE = 1 << 19
+_SIGNS_AT_ONCE = 1 << 15
 """A part stays in the cache. Signs are matched many at a time, because each call compiles its pattern."""
 _URL = r"(?i)\b(?:[a-z][a-z\d+]*://|www\.)[^\s<>\x1e]+"
 STRIPPED = {"urls": _URL, "emails": r"[\pL\d._%+-]+@[\pL\d-]+(?:\.[\pL\d-]+)+", "handles": r"\B@[\pL\d_]+"}
@@ -67,7 +68,8 @@ def _character(entity: re.Match[str]) -> str:
 
 def _may_hold_markup(texts: pa.Array) -> Array:
     """Only the few bytes after each < and & are matched, which is many times as quick as matching the texts."""
-    (data, offsets), marked = bytes_of(texts), np.zeros(len(texts), bool)
+    (data, offsets) = bytes_of(texts)
+    marked = np.zeros(len(texts), bool)
     for some in gathered(_sign_starts(data), len, _SIGNS_AT_ONCE):
         starts = np.concatenate(some, dtype=np.int64)
         signs = data.take(starts[:, None] + np.arange(_SIGN_BYTES), mode="clip")

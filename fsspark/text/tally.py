@@ -73,7 +73,9 @@ class Tally:
     @classmethod
     def of(cls, documents: Documents, terms: pa.Array, count: Callable[..., list[csr_matrix]]) -> "Tally":
         """`count` is `holders` for these documents."""
-        (categories, members), labelled, weights = documents.memberships(), documents.labelled(), documents.weights
+        (categories, members) = documents.memberships()
+        labelled = documents.labelled()
+        weights = documents.weights
         columns = hstack([csr_matrix(np.column_stack([labelled, ~labelled])), members], "csr", np.int32)
         groups = columns.T.tocsr()
         cells = count(groups[FIRST_CATEGORY:], weights)
@@ -87,7 +89,8 @@ class Tally:
         every = column_totals(columns)
         squares = Counter[str]() if weights is None else squares_of(documents)
         if weights is not None:
-            parts, every = [*parts, df[1], cells[1]], np.append(every, np.delete(groups @ weights, UNLABELLED))
+            parts = [*parts, df[1], cells[1]]
+            every = np.append(every, np.delete(groups @ weights, UNLABELLED))
             categories = (*categories, *weights_of(categories))
         counts = vstack([vstack(parts, "csr", np.int64).T.tocsr(), csr_matrix(every[None])], "csr", np.int64)
         if weights is not None:
@@ -219,7 +222,8 @@ def tallies(batches: Iterable[Documents], tokeniser: Tokeniser, keep: bool = Fal
 
 def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser, keep: bool) -> Iterator[Tally | KeptTokens]:
     for first in batches:
-        cutter, rows = Cutter(repeats=False), []
+        cutter = Cutter(repeats=False)
+        rows = []
         for batch in chain([first], batches):
             cutter.add(batch.content)
             rows.append(replace(batch, content=pa.nulls(len(batch))))
@@ -236,7 +240,8 @@ def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser, keep: bool) ->
 def combine(tallies: Iterable[T | Tally], limit: float = float("inf")) -> Iterator[T | Tally]:
     """Add tallies as they come. One of `limit` bytes is given out, and so is whatever is no tally."""
     waiting: list[Tally] = []
-    size, merge_at = 0, 24 << 20
+    size = 0
+    merge_at = 24 << 20
     for tally in tallies:
         if not isinstance(tally, Tally) or tally.nbytes >= limit:
             yield tally

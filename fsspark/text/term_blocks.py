@@ -50,8 +50,11 @@ class TermBlock:
 
     def __init__(self, tally: Tally, totals: Totals) -> None:
         """Where there are weights, N, the sizes, `df` and the cells are sums of those."""
-        self.tally, self.totals = tally, totals
-        self.n, self.sizes, self.worth = totals.mass, totals.masses, totals.worth
+        self.tally = tally
+        self.totals = totals
+        self.n = totals.mass
+        self.sizes = totals.masses
+        self.worth = totals.worth
         self.real = np.array([name != NO_CATEGORY for name in totals.categories], bool)
         self.df = tally.cells((WEIGHT,)).toarray().ravel() if totals.weights else tally.df(labelled_only=True)
         self._stored_scores: dict[str, FloatArray] = {}
@@ -138,7 +141,8 @@ class TermBlock:
         return np.append(order[: self.real.sum()], -1)[gaps.astype(np.intp)]
 
     def _highest(self, name: str) -> FloatArray:
-        ((_, df_level), (_, size_level)), lacking = self._levels, self._largest_lacking
+        ((_, df_level), (_, size_level)) = self._levels
+        lacking = self._largest_lacking
         if not self.totals.weights:
             absent = self._absent_scores(name)[size_level[lacking], df_level]
         else:
@@ -160,7 +164,8 @@ class TermBlock:
             return clear_gain(self.tables)
         if column == "observed_entropy":
             return bits(binary_entropy_units(row_totals(self._all_cells), int(self.sizes.sum())))
-        df, documents = self.tally.df(labelled_only), self.totals.labelled if labelled_only else self.totals.documents
+        df = self.tally.df(labelled_only)
+        documents = self.totals.labelled if labelled_only else self.totals.documents
         return bits(binary_entropy_units(df, documents)) if column == "entropy" else df
 
     def scores(self, columns: Sequence[str], labelled_only: bool) -> pa.Table:
@@ -176,7 +181,8 @@ class TermBlock:
     def leaders(self, name: str, depth: int) -> pa.Table:
         """The best `depth` terms of each category, by a cell score."""
         stored = _best_cells(_Cells(self.rows, self.a.indices, self.stored_scores(name)), depth)
-        floors, full = np.full(len(self.sizes), np.inf), np.bincount(stored.categories, None, len(self.sizes)) == depth
+        floors = np.full(len(self.sizes), np.inf)
+        full = np.bincount(stored.categories, None, len(self.sizes)) == depth
         np.minimum.at(floors, stored.categories, rounded(stored.scores))
         absent = self._absent_leaders(name, depth, np.where(full, floors, -np.inf))
         return self._table(_best_cells(_Cells(*map(np.concatenate, zip(stored, *absent, strict=True))), depth))
@@ -184,7 +190,8 @@ class TermBlock:
     def _absent_leaders(self, name: str, depth: int, floors: FloatArray) -> Iterator["_Cells"]:
         """The cells with A = 0 that reach their category's floor. Categories of one size rank those alike."""
         (_, df_level), (_, size_level) = self._levels
-        width, held = len(self.sizes), np.bincount(self.a.indices, minlength=len(self.sizes))
+        width = len(self.sizes)
+        held = np.bincount(self.a.indices, minlength=len(self.sizes))
         stored = np.append(self.rows * width + self.a.indices, -1)
         for level, scores in enumerate(self._absent_scores(name)):
             alike = np.flatnonzero((size_level == level) & self.real)
@@ -194,7 +201,8 @@ class TermBlock:
                 terms = terms[top_positions(scores[df_level[terms]], depth + held[alike].max())]
                 counts = np.searchsorted(-rounded(scores[df_level[terms]]), -floors[alike], "right")
                 counts = np.minimum(counts, depth + held[alike])
-                terms, categories = terms[ranges(np.zeros_like(counts), counts)], alike.repeat(counts)
+                terms = terms[ranges(np.zeros_like(counts), counts)]
+                categories = alike.repeat(counts)
                 lacking = stored[stored[:-1].searchsorted(keys := terms * width + categories)] != keys
                 yield _Cells(terms[lacking], categories[lacking], scores[df_level[terms[lacking]]])
 
@@ -207,7 +215,9 @@ class TermBlock:
 
     def points_to(self) -> list[str]:
         """The category that each term points to most strongly, or nothing where it is spread evenly."""
-        cells, names, categories = self._attracted(), [""] * len(self.df), self.totals.categories
+        cells = self._attracted()
+        names = [""] * len(self.df)
+        categories = self.totals.categories
         cells = cells.take(rounded(cells.scores) > 0)
         order = np.lexsort((-rounded(cells.scores), cells.terms))
         for at in order[np.unique(cells.terms[order], return_index=True)[1]].tolist():
@@ -238,7 +248,8 @@ class _Cells(NamedTuple):
 def _best_cells(cells: _Cells, depth: int) -> _Cells:
     """The best `depth` of each category. A floor for each large category saves sorting most of them."""
     cells = cells.take(np.argsort(cells.categories.astype(np.uint16), kind="stable"))
-    keys, ends = -rounded(cells.scores), offsets_of(np.bincount(cells.categories))
+    keys = -rounded(cells.scores)
+    ends = offsets_of(np.bincount(cells.categories))
     near = np.ones(len(keys), bool)
     for category in np.flatnonzero(np.diff(ends) > 2 * depth + 100).tolist():
         own = slice(ends[category], ends[category + 1])

@@ -60,7 +60,10 @@ class Terms:
         effects: TermEffects | None = None,
     ) -> None:
         self._effects = effects
-        self.counts, self.totals, self.labelled_only, self.included = counts, counts.totals, labelled_only, included
+        self.counts = counts
+        self.totals = counts.totals
+        self.labelled_only = labelled_only
+        self.included = included
         self.documents = self.totals.labelled if labelled_only else self.totals.documents
         self._content = min(counts.log.kinds, default="text")
         self.frequencies = self._content != "sparse"
@@ -75,10 +78,12 @@ class Terms:
         self._shards = self._scored.map(partial(_unbanned, banned, included)) if banned else self._scored
 
         def survey(shard: Tally) -> tuple[Array, dict[str, str]]:
-            allowed, in_every = _unbanned(banned, included, shard), shard.df(labelled_only) >= 0.99 * documents
+            allowed = _unbanned(banned, included, shard)
+            in_every = shard.df(labelled_only) >= 0.99 * documents
             return np.array([len(shard), len(allowed), in_every.sum()]), giveaways(allowed, totals)
 
-        documents, totals = self.documents, self.totals
+        documents = self.documents
+        totals = self.totals
         with journal.stage("Summing counts"):
             sizes, telling = self._scored.map(survey).fold(
                 lambda one, other: (one[0] + other[0], one[1] | other[1]), (np.zeros(3, int), {})
@@ -176,7 +181,8 @@ class Terms:
         return top["feature"][:size].to_pylist(), top["score"][size].as_py()
 
     def round_robin(self, score: str, cut: Cut) -> pa.Table:
-        categories, k = self.totals.categories, cut.most(self.count)
+        categories = self.totals.categories
+        k = cut.most(self.count)
         turns = sorted(range(len(categories)), key=(-self.totals.masses).tolist().__getitem__)
         depth = min(k, max(4 * k // len(turns) if cut.threshold is None else 0, 40_000 // len(turns), 16))
         while True:
@@ -197,12 +203,15 @@ class Terms:
         return np.zeros(len(names)), np.ones(len(names))
 
     def among(self, names: Sequence[str]) -> "Terms":
-        some, wanted = copy(self), pa.array(names, pa.string())
-        some._shards, some.count = self._shards.map(lambda shard: shard.only(wanted)), len(names)
+        some = copy(self)
+        wanted = pa.array(names, pa.string())
+        some._shards = self._shards.map(lambda shard: shard.only(wanted))
+        some.count = len(names)
         return some
 
     def without(self, names: Sequence[str]) -> "Terms":
-        some, unwanted = copy(self), list(names)
+        some = copy(self)
+        unwanted = list(names)
         some._shards = self._shards.map(lambda shard: shard.take(np.flatnonzero(~_among(shard, unwanted))))
         some.count = self.count - len(names)
         return some
@@ -232,7 +241,9 @@ class Terms:
         return terms, found["df"].to_numpy(), TermEncoder(self.counts.tokeniser, terms)
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        totals, labelled_only, classes = self.totals, self.labelled_only, has_classes(self.totals)
+        totals = self.totals
+        labelled_only = self.labelled_only
+        classes = has_classes(self.totals)
 
         def facts(shard: Tally) -> pa.Table:
             pointed = (
@@ -258,8 +269,12 @@ class Terms:
         }
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
-        totals, columns, scores, within = self.totals, self._score_columns, self._scorer(), self._within
-        least, spared = self._min_df if keeping.pruned else 1, [EVERY, *self.included]
+        totals = self.totals
+        columns = self._score_columns
+        scores = self._scorer()
+        within = self._within
+        least = self._min_df if keeping.pruned else 1
+        spared = [EVERY, *self.included]
         unit = self.counts.unit
         folders = {"scores": (folder / "scores.parquet", self.schema)}
         folders |= {"cells": (folder / "cells.parquet", cell_schema(unit))} if columns else {}
@@ -283,13 +298,15 @@ class Terms:
 
         dropped = write_folders(self.counts.shards.flat_map(tables), folders)
         if keeping.counts:
-            checksum, min_df = (self.counts.checksum - sum(dropped)) % 2**64, least if dropped else self.counts.min_df
+            checksum = (self.counts.checksum - sum(dropped)) % 2**64
+            min_df = least if dropped else self.counts.min_df
             replace(self.counts, checksum=checksum, min_df=min_df).save_facts(folder)
         return self.summary()
 
     def summary(self) -> dict[str, Any]:
         """For the report: how many terms have a df in each power of two, and the largest categories' top terms."""
-        labelled_only, categories = self.labelled_only, self.totals.categories
+        labelled_only = self.labelled_only
+        categories = self.totals.categories
         largest = top_positions(self.totals.size_array, CATEGORIES_WITH_MARKERS) if has_classes(self.totals) else None
 
         def summarise(block: TermBlock) -> tuple[Any, pa.Table | None]:
@@ -327,7 +344,8 @@ def _unbanned(banned: Sequence[str], spared: Sequence[str], shard: Tally) -> Tal
     if not banned:
         return shard
     words, offsets = unpack(pc.split_pattern(shard.features, " "))
-    term, hit = owners(offsets), _among(shard, banned)
+    term = owners(offsets)
+    hit = _among(shard, banned)
     for size in {name.count(" ") + 1 for name in banned}:
         starts = np.flatnonzero(np.arange(len(words)) + size <= offsets[term + 1])
         runs = pc.binary_join_element_wise(*(words.take(starts + at) for at in range(size)), " ")

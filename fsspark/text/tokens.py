@@ -194,7 +194,8 @@ def _merged(chunks: pa.Array, found: pa.Array) -> tuple[pa.Array, Array]:
     if not (lower := pc.ascii_lower(chunks)).equals(chunks):
         return distinct(pa.concat_arrays([lower, found]))
     others, ids = distinct(found)
-    same, places = positions(chunks, others) if len(others) else np.zeros(0, int), np.full(len(others), -1)
+    same = positions(chunks, others) if len(others) else np.zeros(0, int)
+    places = np.full(len(others), -1)
     places[same[same >= 0]] = np.flatnonzero(same >= 0)
     new = places < 0
     places[new] = len(chunks) + np.arange(new.sum())
@@ -202,7 +203,8 @@ def _merged(chunks: pa.Array, found: pa.Array) -> tuple[pa.Array, Array]:
 
 
 def _matches(texts: pa.Array, pattern: str, rules: int) -> Ragged:
-    find, lines = re.compile(pattern).finditer, pc.replace_substring(texts, COLUMN_BREAK, "\n")
+    find = re.compile(pattern).finditer
+    lines = pc.replace_substring(texts, COLUMN_BREAK, "\n")
     lists = [[match[0] for match in find(normalise(text or "", rules))] for text in lines.to_pylist()]
     return Ragged.of(*unpack(pa.array(lists, pa.list_(pa.string()))))
 
@@ -213,8 +215,11 @@ def _short(words: Ragged) -> Ragged:
 
 def _ngrams(words: Ragged, longest: int) -> Bag:
     """Runs of 1 to `longest` words, joined by a space."""
-    document, width = owners(words.offsets), len(words.strings)
-    layers, starts, grams = [words], np.arange(len(words.ids)), words.ids
+    document = owners(words.offsets)
+    width = len(words.strings)
+    layers = [words]
+    starts = np.arange(len(words.ids))
+    grams = words.ids
     for size in range(2, longest + 1):
         fits = starts + size <= words.offsets[document[starts] + 1]
         starts = starts[fits]

@@ -41,7 +41,8 @@ def _kinds_of(points: Array, rules: int) -> Array:
 def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
     """Start and end of each word, in order: whole runs, or bigrams in scripts that are written without spaces."""
     edges = np.flatnonzero(np.diff(kinds, prepend=SEPARATOR, append=SEPARATOR))
-    starts, lengths = edges[:-1], np.diff(edges)
+    starts = edges[:-1]
+    lengths = np.diff(edges)
     in_bigrams = (kinds[starts] == UNSPACED) & (lengths > 1)
     words = np.where(in_bigrams, lengths - 1, kinds[starts] != SEPARATOR)
     first = ranges(starts, words)

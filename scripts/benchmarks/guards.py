@@ -11,7 +11,8 @@ import pandas as pd
 import fsspark
 from benchmarks.harness import Bench
 
-HONEST, BAD = 100, 20
+HONEST = 100
+BAD = 20
 
 
 class History(NamedTuple):
@@ -33,13 +34,16 @@ def _corpus(bench: Bench, name: str, new_class: str) -> History:
 
 def _fraud(bench: Bench) -> History:
     rows = pd.read_parquet(bench.data / "business" / "fraud.parquet").drop(columns="TX_FRAUD_SCENARIO")
-    old, later = rows[: len(rows) * 3 // 4], rows[len(rows) * 3 // 4 :]
+    old = rows[: len(rows) * 3 // 4]
+    later = rows[len(rows) * 3 // 4 :]
     return History(old, later, later[-100:].assign(TX_FRAUD=2), "TX_FRAUD", {"table": True, "label": "TX_FRAUD"})
 
 
 def _nights(history: History, random: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame]]:
     """Sizes go from 20 rows to a tenth of the data, evenly in their logarithm. A table's nights are runs of rows."""
-    later, label, table = history.later, history.label, history.options.get("table")
+    later = history.later
+    label = history.label
+    table = history.options.get("table")
     leaks = ["leaked into a column"] if table else ["leaked by name", "leaked by code"]
     for kind in ["honest", "shuffled", *leaks]:
         sizes = np.geomspace(20, (len(history.old) + len(later)) / 10, HONEST if kind == "honest" else BAD).astype(int)
@@ -70,7 +74,8 @@ def drift(bench: Bench) -> None:
     }
     warnings.simplefilter("ignore", fsspark.FsSparkWarning)
     for name, history in histories.items():
-        inbox, out = bench.scratch("inbox"), bench.scratch()
+        inbox = bench.scratch("inbox")
+        out = bench.scratch()
         inbox.mkdir()
         history.old.to_parquet(inbox / "old.parquet", index=False)
         base = fsspark.rescore(inbox, out, engine="embedded", **history.options)

@@ -76,7 +76,8 @@ def _kind(process: psutil.Process) -> str:
 @contextmanager
 def watching_memory(peaks: dict[str, int]) -> Iterator[None]:
     """The largest resident size of any one process of each kind below this one, and of all together."""
-    stop, me = threading.Event(), psutil.Process()
+    stop = threading.Event()
+    me = psutil.Process()
 
     def watch() -> None:
         while not stop.wait(0.2):

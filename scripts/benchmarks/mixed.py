@@ -23,7 +23,8 @@ from benchmarks.pairs import with_rare_terms
 from benchmarks.tables import PLAIN, floats, load
 from fsspark.sklearn import FeatureVectorizer
 
-TEXTS, LABEL = ["Title", "Review Text"], "Recommended IND"
+TEXTS = ["Title", "Review Text"]
+LABEL = "Recommended IND"
 
 
 def _reviews(bench: Bench) -> pd.DataFrame:
@@ -45,7 +46,8 @@ def mixed_quality(bench: Bench) -> None:
     """The AUC of a logistic model on reviews.parquet without Rating, over three folds."""
     warnings.simplefilter("ignore")
     frame = _reviews(bench).fillna("")
-    label, folds = frame.pop(LABEL), StratifiedKFold(3, shuffle=True, random_state=0)
+    label = frame.pop(LABEL)
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
     for k in (30, 100, 300):
         contenders = {"FeatureVectorizer": [FeatureVectorizer(TEXTS, k)]}
         contenders |= {
@@ -100,7 +102,8 @@ def information_value(bench: Bench) -> None:
     for name in ("telco", "bank", "adult"):
         frame, label = load(bench, name)
         corpus = fsspark.read(frame.assign(**{PLAIN[name][1]: label}), label=PLAIN[name][1], table=True)
-        selection, differences = fsspark.select(corpus, "iv"), []
+        selection = fsspark.select(corpus, "iv")
+        differences = []
         for score, codes in zip(selection.scores, selection.vectorise(frame).toarray().T, strict=True):
             if (shares := pd.crosstab(codes, label, normalize="columns").to_numpy()).all():
                 differences.append(abs(score - jeffrey(*shares.T, return_sum=True)))

@@ -29,7 +29,9 @@ def days_of(bench: Bench, copies: int = 30) -> Path:
 
 def rescore(bench: Bench) -> None:
     """20 Newsgroups x30 in 100 files, and a new file (1%) each day for 100 days."""
-    days, inbox, out = days_of(bench), bench.scratch("inbox"), str(bench.scratch("nightly"))
+    days = days_of(bench)
+    inbox = bench.scratch("inbox")
+    out = str(bench.scratch("nightly"))
     shutil.copytree(days, inbox, copy_function=os.link)
     arrivals = iter(range(10**6))
 

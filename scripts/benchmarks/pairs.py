@@ -43,7 +43,8 @@ def _select(bench: Bench, path: Any, method: str, *more: Any) -> Any:
 
 def with_rare_terms(table: pa.Table, terms: int, first: int = 0) -> pa.Table:
     """With so many more terms, each in two documents."""
-    random, rows = np.random.default_rng(first), len(table)
+    random = np.random.default_rng(first)
+    rows = len(table)
     one = random.integers(rows, size=terms)
     holders = np.append(one, (one + random.integers(1, rows, size=terms)) % rows)
     order = np.argsort(holders)

@@ -22,13 +22,12 @@ METHODS = ("auto", "ig-round-robin", "ig", "chi2-max", "least-squares", "mrmr", 
 
 
 def _f1(splits: list[dict[str, Any]], counts: list[Any]) -> float:
-    weights, model = TfidfTransformer(sublinear_tf=True).fit(counts[0].tocsr()), LinearSVC(random_state=0, dual=True)
+    weights = TfidfTransformer(sublinear_tf=True).fit(counts[0].tocsr())
+    model = LinearSVC(random_state=0, dual=True)
     train, test = (split.get("labels") or split["label"] for split in splits)
     if "labels" in splits[0]:
-        model, (train, test) = (
-            OneVsRestClassifier(model),
-            map(MultiLabelBinarizer().fit(train).transform, (train, test)),
-        )
+        model = OneVsRestClassifier(model)
+        (train, test) = map(MultiLabelBinarizer().fit(train).transform, (train, test))
     model.fit(weights.transform(counts[0].tocsr()), train)
     return float(f1_score(test, model.predict(weights.transform(counts[1].tocsr())), average="micro"))
 
@@ -50,14 +49,17 @@ def _by_peers(bench: Bench, name: str, every: fsspark.Selection) -> dict[str, li
     """Recursive elimination drops the weaker half by an SVM's squared weights, and from 4,000 terms on a fifth."""
     train = pq.read_table(bench.split(name)).to_pydict()
     y = MultiLabelBinarizer().fit_transform(train.get("labels") or [[label] for label in train["label"]])
-    counts, terms = every.vectorise(train["text"]).tocsc(), np.array(every.features)
-    left, dropped = np.arange(len(terms)), list[int]()
+    counts = every.vectorise(train["text"]).tocsc()
+    terms = np.array(every.features)
+    left = np.arange(len(terms))
+    dropped = list[int]()
     while len(left) > SIZES[0]:
         x = TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, left].tocsr())
         models = OneVsRestClassifier(LinearSVC(random_state=0, tol=0.01, dual=True), n_jobs=2).fit(x, y).estimators_
         order = left[np.argsort(-sum(model.coef_[0] ** 2 for model in models))]
         keep = max(len(left) // 2 if len(left) > 8000 else int(0.8 * len(left)), *(k for k in SIZES if k < len(left)))
-        left, dropped = order[:keep], [*order[keep:], *dropped]
+        left = order[:keep]
+        dropped = [*order[keep:], *dropped]
     by_chi2 = np.argsort(-chi2(counts, y)[0])
     return {
         "scikit-learn's chi2": terms[by_chi2].tolist(),
@@ -74,7 +76,8 @@ def terms(bench: Bench) -> None:
         every = fsspark.select(corpus, "df", percent=100)
         chosen = {method: fsspark.select(corpus, method, SIZES[-1]).features for method in METHODS}
         splits = [pq.read_table(bench.split(name, part)).to_pydict() for part in ("train", "test")]
-        counts, place = [every.vectorise(split["text"]).tocsc() for split in splits], every.features.index
+        counts = [every.vectorise(split["text"]).tocsc() for split in splits]
+        place = every.features.index
         for method, names in (chosen | _by_peers(bench, name, every)).items():
             columns = [*map(place, names[: SIZES[-1]])]
             rows += [(name, method, k, _f1(splits, [part[:, columns[:k]] for part in counts])) for k in SIZES]

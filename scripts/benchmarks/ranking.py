@@ -113,7 +113,8 @@ def _ours(bench: Bench, path: Any, *options: Any) -> Any:
 
 def warm(bench: Bench) -> None:
     """20 Newsgroups x10 in a warm Spark session."""
-    path, small = bench.copies(10), Path(bench.split("newsgroups", "test"))
+    path = bench.copies(10)
+    small = Path(bench.split("newsgroups", "test"))
     peers = {"fsspark": partial(product, bench), "SQL": partial(sql, bench.spark), "MLlib": partial(mllib, bench.spark)}
     peers["MLlib, cached"] = partial(mllib, bench.spark, cached=True)
     for peer in peers.values():
@@ -132,7 +133,8 @@ def connect(bench: Bench) -> None:
     """The same through a Spark Connect server on loopback, against a classic session. Both are warm."""
     from tests.servers import connect_server
 
-    path, folder = bench.copies(10), bench.scratch("server")
+    path = bench.copies(10)
+    folder = bench.scratch("server")
     folder.mkdir()
     with connect_server(folder) as url:
         remote = apart(_on_connect, url, path, str(bench.scratch()), bench.rounds).seconds
@@ -181,7 +183,8 @@ def growing(bench: Bench) -> None:
 
 def small(bench: Bench) -> None:
     """Small inputs on the embedded engine, as whole processes: the training split of 20 Newsgroups, and vote.csv."""
-    train, vote = bench.split("newsgroups"), bench.data / "tables" / "vote.csv"
+    train = bench.split("newsgroups")
+    vote = bench.data / "tables" / "vote.csv"
     ours = partial(command, "select", train, "-m", "ig-round-robin", "-o", bench.scratch())
     bench.race({"fsspark": ours, "scikit-learn": script(ONE_CORE, train)})
     ours = partial(command, "select", vote, "--table", "-o", bench.scratch())
@@ -201,14 +204,16 @@ def scaling(bench: Bench) -> None:
 
 def in_scripts(bench: Bench) -> tuple[dict[str, Path], dict[str, float]]:
     """20 Newsgroups x3, with its letters mapped to other scripts; and the MB of each."""
-    table, latin = bench.newsgroups(), "abcdefghijklmnopqrstuvwxyz"
+    table = bench.newsgroups()
+    latin = "abcdefghijklmnopqrstuvwxyz"
     greek = "αβγδεζηθικλμνξοπρστυφχψωάέ"
     maps = {
         "ascii": {},
         "greek": str.maketrans(latin + latin.upper(), greek + greek.upper()),
         "han": {ord(letter): 0x4E00 + at for at, letter in enumerate(latin + latin.upper())} | {ord(" "): None},
     }
-    paths, sizes = {}, {}
+    paths = {}
+    sizes = {}
     for name, mapping in maps.items():
         text = pa.array([text.translate(mapping) for text in table["text"].to_pylist()])
         paths[name] = bench.copies(3, pa.table({"text": text, "label": table["label"]}), name)

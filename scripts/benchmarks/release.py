@@ -95,8 +95,10 @@ def commands_against_release(bench: Any) -> None:
     from benchmarks.pairs import rare
     from benchmarks.tables import floats
 
-    days, trees = days_of(bench, copies=10), _trees(bench)
-    news, tables = bench.split("newsgroups"), bench.data / "tables"
+    days = days_of(bench, copies=10)
+    trees = _trees(bench)
+    news = bench.split("newsgroups")
+    tables = bench.data / "tables"
 
     def run(name: str, *words: Any) -> None:
         command = ["fsspark", *words, "-o", bench.work / f"out-{name}"]
@@ -131,7 +133,9 @@ def _serve(out: str, copies: str, train: str, days: str, greek: str, han: str) -
     import fsspark
 
     spark = fsspark.local_session(master="local[2]")
-    corpus, inbox, nights = fsspark.read(spark, train), shutil.copytree(days, f"{out}/inbox"), count()
+    corpus = fsspark.read(spark, train)
+    inbox = shutil.copytree(days, f"{out}/inbox")
+    nights = count()
 
     def rank(path: str) -> Any:
         return fsspark.select(fsspark.read(spark, path), "chi2")
@@ -152,7 +156,8 @@ def _serve(out: str, copies: str, train: str, days: str, greek: str, han: str) -
     for line in sys.stdin:
         start = time.perf_counter()
         chosen = works[line.strip()]()
-        seconds, fitness = time.perf_counter() - start, chosen.details.get("search", {}).get("value")
+        seconds = time.perf_counter() - start
+        fitness = chosen.details.get("search", {}).get("value")
         print(
             json.dumps([seconds, [chosen.features[:100], [round(s, 8) for s in chosen.scores[:100]], fitness]]),
             flush=True,

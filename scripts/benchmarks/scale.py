@@ -29,7 +29,8 @@ def small_driver(bench: Bench, name: str, verb: str, path: Path, *options: Any, 
     )
     bench.race({name: run}, rounds=1)
     done = fsspark.load(out)
-    facts, report = done.manifest, Path(done.path, "report.html").stat().st_size
+    facts = done.manifest
+    report = Path(done.path, "report.html").stat().st_size
     print(f"  {facts['documents']:,} documents, {facts['features']:,} features, report {report >> 10} kB")
 
 
@@ -151,7 +152,9 @@ def largest_embedded(bench: Bench) -> None:
 
 def weigh(path: Path, method: str) -> str:
     """What one selection moves between workers and to the driver. Every engine moves the same blocks."""
-    moved, collect, shuffle = {"shuffled": 0, "to the driver": 0}, EmbeddedEngine.collect, EmbeddedEngine.shuffle
+    moved = {"shuffled": 0, "to the driver": 0}
+    collect = EmbeddedEngine.collect
+    shuffle = EmbeddedEngine.shuffle
 
     def collecting(engine: Any, blocks: Any) -> Any:
         moved["to the driver"] += len(pickle.dumps(found := collect(engine, blocks)))

@@ -26,7 +26,8 @@ def matrix(bench: Bench, selection: fsspark.Selection, part: str = "train") -> t
 
 
 def score_on_test(bench: Bench, selection: fsspark.Selection, columns: Any = slice(None)) -> float:
-    (train, labels), (test, truth) = matrix(bench, selection), matrix(bench, selection, "test")
+    (train, labels) = matrix(bench, selection)
+    (test, truth) = matrix(bench, selection, "test")
     return float(
         f1_score(truth, MultinomialNB().fit(train[:, columns], labels).predict(test[:, columns]), average="micro")
     )
@@ -51,7 +52,8 @@ def genetic(bench: Bench) -> None:
         {"fsspark": search, "sklearn-genetic-opt": partial(apart, peer_genetic, *matrix(bench, candidates))}
     )
     (seconds, ours), (peer_seconds, (evaluations, columns)) = results.values()
-    rate, peer_rate = ours.details["search"]["evaluations"] / seconds, evaluations / peer_seconds
+    rate = ours.details["search"]["evaluations"] / seconds
+    peer_rate = evaluations / peer_seconds
     print(f"evaluations per second: {rate:.1f} against {peer_rate:.1f}, {rate / peer_rate:.1f}x")
     capped = search(max_features=len(columns))
     print(f"test micro-F1: peer {score_on_test(bench, candidates, columns):.4f} with {len(columns)} terms")
@@ -76,7 +78,8 @@ def joblib_costly(counts: Any, labels: Any, cores: int) -> Timed:
     from joblib import Parallel, delayed
     from sklearn.ensemble import ExtraTreesClassifier
 
-    random, model = np.random.default_rng(0), ExtraTreesClassifier(10, random_state=0)
+    random = np.random.default_rng(0)
+    model = ExtraTreesClassifier(10, random_state=0)
     tasks = [
         delayed(cross_val_score)(model, counts[:, random.choice(500, 50, False)], labels, cv=FOLDS) for _ in range(23)
     ]

@@ -49,7 +49,8 @@ def load(bench: Bench, name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 def with_junk(frame: pd.DataFrame) -> pd.DataFrame:
     """A rescaled copy of each number, random words with 60 and N/3 values, a constant, and ten columns of noise."""
-    random, n = np.random.default_rng(0), len(frame)
+    random = np.random.default_rng(0)
+    n = len(frame)
     junk = {f"{name}{COPY}": frame[name] * 3 for name in frame.select_dtypes("number")}
     junk |= {f"junk words {count}": [f"w{at}" for at in random.integers(count, size=n)] for count in (60, n // 3)}
     junk |= {"junk constant": np.ones(n)} | {f"junk noise {at}": random.normal(size=n) for at in range(10)}
@@ -175,7 +176,8 @@ def tables(bench: Bench) -> None:
 def plain_tables(bench: Bench) -> None:
     """The same on 5, 10 and 20 columns of tables with no junk; and what -k auto loses against all the columns."""
     warnings.simplefilter("ignore")
-    rows, losses = [], []
+    rows = []
+    losses = []
     for name in PLAIN:
         frame, target = load(bench, name)
         for train, test in folds_of(frame, target):
@@ -234,7 +236,8 @@ def _show(rows: list[dict[str, Any]]) -> None:
 
 def write_floats(rows: int, columns: int, path: Path) -> None:
     random = np.random.default_rng(0)
-    label, parts = random.integers(2, size=rows), range(0, rows, 1_000_000)
+    label = random.integers(2, size=rows)
+    parts = range(0, rows, 1_000_000)
     schema = pa.schema({f"c{at}": pa.float64() for at in range(columns)} | {"label": pa.int64()})
     with pq.ParquetWriter(path, schema) as writer:
         for some in (label[start : start + parts.step] for start in parts):

@@ -24,7 +24,8 @@ def test_a_run_folder(cli, eight, tmp_path):
     expected = {"format_version": 1, "command": "select", "documents": 8, "rejected": {}, "features": 7, "warnings": []}
     assert {key: manifest[key] for key in expected} == expected
     assert manifest["spark"] == {"version": version("pyspark"), "master": "embedded", "executors": 0}
-    assert (manifest["engine"], manifest["options"]["k"]) == ("embedded", 2)
+    assert manifest["engine"] == "embedded"
+    assert manifest["options"]["k"] == 2
     assert list(csv.reader((done.folder / "selection.csv").open())) == [
         ["rank", "feature", "score", "df", "category"],
         ["1", "bank", "8.0", "4", "money"],
@@ -54,7 +55,8 @@ def test_users_text_stays_text_in_the_sheet_and_the_terminal(cli, tmp_path):
     rows = [{"label": label, "text": [token]} for label, token in (("=1+1", "@SUM(A1)"), ("[red]\x1b[2J", "-2,\n"))] * 2
     (tmp_path / "in.json").write_text(json.dumps(rows))
     done = cli("select", tmp_path / "in.json", "-m", "ig", plain=True)
-    assert ("\x1b" in done.out, "[red]\\x1b[2J" in done.out) == (False, True)
+    assert not ("\x1b" in done.out)
+    assert "[red]\\x1b[2J" in done.out
     with open(f"{fsspark.load(tmp_path / 'out').path}/selection.csv", newline="") as file:
         assert [(row[1], row[4]) for row in csv.reader(file)][1:] == [
             ("'-2,\n", "[red]\\x1b[2J"),
@@ -70,18 +72,19 @@ def test_transform(spark, cli, tmp_path, values, expected):
     fitted = cli("select", path, "--text-column", "body", "-m", "chi2", "-k", 2).folder
     done = cli("transform", path, "--selection", fitted, "--values", values, out=tmp_path / "vectors")
     frame = spark.read.parquet(str(done.folder / "vectors.parquet"))
-    assert (frame.columns, frame.schema["features"].metadata["ml_attr"]["num_attrs"]) == (
-        ["doc.id", "label", "features"],
-        2,
-    )
+    assert frame.columns == ["doc.id", "label", "features"]
+    assert frame.schema["features"].metadata["ml_attr"]["num_attrs"] == 2
     vectors = {row[0]: row.features.toArray().tolist() for row in frame.collect()}
-    assert (len(vectors), vectors["000"], vectors["003"]) == (8, expected, [0, 0])
+    assert len(vectors) == 8
+    assert vectors["000"] == expected
+    assert vectors["003"] == [0, 0]
 
 
 def test_tfidf_equals_scikit_learns(eight):
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    selection, texts = fsspark.select(read(eight), k=5), [text for _, text in EIGHT]
+    selection = fsspark.select(read(eight), k=5)
+    texts = [text for _, text in EIGHT]
     expected = TfidfVectorizer(vocabulary=selection.features, sublinear_tf=True).fit_transform(texts)
     assert selection.vectorise(texts, "tfidf").toarray() == pytest.approx(expected.toarray())
 
@@ -118,8 +121,13 @@ def test_flags_win_over_the_configuration(tmp_path):
     _, inputs, out, options = parse(
         ["select", "--config", str(tmp_path / "c.toml"), "--percent", "3", "--no-table", "--conf", "b=2"]
     )
-    assert (inputs, out, options.min_df, options.k, options.percent) == (["a.csv"], "o", 5, None, 3)
-    assert (options.table, options.conf) == (False, ("a=true", "b=2"))
+    assert inputs == ["a.csv"]
+    assert out == "o"
+    assert options.min_df == 5
+    assert options.k is None
+    assert options.percent == 3
+    assert not options.table
+    assert options.conf == ("a=true", "b=2")
     (tmp_path / "c.toml").write_text("mindf = 5")
     with pytest.raises(InputError, match=r"unknown key 'mindf'\. Did you mean 'min-df'"):
         parse(["select", "--config", str(tmp_path / "c.toml")])
@@ -183,7 +191,8 @@ run = fsspark.load({str(ROOT / "tests" / "fixtures" / "v1" / "out")!r})
 print(run.selection.vectorise(["goal"]).nnz, "pyspark" in sys.modules)
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert ("--min-df" in out, out.splitlines()[-1]) == (True, "1 False")
+    assert "--min-df" in out
+    assert out.splitlines()[-1] == "1 False"
 
 
 @pytest.mark.parametrize(
@@ -195,7 +204,8 @@ def test_a_reader_that_leaves_early_changes_no_status(eight, tmp_path, words, st
     command = [sys.executable, "-m", "fsspark", *words.split(), eight, "-o", tmp_path / "out"]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
     os.close(writer)
-    assert (done.returncode, done.stderr.lower().count("error")) == (status, errors)
+    assert done.returncode == status
+    assert done.stderr.lower().count("error") == errors
 
 
 def test_a_command_does_not_import_pandas_but_can(eight, tmp_path):

@@ -37,7 +37,8 @@ def test_no_marker_reaches_a_runs_folder(cli, tmp_path, command, table):
         ]
         header = [*header, "email", "when"]
     else:
-        header, rows = ["label", "text"], [[labels[0], text] for labels, text in random_corpus(0, 120)]
+        header = ["label", "text"]
+        rows = [[labels[0], text] for labels, text in random_corpus(0, 120)]
         rows[5][1] += " secretcard"
     rows = [[*row, f"secret-ssn-{at % 3}"] for at, row in enumerate(rows)] + [["secret-rejected"]]
     flags = ["--exclude", "ssn", "--on-bad-record", "skip", *["--table"] * table]
@@ -69,15 +70,18 @@ def test_a_term_that_was_dropped_one_night_counts_in_full_the_next(cli, tmp_path
     for day in range(2):
         write_csv(tmp_path / "in" / f"{day}.csv", [*EIGHT, ("money", CARD)])
         done = cli("rescore", tmp_path / "in")
-    assert (done.manifest["files"]["reused"], done.manifest["warnings"]) == (1, [])
+    assert done.manifest["files"]["reused"] == 1
+    assert done.manifest["warnings"] == []
     assert rows_of(done.folder / "scores.parquet")[0]["df"] == 2
 
 
 def test_a_pruned_run_is_an_input_but_is_not_added(cli, refused, with_card, eight, tmp_path):
-    run, out = cli("select", with_card, "--min-df", 3).folder, tmp_path / "out"
+    run = cli("select", with_card, "--min-df", 3).folder
+    out = tmp_path / "out"
     again = cli("select", out, run, "-m", "chi2", out=tmp_path / "again")
     direct = cli("select", with_card, "--min-df", 3, "-m", "chi2", out=tmp_path / "direct")
-    assert (again.manifest["documents"], again.manifest["options"]["min_df"]) == (9, 3)
+    assert again.manifest["documents"] == 9
+    assert again.manifest["options"]["min_df"] == 3
     assert fsspark.load(again.folder).selection == fsspark.load(direct.folder).selection
     assert "fewer than 3 documents" in refused("select", run, "--min-df", 2)
     assert "`fsspark score`" in refused("select", again.folder, cli("score", eight).folder)

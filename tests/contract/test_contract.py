@@ -15,7 +15,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
-    folder, (header, rows) = tmp_path_factory.mktemp("contract"), random_table(1, rows=120)
+    folder = tmp_path_factory.mktemp("contract")
+    (header, rows) = random_table(1, rows=120)
     numbers = np.random.default_rng(0).normal(size=len(rows)).round(3)
     rows = [[number + (row[-1] == "c0"), *row] for number, row in zip(numbers, rows, strict=True)]
     documents = [(labels[0], text) for labels, text in random_corpus(0, documents=60)]
@@ -49,10 +50,8 @@ def test_every_method(on_spark, inputs, method, kind):
     options |= {"folds": 2} if METHODS[method].takes("folds") else {}
     embedded, found = both(on_spark, "select", inputs.get(method, inputs[kind]), method, 4, **options)
     assert embedded == found
-    assert (found.features[0], STEERING[kind]["ban"][0] in found.features) == (
-        STEERING[kind]["include"][0].lower(),
-        False,
-    )
+    assert found.features[0] == STEERING[kind]["include"][0].lower()
+    assert not (STEERING[kind]["ban"][0] in found.features)
 
 
 @pytest.mark.parametrize("method", ["ig", "chi2", "mrmr", "jmi", "cmim", "least-squares"])
@@ -66,8 +65,10 @@ def test_text_beside_columns_with_weights(on_spark, inputs, method):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_strategy(on_spark, inputs, strategy):
     embedded, found = both(on_spark, "search", inputs["table"], strategy, reading={"table": True}, **STEERING["table"])
-    assert (embedded, embedded.tables["history"]) == (found, found.tables["history"])
-    assert (found.features[0], "f1" in found.features) == ("f3", False)
+    assert embedded == found
+    assert embedded.tables["history"] == found.tables["history"]
+    assert found.features[0] == "f3"
+    assert not ("f1" in found.features)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,8 @@ def test_work_that_stays_on_the_workers(on_spark, inputs, name, arguments, optio
 
 
 def stored(manifest):
-    folder, keys = Path(manifest["run"]), {"cells": ["feature", "category"], "history": ["step"], "vectors": ["id"]}
+    folder = Path(manifest["run"])
+    keys = {"cells": ["feature", "category"], "history": ["step"], "vectors": ["id"]}
     keys["periods"] = ["feature", "period"]
     tables = {
         path.stem: rows_of(path, *keys.get(path.stem, ())) for path in folder.glob("*.parquet") if path.stem != "groups"
@@ -118,21 +120,18 @@ def test_every_command(on_spark, inputs, tmp_path, words):
     numbered = write_csv(tmp_path / "new.csv", [(at, f"t0{at} twin") for at in range(9)], ("id", "text"))
     client.command(None, "select", inputs["terms"], "-o", tmp_path / "fitted")
     words = [word.format(**inputs, numbered=numbered, fitted=tmp_path / "fitted") for word in words.split()]
-    (_, embedded), (status, found) = (
-        client.command(None, *words, "-o", tmp_path / "a"),
-        on_spark(client.command, *words, "-o", tmp_path / "b"),
-    )
+    (_, embedded) = client.command(None, *words, "-o", tmp_path / "a")
+    (status, found) = on_spark(client.command, *words, "-o", tmp_path / "b")
     assert status == 0, found
     assert stored(found) == stored(embedded)
-    assert (embedded["engine"], found["engine"] in ("spark", "connect"), found["spark"]["executors"] > 0) == (
-        "embedded",
-        True,
-        True,
-    )
+    assert embedded["engine"] == "embedded"
+    assert found["engine"] in ("spark", "connect")
+    assert found["spark"]["executors"] > 0
 
 
 def test_each_continues_what_the_other_stored(on_spark, inputs, tmp_path):
-    inbox, out = tmp_path / "in", tmp_path / "out"
+    inbox = tmp_path / "in"
+    out = tmp_path / "out"
     engines = [lambda *words: client.command(None, *words)[1], lambda *words: on_spark(client.command, *words)[1]]
     for day in range(3):
         for name in (day, day + 1):
@@ -149,7 +148,8 @@ def test_each_continues_what_the_other_stored(on_spark, inputs, tmp_path):
     for first in (0, 1):
         engines[first](*search, "--max-evaluations", 20, "-o", tmp_path / str(first))
         resumed = engines[1 - first](*search, "--resume", "-o", tmp_path / str(first))
-        assert (resumed["search"], "Resuming from 20 evaluated subsets." in resumed["notes"]) == (whole["search"], True)
+        assert resumed["search"] == whole["search"]
+        assert "Resuming from 20 evaluated subsets." in resumed["notes"]
 
 
 def test_a_connect_server_that_keeps_no_blocks(without_persist, inputs, tmp_path):
@@ -183,7 +183,8 @@ def test_a_refusal_on_a_worker_is_a_refusal(on_spark, tmp_path):
     status, error = on_spark(
         client.command, "select", write_csv(tmp_path / "in.csv", [*EIGHT, ("short",)]), "-o", tmp_path / "out"
     )
-    assert (status, "in.csv, line 10" in error) == (2, True)
+    assert status == 2
+    assert "in.csv, line 10" in error
 
 
 def test_input_on_a_file_system_of_hadoops(on_spark, mount, tmp_path):

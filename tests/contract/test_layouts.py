@@ -34,8 +34,10 @@ class Layout:
 
 
 def layout(seed):
-    choose, made = random.Random(seed), Layout()
-    kind, globbed = ("classes", "partitions", "plain")[seed % 3], seed % 2
+    choose = random.Random(seed)
+    made = Layout()
+    kind = ("classes", "partitions", "plain")[seed % 3]
+    globbed = seed % 2
     made.glob = globbed * {"classes": "/*/*.txt", "partitions": "/*/dt=2026-02*", "plain": "/*"}[kind]
     hidden = "unseen" if globbed else "skipped"  # no wildcard matches a leading dot
     for at, label in enumerate(choose.sample(CLASSES, 3)):
@@ -44,10 +46,8 @@ def layout(seed):
                 made.add(f"{label}/{name}", label)
             made.add(f"{label}/.DS_Store", label, hidden)
             continue
-        folder, suffix = (
-            f"label={label}/dt=2026-02-0{at + 1}" if kind == "partitions" else f"d{at}",
-            choose.choice(["csv", "jsonl"]),
-        )
+        folder = f"label={label}/dt=2026-02-0{at + 1}" if kind == "partitions" else f"d{at}"
+        suffix = choose.choice(["csv", "jsonl"])
         made.add(f"{folder}/part {at}.{suffix}", label)
         made.files[f"{folder}/_SUCCESS"] = ""
         for name in choose.sample(["_temporary/0/x", ".spark-staging-1/x", ".hidden", "_private"], 2):
@@ -121,7 +121,8 @@ def test_a_glob_of_many_files_is_listed_once(on_spark, mount):
     for at in range(30):
         write_csv(mount / "many" / f"{at}.csv", EIGHT)
     found, listings = on_spark(client.listings_for, "viewfs:///data/many/*.csv")
-    assert (found, listings < 10) == (30, True)  # the others look for a table's log above them
+    assert found == 30
+    assert listings < 10  # the others look for a table's log above them
 
 
 def test_dated_folders_of_files_without_a_suffix_are_no_classes(tmp_path):

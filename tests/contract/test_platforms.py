@@ -48,7 +48,8 @@ def test_a_large_remote_parquet_file_with_a_type_that_spark_lacks(on_spark, moun
 
 def test_a_folder_given_as_a_catalog_table_has_a_cause_and_a_remedy(on_spark, tmp_path):
     refusal = on_spark(client.documents, str(tmp_path), format="catalog")
-    assert ("that is a path" in refusal, "delta.`PATH`" in refusal) == (True, True)
+    assert "that is a path" in refusal
+    assert "delta.`PATH`" in refusal
 
 
 def test_the_platform_wheel_beside_a_client_with_no_jvm(server, eight, tmp_path):
@@ -56,11 +57,14 @@ def test_the_platform_wheel_beside_a_client_with_no_jvm(server, eight, tmp_path)
 
     built = subprocess.check_output([ROOT / "scripts" / "package", "--no-environment", tmp_path], text=True)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    tools, wanted = tmp_path / "venv" / "bin", [built.split()[-1], f"pyspark-client=={pyspark.__version__}"]
+    tools = tmp_path / "venv" / "bin"
+    wanted = [built.split()[-1], f"pyspark-client=={pyspark.__version__}"]
     subprocess.run([tools / "pip", "install", "-qq", "-c", ROOT / "conf" / "constraints.txt", *wanted], check=True)
     installed = {each["name"] for each in json.loads(subprocess.check_output([tools / "pip", "list", "--format=json"]))}
     assert not installed & {"pyspark", "py4j"}
     words = [tools / "fsspark", "select", eight, "-o", tmp_path / "out", "-m", "chi2", "--remote", server, "--json"]
     environment = {"PATH": str(tools), "HOME": os.fspath(tmp_path)}
     manifest = json.loads(subprocess.check_output(words, env=environment, cwd=tmp_path))
-    assert (manifest["engine"], manifest["kernel"], manifest["selected"]) == ("connect", "compiled", 7)
+    assert manifest["engine"] == "connect"
+    assert manifest["kernel"] == "compiled"
+    assert manifest["selected"] == 7

@@ -19,7 +19,8 @@ from pyarrow import orc
 import fsspark
 from tests.support import CASES, EIGHT, read, rows_of, write_csv
 
-XYZ, POSITIONS = {"x": 3, "y": 3, "z": 2}, {"0": 3, "1": 3, "2": 2}
+XYZ = {"x": 3, "y": 3, "z": 2}
+POSITIONS = {"0": 3, "1": 3, "2": 2}
 FOURS = {"money": 4, "sport": 4}
 
 
@@ -49,7 +50,8 @@ FOURS = {"money": 4, "sport": 4}
 def test_the_classes(cli, command, words, categories, said):
     name, *options = words.split()
     done = cli(command, CASES / name, *options)
-    assert (done.manifest["categories"], said in done.err) == (categories, True)
+    assert done.manifest["categories"] == categories
+    assert said in done.err
 
 
 @pytest.mark.parametrize(
@@ -118,11 +120,9 @@ def test_adult(cli, data):
 def test_tokens(cli, words, expected):
     done = cli("select", CASES / "tokens" / words.split()[0], *words.split()[1:])
     found = {row["feature"]: row["df"] for row in rows_of(done.folder / "scores.parquet")}
-    assert (found.items() >= expected.items(), "\ufe0f" in found, "--emoji" in done.err) == (
-        True,
-        False,
-        words == "emoji.csv",
-    )
+    assert found.items() >= expected.items()
+    assert not ("\ufe0f" in found)
+    assert ("--emoji" in done.err) == (words == "emoji.csv")
 
 
 def test_khmer_and_lao_are_in_bigrams():
@@ -230,7 +230,8 @@ def test_workbooks(refused, tmp_path):
 
 
 def typed_table(seed):
-    random, n = np.random.default_rng(seed), 60
+    random = np.random.default_rng(seed)
+    n = 60
     label = random.integers(2, size=n)
     columns = {
         "member": random.random(n) < 0.3 + 0.4 * label,
@@ -264,7 +265,8 @@ def test_one_table_in_every_format_and_spelling(tmp_path, seed):
         table.to_excel(tmp_path / f"{at}.xlsx", index=False)
     orc.write_table(pa.table(frame), tmp_path / "0.orc")
     options = {"table": True, "categorical": "plan"}
-    expected, fitted = fsspark.score(read(frame, **options)), fsspark.select(read(frame, **options), "jmi")
+    expected = fsspark.score(read(frame, **options))
+    fitted = fsspark.select(read(frame, **options), "jmi")
     for source in [*sources, *sorted(tmp_path.iterdir())]:
         assert fsspark.score(read(source, **options)).equals(expected), source
         served = fsspark.select(read(source, **options), "jmi").vectorise(frame)

@@ -18,7 +18,8 @@ from tests import oracles
 from tests.support import ROOT, in_partitions, random_corpus, read, reviews, rows_of, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
-TEXT, TABLE = {"text": "review"}, {"table": True, "exclude": ["title", "review"]}
+TEXT = {"text": "review"}
+TABLE = {"table": True, "exclude": ["title", "review"]}
 KINDS = {"text": TEXT, "table": TABLE, "mixed": {"table": True, "text": ["title", "review"]}}
 
 
@@ -62,7 +63,8 @@ def test_whole_weights_are_repeated_rows_and_chi2_takes_the_effective_rows(kind)
 def test_several_labels_and_rows_without_one():
     rows = [*random_corpus(0, documents=60, multi_label=True), ([], "t01 t02")]
     frame = pd.DataFrame(rows, columns=["labels", "text"]).assign(w=np.arange(61) % 5)
-    found, expected = scores(frame, {}, weight_column="w", min_df=1), scores(repeated(frame), {}, min_df=1)
+    found = scores(frame, {}, weight_column="w", min_df=1)
+    expected = scores(repeated(frame), {}, min_df=1)
     for name in ("ig", "gain_ratio", "pmi_max", "pmi_avg", "ig_max", "bns_avg"):
         assert found[name][expected.index].to_dict() == pytest.approx(expected[name].to_dict(), abs=1e-10), name
 
@@ -70,11 +72,13 @@ def test_several_labels_and_rows_without_one():
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("method", ["mrmr", "jmi", "cmim", "least-squares"])
 def test_greedy_methods(kind, method):
-    frame, how = weighted(1), {"ridge": 0} if method == "least-squares" else {}
+    frame = weighted(1)
+    how = {"ridge": 0} if method == "least-squares" else {}
     found = fsspark.select(read(frame, weight_column="w", **KINDS[kind]), method, 3, **how)
     expected = fsspark.select(read(repeated(frame), **KINDS[kind]), method, 3, **how)
     factor = rao_scott(frame) / frame["w"].sum() if how else 1
-    assert (found.features, found.scores) == (expected.features, pytest.approx(np.array(expected.scores) * factor))
+    assert found.features == expected.features
+    assert found.scores == pytest.approx(np.array(expected.scores) * factor)
 
 
 def with_numbers(frame):
@@ -95,7 +99,8 @@ def with_numbers(frame):
     ],
 )
 def test_neither_the_scale_of_the_weights_nor_the_partitioning_matters(kind, target, method):
-    frame, options = with_numbers(weighted(2, whole=False)), {"adjust": True} if method in ("ig", "jmi") else {}
+    frame = with_numbers(weighted(2, whole=False))
+    options = {"adjust": True} if method in ("ig", "jmi") else {}
     frame = frame.assign(label=frame["stars"] + frame["noise"]) if target == "numeric" else frame
 
     def select(frame, partitions=1, **more):
@@ -126,7 +131,8 @@ def test_bins_and_cells_are_sums_of_weights(cli, tmp_path):
     done = cli("select", path, "--table", "--weight-column", "w", "-m", "iv", "--include", "size", "-k", 1)
     assert done.manifest["effective_rows"] == pytest.approx(kish(frame["w"]))
     table = frame.pivot_table("w", "size", "label", "sum")
-    bins, shares = rows_of(done.folder / "bins.parquet", "bin"), table / table.sum()
+    bins = rows_of(done.folder / "bins.parquet", "bin")
+    shares = table / table.sum()
     assert [row["rows"] for row in bins] == frame.groupby("size").size().tolist()
     assert [dict(row["shares"])["no"] for row in bins] == pytest.approx((table["no"] / table.sum(axis=1)).tolist())
     assert [row["woe"] for row in bins] == pytest.approx(np.log(shares["no"] / shares["yes"]).tolist())
@@ -199,7 +205,9 @@ def test_models_of_several_labels_and_model_based_methods():
     for method in ("rfe", "permutation"):
         assert fsspark.select(read(frame, table=True, weight_column="w"), method, 1, model="linear").features == ["a"]
         assert fsspark.select(read(frame, table=True, exclude="w"), method, 1, model="linear").features == ["b"]
-    x, label, weights = frame[["a", "b"]], frame["label"], frame["w"]
+    x = frame[["a", "b"]]
+    label = frame["label"]
+    weights = frame["w"]
     assert list(ColumnSelector(k=1).fit(x, label, sample_weight=weights).get_feature_names_out()) == ["a"]
     assert list(FeatureVectorizer(k=1).fit(x, label, sample_weight=weights).get_feature_names_out()) == ["a"]
     texts = np.where(frame["a"] > 0, "a ", "") + np.where(frame["b"] > 0, "b", "").astype(object)
@@ -221,7 +229,8 @@ def test_a_bad_weight_is_a_bad_record(cli, refused, tmp_path, cell, table):
     )
     assert "in.csv, line 5: a weight must be" in refused(*command)
     done = cli(*command, "--on-bad-record", "skip")
-    assert (done.manifest["rejected"], done.manifest["documents"]) == ({"bad weight": 1}, 3)
+    assert done.manifest["rejected"] == {"bad weight": 1}
+    assert done.manifest["documents"] == 3
     assert fsspark.load(done.folder).selection.scores[0] == pytest.approx(oracles.table_mi([[35, 0], [0, 10]]))
 
 
@@ -255,11 +264,13 @@ def test_what_cannot_honour_weights_refuses_them_by_name(refused, tmp_path, word
 
 def test_rescore_with_weights_and_then_without(cli, tmp_path):
     (inbox := tmp_path / "in").mkdir()
-    command, frames = ("rescore", inbox, "--text-column", "review"), [weighted(0), weighted(1, whole=False)]
+    command = ("rescore", inbox, "--text-column", "review")
+    frames = [weighted(0), weighted(1, whole=False)]
     for night, frame in enumerate(frames):
         frame.to_parquet(inbox / f"{night}.parquet")
         done = cli(*command, "--weight-column", "w")
-    assert (done.status, done.manifest["drift"]) == (0, 0)
+    assert done.status == 0
+    assert done.manifest["drift"] == 0
     for options, run in (({"weight_column": "w"}, done), ({}, cli(*command))):
         assert fsspark.load(run.folder).selection == fsspark.select(read(inbox, **TEXT, **options), "ig-round-robin")
 

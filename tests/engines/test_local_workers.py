@@ -36,7 +36,9 @@ def printed(program, folder, *arguments):
 
 def test_new_workers_are_ready_know_pandas_and_draw_their_own_random_numbers(tmp_path):
     ready, drawn, nulls = zip(*printed(OWN_FUNCTION, tmp_path), strict=True)
-    assert (set(ready), len(set(drawn)), set(nulls)) == ({sys.platform == "linux"}, 3, {1})
+    assert set(ready) == {sys.platform == "linux"}
+    assert len(set(drawn)) == 3
+    assert set(nulls) == {1}
 
 
 def test_workers_run_the_copy_of_fsspark_that_the_program_ships(tmp_path):

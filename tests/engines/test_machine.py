@@ -30,7 +30,8 @@ def test_a_containers_limits_are_honoured(tmp_path, monkeypatch, group, limits, 
     monkeypatch.setattr(machine.os, "sysconf", lambda _: 2**20)
     for name in ("usable_memory", "_allowed_cores"):
         monkeypatch.setattr(machine, name, getattr(machine, name).__wrapped__)
-    assert (machine.usable_cores(), machine.usable_memory()) == (cores, memory)
+    assert machine.usable_cores() == cores
+    assert machine.usable_memory() == memory
 
 
 LACKS = {

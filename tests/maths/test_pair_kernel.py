@@ -20,7 +20,8 @@ from tests.support import passes_under_the_sanitizers
 
 def random_matrix(seed, heaviest=None):
     random = np.random.default_rng(seed)
-    rows, terms = random.integers(1, 40), random.integers(1, (600 if heaviest else 150) if seed % 5 == 0 else 20)
+    rows = random.integers(1, 40)
+    terms = random.integers(1, (600 if heaviest else 150) if seed % 5 == 0 else 20)
     held = random.random((rows, terms)) < random.choice([0, 0.05, 0.3, 0.9, 1], terms)
     held[:, -1] = held[:, 0]
     classes = np.eye(4, dtype=np.int32)[random.integers(random.integers(1, 5), size=rows)]
@@ -35,7 +36,8 @@ def random_matrix(seed, heaviest=None):
 @pytest.mark.parametrize("seed", range(60))
 def test_the_same_bits(seed):
     matrix, moments, variables, random = random_matrix(seed)
-    pairs, every = PairWeights(variables, "mi"), np.arange(len(variables))
+    pairs = PairWeights(variables, "mi")
+    every = np.arange(len(variables))
     whole = WholeWeights(pairs, scale_of(pairs))
 
     def rows(some, _=None):
@@ -46,7 +48,8 @@ def test_the_same_bits(seed):
         np.testing.assert_array_equal(matrix.kernel.neighbours(every, component, depth), expected)
     some = every[random.random(len(every)) < 0.7]
     np.testing.assert_array_equal(matrix.kernel.corrections(some, whole.scale), whole.corrections(rows(some)))
-    sums, k = whole.unmet_sums() + whole.corrections(rows(every)), random.integers(1, len(every) + 1)
+    sums = whole.unmet_sums() + whole.corrections(rows(every))
+    k = random.integers(1, len(every) + 1)
     np.testing.assert_array_equal(
         eliminate_compiled(matrix, sums, whole.scale, k, print, [0] * (seed % 2)),
         eliminate(whole, sums, k, rows, moments.work, 1e9, print, [0] * (seed % 2)),
@@ -91,7 +94,8 @@ def test_a_sparse_product_is_added(seed):
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 1), (40, 25)])
 def test_a_product_with_a_dense_matrix(shape, width):
     random = np.random.default_rng(width)
-    left, right = random.choice([0, 0, 1.0, 2, -4], shape), random.normal(size=(width, shape[1])).T
+    left = random.choice([0, 0, 1.0, 2, -4], shape)
+    right = random.normal(size=(width, shape[1])).T
     product = pair_kernel.dense_product(csr_matrix(left), right)
     np.testing.assert_allclose(product, left @ right, atol=1e-12)
     np.testing.assert_array_equal(product, csr_matrix(left) @ right)
@@ -114,12 +118,15 @@ def test_a_dense_product_that_does_not_fit_is_refused(wrong):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_numbers_that_do_not_fit_are_refused(seed):
-    kernel, random, refused = pair_kernel._kernel, np.random.default_rng(seed), 0
+    kernel = pair_kernel._kernel
+    random = np.random.default_rng(seed)
+    refused = 0
     sound = [np.array(part, np.int32) for part in ([0, 2, 1, 2], [0, 2, 4], [0, 1, 2])]
     for _ in range(300):
         parts = [part.copy() for part in sound]
         parts[random.integers(3)][random.integers(3)] = random.integers(-2, 6)
-        terms, sums = random.integers(-1, 4, 2).astype(np.int32), np.zeros(random.integers(2, 5), np.int64)
+        terms = random.integers(-1, 4, 2).astype(np.int32)
+        sums = np.zeros(random.integers(2, 5), np.int64)
         try:
             matrix = kernel.matrix(*parts, np.arange(3), 3)
             kernel.neighbours(matrix, terms, terms[: random.integers(2)], 2)

@@ -37,13 +37,15 @@ def test_cells_equal_scipy_and_scikit_learn(cells):
 @pytest.mark.parametrize("seed", range(9))
 def test_tables_equal_scipy_and_scikit_learn(seed):
     table = np.random.default_rng(seed).integers(0, 10**seed + 2, (4, 5))
-    sizes, (rows, classes) = table.sum(axis=0), table.nonzero()
+    sizes = table.sum(axis=0)
+    (rows, classes) = table.nonzero()
     found = {name: float(score(DenseTables(table, sizes, int(table.sum())))) for name, score in TABLE_SCORES.items()}
     sparse = SparseTables(rows, classes, table[rows, classes], np.array([0, len(table)]), sizes)
     assert {name: score(sparse)[0] for name, score in TABLE_SCORES.items()} == pytest.approx(
         found, rel=1e-12, abs=1e-12
     )
-    gain, split = oracles.table_mi(table), oracles.table_mi(np.diag(table.sum(axis=1)))
+    gain = oracles.table_mi(table)
+    split = oracles.table_mi(np.diag(table.sum(axis=1)))
     assert found == pytest.approx({"ig": gain, "gain_ratio": gain / split, "chi2": oracles.table_chi2(table)}, rel=1e-9)
 
 

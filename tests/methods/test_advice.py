@@ -30,7 +30,9 @@ def chosen(source, *arguments, label=None, **options):
 
 
 def clear_gain(held, label):
-    sizes, n, rate = np.bincount(label), len(label), held.mean()
+    sizes = np.bincount(label)
+    n = len(label)
+    rate = held.mean()
     adjusted = oracles.mi(held, label) - expected_bits(np.array([held.sum(), n - held.sum()], int), sizes).sum() / n
     rates = np.bincount(label, held) / sizes
     beyond = sizes * [entropy([own, 1 - own], [rate, 1 - rate], base=2) for own in rates] - np.log2(len(sizes) - 1)
@@ -50,7 +52,8 @@ def test_the_clear_gain_equals_its_definition(classes):
 
 def test_among_few_documents_a_word_of_one_class_beats_common_and_lucky_ones():
     """Each of 20 classes has a word in five of its 15 documents. The 1,000 other words are in a third of all."""
-    random, common = np.random.default_rng(0), np.array([f"w{at}" for at in range(1000)])
+    random = np.random.default_rng(0)
+    common = np.array([f"w{at}" for at in range(1000)])
     rows = [
         ([f"c{label}"], " ".join([*common[random.random(1000) < 1 / 3], *[f"mark{label}"] * (at < 5)]))
         for label in range(20)
@@ -67,8 +70,10 @@ def test_auto_on_terms_equals_its_definition(monkeypatch, seed, memory):
     monkeypatch.setattr(auto_terms, "SHRINKAGE", 5.0)
     rows = straining(seed)
     terms, counts, _, members = oracles.dense(rows)
-    held, (documents, label) = (counts > 0) * 1.0, members.nonzero()
-    x, y = held - held.mean(axis=0), members - members.mean(axis=0)
+    held = (counts > 0) * 1.0
+    (documents, label) = members.nonzero()
+    x = held - held.mean(axis=0)
+    y = members - members.mean(axis=0)
     gains = [clear_gain(own, label) for own in held[documents].T]
 
     def linear(j, some):
@@ -81,7 +86,8 @@ def test_auto_on_terms_equals_its_definition(monkeypatch, seed, memory):
 
     found = fsspark.select(corpus_of(rows, 2, memory=memory), k=4)
     assert_same(found, terms, oracles.greedy(criterion, len(terms), 4))
-    assert (found.method, found.details["weighed"] < len(terms)) == ("auto", True)
+    assert found.method == "auto"
+    assert found.details["weighed"] < len(terms)
 
 
 def test_counts_and_rescore_keep_a_ranking(eight, tmp_path):
@@ -156,7 +162,8 @@ def test_without_a_label_the_columns_rebuild_the_rest(data):
     x = ((frame - frame.mean()) / frame.std(ddof=0)).to_numpy()
     kept = x[:, frame.columns.get_indexer(found.features)]
     rebuilt = (kept @ np.linalg.lstsq(kept, x, rcond=None)[0]).var(axis=0).mean()
-    assert (rebuilt > 0.8, sum(found.scores)) == (True, pytest.approx(rebuilt, abs=0.01))
+    assert rebuilt > 0.8
+    assert sum(found.scores) == pytest.approx(rebuilt, abs=0.01)
 
 
 def evaluated(source, *arguments, label=None, **options):
@@ -166,10 +173,12 @@ def evaluated(source, *arguments, label=None, **options):
 @pytest.mark.slow
 def test_a_rare_class_is_judged_by_average_precision():
     found = evaluated(CASES / "evaluate-rare-class.csv")
-    assert (found.metric, sorted(found.recommendation["features"])) == ("average-precision", ["x1", "x2"])
+    assert found.metric == "average-precision"
+    assert sorted(found.recommendation["features"]) == ["x1", "x2"]
     frame = pd.read_csv(CASES / "evaluate-rare-class.csv")
     assert found.curves[-1]["average_precision"] == pytest.approx(frame.label.mean(), abs=0.002)
-    train, test = frame[:600], frame[600:]
+    train = frame[:600]
+    test = frame[600:]
     model = make_pipeline(StandardScaler(), LinearSVC(dual="auto")).fit(train.iloc[:, :-1], train.label)
     expected = average_precision_score(test.label, model.decision_function(test.iloc[:, :-1]))
     assert evaluated(train, ["ig"], [1], read(test, table=True)).baseline == pytest.approx(expected, abs=1e-3)
@@ -180,7 +189,8 @@ def test_uneven_classes_are_judged_by_macro_f1():
     random = np.random.default_rng(0)
     label = random.choice(3, 300, p=[0.8, 0.1, 0.1])
     found = evaluated(pd.DataFrame({"x": label + random.normal(size=300) / 3, "label": label}), ["ig"], folds=2)
-    assert (found.metric, found.curves[-1]["f1_macro"]) == ("f1-macro", pytest.approx(1 / 3))
+    assert found.metric == "f1-macro"
+    assert found.curves[-1]["f1_macro"] == pytest.approx(1 / 3)
 
 
 @pytest.mark.slow
@@ -195,7 +205,9 @@ def test_nothing_is_recommended_for_shuffled_labels(cli, tmp_path, shares):
     frame = pd.DataFrame(random.normal(size=(300, 6))).add_prefix("x")
     frame.assign(label=random.choice(len(shares), 300, p=shares)).to_csv(tmp_path / "in.csv", index=False)
     done = cli("evaluate", tmp_path / "in.csv", "--table", "-m", "ig", plain=True)
-    assert (done.status, "A guess has" in done.out, "Recommended" in done.out) == (0, True, False)
+    assert done.status == 0
+    assert "A guess has" in done.out
+    assert not ("Recommended" in done.out)
     assert "nothing is recommended" in done.err
 
 
@@ -241,4 +253,5 @@ def test_time_and_groups_together():
     frame = frame.assign(day=np.arange(900), who=subject, label=random.integers(2, size=90)[subject])
     alone = fsspark.evaluate(read(frame, table=True, exclude="who"), ["ig"], [4], model="knn", time_column="day")
     both = evaluated(frame, ["ig"], [4], model="knn", time_column="day", group_column="who")
-    assert (alone.baseline > 0.9, both.baseline < 0.7) == (True, True)
+    assert alone.baseline > 0.9
+    assert both.baseline < 0.7

@@ -36,7 +36,8 @@ def spelt_out(frame):
 
 def test_rankings_and_scores():
     frame = reviews(0)
-    columns, label = spelt_out(frame), frame["label"].to_numpy()
+    columns = spelt_out(frame)
+    label = frame["label"].to_numpy()
     gains = {name: oracles.mi(column.to_numpy(), label) for name, column in columns.items()}
     found = select(frame, "ig", 9)
     assert dict(zip(found.features, found.scores, strict=True)) == pytest.approx(
@@ -58,7 +59,8 @@ def test_greedy_methods_equal_their_definitions(monkeypatch, method, memory):
     monkeypatch.setattr(shortlists, "SMALLEST", 1)
     monkeypatch.setattr(shortlists, "FIRST_SIZES", dict.fromkeys(shortlists.FIRST_SIZES, 0))
     frame = reviews(1, rows=150)
-    columns, members = spelt_out(frame), pd.get_dummies(frame["label"]).to_numpy()
+    columns = spelt_out(frame)
+    members = pd.get_dummies(frame["label"]).to_numpy()
     expected = oracles.informative(method, columns.to_numpy(), members, 8)
     found = select(frame, method, 8, memory=memory)
     assert found.features == list(columns.columns[list(expected)])
@@ -70,14 +72,16 @@ def test_chance_is_allowed_for_as_in_a_table(method):
     frame = reviews(2)
     table = fsspark.select(read(spelt_out(frame).assign(label=frame["label"]), table=True), method, 5, adjust=True)
     found = select(frame, method, 5, adjust=True)
-    assert (found.features, found.scores) == (table.features, pytest.approx(table.scores))
+    assert found.features == table.features
+    assert found.scores == pytest.approx(table.scores)
 
 
 @pytest.mark.parametrize("memory", [512, 0.02])
 def test_least_squares_adds_a_columns_indicators_in_one_step(monkeypatch, memory):
     monkeypatch.setattr("fsspark.methods.redundancy.least_squares.LEADERS", 3)
     frame = reviews(3)
-    columns, y = spelt_out(frame), pd.get_dummies(frame["label"]).to_numpy(float)
+    columns = spelt_out(frame)
+    y = pd.get_dummies(frame["label"]).to_numpy(float)
 
     def explained(names):
         x = np.hstack([np.ones((len(y), 1)), *(pd.get_dummies(columns[name]).to_numpy(float) for name in names)])
@@ -88,7 +92,8 @@ def test_least_squares_adds_a_columns_indicators_in_one_step(monkeypatch, memory
         gains = {name: explained([*expected, name]) - explained(expected) for name in columns if name not in expected}
         expected |= {name: gains[name] for name in oracles.best(gains, 1)}
     found = select(frame, "least-squares", 9, ridge=0, memory=memory)
-    assert (found.features, found.scores) == (list(expected), pytest.approx(list(expected.values())))
+    assert found.features == list(expected)
+    assert found.scores == pytest.approx(list(expected.values()))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -111,7 +116,8 @@ def test_a_column_that_repeats_a_word_is_not_chosen_beside_it():
 
 
 def test_columns_that_tell_only_together_are_found_beside_text():
-    frame, random = reviews(0, rows=2000), np.random.default_rng(0)
+    frame = reviews(0, rows=2000)
+    random = np.random.default_rng(0)
     frame["a"] = random.integers(2, size=len(frame))
     frame["b"] = frame["a"] ^ (frame["label"] == "yes") ^ (random.random(len(frame)) < 0.1)
     assert {"a", "b"} <= set(select(frame, k=4).features)
@@ -178,7 +184,8 @@ def test_one_matrix_in_the_order_of_the_features():
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_the_commands(cli, tmp_path, suffix):
-    frame, path = reviews(0), tmp_path / f"in.{suffix}"
+    frame = reviews(0)
+    path = tmp_path / f"in.{suffix}"
     {
         "csv": lambda: frame.to_csv(path, index=False),
         "jsonl": lambda: frame.to_json(path, orient="records", lines=True),
@@ -189,12 +196,15 @@ def test_the_commands(cli, tmp_path, suffix):
     selection = fsspark.load(folder).selection
     assert selection == select(frame, k=5)
     accounts = {row["feature"]: (row["type"], row["status"]) for row in rows_of(folder / "columns.parquet")}
-    assert (accounts["review"], accounts["stars"], len(accounts)) == (("text", "selected"), ("number", "selected"), 5)
+    assert accounts["review"] == ("text", "selected")
+    assert accounts["stars"] == ("number", "selected")
+    assert len(accounts) == 5
     assert {row["feature"] for row in rows_of(folder / "examples.parquet")} == {
         name for name in selection.features if ":" in name
     }
     vectors = pq.read_table(cli("transform", path, "--selection", folder).folder / "vectors.parquet")
-    assert ("label" in vectors.column_names, "review" in vectors.column_names) == (True, False)
+    assert "label" in vectors.column_names
+    assert not ("review" in vectors.column_names)
     assert (
         sum(map(sum, vectors["features"].combine_chunks().field("values").to_pylist()))
         == selection.vectorise(frame).sum()
@@ -216,12 +226,14 @@ def test_any_partitioning_and_nested_text():
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["linear", "trees", "naive-bayes"])
 def test_evaluate_sees_what_the_words_add(model):
-    frame, how = reviews(0, rows=900), {"model": model, "metric": "auc", "folds": 3}
+    frame = reviews(0, rows=900)
+    how = {"model": model, "metric": "auc", "folds": 3}
     how |= {"classifier_option": "max_iter=15"} if model == "trees" else {}
     result = fsspark.evaluate(read(frame, table=True, text=TEXTS), ["auto"], [1, 5], **how)
     _, stars, with_words, guess = (point["auc"] for point in result.curves)
     assert stars == pytest.approx(roc_auc_score(frame["label"], frame["stars"]), abs=0.02)
-    assert (with_words > stars + 0.05, guess) == (True, 0.5)
+    assert with_words > stars + 0.05
+    assert guess == 0.5
     assert "review:love" in result.recommendation["features"]
 
 
@@ -239,7 +251,8 @@ def test_rescore_watches_the_text_too(cli, tmp_path):
 
 def test_the_vectoriser_gives_what_a_linear_model_wants():
     frame = reviews(0).assign(price=lambda frame: np.where(frame.index % 9, frame.index * 1e4, np.nan))
-    label, include = frame.pop("label"), ["review:love", "price", "colour"]
+    label = frame.pop("label")
+    include = ["review:love", "price", "colour"]
     vectoriser = pickle.loads(pickle.dumps(FeatureVectorizer(TEXTS, 3, include=include).fit(frame, label)))
     price = ((frame["price"] - frame["price"].mean()) / frame["price"].std(ddof=0)).fillna(0)
     length = frame["review"].str.len()

@@ -32,8 +32,12 @@ def vectors(frame, column):
 
 def test_params_follow_the_conventions():
     selector = TermSelector(k=5, stopWords="english").setMinDf(3).setOutputCol("out")
-    assert (selector.getK(), selector.getMinDf(), selector.getMaxDf(), selector.getInputCol()) == (5, 3, 1.0, "text")
-    assert (selector.copy({selector.k: 9}).getK(), selector.getK()) == (9, 5)
+    assert selector.getK() == 5
+    assert selector.getMinDf() == 3
+    assert selector.getMaxDf() == 1.0
+    assert selector.getInputCol() == "text"
+    assert selector.copy({selector.k: 9}).getK() == 9
+    assert selector.getK() == 5
     assert "minDf: drop terms in fewer documents (default: 2, current: 3)" in selector.explainParams()
     with pytest.raises(TypeError, match="at least 1"):
         selector.setK(0)
@@ -62,7 +66,8 @@ def test_dense_vectors_as_a_table(spark):
     x = np.random.default_rng(0).normal(size=(100, 4))
     frame = spark.createDataFrame([(float(row[2] > 0), Vectors.dense(row)) for row in x], ["label", "features"])
     model = FeatureSelector(table=True, k=1, outputCol="best").fit(frame)
-    assert (model.selectedFeatures, vectors(model.transform(frame), "best")) == ([2], x[:, [2]].tolist())
+    assert model.selectedFeatures == [2]
+    assert vectors(model.transform(frame), "best") == x[:, [2]].tolist()
     assert model.selection.vectorise([dict(enumerate(row)) for row in x]).toarray().tolist() == x[:, [2]].tolist()
 
 
@@ -81,7 +86,8 @@ def test_saving_a_pipeline_on_another_scheme(frame):
     model = Pipeline.load("viewfs://test/data/pipeline").fit(frame)
     model.save("viewfs://test/data/model")
     loaded = PipelineModel.load("viewfs://test/data/model")
-    assert (loaded.stages[0].getNgrams(), loaded.stages[0].uid) == (2, stages[0].uid)
+    assert loaded.stages[0].getNgrams() == 2
+    assert loaded.stages[0].uid == stages[0].uid
     assert vectors(loaded.transform(frame), "best") == vectors(model.transform(frame), "best")
 
 
@@ -140,13 +146,16 @@ def test_names_groups_weights_and_time(spark, tmp_path):
     assert model.selection.features == ["colour", "fit", "stars", f"terms_{expected.features[0]}"]
     plain = fsspark.select(read(rows[["colour", "label", "w"]], table=True, weight_column="w"), "ig")
     assert model.selection.scores[0] == pytest.approx(plain.scores[0])
-    served, slots = model.transform(frame), model.selectedFeatures
-    assert (sorted(slots[:3]), slots[3:]) == ([1, 2, 3], [4, 5, 6])
+    served = model.transform(frame)
+    slots = model.selectedFeatures
+    assert sorted(slots[:3]) == [1, 2, 3]
+    assert slots[3:] == [4, 5, 6]
     assert attributes(served, "best") == [attributes(frame, "features")[slot] for slot in slots]
     assert attributes(served, "best")[3] == ("fit", "nominal")
     assert vectors(served, "best") == np.array(vectors(frame, "features"))[:, slots].tolist()
     by_presence = FeatureSelector(featuresCol="terms", method="ig", k=1, weightCol="w", outputCol="best").fit(frame)
-    assert (by_presence.selection.features, by_presence.selectedFeatures) == (expected.features[:1], [0])
+    assert by_presence.selection.features == expected.features[:1]
+    assert by_presence.selectedFeatures == [0]
     assert by_presence.selection.vectorise([{0: 3.0}]).toarray().tolist() == [[3]]
 
 

@@ -36,9 +36,11 @@ def outcome(manifest):
 
 
 def assert_as_local(manifest, local):
-    found, expected = outcome(manifest), outcome(local.manifest)
+    found = outcome(manifest)
+    expected = outcome(local.manifest)
     if "search" in manifest:  # its details say how many processes took part
         found["selection.json"], expected["selection.json"] = (
             json.loads(own["selection.json"])["features"] for own in (found, expected)
         )
-    assert (bool(found), found == expected) == (True, True)
+    assert bool(found)
+    assert found == expected

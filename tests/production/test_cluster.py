@@ -32,10 +32,8 @@ appender.file.fileName = {file}
 class Cluster:
     def __init__(self, folder, dist):
         port = free_port()
-        self.folder, self.settings = (
-            folder,
-            {"FSSPARK_CLUSTER": folder, "FSSPARK_PORT": port, "FSSPARK_DIST": dist},
-        )
+        self.folder = folder
+        self.settings = {"FSSPARK_CLUSTER": folder, "FSSPARK_PORT": port, "FSSPARK_DIST": dist}
         self.url = finish(script("cluster", "start", **self.settings)).strip()
 
     def submit(self, *arguments, shipping=("--environment",), dynamic=False, **environment):
@@ -65,7 +63,8 @@ def cluster(tmp_path_factory, dist):
     yield started
     finish(script("cluster", "stop", COLUMNS=40, **started.settings))  # `ps` cuts its lines to the terminal's width
     alive = [daemon for daemon in psutil.wait_procs(daemons, 30)[1] if daemon.status() != psutil.STATUS_ZOMBIE]
-    assert (len(daemons), alive) == (3, [])
+    assert len(daemons) == 3
+    assert alive == []
 
 
 @pytest.mark.parametrize(
@@ -146,7 +145,8 @@ def test_plain_spark_submit_in_local_mode(eight, tmp_path):
         ROOT / "jobs" / "select_features.py",
     ]
     manifest = json.loads(subprocess.check_output([*command, eight, "-o", tmp_path / "out", "--json"], env=environment))
-    assert (manifest["spark"]["master"], manifest["selected"]) == ("local[2]", 7)
+    assert manifest["spark"]["master"] == "local[2]"
+    assert manifest["selected"] == 7
 
 
 def test_large_remote_files_under_dynamic_allocation(cluster, bare_python, cli, tmp_path):

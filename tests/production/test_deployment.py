@@ -54,7 +54,8 @@ def test_the_rule_that_chooses_an_engine(eight, monkeypatch, caplog):
 
 
 def test_an_active_session_is_used(spark, eight):
-    assert (fsspark.read(eight).spark, read(eight).spark) == (spark, None)
+    assert fsspark.read(eight).spark == spark
+    assert read(eight).spark is None
 
 
 @pytest.mark.parametrize(
@@ -158,7 +159,8 @@ def test_a_large_remote_text_file(spark, folder, monkeypatch, name, split):
     monkeypatch.setattr(splitting, "SMALLEST_TEXT_SPLIT", 0)
     monkeypatch.setattr(splitting, "SMALLEST_TASK", 1)
     rows = [(labels[0], text.replace(" t0", '\n"t0') + " }") for labels, text in random_corpus(0, documents=400)]
-    frame, path = pd.DataFrame(rows, columns=["label", "text"]), folder[0] / name
+    frame = pd.DataFrame(rows, columns=["label", "text"])
+    path = folder[0] / name
     options = {"encoding": "utf-16"} if name == "wide.csv" else {}
     frame.to_json(path, orient="records", lines="jsonl" in name) if "json" in name else frame.to_csv(
         path, index=False, **options
@@ -192,14 +194,16 @@ def test_many_small_remote_files_share_tasks(spark, folder):
     for at in range(2000):
         write_csv(folder[0] / f"{at}.csv", [EIGHT[at % 8]])
     found = fsspark.read(spark, folder[1]).scan(lambda batches: [sum(map(len, batches))]).collect()
-    assert (sum(found), len(found) <= 4) == (2000, True)
+    assert sum(found) == 2000
+    assert len(found) <= 4
 
 
 @pytest.mark.slow
 def test_a_scheme_with_one_slash_is_remote(spark, cli, eight, folder):
     out = f"viewfs:/data/{folder[0].name}"
     first, _ = (cli("select", eight, out=out, engine=None).folder.name for _ in range(2))
-    assert (cli("rollback", out=out, engine=None).status, (folder[0] / "LATEST").read_text().strip()) == (0, first)
+    assert cli("rollback", out=out, engine=None).status == 0
+    assert (folder[0] / "LATEST").read_text().strip() == first
 
 
 def test_a_job_that_succeeds_raises_no_system_exit(eight, tmp_path, monkeypatch):
@@ -279,11 +283,9 @@ def test_submit_keeps_the_sites_settings(eight, tmp_path):
     words = [ROOT / "scripts" / "submit", "select", eight, "-o", tmp_path / "out", "--json"]
     out = subprocess.check_output(words, env=environment, cwd=tmp_path)  # so that workers import the zip
     manifest = json.loads(out)
-    assert (manifest["spark"]["master"], (tmp_path / "gc.log").exists(), manifest["kernel"]) == (
-        "local[1]",
-        True,
-        "compiled",
-    )
+    assert manifest["spark"]["master"] == "local[1]"
+    assert (tmp_path / "gc.log").exists()
+    assert manifest["kernel"] == "compiled"
 
 
 @pytest.mark.slow
@@ -308,7 +310,8 @@ def test_the_demo_needs_no_java(tmp_path):
         "PATH": f"{tmp_path}:{os.environ['PATH']}"
     }
     out = subprocess.check_output([ROOT / "scripts" / "run", "demo", "--json"], env=environment, cwd=tmp_path)
-    assert (json.loads(out)["engine"], (tmp_path / "asked").exists()) == ("embedded", False)
+    assert json.loads(out)["engine"] == "embedded"
+    assert not (tmp_path / "asked").exists()
 
 
 @pytest.mark.slow
@@ -316,7 +319,9 @@ def test_too_old_a_library_is_named_at_once(eight, tmp_path):
     code = "import sys, pyarrow, fsspark.cli; pyarrow.__version__ = '9.0.0'; sys.exit(fsspark.cli.main(sys.argv[1:]))"
     words = [sys.executable, "-c", code, "select", eight, "-o", tmp_path / "out", "--master", "local[1]"]
     done = subprocess.run(words, capture_output=True, text=True)
-    assert (done.returncode, "too old for this PySpark" in done.stderr, "9.0.0" in done.stderr) == (2, True, True)
+    assert done.returncode == 2
+    assert "too old for this PySpark" in done.stderr
+    assert "9.0.0" in done.stderr
 
 
 def test_a_kernel_that_cannot_load_is_done_without_and_said_once(eight, tmp_path):
@@ -338,4 +343,5 @@ def test_a_kernel_that_cannot_load_is_done_without_and_said_once(eight, tmp_path
     ]
     environment = os.environ | {"PYTHONPATH": str(archive)}
     done = subprocess.run(words, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert (json.loads(done.stdout)["kernel"], done.stderr.count("compiled kernel is not at hand")) == ("plain", 1)
+    assert json.loads(done.stdout)["kernel"] == "plain"
+    assert done.stderr.count("compiled kernel is not at hand") == 1

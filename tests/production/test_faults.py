@@ -57,7 +57,8 @@ def write_day(folder, day):
 )
 def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine, stride):
     """The driver publishes by the same code on each engine. Spark needs a new JVM for each kill, so it gets fewer."""
-    inbox, out = tmp_path / "in", tmp_path / "out"
+    inbox = tmp_path / "in"
+    out = tmp_path / "out"
 
     def night(day, last):
         write_day(inbox, day + 2)
@@ -77,7 +78,8 @@ def test_killing_the_driver_at_every_step_of_a_rescore(cli, tmp_path, engine, st
         assert rows_of(f"{survivor.path}/scores.parquet") in (before, after)
         assert len(survivor.selection) == survivor.manifest["selected"]
         assert rows_of(cli("rescore", inbox, "--keep", 1).folder / "scores.parquet") == after
-    assert (status, step > 20) == (0, True)
+    assert status == 0
+    assert step > 20
 
 
 def test_a_search_on_one_core_resumes_after_a_kill_to_the_result_on_two(cli, tmp_path):
@@ -109,7 +111,8 @@ def test_a_search_on_one_core_resumes_after_a_kill_to_the_result_on_two(cli, tmp
     driver.wait()
     assert not os.path.exists(tmp_path / "killed" / "LATEST")
     done = subprocess.run([*command, "--resume"], capture_output=True, text=True, check=True)
-    resumed, whole = json.loads(done.stdout)["run"], cli(*words).folder
+    resumed = json.loads(done.stdout)["run"]
+    whole = cli(*words).folder
     assert "Resuming from" in done.stderr
     assert fsspark.load(resumed).selection == fsspark.load(whole).selection
     assert rows_of(f"{resumed}/history.parquet", "step") == rows_of(whole / "history.parquet", "step")

@@ -42,7 +42,8 @@ def test_the_demo_runs(outside, monkeypatch, source, kernel):
     if kernel == "plain":
         monkeypatch.setenv("CC", "/no/compiler")
     shutil.rmtree(outside / "source" / "build", ignore_errors=True)
-    tools, target = outside / "venv" / "bin", f"git+{(outside / 'source').as_uri()}"
+    tools = outside / "venv" / "bin"
+    target = f"git+{(outside / 'source').as_uri()}"
     if source == "wheel":
         subprocess.run(
             [sys.executable, "-m", "build", "--wheel", "-o", outside / kernel, outside / "source"],
@@ -53,7 +54,9 @@ def test_the_demo_runs(outside, monkeypatch, source, kernel):
     subprocess.run([tools / "pip", "uninstall", "-qqy", "fsspark"], check=True)
     subprocess.run([tools / "pip", "install", "-qq", "-c", ROOT / "conf" / "constraints.txt", target], check=True)
     done = subprocess.run([tools / "fsspark", "demo", "--json", "--quiet"], cwd=outside, capture_output=True, text=True)
-    assert (done.returncode, done.stderr, json.loads(done.stdout)["kernel"]) == (0, "", kernel)
+    assert done.returncode == 0
+    assert done.stderr == ""
+    assert json.loads(done.stdout)["kernel"] == kernel
     assert "logger" in Path(json.loads(done.stdout)["run"], "report.html").read_text()
 
 

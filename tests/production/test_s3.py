@@ -52,17 +52,20 @@ def get(store, key):
 
 @pytest.mark.parametrize("engine", ["embedded", "spark"])
 def test_the_commands(store, tmp_path, engine):
-    inbox, out = f"s3://data/{engine}/in", f"s3://data/{engine}/out"
+    inbox = f"s3://data/{engine}/in"
+    out = f"s3://data/{engine}/out"
     put(store, f"{engine}/in/a.csv", EIGHT[::2], tmp_path)
     put(store, f"{engine}/in/old.csv", EIGHT, tmp_path)
     first = run(store, "rescore", inbox, "-o", out, "-m", "chi2")
     store[1].delete_file(f"data/{engine}/in/old.csv")
     put(store, f"{engine}/in/deep/b.csv", EIGHT[1::2], tmp_path)
     second = run(store, "rescore", inbox, "-o", out, "-m", "chi2", "--engine", engine)
-    assert (second["engine"], second["files"]) == (engine, {"counted": 1, "reused": 1, "dropped": 1})
+    assert second["engine"] == engine
+    assert second["files"] == {"counted": 1, "reused": 1, "dropped": 1}
     full = run(store, "select", f"{inbox}/**/*.csv", "-o", out, "-m", "chi2")
     sheets = [get(store, f"{manifest['run'].removeprefix('s3://data/')}/selection.csv") for manifest in (second, full)]
-    assert (sheets[0], '"bank",8.0' in sheets[0]) == (sheets[1], True)
+    assert sheets[0] == sheets[1]
+    assert '"bank",8.0' in sheets[0]
     assert [each["latest"] for each in run(store, "runs", out)] == [False, False, True]
     run(store, "rollback", out, "--to", first["run"].rpartition("/")[2])
     assert first["run"].endswith(get(store, f"{engine}/out/LATEST").strip())
@@ -88,4 +91,5 @@ def test_a_kill_at_any_point_leaves_latest_on_a_whole_run(store, tmp_path):
         )
         if finished or step == 32:  # by then it is only pruning what the earlier kills left
             break
-    assert (run(store, *words)["documents"], step > 20) == (8 * (step + 1), True)
+    assert run(store, *words)["documents"] == 8 * (step + 1)
+    assert step > 20

@@ -61,7 +61,10 @@ def inputs(terms, partitions, spark=None):
 @pytest.mark.parametrize("name", work(None, None))
 def test_what_the_driver_receives_does_not_grow_with_the_partitions(monkeypatch, name):
     """Every engine moves the same blocks, so this weighs them on the one that runs 400 tasks quickly."""
-    collect, shuffle, received, found = EmbeddedEngine.collect, EmbeddedEngine.shuffle, [], {}
+    collect = EmbeddedEngine.collect
+    shuffle = EmbeddedEngine.shuffle
+    received = []
+    found = {}
 
     def weighing(engine, blocks):
         received.append(len(pickle.dumps(result := collect(engine, blocks))))
@@ -84,7 +87,8 @@ def test_what_the_driver_receives_does_not_grow_with_the_partitions(monkeypatch,
 def test_200_000_terms_in_200_partitions_on_spark_with_small_closures(spark, monkeypatch):
     from pyspark.core import rdd
 
-    sizes, prepare = [], rdd._prepare_for_python_RDD
+    sizes = []
+    prepare = rdd._prepare_for_python_RDD
 
     def weighing(context, command):
         sizes.append(len(rdd.CloudPickleSerializer().dumps(command)))
@@ -101,7 +105,8 @@ def test_shards_follow_the_reduced_size(monkeypatch):
     monkeypatch.setattr("fsspark.text.counting.SHARD_CELLS", 5000)
     table = pa.concat_tables([wide_corpus(10_000, 200)] * 20)
     few, many = (fsspark.count(in_partitions(table, partitions)).shards.partitions for partitions in (4, 400))
-    assert (few, 4 <= few <= 8 + os.cpu_count()) == (many, True)
+    assert few == many
+    assert 4 <= few <= 8 + os.cpu_count()
 
 
 def test_work_is_split_by_its_size_when_there_is_no_executor_yet():
@@ -116,7 +121,8 @@ def test_the_order_of_a_shuffle_changes_nothing(monkeypatch):
             fsspark.select(corpus, method, 5) for method in ("auto", "ig-round-robin", "mst", "jmi", "term-strength")
         ]
 
-    expected, shuffle = results(), EmbeddedEngine.shuffle
+    expected = results()
+    shuffle = EmbeddedEngine.shuffle
     monkeypatch.setattr(
         EmbeddedEngine, "shuffle", lambda *given: shuffle(*given).map_partitions(lambda some: list(some)[::-1])
     )
@@ -132,7 +138,8 @@ def test_a_call_leaves_nothing_behind(spark, eight, monkeypatch):
         gc.collect()
         return context._jsc.getPersistentRDDs().size(), len(os.listdir(context._temp_dir))
 
-    before, counts = held(), fsspark.count(fsspark.read(spark, eight))
+    before = held()
+    counts = fsspark.count(fsspark.read(spark, eight))
     assert held() > before
     for method in ("chi2", "mst", "mrmr", "f-test") * 5:
         fsspark.select(fsspark.read(spark, eight), method, 2)
@@ -143,7 +150,5 @@ def test_a_call_leaves_nothing_behind(spark, eight, monkeypatch):
 def test_a_failure_of_spark_says_what_to_change(spark):
     with pytest.raises(Exception, match="maxResultSize") as failure:
         ClassicEngine(spark).spread([40 << 20] * 2).map(os.urandom).collect()
-    assert (type(failure.value).__name__, "Raise spark.driver.maxResultSize" in failure.value.__notes__[0]) == (
-        "Py4JJavaError",
-        True,
-    )
+    assert type(failure.value).__name__ == "Py4JJavaError"
+    assert "Raise spark.driver.maxResultSize" in failure.value.__notes__[0]

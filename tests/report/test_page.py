@@ -26,7 +26,8 @@ def browser():
 @pytest.fixture
 def report(browser):
     """Opens a run's report. It must log no error, open no dialog and ask for nothing but itself."""
-    page, faults = browser.new_page(offline=True), []
+    page = browser.new_page(offline=True)
+    faults = []
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -52,7 +53,8 @@ def test_search_and_sort(cli, eight, report):
     assert column(page, 4) == ["2", "2", "2", "3", "4", "4", "8"]
     page.get_by_role("button", name="df").click()
     page.fill("#search", "AN")
-    assert (column(page, 2), page.inner_text("#shown")) == (["bank", "loan"], "2 of 7")
+    assert column(page, 2) == ["bank", "loan"]
+    assert page.inner_text("#shown") == "2 of 7"
     assert page.locator("#markers tr").first.locator(".term").all_text_contents() == ["bank", "loan"]
 
 
@@ -62,7 +64,8 @@ def test_hostile_names_stay_text(cli, tmp_path, report):
     page = report(cli("select", tmp_path / "<b>.jsonl", "-m", "mst", "--tree", "--on-bad-record", "skip"))
     assert sorted(column(page, 2)) == sorted(HOSTILE)
     assert sorted(page.locator("#markers th").all_text_contents()) == sorted(HOSTILE)
-    assert (page.locator("img, b").count(), page.locator("#tree tr").count()) == (0, 3)
+    assert page.locator("img, b").count() == 0
+    assert page.locator("#tree tr").count() == 3
     assert "<b>.jsonl, line 9" in page.inner_text("#read")
 
 
@@ -71,7 +74,8 @@ def test_a_long_selection_is_drawn_a_page_at_a_time(cli, tmp_path, report):
     page = report(cli("select", path, "--min-df", 1, "-m", "df", "--percent", 100))
     assert len(column(page, 1)) == 200
     page.click("#more")
-    assert (len(column(page, 1)), "first 50,000 of 60,001" in page.inner_text("#selection")) == (1200, True)
+    assert len(column(page, 1)) == 1200
+    assert "first 50,000 of 60,001" in page.inner_text("#selection")
 
 
 def test_curves_and_progress(cli, tmp_path, report):

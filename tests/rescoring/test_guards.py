@@ -40,7 +40,9 @@ def arrange(way, inbox, old, night, other_command):
     "way", ["new file", "after evaluate", "touched", "appended", "sliding", "replaced", "compacted"]
 )
 def test_a_bad_night_is_stopped_however_the_files_came_to_differ(cli, tmp_path, way, table):
-    inbox, old, flags = tmp_path / "in", rows(0, 1500, table=table), ["--table"] * table
+    inbox = tmp_path / "in"
+    old = rows(0, 1500, table=table)
+    flags = ["--table"] * table
     write(inbox / "old.csv", old)
     first = cli("rescore", inbox, *flags).folder.name
     for fault, clue in (("shuffled", "as if shuffled"), ("leaked", "leaked"), ("", "")):
@@ -110,7 +112,8 @@ def test_the_message_says_how_to_accept_a_run_and_a_guard_can_be_turned_off(cli,
 def test_what_cannot_be_measured_says_so_and_is_not_0(cli, tmp_path):
     def judged():
         done = cli("rescore", tmp_path / "in")
-        assert (done.status, done.manifest["drift"]) == (0, None)
+        assert done.status == 0
+        assert done.manifest["drift"] is None
         assert done.manifest["unjudged"] in (done.folder / "report.html").read_text()
         return done.manifest["unjudged"]
 
@@ -200,7 +203,8 @@ def test_the_documents_fall_by_more_than_half(cli, tmp_path):
     cli("rescore", tmp_path / "in")
     (tmp_path / "in" / "b.csv").unlink()
     done = cli("rescore", tmp_path / "in")
-    assert (done.status, "fell from 201 to 100" in done.err) == (3, True)
+    assert done.status == 3
+    assert "fell from 201 to 100" in done.err
     assert cli("rescore", tmp_path / "in", "--max-shrink", 0.6).status == 0
 
 
@@ -212,12 +216,15 @@ def test_a_mistyped_year_never_displaces_the_window(cli, tmp_path):
     night("2020-12-05", 2500)
     for date, count, documents in (("2062-12-06", 20, 2500), ("2020-12-07", 100, 2600)):
         done = night(date, count)
-        assert (done.status, done.manifest["documents"]) == (0, documents)
+        assert done.status == 0
+        assert done.manifest["documents"] == documents
         assert "date=2062-12-06/part.csv" in done.err
 
 
 def test_rewritten_files_on_spark(spark, cli, mount):
-    inbox, out, old = "viewfs://test/data/export", "viewfs://test/data/guarded", rows(0, 1500)
+    inbox = "viewfs://test/data/export"
+    out = "viewfs://test/data/guarded"
+    old = rows(0, 1500)
     statuses = []
     for night in ([], rows(1, 150, "shuffled"), rows(1, 150)):
         write(mount / "export" / "all.csv", old + night)
@@ -231,7 +238,8 @@ def two_classes(inside, outside, size):
 
 
 def test_the_measures_by_hand():
-    million, weights = 10**6, np.array([[1.0, 0.0]])
+    million = 10**6
+    weights = np.array([[1.0, 0.0]])
     old = two_classes(0.8 * million, 0.2 * million, million)
     halved = two_classes(6500, 3500, 10_000)  # the rates were 0.6 apart, and are 0.3 apart
     assert lost(old, halved, weights, None) == pytest.approx(0.5, abs=0.001)
@@ -262,7 +270,8 @@ def export(path, cells, night, change):
 
 @pytest.mark.parametrize("change", ["stamp", "numbered", "blank", "format"])
 def test_an_export_that_spells_its_old_rows_anew_hides_no_bad_night(cli, tmp_path, change):
-    path, old = tmp_path / "in" / "all.csv", rows(0, 2000, table=True)
+    path = tmp_path / "in" / "all.csv"
+    old = rows(0, 2000, table=True)
     export(path, old, 0, change)
     cli("rescore", path.parent, "--table")
     for fault, status in (("shuffled", 3), ("leaked", 3), ("", 0)):
@@ -275,7 +284,8 @@ def test_separate_samples_are_not_taken_for_one_within_the_other(cli, tmp_path):
     for night in range(12):
         export(tmp_path / "in" / "all.csv", rows(night, 600 + 60 * night, table=True), night, "numbered")
         done = cli("rescore", tmp_path / "in", "--table")
-        assert (done.status, "judged together" in done.manifest["unjudged"]) == (0, night > 0)
+        assert done.status == 0
+        assert ("judged together" in done.manifest["unjudged"]) == (night > 0)
 
 
 def test_an_export_that_gains_a_copy_of_the_label_is_stopped(cli, tmp_path):
@@ -284,12 +294,14 @@ def test_an_export_that_gains_a_copy_of_the_label_is_stopped(cli, tmp_path):
     cli("rescore", path, "--table")
     frame.assign(routed=frame.label.str.upper()).to_csv(path, index=False)
     done = cli("rescore", path, "--table")
-    assert (done.status, "'routed' now marks" in done.err) == (3, True)
+    assert done.status == 3
+    assert "'routed' now marks" in done.err
 
 
 @pytest.mark.parametrize("way", ["touched", "appended", "dated back"])
 def test_a_select_is_a_base_whatever_the_files_times_say(cli, tmp_path, way):
-    old, night = rows(0, 1500), rows(1, 150, "shuffled")
+    old = rows(0, 1500)
+    night = rows(1, 150, "shuffled")
     write(tmp_path / "in" / "old.csv", old)
     cli("select", tmp_path / "in")
     arrange(way, tmp_path / "in", old, night, None)
@@ -299,14 +311,16 @@ def test_a_select_is_a_base_whatever_the_files_times_say(cli, tmp_path, way):
 
 
 def test_late_labels_pass_when_they_come(cli, tmp_path):
-    inbox, night = tmp_path / "in", rows(1, 400)
+    inbox = tmp_path / "in"
+    night = rows(1, 400)
     write(inbox / "old.csv", rows(0, 1500))
     cli("rescore", inbox)
     write(inbox / "new.csv", [row for row in night if row[0] != "c2"])
     stopped = cli("rescore", inbox)
     fsspark.rollback(tmp_path / "out", stopped.folder.name)
     write(inbox / "new.csv", night)
-    assert (stopped.status, cli("rescore", inbox).status) == (3, 0)
+    assert stopped.status == 3
+    assert cli("rescore", inbox).status == 0
 
 
 @pytest.mark.parametrize("between", [("rescore", "--keep", 1, "--min-documents", 9999, "--max-drift", 1), ("select",)])
@@ -329,4 +343,6 @@ def test_touching_a_file_does_not_undo_a_rollback(cli, tmp_path):
     fsspark.rollback(tmp_path / "out")
     write(tmp_path / "in" / "new.csv", rows(1, 100))
     done = cli("rescore", tmp_path / "in")
-    assert (done.status, f"{second}, which was rolled back" in done.err, latest(tmp_path / "out")) == (3, True, first)
+    assert done.status == 3
+    assert f"{second}, which was rolled back" in done.err
+    assert latest(tmp_path / "out") == first

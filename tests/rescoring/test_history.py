@@ -52,10 +52,13 @@ def test_keep_counts_only_published_runs(cli, night, tmp_path):
 
 
 def test_other_commands_leave_latest_on_the_selection_and_are_never_pruned(cli, night, tmp_path):
-    first, inbox, out = night(0), tmp_path / "in", tmp_path / "out"
+    first = night(0)
+    inbox = tmp_path / "in"
+    out = tmp_path / "out"
     commands = (["evaluate", "-k", 3, "-m", "ig", "--folds", 2], ["score"], ["transform", "--selection", out])
     others = [cli(command, inbox, *flags).folder.name for command, *flags in commands]
-    assert (fsspark.load(out).id, len(fsspark.load(out).selection)) == (first, 19)
+    assert fsspark.load(out).id == first
+    assert len(fsspark.load(out).selection) == 19
     assert cli("rollback", "--to", others[1]).status == 2
     chosen = cli("select", inbox, "-k", 2).folder.name
     assert latest(out) == chosen
@@ -78,7 +81,8 @@ def test_a_clock_that_is_set_back(cli, night, set_clock, tmp_path):
 
 
 def test_runs_that_were_named_by_a_wrong_clock_go_by_what_they_were_built_on(cli, night, tmp_path):
-    made, out = [night(day) for day in range(3)], tmp_path / "out"
+    made = [night(day) for day in range(3)]
+    out = tmp_path / "out"
     early = "2001" + made[2][4:]
     (out / "runs" / made[2]).rename(out / "runs" / early)
     (out / "LATEST").write_text(early)
@@ -86,10 +90,12 @@ def test_runs_that_were_named_by_a_wrong_clock_go_by_what_they_were_built_on(cli
 
 
 def test_a_rollback_holds_until_the_input_changes(cli, night, tmp_path):
-    good, bad = night(0), night(1)
+    good = night(0)
+    bad = night(1)
     cli("rollback")
     done = cli("rescore", tmp_path / "in", "--keep", 1)
-    assert (done.status, latest(tmp_path / "out")) == (0, good)
+    assert done.status == 0
+    assert latest(tmp_path / "out") == good
     assert f"{bad}, which was rolled back" in done.err
     assert cli("rescore", tmp_path / "in", "--keep", 1).folder.name == good
     assert night(2, "--keep", 2) == latest(tmp_path / "out")
@@ -100,14 +106,21 @@ def test_a_rollback_holds_until_the_input_changes(cli, night, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FSSPARK_HISTORIES", 3))))
 def test_random_histories(cli, set_clock, tmp_path, seed):
-    chance, inbox, out, keep = random.Random(seed), tmp_path / "in", tmp_path / "out", 1 + seed % 3
+    chance = random.Random(seed)
+    inbox = tmp_path / "in"
+    out = tmp_path / "out"
+    keep = 1 + seed % 3
     table = seed % 2 == 1
     flags = ["-m", "chi2", "-k", 5, *["--table"] * table]
-    files, inputs_of, published, others = {"0": rows(0, 900, table=table)}, {}, [], []
+    files = {"0": rows(0, 900, table=table)}
+    inputs_of = {}
+    published = []
+    others = []
     write(inbox / "0.csv", files["0"])
     actions = ["good", "good", "bad", "bad", "rewrite", "touch", "delete", "other", "rollback", "clock", "nothing"]
     for step, action in enumerate(["nothing", *chance.sample(actions, len(actions)), *chance.sample(actions, 4)], 1):
-        name, before = chance.choice(sorted(files)), published and latest(out)
+        name = chance.choice(sorted(files))
+        before = published and latest(out)
         if action in ("good", "bad"):
             name = str(step)
             files[name] = rows(step, 150, chance.choice(["shuffled", "leaked"]) * (action == "bad"), table=table)
@@ -136,7 +149,8 @@ def test_random_histories(cli, set_clock, tmp_path, seed):
             del files[name]
             (inbox / f"{name}.csv").unlink()
 
-        served, then = fsspark.load(out), tmp_path / "then"
+        served = fsspark.load(out)
+        then = tmp_path / "then"
         recorded = json.loads((out / "runs" / served.id / "state.json").read_text())["files"]
         assert set(recorded) == {str(inbox / f"{name}.csv") for name in inputs_of[served.id]}
         shutil.rmtree(then, ignore_errors=True)

@@ -31,7 +31,10 @@ class Rival:
     """Cuts in before the operation on OUT that has this number, unless it would have to wait for the lock."""
 
     def __init__(self, step, out, work):
-        self.left, self.out, self.work, self.process = step, out, work, os.getpid()
+        self.left = step
+        self.out = out
+        self.work = work
+        self.process = os.getpid()
 
     def before(self, operation):
         def interrupted(location, *arguments):
@@ -46,7 +49,8 @@ class Rival:
 
 @pytest.mark.parametrize("new_files", [0, 1])
 def test_a_rival_at_every_step(tmp_path, monkeypatch, new_files):
-    inbox, out = tmp_path / "in", tmp_path / "out"
+    inbox = tmp_path / "in"
+    out = tmp_path / "out"
 
     def night(*names):
         for name in names:

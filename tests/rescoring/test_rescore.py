@@ -35,7 +35,8 @@ def latest(out):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_any_history_of_changes_gives_what_a_full_run_would(cli, tmp_path, seed):
-    chance, inbox = random.Random(seed), tmp_path / "in"
+    chance = random.Random(seed)
+    inbox = tmp_path / "in"
     for day in range(3):
         write_day(inbox / f"{day}.csv", day)
     cli("rescore", inbox)
@@ -47,16 +48,15 @@ def test_any_history_of_changes_gives_what_a_full_run_would(cli, tmp_path, seed)
             write_day(old[0], step + 100)
         if "delete" in action:
             old[1].unlink()
-        before, done = latest(tmp_path / "out"), cli("rescore", inbox, "--keep", 1)
+        before = latest(tmp_path / "out")
+        done = cli("rescore", inbox, "--keep", 1)
         assert published(done) == published(cli("select", inbox, "-m", "ig-round-robin", out=tmp_path / "full"))
         if action == "retry":
             assert done.folder.name == before
         else:
             files = done.manifest["files"]
-            assert (files["counted"], files["dropped"]) == (
-                ("add" in action) + ("change" in action),
-                "delete" in action,
-            )
+            assert files["counted"] == ("add" in action) + ("change" in action)
+            assert files["dropped"] == ("delete" in action)
         state = json.loads((done.folder / "state.json").read_text())["files"].values()
         assert os.listdir(tmp_path / "out" / "runs") == [latest(tmp_path / "out")]
         segments = {own["segment"] for own in state}
@@ -73,7 +73,8 @@ def test_old_files_are_not_read_again_and_their_rejects_are_remembered(cli, tmp_
     os.utime(old, ns=(status.st_atime_ns, status.st_mtime_ns))
     write_csv(tmp_path / "in" / "b.csv", [("rain", "rain")] * 3)
     manifest = cli("rescore", tmp_path / "in", "--on-bad-record", "skip").manifest
-    assert (manifest["documents"], manifest["rejected"]) == (11, {"wrong number of fields": 1})
+    assert manifest["documents"] == 11
+    assert manifest["rejected"] == {"wrong number of fields": 1}
     assert manifest["changes"]["categories"] == {"rain": [0, 3]}
     assert cli("rescore", tmp_path / "in", "--on-bad-record", "skip", "--recount").status == 2
 
@@ -82,10 +83,8 @@ def test_what_forces_a_recount(cli, eight, tmp_path):
     cli("rescore", eight)
     assert cli("rescore", eight, "-m", "mrmr", "-k", 2).manifest["files"]["counted"] == 0
     done = cli("rescore", eight, "--ngrams", 2)
-    assert (done.manifest["files"]["counted"], "Options changed since the last run (tokeniser)" in done.err) == (
-        1,
-        True,
-    )
+    assert done.manifest["files"]["counted"] == 1
+    assert "Options changed since the last run (tokeniser)" in done.err
     shutil.rmtree(tmp_path / "out" / "state")
     assert "state is gone" in cli("rescore", eight, "--ngrams", 2).err
 
@@ -101,15 +100,20 @@ def test_windows(cli, tmp_path):
 
 
 def test_guards_the_list_of_runs_and_rolling_back(cli, tmp_path):
-    inbox, out = tmp_path / "in", tmp_path / "out"
+    inbox = tmp_path / "in"
+    out = tmp_path / "out"
     write_csv(inbox / "a.csv", EIGHT)
     command = ("rescore", inbox, "-m", "chi2", "-k", 2, "--on-bad-record", "skip")
     first = cli(*command).folder.name
     write_csv(inbox / "b.csv", [("weather", "rain")] * 20 + [("short",)])
     done = cli(*command, "--max-churn", 0.4, "--max-rejected", 0.01, "--min-documents", 100)
-    assert (done.status, latest(out), len(done.manifest["stopped_by_guards"])) == (3, first, 3)
+    assert done.status == 3
+    assert latest(out) == first
+    assert len(done.manifest["stopped_by_guards"]) == 3
     changes = done.manifest["changes"]
-    assert (changes["entered"], changes["left"], changes["overlap"]) == (["the"], ["goal"], 0.5)
+    assert changes["entered"] == ["the"]
+    assert changes["left"] == ["goal"]
+    assert changes["overlap"] == 0.5
     assert "Not published" in (done.folder / "report.html").read_text()
     third = cli(*command, "--max-churn", 0.5, "--max-rejected", 1).folder.name
     assert [(run["id"], run["latest"]) for run in cli("runs").manifest] == [
@@ -117,7 +121,8 @@ def test_guards_the_list_of_runs_and_rolling_back(cli, tmp_path):
         (done.folder.name, False),
         (third, True),
     ]
-    assert (cli("rollback").status, latest(out)) == (0, first)
+    assert cli("rollback").status == 0
+    assert latest(out) == first
     assert cli("rollback").status == 2
     assert cli(*command, "--keep", 1, "--recount").manifest["documents"] == 28
 
@@ -126,11 +131,13 @@ def test_a_table(cli, tmp_path):
     for name in ("a", "b"):
         write_csv(tmp_path / "in" / f"{name}.csv", TENNIS, TENNIS_HEADER)
         done = cli("rescore", tmp_path / "in", "--table", "-k", 4)
-    assert (done.manifest["documents"], cli("rescore", tmp_path / "in", "--table", "-k", 4).folder) == (28, done.folder)
+    assert done.manifest["documents"] == 28
+    assert cli("rescore", tmp_path / "in", "--table", "-k", 4).folder == done.folder
 
 
 def test_input_output_and_state_on_another_scheme(spark, cli, mount, tmp_path):
-    inbox, out = "viewfs://test/data/inbox", "viewfs://test/data/out [1]"
+    inbox = "viewfs://test/data/inbox"
+    out = "viewfs://test/data/out [1]"
     for day in range(2):
         write_day(mount / "inbox" / f"{day}.csv", day)
     cli("rescore", inbox, out=out, engine="spark")
@@ -146,7 +153,8 @@ def test_input_output_and_state_on_another_scheme(spark, cli, mount, tmp_path):
 @pytest.mark.parametrize("name", ["counts.json", "state.json", "manifest.json", "LATEST"])
 def test_a_failing_write_leaves_latest_as_it_was(cli, tmp_path, monkeypatch, name):
     write_day(tmp_path / "in" / "0.csv", 0)
-    first, write = cli("rescore", tmp_path / "in").folder.name, LocalLocation.write
+    first = cli("rescore", tmp_path / "in").folder.name
+    write = LocalLocation.write
     write_day(tmp_path / "in" / "1.csv", 1)
 
     def full_disk(location, content):
@@ -157,14 +165,17 @@ def test_a_failing_write_leaves_latest_as_it_was(cli, tmp_path, monkeypatch, nam
     with monkeypatch.context() as patch:
         patch.setattr(LocalLocation, "write", full_disk)
         done = cli("rescore", tmp_path / "in")
-    assert (done.status, "No space left" in done.err, latest(tmp_path / "out")) == (1, True, first)
+    assert done.status == 1
+    assert "No space left" in done.err
+    assert latest(tmp_path / "out") == first
     assert cli("rescore", tmp_path / "in").manifest["documents"] == 22
 
 
 @pytest.mark.parametrize("name", ["running", "state.json"])
 def test_pruning_while_another_run_removes_its_files(cli, eight, tmp_path, monkeypatch, name):
     other = cli("rescore", eight).folder
-    claim, read = tmp_path / "out" / "running" / other.name, LocalLocation.read
+    claim = tmp_path / "out" / "running" / other.name
+    read = LocalLocation.read
     kept = cli("rescore", eight, "-k", 2).folder
     claim.write_text("")
 
@@ -175,7 +186,9 @@ def test_pruning_while_another_run_removes_its_files(cli, eight, tmp_path, monke
 
     monkeypatch.setattr(LocalLocation, "read", too_late)
     done = cli("rescore", eight, "-k", 2, "--keep", 1)
-    assert (done.status, done.folder, claim.exists() and other.exists()) == (0, kept, False)
+    assert done.status == 0
+    assert done.folder == kept
+    assert not (claim.exists() and other.exists())
     assert set(os.listdir(tmp_path / "out" / "state")) == {other.name, "keys", "runs"}
 
 
@@ -188,7 +201,5 @@ def test_two_runs_at_once(cli, tmp_path):
         assert latest(tmp_path / "out") in [run.result().id for run in runs]
     (inbox / "1.csv").unlink()
     done = cli("rescore", inbox)
-    assert (done.manifest["files"]["counted"], published(done)) == (
-        0,
-        published(cli("select", inbox, "-m", "ig-round-robin", out=tmp_path / "full")),
-    )
+    assert done.manifest["files"]["counted"] == 0
+    assert published(done) == published(cli("select", inbox, "-m", "ig-round-robin", out=tmp_path / "full"))

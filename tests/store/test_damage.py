@@ -21,7 +21,8 @@ def night(cli, tmp_path):
 
 
 def assert_right(cli, tmp_path, *options):
-    done, full = cli("rescore", tmp_path / "in", *options), cli("select", tmp_path / "in", out=tmp_path / "full")
+    done = cli("rescore", tmp_path / "in", *options)
+    full = cli("select", tmp_path / "in", out=tmp_path / "full")
     assert rows_of(done.folder / "counts.parquet") == rows_of(full.folder / "counts.parquet")
     return done.err
 
@@ -49,7 +50,8 @@ def test_recount_gets_past_any_damage(cli, night, tmp_path, name):
     (night / name).write_bytes(b"")
     write_day(tmp_path / "in", 2)
     done = cli("rescore", tmp_path / "in")
-    assert (str(night / name) in done.err, done.status == 0 or "--recount" in done.err) == (True, True)
+    assert str(night / name) in done.err
+    assert done.status == 0 or "--recount" in done.err
     assert_right(cli, tmp_path, "--recount", "--keep", 5)
 
 
@@ -76,7 +78,8 @@ def test_a_half_written_latest(cli, night, tmp_path, monkeypatch, command, lengt
 
 
 def test_the_run_with_older_inputs_does_not_become_latest(cli, night, tmp_path, monkeypatch):
-    publish, newer = Job.publish, []
+    publish = Job.publish
+    newer = []
 
     def overtaken(job, *arguments, **keywords):
         monkeypatch.setattr(Job, "publish", publish)
@@ -86,7 +89,8 @@ def test_the_run_with_older_inputs_does_not_become_latest(cli, night, tmp_path, 
 
     write_day(tmp_path / "in", 2)
     monkeypatch.setattr(Job, "publish", overtaken)
-    assert (cli("rescore", tmp_path / "in").status, fsspark.load(tmp_path / "out").id) == (0, newer[0].id)
+    assert cli("rescore", tmp_path / "in").status == 0
+    assert fsspark.load(tmp_path / "out").id == newer[0].id
 
 
 def test_a_cut_manifest_is_named_and_passed_over(cli, night, tmp_path):

@@ -37,7 +37,8 @@ def out(tmp_path):
 
 def test_a_run(spark, out):
     run = fsspark.load(out)
-    assert (run.manifest["documents"], run.selection.features) == (8, ["bank", "goal", "loan"])
+    assert run.manifest["documents"] == 8
+    assert run.selection.features == ["bank", "goal", "loan"]
     assert run.selection.vectorise(["Goal, goal, BANK"]).toarray().tolist() == [[1, 2, 0]]
     assert fsspark.select(run.counts(spark), "chi2", 4).scores == pytest.approx([8, 4.8, 8 / 3, 2])
 
@@ -62,7 +63,8 @@ def test_rescore_state(cli, out, tmp_path):
 def test_a_checkpoint(cli, eight, tmp_path):
     shutil.copytree(V1 / "checkpoints", tmp_path / "out" / "checkpoints")
     done = cli("search", eight, "--strategy", "breadth-first", "--measure", "inconsistency", "--resume")
-    assert ("Resuming from 4" in done.err, fsspark.load(done.folder).selection.features) == (True, ["bank"])
+    assert "Resuming from 4" in done.err
+    assert fsspark.load(done.folder).selection.features == ["bank"]
 
 
 def test_an_old_checkpoint_whose_values_no_longer_hold_is_not_used(cli, tmp_path):
@@ -83,7 +85,9 @@ def test_an_unknown_version_is_refused(cli, out, eight, name):
     file = out / "runs" / fsspark.load(out).id / name
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
     done = cli("select", out) if name == "counts.json" else cli("rescore", eight)
-    assert (done.status, "format version 99" in done.err, "Upgrade" in done.err) == (2, True, True)
+    assert done.status == 2
+    assert "format version 99" in done.err
+    assert "Upgrade" in done.err
 
 
 def test_format_1_is_applied_by_its_own_token_rules_and_counted_again_by_todays(cli, out, tmp_path):
@@ -103,10 +107,8 @@ def test_format_2(cli, eight, tmp_path):
     """Made as format 1's were, but with --emoji, and of a table with a date and a unit."""
     out = shutil.copytree(V2 / "out", tmp_path / "out")
     run = fsspark.load(out)
-    assert (run.selection.vectorise(["go\u00adal"]).toarray().tolist(), run.selection.tokeniser.emoji) == (
-        [[0, 1, 0]],
-        True,
-    )
+    assert run.selection.vectorise(["go\u00adal"]).toarray().tolist() == [[0, 1, 0]]
+    assert run.selection.tokeniser.emoji
     assert fsspark.select(run.counts(), "chi2", 4).scores == pytest.approx([8, 4.8, 8 / 3, 2])
     done = cli("rescore", eight, "-m", "chi2", "-k", 3, "--emoji")
     assert done.manifest["documents"] == 8
@@ -138,7 +140,8 @@ def test_a_checkpoint_that_has_screened_columns(cli, tmp_path):
     days = [(f"day {chr(97 + at)}", "x", *row) for at, row in enumerate(TENNIS)]
     path = write_csv(tmp_path / "days.csv", days, ("Day", "Kind", *TENNIS_HEADER))
     command = ("search", path, "--table", "--strategy", "breadth-first", "--measure", "information-gain")
-    done, afresh = cli(*command, "--resume"), cli(*command, out=tmp_path / "afresh")
+    done = cli(*command, "--resume")
+    afresh = cli(*command, out=tmp_path / "afresh")
     assert "Resuming from 5" in done.err
     assert rows_of(done.folder / "history.parquet", "step") == rows_of(afresh.folder / "history.parquet", "step")
 
@@ -147,7 +150,8 @@ def test_format_3(cli, tmp_path):
     """A rescore of the same two files without the rejected row. Its run lacks the term `once`, and its state has it."""
     out = shutil.copytree(V3 / "out", tmp_path / "out")
     counts = fsspark.load(out).counts()
-    assert (counts.min_df, fsspark.select(counts, "chi2", 1).scores) == (2, pytest.approx([9]))
+    assert counts.min_df == 2
+    assert fsspark.select(counts, "chi2", 1).scores == pytest.approx([9])
     kept = write_csv(tmp_path / "in" / "a.csv", [*EIGHT[::2], ("sport", "the once")])
     os.utime(kept, (10**9, 10**9))
     moved(next(out.glob("runs/*/state.json")), "/tmp/fsspark-v3/in/a.csv", kept)
@@ -194,7 +198,8 @@ def test_codings_with_other_spellings_and_words():
     }
     found = (selection.vectorise(pd.DataFrame(new), values).toarray().T.tolist() for values in ("codes", "raw"))
     codes, raw = (dict(zip(selection.features, columns, strict=True)) for columns in found)
-    assert (codes, raw["ratio"]) == ({"boat": [0, 2], "day": [0, 1], "plan": [1, 0], "ratio": [0, 1]}, [0, 48])
+    assert codes == {"boat": [0, 2], "day": [0, 1], "plan": [1, 0], "ratio": [0, 1]}
+    assert raw["ratio"] == [0, 48]
 
 
 @pytest.fixture

@@ -39,7 +39,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
 def test_the_order(cli, words, first, said):
     cut = [] if "-k" in words or "--p" in words else ["--percent", 100]
     done = cli("select", CASES / "tables" / words.split()[0], "--table", *words.split()[1:], *cut)
-    assert (fsspark.load(done.folder).selection.features, said in done.err) == (first, True)
+    assert fsspark.load(done.folder).selection.features == first
+    assert said in done.err
 
 
 def test_the_account_of_each_column(cli):
@@ -67,14 +68,16 @@ def test_what_the_cases_say_of_bins(cli, tmp_path):
     assert beyond.toarray().ravel().tolist() == [0, len(dates.bins[0].cuts)]
     cuts = fsspark.select(read(CASES / "tables" / "mostly-zero.csv", table=True), "jmi").bins[0].cuts
     gains = pd.read_csv(CASES / "tables" / "mostly-zero.csv").gain
-    assert (len(cuts), 0 < cuts[0] < gains[gains > 0].min()) == (4, True)
+    assert len(cuts) == 4
+    assert 0 < cuts[0] < gains[gains > 0].min()
     codes = pd.read_csv(CASES / "tables" / "integer-codes.csv")
     found = fsspark.select(read(codes, table=True, categorical="branch"), "ig", 1)
     assert found.scores == pytest.approx([oracles.mi(codes.branch.values, codes.label.values)])
     assert cli("select", CASES / "tables" / "dense.libsvm").manifest["kind"] == "table"
     path = write_csv(tmp_path / "in.csv", [("#DIV/0!" if at < 3 else at, at > 15) for at in range(30)], ("x", "label"))
     done = cli("select", path, "--table")
-    assert (fsspark.load(done.folder).selection.df, "#DIV/0!" in done.err) == ([27], True)
+    assert fsspark.load(done.folder).selection.df == [27]
+    assert "#DIV/0!" in done.err
 
 
 def noisy(seed, rows=400, columns=8):
@@ -93,12 +96,15 @@ def noisy(seed, rows=400, columns=8):
 def test_what_the_label_is_taken_as(cli, tmp_path, labels, target, said):
     noisy(0)[0].assign(label=labels).to_csv(tmp_path / "in.csv", index=False)
     done = cli("select", tmp_path / "in.csv", "--table")
-    assert (done.manifest["target"], said in done.err) == (target, True)
+    assert done.manifest["target"] == target
+    assert said in done.err
 
 
 def test_f_test_equals_scikit_learns():
     x, random = noisy(0)
-    x, classes, groups = x + 1e6, random.integers(3, size=400), random.choice(list("abc"), 400)
+    x = x + 1e6
+    classes = random.integers(3, size=400)
+    groups = random.choice(list("abc"), 400)
     amount = x.x0 + random.normal(size=400) + (groups == "a")
     centred = x - 1e6
     for label, oracle in ((classes, f_classif), (amount, f_regression)):
@@ -107,10 +113,8 @@ def test_f_test_equals_scikit_learns():
             dict(zip(x, oracle(centred, label - label.mean() * (oracle is f_regression))[0], strict=True)), rel=1e-6
         )
     found = fsspark.select(read(x.assign(g=groups, label=amount), table=True), "f-test", p_value=1e-4)
-    assert (found.features, found.scores[1]) == (
-        ["x0", "g"],
-        pytest.approx(f_oneway(*(amount[groups == g] for g in "abc"))[0]),
-    )
+    assert found.features == ["x0", "g"]
+    assert found.scores[1] == pytest.approx(f_oneway(*(amount[groups == g] for g in "abc"))[0])
 
 
 def test_a_numeric_target_on_text():
@@ -123,7 +127,8 @@ def test_a_numeric_target_on_text():
     )
     expected = oracles.least_squares(present * 1.0, price[:, None], 3)
     found = fsspark.select(corpus, "least-squares", 3)
-    assert (found.features, found.scores) == ([f"t{at}" for at in expected], pytest.approx(list(expected.values())))
+    assert found.features == [f"t{at}" for at in expected]
+    assert found.scores == pytest.approx(list(expected.values()))
     assert fsspark.select(corpus, "f-test", 1).scores == pytest.approx(f_regression(present * 1.0, price)[0][:1])
     assert fsspark.evaluate(corpus, ["ig"], [3], folds=2).baseline > 0.6
 
@@ -164,7 +169,8 @@ def test_shuffled_labels_select_nothing(cli, tmp_path):
     assert sum(not len(selection) for selection in trials) >= 18
     x.assign(label=np.arange(500) % 2).to_csv(tmp_path / "in.csv", index=False)
     done = cli("select", tmp_path / "in.csv", "--table", "-k", "auto", plain=True)
-    assert (done.status, "nothing is selected" in done.err) == (0, True)
+    assert done.status == 0
+    assert "nothing is selected" in done.err
 
 
 def left_out(frame, **options):
@@ -183,7 +189,8 @@ def test_duplicates_and_identifiers(rows):
         day=pd.Timestamp("2000-01-01") + pd.to_timedelta(random.permutation(rows), "s"), label=(x.x0 + x.x1 > 0)
     )
     found = left_out(frame)
-    assert (len(found), found["row"][:10]) == (3, "identifier")
+    assert len(found) == 3
+    assert found["row"][:10] == "identifier"
     assert all(
         sum(found.get(a) == f"duplicate of {b!r}" for a, b in (pair, pair[::-1])) == 1
         for pair in (("x0", "y0"), ("code", "name"))
@@ -221,7 +228,8 @@ def test_many_distinct_numbers_give_the_same_cuts_under_any_partitioning():
 @pytest.mark.parametrize("binning", ["mdl", "quantile"])
 def test_a_column_scores_among_others_as_it_does_alone(binning):
     x, random = noisy(1, 600, 1)
-    label, x = random.integers(3, size=600), x.x0.to_numpy()
+    label = random.integers(3, size=600)
+    x = x.x0.to_numpy()
     columns = {
         "a signal": x + label,
         "b ends where the next starts": np.minimum(x + label, 1).round(1),
@@ -246,4 +254,5 @@ def test_a_column_scores_among_others_as_it_does_alone(binning):
 def test_a_table_with_several_labels():
     rows = [("a", ["x", "y"]), ("a", ["x"]), ("b", ["y"]), ("b", ["z", "y"]), ("c", [])]
     found = fsspark.select(read(pa.table(list(zip(*rows, strict=True)), names=["f", "labels"]), table=True), "ig")
-    assert (found.scores, found.df) == (pytest.approx([oracles.table_mi([[2, 1, 0], [0, 2, 1]])]), [5])
+    assert found.scores == pytest.approx([oracles.table_mi([[2, 1, 0], [0, 2, 1]])])
+    assert found.df == [5]

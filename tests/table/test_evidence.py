@@ -14,10 +14,14 @@ from tests.support import ROOT, read, rows_of, write_csv
 
 def by_hand(one, other):
     """Each value's weight of evidence, and their weighted sum."""
-    first, second, weights, total = Counter(one), Counter(other), {}, 0
+    first = Counter(one)
+    second = Counter(other)
+    weights = {}
+    total = 0
     for value in first | second:
         half = 0 if first[value] and second[value] else 0.5
-        p, q = (first[value] + half) / len(one), (second[value] + half) / len(other)
+        p = (first[value] + half) / len(one)
+        q = (second[value] + half) / len(other)
         weights[value] = math.log(p / q)
         total += (p - q) * math.log(p / q)
     return weights, total
@@ -69,7 +73,8 @@ def test_a_grade_with_one_class_and_rare_grades(cli, tmp_path):
     served = fsspark.load(folder).selection.vectorise([{"grade": "b"}, {"grade": "new"}], "woe")
     assert served.toarray().ravel() == pytest.approx([math.log(2), math.log(2)])  # a new grade is a rare one
     page = (folder / "report.html").read_text()
-    assert ("share of “yes”" in page, "50.0%" in page) == (True, True)
+    assert "share of “yes”" in page
+    assert "50.0%" in page
 
 
 def test_two_classes_are_needed():
@@ -93,7 +98,8 @@ def test_the_mean_of_a_numeric_target_in_each_bin():
 
 @pytest.mark.parametrize(("factor", "rows", "warned"), [(100, 400, True), (1, 400, False), (1, 3, False)])
 def test_a_shift_at_serving(cli, tmp_path, factor, rows, warned):
-    old, new = messy(0).dropna(subset="label"), messy(1, rows)
+    old = messy(0).dropna(subset="label")
+    new = messy(1, rows)
     new["number"] *= factor
     for name, frame in (("old", old), ("new", new)):
         frame.to_csv(tmp_path / f"{name}.csv", index=False)

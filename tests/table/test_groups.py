@@ -16,7 +16,9 @@ CITY = {"feature_group": "city=city_*"}
 
 def towns(rows=300):
     random = np.random.default_rng(0)
-    city, x, y = random.integers(4, size=rows), random.normal(size=rows), random.normal(size=rows)
+    city = random.integers(4, size=rows)
+    x = random.normal(size=rows)
+    y = random.normal(size=rows)
     label = (city % 3 + x + random.normal(size=rows) > 1) * 1
     frame = pd.DataFrame({"city": np.array(["Bern", "New_York", "Oslo", "Rome"])[city], "x": x, "y": y, "label": label})
     return frame, pd.get_dummies(frame, columns=["city"])
@@ -30,14 +32,16 @@ def test_dummies_score_as_the_column_that_they_were_made_from(method):
     expected = fsspark.select(read(frame, table=True), method, 3)
     for table in (dummies, dummies.drop(columns="city_Bern"), dummies * 1.0):
         found = fsspark.select(read(table, table=True), method, 3, **CITY)
-        assert (found.features, found.scores) == (expected.features, pytest.approx(expected.scores))
+        assert found.features == expected.features
+        assert found.scores == pytest.approx(expected.scores)
 
 
 def test_a_group_is_the_combination_of_its_columns():
     frame = reviews(0)[["stars", "colour", "size", "label"]]
     found = fsspark.select(read(frame, table=True), "ig", 1, feature_group={"look": ["Colour", "stars"]})
     gain = oracles.mi(*(frame[name].fillna("").to_numpy() for name in ("colour", "stars", "label")))
-    assert (found.features, found.scores) == (["look"], [pytest.approx(gain)])
+    assert found.features == ["look"]
+    assert found.scores == [pytest.approx(gain)]
     assert list(found.keep_columns(frame)) == ["colour", "stars"]
     codes = found.vectorise(frame).toarray().ravel()
     assert (pd.factorize(codes)[0] == frame.groupby(["colour", "stars"], sort=False, dropna=False).ngroup()).all()
@@ -54,7 +58,8 @@ def test_the_case(cli):
     [note] = [note for note in cli("select", path, "--table").manifest["notes"] if "dummies" in note]
     assert note.endswith("pass --feature-group 'city=city_*'.")
     done = cli("select", path, "--table", "-k", 2, "--feature-group", "city=city_*")
-    assert (set(fsspark.load(done.folder).selection.features), done.manifest["notes"]) == ({"city", "z"}, [])
+    assert set(fsspark.load(done.folder).selection.features) == {"city", "z"}
+    assert done.manifest["notes"] == []
     bins = {row["bin"] for row in rows_of(done.folder / "bins.parquet") if row["feature"] == "city"}
     assert bins == {f"city_{at}" for at in range(5)}
     served = cli("transform", path, "--selection", done.folder)
@@ -86,7 +91,8 @@ def test_refusals(groups, message):
 
 def test_searches_models_and_estimators_keep_it_whole():
     dummies = towns()[1]
-    corpus, label = read(dummies, table=True, **CITY), dummies.pop("label")
+    corpus = read(dummies, table=True, **CITY)
+    label = dummies.pop("label")
     assert set(fsspark.search(corpus, "greedy", measure="accuracy", max_features=2, folds=3).features) == {"city", "x"}
     assert set(fsspark.evaluate(corpus, ["auto"], [2], folds=2).recommendation["features"]) == {"city", "x"}
     kept = ColumnSelector(k=2, **CITY).fit(dummies, label).get_feature_names_out()
@@ -101,7 +107,8 @@ def test_rescore(cli, tmp_path):
     for night in range(2):
         dummies[night::2].to_csv(inbox / f"{night}.csv", index=False)
         done = cli("rescore", inbox, "--table", "--feature-group", "city=city_*")
-    assert (done.status, done.manifest["drift"]) == (0, 0)
+    assert done.status == 0
+    assert done.manifest["drift"] == 0
     assert fsspark.load(done.folder).selection == fsspark.select(read(dummies, table=True), **CITY)
 
 

@@ -58,7 +58,8 @@ def clean():
 @pytest.mark.parametrize("name", ["labels/letter-case.csv", "cells/letter-case.csv"])
 @pytest.mark.parametrize("method", ["ig", "auto"])
 def test_letter_case_gives_the_clean_result(name, method):
-    found, expected = select(name, method), select("labels/clean.csv", method)
+    found = select(name, method)
+    expected = select("labels/clean.csv", method)
     assert result(found) == result(expected)
     assert served(found, pd.read_csv(CASES / name)) == served(expected, pd.read_csv(CASES / "labels" / "clean.csv"))
 
@@ -92,15 +93,11 @@ def test_a_test_set_takes_the_training_sets_spellings(clean):
 def test_a_night_in_another_spelling_gives_what_a_full_run_does(cli, tmp_path):
     for night, spelling in enumerate(["spam", "SPAM", "spam", "SPAM"]):
         write_csv(tmp_path / "in" / f"{night}.csv", [(spelling, "buy now"), ("ham", "see you")] * (2 + night))
-        done, full = (
-            cli("rescore", tmp_path / "in", "--max-vanished", 1),
-            cli("select", tmp_path / "in", out=tmp_path / "full"),
-        )
+        done = cli("rescore", tmp_path / "in", "--max-vanished", 1)
+        full = cli("select", tmp_path / "in", out=tmp_path / "full")
         assert done.manifest["categories"] == full.manifest["categories"]
-        assert (len(done.manifest["categories"]), rows_of(done.folder / "scores.parquet")) == (
-            2,
-            rows_of(full.folder / "scores.parquet"),
-        )
+        assert len(done.manifest["categories"]) == 2
+        assert rows_of(done.folder / "scores.parquet") == rows_of(full.folder / "scores.parquet")
 
 
 def test_amounts_are_a_numeric_target_and_class_numbers_are_not(cli, clean):
@@ -111,7 +108,8 @@ def test_amounts_are_a_numeric_target_and_class_numbers_are_not(cli, clean):
 
 def test_matrices_as_targets():
     frame = pd.read_csv(CASES / "labels" / "several-numeric-targets.csv")
-    X, signs = frame[list("abcd")], np.sign(frame[["a", "b"]].to_numpy() + 0.001)
+    X = frame[list("abcd")]
+    signs = np.sign(frame[["a", "b"]].to_numpy() + 0.001)
     assert ColumnSelector("ig", 2).fit(X, signs).get_feature_names_out().tolist() == ["a", "b"]
     for y, kind in ((frame[["u", "v"]], "continuous-multioutput"), (X.round().astype(int), "multiclass-multioutput")):
         with pytest.raises(ValueError, match=kind):
@@ -135,7 +133,8 @@ def test_words_among_numbers_are_values_of_their_own(spelling):
     groups = np.repeat([0, 1, 2, 3, 4], [20, 20, 10, 10, 10])
     frame = pd.DataFrame({"boat": cells, "label": np.array(list("pqrst"))[groups]})
     selection = select(frame)
-    assert (selection.scores, selection.df) == (pytest.approx([bits(groups, groups)]), [60])
+    assert selection.scores == pytest.approx([bits(groups, groups)])
+    assert selection.df == [60]
     new = pd.DataFrame({"boat": [spelling.format(3), spelling.format(77), "13 15", "A", None, "never seen"]})
     reloaded = fsspark.Selection.from_json(selection.to_json())
     assert served(reloaded, new) == [0, 1, 2, 3, 4, 5]
@@ -243,7 +242,8 @@ def test_a_row_of_totals(cli, tmp_path):
         done = cli(
             "select", file, "--table", "--label-column", "sales", "--exclude", "shop", "-m", "f-test", "--p-value", 0.01
         )
-        assert (fsspark.load(tmp_path / "out").selection.features, "sums the others" in done.err) == (["staff"], True)
+        assert fsspark.load(tmp_path / "out").selection.features == ["staff"]
+        assert "sums the others" in done.err
 
 
 def test_a_record_named_total_stays(tmp_path):
@@ -274,7 +274,8 @@ def test_a_far_cell_matters_only_on_the_sheet_that_is_read(tmp_path, clean):
 def test_a_bad_row_of_arff_can_be_skipped(cli, refused):
     words = ("select", CASES / "cells" / "arff-refusals.arff", "--table")
     done = cli(*words, "--on-bad-record", "skip")
-    assert (done.manifest["documents"], '"at": 25' in (done.folder / "rejected.json").read_text()) == (21, True)
+    assert done.manifest["documents"] == 21
+    assert '"at": 25' in (done.folder / "rejected.json").read_text()
     assert "line 25:" in refused(*words)
 
 
@@ -316,7 +317,8 @@ def test_why_a_column_of_lone_values_is_left_out(clean):
         )
     )
     assert [found[name].partition(":")[0] for name in ("app", "note", "place")] == ["identifier", "free text", "unread"]
-    assert ("text-column" in found["note"], "99°99'N" in found["place"]) == (True, True)
+    assert "text-column" in found["note"]
+    assert "99°99'N" in found["place"]
 
 
 def test_a_constant_but_for_rounding():
@@ -325,12 +327,11 @@ def test_a_constant_but_for_rounding():
 
 @pytest.mark.parametrize("method", ["auto", "jmi", "cmim", "mrmr", "relieff", "least-squares"])
 def test_a_suspect_changes_nothing_about_the_other_columns(method):
-    found, expected = (
-        select("screens/two-leaks.csv", method),
-        select("screens/two-leaks.csv", method, exclude=["closed", "paid"]),
-    )
+    found = select("screens/two-leaks.csv", method)
+    expected = select("screens/two-leaks.csv", method, exclude=["closed", "paid"])
     assert found.features[0] == "closed"
-    assert (found.features[2:], found.scores[2:]) == (expected.features, expected.scores)
+    assert found.features[2:] == expected.features
+    assert found.scores[2:] == expected.scores
 
 
 @pytest.mark.parametrize(
@@ -374,7 +375,8 @@ def save_as_a_report(frame, path):
     totals = {frame.columns[0]: "Total"} | frame.select_dtypes("number").sum().to_dict()
     with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.concat([frame, pd.DataFrame([totals])]).to_excel(book, index=False)
-        column, row = frame.columns.get_loc("plan") + 1, 2
+        column = frame.columns.get_loc("plan") + 1
+        row = 2
         for _, run in groupby(frame.plan):
             last = row + len(list(run)) - 1
             book.sheets["Sheet1"].merge_cells(start_row=row, end_row=last, start_column=column, end_column=column)
@@ -383,13 +385,15 @@ def save_as_a_report(frame, path):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_dressed_table_gives_the_clean_ones_result(tmp_path, clean, seed):
-    random, yes = np.random.default_rng(seed), clean.label == "yes"
+    random = np.random.default_rng(seed)
+    yes = clean.label == "yes"
     frame = clean.assign(
         paid=random.random(400) < 0.3 + 0.3 * yes,
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(90, size=400) + 40 * yes, "D"),
         amount=(random.integers(90_000, 300_000, 400) + 50_000 * yes) / 100,
     )
-    varied, path = dressed(frame, random), tmp_path / f"varied.{('csv', 'jsonl', 'xlsx')[seed % 3]}"
+    varied = dressed(frame, random)
+    path = tmp_path / f"varied.{('csv', 'jsonl', 'xlsx')[seed % 3]}"
     if seed > 5 and path.suffix == ".xlsx":
         save_as_a_report(varied[["paid", *varied.columns.drop("paid")]], path)
     elif seed > 5:
@@ -404,7 +408,8 @@ def test_a_dressed_table_gives_the_clean_ones_result(tmp_path, clean, seed):
     else:
         (varied.to_csv if path.suffix == ".csv" else varied.to_excel)(path, index=False)
     found, expected = (select(source, ("ig", "auto")[seed % 2]) for source in (path, frame))
-    assert (found.features, found.scores) == (expected.features, expected.scores)
+    assert found.features == expected.features
+    assert found.scores == expected.scores
     assert served(found, varied) == served(expected, frame)
 
 
@@ -412,7 +417,9 @@ def test_a_word_in_one_row_is_not_stored_and_stops_no_fold(clean):
     frame = clean.astype({"x": str})
     frame.loc[[3, 7], "x"] = ["ask Kim", "call Ali"]
     selection = select(frame)
-    assert (selection.features[0], selection.df[0], "Kim" in selection.to_text()) == ("x", 400, False)
+    assert selection.features[0] == "x"
+    assert selection.df[0] == 400
+    assert not ("Kim" in selection.to_text())
     assert fsspark.evaluate(read(frame[4:], table=True), ["jmi"], [1]).recommendation["features"] == ["x"]
 
 
@@ -428,7 +435,8 @@ def test_a_row_of_zeros_is_a_negative_for_every_label(form, method):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fsspark.FsSparkWarning)  # of `fool` as a leak
         found = fsspark.select(corpus, method, 1)
-    assert (found.documents, found.features) == (300, ["fool"])
+    assert found.documents == 300
+    assert found.features == ["fool"]
     assert found.scores == pytest.approx([bits(frame.rude, frame.text.str.contains("fool"))])
     assert list(found.about["categories"].values()) in (
         frame[pair].sum().tolist() for pair in (["rude", "insult"], ["insult", "rude"])
@@ -452,9 +460,11 @@ def test_the_labels_that_meka_declares(tmp_path, count, labels):
 
 def test_sparse_amounts_give_what_the_dense_table_does(cli, tmp_path):
     frame = pd.read_csv(CASES / "cells" / "sparse-values-ignored.csv")
-    X, y = frame.drop(columns="y").to_numpy(), frame.y
+    X = frame.drop(columns="y").to_numpy()
+    y = frame.y
     dense, sparse = (ColumnSelector("ig", 3).fit(form(X), y).selection_ for form in (np.asarray, csr_matrix))
-    assert (sparse.features[0], sparse.scores) == ("2", dense.scores)
+    assert sparse.features[0] == "2"
+    assert sparse.scores == dense.scores
     dump_svmlight_file(X, y, str(path := tmp_path / "dense.libsvm"))
     for command in ("select", "rescore"):
         run = cli(command, path, "-m", "ig", "-k", 3, out=tmp_path / command).folder
@@ -468,7 +478,8 @@ def test_sparse_amounts_give_what_the_dense_table_does(cli, tmp_path):
 )
 def test_counts_and_weights_of_terms_are_judged_by_presence(form, kind):
     random = np.random.default_rng(0)
-    counts, y = csr_matrix(random.poisson(2 / np.arange(1, 201), (300, 200))), random.integers(2, size=300)
+    counts = csr_matrix(random.poisson(2 / np.arange(1, 201), (300, 200)))
+    y = random.integers(2, size=300)
     X = {
         "counts": counts,
         "tf-idf": TfidfTransformer().fit_transform(counts),
@@ -487,7 +498,8 @@ def terms(source, **options):
 
 def test_markup_is_no_term():
     found = terms(CASES / "cells" / "html-and-urls.csv")
-    assert (found["café"], {"br", "amp", "eacute", "p"} & set(found)) == (8, set())
+    assert found["café"] == 8
+    assert {"br", "amp", "eacute", "p"} & set(found) == set()
 
 
 @pytest.mark.parametrize("ngrams", [1, 2])
@@ -527,7 +539,8 @@ def test_a_label_in_the_text_is_a_suspect_and_changes_nothing_else():
     with pytest.warns(fsspark.FsSparkWarning, match="'billing', 'network' may be a leak"):
         found = fsspark.select(corpus, "jmi", 6)
     others = fsspark.select(corpus, "jmi", 4, ban=["billing", "network"])
-    assert (found.features, found.scores[2:]) == (["billing", "network", *others.features], others.scores)
+    assert found.features == ["billing", "network", *others.features]
+    assert found.scores[2:] == others.scores
 
 
 @pytest.mark.parametrize("name", ["reuters", "intents", "films"])
@@ -547,8 +560,10 @@ def test_a_row_of_units_and_wide_digits_change_nothing(tmp_path, clean):
     varied = clean.astype(str)
     varied.loc[0, "x"] = varied.x[0].translate({code: code + 0xFEE0 for code in b"0123456789"})
     pd.concat([pd.DataFrame({"x": ["(kg)"]}), varied])[clean.columns].to_csv(tmp_path / "in.csv", index=False)
-    found, expected = select(tmp_path / "in.csv"), select(clean)
-    assert (result(found), found.df) == (result(expected), expected.df)
+    found = select(tmp_path / "in.csv")
+    expected = select(clean)
+    assert result(found) == result(expected)
+    assert found.df == expected.df
 
 
 @pytest.mark.parametrize(
@@ -562,4 +577,5 @@ def test_a_row_of_units_and_wide_digits_change_nothing(tmp_path, clean):
 )
 def test_a_search_takes_a_measure_that_shows_something(data, path, label, measure):
     found = fsspark.search(read(data / path, label=label, table=True), "greedy")
-    assert (found.details["search"]["measure"], found.about["warnings"]) == ([measure], [])
+    assert found.details["search"]["measure"] == [measure]
+    assert found.about["warnings"] == []

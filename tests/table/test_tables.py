@@ -26,7 +26,8 @@ def test_play_tennis(cli, tmp_path):
     assert selection.scores == pytest.approx([0.940, 0.247, 0.152, 0.048, 0.029], abs=5e-4)
     assert rows_of(done.folder / "scores.parquet")[0]["gain_ratio"] == pytest.approx(0.247, abs=5e-4)
     done = cli("select", path, "--table", "--exclude", "date", "-k", 4)
-    assert (done.manifest["features"], done.manifest["warnings"]) == (4, [])
+    assert done.manifest["features"] == 4
+    assert done.manifest["warnings"] == []
 
 
 def test_the_identifier_of_splice_is_left_out(data):
@@ -37,7 +38,8 @@ def test_the_identifier_of_splice_is_left_out(data):
 
 def test_scores_equal_the_oracles_and_chi2_ranks_by_p_value(tmp_path):
     header, rows = random_table(5, columns=12)
-    path, cells = write_csv(tmp_path / "in.csv", rows, header), np.array(rows)
+    path = write_csv(tmp_path / "in.csv", rows, header)
+    cells = np.array(rows)
     tables = {name: crosstab(cells[:, at], cells[:, -1]).count for at, name in enumerate(header[:-1])}
     for name, row in scores(path).items():
         test = chi2_contingency(tables[name], correction=False)
@@ -61,7 +63,9 @@ def test_numbers_are_the_same_however_they_are_written(spark, tmp_path):
     expected = scores(frame)
     found = scores(write_csv(tmp_path / "in.csv", spelt, header, delimiter=";"))
     assert [tuple(row) for row in found.values()] == [tuple(row) for row in expected.values()]
-    assert (expected["len.cm"].df, expected["unit price"].ig, expected["unit price"].chi2) == (80, 0, 0)
+    assert expected["len.cm"].df == 80
+    assert expected["unit price"].ig == 0
+    assert expected["unit price"].chi2 == 0
     selection = fsspark.select(read(frame, table=True), "ig", 1)
     known = [(x, label) for x, _, label in numbers if x is not None]
     [cut] = oracles.mdl_cuts(*map(np.array, zip(*known, strict=True)))

@@ -51,7 +51,8 @@ def test_a_clock_fails_on_its_merits_and_what_tells_all_year_is_kept(seed):
 
 @pytest.mark.parametrize("table", [False, True])
 def test_a_word_of_one_month_counts_for_less(table):
-    frame, random = year(0, rows=12_000), np.random.default_rng(0)
+    frame = year(0, rows=12_000)
+    random = np.random.default_rng(0)
     rates = {
         "sale": np.where(frame["when"].dt.month == 5, frame["label"] * 1.0, 0.02),
         "late": 0.2 + 0.08 * frame["label"],
@@ -60,10 +61,8 @@ def test_a_word_of_one_month_counts_for_less(table):
         [np.where(random.random(len(frame)) < rate, f"{word} ", "").astype(object) for word, rate in rates.items()],
         axis=0,
     )
-    corpus, prefix = (
-        read(frame[["when", "text", "label"]], text="text", table=table, **{"exclude": "when"} if table else {}),
-        "text:" * table,
-    )
+    corpus = read(frame[["when", "text", "label"]], text="text", table=table, **{"exclude": "when"} if table else {})
+    prefix = "text:" * table
     blind = fsspark.select(corpus, k=1)
     assert blind.features == [prefix + "sale"]
     found = fsspark.select(corpus, k=2, time_column="when")
@@ -81,8 +80,10 @@ def test_periods_against_plain_calculations(cli, tmp_path):
     frame.loc[:9, "when"] = None
     frame.to_csv(path := tmp_path / "in.csv", index=False, date_format="%d %b %Y")
     folder = cli("select", path, "--table", "--time-column", "when", "-k", 3).folder
-    selection, rows = fsspark.load(folder).selection, rows_of(folder / "periods.parquet", "feature", "period")
-    months, label = frame["when"].dt.strftime("%Y-%m").fillna("(missing)"), frame["label"].to_numpy()
+    selection = fsspark.load(folder).selection
+    rows = rows_of(folder / "periods.parquet", "feature", "period")
+    months = frame["when"].dt.strftime("%Y-%m").fillna("(missing)")
+    label = frame["label"].to_numpy()
     for name, codes in zip(selection.features, selection.vectorise(frame).toarray().T, strict=True):
         expected = [
             {
@@ -119,7 +120,9 @@ def test_periods_against_plain_calculations(cli, tmp_path):
 def test_about_ten_periods_of_the_calendar(times, first, count):
     frame = pd.DataFrame({"when": times, "x": np.arange(200) % 2, "label": np.arange(200) % 4 == 0})
     periods = fsspark.select(read(frame, table=True, time_column="when")).tables["periods"].to_pydict()
-    assert (periods["period"][0], len(periods["period"]), sum(periods["rows"])) == (first, count, 200)
+    assert periods["period"][0] == first
+    assert len(periods["period"]) == count
+    assert sum(periods["rows"]) == 200
 
 
 @pytest.mark.parametrize("role", ["--time-column", "--weight-column", "--group-column"])
@@ -136,7 +139,8 @@ def test_words_are_no_times():
 
 def patients(seed, count=60, visits=12):
     """All but `dose` and `noise` vary only between patients. `risk` tells a patient's label, and `dose` a visit's."""
-    random, rows = np.random.default_rng(seed), count * visits
+    random = np.random.default_rng(seed)
+    rows = count * visits
     ill = random.random(count) < 0.5
     own = {f"a{at}": random.normal(size=count) for at in range(4)}
     own |= {"ward": [f"w{at}" for at in random.integers(25, size=count)], "risk": ill * 3 + random.normal(size=count)}
@@ -202,7 +206,8 @@ def test_terms_that_vary_only_between_subjects_are_judged_as_if_each_came_once(t
 
 
 def test_a_word_that_only_tracks_time_is_not_selected():
-    random, month = np.random.default_rng(0), np.arange(3000) // 300
+    random = np.random.default_rng(0)
+    month = np.arange(3000) // 300
     frame = pd.DataFrame({"month": month, "label": random.random(3000) < 0.1 + 0.08 * month})
     liked = random.random(3000) < np.where(frame["label"], 0.5, 0.3)
     frame["note"] = np.char.add(np.where(month > 4, "late ", "early "), np.where(liked, "good", ""))
@@ -217,7 +222,8 @@ def test_any_partitioning():
         fsspark.select(in_partitions(pa.Table.from_pandas(own), parts, **roles), k=4)
         for own, parts in ((frame, 1), (frame[::-1].reset_index(drop=True), 6))
     )
-    assert (one, one.tables["periods"]) == (other, other.tables["periods"])
+    assert one == other
+    assert one.tables["periods"] == other.tables["periods"]
 
 
 def test_the_cases(cli):
@@ -238,7 +244,8 @@ def test_the_cases(cli):
 
 @pytest.mark.slow
 def test_fraud(data):
-    frame, random = pd.read_parquet(data / "business" / "fraud.parquet"), np.random.default_rng(0)
+    frame = pd.read_parquet(data / "business" / "fraud.parquet")
+    random = np.random.default_rng(0)
     frame["always"] = random.normal(size=len(frame)) + frame["TX_FRAUD"]
     corpus = read(frame, table=True, label="TX_FRAUD", exclude="TX_FRAUD_SCENARIO")
     found = fsspark.select(corpus, time_column="TX_DATETIME", group_column="CUSTOMER_ID").features

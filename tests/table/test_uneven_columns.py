@@ -22,7 +22,8 @@ def cuts_of(selection, name):
 def seasons(years, rows=3000, numeric=False):
     """The day tells most. With as many years as bins, each bin holds every season."""
     random = np.random.default_rng(0)
-    days, (weak, junk, noise) = random.integers(365 * years, size=rows), random.normal(size=(3, rows))
+    days = random.integers(365 * years, size=rows)
+    (weak, junk, noise) = random.normal(size=(3, rows))
     label = 2 * np.sin(2 * np.pi * days / 365) + weak / 2 + noise / 2
     day = pd.Timestamp("2001-01-01") + pd.to_timedelta(days, "D")
     return pd.DataFrame({"day": day, "weak": weak, "junk": junk, "label": label if numeric else label > 0})
@@ -53,7 +54,8 @@ def test_a_band_does_not_hide_what_a_column_tells_with_another():
 @pytest.mark.parametrize("share", [0.5, 0.04])
 def test_cuts_that_only_name_subjects_are_not_taken(share):
     random = np.random.default_rng(0)
-    ill, height = random.random(100) < share, random.normal(size=100)
+    ill = random.random(100) < share
+    height = random.normal(size=100)
     frame = pd.DataFrame({"height": height, "label": ill}).loc[np.arange(100).repeat(40)]
     frame = frame.assign(test=frame.label + random.normal(size=4000), patient=frame.index)
     assert len(cuts_of(chosen(frame, "ig", 2, exclude="patient"), "height")) > 1
@@ -65,5 +67,8 @@ def test_cuts_that_only_name_subjects_are_not_taken(share):
 @pytest.mark.slow
 def test_spark_finds_the_same(spark):
     frame = seasons(5)
-    here, there = chosen(frame), fsspark.select(in_partitions(pa.table(frame), 5, spark, table=True))
-    assert (there.features, list(there.scores), there.bins) == (here.features, list(here.scores), here.bins)
+    here = chosen(frame)
+    there = fsspark.select(in_partitions(pa.table(frame), 5, spark, table=True))
+    assert there.features == here.features
+    assert list(there.scores) == list(here.scores)
+    assert there.bins == here.bins

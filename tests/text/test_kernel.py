@@ -94,7 +94,8 @@ def test_chunks_that_collide_stay_apart():
 
 
 def test_the_secret_is_new_for_each_table(monkeypatch):
-    secrets, table = [], chunks._kernel.table
+    secrets = []
+    table = chunks._kernel.table
     monkeypatch.setattr(chunks._kernel, "table", lambda *given: (secrets.append(given[1]), table(*given))[1])
     for _ in range(3):
         chunks.chunks_in(pa.array(["a b"]))
@@ -146,7 +147,8 @@ def test_a_buffer_is_let_go_after_a_call():
 
 
 def test_a_table_that_two_threads_use_at_once_is_refused():
-    table, data = chunks._kernel.table(chunks._KINDS, bytes(16), False), b"some words " * 1_000_000
+    table = chunks._kernel.table(chunks._KINDS, bytes(16), False)
+    data = b"some words " * 1_000_000
     clashed = threading.Event()
 
     def work(_):

@@ -59,7 +59,8 @@ def _meka_labels(relation: str, names: list[str], options: InputOptions) -> tupl
 
 def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], dict[str, str]]:
     """Its lines, and the patterns of its dates. liac-arff knows no dates and cuts fractions, so both become strings."""
-    header, patterns = [], {}
+    header = []
+    patterns = {}
     for _, line in lines:
         header.append(_UNTYPED.sub(r"\1string", line))
         if (found := _UNTYPED.match(line)) and (java := found[3].strip().strip("\"'")):

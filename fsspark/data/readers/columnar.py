@@ -15,7 +15,8 @@ from fsspark.data.typed_cells import is_categorical
 from fsspark.maths.arrays import spans
 
 BATCH_CELLS = 4_000_000
-COLUMNS_AT_ONCE, SHORT_GROUP = 128, 4096
+COLUMNS_AT_ONCE = 128
+SHORT_GROUP = 4096
 LARGE_DICTIONARY = 2048
 LARGEST_UNPACKED = 1 << 30
 
@@ -53,7 +54,8 @@ def _share(count: int, reading: Reading) -> range:
 
 def schema_of(file: pq.ParquetFile) -> pa.Schema:
     """Spark's INT96 times are instants, which Arrow would take for times without a zone."""
-    schema, stored = file.schema_arrow, file.schema
+    schema = file.schema_arrow
+    stored = file.schema
     if not any(pa.types.is_timestamp(kind) for kind in schema.types):
         return schema
     instants = {column.path for column in map(stored.column, range(len(stored))) if column.physical_type == "INT96"}
@@ -80,10 +82,12 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
     settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
     file = pq.ParquetFile(source, buffer_size=4096, pre_buffer=False, **settings)  # each column has such a buffer
     schema = schema_of(file)
-    columns, rows = wanted_columns(schema.names, reading), _share(file.metadata.num_rows, reading)
+    columns = wanted_columns(schema.names, reading)
+    rows = _share(file.metadata.num_rows, reading)
     categorical = categories_in(file)
     zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
-    unread, at = [] if reading.floats or categorical else _float_features(schema, columns, reading), 0
+    unread = [] if reading.floats or categorical else _float_features(schema, columns, reading)
+    at = 0
     columns = columns if not unread else sorted({*columns} - {*unread})
     if repeated := _stored_once(file, schema, columns):
         file = pq.ParquetFile(
@@ -91,7 +95,8 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
         )
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
-        start, at = at, at + group.num_rows
+        start = at
+        at = at + group.num_rows
         if max(start, rows.start) >= min(at, rows.stop):
             continue
         by_bytes = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)

@@ -21,7 +21,9 @@ from fsspark.maths.arrays import CELLS_AT_ONCE
 _LONG_FIELDS = csv_field_limit(LARGEST_RECORD)
 HEADER_LINES = 100
 RUN_BYTES = 1 << 20
-BATCH_CELLS, WIDE_BATCH_BYTES, FEWEST_ROWS = 2_000_000, 96 << 20, 512
+BATCH_CELLS = 2_000_000
+WIDE_BATCH_BYTES = 96 << 20
+FEWEST_ROWS = 512
 """Each column of a batch has a fixed cost, so a wide table gets a larger batch, to have enough rows."""
 
 
@@ -60,8 +62,11 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     if escape and (quote := dialect(reading, header.delimiter).get("quotechar")) not in (None, escape):
         lines = _unescaped(lines, header.delimiter, quote, escape)
     held: list[pa.Array] = []
-    rows, size, whole = 0, 0, not piece.start
-    most, width = BATCH_BYTES * (4 if reading.options.table else 1), header.extent
+    rows = 0
+    size = 0
+    whole = not piece.start
+    most = BATCH_BYTES * (4 if reading.options.table else 1)
+    width = header.extent
     cleans = reading.options.table and not reading.every_column
 
     def table(ends_the_file: bool = False) -> pa.Table:
@@ -70,11 +75,14 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
 
     for cells in _cells(lines, header, piece.line or header.stop, reading, row_names):
         held.append(cells)
-        rows, size = rows + len(cells) // width, size + cells.nbytes
+        rows = rows + len(cells) // width
+        size = size + cells.nbytes
         enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
         if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
             yield reading.batch(table())._replace(decoded=True)
-            rows, size, whole = 0, 0, False
+            rows = 0
+            size = 0
+            whole = False
     ends_the_file = (piece.stop or piece.size) >= piece.size
     last = table(ends_the_file)
     if cleans and ends_the_file:
@@ -86,10 +94,8 @@ def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row
     """The cells of a run of records at a time, in the order of the file. `before` lines have been read."""
     quote = dialect(reading, header.delimiter).get("quotechar", "")
     while run := _run(lines, before, reading):
-        cells, used = (
-            None if row_names or len(run) * header.extent < FEW_CELLS else plain_cells(run, header, quote),
-            len(run),
-        )
+        cells = None if row_names or len(run) * header.extent < FEW_CELLS else plain_cells(run, header, quote)
+        used = len(run)
         if cells is None:
             rows, used = _rows(run, lines, header, before, reading, row_names)
             cells = pa.array(list(chain.from_iterable(rows)), pa.string())
@@ -151,9 +157,12 @@ def _rows(
     run: list[str], rest: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool
 ) -> tuple[list[list[str]], int]:
     """The records that start in a run of lines, each as wide as the named part of the header; and the lines used."""
-    latest, rows, width = [""], [], header.extent
+    latest = [""]
+    rows = []
+    width = header.extent
     reader = csv.reader(_remembering(chain(run, rest), latest), strict=True, **dialect(reading, header.delimiter))
-    names, unnamed = header.cells[:width], [at for at, name in enumerate(header.cells) if not name]
+    names = header.cells[:width]
+    unnamed = [at for at, name in enumerate(header.cells) if not name]
     while reader.line_num < len(run):
         line = before + reader.line_num + 1
         try:
@@ -220,7 +229,8 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
     """From cells in the order of the file, which it takes out of `held`."""
     flat = pa.concat_arrays(held or [pa.array([], pa.string())])
     held.clear()
-    width, rows = header.extent, len(flat) // header.extent
+    width = header.extent
+    rows = len(flat) // header.extent
     named = [at for at, name in enumerate(header.cells) if name]
     if len(flat) < FEW_CELLS:
         cells = flat.to_pylist()

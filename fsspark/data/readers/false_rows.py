@@ -100,7 +100,8 @@ def _is_a_sum(total_cell: str, cells: list[str], whole: bool) -> bool | None:
     filled = [cell for cell in cells if cell.strip()]
     for digits in (str, lambda cell: re.sub(r"[^\d-]", "", cell)):
         with suppress(ValueError, OverflowError):
-            amounts, last = [float(digits(cell)) for cell in filled], float(digits(total_cell))
+            amounts = [float(digits(cell)) for cell in filled]
+            last = float(digits(total_cell))
             total = math.fsum(amounts)
             if sum(map(bool, amounts)) >= 3:
                 return math.isclose(last, total, rel_tol=1e-4) if whole else last >= total > 0

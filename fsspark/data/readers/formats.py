@@ -34,7 +34,8 @@ class Format(NamedTuple):
     """Which of FORMAT_OPTIONS it reads."""
 
 
-_OF_FIELDS, _OF_SHEETS = ("delimiter", "quote", "escape", "columns"), ("sheet", "columns")
+_OF_FIELDS = ("delimiter", "quote", "escape", "columns")
+_OF_SHEETS = ("sheet", "columns")
 FORMAT_OPTIONS = {*_OF_FIELDS, *_OF_SHEETS}
 FORMATS = {
     "csv": Format((".csv", ".data"), read_delimited, "fields", options=_OF_FIELDS),

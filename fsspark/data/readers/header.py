@@ -90,7 +90,8 @@ def has_row_names(lines: list[str], header: Row, reading: Reading) -> bool:
 
 def _without_header(lines: list[str], reading: Reading) -> Row | None:
     """The given names, with the delimiter under which the most lines have that many fields."""
-    names, rows = list(reading.options.columns), list(_rows(lines, reading))
+    names = list(reading.options.columns)
+    rows = list(_rows(lines, reading))
     if not rows:
         return None
     fits = Counter(row.delimiter for row in rows if len(row.cells) == len(names) > 1).most_common(2)

@@ -46,7 +46,8 @@ class Listing:
 def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
     """A path that exists is taken literally, and any other as a glob. A file named twice is read once."""
     check_format(format)
-    found, checked = Listing(), set[str]()
+    found = Listing()
+    checked = set[str]()
     for given in inputs:
         exists = given.exists()
         matches = [given.qualified()] if exists else _matches(given)
@@ -55,7 +56,8 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
         root, pattern = (matches[0], ()) if exists else given.before_wildcards()
         found.roots += matches
         found.listed += [root] if len(matches) > 10 else matches
-        before, asks_for_private = len(found.pieces), any(part.startswith("_") for part in pattern)
+        before = len(found.pieces)
+        asks_for_private = any(part.startswith("_") for part in pattern)
         for match in matches:
             check_not_managed(match, checked)
             by_wildcard = [] if asks_for_private else match.path[len(root.path.rstrip("/")) + 1 :].split("/")

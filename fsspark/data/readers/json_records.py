@@ -56,7 +56,8 @@ def read_json(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     chunks = iter(chunks)
     first = next(chunks, b"")
     parse = _array if is_array(first) and not reading.piece.start else _lines
-    batch, size = _Batch(reading), 0
+    batch = _Batch(reading)
+    size = 0
     for line, record, text in _by_rows(parse(chain([first], chunks), reading), reading.options):
         batch.add(line, record)
         size += len(text)
@@ -104,19 +105,27 @@ def _lines(chunks: Iterable[bytes], reading: Reading) -> Parsed:
 
 def _array(chunks: Iterable[bytes], reading: Reading) -> Parsed:
     """The items of one array, a few at a time. No item after a broken one can be trusted, so none is skipped."""
-    stream, text, at, line, expected, ended = decoded(chunks, reading), "", 0, 1, "[", False
+    stream = decoded(chunks, reading)
+    text = ""
+    at = 0
+    line = 1
+    expected = "["
+    ended = False
     while True:
         start = _SPACE.match(text, at).end()  # type: ignore[union-attr]
-        line, at = line + text.count("\n", at, start), start
+        line = line + text.count("\n", at, start)
+        at = start
         mark = text[at : at + 1]
         if mark and mark in expected:
-            at, expected = at + 1, {"[": "{]", ",": "{", "]": ""}.get(mark, expected)
+            at = at + 1
+            expected = {"[": "{]", ",": "{", "]": ""}.get(mark, expected)
             if mark != "{":
                 continue
             try:
                 record, at = _DECODER.raw_decode(text, start)
                 yield line, record, text[start:at]
-                line, expected = line + text.count("\n", start, at), ",]"
+                line = line + text.count("\n", start, at)
+                expected = ",]"
                 continue
             except (ValueError, RecursionError) as error:
                 at = start
@@ -136,13 +145,17 @@ def _array(chunks: Iterable[bytes], reading: Reading) -> Parsed:
             more = stream.read(max(CHUNK, len(text) - at))
         except UnicodeError as error:
             raise reading.undecodable(error, line - 1 + text.count("\n", at)) from None
-        text, at, ended = text[at:] + more, 0, not more
+        text = text[at:] + more
+        at = 0
+        ended = not more
 
 
 def _depth(value: Any) -> int:
-    depth, layer = 0, [value]
+    depth = 0
+    layer = [value]
     while layer := [each for each in layer if isinstance(each, dict | list)]:
-        depth, layer = depth + 1, [item for each in layer for item in (each.values() if type(each) is dict else each)]
+        depth = depth + 1
+        layer = [item for each in layer for item in (each.values() if type(each) is dict else each)]
     return depth
 
 
@@ -222,7 +235,8 @@ class _Batch:
         )
 
     def flush(self) -> pa.Table:
-        rows, self.rows = self.rows, []
+        rows = self.rows
+        self.rows = []
         names = dict.fromkeys(name for row in rows for name in row)
         columns = {name: column_of_cells([row.get(name) for row in rows]) for name in names}
         return pa.table(columns or {"": pa.nulls(len(rows))})  # a table without columns would forget its rows

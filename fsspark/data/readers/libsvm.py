@@ -28,7 +28,8 @@ def read_libsvm(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
         size += len(line)
         if size > BATCH_BYTES // 4:
             yield reading.batch(_table(rows))
-            rows, size = [], 0
+            rows = []
+            size = 0
     yield reading.batch(_table(rows))
 
 
@@ -40,7 +41,8 @@ def _parse(fields: list[str]) -> Line:
     for field in fields:
         name, _, number = field.partition(":")
         if name != "qid":
-            index, value = int(name), float(number)
+            index = int(name)
+            value = float(number)
             if not (0 <= index < 2**63 and math.isfinite(value)) or "_" in field:
                 raise ValueError(f"{field[:40]!r} is out of range")
             entries.append((index, value))

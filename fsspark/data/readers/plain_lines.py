@@ -8,7 +8,8 @@ from fsspark.data.readers.header import Row
 
 def plain_cells(lines: list[str], header: Row, quote: str) -> pa.Array | None:
     """The cells in order, or None if any line needs more than cutting, or might not be a record."""
-    width, text = len(header.cells), "".join(lines).encode()
+    width = len(header.cells)
+    text = "".join(lines).encode()
     if not all(header.cells) or not (header.delimiter + quote).isascii():
         return None
     if not pc.match_substring_regex(pa.scalar(text, pa.binary()), _pattern(header.delimiter, quote)).as_py():

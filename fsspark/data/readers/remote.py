@@ -260,7 +260,8 @@ def _streams(
     engine: SparkEngine, pieces: list[Piece], separator: str, work: Callable[[Iterable[Stream]], Iterable[T]]
 ) -> Blocks[T]:
     """What `work` makes of whole files, each in order in one task."""
-    by_path, mark = {piece.path: piece for piece in pieces}, separator.encode()
+    by_path = {piece.path: piece for piece in pieces}
+    mark = separator.encode()
     frame = _lines(engine, pieces, separator)
     if not all(piece.compression for piece in pieces):  # Spark never splits a gzipped file
         frame = frame.selectExpr("*", "monotonically_increasing_id() AS serial").repartition(2 * len(pieces), "file")

@@ -78,7 +78,8 @@ def _scanned(chunks: Iterable[bytes], marks: _Marks) -> Iterator[tuple[Array, Ar
     for number, chunk in enumerate(chunks):
         if number == 0 and chunk.startswith(codecs.BOM_UTF8) and marks.borders:
             chunk = bytes(marks.borders[:1] * 3) + chunk[3:]
-        data, last = np.frombuffer(last + chunk, np.uint8), chunk[-1:]
+        data = np.frombuffer(last + chunk, np.uint8)
+        last = chunk[-1:]
         yield data, np.zeros(0, np.int64) if marks.quote is None else np.flatnonzero(data[1:] == marks.quote) + 1
 
 
@@ -93,7 +94,10 @@ def _cuts(chunks: Iterable[bytes], marks: _Marks, step: int) -> Iterator[tuple[i
     It parses nothing. A line end is between records where an even number of quotes precedes it. That holds as long as
     every quote opens or closes a field, so it checks each one, and stops at the first that does neither.
     """
-    offset, lines, inside, wanted = 0, 0, 0, step
+    offset = 0
+    lines = 0
+    inside = 0
+    wanted = step
     for data, quotes in _scanned(chunks, marks):
         if not _regular(data, quotes, inside, marks):
             return
@@ -102,9 +106,12 @@ def _cuts(chunks: Iterable[bytes], marks: _Marks, step: int) -> Iterator[tuple[i
             ends = _record_ends(data, quotes, inside)
             ends = ends[ends > wanted - offset]
             if len(ends) and (before := lines + _line_ends(data[: ends[0] + 1])) >= marks.header_lines:
-                cut, wanted = (offset + int(ends[0]), before), wanted + step
+                cut = (offset + int(ends[0]), before)
+                wanted = wanted + step
         yield cut
-        offset, lines, inside = offset + len(data) - 1, lines + _line_ends(data), (inside + len(quotes)) % 2
+        offset = offset + len(data) - 1
+        lines = lines + _line_ends(data)
+        inside = (inside + len(quotes)) % 2
 
 
 def split_text(piece: Piece, parts: int, options: InputOptions) -> list[Piece]:

@@ -17,7 +17,8 @@ from fsspark.data.records import LARGEST_RECORD, Reading
 from fsspark.files import opened
 
 CHUNK = 1 << 20
-MOST_RATIO, SURELY_FINE = 500, 256 << 20
+MOST_RATIO = 500
+SURELY_FINE = 256 << 20
 """An archive may unpack to so many times its size, or to so many bytes if that is more."""
 FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, RuntimeError)
 
@@ -68,7 +69,8 @@ def file_of(reading: Reading) -> Iterator[pa.NativeFile]:
 
 def chunks_of(reading: Reading, whole: bool = False) -> Iterator[bytes]:
     """The bytes of a piece, or of its whole file."""
-    piece, done = reading.piece, 0
+    piece = reading.piece
+    done = 0
     wanted = float("inf") if whole or piece.stop is None else piece.stop - piece.start
     most = CHUNK if piece.compression else min(CHUNK, piece.size + 4096)
     try:

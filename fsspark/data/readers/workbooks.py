@@ -28,7 +28,8 @@ _UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]
 def read_workbook(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    data, wanted = io.BytesIO(whole_file(chunks, reading, LARGEST_WORKBOOK)), reading.options.sheet
+    data = io.BytesIO(whole_file(chunks, reading, LARGEST_WORKBOOK))
+    wanted = reading.options.sheet
     try:
         _check_size(data, reading)
         book = CalamineWorkbook.from_filelike(data)
@@ -98,7 +99,8 @@ def _whole_cells(sheet: IO[bytes]) -> bytes:
 
 def _unmerged(sheet: Any) -> list[list[Any]]:
     """A cell that is merged over several rows holds for each of them."""
-    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    rows = sheet.to_python()
+    (top, left) = sheet.start or (0, 0)
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
         if 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
             for row in rows[first - top + 1 : last - top + 1]:

@@ -83,7 +83,8 @@ def _blocks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
 
 def _applied(blocks: Blocks[Any], schema: Any) -> DataFrame:
     """The frame of blocks that are record batches."""
-    (frame, read), step = blocks.source, blocks.step
+    (frame, read) = blocks.source
+    step = blocks.step
     made: DataFrame = frame.mapInArrow(lambda batches: iter(step(_partition(), iter(read(batches)))), schema)
     return made
 
@@ -129,7 +130,8 @@ class ConnectEngine(SparkEngine):
         return _cores(self.session)
 
     def spread(self, items: Sequence[T], name: str = "tasks") -> Blocks[T]:
-        shared, count = self.share([pickle.dumps(item, 5) for item in items]), len(items)
+        shared = self.share([pickle.dumps(item, 5) for item in items])
+        count = len(items)
 
         def read(batches: Iterable[pa.RecordBatch]) -> Iterator[T]:
             return (pickle.loads(shared.value[at]) for batch in batches for at in batch.column(0).to_pylist())

@@ -22,7 +22,8 @@ def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[in
         written: list[Any] = []
         pickle.dump(block, SimpleNamespace(write=written.append), 5)
         views = [pickle.PickleBuffer(data).raw() for data in written]
-        start, size = 0, sum(map(len, views))
+        start = 0
+        size = sum(map(len, views))
         for part in (view[at : at + FRAGMENT] for view in views for at in range(0, len(view), FRAGMENT)):
             yield target, ((task, serial), start, size, bytes(part))
             start += len(part)

@@ -11,7 +11,9 @@ class LazySession:
     """A context, which becomes a session when it is asked for anything that only a session has."""
 
     def __init__(self, context: SparkContext) -> None:
-        self.sparkContext, self.version, self.stop = context, context.version, context.stop
+        self.sparkContext = context
+        self.version = context.version
+        self.stop = context.stop
 
     @cached_property
     def _session(self) -> SparkSession:

@@ -49,7 +49,8 @@ class ListedLocation(Location):
 
     def __init__(self, path: str, session: Any, listings: dict[str, list[File]] | None = None) -> None:
         super().__init__(canonical(path))
-        self._session, self._listings = session, {} if listings is None else listings
+        self._session = session
+        self._listings = {} if listings is None else listings
 
     def _files(self) -> list[File] | None:
         """None where there is no such path."""

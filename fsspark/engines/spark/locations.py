@@ -13,7 +13,9 @@ class HadoopLocation(Location):
     direct = False
 
     def __init__(self, path: str, jvm: Any, settings: Any) -> None:
-        self._jvm, self._settings, self._api = jvm, settings, jvm.org.apache.hadoop.fs
+        self._jvm = jvm
+        self._settings = settings
+        self._api = jvm.org.apache.hadoop.fs
         given = self._api.Path(canonical(path) if scheme_of(path) else path)
         self._system = given.getFileSystem(settings)
         self._path = self._system.makeQualified(given)

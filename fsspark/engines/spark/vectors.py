@@ -42,7 +42,8 @@ def add_vectors(
     With `input_size`, an input vector of any other size is refused.
     """
     _check_is_new(frame, output)
-    names, kinds = list(columns), [frame.schema[name].dataType for name in columns]
+    names = list(columns)
+    kinds = [frame.schema[name].dataType for name in columns]
 
     if input_size is not None:
         declared = frame.schema[names[0]].metadata.get("ml_attr", {}).get("num_attrs", input_size)

@@ -44,7 +44,8 @@ def recommended(
 
     Of those of that size, it is the first method that is within the error of their best. Returns it, and the advice.
     """
-    key, sign = metric.replace("-", "_"), -1 if metric in LOWER_IS_BETTER else 1
+    key = metric.replace("-", "_")
+    sign = -1 if metric in LOWER_IS_BETTER else 1
 
     def error(point: Point) -> float:
         return float(point["spread"] or 0.0) / math.sqrt(folds)

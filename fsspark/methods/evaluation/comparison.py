@@ -39,7 +39,8 @@ from fsspark.table.roles import with_weighing
 from fsspark.text.terms import Terms
 
 COUNTED_METRICS = tuple(f"{ratio}-{average}" for ratio in RATIOS for average in ("micro", "macro"))
-ALL, GUESS = "all", "guess"
+ALL = "all"
+GUESS = "guess"
 Split = tuple[Dataset, Corpus]
 
 
@@ -95,8 +96,10 @@ def methods_of(options: Options) -> list[str]:
 
 def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     """A suspected leak is kept from the recommendation."""
-    options, metric = data.options, metric_of(data)
-    count, included = _features(data).count, _features(data).included
+    options = data.options
+    metric = metric_of(data)
+    count = _features(data).count
+    included = _features(data).included
     leaks = [name for name in data.leaks if name not in included]
     identifiers = list(data.identifiers)
     leaks = leaks if len(leaks) < count else []
@@ -132,7 +135,8 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
 
     with_leak = curves([])[1] if leaks else []
     whole, points, by_class = curves(leaks)
-    advice, folds = None, 1 if test else options.folds
+    advice = None
+    folds = 1 if test else options.folds
     found = recommended(points[1:-1], points[-1], metric, options.tolerance, counts.totals, folds)
     if found and (not whole.design.dealings or _any_beyond_chance(whole)):
         point, advice = found
@@ -175,7 +179,8 @@ def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
         raise InputError(f"The test set lacks the column {name!r}. Add it, or leave it out with --exclude.")
     if counts.totals.unlabelled:
         journal.warn(f"Left out {counts.totals.unlabelled:,} test document(s) that have no label.")
-    known, sizes = data.totals.categories, counts.totals.sizes
+    known = data.totals.categories
+    sizes = counts.totals.sizes
     if unknown := [name for name in counts.totals.categories if name not in known]:
         folds = {*map(fold_label, unknown)} & {*map(fold_label, known)}
         remedy = "Pass --fold-labels to take them as the same." if folds else "Spell them alike."
@@ -228,11 +233,9 @@ def _curves(
     wanted = options.sizes or {min(k, count) for k in kind_for(options).compared_sizes}
     if max(wanted) > count:
         journal.warn(f"Asked for {max(wanted):,} features, but there are only {count:,}: all are kept.")
-    methods, sizes, names = (
-        methods_of(options),
-        sorted({min(max(k, included), count) for k in wanted}),
-        judge.validation.names,
-    )
+    methods = methods_of(options)
+    sizes = sorted({min(max(k, included), count) for k in wanted})
+    names = judge.validation.names
     values = np.array([_score(*split, methods, sizes, judge) for split in splits])
     rows = [{"method": method, "k": k} for method, k in [(ALL, count), *product(methods, sizes), (GUESS, 0)]]
     for row, by_fold in zip(rows, values.transpose(1, 2, 0), strict=True):

@@ -70,9 +70,11 @@ class Validation:
 
         every = slice(None)
         if not self.multi_label:
-            hits, actual = tally(every, predicted, predicted == labels.indices), tally(every, labels.indices)
+            hits = tally(every, predicted, predicted == labels.indices)
+            actual = tally(every, labels.indices)
             return Confusion(hits, tally(every, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
-        owner, (guesser, guess) = owners(labels.indptr), predicted.nonzero()
+        owner = owners(labels.indptr)
+        (guesser, guess) = predicted.nonzero()
         hit = predicted[owner, labels.indices]
         right = (np.bincount(owner, ~hit, len(folds)) == 0) & (predicted.sum(axis=1) == np.diff(labels.indptr))
         return Confusion(

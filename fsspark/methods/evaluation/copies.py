@@ -16,7 +16,8 @@ from fsspark.maths.arrays import Array, FloatArray, mixed, offsets_of, presence
 from fsspark.methods.evaluation.folds import Keys
 
 MOST_FEATURES = 1_000_000
-SPARE_BITS, BY_NATURE = 4, 4
+SPARE_BITS = 4
+BY_NATURE = 4
 """A test row is no copy if it holds too few bits to be unique, or if the training rows hold it so many times."""
 
 

@@ -15,7 +15,8 @@ from fsspark.methods.search.joint import JointMeasure
 from fsspark.methods.search.subsets import Lattice, Subset
 
 SECONDS_PER_TASK = 1.0
-FIRST_WAVES, MOST_TASKS = 8, 512
+FIRST_WAVES = 8
+MOST_TASKS = 512
 Process = tuple[str, int]
 
 
@@ -34,7 +35,10 @@ class Evaluator:
     """
 
     def __init__(self, measure: Measure, rows: Blocks[Rows], lattice: Lattice, way: str, size: float) -> None:
-        self._engine, self.measure, self._lattice, self.way = rows.engine, measure, lattice, way
+        self._engine = rows.engine
+        self.measure = measure
+        self._lattice = lattice
+        self.way = way
         self.processes: set[Process] = set()
         """The worker processes that have scored a subset."""
         self.prepared = None if way == "rows" else measure.prepare(Rows.stack(rows.collect_large(size)))
@@ -63,7 +67,8 @@ class Evaluator:
         return self._shared
 
     def _by_subsets(self, subsets: Sequence[Subset]) -> FloatArray:
-        shared, lattice = self._share(), self._lattice
+        shared = self._share()
+        lattice = self._lattice
 
         def score(some: Sequence[Subset]) -> tuple[FloatArray, float, Process]:
             measure, prepared = shared.value
@@ -87,7 +92,9 @@ class Evaluator:
         return self._engine.whole_waves(min(subsets * self._seconds_each / SECONDS_PER_TASK, MOST_TASKS))
 
     def _by_rows(self, subsets: Sequence[Subset]) -> FloatArray:
-        shared, lattice, batch = self._share(), self._lattice, self._engine.share(subsets)
+        shared = self._share()
+        lattice = self._lattice
+        batch = self._engine.share(subsets)
 
         def count(shards: Iterable[Any]) -> Iterator[tuple[int, Any]]:
             members = [lattice.columns(subset) for subset in batch.value]

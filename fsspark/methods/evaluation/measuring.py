@@ -42,7 +42,8 @@ def metric_of(data: Dataset, model: Any = None) -> str:
 
     Naive Bayes keeps to the metrics that add over rows, and is judged on the bins of a numeric target.
     """
-    model, sizes = data.options.classifier if model is None else model, data.totals.masses
+    model = data.options.classifier if model is None else model
+    sizes = data.totals.masses
     counted = isinstance(model, str) and model == NAIVE_BAYES
     if data.options.metric or (data.numeric and not counted):
         return data.options.metric or "r2"
@@ -135,7 +136,8 @@ def evaluator_for(
     The way `executors` is subsets or rows. `dense` gives a model terms as it gives it a table's numbers. With a
     `sample`, which `sample_for` gives, the model sees only that.
     """
-    names, bayes = validation.names, isinstance(model, str) and model == NAIVE_BAYES
+    names = validation.names
+    bayes = isinstance(model, str) and model == NAIVE_BAYES
     joint = names[0] in (*JOINT_MEASURES, "alone")
     modelled = names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS
     wrapped = modelled and (dense or not _adds_over_rows(space, validation, model))
@@ -178,7 +180,9 @@ def _wrapped(data: Dataset, space: Space, validation: Validation, given: Any, sl
     from fsspark.methods.models.estimators import model_of
     from fsspark.methods.models.wrapped import Wrapped
 
-    options, dense, frequencies = data.options, slots is not None, space.frequencies
+    options = data.options
+    dense = slots is not None
+    frequencies = space.frequencies
     steps, model = model_of(given, options.classifier_option, options.seed, dense, frequencies, validation.regresses)
     if space.totals.weights and not has_fit_parameter(model, "sample_weight"):
         raise InputError(f"--classifier {given!r} cannot honour --weight-column. Use another, such as linear or trees.")
@@ -195,7 +199,8 @@ def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:
     if 8 * len(space) ** 2 > budget:
         raise InputError(f"cfs holds {len(space):,} x {len(space):,} values, over --memory. Lower --candidates.")
     counts = space.cooccurrence(corpus, budget, observations=True)
-    variables, moments = counts.variables, counts.moments
+    variables = counts.variables
+    moments = counts.moments
     entropies = variables.entropies
 
     def between(features: Array, rows: csr_matrix) -> list[Array]:

@@ -16,7 +16,9 @@ from fsspark.methods.models.wrapped import Wrapped
 
 SHUFFLES = 5
 BORUTA_LEVEL = 0.05
-CONFIRMED, TENTATIVE, REJECTED = "confirmed", "tentative", "rejected"
+CONFIRMED = "confirmed"
+TENTATIVE = "tentative"
+REJECTED = "rejected"
 
 
 def importances(measure: Wrapped, rows: Rows, subset: Array) -> FloatArray:
@@ -38,14 +40,17 @@ def importances(measure: Wrapped, rows: Rows, subset: Array) -> FloatArray:
 def losses(measure: Wrapped, rows: Rows, model: Any, fold: int, features: Array, seed: int) -> FloatArray:
     """How much worse the fold's metric is, on average, when each of these features is shuffled."""
     every = np.arange(rows.values.shape[1])
-    design, offsets = measure.design(rows.values[rows.folds == fold], every), measure.offsets(every)
+    design = measure.design(rows.values[rows.folds == fold], every)
+    offsets = measure.offsets(every)
 
     def value() -> float:
         return measure.values(measure.judge(model, design, rows, fold))[0] * measure.folds
 
-    whole, found = value(), np.zeros(len(features))
+    whole = value()
+    found = np.zeros(len(features))
     for at, feature in enumerate(features):
-        columns, random = slice(*offsets[feature : feature + 2]), np.random.default_rng([seed, fold, feature])
+        columns = slice(*offsets[feature : feature + 2])
+        random = np.random.default_rng([seed, fold, feature])
         intact = design[:, columns].copy()
         for _ in range(SHUFFLES):
             design[:, columns] = random.permutation(intact)

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from fsspark.maths.arrays import Array, FloatArray
 
-FOLDS, PRIOR_ROWS = 5, 10
+FOLDS = 5
+PRIOR_ROWS = 10
 
 
 def _means(codes: Array, aim: FloatArray, size: int) -> FloatArray:
@@ -24,7 +25,8 @@ class MeanCoder(TransformerMixin, BaseEstimator):
     """
 
     def __init__(self, slots: Array, numeric: bool) -> None:
-        self.slots, self.numeric = slots, numeric
+        self.slots = slots
+        self.numeric = numeric
 
     def fit(self, X: FloatArray, y: Any) -> "MeanCoder":
         self.fit_transform(X, y)
@@ -33,7 +35,9 @@ class MeanCoder(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: FloatArray, y: Any = None, **_: Any) -> FloatArray:
         aims = y[:, None] if self.numeric else y if y.ndim == 2 else y[:, None] == np.unique(y)
         aims = aims[:, np.resize(np.argsort(-aims.sum(axis=0), kind="stable"), self.slots.shape[1])] * 1.0
-        coded, folds, self.means_ = X.copy(), np.arange(len(X)) % FOLDS, {}
+        coded = X.copy()
+        folds = np.arange(len(X)) % FOLDS
+        self.means_ = {}
         for own in self.slots:
             codes = X[:, own[0]].astype(np.intp)
             for slot, aim in zip(own.tolist(), aims.T, strict=True):

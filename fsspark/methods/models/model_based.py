@@ -24,15 +24,14 @@ from fsspark.table.numbers import FEW_VALUES
 if TYPE_CHECKING:
     from fsspark.methods.models.wrapped import Wrapped
 
-BORUTA_ROUNDS, ROUNDS_AT_ONCE = 100, 4
+BORUTA_ROUNDS = 100
+ROUNDS_AT_ONCE = 4
 
 
 def _prepared(data: Dataset, features: Features, default: str, folded: bool = False) -> tuple[Space, "Wrapped", Rows]:
     options = data.options
-    space, counts = (
-        Space.shortlisted(features, True, options.candidates),
-        FoldCounts.of(data.corpus, keys_beside_identifiers(data)) if folded else None,
-    )
+    space = Space.shortlisted(features, True, options.candidates)
+    counts = FoldCounts.of(data.corpus, keys_beside_identifiers(data)) if folded else None
     folds_of = counts.folds(data.corpus, options.folds).of if counts else constant(0)
     space = replace(space, categories=features.totals.judged)
     validation = Validation(
@@ -68,7 +67,8 @@ def relieff(data: Dataset, features: Features, cut: Cut, neighbours: int) -> Ran
         numeric &= [len(np.unique(column[~np.isnan(column)])) > FEW_VALUES for column in values.T]
         values[:, ~numeric] = np.nan_to_num(values[:, ~numeric], nan=np.inf)
     relief = Relief.of(values, numeric, rows.labels.indices, neighbours)
-    shared, starts = data.engine.share(relief), np.arange(0, len(values), relief.step)
+    shared = data.engine.share(relief)
+    starts = np.arange(0, len(values), relief.step)
     tasks = np.array_split(starts, min(len(starts), 64))
     with journal.stage("Finding neighbours"):
         parts = data.engine.spread(tasks).map(lambda task: sum(map(shared.value.weights, task))).collect()
@@ -79,7 +79,9 @@ def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
     from fsspark.methods.models.importance import losses
 
     space, measure, rows = _prepared(data, features, "trees", folded=True)
-    engine, seed, every = data.engine, data.options.seed, np.arange(len(space))
+    engine = data.engine
+    seed = data.options.seed
+    every = np.arange(len(space))
     shared = engine.share((measure, rows))
 
     def fit(fold: int) -> Any:
@@ -110,7 +112,8 @@ def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
         and measure.model.get_params().get("n_jobs", 1) is None
     ):
         measure.model.set_params(n_jobs=-1)
-    left, k = np.arange(len(space)), max(cut.most(len(space)), len(space.included))
+    left = np.arange(len(space))
+    k = max(cut.most(len(space)), len(space.included))
     with journal.stage("Removing features"):
         while len(weights := significant(unbiased_importances(measure, rows, left, data.options.seed))) > k:
             journal.advance(len(space) - len(left), len(space) - k, f"{len(left):,} left")
@@ -124,9 +127,11 @@ def boruta(data: Dataset, features: Features, cut: Cut) -> Ranked:
     from fsspark.methods.models.importance import CONFIRMED, REJECTED, TENTATIVE, against_shadows, decidable, verdicts
 
     space, measure, rows = _prepared(data, features, "forest")
-    shared, seed = data.engine.share((measure, rows)), data.options.seed
+    shared = data.engine.share((measure, rows))
+    seed = data.options.seed
     hits, total, fits = np.zeros((3, len(space)))
-    verdict, included = np.full(len(space), TENTATIVE), np.isin(np.arange(len(space)), space.included)
+    verdict = np.full(len(space), TENTATIVE)
+    included = np.isin(np.arange(len(space)), space.included)
     with journal.stage("Fitting against shadows"):
         for done in range(0, BORUTA_ROUNDS, ROUNDS_AT_ONCE):
             left = np.flatnonzero((verdict != REJECTED) | included)
@@ -134,7 +139,9 @@ def boruta(data: Dataset, features: Features, cut: Cut) -> Ranked:
             for beats, weights in (
                 data.engine.spread(tasks).map(lambda task: against_shadows(*shared.value, *task)).collect()
             ):
-                hits[left], total[left], fits[left] = hits[left] + beats, total[left] + weights, fits[left] + 1
+                hits[left] = hits[left] + beats
+                total[left] = total[left] + weights
+                fits[left] = fits[left] + 1
             verdict = np.where(verdict == TENTATIVE, verdicts(hits, done + ROUNDS_AT_ONCE), verdict)
             journal.advance(done + ROUNDS_AT_ONCE, BORUTA_ROUNDS, f"{(verdict == TENTATIVE).sum():,} undecided")
             if TENTATIVE not in verdict[decidable(hits, done + ROUNDS_AT_ONCE, BORUTA_ROUNDS)]:

@@ -65,7 +65,8 @@ class NaiveBayes(Validation):
 
     def prepare(self, rows: Rows) -> Tested:
         tested = rows.folds < self.folds
-        values, folds = _columns(rows, self.offsets)[tested], rows.folds[tested].astype(np.intp)
+        values = _columns(rows, self.offsets)[tested]
+        folds = rows.folds[tested].astype(np.intp)
         columns = values.indices.astype(np.int64) * self.folds + folds[owners(values.indptr)]
         spread = csr_matrix((values.data * 1.0, columns, values.indptr), (len(folds), values.shape[1] * self.folds))
         return Tested(spread.tocsc(), rows.labels[tested], folds)
@@ -87,7 +88,8 @@ class NaiveBayes(Validation):
         values, _, folds = prepared
         columns = subset if self.offsets is None else ranges(self.offsets[subset], np.diff(self.offsets)[subset])
         part = values[:, self.spread(columns)]
-        touched, rows = np.zeros(len(folds), bool), part.indices.astype(np.intp)
+        touched = np.zeros(len(folds), bool)
+        rows = part.indices.astype(np.intp)
         touched[rows] = True
         active = touched.nonzero()[0]
         place = np.empty(len(folds), np.int32)
@@ -95,7 +97,8 @@ class NaiveBayes(Validation):
         part = csc_matrix((part.data, place.take(rows), part.indptr), (len(active), part.shape[1]))
         predicted = self._decide(self.priors)[folds]
         if len(active):
-            totals, step = self.totals(columns), max(DENSE_CELLS // self.training.sizes.size, 1)
+            totals = self.totals(columns)
+            step = max(DENSE_CELLS // self.training.sizes.size, 1)
             if len(columns) <= step:
                 evidence = part @ self.weights(columns, totals)
             else:
@@ -112,7 +115,8 @@ class NaiveBayes(Validation):
 
     @cached_property
     def priors(self) -> FloatArray:
-        sizes, rows = self.training.sizes[:, :-1], self.training.sizes[:, -1:]
+        sizes = self.training.sizes[:, :-1]
+        rows = self.training.sizes[:, -1:]
         with np.errstate(divide="ignore"):
             return np.log(sizes) - np.log(rows - sizes if self.multi_label else rows)
 
@@ -141,7 +145,8 @@ class NaiveBayes(Validation):
 
     def weights(self, columns: Array, totals: FloatArray) -> FloatArray:
         """log P(column | class), or its excess over the rest's; shape (columns x folds, classes)."""
-        counts, classes = self.counts(columns), self.classes
+        counts = self.counts(columns)
+        classes = self.classes
         smoothing = totals[:, -1:] if self.offsets is None else self._value_counts[columns, None, None]
         weights = np.log(counts[..., :classes] + 1) - np.log(totals[:, :classes] + smoothing)
         if self.multi_label:
@@ -165,8 +170,10 @@ class _Population:
     """
 
     def __init__(self, model: NaiveBayes, tested: Tested, subsets: Sequence[Array]) -> None:
-        self._model, self._folds = model, tested.folds
-        self._values, self._by_row = tested.values.astype(np.float32), tested.values.tocsr()
+        self._model = model
+        self._folds = tested.folds
+        self._values = tested.values.astype(np.float32)
+        self._by_row = tested.values.tocsr()
         terms = tested.values.shape[1] // model.folds
         self._usual = 2 * np.bincount(np.concatenate(subsets), minlength=terms) > len(subsets)
         self._counts = np.ascontiguousarray(model.counts(np.arange(terms))[..., :-1])
@@ -176,7 +183,8 @@ class _Population:
         self._priors = np.pad(model.priors.T, ((0, 1), (0, 0))).astype(np.float32).take(self._folds, axis=1)
         self._base = np.add(self._priors, self._sums(np.flatnonzero(self._usual), 1), order="C")
         largest = np.log(model.totals(np.arange(terms)).max() + terms)
-        words, lengths = np.asarray(self._by_row.sum(axis=1)).ravel(), np.diff(self._by_row.indptr)
+        words = np.asarray(self._by_row.sum(axis=1)).ravel()
+        lengths = np.diff(self._by_row.indptr)
         self._doubt = (2.0**-21 * (lengths + 8) * (words + 1) * largest).astype(np.float32)  # bounds the rounding
 
     def _sums(self, columns: Array, signs: Any) -> Array:
@@ -185,7 +193,8 @@ class _Population:
         return (self._values[:, self._model.spread(columns)] @ weights.reshape(-1, weights.shape[2])).T
 
     def predict(self, subset: Array) -> Array:
-        model, held = self._model, np.zeros(len(self._usual), bool)
+        model = self._model
+        held = np.zeros(len(self._usual), bool)
         held[subset] = True
         changed = np.flatnonzero(held != self._usual)
         if len(subset) < len(changed):

@@ -44,7 +44,8 @@ class Relief:
 
     def weights(self, start: int) -> FloatArray:
         """What the rows from `start` add to each feature's weight."""
-        some, n = slice(start, start + self.step), len(self.classes)
+        some = slice(start, start + self.step)
+        n = len(self.classes)
         distances = (
             cdist(self.numbers[some], self.numbers, "cityblock")
             if self.numeric.any()
@@ -53,7 +54,8 @@ class Relief:
         if not self.numeric.all():
             distances += cdist(self.codes[some], self.codes, "hamming") * self.codes.shape[1]
         distances[np.arange(len(distances)), start + np.arange(len(distances))] = np.inf
-        sizes, total = np.bincount(self.classes), np.zeros(len(self.numeric))
+        sizes = np.bincount(self.classes)
+        total = np.zeros(len(self.numeric))
         for label, first in enumerate(offsets_of(sizes)[:-1]):
             if not (count := min(self.neighbours, sizes[label])):
                 continue

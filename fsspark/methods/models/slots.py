@@ -11,7 +11,8 @@ from fsspark.data.encoder import TERM
 from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of
 from fsspark.methods.evaluation.confusion import Validation
 
-MOST_INDICATORS, MOST_TARGETS = 16, 16
+MOST_INDICATORS = 16
+MOST_TARGETS = 16
 
 
 def targets_of(validation: Validation) -> int:

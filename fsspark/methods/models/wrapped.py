@@ -84,7 +84,8 @@ class Wrapped(Validation):
                     design[trained], target, **weighing
                 )
             steps = clone(make_pipeline(*self._steps(subset), "passthrough"))
-            prepared, model = steps.fit_transform(design[trained], target), clone(self.model)
+            prepared = steps.fit_transform(design[trained], target)
+            model = clone(self.model)
             with config_context(enable_metadata_routing=self.multi_label and bool(weighing)):
                 if self.multi_label:
                     model = OneVsRestClassifier(model.set_fit_request(sample_weight=True) if weighing else model)
@@ -95,7 +96,8 @@ class Wrapped(Validation):
         if self.slots is None:
             return self.steps
         columns = subset[~self.slots.terms[subset]]
-        means, width = self.slots.mean_slots(columns), int(self.slots.widths[columns].sum())
+        means = self.slots.mean_slots(columns)
+        width = int(self.slots.widths[columns].sum())
         steps = [MeanCoder(means, self.regresses)] * bool(means.size) + self.steps
         if len(columns) == len(subset):
             return steps
@@ -105,8 +107,10 @@ class Wrapped(Validation):
 
     def judge(self, model: Any, design: Any, rows: Rows, fold: int) -> Confusion:
         """`design` has the rows of this fold."""
-        tested, direct = rows.folds == fold, np.zeros((len(self.names), self.folds))
-        labels, truth = rows.labels[tested], rows.target[tested]
+        tested = rows.folds == fold
+        direct = np.zeros((len(self.names), self.folds))
+        labels = rows.labels[tested]
+        truth = rows.target[tested]
         weights = None if rows.weights is None else rows.weights[tested]
         with _failing_clearly():
             predicted = model.predict(design)

@@ -42,7 +42,9 @@ class Cooccurrence:
         worth: float = 1.0,
     ) -> None:
         """`size` is about how many bytes the blocks hold, where that is known. `worth` is as `Totals` has it."""
-        self._engine, self._budget, self._worth = blocks.engine, budget, worth
+        self._engine = blocks.engine
+        self._budget = budget
+        self._worth = worth
         self.whole: Incidence | None = None
         if self._engine.holds_on_the_driver(2 * size, budget):
             self.whole = Incidence.stack(blocks.collect_large(2 * size))
@@ -69,7 +71,9 @@ class Cooccurrence:
 
     def among(self, features: Array) -> "Cooccurrence":
         """Of only these features, numbered afresh. A matrix that the driver holds needs no job."""
-        some, variables, columns = copy(self), self.variables, self.variables.columns(features)
+        some = copy(self)
+        variables = self.variables
+        columns = self.variables.columns(features)
         offsets = offsets_of(np.diff(variables.offsets)[features])
         if self.whole is None:
             blocks = self._blocks.map(lambda block: block.among(columns))
@@ -106,12 +110,14 @@ class Cooccurrence:
         by_class: bool,
         compiled: Callable[[Array, PairKernel], T] | None,
     ) -> Blocks[T] | Iterator[T]:
-        variables, whole = self.variables, self.whole
+        variables = self.variables
+        whole = self.whole
         reach = self.reach[features]
         if by_class:
             reach = np.minimum(self.work[features], reach * len(self.moments.sizes))
         sizes = reach + 1
-        limit, effort = self._budget / BYTES_PER_COUNT, self.work[features] + 5 * sizes
+        limit = self._budget / BYTES_PER_COUNT
+        effort = self.work[features] + 5 * sizes
 
         def rows(matrix: Incidence, block: Array) -> csr_matrix:
             return matrix.together(variables.columns(block), by_class)

@@ -25,7 +25,8 @@ class WholeWeights:
     """Weights as whole numbers. A row is what it would be if the feature met no one, plus a sparse correction."""
 
     def __init__(self, pairs: PairWeights, scale: float) -> None:
-        self.pairs, self.scale = pairs, scale
+        self.pairs = pairs
+        self.scale = scale
 
     def _whole(self, weights: FloatArray) -> IntArray:
         return np.rint(weights * self.scale).astype(np.int64)
@@ -46,7 +47,8 @@ class WholeWeights:
         """What meeting adds to each sum, over the pairs of each row's feature with itself or an earlier one."""
         sums = np.zeros(len(self.pairs), np.int64)
         for row in rows:
-            correction, earlier = self.correction(row), row.partners < row.feature
+            correction = self.correction(row)
+            earlier = row.partners < row.feature
             sums[row.partners[earlier]] += correction[earlier]
             sums[row.feature] += correction[row.partners <= row.feature].sum()
         return sums
@@ -58,12 +60,15 @@ def survivors(sums: IntArray, k: int, spared: Array, sums_among: Callable[[Array
     Take any k features or more, and the least of their sums over each other. The elimination removes all that fall
     under that before any that does not, and it ends at the same features in whatever order they go.
     """
-    order, floor, size = np.lexsort((-sums, ~spared)), 0, max(k, spared.sum() + 1, len(sums) // 16)
+    order = np.lexsort((-sums, ~spared))
+    floor = 0
+    size = max(k, spared.sum() + 1, len(sums) // 16)
     while 2 * size <= len(sums):
         some = np.sort(order[:size])
         if (least := sums_among(some)[~spared[some]].min()) <= floor:
             break
-        floor, size = least, 4 * size
+        floor = least
+        size = 4 * size
     return np.flatnonzero(spared | (sums >= floor - int(SLACK * scale)))
 
 
@@ -74,10 +79,15 @@ def eliminate_compiled(
 
     The commonest terms go first in it, so that those which are met most share the cache.
     """
-    count, raised = len(sums), REMOVED * np.isin(np.arange(len(sums)), spared)
-    left, sums, kept = np.arange(count), sums + raised, np.argsort(-column_totals(matrix.values))
+    count = len(sums)
+    raised = REMOVED * np.isin(np.arange(len(sums)), spared)
+    left = np.arange(count)
+    sums = sums + raised
+    kept = np.argsort(-column_totals(matrix.values))
     while len(kept) > k:
-        left, sums, matrix = left[kept], sums[kept], matrix.among(kept)
+        left = left[kept]
+        sums = sums[kept]
+        matrix = matrix.among(kept)
         progress(count - len(left))
         assert matrix.kernel is not None
         kept = matrix.kernel.eliminate(sums, left, scale, len(left) - max(k, len(left) // 3))
@@ -100,8 +110,10 @@ def eliminate(
     `fetch(features, remaining)` gives rows, which may leave out removed partners. Rows of the lowest features are
     fetched ahead, as far as their `cost` fits the budget; that changes how often it is called, and nothing else.
     """
-    sums, level = sums.copy(), whole_weights.pairs.level
-    remaining, slack = np.ones(len(sums), bool), int(SLACK * whole_weights.scale)
+    sums = sums.copy()
+    level = whole_weights.pairs.level
+    remaining = np.ones(len(sums), bool)
+    slack = int(SLACK * whole_weights.scale)
     sums[list(spared)] += REMOVED
     cache: dict[int, tuple[Array, IntArray]] = {}
     first_of_level = np.unique(level, return_index=True)[1]
@@ -124,6 +136,7 @@ def eliminate(
         np.subtract.at(sums, partners, correction)
         if whole_weights.pairs.joins_strangers:
             sums -= unmet_row(level[feature])
-        sums[feature], remaining[feature] = REMOVED, False
+        sums[feature] = REMOVED
+        remaining[feature] = False
     sums[list(spared)] -= REMOVED
     return np.flatnonzero(remaining), sums[remaining] / whole_weights.scale

@@ -13,7 +13,8 @@ from fsspark.maths.arrays import Array, mixed, presence
 from fsspark.methods.pairs.strength import Tiles, common_terms
 
 T = TypeVar("T")
-LARGEST_TILE, LARGEST_GROUP = 1024, 32_768
+LARGEST_TILE = 1024
+LARGEST_GROUP = 32_768
 
 
 class SimilarityJoin:
@@ -43,7 +44,9 @@ class SimilarityJoin:
 
     def map(self, work: Callable[[Tiles], Iterable[T]]) -> Blocks[T]:
         """What `work` makes of each task's tiles. Each unordered pair of documents is in exactly one."""
-        tasks, common, side = self._tasks, self._common, self._side
+        tasks = self._tasks
+        common = self._common
+        side = self._side
 
         def run(task: int, parts: Iterable[tuple[int, csr_matrix]]) -> Iterable[T]:
             held: dict[int, list[csr_matrix]] = {}

@@ -9,7 +9,8 @@ from scipy.sparse import csr_matrix
 from fsspark.maths.arrays import Array, FloatArray, IntArray, presence, rounded, spans
 from fsspark.maths.pair_kernel import add_product
 
-COMMON_SHARE, MOST_COMMON = 0.12, 256
+COMMON_SHARE = 0.12
+MOST_COMMON = 256
 """Terms in more than this share of documents are multiplied as a dense block, which is then quicker."""
 TERMS_AT_ONCE = 1 << 21
 
@@ -34,11 +35,14 @@ class Tiles(NamedTuple):
 
     def cosines(self) -> Iterator[tuple[int, int, FloatArray]]:
         """Each tile's first row and column, and its cosines, with 0 where a pair is counted in another place."""
-        alone, side = self.left is self.right, self.side
-        heads, tails = self.left[:, self.common], self.left[:, ~self.common]
+        alone = self.left is self.right
+        side = self.side
+        heads = self.left[:, self.common]
+        tails = self.left[:, ~self.common]
         for start in range(0, self.right.shape[0], side):
             columns = self.right[start : start + side]
-            head, tail = columns[:, self.common].toarray().T, columns[:, ~self.common].T.tocsr()
+            head = columns[:, self.common].toarray().T
+            tail = columns[:, ~self.common].T.tocsr()
             for first in range(0, start + 1 if alone else self.left.shape[0], side):
                 cosines = np.ascontiguousarray(heads[first : first + side].toarray() @ head)
                 add_product(cosines, tails[first : first + side], tail)
@@ -68,7 +72,8 @@ class Nearest(NamedTuple):
 
 def nearest(tiles: Tiles, count: int, kept: int) -> list[Nearest]:
     """The `count` largest positive cosines, and the pairs of the `kept` largest."""
-    found, floor = (np.zeros(0, int), np.zeros(0, int), np.zeros(0)), 0.0
+    found = (np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+    floor = 0.0
     for tile in tiles.cosines():
         rows, columns, cosines = map(np.append, found, _above(floor, *tile))
         if len(cosines) > count:
@@ -89,10 +94,12 @@ def largest(parts: Iterable[FloatArray], count: int) -> FloatArray:
 def pair_counts(pairs: Pairs, threshold: float) -> IntArray:
     """Over ordered related pairs, shape (2, terms): those with the term in both documents, and in the first."""
     related = rounded(pairs.cosines) >= rounded(threshold)
-    rows, columns = pairs.rows[related], pairs.columns[related]
+    rows = pairs.rows[related]
+    columns = pairs.columns[related]
     counts = np.zeros((2, pairs.left.shape[1]), np.int64)
     for some in spans(np.diff(pairs.left.indptr)[rows] + np.diff(pairs.right.indptr)[columns], TERMS_AT_ONCE):
-        left, right = presence(pairs.left[rows[some]]), presence(pairs.right[columns[some]])
+        left = presence(pairs.left[rows[some]])
+        right = presence(pairs.right[columns[some]])
         parts = (left.multiply(right), left, right)
         both, first, second = (np.bincount(part.indices, None, counts.shape[1]) for part in parts)
         counts += [2 * both, first + second]

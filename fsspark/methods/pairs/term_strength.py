@@ -26,12 +26,15 @@ SPARE = 4
 
 
 def term_strength(data: Dataset, features: Features, cut: Cut, similarity: float | None, related: float) -> Ranked:
-    options, documents = data.options, features.documents
+    options = data.options
+    documents = features.documents
     space = Space.shortlisted(features, False, options.candidates)
     journal.note(f"Weighing {math.comb(documents, 2):,} pairs of {documents:,} documents.")
-    idf, sublinear = np.log(documents / space.df), features.frequencies
+    idf = np.log(documents / space.df)
+    sublinear = features.frequencies
     vectors = space.scan(data.corpus, lambda encoder, batch, _: tf_idf(encoder.encode(batch.content), idf, sublinear))
-    join, width = SimilarityJoin(vectors, space.df, documents, options.budget), len(space)
+    join = SimilarityJoin(vectors, space.df, documents, options.budget)
+    width = len(space)
     threshold, pairs = (similarity, None) if similarity else _threshold(join, documents, related)
     pairs = pairs or join.map(partial(related_pairs, least=threshold - SLACK))
     with journal.stage("Counting related pairs"):

@@ -33,18 +33,22 @@ def neighbours(pairs: PairWeights, rows: Iterable[Row], count: int, component: A
         weights[inside] = -np.inf
         floor = _floor(weights, depth)
         near = np.flatnonzero(weights > floor)
-        ends, heavy = partners[near], weights[near]
+        ends = partners[near]
+        heavy = weights[near]
         if pairs.joins_strangers and len(levels := np.flatnonzero((unmet := pairs.unmet(feature)) > floor)):
             met[partners] = True
             strangers = pairs.at_levels(levels)
             strangers = strangers[~met[strangers] & (strangers != feature)]
             met[partners] = False
             strangers = strangers if component is None else strangers[component[strangers] != component[feature]]
-            ends, heavy = np.append(ends, strangers), np.append(heavy, unmet[pairs.level[strangers]])
+            ends = np.append(ends, strangers)
+            heavy = np.append(heavy, unmet[pairs.level[strangers]])
             near = np.flatnonzero(heavy > _floor(heavy, depth))
-            ends, heavy = ends[near], heavy[near]
+            ends = ends[near]
+            heavy = heavy[near]
         best = np.lexsort((ends, -rounded(heavy)))[:depth]
-        found.partners[at, : len(best)], found.weights[at, : len(best)] = ends[best], heavy[best]
+        found.partners[at, : len(best)] = ends[best]
+        found.weights[at, : len(best)] = heavy[best]
     return found
 
 
@@ -76,12 +80,11 @@ def spanning_tree(known: Neighbours, refresh: Callable[[Array, Array], Neighbour
     from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
 
     count = len(known.partners)
-    partners, weights = known.partners.copy(), known.weights.copy()
-    component, tree, everyone = (
-        np.arange(count),
-        Edges(*(np.zeros(0, kind) for kind in (int, int, float))),
-        np.arange(count),
-    )
+    partners = known.partners.copy()
+    weights = known.weights.copy()
+    component = np.arange(count)
+    tree = Edges(*(np.zeros(0, kind) for kind in (int, int, float)))
+    everyone = np.arange(count)
 
     def offers() -> tuple[IntArray, FloatArray]:
         outward = (partners >= 0) & (component[partners] != component[:, None])

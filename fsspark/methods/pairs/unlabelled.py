@@ -87,7 +87,8 @@ def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
     space = Space.shortlisted(features, False, data.options.candidates)
     counts, pairs = _pairs(data, space, weight)
     together = space.together(counts)
-    k, scale = max(cut.most(len(space)), len(space.included)), scale_of(pairs)
+    k = max(cut.most(len(space)), len(space.included))
+    scale = scale_of(pairs)
 
     def sums_of(counts: Cooccurrence) -> IntArray:
         whole = WholeWeights(PairWeights(counts.variables, weight), scale)
@@ -101,12 +102,15 @@ def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
         return whole.unmet_sums() + counts.total(plain, compiled if weight == "mi" else None)
 
     with journal.stage("Weighing pairs"):
-        left, sums, spared = np.arange(len(space)), sums_of(counts), np.isin(np.arange(len(space)), space.included)
+        left = np.arange(len(space))
+        sums = sums_of(counts)
+        spared = np.isin(np.arange(len(space)), space.included)
         while weight == "mi" and len(left) > max(2 * k, QUICK_ALONE if counts.kernel else 0):
             core = survivors(sums, k, spared[left], lambda some: sums_of(counts.among(some)), scale)  # noqa: B023
             if len(core) > WORTH_A_ROUND * len(left):
                 break
-            left, counts = left[core], counts.among(core)
+            left = left[core]
+            counts = counts.among(core)
             sums = sums_of(counts)
     kept, scores = _one_by_one(
         data, counts, WholeWeights(PairWeights(counts.variables, weight), scale), sums, k, spared[left]

@@ -26,10 +26,12 @@ class PairWeights:
     """Terms that never meet are not listed: their weight depends only on the two df values, which are few."""
 
     def __init__(self, variables: Variables, name: str) -> None:
-        self.variables, self.name = variables, name
+        self.variables = variables
+        self.name = name
         df = variables.counts if variables.implied else np.zeros(len(variables), np.int64)
         falling, self.level, self.level_sizes = np.unique(-df, return_inverse=True, return_counts=True)
-        self._dfs, self._df = -falling, df
+        self._dfs = -falling
+        self._df = df
         self._by_level = np.argsort(self.level, kind="stable")
         self._level_ends = offsets_of(self.level_sizes)
         self._unmet: dict[int, FloatArray] = {}
@@ -56,13 +58,15 @@ class PairWeights:
                 yield Row(feature, np.arange(len(self)), information(entropies[feature], entropies, joint))
             return
         for feature, start, stop in zip(features.tolist(), counts.indptr, counts.indptr[1:], strict=False):
-            partners, both = counts.indices[start:stop].astype(np.intp), counts.data[start:stop].astype(np.intp)
+            partners = counts.indices[start:stop].astype(np.intp)
+            both = counts.data[start:stop].astype(np.intp)
             table = Contingency(both, self._df[feature], self._df.take(partners), variables.n)
             yield Row(feature, partners, WEIGHTS[self.name](table))
 
     def unmet(self, feature: int) -> FloatArray:
         """The weight of never meeting a term of each level of df, from the highest; 0 where the two must meet."""
-        df, n = int(self._df[feature]), self.variables.n
+        df = int(self._df[feature])
+        n = self.variables.n
         if df not in self._unmet:
             if len(self._unmet) * len(self._dfs) > 1 << 21:
                 self._unmet.clear()

@@ -31,9 +31,11 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
         raise InputError("f-test cannot compare a --feature-group with classes. Drop it, or use -m chi2.")
     space = Space.shortlisted(features, True, data.options.candidates)
     effects = design_effects(data.corpus, data.design, space.encoder, space.totals)
-    space, target = replace(space, encoder=space.encoder.for_models()), data.corpus.target
+    space = replace(space, encoder=space.encoder.for_models())
+    target = data.corpus.target
     widths = np.array(space.encoder.indicators or np.zeros(len(space), int))
-    numeric, (middles, spans) = widths == 0, features.centres(space.names.to_pylist())
+    numeric = widths == 0
+    (middles, spans) = features.centres(space.names.to_pylist())
     worth = space.totals.worth
     if target is None and not numeric.all():
         journal.warn(
@@ -44,7 +46,8 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     def count(encoder: Encoder, documents: Documents, labels: csr_matrix) -> _Sums:
         values = encoder.encode(documents.content)
         if not issparse(values):
-            codes, values = values[:, ~numeric].astype(np.int64), ((values - middles) / spans)[:, numeric]
+            codes = values[:, ~numeric].astype(np.int64)
+            values = ((values - middles) / spans)[:, numeric]
         weights = np.ones(len(documents)) if documents.weights is None else documents.weights * worth
         if target is None or documents.target is None:
             return _Sums.of(values, weigh_columns(labels.T.tocsr(), weights))
@@ -55,7 +58,8 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
     with journal.stage("Summing"):
         sums = space.scan(data.corpus, count).fold(lambda *two: _Sums(*map(add, *two)))
-    f, p = np.zeros(len(space)), np.ones(len(space))
+    f = np.zeros(len(space))
+    p = np.ones(len(space))
 
     def test(some: Array, explained: FloatArray, groups: Array, n: Array) -> None:
         f[some], plain = f_statistic(explained, groups, n)
@@ -113,7 +117,8 @@ class _Sums(NamedTuple):
         )
 
     def of_classes(self) -> _Fit:
-        sums, absent = self.values.tocoo(), self.absent.tocoo()
+        sums = self.values.tocoo()
+        absent = self.absent.tocoo()
         sizes = self.weights[sums.row] - (
             np.asarray(self.absent[sums.row, sums.col]).ravel() if absent.nnz and sums.nnz else 0
         )

@@ -23,7 +23,8 @@ from fsspark.text.terms import Terms
 SHRINKAGE = 100.0
 """Or, if more, a tenth of the documents in a class, counting at most ten classes. Without it, the linear model would
 fit the documents, and leave no gain to judge by."""
-FEWEST_UPDATES, MOST_UPDATES = 100, 1000
+FEWEST_UPDATES = 100
+MOST_UPDATES = 1000
 """Between these, the model takes a term for every two documents. Later terms keep the scores that they then have."""
 MOST_CATEGORIES = 256
 """In the linear model, further categories are merged with these in turn."""
@@ -75,11 +76,14 @@ class Fit:
 
     def __init__(self, data: Dataset, features: Features, space: Space, cut: Cut, gain: str) -> None:
         """`gain` names the score by which the features are ranked alone."""
-        self._data, self._space, self._cut = data, space, cut
+        self._data = data
+        self._space = space
+        self._cut = cut
         assert isinstance(features, Terms)
         tokens = features.counts.tokens
         self._counts = space.cooccurrence(data.corpus, data.options.budget, numeric=True, tokens=tokens)
-        self._owners, widths = owners(space.encoder.offsets), np.diff(space.encoder.offsets)
+        self._owners = owners(space.encoder.offsets)
+        widths = np.diff(space.encoder.offsets)
         updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
         self._updates = min(updates, cut.most(len(space)))
         totals = features.totals
@@ -89,7 +93,8 @@ class Fit:
         self.at_first = self._model.scores()[self._owners]
 
     def _model_of(self, counts: Cooccurrence, steps: int, shrinkage: float | FloatArray) -> LeastSquares:
-        budget, unit = self._data.options.budget, unit_of(self._data)
+        budget = self._data.options.budget
+        unit = unit_of(self._data)
         products = products_of(counts, steps, budget)
         return LeastSquares(_merged(counts.moments), counts.variables, products, budget, shrinkage=shrinkage, unit=unit)
 

@@ -28,7 +28,8 @@ from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
 
-MOST_AHEAD, AHEAD_ON_A_CORE = 256, 16
+MOST_AHEAD = 256
+AHEAD_ON_A_CORE = 16
 
 
 def added(
@@ -40,7 +41,8 @@ def added(
 ) -> Ranked | None:
     """The steps that a cut keeps; or None if a feature outside, which scores at most `ceiling`, could matter."""
     chosen: list[int] = []
-    k, scores = cut.k or len(space), []
+    k = cut.k or len(space)
+    scores = []
     with journal.stage("Adding features"), ONE_BLAS_THREAD:
         for feature, score in chain(order, [(-1, -np.inf)]):
             if len(chosen) >= len(space.included):
@@ -86,7 +88,8 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
 
 def _ahead(name: str, data: Dataset, counts: Cooccurrence, kernel: PairKernel | None) -> float:
     """How many features to fetch at a time."""
-    budget, heaviest = data.options.budget, counts.reach.max()
+    budget = data.options.budget
+    heaviest = counts.reach.max()
     if counts.whole:
         return min(AHEAD_ON_A_CORE * usable_cores(), budget / (256 * len(counts.variables))) if kernel else 1
     heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(counts.moments.sizes))
@@ -95,7 +98,8 @@ def _ahead(name: str, data: Dataset, counts: Cooccurrence, kernel: PairKernel | 
 
 def _kernel(counts: Cooccurrence, cut: Cut, budget: int) -> PairKernel | None:
     """It needs a row for each of the wider features, so they must be few."""
-    variables, wide = counts.variables, len(counts.variables.wide)
+    variables = counts.variables
+    wide = len(counts.variables.wide)
     few = wide < cut.most(len(variables)) and 8 * wide * len(variables) <= budget / 4
     return counts.whole.kernel if counts.whole and variables.implied and few else None
 
@@ -126,7 +130,8 @@ def unit_of(data: Dataset) -> float | None:
 
 
 def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float, balance: float) -> Ranked | None:
-    options, widths = data.options, np.diff(space.encoder.offsets)
+    options = data.options
+    widths = np.diff(space.encoder.offsets)
     if 8 * len(space) * len(space.categories) > options.budget:
         raise InputError(
             f"least-squares holds {len(space):,} terms x {len(space.categories):,} categories on the driver, which is "
@@ -138,7 +143,8 @@ def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float,
             f"least-squares holds {indicators:,} values of columns beside {len(space):,} features, which is over "
             f"--memory {options.memory:g}. Raise it, --exclude columns of many values, or use --candidates."
         )
-    counts, unit = space.cooccurrence(data.corpus, options.budget, weigh, numeric=True), unit_of(data)
+    counts = space.cooccurrence(data.corpus, options.budget, weigh, numeric=True)
+    unit = unit_of(data)
     products = products_of(counts, cut.most(len(space)), options.budget)
     model = LeastSquares(
         counts.moments, counts.variables, products, options.budget, ridge=ridge, balance=balance, unit=unit

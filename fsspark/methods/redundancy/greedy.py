@@ -84,9 +84,14 @@ class Informative:
 
         `each` may use threads, which the kernel and SciPy let run together.
         """
-        self._designs, self._each = designs, each
-        self._adjust, self._kernel = adjust, kernel
-        self.name, self.variables, self.moments, self._rows = name, variables, moments, rows
+        self._designs = designs
+        self._each = each
+        self._adjust = adjust
+        self._kernel = kernel
+        self.name = name
+        self.variables = variables
+        self.moments = moments
+        self._rows = rows
         self._by_class = moments.cross.T.tocsr()
         self._with_class = variables.joint_entropies(self._by_class, moments.sizes)
         gain = information(variables.entropies, entropy_shares(moments.sizes, variables.n).sum(), self._with_class)
@@ -150,7 +155,9 @@ class Informative:
         return dict(zip(features, self._each(work, features), strict=True))
 
     def _from_rows(self, feature: int, counts: csr_matrix) -> IntArray:
-        variables, classes, own = self.variables, len(self.moments.sizes), np.array([feature])
+        variables = self.variables
+        classes = len(self.moments.sizes)
+        own = np.array([feature])
         if self.name == "mrmr":
             return next(variables.joint_with(own, counts))
         pooled = sum_rows(counts, np.arange(counts.shape[0]) // classes, counts.shape[0] // classes)
@@ -158,7 +165,8 @@ class Informative:
 
     def _strata(self, feature: int, counts: csr_matrix) -> tuple[csr_matrix, IntArray]:
         """A row for each state of the feature and each class, and their sizes."""
-        classes, columns = len(self.moments.sizes), self.variables.columns(np.array([feature]))
+        classes = len(self.moments.sizes)
+        columns = self.variables.columns(np.array([feature]))
         sizes = self.moments.cross[columns].toarray().ravel()
         if not self.variables.implied:
             return counts, sizes
@@ -168,7 +176,8 @@ class Informative:
 
     def _overlap(self, feature: int, counts: csr_matrix) -> FloatArray:
         """I(X; chosen) for every feature X."""
-        variables, joint = self.variables, self._entropies(feature, counts)
+        variables = self.variables
+        joint = self._entropies(feature, counts)
         states = variables.counts[slice(*variables.offsets[feature : feature + 2])]
         expected = self._expected_gain(variables.counts, np.append(states, variables.n - states.sum()))
         return information(variables.entropies[feature], variables.entropies, joint) - expected
@@ -177,7 +186,8 @@ class Informative:
         """I(X; Y | chosen) = H(Y | chosen) - H(Y | X, chosen), for every feature X."""
         beyond = bits(self._with_class[feature] - self.variables.entropies[feature] - self._entropies(feature, counts))
         if self._adjust:  # chance has its share within each state
-            (strata, sizes), classes = self._strata(feature, counts), len(self.moments.sizes)
+            (strata, sizes) = self._strata(feature, counts)
+            classes = len(self.moments.sizes)
             for within in (slice(start, start + classes) for start in range(0, len(sizes), classes)):
                 beyond -= self._designs * self._expected_gain(column_totals(strata[within]), sizes[within])
         return beyond

@@ -17,7 +17,8 @@ class GroupVariances:
     """The covariances among each feature's own columns, given the directions that a model has taken."""
 
     def __init__(self, within: Within, offsets: IntArray) -> None:
-        widths, every = np.diff(offsets), np.arange(offsets[-1])
+        widths = np.diff(offsets)
+        every = np.arange(offsets[-1])
         self._alike = [np.flatnonzero(widths == width) for width in np.unique(widths)]
         self._columns = [offsets[some, None] + np.arange(widths[some[0]]) for some in self._alike]
         self._blocks = [within(columns[:, :, None], columns[:, None, :]) for columns in self._columns]
@@ -26,7 +27,8 @@ class GroupVariances:
 
     def gains(self, cross: FloatArray, ridge: float) -> tuple[FloatArray, IntArray]:
         """What each feature would add to the explained sum of squares, and how many directions it would add."""
-        gains, ranks = np.zeros(len(self.floor)), np.zeros(len(self.floor), np.int64)
+        gains = np.zeros(len(self.floor))
+        ranks = np.zeros(len(self.floor), np.int64)
         for some, columns, blocks in zip(self._alike, self._columns, self._blocks, strict=True):
             if (np.trace(blocks, axis1=1, axis2=2) > self.floor[some]).any():
                 lengths, directions = np.linalg.eigh(blocks)
@@ -66,8 +68,12 @@ class GroupedLeastSquares:
         The `ridge` lessens each gain. `shrinkage` is a ridge on the fit, as a share of each chosen feature's variance.
         """
         self._shrinkage = shrinkage
-        self._rows, self._cross, self._offsets, self._ridge = rows, cross.copy(), offsets, ridge
-        self._factor, self.own = np.empty((0, offsets[-1])), GroupVariances(within, offsets)
+        self._rows = rows
+        self._cross = cross.copy()
+        self._offsets = offsets
+        self._ridge = ridge
+        self._factor = np.empty((0, offsets[-1]))
+        self.own = GroupVariances(within, offsets)
         self.explained = np.zeros((cross.shape[1],) * 2)
         """The sums of squares and products of the targets that the chosen features explain."""
         self.ready: dict[int, Any] = dict.fromkeys(range(len(offsets) - 1))
@@ -92,7 +98,8 @@ class GroupedLeastSquares:
         lengths, directions = np.linalg.eigh(rows[:, columns] + self._shrinkage * whole[:, columns])
         new = lengths > self.own.floor[feature]
         basis = (directions[:, new] / np.sqrt(lengths[new])).T
-        rows, loadings = basis @ rows, basis @ self._cross[columns]
+        rows = basis @ rows
+        loadings = basis @ self._cross[columns]
         self._factor = np.vstack([self._factor, rows])
         self._cross -= rows.T @ loadings
         self.explained += loadings.T @ loadings

@@ -20,7 +20,10 @@ from fsspark.methods.redundancy.groups import GroupVariances
 
 DEPENDENT = 1e-9
 """A term with less than this share of its variance left is a combination of the chosen ones."""
-LEADERS, NEEDED, LONGEST_RUN, CHECKED_AT_ONCE = 640, 64, 96, 16
+LEADERS = 640
+NEEDED = 64
+LONGEST_RUN = 96
+CHECKED_AT_ONCE = 16
 
 Rescaling = Callable[[Array | slice, FloatArray], FloatArray]
 """From terms and their gains to their scores. A higher gain never gives a lower score."""
@@ -78,27 +81,35 @@ class LeastSquares:
         balance: float = 0.0,
         unit: float | None = None,
     ) -> None:
-        self._products, self._worth, self._offsets = products, variables.worth, variables.offsets
-        self._ridge, self._shrinkage = ridge / self._worth, np.broadcast_to(shrinkage / self._worth, len(moments.sums))
-        self._sums, self._n = moments.sums.astype(np.float64), moments.rows
+        self._products = products
+        self._worth = variables.worth
+        self._offsets = variables.offsets
+        self._ridge = ridge / self._worth
+        self._shrinkage = np.broadcast_to(shrinkage / self._worth, len(moments.sums))
+        self._sums = moments.sums.astype(np.float64)
+        self._n = moments.rows
         self._at_once = int(np.clip(budget // 96 // len(self._sums), 1, CHECKED_AT_ONCE))
         self._variance = moments.squares - self._sums**2 / self._n + self._shrinkage
         self._negligible = DEPENDENT * (1 / self._worth + self._variance)
         spread = moments.sizes * (1 - moments.sizes / self._n)
-        self._moments, self._weights = moments, unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
+        self._moments = moments
+        self._weights = unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
         self._cross = self._first_cross(np.arange(len(self._sums)))
-        self._pivots, self._triangle = np.zeros(0, np.int64), np.zeros((0, 0))
+        self._pivots = np.zeros(0, np.int64)
+        self._triangle = np.zeros((0, 0))
         self._aims = np.zeros((0, self._cross.shape[1]))
         self._last_run: tuple[Array, FloatArray] = np.zeros(0, np.int64), np.zeros((0, 0))
         """Its leaders, and their loadings on each direction."""
         self._rescale: Rescaling = lambda _, gains: gains
         wide = np.flatnonzero(np.diff(self._offsets) > 1)
-        self._heads, self._inner = self._offsets[wide], variables.columns(wide)
+        self._heads = self._offsets[wide]
+        self._inner = variables.columns(wide)
         self._groups = GroupVariances(self._within, offsets_of(np.diff(self._offsets)[wide])) if len(wide) else None
 
     def _within(self, one: Array, other: Array) -> FloatArray:
         """No row has two indicators of one column."""
-        one, other = self._inner[one], self._inner[other]
+        one = self._inner[one]
+        other = self._inner[other]
         return np.where(one == other, self._variance[one], -self._sums[one] * self._sums[other] / self._n)
 
     def _first_cross(self, terms: Array) -> FloatArray:
@@ -126,7 +137,8 @@ class LeastSquares:
     def steps(self, count: int, first: Sequence[int] = (), rescale: Rescaling | None = None) -> Iterator[Step]:
         """So many terms in turn, from those that come `first`, with their scores."""
         self._rescale = rescale or self._rescale
-        free, first = np.zeros(len(self._sums), bool), self._offsets[list(first)].tolist()
+        free = np.zeros(len(self._sums), bool)
+        first = self._offsets[list(first)].tolist()
         free[self._offsets[:-1]] = True
         while count := min(count, int(free.sum())):
             best = top_positions(np.where(free, self._every_score(), -np.inf), min(LEADERS, int(free.sum())))
@@ -140,13 +152,15 @@ class LeastSquares:
                 kept = self._keep(part, others, loading, sure=max(len(first), part.steps[0] == run.steps[0]))
                 yield from ((int(self._offsets.searchsorted(term)), score) for term, score in part.steps[:kept])
                 free[[term for term, _ in part.steps[:kept]]] = False
-                count, first = count - kept, first[kept:]
+                count = count - kept
+                first = first[kept:]
                 if kept < len(part.steps):
                     break
 
     def _run(self, leaders: Array, taken: Array, first: Sequence[int], length: int) -> tuple[_Run, FloatArray]:
         """Steps among the leaders, from whole counts; and each new direction as a mixture of the pivots."""
-        old, columns = len(self._pivots), np.append(self._pivots, leaders)
+        old = len(self._pivots)
+        columns = np.append(self._pivots, leaders)
         gram = self._products.gram(leaders, self._pivots) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
         gram[:, old:] += np.diag(self._shrinkage[leaders])
         factor = np.zeros((old + length + len(self._inner), len(leaders)))
@@ -156,12 +170,13 @@ class LeastSquares:
         variance = gram[:, old:].diagonal().copy()
         cross = self._first_cross(leaders) - factor[:old].T @ self._aims
         places: list[int] = []
-        steps, pivots, aims, groups = [], [], [], deepcopy(self._groups)
-        heads, inner, widths = (
-            leaders.searchsorted(self._heads),
-            leaders.searchsorted(self._inner),
-            self._widths(leaders),
-        )
+        steps = []
+        pivots = []
+        aims = []
+        groups = deepcopy(self._groups)
+        heads = leaders.searchsorted(self._heads)
+        inner = leaders.searchsorted(self._inner)
+        widths = self._widths(leaders)
         for place in range(length):
             scores = self._scores(leaders, _squared_lengths(cross), variance)
             if groups:
@@ -173,7 +188,8 @@ class LeastSquares:
             for own in range(at, at + widths[at]):
                 if variance[own] <= self._negligible[leaders[own]]:
                     continue
-                size, known = np.sqrt(variance[own]), factor[old : old + len(places)]
+                size = np.sqrt(variance[own])
+                known = factor[old : old + len(places)]
                 new = factor[old + len(known)] = (gram[own, old:] - known[:, own] @ known) / size
                 aims.append(cross[own] / size)
                 cross -= np.outer(new, aims[-1])
@@ -191,7 +207,8 @@ class LeastSquares:
     def _loadings(self, leaders: Array, gram: FloatArray) -> FloatArray:
         """On the directions so far, from their products with the pivots. The last run knows those of its own."""
         last, factor = self._last_run
-        loadings, known = np.empty(gram.shape), np.isin(leaders, last)
+        loadings = np.empty(gram.shape)
+        known = np.isin(leaders, last)
         loadings[known] = factor[: len(self._pivots), last.searchsorted(leaders[known])].T
         loadings[~known] = self._solved(gram[~known].T).T
         return loadings.T
@@ -231,7 +248,8 @@ class LeastSquares:
 
     def _unbeaten(self, run: _Run, rivals: Array, loadings: FloatArray, sure: int) -> int:
         """How many steps none of the rivals would have won. The first are `sure`."""
-        moves, cross = loadings[rivals].T, self._cross[rivals]
+        moves = loadings[rivals].T
+        cross = self._cross[rivals]
         along = (
             run.aims @ cross.T - (np.tril(run.aims @ run.aims.T, -1) + np.diag(_squared_lengths(run.aims) / 2)) @ moves
         )

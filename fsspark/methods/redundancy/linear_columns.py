@@ -33,8 +33,10 @@ def _covariances(
 ) -> _Covariances:
     space = replace(space, encoder=space.encoder.for_models())
     sizes = np.array(space.encoder.indicators)
-    offsets, (middles, spans) = offsets_of(np.maximum(sizes, 1)), features.centres(space.names.to_pylist())
-    width, worth = int(offsets[-1]), space.totals.worth
+    offsets = offsets_of(np.maximum(sizes, 1))
+    (middles, spans) = features.centres(space.names.to_pylist())
+    width = int(offsets[-1])
+    worth = space.totals.worth
     if 32 * (width + len(space.categories)) ** 2 > data.options.budget:
         raise InputError(
             f"This method holds {width:,} x {width:,} values, over --memory. Raise that, "
@@ -52,7 +54,8 @@ def _covariances(
         return (design.T @ design).toarray() if dense is None else dense.T @ dense
 
     total = space.scan(data.corpus, products).fold(np.add)
-    n, sums = total[-1, -1], total[-1, :-1]
+    n = total[-1, -1]
+    sums = total[-1, :-1]
     centred = total[:-1, :-1] - np.outer(sums, sums / n)
     spread = np.maximum(centred.diagonal() / n, 0)
     scales = np.where(np.repeat(sizes, np.diff(offsets)), 1.0, np.sqrt(divide_or_zero(1, spread[:width])))

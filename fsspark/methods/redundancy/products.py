@@ -20,7 +20,8 @@ STRIPE = 4096
 def products_of(counts: Cooccurrence, features: int, budget: int) -> Products:
     """For a model that takes so many features."""
     width = len(counts.moments.sums)
-    indicators, rows = width - len(counts.variables), int(budget / 2 / 8 / width)
+    indicators = width - len(counts.variables)
+    rows = int(budget / 2 / 8 / width)
     room = rows - features - 2 * indicators
     if room < min(2 * NEEDED, width):
         return _FromDocuments(counts, rows // 4)
@@ -37,7 +38,8 @@ def _combined(pivots: Array, mixes: list[tuple[FloatArray, FloatArray]], block: 
 
 class _FromDocuments:
     def __init__(self, counts: Cooccurrence, in_a_job: int) -> None:
-        self._counts, self._in_a_job = counts, in_a_job
+        self._counts = counts
+        self._in_a_job = in_a_job
 
     def leaders(self, needed: Array, others: Array) -> Array:
         return np.union1d(needed, others)
@@ -62,8 +64,10 @@ class _FromRows:
     """One pass over the documents fetches the rows of all the leaders, and serves for as long as those lead."""
 
     def __init__(self, counts: Cooccurrence, pivots: int, leaders: int) -> None:
-        self._counts, self._leaders = counts, leaders
-        self._rows, self._held = np.empty((pivots + 1, len(counts.moments.sums))), 0
+        self._counts = counts
+        self._leaders = leaders
+        self._rows = np.empty((pivots + 1, len(counts.moments.sums)))
+        self._held = 0
         self._fetched: dict[int, Array] = {}
 
     def leaders(self, needed: Array, others: Array) -> Array:
@@ -76,7 +80,8 @@ class _FromRows:
         return np.intersect1d(np.append(needed, others), list(self._fetched))
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
-        self._held, columns = len(pivots), np.append(pivots, terms)  # the later rows were of steps that were not kept
+        self._held = len(pivots)
+        columns = np.append(pivots, terms)  # the later rows were of steps that were not kept
         return np.stack([self._fetched[term].take(columns) for term in terms.tolist()]).astype(np.float64)
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:

@@ -77,7 +77,8 @@ class Archive:
 
     def visit(self, subsets: Iterable[Subset], whole: bool = False) -> None:
         """Evaluate those that are new, in batches of some seconds; or, if `whole`, in one."""
-        before, fresh = self.best, (subset for subset in subsets if subset not in self.entries)
+        before = self.best
+        fresh = (subset for subset in subsets if subset not in self.entries)
         try:
             while batch := list(dict.fromkeys(islice(fresh, LARGEST_BATCH if whole else self._pace))):
                 room = int(min(self.max_evaluations - len(self.entries), len(batch)))
@@ -87,12 +88,14 @@ class Archive:
         finally:
             self._steps += 1
             if self.best is not None and (self._steps <= FULL_HISTORY or self.best != before):
-                values, size = self.entries[self.best].values, self.best.bit_count()
+                values = self.entries[self.best].values
+                size = self.best.bit_count()
                 self.history.append(Step(self._steps, len(self.entries), values[0], size))
 
     def best_of(self, subsets: Iterable[Subset]) -> Subset | None:
         """Visit them, and return the best."""
-        subsets, best = iter(subsets), []
+        subsets = iter(subsets)
+        best = []
         while some := list(islice(subsets, LARGEST_BATCH)):
             self.visit(some)
             best.append(min(some, key=self.key))
@@ -116,8 +119,11 @@ class Archive:
     def _record(self, batch: list[Subset]) -> None:
         if not batch:
             return
-        goal, rows = self.goal, [self.known.pop(subset) for subset in batch]
-        values, signs, sizes = np.array(rows), np.array(goal.signs), [subset.bit_count() for subset in batch]
+        goal = self.goal
+        rows = [self.known.pop(subset) for subset in batch]
+        values = np.array(rows)
+        signs = np.array(goal.signs)
+        sizes = [subset.bit_count() for subset in batch]
         if goal.smallest and not len(self.bound):  # the first subset is then the full one
             self.bound = values[0] + signs * goal.tolerance
         losses = (

@@ -26,7 +26,8 @@ def _check(plan: Plan, count: int, archive: Archive, size: int) -> None:
 
 def breadth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
     """Layer by layer. Looking for the smallest, it stops at the layer that settles the matter."""
-    lattice, goal = archive.lattice, archive.goal
+    lattice = archive.lattice
+    goal = archive.goal
     if not goal.smallest:
         _check(plan, lattice.count(lattice.cap), archive, lattice.cap)
     for size in range(lattice.cap + 1) if forward else range(lattice.cap, -1, -1):
@@ -67,7 +68,8 @@ def depth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 def branch_and_bound(archive: Archive, plan: Plan, forward: bool) -> Walk:
     """Backward and depth-first, best child first. With a monotone measure, nothing below a miss can do better."""
-    lattice, goal = archive.lattice, archive.goal
+    lattice = archive.lattice
+    goal = archive.goal
 
     def promising(subset: Subset) -> bool:
         if goal.smallest:
@@ -79,7 +81,8 @@ def branch_and_bound(archive: Archive, plan: Plan, forward: bool) -> Walk:
         return goal.monotone and any(parent in archive.entries and not promising(parent) for parent in parents)
 
     archive.visit([lattice.full])
-    stack, seen = [lattice.full], set()
+    stack = [lattice.full]
+    seen = set()
     while stack:
         if promising(subset := stack.pop()):
             children = [child for child in lattice.moves(subset, False) if child not in seen and not doomed(child)]

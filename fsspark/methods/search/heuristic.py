@@ -16,7 +16,8 @@ def greedy(archive: Archive, plan: Plan, forward: bool) -> Walk:
         choice = archive.best_of(lattice.moves(path[-1], forward, plan.look_ahead))
         must_move = archive.goal.smallest if forward else path[-1].bit_count() > lattice.cap
         if plan.blind_start and choice and not path[-1] and archive.entries[choice].loss >= archive.entries[0].loss:
-            choice, must_move = lattice.of(plan.ranking[:1]), True
+            choice = lattice.of(plan.ranking[:1])
+            must_move = True
         if choice is None or not (must_move or archive.key(choice) < archive.key(path[-1])):
             break
         while choice is not None:
@@ -31,10 +32,12 @@ def greedy(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 def best_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
     """Expand the best open subset, wherever it lies."""
-    lattice, patience = archive.lattice, Patience(archive, plan.patience)
+    lattice = archive.lattice
+    patience = Patience(archive, plan.patience)
     start = lattice.start(forward)
     archive.visit([start])
-    heap, seen = [(0, archive.key(start), start)], {start}
+    heap = [(0, archive.key(start), start)]
+    seen = {start}
     while heap:
         children = [child for child in lattice.moves(heapq.heappop(heap)[2], forward) if child not in seen]
         seen.update(children)
@@ -48,7 +51,8 @@ def best_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 def beam(archive: Archive, plan: Plan, forward: bool) -> Walk:
     """Expand the best few subsets of each layer."""
-    lattice, patience = archive.lattice, Patience(archive, plan.patience)
+    lattice = archive.lattice
+    patience = Patience(archive, plan.patience)
     front = [lattice.start(forward)]
     archive.visit(front)
     while not (forward and archive.meets(front[0])):

@@ -87,7 +87,8 @@ class JointMeasure:
         path: list[int] = []
         stack = [(np.zeros(len(classes), np.intp), 1)]
         for subset in subsets:
-            features, shared = subset.tolist(), 0
+            features = subset.tolist()
+            shared = 0
             for mine, theirs in zip(features, path, strict=False):
                 if mine != theirs:
                     break
@@ -95,9 +96,11 @@ class JointMeasure:
             del stack[shared + 1 :]
             for feature in features[shared:]:
                 groups, count = stack[-1]
-                groups, count = groups * sizes[feature] + codes[feature], count * sizes[feature]
+                groups = groups * sizes[feature] + codes[feature]
+                count = count * sizes[feature]
                 stack.append(_renumber(groups, count) if count >= 2 * len(classes) else (groups, count))
-            path, (groups, count) = features, _renumber(*stack[-1]) if partial else stack[-1]
+            path = features
+            (groups, count) = _renumber(*stack[-1]) if partial else stack[-1]
             table = np.bincount(classes * count + groups, weights, self.classes * count).reshape(self.classes, count).T
             if partial:
                 example = np.empty(count, np.intp)

@@ -42,7 +42,9 @@ class Patience:
     """Counts the steps since a strategy's own best subset last improved."""
 
     def __init__(self, archive: Archive, steps: int) -> None:
-        self._archive, self._steps, self._idle = archive, steps, 0
+        self._archive = archive
+        self._steps = steps
+        self._idle = 0
         self._best: tuple[float, ...] | None = None
 
     def runs_out(self, found: Subset | None) -> bool:
@@ -50,7 +52,8 @@ class Patience:
             return False
         key = None if found is None else self._archive.key(found)[:-1]  # a better name is no gain
         if key is not None and (self._best is None or key < self._best):
-            self._best, self._idle = key, 0
+            self._best = key
+            self._idle = 0
         else:
             self._idle += 1
         return self._idle >= self._steps

@@ -15,7 +15,8 @@ PARENT_SHARE = 0.1
 
 def random_draws(archive: Archive, plan: Plan, forward: bool) -> Walk:
     """RAND, or LVF when looking for the smallest: no draw is larger than the best so far. No subset is drawn twice."""
-    lattice, random = archive.lattice, np.random.default_rng(plan.seed)
+    lattice = archive.lattice
+    random = np.random.default_rng(plan.seed)
     while True:
         largest = archive.best.bit_count() if archive.best is not None and archive.meets(archive.best) else lattice.cap
         if lattice.count(min(largest, 64)) <= 2 * (len(archive.entries) + DRAWS_AT_ONCE):
@@ -29,7 +30,8 @@ def random_draws(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 def genetic(archive: Archive, plan: Plan, forward: bool) -> Walk:
     """Each generation is one batch: an elite, and children of parents drawn by fitness."""
-    breeder, patience = _Breeder(archive, plan), Patience(archive, plan.patience)
+    breeder = _Breeder(archive, plan)
+    patience = Patience(archive, plan.patience)
     population = breeder.founders()
     for generation in range(plan.generations + 1):
         archive.visit(population, whole=True)
@@ -47,13 +49,18 @@ class _Breeder:
     """Makes bit strings that are never empty and never over the cap."""
 
     def __init__(self, archive: Archive, plan: Plan) -> None:
-        self.archive, self.plan, self.lattice = archive, plan, archive.lattice
+        self.archive = archive
+        self.plan = plan
+        self.lattice = archive.lattice
         self.random = np.random.default_rng(plan.seed)
         self.place = np.argsort(plan.ranking)
 
     def founders(self) -> list[Subset]:
         """The top of the ranking; then half with that ranking jumbled more and more, and half at random."""
-        n, cap, random, size = self.lattice.n, self.lattice.cap, self.random, self.plan.population
+        n = self.lattice.n
+        cap = self.lattice.cap
+        random = self.random
+        size = self.plan.population
         founders = [self.place < cap]
         for at in range(1, size):
             keys = np.log1p(self.place) + random.normal(0, 2 * at / size, n) if at < size / 2 else random.random(n)
@@ -76,7 +83,8 @@ class _Breeder:
 
     def _cross(self, mother: Array, father: Array) -> Array:
         """What both have, and a random half of what only one has."""
-        child, disputed = mother & father, np.flatnonzero(mother ^ father)
+        child = mother & father
+        disputed = np.flatnonzero(mother ^ father)
         child[self.random.permutation(disputed)[: (len(disputed) + self.random.integers(2)) // 2]] = True
         return child
 

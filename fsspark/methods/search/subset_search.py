@@ -38,7 +38,8 @@ from fsspark.options import Options
 from fsspark.selection import Selection
 
 MOSTLY_ALONE = 0.8
-PROBED, NEARLY = 64, 0.02
+PROBED = 64
+NEARLY = 0.02
 PROBED_ROWS = 50_000
 HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in Step._fields])
 
@@ -103,7 +104,8 @@ class Search:
     def _prepare(self, whole: Dataset, options: Options) -> None:
         self.options = options
         self._kind = kind_for(options)
-        self._whole, self._counts = whole.corpus, FoldCounts.of(whole.corpus, keys_beside_identifiers(whole))
+        self._whole = whole.corpus
+        self._counts = FoldCounts.of(whole.corpus, keys_beside_identifiers(whole))
         check_records(self._counts.log, self._counts.totals.documents)
         check_labels(self._counts.log, self._counts.totals, options)
         self.documents = self._counts.totals.documents
@@ -117,7 +119,8 @@ class Search:
         self._scores = dict(zip(shortlist.features, shortlist.scores, strict=True))
         categories = self._counts.totals.judged if self._wrapper else self._counts.totals.categories
         self._space = space = replace(Space.of(self.features, True, shortlist.features), categories=categories)
-        fixed, cap = len(space.included), options.max_features or len(space)
+        fixed = len(space.included)
+        cap = options.max_features or len(space)
         if min(cap, len(space)) <= fixed:
             raise InputError(
                 "--include leaves the search nothing to choose. Raise --max-features or --candidates, or include less."
@@ -126,7 +129,8 @@ class Search:
         self._free = space.names.take(np.delete(np.arange(len(space)), space.included))
 
     def _evaluator(self, parts: Any, folds: int, way: str, measures: Sequence[str] = ()) -> Evaluator:
-        options, names = self.options, tuple(measures or self.options.measure)
+        options = self.options
+        names = tuple(measures or self.options.measure)
         validation = Validation(
             names,
             folds,
@@ -193,7 +197,8 @@ class Search:
         return report
 
     def _selection(self, archive: Archive, outcome: Outcome, facts: dict[str, Any]) -> Selection:
-        options, best = self.options, archive.best
+        options = self.options
+        best = archive.best
         if best is None:
             raise InputError(
                 f"The search reached no subset within --max-features {self._lattice.cap} ({outcome.stopped_by}). "
@@ -230,7 +235,8 @@ class Search:
 
     def _held_out(self, subset: Subset) -> dict[str, Any]:
         """The measure on the held-out rows, and how well a model of the subset predicts them, beside a guess."""
-        folds, options = self._folds, self.options
+        folds = self._folds
+        options = self.options
         held_out = (self._whole.where(lambda batch: folds.of(batch) == HELD_OUT), constant(0))
         parts = [held_out, (self.data.corpus, constant(1))]
         value = float(self._evaluator(parts[: 1 + self._wrapper], 1, "auto")([subset])[0, 0])

@@ -29,7 +29,9 @@ CLEAN = [(["a"], "one, two"), (["b"], "café")]
 
 
 def read_with_audit(path, split=None, **given):
-    options, log, rows = Options().updated(**given), ReadLog(), []
+    options = Options().updated(**given)
+    log = ReadLog()
+    rows = []
     pieces = list_inputs([locate(path)], options.format).pieces
     for records in read_pieces([(piece, None) for piece in (split(pieces[0], options) if split else pieces)], options):
         documents = documents_of(records, options)
@@ -193,7 +195,9 @@ def test_a_bad_record_is_refused_or_counted(file, name, bad):
     with pytest.raises(InputError, match=rf"{name}, line 3: .*--on-bad-record skip"):
         read(path)
     rows, log = read_with_audit(path, on_bad_record="skip")
-    assert (len(rows), log.rejected.total(), log.samples[0]["at"]) == (2, 1, 3)
+    assert len(rows) == 2
+    assert log.rejected.total() == 1
+    assert log.samples[0]["at"] == 3
 
 
 @pytest.mark.parametrize(
@@ -238,7 +242,8 @@ ROWS = st.lists(st.tuples(LABELS, st.text(max_size=30) | st.text('",;\t\r\n \\x'
 @pytest.mark.parametrize("format", ["csv", "tsv", "jsonl", "json", "parquet", "orc", "folders"])
 @given(rows=ROWS)
 def test_any_text_and_labels_round_trip(tmp_path_factory, format, rows):
-    path, records = tmp_path_factory.mktemp("trip") / f"in.{format}", [{"label": x, "text": y} for x, y in rows]
+    path = tmp_path_factory.mktemp("trip") / f"in.{format}"
+    records = [{"label": x, "text": y} for x, y in rows]
     if format in ("csv", "tsv"):
         write_csv(path, rows, delimiter="," if format == "csv" else "\t", quoting=1)
     elif format in ("jsonl", "json"):
@@ -273,7 +278,8 @@ def test_a_split_file_reads_as_the_whole_one(tmp_path_factory, texts, parts, str
             path, lambda piece, options: splitting.split_text(piece, parts, options), on_bad_record="skip"
         )
     whole = read_with_audit(path, on_bad_record="skip")
-    assert (split[0], split[1].samples) == (whole[0], whole[1].samples)
+    assert split[0] == whole[0]
+    assert split[1].samples == whole[1].samples
 
 
 def test_a_regular_file_really_splits(tmp_path, monkeypatch):
@@ -293,7 +299,8 @@ def test_a_kept_batch_of_a_wide_csv_is_no_larger_than_its_cells():
     data = "\n".join(",".join(f"c{row}-{at}" for at in range(300)) for row in range(50)).encode()
     [records] = read_pieces([(Piece("in.csv", "csv", len(data)), iter([data]))], Options(table=True))
     stored = pickle.dumps(records)
-    assert (pickle.loads(stored).table == records.table, len(stored) < 3 * len(data)) == (True, True)
+    assert pickle.loads(stored).table == records.table
+    assert len(stored) < 3 * len(data)
 
 
 def outcome(data, format, **given):

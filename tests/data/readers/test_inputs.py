@@ -20,7 +20,8 @@ def scores(done):
 
 def assert_eight(counts):
     found = fsspark.select(counts, "chi2", 4)
-    assert (counts.totals.sizes, found.features) == ({"money": 4, "sport": 4}, ["bank", "goal", "loan", "team"])
+    assert counts.totals.sizes == {"money": 4, "sport": 4}
+    assert found.features == ["bank", "goal", "loan", "team"]
     assert found.scores == pytest.approx([8, 4.8, 8 / 3, 2])
 
 
@@ -33,7 +34,8 @@ def test_columns_are_matched_by_name(spark, tmp_path):
 def test_labels_that_differ_in_case(cli, tmp_path):
     path = write_csv(tmp_path / "in.csv", [("Spam", "a"), ("spam", "a"), (" spam ", "a"), ("ham", "a")])
     done = cli("score", path)
-    assert (done.manifest["categories"], done.manifest["warnings"]) == ({"spam": 3, "ham": 1}, [])
+    assert done.manifest["categories"] == {"spam": 3, "ham": 1}
+    assert done.manifest["warnings"] == []
     assert cli("score", path, "--no-fold-labels").manifest["categories"] == {"Spam": 1, "spam": 2, "ham": 1}
     assert cli("score", path, "--fold-labels").manifest["categories"] == {"spam": 3, "ham": 1}
 
@@ -51,7 +53,8 @@ def test_a_folder_for_each_class(cli, tmp_path):
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "in" / name).write_text(text)
     manifest = cli("score", tmp_path / "in").manifest
-    assert (manifest["documents"], manifest["categories"]) == (4, {"hot news": 2, "misc": 2})
+    assert manifest["documents"] == 4
+    assert manifest["categories"] == {"hot news": 2, "misc": 2}
     assert [path.rpartition("/")[2] for path in manifest["skipped"]] == [".DS_Store", "README"]
 
 
@@ -75,7 +78,8 @@ def test_partitioned_by_label(spark, mount, format):
     frame.write.partitionBy("label").save(str(mount / format), format)
     for path in (mount / format, f"viewfs://test/data/{format}"):
         counts = fsspark.count(fsspark.read(spark, path))
-        assert (counts.totals.sizes, fsspark.select(counts, "chi2", 1).scores) == ({"m/n 007": 4, "sport": 4}, [8])
+        assert counts.totals.sizes == {"m/n 007": 4, "sport": 4}
+        assert fsspark.select(counts, "chi2", 1).scores == [8]
 
 
 def test_a_catalog_table(spark, refused):
@@ -103,18 +107,22 @@ def test_libsvm_and_vectors_go_the_way_of_terms(spark, cli, tmp_path):
     rows = [("a", Vectors.dense(1, 0, 2)), ("a", Vectors.sparse(3, {0: 5})), ("b", Vectors.dense(0, 0, 1)), ("b", None)]
     corpus = fsspark.read(spark, spark.createDataFrame(rows, ["label", "features"]), table=False)
     selection = fsspark.select(corpus, "chi2", 2)
-    assert (selection.features, selection.scores) == (["0", "2"], [4, 0])
+    assert selection.features == ["0", "2"]
+    assert selection.scores == [4, 0]
 
 
 def test_missing_text_and_labels(cli, tmp_path):
     rows = [("a", "x y"), ("a", None), ("b", ""), ("b", "y"), (None, "x"), (" ", "x")]
     pq.write_table(pa.table(list(zip(*rows, strict=True)), names=["label", "text"]), tmp_path / "in.parquet")
     done = cli("select", tmp_path / "in.parquet", "--min-df", 1)
-    assert (done.manifest["documents"], done.manifest["unlabelled"]) == (6, 2)
-    assert (scores(done)["x"]["df"], scores(done)["x"]["chi2"]) == (1, pytest.approx(4 / 3))
+    assert done.manifest["documents"] == 6
+    assert done.manifest["unlabelled"] == 2
+    assert scores(done)["x"]["df"] == 1
+    assert scores(done)["x"]["chi2"] == pytest.approx(4 / 3)
     assert "Left out 2 document(s) that have no label" in done.err
     kept = cli("select", tmp_path / "in.parquet", "-m", "df")
-    assert (scores(kept)["x"]["df"], kept.manifest["warnings"]) == (3, [])
+    assert scores(kept)["x"]["df"] == 3
+    assert kept.manifest["warnings"] == []
 
 
 def test_the_label_column_must_be_the_same_in_every_record(refused, tmp_path):
@@ -132,7 +140,8 @@ def test_several_labels_and_several_text_columns(cli, tmp_path):
     rows = [("x", "red", ""), ("x|y|x", "red", "blue"), ("y", "", "blue"), ("z", "grey", "")]
     path = write_csv(tmp_path / "in.csv", rows, ("labels", "title", "body"))
     done = cli("score", path, "--label-separator", "|", "--text-column", "title", "--text-column", "body")
-    assert (done.manifest["documents"], scores(done)["red"]["df"]) == (4, 2)
+    assert done.manifest["documents"] == 4
+    assert scores(done)["red"]["df"] == 2
     red = {row["category"]: row["chi2"] for row in rows_of(done.folder / "cells.parquet") if row["feature"] == "red"}
     assert red == {"x": 4, "y": 0}
     assert scores(done)["red"]["chi2_avg"] == pytest.approx((2 * 4 + 2 * 0 + 4 / 3) / 5)
@@ -142,7 +151,8 @@ def test_skipped_records_are_accounted_for(cli, tmp_path):
     lines = [*map(json.dumps, RECORDS), "{broken", "[1]", "{broken too"]
     (tmp_path / "in.jsonl").write_text("\n".join(lines))
     done = cli("score", tmp_path / "in.jsonl", "--on-bad-record", "skip")
-    assert (done.manifest["documents"], done.manifest["rejected"]) == (8, {"invalid JSON": 2, "wrong type": 1})
+    assert done.manifest["documents"] == 8
+    assert done.manifest["rejected"] == {"invalid JSON": 2, "wrong type": 1}
     saved = json.loads((done.folder / "rejected.json").read_text())["records"]
     assert [own["at"] for own in saved] == list(range(9, len(lines) + 1))
 
@@ -181,7 +191,8 @@ def test_paths_that_cannot_be_used(cli, refused, eight, tmp_path):
     assert "inside the input" in refused("select", tmp_path, out=tmp_path / "within")
     assert [path.name for path in tmp_path.iterdir()] == ["eight.csv"]
     done = cli("select", cli("select", eight).folder / "selection.csv", "--text-column", "feature")
-    assert (done.status, "overlap" in done.err) == (2, True)
+    assert done.status == 2
+    assert "overlap" in done.err
 
 
 @pytest.mark.slow
@@ -195,4 +206,5 @@ def test_newsgroups_in_every_layout_gives_the_same_scores(cli, data, tmp_path):
     expected = scores(cli("score", data / "newsgroups"))
     for name in ("in.csv", "in.jsonl", "in"):
         done = cli("score", tmp_path / name)
-        assert (done.manifest["documents"], scores(done) == expected) == (18_846, True)
+        assert done.manifest["documents"] == 18_846
+        assert scores(done) == expected

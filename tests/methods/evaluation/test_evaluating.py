@@ -34,7 +34,8 @@ def test_curves_equal_scikit_learns(tmp_path, classifier, multi_label):
     train, test = (corpus_in_files(tmp_path / name, own) for name, own in (("a", rows[:100]), ("b", rows[100:])))
     result = fsspark.evaluate(train, ["ig-round-robin"], [25], test, classifier=classifier)
     terms, counts, _, members = oracles.dense(rows)
-    y, order = members if multi_label else members.argmax(axis=1), list(oracles.round_robin(rows[:100], "ig"))
+    y = members if multi_label else members.argmax(axis=1)
+    order = list(oracles.round_robin(rows[:100], "ig"))
     model = OneVsRestClassifier(MODELS[classifier]) if multi_label else MODELS[classifier]
     for point, names in zip(result.curves[:-1], (order, order[:25]), strict=True):
         x = counts[:, sorted(map(terms.index, names))]
@@ -61,17 +62,14 @@ def test_the_recommended_command_makes_the_recommended_selection(cli, tmp_path):
     path = write_csv(tmp_path / "it's $(here).csv", rows, [*header[:-1], "the target"])
     options = ("--table", "--label-column", "the target", "--folds", 2, "--classifier", "knn")
     done = cli("evaluate", path, *options, "-m", "jmi,pil", "-k", "1,2,4", "--tolerance", 0.05)
-    advice, curves = (
-        done.manifest["evaluation"]["recommendation"],
-        list(csv.DictReader((done.folder / "curves.csv").open())),
-    )
+    advice = done.manifest["evaluation"]["recommendation"]
+    curves = list(csv.DictReader((done.folder / "curves.csv").open()))
     best = max(float(row["f1_micro"]) for row in curves[1:])
-    assert (len(curves), advice["k"]) == (
-        8,
-        min(int(row["k"]) for row in curves[1:] if float(row["f1_micro"]) >= best - 0.05),
-    )
+    assert len(curves) == 8
+    assert advice["k"] == min(int(row["k"]) for row in curves[1:] if float(row["f1_micro"]) >= best - 0.05)
     manifest = cli(*shlex.split(advice["command"])[1:]).manifest
-    assert (manifest["method"], manifest["selected"]) == (advice["method"], advice["k"])
+    assert manifest["method"] == advice["method"]
+    assert manifest["selected"] == advice["k"]
 
 
 def test_a_model_that_cannot_hold_the_rows_gets_a_sample_that_keeps_the_rare_class(cli, tmp_path):

@@ -52,7 +52,8 @@ def test_rfe_equals_scikit_learns():
 
 
 def test_permutation_agrees_with_scikit_learns():
-    x, fresh = numbers(2000, 3), numbers(2000, 3, seed=1)
+    x = numbers(2000, 3)
+    fresh = numbers(2000, 3, seed=1)
     model = LinearRegression().fit(x, x @ [3, 1, 0])
     expected = permutation_importance(model, fresh, fresh @ [3, 1, 0], random_state=0).importances_mean
     found = fsspark.select(table(x, x @ [3, 1, 0]), "permutation", model=LinearRegression())
@@ -76,7 +77,8 @@ def test_a_planted_interaction_of_a_number_and_a_category(method):
 
 @pytest.mark.parametrize("metric", ["auc", "log-loss", "r2", "rmse"])
 def test_the_metrics_equal_scikit_learns(metric):
-    x, regresses = numbers(400, 3), metric in ("r2", "rmse")
+    x = numbers(400, 3)
+    regresses = metric in ("r2", "rmse")
     y = x.x0 + numbers(400, 1, seed=2).x0
     y, model = (y, LinearRegression()) if regresses else ((y > 0) * 1, LogisticRegression())
     found = fsspark.evaluate(table(x[:300], y[:300]), ["ig"], [1], table(x[300:], y[300:]), metric=metric, model=model)
@@ -109,10 +111,8 @@ def test_a_recommendation_does_not_rest_on_noise():
     assert found.recommendation["k"] == min(
         p["k"] for p in found.curves[1:] if p["f1_micro"] >= best["f1_micro"] - best["spread"] / 5**0.5
     )
-    assert (found.recommendation["tolerance"], set(found.recommendation["by_class"])) == (
-        pytest.approx(best["spread"] / 5**0.5),
-        {"false", "true"},
-    )
+    assert found.recommendation["tolerance"] == pytest.approx(best["spread"] / 5**0.5)
+    assert set(found.recommendation["by_class"]) == {"false", "true"}
 
 
 def test_a_leak_is_shown_and_not_recommended(cli):
@@ -130,11 +130,10 @@ def test_a_leak_is_shown_and_not_recommended(cli):
         "linear",
     )
     evaluation = found.manifest["evaluation"]
-    assert (evaluation["with_leak"][1]["f1_micro"], evaluation["curves"][1]["f1_micro"] < 0.9) == (1, True)
-    assert (
-        "closed_on" in evaluation["recommendation"]["features"],
-        "--ban=closed_on" in evaluation["recommendation"]["command"],
-    ) == (False, True)
+    assert evaluation["with_leak"][1]["f1_micro"] == 1
+    assert evaluation["curves"][1]["f1_micro"] < 0.9
+    assert not ("closed_on" in evaluation["recommendation"]["features"])
+    assert "--ban=closed_on" in evaluation["recommendation"]["command"]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +155,8 @@ def test_a_search_that_shows_nothing_says_so(cli, tmp_path):
     done = cli(
         "search", tmp_path / "in.csv", "--table", "--strategy", "greedy", "--holdout", 0.3, "--measure", "inconsistency"
     )
-    assert ("inconsistency shows nothing" in done.err, "no better than a guess" in done.err) == (True, True)
+    assert "inconsistency shows nothing" in done.err
+    assert "no better than a guess" in done.err
     assert done.manifest["search"]["holdout_prediction"] < 0.62
 
 
@@ -165,7 +165,8 @@ def test_stability(tmp_path):
     assert nogueira(np.array([1, 2 / 3, 1 / 3]), 3, 4) == pytest.approx(1 - (2 / 3 / 4) / 0.25)
     x = numbers(400, 12)
     steady = fsspark.select(table(x, x.x0 + x.x1 > 0), "ig", 2, stability=4).details["stability"]
-    assert (steady["index"], steady["shares"]) == (1, {"x0": 1, "x1": 1})
+    assert steady["index"] == 1
+    assert steady["shares"] == {"x0": 1, "x1": 1}
     shuffled = [([f"c{at % 7 % 2}"], text) for at, (_, text) in enumerate(random_corpus(0, 200, 60))]
     assert fsspark.select(corpus_in_files(tmp_path, shuffled), "ig", 3, stability=6).details["stability"]["index"] < 0.5
 
@@ -187,10 +188,8 @@ def test_steering_terms(cli, refused, eight, tmp_path):
         "Winning,team rain",
     )
     features = fsspark.load(done.folder).selection.features
-    assert (features[:2], set(features[2:])) == (
-        ["win", "team rain"],
-        {"loan", "team", "the", "rain"},
-    )
+    assert features[:2] == ["win", "team rain"]
+    assert set(features[2:]) == {"loan", "team", "the", "rain"}
     assert fsspark.load(
         cli("select", done.folder, "--ban", "bank", "-m", "chi2", "-k", 1).folder
     ).selection.features == ["goal"]
@@ -202,7 +201,8 @@ def test_an_included_feature_counts_towards_redundancy(tmp_path):
     corpus = corpus_in_files(tmp_path, random_corpus(1, documents=90))
     for method in ("cmim", "least-squares"):
         found = by_name(fsspark.select(corpus, method, include="twin"))
-        assert (next(iter(found)), found["t00"]) == ("twin", pytest.approx(0, abs=1e-9))
+        assert next(iter(found)) == "twin"
+        assert found["t00"] == pytest.approx(0, abs=1e-9)
 
 
 def test_groups_and_examples(cli, tmp_path):
@@ -225,7 +225,8 @@ def test_groups_and_examples(cli, tmp_path):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_population_has_the_fitness_of_its_members(tmp_path, monkeypatch, seed):
-    corpus, found = corpus_in_files(tmp_path, random_corpus(seed, documents=150, terms=30, classes=5)), []
+    corpus = corpus_in_files(tmp_path, random_corpus(seed, documents=150, terms=30, classes=5))
+    found = []
     for least in (0, 10**9):
         monkeypatch.setattr("fsspark.methods.models.naive_bayes.WORTH_SHARING", least)
         found.append(fsspark.search(corpus, "genetic", population=40, generations=3, evaluator="driver"))

@@ -51,7 +51,9 @@ def test_the_tree_and_its_selection(seed, weight):
 
 def test_pil(seed, weight):
     pairs, rows, edges = case(seed, weight)
-    n, whole_weights, k = len(pairs), WholeWeights(pairs, scale_of(pairs)), 1 + seed % 7
+    n = len(pairs)
+    whole_weights = WholeWeights(pairs, scale_of(pairs))
+    k = 1 + seed % 7
     kept, sums = eliminate(
         whole_weights,
         whole_weights.unmet_sums() + whole_weights.corrections(rows(np.arange(n))),

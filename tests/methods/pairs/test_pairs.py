@@ -43,7 +43,8 @@ def test_the_tree_of_the_eight_documents(cli, tmp_path):
 def test_mst_and_pil(way, weight):
     rows = random_corpus(1)
     terms, counts, *_ = oracles.dense(rows)
-    edges, corpus = oracles.pair_weights(counts > 0, weight), way([([], text) for _, text in rows])
+    edges = oracles.pair_weights(counts > 0, weight)
+    corpus = way([([], text) for _, text in rows])
     found = fsspark.select(corpus, "mst", 7, weight=weight, tree=True)
     assert set(found.features) == {terms[at] for at in oracles.mst_selection(edges, len(terms), 7)}
     tree = [(row["source"], row["target"]) for row in found.tables["edges"].to_pylist()]
@@ -96,11 +97,10 @@ def test_least_squares_with_a_factor_past_the_budget_and_its_variants(tmp_path):
 @pytest.mark.parametrize("memory", [512, TINY])
 def test_table_columns(tmp_path, memory):
     header, rows = random_table(3)  # it has no suspected leak, which the others would not be weighed against
-    corpus, cells = (
-        read(write_csv(tmp_path / "in.csv", rows, header), table=True, memory=memory),
-        np.array(rows),
-    )
-    edges, members = oracles.pair_weights(cells[:, :-1], "mi"), cells[:, [-1]] == np.unique(cells[:, -1])
+    corpus = read(write_csv(tmp_path / "in.csv", rows, header), table=True, memory=memory)
+    cells = np.array(rows)
+    edges = oracles.pair_weights(cells[:, :-1], "mi")
+    members = cells[:, [-1]] == np.unique(cells[:, -1])
     assert set(fsspark.select(corpus, "mst", 3).features) == {header[at] for at in oracles.mst_selection(edges, 6, 3)}
     sums = oracles.pil_selection(edges, 6, 3)
     assert_same(fsspark.select(corpus, "pil", 3), header, {at: sums[at] for at in oracles.best(sums)})
@@ -111,7 +111,9 @@ def test_table_columns(tmp_path, memory):
 def test_a_shortlist_and_a_sample_are_only_by_request_and_are_recorded(cli, tmp_path):
     path = write_csv(tmp_path / "in.csv", [(text,) for _, text in random_corpus(0, documents=400)], ("text",))
     manifest = cli("select", path, "-m", "mst", "--candidates", 5, "--sample", 0.5).manifest
-    assert (manifest["options"]["candidates"], manifest["options"]["sample"], manifest["selected"]) == (5, 0.5, 5)
+    assert manifest["options"]["candidates"] == 5
+    assert manifest["options"]["sample"] == 0.5
+    assert manifest["selected"] == 5
     assert 150 < manifest["documents"] < 250
 
 

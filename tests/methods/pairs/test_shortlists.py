@@ -30,7 +30,8 @@ def tiny(request, monkeypatch):
 
 def straining(seed):
     """With ties, terms that never meet, terms in nearly every document, and a tail of rare ones, some of them twins."""
-    random, rows = np.random.default_rng(seed), random_corpus(seed, documents=150, terms=8, multi_label=seed % 2)
+    random = np.random.default_rng(seed)
+    rows = random_corpus(seed, documents=150, terms=8, multi_label=seed % 2)
     words = [[name for name in labels if random.random() < 0.8] for labels, _ in rows]
     for term in range(60):
         holders = random.choice(150, 148 if term < 2 else 2 + (term < 8), replace=False)
@@ -41,15 +42,18 @@ def straining(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_mst_and_pil(seed):
-    rows, k = straining(seed), 3 + 2 * seed
+    rows = straining(seed)
+    k = 3 + 2 * seed
     terms, counts, *_ = oracles.dense(rows)
-    edges, corpus = oracles.pair_weights(counts > 0, "mi"), corpus_of(rows, 1)
+    edges = oracles.pair_weights(counts > 0, "mi")
+    corpus = corpus_of(rows, 1)
     heaviest = {at: max(weight for pair, weight in edges.items() if at in pair) for at in range(len(terms))}
     found = fsspark.select(corpus, "mst", k)
     assert_same(found, terms, {at: heaviest[at] for at in oracles.best(heaviest)[:k]})
     assert found.details["weighed"] < len(terms) or seed > 0
     steered = fsspark.select(corpus, "mst", k, include=["r20"])
-    assert (steered.features[0], steered.scores[0]) == ("r20", pytest.approx(heaviest[terms.index("r20")]))
+    assert steered.features[0] == "r20"
+    assert steered.scores[0] == pytest.approx(heaviest[terms.index("r20")])
     over = fsspark.select(corpus, "mst", threshold=0.11)
     assert set(over.features) == {terms[at] for at, weight in heaviest.items() if weight > 0.11}
     sums = oracles.pil_selection(edges, len(terms), k)
@@ -59,7 +63,8 @@ def test_mst_and_pil(seed):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("method", ["mrmr", "jmi", "cmim", "least-squares"])
 def test_greedy_methods(method, seed):
-    rows, k = straining(seed), 3 + 2 * seed
+    rows = straining(seed)
+    k = 3 + 2 * seed
     terms, counts, _, members = oracles.dense(rows)
     first = [terms.index("r20")] * (seed > 1)
     if method == "least-squares":

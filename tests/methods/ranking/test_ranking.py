@@ -52,13 +52,15 @@ def test_every_ranking(case, method):
         values = {term: row[method.replace("-", "_")] for term, row in expected.items()}
         wanted = {term: values[term] for term in oracles.best(values)}
     found = fsspark.select(counts, method, percent=100)
-    assert (found.features, found.scores) == (list(wanted), pytest.approx(list(wanted.values()), abs=1e-9))
+    assert found.features == list(wanted)
+    assert found.scores == pytest.approx(list(wanted.values()), abs=1e-9)
 
 
 def test_cut_offs(case):
     rows, counts, expected = case
     values = {term: row["chi2"] for term, row in expected.items()}
-    order, p = oracles.best(values), chi2.sf(sorted(values.values(), reverse=True), 2)
+    order = oracles.best(values)
+    p = chi2.sf(sorted(values.values(), reverse=True), 2)
     assert fsspark.select(counts, "chi2", threshold=values[order[4]]).features == [
         t for t in order if values[t] > values[order[4]] + 1e-9
     ]
@@ -101,7 +103,8 @@ def test_strong_terms_rank_by_the_statistic(tmp_path):
         (["B"], "aa" * (at < 100)) for at in range(2000)
     ]
     found = fsspark.select(corpus_in_files(tmp_path, rows), "chi2", p_value=0.01)
-    assert (found.features, found.scores) == (["zz", "aa"], pytest.approx([4000, 3240]))
+    assert found.features == ["zz", "aa"]
+    assert found.scores == pytest.approx([4000, 3240])
 
 
 @pytest.mark.parametrize("ansi", ["true", "false"])
@@ -135,11 +138,13 @@ KNOWN = {
 @pytest.mark.parametrize("name", KNOWN)
 def test_the_public_corpora(cli, data, name):
     done = cli("select", data / name / "train.parquet", "-m", "ig")
-    assert (done.manifest["features"], done.manifest["selected"]) == (KNOWN[name][0], 1000)
+    assert done.manifest["features"] == KNOWN[name][0]
+    assert done.manifest["selected"] == 1000
     counts = fsspark.load(done.folder).counts()
     for column, expected in KNOWN[name][1].items():
         found = fsspark.select(counts, column.replace("_", "-"), len(expected))
-        assert (found.features, found.scores) == (list(expected), pytest.approx(list(expected.values()), abs=1e-6))
+        assert found.features == list(expected)
+        assert found.scores == pytest.approx(list(expected.values()), abs=1e-6)
     table = pq.read_table(data / name / "train.parquet").to_pydict()
     labels = table.get("labels") or [[label] for label in table["label"]]
     members = np.array([[category in own for category in done.manifest["categories"]] for own in labels])

@@ -39,17 +39,16 @@ def test_smallest_consistent_subsets(data, name, strategy):
     path = data / "tables" / f"{name}.csv"
     header = path.read_text().splitlines()[0].split(",")
     found = fsspark.search(read(path, table=True), strategy)
-    assert (sorted(header.index(own) + 1 for own in found.features), found.details["search"]["optimal"]) == (
-        SMALLEST[name],
-        True,
-    )
+    assert sorted(header.index(own) + 1 for own in found.features) == SMALLEST[name]
+    assert found.details["search"]["optimal"]
 
 
 @pytest.mark.parametrize(("strategy", "options"), [("breadth-first", {}), ("depth-first", {"max_features": 5})])
 def test_mushroom(data, strategy, options):
     header, *rows = (line.split(",") for line in (data / "tables" / "mushroom.csv").read_text().splitlines())
     found = fsspark.search(read(data / "tables" / "mushroom.csv", table=True), strategy, **options)
-    assert (len(found), found.details["search"]["optimal"]) == (4, True)
+    assert len(found) == 4
+    assert found.details["search"]["optimal"]
     assert oracles.inconsistency(rows, [row[-1] for row in rows], [*map(header.index, found.features)]) == 0
 
 
@@ -72,7 +71,8 @@ def assert_fitness(found, model, x, y, folds):
 @pytest.mark.parametrize("classifier", [None, "sklearn.naive_bayes.MultinomialNB"])
 def test_fitness_on_terms_equals_scikit_learns(tmp_path, multi_label, classifier):
     rows = random_corpus(1, documents=120, multi_label=multi_label)
-    corpus, (terms, counts, _, members) = corpus_in_files(tmp_path, rows), oracles.dense(rows)
+    corpus = corpus_in_files(tmp_path, rows)
+    (terms, counts, _, members) = oracles.dense(rows)
     found = fsspark.search(corpus, "eliminate", measure=list(SCORERS), tolerance=0.03, classifier=classifier)
     assert 1 < len(found) < len(terms)
     model, y = (
@@ -83,7 +83,8 @@ def test_fitness_on_terms_equals_scikit_learns(tmp_path, multi_label, classifier
 
 def test_fitness_on_a_table_equals_scikit_learns(tmp_path):
     header, rows = random_table(3, rows=150)
-    corpus, cells = read(write_csv(tmp_path / "in.csv", rows, header), table=True), np.array(rows)
+    corpus = read(write_csv(tmp_path / "in.csv", rows, header), table=True)
+    cells = np.array(rows)
     found = fsspark.search(corpus, "eliminate", measure=list(SCORERS), tolerance=0.01)
     codes = np.column_stack(
         [np.unique(cells[:, header.index(name)], return_inverse=True)[1] for name in sorted(found.features)]
@@ -97,7 +98,8 @@ def test_scikit_learn_gets_raw_numbers(tmp_path):
     path = write_csv(tmp_path / "in.csv", [(*row, int(row[1] > 0.9)) for row in x], ("a", "b", "c", "class"))
     tree = f"{DecisionTreeClassifier.__module__}.DecisionTreeClassifier"
     found = fsspark.search(read(path, table=True), "greedy", measure="accuracy", classifier=tree)
-    assert (found.features, found.scores[0] > 0.98) == (["b"], True)  # five bins could not pass 0.92
+    assert found.features == ["b"]
+    assert found.scores[0] > 0.98  # five bins could not pass 0.92
 
 
 @pytest.mark.parametrize("measure", ["information-gain", "gain-ratio", "cfs"])
@@ -133,7 +135,8 @@ def test_one_seed_gives_one_search_however_it_is_evaluated(measure):
 
 @pytest.mark.parametrize("way", ["auto", "rows"])
 def test_the_genetic_algorithm_runs_on_executors_with_one_job_a_generation(spark, jobs, way):
-    corpus, used = corpus_of(random_corpus(0, documents=90, terms=40), spark=spark), []
+    corpus = corpus_of(random_corpus(0, documents=90, terms=40), spark=spark)
+    used = []
     for generations in (1, 4):
         before = jobs()
         found = fsspark.search(corpus, "genetic", population=20, generations=generations, evaluator=way)
@@ -154,7 +157,8 @@ def test_folds_are_stratified_or_grouped(tmp_path):
         ("label", "text", "g"),
     )
     folds = text_folds(read(path, group_column="g"), rows, groups=pa.array(groups))
-    assert (len(set(zip(groups, folds, strict=True))), np.bincount(folds).tolist()) == (10, [40] * 5)
+    assert len(set(zip(groups, folds, strict=True))) == 10
+    assert np.bincount(folds).tolist() == [40] * 5
 
 
 def test_repeated_rows_are_not_trained_against_their_own_label(tmp_path):
@@ -166,16 +170,20 @@ def test_repeated_rows_are_not_trained_against_their_own_label(tmp_path):
     options = {"measure": "accuracy", "classifier": "sklearn.tree.DecisionTreeClassifier", "max_features": 1}
     with pytest.warns(fsspark.FsSparkWarning, match="Most rows repeat"):
         found = fsspark.search(read(path, table=True), "greedy", **options)
-    assert (found.features, found.scores) == (["a"], [pytest.approx(0.9, abs=0.02)])
+    assert found.features == ["a"]
+    assert found.scores == [pytest.approx(0.9, abs=0.02)]
 
 
 def test_the_held_out_rows_are_unseen(tmp_path):
     rows = random_corpus(3, documents=150)
-    corpus, (terms, counts, _, members) = corpus_in_files(tmp_path, rows), oracles.dense(rows)
+    corpus = corpus_in_files(tmp_path, rows)
+    (terms, counts, _, members) = oracles.dense(rows)
     found = fsspark.search(corpus, "greedy", holdout=0.3, max_features=4)
-    out, y = text_folds(corpus, rows, holdout=0.3) == HELD_OUT, members.argmax(axis=1)
+    out = text_folds(corpus, rows, holdout=0.3) == HELD_OUT
+    y = members.argmax(axis=1)
     x = counts[:, [terms.index(name) for name in found.features]]
-    assert (found.documents, found.df) == ((~out).sum(), (x[~out] > 0).sum(axis=0).tolist())
+    assert found.documents == (~out).sum()
+    assert found.df == (x[~out] > 0).sum(axis=0).tolist()
     assert found.details["search"]["holdout_value"] == pytest.approx(
         MultinomialNB().fit(x[~out], y[~out]).score(x[out], y[out])
     )
@@ -187,7 +195,9 @@ def test_budgets_and_resuming(cli, tmp_path):
     command = ("search", path, "--strategy", "genetic", "--population", 20, "--generations", 4, "--evaluator", "driver")
     whole = cli(*command, out=tmp_path / "whole")
     stopped = cli(*command, "--max-evaluations", 50).manifest["search"]
-    assert (stopped["stopped_by"], stopped["evaluations"], stopped["optimal"]) == ("max-evaluations", 50, False)
+    assert stopped["stopped_by"] == "max-evaluations"
+    assert stopped["evaluations"] == 50
+    assert not stopped["optimal"]
     resumed = cli(*command, "--resume")
     assert "Resuming from 50" in resumed.err
     assert resumed.manifest["search"] == whole.manifest["search"]
@@ -219,5 +229,7 @@ def test_an_empty_answer_is_published_with_a_warning(cli, tmp_path):
     path = write_csv(tmp_path / "in.csv", [(a, b, a ^ b) for a in (0, 1) for b in (0, 1)], ("a", "b", "class"))
     command = ("search", path, "--table", "--strategy", "greedy", "--objective", "best")
     done = cli(*command, plain=True)
-    assert (done.status, "Selected 0 of 2" in done.out, "--look-ahead 2" in done.err) == (0, True, True)
+    assert done.status == 0
+    assert "Selected 0 of 2" in done.out
+    assert "--look-ahead 2" in done.err
     assert cli(*command, "--look-ahead", 2).manifest["selected"] == 2

@@ -20,7 +20,8 @@ BEST = Goal(smallest=False)
 
 def search(measure, n, strategy, direction, goal=BEST, cap=None, limit=np.inf, **plan):
     """Lower is better. Returns the answer, the outcome and the batches, and checks that nothing is evaluated twice."""
-    lattice, batches = Lattice(n, cap or n), []
+    lattice = Lattice(n, cap or n)
+    batches = []
 
     def evaluate(subsets):
         batches.append([tuple(lattice.members(subset).tolist()) for subset in subsets])
@@ -68,11 +69,13 @@ def test_the_second_lattice():
 @pytest.mark.parametrize("direction", strategies.STRATEGIES["branch-and-bound"].directions)
 def test_branch_and_bound_finds_the_best_pair_of_a_monotone_lattice_and_prunes(direction):
     """Each feature takes its own amount off the loss, so the best pair is the two with the most."""
-    gains, goal = [1, 32, 2, 4, 16, 8], Goal(smallest=False, monotone=True)
+    gains = [1, 32, 2, 4, 16, 8]
+    goal = Goal(smallest=False, monotone=True)
     answer, outcome, batches = search(
         lambda s: 63 - sum(gains[at] for at in s), 6, "branch-and-bound", direction, goal, 2
     )
-    assert (answer, outcome.optimal) == ((1, 4), True)
+    assert answer == (1, 4)
+    assert outcome.optimal
     assert sum(map(len, batches)) < len(subsets(6)) - len(subsets(6, 1))
 
 
@@ -85,9 +88,11 @@ def test_complete_strategies_agree_with_brute_force(way, seed):
         tolerance = seed % 2 * 0.1
         meeting = [subset for subset in values if values[subset] <= values[tuple(range(6))] + tolerance]
         answer, outcome, _ = search(values.get, 6, *way, Goal(True, monotone=values is monotone, tolerance=tolerance))
-        assert (answer, outcome.optimal) == (min(meeting, key=lambda s: (len(s), values[s], s)), True)
+        assert answer == min(meeting, key=lambda s: (len(s), values[s], s))
+        assert outcome.optimal
         answer, outcome, _ = search(values.get, 6, *way, Goal(False, monotone=values is monotone), cap=3)
-        assert (answer, outcome.optimal) == (min(subsets(6, 3), key=lambda s: (values[s], len(s), s)), True)
+        assert answer == min(subsets(6, 3), key=lambda s: (values[s], len(s), s))
+        assert outcome.optimal
 
 
 @pytest.mark.parametrize("way", EVERY_WAY)
@@ -98,7 +103,9 @@ def test_every_strategy_meets_the_bound_and_claims_no_more_than_it_proved(way, s
     assert values[answer] == values[tuple(range(6))]
     assert not outcome.optimal or len(answer) == min(len(s) for s in values if values[s] == values[answer])
     _, outcome, batches = search(values.get, 6, *way, Goal(True, monotone=True), limit=3)
-    assert (outcome.optimal, outcome.stopped_by, sum(map(len, batches))) == (False, "max-evaluations", 3)
+    assert not outcome.optimal
+    assert outcome.stopped_by == "max-evaluations"
+    assert sum(map(len, batches)) == 3
 
 
 def test_branch_and_bound_proves_nothing_of_a_measure_that_is_not_monotone():
@@ -136,7 +143,8 @@ def test_the_smallest_is_refused_only_on_reaching_a_layer_past_the_budget():
 def test_the_genetic_algorithm_finds_a_planted_subset_within_its_cap(seed):
     planted = {3, 17, 29, 41, 58}
     answer, outcome, batches = search(lambda s: len(planted ^ set(s)), 60, "genetic", "random", cap=6, seed=seed)
-    assert (set(answer), outcome.stopped_by) == (planted, "patience")
+    assert set(answer) == planted
+    assert outcome.stopped_by == "patience"
     assert batches[0][0] == tuple(range(6))
     assert all(1 <= len(subset) <= 6 for batch in batches for subset in batch)
 
