@@ -14,14 +14,14 @@ from fsspark.data.features import Features
 from fsspark.data.memory import is_frame
 from fsspark.engines.choice import engine_of, is_spark, needs_spark, require_pyspark
 from fsspark.errors import InputError
-from fsspark.kinds import dataset_of
+from fsspark.input_kinds import dataset_of
 from fsspark.messages import KEYWORDS, in_python
 from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
 from fsspark.methods.periods import by_period
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import make_selection
-from fsspark.methods.unread import (
+from fsspark.methods.unread_options import (
     check_reading,
     check_request,
     refuse,

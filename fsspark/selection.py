@@ -11,21 +11,21 @@ from scipy.sparse import csr_matrix
 
 from fsspark.data.memory import as_table, column_names, is_frame
 from fsspark.data.names import Header
-from fsspark.data.vectors import Slots, VectorEncoder, Vectors
+from fsspark.data.vector_encoders import Slots, VectorEncoder, Vectors
 from fsspark.engines.choice import engine_of, is_spark
 from fsspark.engines.spark_types import vector_field
 from fsspark.errors import InputError, listing, suggestion
 from fsspark.files import locate
 from fsspark.messages import in_python
-from fsspark.mixed.vectors import mixed_slots
+from fsspark.mixed.mixed_vectors import mixed_slots
 from fsspark.options import InputOptions, Options
 from fsspark.report.page import selection_html, selection_page
+from fsspark.stored_json import FORMAT_VERSION, check_version, json_text, load_json
 from fsspark.table.coding import Coding
-from fsspark.table.vectors import ColumnVectors
+from fsspark.table.column_vectors import ColumnVectors
 from fsspark.text.encoder import TermEncoder
+from fsspark.text.term_vectors import TermVectors
 from fsspark.text.tokens import Tokeniser
-from fsspark.text.vectors import TermVectors
-from fsspark.versioned import FORMAT_VERSION, check_version, json_text, load_json
 
 _PER_FEATURE = ("scores", "df", "categories", "partners", "idf", "bins")
 FROM_SPARKS_LIBSVM = "numFeatures"
@@ -204,7 +204,7 @@ class Selection:
                 raise InputError(f"The DataFrame already has a column {output!r}. Name another output column.")
             matrix = self.by_slot().vectors_for(table.column_names, options, "The DataFrame", values).of(table)
             return (frame if hasattr(frame, "iloc") else table.to_pandas()).assign(**{output: list(matrix.toarray())})
-        from fsspark.engines.spark.vectors import add_expressions, add_vectors
+        from fsspark.engines.spark.vector_columns import add_expressions, add_vectors
         from fsspark.sql.spark_columns import spark_expressions
 
         vectors = self.by_slot().vectors_for(frame.columns, options, "The DataFrame", values)

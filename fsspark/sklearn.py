@@ -14,7 +14,13 @@ from fsspark.data.memory import as_column, as_table
 from fsspark.data.names import ROLES, Header
 from fsspark.engines.spark_types import as_vectors
 from fsspark.errors import InputError, listing
-from fsspark.estimators import (
+from fsspark.maths.arrays import Array
+from fsspark.messages import in_python
+from fsspark.mixed.linear import densities, fitted, joined, lengths, slots
+from fsspark.mixed.names import source_of
+from fsspark.options import InputOptions
+from fsspark.selection import Selection
+from fsspark.sklearn_base import (
     ANY_VALUE,
     Selector,
     check_order,
@@ -24,14 +30,8 @@ from fsspark.estimators import (
     table_of,
     text_of,
 )
-from fsspark.maths.arrays import Array
-from fsspark.messages import in_python
-from fsspark.mixed.linear import densities, fitted, joined, lengths, slots
-from fsspark.mixed.names import source_of
-from fsspark.options import InputOptions
-from fsspark.selection import Selection
-from fsspark.table.vectors import ColumnVectors
-from fsspark.text.vectors import TermVectors
+from fsspark.table.column_vectors import ColumnVectors
+from fsspark.text.term_vectors import TermVectors
 
 __all__ = ["ColumnSelector", "FeatureVectorizer", "TermVectorizer"]
 

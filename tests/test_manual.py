@@ -54,7 +54,7 @@ def test_the_tutorial(data, tmp_path, monkeypatch):
     advice = [fsspark.load(out).manifest["evaluation"]["recommendation"] for out in ("news-trial", "liked-trial")]
     assert [(some["method"], some["k"]) for some in advice] == [("auto", 3000), ("auto", 300)]
     assert names["subject"] == "sci.space"
-    assert not ("geb" in names["terms"].features)
+    assert "geb" not in names["terms"].features
     assert names["accuracy"] > 0.75
     assert fsspark.load("liked").selection.features[0] == "Rating"
     assert roc_auc_score(names["liked_later"], names["chance"]) > 0.93

@@ -113,7 +113,7 @@ def test_tables_in_memory(kind):
     frame = kind({"noise": [1, 2] * 4, "plan": list("aaaabbbb"), "label": list("xxxxyyyy")})
     selection = fsspark.select(read(frame, table=True), k=1)
     kept = selection.keep_columns(frame)
-    assert type(kept) == type(frame)
+    assert type(kept) is type(frame)
     assert kept.shape == (8, 1)
     assert [*map(str, kept["plan"])] == list("aaaabbbb")
     assert [list(row) for row in selection.transform(frame)["features"]] == [[0]] * 4 + [[1]] * 4

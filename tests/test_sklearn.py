@@ -132,7 +132,7 @@ def test_a_call_for_each_command_and_a_display_for_each_result(eight, tmp_path):
     selection.report(tmp_path / "report.html")
     for page in (selection._repr_html_(), (tmp_path / "report.html").read_text()):
         assert "&lt;b&gt;" in page
-        assert not ("<b>" in page)
+        assert "<b>" not in page
     eight.with_name("more.csv").write_text(eight.read_text())
     assert "2 terms selected" in first._repr_html_()
     assert (

@@ -14,7 +14,7 @@ import fsspark
 from fsspark.cli import main
 from fsspark.cli.parser import COMMANDS
 from fsspark.messages import as_keywords, as_params
-from fsspark.methods.unread import check_request
+from fsspark.methods.unread_options import check_request
 from fsspark.ml import FeatureSelector, TermSelector
 from fsspark.options import SPECS, Options, flag
 from fsspark.sklearn import ColumnSelector, FeatureVectorizer, TermVectorizer
@@ -161,7 +161,7 @@ def test_help_is_short_and_the_rest_is_one_flag_away(capsys, monkeypatch, comman
     full = help("--help-all")
     assert len(short.splitlines()) <= 64
     assert "--help-all" in short
-    assert not ("--master" in short)
+    assert "--master" not in short
     assert "--master" in full
 
 

@@ -2,7 +2,7 @@
 
 from fsspark.data.readers.formats import check_format
 from fsspark.errors import InputError
-from fsspark.methods.unread import check_request
+from fsspark.methods.unread_options import check_request
 from fsspark.options import Options
 from fsspark.rescoring.window import window_length
 from fsspark.text.token_options import tokeniser_of

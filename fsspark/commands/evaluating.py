@@ -9,7 +9,7 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.features import Keeping
 from fsspark.methods import registry
 from fsspark.methods.evaluation import comparison
-from fsspark.methods.unread import unread_by_formats, unread_by_methods, unread_by_the_kind
+from fsspark.methods.unread_options import unread_by_formats, unread_by_methods, unread_by_the_kind
 from fsspark.options import GROUPS, SPECS, Options, flag
 from fsspark.store.runs import Run
 from fsspark.store.sheets import sheet

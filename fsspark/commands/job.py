@@ -20,19 +20,19 @@ from fsspark.engines.choice import engine_of, session_of
 from fsspark.engines.parquet import write_table
 from fsspark.errors import DamageError, InputError, ResourceError
 from fsspark.files import LocalLocation, Location
-from fsspark.kinds import dataset_of
+from fsspark.input_kinds import dataset_of
 from fsspark.methods.periods import by_period
 from fsspark.methods.registry import meaning_of
-from fsspark.methods.unread import check_reading, suits_a_table
+from fsspark.methods.unread_options import check_reading, suits_a_table
 from fsspark.options import GROUPS, Options, flag
 from fsspark.report import write_report
 from fsspark.selection import Selection
 from fsspark.store.runs import MANIFEST, Output, Run, find_run, now
 from fsspark.store.sheets import selection_sheet
+from fsspark.stored_json import READ_BY_PEOPLE, save_json
 from fsspark.text.dataset import TextData
 from fsspark.text.token_options import tokeniser_of
 from fsspark.text.tokens import Tokeniser
-from fsspark.versioned import READ_BY_PEOPLE, save_json
 
 MOST_SKIPPED = 1000
 

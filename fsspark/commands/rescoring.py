@@ -13,9 +13,9 @@ from fsspark.data.features import Keeping
 from fsspark.data.records import Piece
 from fsspark.data.steering import listed
 from fsspark.engines.choice import spark_engine
-from fsspark.kinds import kind_for, table_options
+from fsspark.input_kinds import kind_for, table_options
 from fsspark.methods.selecting import make_selection
-from fsspark.methods.unread import suits_a_table
+from fsspark.methods.unread_options import suits_a_table
 from fsspark.options import GROUPS, Options
 from fsspark.rescoring.base import Base, base_of
 from fsspark.rescoring.changes import changes_since

@@ -16,7 +16,7 @@ from fsspark.data.names import ROLES, Header
 from fsspark.data.readers.formats import PieceReader
 from fsspark.data.records import ReadLog, Records
 from fsspark.data.typed_cells import as_words
-from fsspark.data.vectors import Vectors
+from fsspark.data.vector_encoders import Vectors
 from fsspark.engines.choice import spark_engine
 from fsspark.engines.parquet import write_tables
 from fsspark.engines.spark_types import PARQUET_KEY, as_vectors, storable, vector_field

@@ -30,7 +30,7 @@ from fsspark.options import InputOptions, Options
 T = TypeVar("T")
 SMALLEST_BATCH = 1 << 20
 Filter = Callable[[Documents], Array]
-Step = Callable[[Documents], Documents]
+BatchFunction = Callable[[Documents], Documents]
 
 
 @dataclass
@@ -57,9 +57,9 @@ class Corpus:
     weighing: Weighing | None = None
     calendar: Calendar | None = None
     """Where the rows have times."""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[BatchFunction, ...] = ()
     """What is done to each batch before the filters see it."""
-    view: Step | None = None
+    post_filter: BatchFunction | None = None
     """And after."""
     reading: Options | None = None
     """The options that read whole rows, where there is a `view`."""
@@ -80,12 +80,12 @@ class Corpus:
     def where(self, wanted: Filter) -> "Corpus":
         return replace(self, filters=(*self.filters, wanted))
 
-    def narrowed(self, options: Options, view: Step) -> "Corpus":
+    def narrowed(self, options: Options, post_filter: BatchFunction) -> "Corpus":
         """A part of each row: that which these options read. Where a filter needs whole rows, `view` cuts it out."""
         if (
             self.filters or self.stored or any("." in name for name in self.options.text_column)
         ):  # a path cannot be excluded
-            return replace(self, view=view, options=options, reading=self.reading or self.options)
+            return replace(self, post_filter=post_filter, options=options, reading=self.reading or self.options)
         return replace(self, options=options)
 
     def only(self, pieces: Sequence[Piece]) -> "Corpus":
@@ -115,7 +115,7 @@ class Corpus:
                 yield replace(batch.take(np.arange(len(batch))), folds=folds_of(batch))  # a slice would pickle whole
             yield log
 
-        return replace(self, stored=self.logged_scan(dealt).keep(), filters=(), view=None)
+        return replace(self, stored=self.logged_scan(dealt).keep(), filters=(), post_filter=None)
 
     def scan(self, work: Callable[[Iterator[Documents]], Iterable[T]]) -> Blocks[T]:
         """What `work` makes of each partition's documents."""
@@ -126,7 +126,7 @@ class Corpus:
     ) -> Blocks[T]:
         """`work` also gets the partition's log, which is whole once it has taken the last documents."""
         if self.stored is not None:
-            return self.stored.map_partitions(partial(_of_stored, work, self.filters, self.view))
+            return self.stored.map_partitions(partial(_of_stored, work, self.filters, self.post_filter))
         documents = self.reader()
 
         def run(records: Iterator[Records]) -> Iterable[T]:
@@ -138,7 +138,9 @@ class Corpus:
     def reader(self) -> Callable[[Iterable[Records], ReadLog], Iterator[Documents]]:
         """The step from records to documents, in a form that can be sent to a worker."""
         steps = (*([self.target.applied] if self.target else []), *self.steps)
-        return _Reader(self.reading or self.options, self.labelling.form, self.weighing, steps, self.filters, self.view)
+        return _Reader(
+            self.reading or self.options, self.labelling.form, self.weighing, steps, self.filters, self.post_filter
+        )
 
     def first_pass(self, run: Callable[[], T], log_of: Callable[[T], ReadLog]) -> T:
         """The result of a pass, which is made again if it shows that the label cells must be read in another way."""
@@ -169,7 +171,7 @@ def blaming_changes(check_unchanged: Callable[[], None]) -> Iterator[None]:
 
 
 def _filtered(
-    batches: Iterable[Documents], filters: Sequence[Filter], view: Step | None, log: ReadLog
+    batches: Iterable[Documents], filters: Sequence[Filter], post_filter: BatchFunction | None, log: ReadLog
 ) -> Iterator[Documents]:
     """Yield the view of the documents that pass the filters. The log then has the kinds that the view gave."""
     kinds = set()
@@ -177,16 +179,16 @@ def _filtered(
         for wanted in filters:
             documents = documents[wanted(documents)] if len(documents) else documents
         if len(documents):
-            documents = view(documents) if view else documents
+            documents = post_filter(documents) if post_filter else documents
             kinds.add(kind_of(documents.content))
             yield documents
-    log.kinds = kinds if view else log.kinds
+    log.kinds = kinds if post_filter else log.kinds
 
 
 def _of_stored(
     work: Callable[[Iterator[Documents], ReadLog], Iterable[T]],
     filters: Sequence[Filter],
-    view: Step | None,
+    post_filter: BatchFunction | None,
     blocks: Iterator[Documents | ReadLog],
 ) -> Iterable[T]:
     log = ReadLog()
@@ -198,7 +200,7 @@ def _of_stored(
             else:
                 yield block
 
-    return work(_filtered(batches(), filters, view, log), log)
+    return work(_filtered(batches(), filters, post_filter, log), log)
 
 
 @dataclass(frozen=True)
@@ -206,12 +208,12 @@ class _Reader:
     options: InputOptions
     form: LabelForm
     weighing: Weighing | None
-    steps: tuple[Step, ...]
+    steps: tuple[BatchFunction, ...]
     filters: tuple[Filter, ...]
-    view: Step | None
+    post_filter: BatchFunction | None
 
     def __call__(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
-        return _filtered(coalesced(self._converted(batches, log), SMALLEST_BATCH), self.filters, self.view, log)
+        return _filtered(coalesced(self._converted(batches, log), SMALLEST_BATCH), self.filters, self.post_filter, log)
 
     def _converted(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
         """Records with weights or counts are not joined, so that a bad one keeps its place."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsspark.data.documents import Documents
-from fsspark.maths.arrays import Array, mixed
+from fsspark.maths.arrays import Array, splitmix64
 
 FEWEST_STRETCHES = 8
 """Fewer have too little spread to judge by. Each still has its own mean, and its rows then count as independent."""
@@ -37,7 +37,7 @@ class Dealing(NamedTuple):
         if self.units_of is None:
             return np.full(len(documents), self.groups)
         units = self.units_of(documents)
-        return units if self.in_time else np.where(units == 0, self.groups, mixed(units) % np.uint64(self.groups))
+        return units if self.in_time else np.where(units == 0, self.groups, splitmix64(units) % np.uint64(self.groups))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, distinct, flags, gathered, mixed, move_columns, ones, positions, unpack
+from fsspark.maths.arrays import Array, distinct, flags, gathered, move_columns, ones, positions, splitmix64, unpack
 
 COLUMN_BREAK = "\x1e"
 """Stands between the columns that make one text."""
@@ -196,4 +196,4 @@ def digests(values: list[Any]) -> Array:
 
 def uniform(keys: Array, seed: int, purpose: str) -> Array:
     """A number in [0, 1) for each key, fixed by the seed and independent for each purpose."""
-    return (mixed(keys ^ digests([(seed, purpose)])) >> np.uint64(11)) * 2.0**-53
+    return (splitmix64(keys ^ digests([(seed, purpose)])) >> np.uint64(11)) * 2.0**-53

@@ -16,7 +16,7 @@ from fsspark.data.design import Dealing, Design
 from fsspark.data.documents import Documents, coalesced
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import FloatArray, IntArray, offsets_of, ones, owners, row_totals, top_positions
+from fsspark.maths.arrays import FloatArray, IntArray, offsets_of, ones, row_indices, row_totals, top_positions
 from fsspark.maths.design_effects import Effects, effects_of
 
 MOST_VALUES = 256
@@ -81,11 +81,11 @@ class _Tabling:
     def count(self, documents: Documents) -> Part:
         totals = self.totals
         labels = documents.memberships(totals.categories)[1]
-        rows = owners(labels.indptr)
+        rows = row_indices(labels.indptr)
         classes = np.argsort(top_positions(totals.masses))[labels.indices] % self.classes
         weights = np.ones(len(rows), np.int64) if documents.weights is None else documents.weights[rows]
         counts = totals.effective(weights, labels.indices)
-        squares = np.rint(counts * (counts * totals.class_worths.max())).astype(np.int64)
+        squares = np.rint(counts * (counts * totals.class_rows_per_unit.max())).astype(np.int64)
         by_dealing = []
         for dealing in self.dealings:
             groups = dealing.groups_of(documents)[rows].astype(np.int64)
@@ -95,7 +95,7 @@ class _Tabling:
             parts = [(counts, (places, rows)), (squares[alone], (places[alone] + self.classes, rows[alone]))]
             by_dealing.append(reduce(add, (csr_matrix(part, shape) for part in parts)))
         by_place = vstack(by_dealing, "csr")
-        features = owners(self.encoder.offsets)
+        features = row_indices(self.encoder.offsets)
         slots = self.offsets[features] + (np.arange(len(features)) - self.encoder.offsets[features]) % MOST_VALUES
         merging = ones(slots, np.arange(len(slots) + 1), int(self.offsets[-1]))
         return by_place @ self.encoder.incidence(documents.content) @ merging, row_totals(by_place)
@@ -113,7 +113,7 @@ class _Tabling:
             ):
                 held = cells[(offsets[some, None] + np.arange(width)).ravel()].toarray().reshape(len(some), width, -1)
                 tables = np.concatenate([held, part[1] - held.sum(axis=1, keepdims=True)], axis=1)
-                found[:, some] = self._of_tables(tables * self.totals.class_worths.max())
+                found[:, some] = self._of_tables(tables * self.totals.class_rows_per_unit.max())
         return Effects(*found)
 
     def _of_tables(self, tables: FloatArray) -> Effects:

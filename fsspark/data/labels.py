@@ -17,7 +17,7 @@ from fsspark.data.totals import NO_CATEGORY
 from fsspark.data.typed_cells import as_words
 from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array, distinct, flags, offsets_of, owners, pack, unpack
+from fsspark.maths.arrays import Array, distinct, flags, offsets_of, pack, row_indices, unpack
 from fsspark.maths.ragged import Ragged
 from fsspark.options import InputOptions
 
@@ -84,7 +84,7 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: R
     _note_shapes(items, offsets, shapes)
     if form.indicators:
         held = flags(pc.is_in(pc.ascii_lower(items), pa.array(["1", "1.0", "true"])))
-        places = pa.array((np.arange(len(items)) - offsets[owners(offsets)])[held]).cast(pa.string())
+        places = pa.array((np.arange(len(items)) - offsets[row_indices(offsets)])[held]).cast(pa.string())
         items, offsets = unpack(_with_negatives(places, offsets_of(held)[offsets], np.diff(offsets) > 0))
     return _cleaned(items, offsets, options, form, log)
 

@@ -5,19 +5,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark.data.documents import Documents, kind_of
-from fsspark.maths.arrays import Array, distinct, hashes, mixed, offsets_of, unchunked, unpack
+from fsspark.maths.arrays import Array, distinct, hashes, offsets_of, splitmix64, unchunked, unpack
 
 
 def keys_of(documents: Documents) -> Array:
     """A hash of the content and the labels of each labelled row. It is quicker and weaker than `Documents.keys`."""
-    return (mixed(keys_of_content(documents)) + keys_of_labels(documents))[documents.labelled()].view(np.int64)
+    return (splitmix64(keys_of_content(documents)) + keys_of_labels(documents))[documents.labelled()].view(np.int64)
 
 
 def keys_of_content(documents: Documents) -> Array:
     """Return a hash of each row's content."""
     content = documents.content
     if kind_of(content) == "table":
-        factors = mixed(hashes(pa.array(content.column_names))) | np.uint64(1)
+        factors = splitmix64(hashes(pa.array(content.column_names))) | np.uint64(1)
         keys = np.zeros(len(documents), np.uint64)
         for column, factor in zip(content.columns, factors, strict=True):
             keys += _hashed(unchunked(column)) * factor
@@ -37,11 +37,11 @@ def _hashed(cells: pa.Array) -> Array:
     """0 for a cell that is missing or 0, so that it does not matter which columns a batch lacks."""
     if pa.types.is_list(cells.type):
         items, offsets = unpack(cells)
-        return np.diff(offsets_of(mixed(_hashed(items)).view(np.int64))[offsets]).view(np.uint64)
+        return np.diff(offsets_of(splitmix64(_hashed(items)).view(np.int64))[offsets]).view(np.uint64)
     if pa.types.is_struct(cells.type):
         return _hashed(cells.field(0)) * (_hashed(cells.field(1)) | np.uint64(1))
     if pa.types.is_string(cells.type):
         words, ids = distinct(cells)
-        return mixed(hashes(words))[ids]
+        return splitmix64(hashes(words))[ids]
     numbers = cells.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
-    return mixed((numbers if np.isfinite(numbers).all() else np.nan_to_num(numbers)).view(np.uint64))
+    return splitmix64((numbers if np.isfinite(numbers).all() else np.nan_to_num(numbers)).view(np.uint64))

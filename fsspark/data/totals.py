@@ -77,7 +77,7 @@ class Totals:
         return np.array([by_class[name] for name in self.categories], np.int64)
 
     @property
-    def class_worths(self) -> FloatArray:
+    def class_rows_per_unit(self) -> FloatArray:
         """How many rows a unit of each class's weight counts for, so that the class has Kish's (Σw)² / Σw² rows."""
         if not self.weights:
             return np.ones(len(self.sizes))
@@ -87,16 +87,16 @@ class Totals:
         """Return sums of weights in these classes, rescaled so that each unit is worth the largest `class_worths`."""
         if not self.weights:
             return weights
-        worths = self.class_worths
-        return np.ceil(weights * (worths / worths.max())[classes]).astype(np.int64)
+        rows_per_unit_by_class = self.class_rows_per_unit
+        return np.ceil(weights * (rows_per_unit_by_class / rows_per_unit_by_class.max())[classes]).astype(np.int64)
 
     @property
-    def worth(self) -> float:
+    def rows_per_unit(self) -> float:
         """How many rows a unit of weight counts for in a table of all the classes, by Rao and Scott's correction."""
         if not self.weights or len(self.sizes) < 2:
             return self.effective_rows / self.mass if self.weights else 1.0
         others = 1 - self.masses / self.masses.sum()
-        return float(others.sum() / divide_or_zero(others, self.class_worths).sum())
+        return float(others.sum() / divide_or_zero(others, self.class_rows_per_unit).sum())
 
     @property
     def effective_rows(self) -> float:

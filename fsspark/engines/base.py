@@ -18,7 +18,7 @@ from fsspark.files import Location
 
 T = TypeVar("T")
 U = TypeVar("U")
-Step = Callable[[int, Iterator[Any]], Iterable[Any]]
+PartitionFunction = Callable[[int, Iterator[Any]], Iterable[Any]]
 """From a partition's number and its blocks to new blocks."""
 MOST_TO_THE_DRIVER = 8
 FAN_IN = 32
@@ -52,7 +52,7 @@ class Blocks(Generic[T]):
     engine: "Engine"
     source: Any
     partitions: int
-    step: Step = unchanged
+    step: PartitionFunction = unchanged
     needs: tuple[Any, ...] = ()
     """What the engine must hold in order to compute these again. It is released when the last user is dropped."""
     use_threads: bool = False

@@ -19,9 +19,9 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from fsspark.borrowing import WARNING_FILTERS
 from fsspark.engines.machine import can_fork, usable_cores
 from fsspark.engines.spool import Place, Spool
+from fsspark.process_settings import WARNING_FILTERS
 
 S = TypeVar("S")
 T = TypeVar("T")

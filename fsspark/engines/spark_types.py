@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import flags, owners, pack, unpack
+from fsspark.maths.arrays import flags, pack, row_indices, unpack
 
 MOST_NAMES = 10_000
 """Names travel with every task as part of the schema, so longer vectors carry only their size."""
@@ -48,7 +48,7 @@ def vector_entries(vectors: pa.StructArray) -> tuple[np.ndarray[Any, Any], pa.Ar
     """Return the index and the value of each entry of dense or sparse vectors, and the vectors' offsets."""
     fields = dict(zip((field.name for field in vectors.type), vectors.flatten(), strict=True))
     values, offsets = unpack(fields["values"])
-    rows = owners(offsets)
+    rows = row_indices(offsets)
     indices = np.arange(len(values)) - offsets[rows]
     sparse = flags(pc.equal(fields["type"], 0))
     indices[sparse[rows]] = fields["indices"].filter(pa.array(sparse)).flatten().to_numpy()

@@ -49,7 +49,7 @@ def offsets_of(lengths: Any) -> IntArray:
     return offsets
 
 
-def owners(offsets: Array) -> IntArray:
+def row_indices(offsets: Array) -> IntArray:
     """The row of each item in a ragged array."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
@@ -159,7 +159,7 @@ def valid_strings(column: Any) -> Any:
     return strings
 
 
-def mixed(keys: Array) -> Array:
+def splitmix64(keys: Array) -> Array:
     """Each 64-bit key, scrambled (SplitMix64's mixer)."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)

@@ -13,17 +13,17 @@ LEVEL = 0.01
 """The chance that `-k auto` keeps anything of a table of noise."""
 
 
-def expected_bits(counts: Array, sizes: Array, worth: float = 1.0) -> FloatArray:
+def expected_bits(counts: Array, sizes: Array, rows_per_unit: float = 1.0) -> FloatArray:
     """For a value with each of these counts, its share of N x E[I] against classes of these sizes.
 
     Each cell is hypergeometric. Its expectation is summed where its mean is small, and is a series in its moments
     otherwise, which is within 0.1%. Where a count is `worth` a fraction of a row, it lies between two whole ones.
     """
-    if worth != 1:
-        below = np.floor(counts * worth)
-        rows = np.maximum(np.rint(sizes[sizes > 0] * worth), 1)
+    if rows_per_unit != 1:
+        below = np.floor(counts * rows_per_unit)
+        rows = np.maximum(np.rint(sizes[sizes > 0] * rows_per_unit), 1)
         low, high = expected_bits(np.minimum(np.append(below, below + 1), rows.sum()), rows).reshape(2, -1)
-        return (low + (high - low) * (counts * worth - below)) / worth
+        return (low + (high - low) * (counts * rows_per_unit - below)) / rows_per_unit
     sizes, repeats = np.unique(sizes[sizes > 0], return_counts=True)
     counts, which = np.unique(counts, return_inverse=True)
     n = float(sizes @ repeats)
@@ -33,7 +33,8 @@ def expected_bits(counts: Array, sizes: Array, worth: float = 1.0) -> FloatArray
     small = (a * b < SUMMED_BELOW * n) & (a > 0)
     cells = np.zeros(a.shape)
     large = a * b >= SUMMED_BELOW * n
-    cells[small], cells[large] = _summed(a[small], b[small], n), _series(a[large], b[large], n)
+    cells[small] = _summed(a[small], b[small], n)
+    cells[large] = _series(a[large], b[large], n)
     return (cells @ repeats / np.log(2))[which]
 
 

@@ -21,8 +21,8 @@ from fsspark.maths.arrays import (
     gathered,
     offsets_of,
     ones,
-    owners,
     ranges,
+    row_indices,
     sparse_bytes,
     weigh_columns,
 )
@@ -48,7 +48,7 @@ class Incidence:
     def observations(self) -> "Incidence":
         """A row for each document-label pair."""
         labels = self.labels
-        rows = owners(self.labels.indptr)
+        rows = row_indices(self.labels.indptr)
         apart = csr_matrix((labels.data, labels.indices, np.arange(labels.nnz + 1)), (labels.nnz, labels.shape[1]))
         return Incidence(self.values[rows], apart, None if self.weights is None else self.weights[rows])
 
@@ -104,7 +104,7 @@ class Incidence:
         left = self._weighed(self._by_column[columns])
         if by_class:
             classes = self.labels.shape[1]
-            rows = owners(left.indptr) * classes + self.labels.indices[left.indices]
+            rows = row_indices(left.indptr) * classes + self.labels.indices[left.indices]
             left = csr_matrix((left.data, (rows, left.indices)), (len(columns) * classes, left.shape[1]))
         return left @ self.values
 
@@ -171,7 +171,7 @@ class Variables:
     n: int
     implied: bool
     """Whether a feature has one more state, that of holding none of its columns."""
-    worth: float = 1.0
+    rows_per_unit: float = 1.0
     """How many rows a unit of the counts stands for."""
 
     def __len__(self) -> int:
@@ -192,7 +192,7 @@ class Variables:
 
     def _of_wide(self, counts: csr_matrix) -> csr_matrix:
         """The sums over the columns of each wide feature."""
-        features = owners(offsets_of(np.diff(self.offsets)[self.wide]))
+        features = row_indices(offsets_of(np.diff(self.offsets)[self.wide]))
         return counts[:, self.columns(self.wide)] @ ones(features, np.arange(len(features) + 1), len(self.wide))
 
     @cached_property
@@ -227,7 +227,7 @@ class Variables:
     def expected_bits(self, counts: Array, sizes: Array) -> FloatArray:
         """N x the information that luck gives each feature about classes of these sizes, from its columns' counts."""
         rest = sizes.sum() - np.add.reduceat(counts, self.offsets[:-1]) if self.implied else counts[:0]
-        own, others = np.split(expected_bits(np.append(counts, rest), sizes, self.worth), [len(counts)])
+        own, others = np.split(expected_bits(np.append(counts, rest), sizes, self.rows_per_unit), [len(counts)])
         return np.add.reduceat(own, self.offsets[:-1]) + (others if self.implied else 0)
 
     def joint_with(self, features: Array, rows: csr_matrix) -> Iterator[IntArray]:

@@ -24,7 +24,7 @@ class Statistics(NamedTuple):
     @classmethod
     def of(cls, tables: Tables) -> "Statistics":
         freedom = (tables.by_table((tables.rows > 0).astype(int)) - 1) * (np.count_nonzero(tables.sizes) - 1)
-        scale = 2 * np.log(2) * tables.n * tables.worth
+        scale = 2 * np.log(2) * tables.n * tables.rows_per_unit
         g = scale * information_gain(tables)
         return cls(pearson(tables), freedom, g, scale * expected_gain(tables), chance_of_the_table(tables))
 

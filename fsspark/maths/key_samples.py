@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsspark.maths.arrays import Array, mixed
+from fsspark.maths.arrays import Array, splitmix64
 
 MOST_KEYS = 1 << 15
 
@@ -17,7 +17,7 @@ class KeySample(NamedTuple):
 
     @classmethod
     def of(cls, keys: Array) -> "KeySample":
-        scrambled, rows = np.unique(mixed(keys), return_counts=True)
+        scrambled, rows = np.unique(splitmix64(keys), return_counts=True)
         return cls(scrambled[:MOST_KEYS], rows[:MOST_KEYS])
 
     def plus(self, other: "KeySample") -> "KeySample":

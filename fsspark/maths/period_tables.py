@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, column_totals
-from fsspark.maths.evidence import stability_parts
 from fsspark.maths.incidence import Variables
+from fsspark.maths.weight_of_evidence import stability_parts
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class Contingency(NamedTuple):
     df: Any
     size: Any
     n: int
-    worth: float = 1.0
+    rows_per_unit: float = 1.0
     """How many rows a unit counts for, where the cells are sums of weights."""
 
     def cells(self) -> tuple[Any, Any, Any, Any]:
@@ -38,7 +38,9 @@ class Contingency(NamedTuple):
 def chi_square(table: Contingency) -> FloatArray:
     """N(AD - CB)^2 / ((A+C)(B+D)(A+B)(C+D)), and 0 where a margin is empty."""
     a, b, c, d = table.float_cells()
-    return divide_or_zero(table.n * table.worth * (a * d - c * b) ** 2, ((a + c) * (b + d)) * ((a + b) * (c + d)))
+    return divide_or_zero(
+        table.n * table.rows_per_unit * (a * d - c * b) ** 2, ((a + c) * (b + d)) * ((a + b) * (c + d))
+    )
 
 
 def pointwise_information(table: Contingency) -> FloatArray:

@@ -22,7 +22,7 @@ class Tables(Protocol):
     rows: Array
     sizes: Array
     n: int
-    worth: float = 1.0
+    rows_per_unit: float = 1.0
     """How many rows a unit counts for, where the cells are sums of weights."""
 
     def margins(self) -> tuple[Array, Array]:
@@ -66,7 +66,7 @@ class SparseTables(Tables):
     """The cells that are not 0. Rows are numbered table after table, and each table's start at one of `offsets`."""
 
     def __init__(
-        self, row_of: Array, class_of: Array, cells: Array, offsets: IntArray, sizes: Array, worth: float = 1.0
+        self, row_of: Array, class_of: Array, cells: Array, offsets: IntArray, sizes: Array, rows_per_unit: float = 1.0
     ) -> None:
         self._row_of = row_of
         self._class_of = class_of
@@ -74,7 +74,7 @@ class SparseTables(Tables):
         self.cells = cells
         self.sizes = sizes
         self.n = int(sizes.sum())
-        self.worth = worth
+        self.rows_per_unit = rows_per_unit
         self.rows = self.by_row(cells.astype(np.int64))
 
     def margins(self) -> tuple[Array, Array]:
@@ -98,10 +98,10 @@ class PresenceTables(Tables):
     The classes that lack a term are merged into one, which changes no score. So the cost follows the cells that occur.
     """
 
-    def __init__(self, present: csr_matrix, sizes: Array, worth: float = 1.0) -> None:
+    def __init__(self, present: csr_matrix, sizes: Array, rows_per_unit: float = 1.0) -> None:
         self.sizes = sizes
         self.n = int(sizes.sum())
-        self.worth = worth
+        self.rows_per_unit = rows_per_unit
         ends = present.indptr[1:]
         listed = sizes[present.indices]
         held, covered = (np.diff(offsets_of(part)[present.indptr]) for part in (present.data, listed))
@@ -157,14 +157,14 @@ def pearson(tables: Tables) -> FloatArray:
     """χ² = Σ (observed - expected)² / expected. A cell of 0 adds just what was expected of it."""
     expected = _expected_cells(tables)
     listed = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
-    return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n)) * tables.worth
+    return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n)) * tables.rows_per_unit
 
 
 def chance_of_the_table(tables: Tables) -> FloatArray:
     """Return the hypergeometric probability of each table, given its margins."""
 
     def log_factorial(counts: Any) -> Any:
-        return gammaln(counts * tables.worth + 1.0)
+        return gammaln(counts * tables.rows_per_unit + 1.0)
 
     of_rows = tables.by_table(log_factorial(tables.rows) - tables.by_row(log_factorial(tables.cells)))
     return np.asarray(np.exp(np.minimum(of_rows + tables.of_classes(log_factorial) - log_factorial(tables.n), 0)))
@@ -172,7 +172,7 @@ def chance_of_the_table(tables: Tables) -> FloatArray:
 
 def expected_gain(tables: Tables) -> FloatArray:
     """The information gain that chance alone would give, with these margins."""
-    by_row = expected_bits(tables.rows.ravel(), tables.sizes, tables.worth)
+    by_row = expected_bits(tables.rows.ravel(), tables.sizes, tables.rows_per_unit)
     return tables.by_table(by_row.reshape(tables.rows.shape)) / tables.n
 
 
@@ -191,7 +191,7 @@ def clear_gain(tables: PresenceTables) -> FloatArray:
     if others < 2:
         return adjusted
     shares = tables.by_table(rel_entr(tables.cells, _expected_cells(tables))) / np.log(2)
-    clear = np.maximum(shares - tables.classes_in_cells() * np.log2(others) / tables.worth, 0)
+    clear = np.maximum(shares - tables.classes_in_cells() * np.log2(others) / tables.rows_per_unit, 0)
     return np.minimum(adjusted, np.maximum(tables.by_row(clear) / tables.n, adjusted / 10))
 
 

@@ -9,7 +9,7 @@ from fsspark import journal
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.errors import InputError, listing, suggestion
-from fsspark.kinds import kind_for
+from fsspark.input_kinds import kind_for
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
 from fsspark.methods.registry import ADJUST, ALIASES, METHODS

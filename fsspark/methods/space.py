@@ -140,4 +140,4 @@ class Space:
                 blocks = self.scan(corpus, of_documents)
             else:
                 blocks = tokens.flat_map(partial(of_tokens, corpus.engine.share(self.names), self.categories))
-            return Cooccurrence(blocks, encoder.offsets, encoder.implied, budget, size, self.totals.worth)
+            return Cooccurrence(blocks, encoder.offsets, encoder.implied, budget, size, self.totals.rows_per_unit)

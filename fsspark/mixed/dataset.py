@@ -17,7 +17,7 @@ from fsspark.data.row_keys import keys_of
 from fsspark.data.steering import listed
 from fsspark.engines.base import Shared
 from fsspark.errors import InputError, listing
-from fsspark.maths.arrays import Array, mixed, unchunked
+from fsspark.maths.arrays import Array, splitmix64, unchunked
 from fsspark.mixed.features import Mixed
 from fsspark.mixed.names import COLUMNS, by_source, source_of, term_name
 from fsspark.options import Options
@@ -46,7 +46,7 @@ def _keys_of_copies(codings: Shared[Sequence[Coding]], texts: list[str], bits: f
     for name in texts:
         text = only_text(name, documents)
         text = replace(text, content=text.content.fill_null("") if kind_of(text.content) == "text" else text.content)
-        keys = mixed(keys) + keys_of(text).view(np.uint64)
+        keys = splitmix64(keys) + keys_of(text).view(np.uint64)
         held += bits_of_documents(text)
     return np.asarray(keys * (held >= bits))
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csc_matrix, csr_matrix, hstack
 
 from fsspark.data.documents import kind_of
-from fsspark.maths.arrays import Array, FloatArray, move_columns, owners, top_positions
+from fsspark.maths.arrays import Array, FloatArray, move_columns, row_indices, top_positions
 from fsspark.maths.incidence import one_hot
 from fsspark.table.cells import cells_of
 from fsspark.table.coding import Coding
@@ -76,7 +76,7 @@ def lengths(texts: pa.Array) -> FloatArray:
 
 def densities(counts: csr_matrix, relative_lengths: FloatArray) -> csr_matrix:
     """(1 + ln tf) / √length, since a word says more in a short text."""
-    scaled = (1 + np.log(counts.data)) / np.sqrt(relative_lengths[owners(counts.indptr)])
+    scaled = (1 + np.log(counts.data)) / np.sqrt(relative_lengths[row_indices(counts.indptr)])
     return csr_matrix((scaled, counts.indices, counts.indptr), counts.shape)
 
 

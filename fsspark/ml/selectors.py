@@ -26,20 +26,20 @@ from fsspark.data.corpus import open_corpus
 from fsspark.data.names import Header, roles
 from fsspark.engines.choice import engine_of
 from fsspark.engines.spark.frames import literal, pick
-from fsspark.engines.spark.vectors import vector_size
+from fsspark.engines.spark.vector_columns import vector_size
 from fsspark.engines.spark_types import MOST_NAMES
 from fsspark.errors import InputError
-from fsspark.kinds import dataset_of
+from fsspark.input_kinds import dataset_of
 from fsspark.messages import in_spark_ml
 from fsspark.methods import registry
 from fsspark.methods.search.subset_search import Search
 from fsspark.methods.selecting import make_selection, method_name
-from fsspark.methods.unread import check_request, suits_a_table
+from fsspark.methods.unread_options import check_request, suits_a_table
 from fsspark.ml.attributes import attributes_of, named, names_of, nominal_slots, passed_on
 from fsspark.ml.params import SIZE_PARAMS, defaults, option_params, options_of
 from fsspark.options import SPECS
 from fsspark.selection import Selection
-from fsspark.versioned import parse_json
+from fsspark.stored_json import parse_json
 
 M = TypeVar("M", bound=Params)
 

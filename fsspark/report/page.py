@@ -16,7 +16,7 @@ from fsspark.report.charts import Point, line_chart
 from fsspark.report.effects import effects, strengths
 from fsspark.report.features import features_table, gain_chart
 from fsspark.report.sentences import headlines, of_evaluation, title_of, words_of
-from fsspark.versioned import load_json
+from fsspark.stored_json import load_json
 
 MOST_LISTED = 500
 MOST_CLASSES = 60

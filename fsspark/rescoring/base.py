@@ -10,7 +10,7 @@ from fsspark.rescoring.column_evidence import CodeCounts
 from fsspark.rescoring.state import STATE, State, last_suspected, profile, suspects
 from fsspark.selection import Selection
 from fsspark.store.runs import MANIFEST, Output, Run, unless_gone
-from fsspark.versioned import load_json, passed_over_if_damaged
+from fsspark.stored_json import load_json, passed_over_if_damaged
 
 
 @dataclass

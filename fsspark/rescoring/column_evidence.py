@@ -12,11 +12,11 @@ from fsspark.maths.arrays import Array, column_totals, divide_or_zero, offsets_o
 from fsspark.rescoring.drift import Occurrences
 from fsspark.rescoring.evidence import Drift, Evidence, drift_of, enough_is_left, largest_classes
 from fsspark.rescoring.nights import Night
+from fsspark.stored_json import load_json, save_json
 from fsspark.table.coding import Coding
 from fsspark.table.dataset import TableData
 from fsspark.table.encoder import TableEncoder
 from fsspark.table.screens import SUSPICIONS
-from fsspark.versioned import load_json, save_json
 
 MOST_COLUMNS = 200
 LEADERS = 20

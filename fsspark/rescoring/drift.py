@@ -212,7 +212,7 @@ def expected_sizes(shares: FloatArray, sizes: IntArray) -> FloatArray:
     return expected * min(float(np.median(ratios)), 1.0) if len(ratios) else expected
 
 
-def beyond_belief(expected: FloatArray) -> Array:
+def absence_is_significant(expected: FloatArray) -> Array:
     """Whether chance cannot explain the absence of each class, of which so many documents were expected.
 
     Classes come in bursts, so the count is negative binomial. One FALSE_ALARM is shared among all the classes.

@@ -15,7 +15,7 @@ from fsspark.mixed.dataset import MixedData, only_text
 from fsspark.mixed.names import COLUMNS, by_source
 from fsspark.rescoring.base import Base
 from fsspark.rescoring.column_evidence import ColumnWitness
-from fsspark.rescoring.drift import beyond_belief, expected_sizes
+from fsspark.rescoring.drift import absence_is_significant, expected_sizes
 from fsspark.rescoring.evidence import Drift, Witness
 from fsspark.rescoring.nights import Night, night_of
 from fsspark.rescoring.state import profile, suspects
@@ -129,7 +129,7 @@ def _find_absent(
     expected = np.maximum(carried, 0) + expected_sizes(shares, on_time) + shares * sum(strangers)
     gone = np.array([name not in whole for name in names])
     expected = np.where(gone, np.maximum(expected, shares * whole.total()), expected)
-    vanished = (sizes == 0) & beyond_belief(expected)
+    vanished = (sizes == 0) & absence_is_significant(expected)
     judgement.vanished = [
         Vanished(names[at], float(shares[at]), float(expected[at]))
         for at in np.flatnonzero(vanished & (carried != REPORTED))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from fsspark.data.records import Piece, ReadLog
 from fsspark.files import Location
 from fsspark.store.runs import Output, Run
-from fsspark.versioned import load_json, save_json
+from fsspark.stored_json import load_json, save_json
 
 STATE = "state.json"
 FRAME = ""

@@ -12,7 +12,7 @@ from fsspark.data.spelling import RULES
 from fsspark.data.totals import Totals
 from fsspark.engines.parquet import write_tables
 from fsspark.errors import DamageError, InputError, ResourceError
-from fsspark.kinds import dataset_of
+from fsspark.input_kinds import dataset_of
 from fsspark.options import Options
 from fsspark.rescoring.increments import FileFacts, Increment, count_by_file, withdrawn
 from fsspark.rescoring.keys import KEY_SCHEMA, keys_by_file

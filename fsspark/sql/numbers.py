@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from fsspark.sql.terms import Expression, as_double, case, number
+from fsspark.sql.expressions import Expression, as_double, case, number
 from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.numbers import parse_numbers
 

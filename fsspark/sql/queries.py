@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from fsspark.errors import InputError, listing, suggestion
+from fsspark.sql.expressions import Expression, as_double, as_text, case, number, text
 from fsspark.sql.numbers import codes_of_numbers, raw_numbers
-from fsspark.sql.terms import Expression, as_double, as_text, case, number, text
 from fsspark.sql.words import codes_of_words
 from fsspark.table.coding import UNLISTED, Coding, combination
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from fsspark.data.names import Header
+from fsspark.sql.expressions import as_double
 from fsspark.sql.queries import obstacle, values_of
-from fsspark.sql.terms import as_double
 from fsspark.table.coding import Coding
 
 WHOLE = ("byte", "short", "integer", "long")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from fsspark.data.spelling import fold_label, meaning
-from fsspark.sql.terms import Expression, as_double, as_text, case, number, text
+from fsspark.sql.expressions import Expression, as_double, as_text, case, number, text
 from fsspark.table.cells import as_numbers, spelt
 from fsspark.table.coding import UNLISTED, Coding
 from fsspark.table.numbers import are_long_numbers

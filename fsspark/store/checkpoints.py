@@ -19,7 +19,7 @@ from fsspark.methods.search.subset_search import Resumable
 from fsspark.methods.search.subsets import Subset
 from fsspark.options import GROUPS, Options, flag
 from fsspark.store.old_checkpoints import Values, migrated
-from fsspark.versioned import load_json, passed_over_if_damaged, save_json
+from fsspark.stored_json import load_json, passed_over_if_damaged, save_json
 
 MAY_CHANGE = ("resume", "max_evaluations", "max_seconds", "generations", "evaluator", "memory")
 """Options that decide how far a search gets, or where it runs, but not its course."""

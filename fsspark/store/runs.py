@@ -19,8 +19,8 @@ from fsspark.files import Location
 from fsspark.messages import in_python
 from fsspark.report.page import framed
 from fsspark.selection import Selection
+from fsspark.stored_json import load_json, passed_over_if_damaged
 from fsspark.text.counting import Counts
-from fsspark.versioned import load_json, passed_over_if_damaged
 
 MANIFEST = "manifest.json"
 ID_TIME = "%Y%m%dT%H%M%S.%fZ"

@@ -64,13 +64,13 @@ def tail_cuts(counts: IntArray, columns: Extents, shares: FloatArray, fewest: in
     return np.unique(cuts[(rows >= fewest) & (cuts >= starts) & (cuts < stops - 1)])
 
 
-def mdl_cuts(cells: Cells, columns: Extents, worths: FloatArray | None = None) -> IntArray:
+def mdl_cuts(cells: Cells, columns: Extents, rows_per_unit_by_class: FloatArray | None = None) -> IntArray:
     """Fayyad and Irani's recursive splits. Each cut is given as the last value below it and the first above.
 
     `worths` has how many independent rows a count of each class is worth. It changes only where the splits stop.
     """
     width = int(cells.classes.max(initial=0)) + 1
-    worths = np.ones(width) if worths is None else worths[:width]
+    rows_per_unit_by_class = np.ones(width) if rows_per_unit_by_class is None else rows_per_unit_by_class[:width]
     cuts = np.zeros(0, np.int64)
     pending = columns.among(cells.values)
     most = max(MOST_CLASS_COUNTS // width, 1)
@@ -78,7 +78,7 @@ def mdl_cuts(cells: Cells, columns: Extents, worths: FloatArray | None = None) -
         now = pending.where(slice(most))
         later = pending.where(slice(most, None))
         inside = ranges(now.starts, now.lengths)
-        below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width, worths)
+        below = _splits(Cells(*(part[inside] for part in cells)), now.lengths, width, rows_per_unit_by_class)
         split = now.where(below > 0)
         at = (now.starts + below)[below > 0]
         pending = Extents(
@@ -88,7 +88,7 @@ def mdl_cuts(cells: Cells, columns: Extents, worths: FloatArray | None = None) -
     return cells.values.take(np.add.outer(np.sort(cuts), [-1, 0]))
 
 
-def _splits(cells: Cells, lengths: IntArray, width: int, worths: FloatArray) -> IntArray:
+def _splits(cells: Cells, lengths: IntArray, width: int, rows_per_unit_by_class: FloatArray) -> IntArray:
     """For each stretch of cells, how many lie below its best cut, or 0 if that cut does not pay for its description."""
     values, classes, counts = cells
     offsets = offsets_of(lengths)
@@ -105,11 +105,15 @@ def _splits(cells: Cells, lengths: IntArray, width: int, worths: FloatArray) -> 
     best = np.flatnonzero(disorder == least.repeat(lengths))
     below = best[best.searchsorted(offsets[:-1])] + 1 - offsets[:-1]
     low = by_class(ranges(offsets[:-1], below))
-    sides = np.ceil(np.stack([low, whole - low]) * (worths / worths.max())).astype(np.int64)
-    return below * (np.isfinite(least) & _pays(np.stack([sides.sum(axis=0), *sides]), float(worths.max())))
+    sides = np.ceil(np.stack([low, whole - low]) * (rows_per_unit_by_class / rows_per_unit_by_class.max())).astype(
+        np.int64
+    )
+    return below * (
+        np.isfinite(least) & _pays(np.stack([sides.sum(axis=0), *sides]), float(rows_per_unit_by_class.max()))
+    )
 
 
-def _pays(parts: IntArray, worth: float) -> Array:
+def _pays(parts: IntArray, rows_per_unit: float) -> Array:
     """Whether each cut gains more than it costs. `parts` has the class counts of the whole and of the two sides."""
     sizes = parts.sum(axis=2)
     present = np.count_nonzero(parts, axis=2)
@@ -119,8 +123,8 @@ def _pays(parts: IntArray, worth: float) -> Array:
     total = _n_log_n(sizes, largest) - _n_log_n(parts, largest).sum(axis=2)
     spread = present * total / sizes
     choices = k * np.log2(3) + np.log2(1 - 2 * 3.0**-k)  # log2(3^k - 2), which would overflow
-    cost = np.log2(np.maximum(n * worth - 1, 1)) + choices - (spread[0] - spread[1] - spread[2])
-    return rounded((total[0] - total[1] - total[2]) / n) > rounded(cost / (n * worth))
+    cost = np.log2(np.maximum(n * rows_per_unit - 1, 1)) + choices - (spread[0] - spread[1] - spread[2])
+    return rounded((total[0] - total[1] - total[2]) / n) > rounded(cost / (n * rows_per_unit))
 
 
 def _disorder(cells: Cells, keys: IntArray, whole: IntArray, offsets: IntArray) -> FloatArray:

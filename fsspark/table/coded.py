@@ -59,7 +59,7 @@ def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatA
 
 
 def binned_codings(
-    types: Sequence[Coding], values: ColumnValues, df: IntArray, worths: FloatArray, rules: ColumnRules
+    types: Sequence[Coding], values: ColumnValues, df: IntArray, rows_per_unit_by_class: FloatArray, rules: ColumnRules
 ) -> dict[str, Coded]:
     binned = values.binned()
     columns = values.present.slices()
@@ -88,7 +88,7 @@ def binned_codings(
 
     numbers = values.present.where(binned)
     after = quantile_cuts(values.rows, numbers, np.full(len(numbers.starts), rules.bins))
-    last, first = mdl_cuts(values.weighed or values.cells, numbers, worths).T
+    last, first = mdl_cuts(values.weighed or values.cells, numbers, rows_per_unit_by_class).T
     both = np.union1d(after, last)
     grid = quantile_cuts(values.rows, numbers, np.clip(df[binned] // FEWEST_IN_A_BIN, FEWEST_IN_A_BIN, GRID_BINS))
     grid = np.union1d(grid, tail_cuts(values.rows, numbers, TAILS, FEWEST_IN_A_BIN))

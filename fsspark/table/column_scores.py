@@ -59,12 +59,14 @@ def column_scores(
     values, classes, counts = map(np.concatenate, zip(*cells, strict=True))
     firsts = offsets_of([block.widths.sum() for block in blocks])[:-1]
     values = values + firsts.repeat([len(own.values) for own in cells])
-    tables = SparseTables(values, classes, counts, offsets_of(widths), totals.masses, totals.worth)
+    tables = SparseTables(values, classes, counts, offsets_of(widths), totals.masses, totals.rows_per_unit)
     tested = tables
     if totals.weights:
         sizes = totals.effective(totals.masses, slice(None))
-        worth = float(totals.class_worths.max())
-        tested = SparseTables(values, classes, totals.effective(counts, classes), offsets_of(widths), sizes, worth)
+        rows_per_unit = float(totals.class_rows_per_unit.max())
+        tested = SparseTables(
+            values, classes, totals.effective(counts, classes), offsets_of(widths), sizes, rows_per_unit
+        )
     statistics = Statistics.of(tested)
     p_value = np.minimum(statistics.p_values(effects) * np.concatenate([block.tries for block in blocks]), 1)
     gain = information_gain(tables)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fsspark.maths.arrays import Array, Extents, IntArray, distinct, flags, mixed, offsets_of, run_starts
+from fsspark.maths.arrays import Array, Extents, IntArray, distinct, flags, offsets_of, run_starts, splitmix64
 from fsspark.table.binning import Cells
 from fsspark.table.coding import LARGEST, Coding
 from fsspark.table.identifiers import identifies, seldom_repeat
@@ -159,7 +159,7 @@ def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:
     patient group the patient's rows alike. Whole numbers that repeat and leave few gaps are taken for codes.
     """
     starts, stops = values.present
-    grouped = 0 if ordered.all() else np.add.reduceat(mixed(values.marks), starts).view(np.int64)
+    grouped = 0 if ordered.all() else np.add.reduceat(splitmix64(values.marks), starts).view(np.int64)
     if not ordered.any():
         return np.asarray(grouped)
     running = offsets_of(values.marks.view(np.int64))

@@ -15,7 +15,7 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, amounts, unit_of_amounts
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, IntArray, row_totals, sum_rows
-from fsspark.maths.evidence import evidence
+from fsspark.maths.weight_of_evidence import evidence
 from fsspark.options import SMALLEST_BIN
 from fsspark.table.binning import Cells
 from fsspark.table.coding import LARGEST, Coding, combination
@@ -70,7 +70,7 @@ class Crosstab(NamedTuple):
 
     def information_value(self, totals: Totals) -> float:
         one, other = self.tables(2)[1].toarray().T
-        return float(evidence(one, other, totals.masses, totals.worth)[1].sum())
+        return float(evidence(one, other, totals.masses, totals.rows_per_unit)[1].sum())
 
     def fitted(self, totals: Totals, event: int | None) -> Coding:
         """The coding, with the rows and the weight of evidence of each code."""
@@ -84,7 +84,7 @@ class Crosstab(NamedTuple):
 def _woe(table: csr_matrix, totals: Totals, event: int) -> FloatArray:
     order = [event, 1 - event]
     events, others = table.toarray().T[order]
-    return evidence(events, others, totals.masses[order], totals.worth)[0]
+    return evidence(events, others, totals.masses[order], totals.rows_per_unit)[0]
 
 
 def bins_of(corpus: Corpus, crosstabs: Sequence[Crosstab], totals: Totals, event: int | None) -> pa.Table:

@@ -10,15 +10,15 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.design import Design
 from fsspark.errors import InputError
-from fsspark.table.announcing import announce
 from fsspark.table.columns import Columns
 from fsspark.table.counting import ColumnCounts, count_columns
+from fsspark.table.design_adjustment import under_design
 from fsspark.table.designs import MANY_COPIES, Keys, bits_of_a_unique_row, design_of, keys_of_rows, look_counted
 from fsspark.table.dummies import note_dummies
 from fsspark.table.first_look import FirstLook, with_target
 from fsspark.table.groups import with_groups
-from fsspark.table.redesign import under_design
 from fsspark.table.roles import with_roles
+from fsspark.table.screen_messages import announce
 from fsspark.table.screens import LONE_VALUES, SCREENS, SUSPICIONS, Finding, screen
 from fsspark.table.steering import steered_columns
 

@@ -12,7 +12,7 @@ from fsspark.data.design import Dealing, Design
 from fsspark.data.documents import Documents
 from fsspark.data.row_keys import keys_of_labels
 from fsspark.engines.base import Blocks, Shared
-from fsspark.maths.arrays import Array, Extents, mixed
+from fsspark.maths.arrays import Array, Extents, splitmix64
 from fsspark.maths.key_samples import KeySample
 from fsspark.table.binning import between, even_cuts
 from fsspark.table.coding import Coding, cells_for
@@ -82,8 +82,8 @@ def look_counted(corpus: Corpus, key_of: Keys, bits: float, rows: int) -> bool:
 def keys_of_rows(codings: Shared[Sequence[Coding]], documents: Documents) -> Array:
     """Return a hash of each row's values in these columns, however a file spells those."""
     keys = np.zeros(len(documents), np.uint64)
-    salts = mixed(np.arange(1, len(codings.value) + 1, dtype=np.uint64))
+    salts = splitmix64(np.arange(1, len(codings.value) + 1, dtype=np.uint64))
     for coding, cells, salt in zip(codings.value, cells_for(documents.content, codings.value), salts, strict=True):
         values = coding.raw(cells) if coding.words is None else coding.codes(cells).astype(np.float64)
-        keys += mixed(np.where(np.isnan(values), np.inf, values).view(np.uint64) + salt)
+        keys += splitmix64(np.where(np.isnan(values), np.inf, values).view(np.uint64) + salt)
     return keys

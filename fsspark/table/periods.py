@@ -14,7 +14,7 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import column_totals, ones, owners, weigh_columns
+from fsspark.maths.arrays import column_totals, ones, row_indices, weigh_columns
 from fsspark.maths.period_tables import PeriodTables
 
 PERIODS = pa.schema(
@@ -48,7 +48,7 @@ def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCou
             held = shared.value.incidence(rows.content)
             each = np.arange(len(rows) + 1)
             labels = rows.memberships(categories)[1] if categories else ones(0 * periods, each, 1)
-            places = periods[owners(labels.indptr)] * classes + labels.indices
+            places = periods[row_indices(labels.indptr)] * classes + labels.indices
             by_place = ones(places, labels.indptr, len(calendar.names) * classes).T.tocsr().astype(np.int64)
             by_place = by_place if rows.weights is None or not categories else weigh_columns(by_place, rows.weights)
             by_period = ones(periods, each, len(calendar.names)).T.tocsr().astype(np.int64)

@@ -14,7 +14,7 @@ from fsspark.table.coding import Coding
 from fsspark.table.column_scores import CodedCells, ColumnScores, column_scores, with_searches_allowed_for
 from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnFacts, ColumnValues, added_cells, facts_of
-from fsspark.table.giveaways import Giveaway, giveaways
+from fsspark.table.leaks import Leak, find_leaks
 from fsspark.table.scorecards import monotone, without_small_bins
 from fsspark.table.sentinels import may_have_sentinels, sentinels_of
 from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
@@ -35,7 +35,7 @@ class ColumnProfile(NamedTuple):
     """Under each of BINNINGS."""
     are_codes: bool
     """Whether it holds whole numbers that tell far more as categories. `auto` then takes them so."""
-    giveaway: Giveaway | None = None
+    leak: Leak | None = None
     shape: str = ""
     """Of words that seldom repeat, as `shape_of` gives it."""
     alike: Sequence[str] = ()
@@ -153,13 +153,15 @@ def _profiles(
     types = types if values.worded else with_finite_ends(types, values)
     facts = facts_of(values, types, whole)
     df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
-    options = binned_codings(types, values, df, totals.class_worths if totals else np.ones(max(classes, 1)), rules)
+    options = binned_codings(
+        types, values, df, totals.class_rows_per_unit if totals else np.ones(max(classes, 1)), rules
+    )
     may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / ROWS_PER_CODE)) & (totals is not None)
     if may_be_codes.any():
         options["categories"] = as_categories(types, values, may_be_codes)
     scores = _scores({name: own for name, own in options.items() if name != GRID}, totals)
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
-    telling = {} if totals is None else giveaways(options["mdl"].tables, has_missing, totals.size_array)
+    telling = {} if totals is None else find_leaks(options["mdl"].tables, has_missing, totals.size_array)
     columns = list(values.present.slices())
     found = []
     for at, coding in enumerate(types):
@@ -212,7 +214,7 @@ def recoded(
     return tabled, profile._replace(
         scores=with_searches_allowed_for(scores),
         are_codes=False,
-        giveaway=giveaways(tables["mdl"], [has_missing], totals.size_array).get(0) if totals else None,
+        leak=find_leaks(tables["mdl"], [has_missing], totals.size_array).get(0) if totals else None,
     )
 
 

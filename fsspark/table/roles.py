@@ -59,7 +59,8 @@ class _Weights(NamedTuple):
 def with_weighing(corpus: Corpus) -> Corpus:
     if (name := corpus.options.weight_column) is None or corpus.weighing:
         return corpus
-    corpus, rules = corpus.kept(), replace(rules_of(corpus.options), padded_numbers=True)
+    corpus = corpus.kept()
+    rules = replace(rules_of(corpus.options), padded_numbers=True)
     readings = {mark: partial(Coding.raw, Coding(name, decimal=mark, missing=rules.missing)) for mark in ".,"}
 
     def look(batches: Iterator[Documents]) -> Iterator[_Weights]:

@@ -168,7 +168,7 @@ def leaks(table: Screening) -> Reasons:
         for column in table.columns:
             if (share := _explained(table, column)) >= least:
                 yield column.name, f"explains {share:.0%} of the target alone"
-            elif (found := column.giveaway) and table.corpus.target is None:
+            elif (found := column.leak) and table.corpus.target is None:
                 yield column.name, found.describe(totals.categories)
 
 

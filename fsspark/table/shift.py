@@ -8,9 +8,9 @@ from fsspark import journal
 from fsspark.errors import listing
 from fsspark.maths.arrays import Array
 from fsspark.maths.chance import LEVEL
-from fsspark.maths.evidence import stability_parts
 from fsspark.maths.independence import Statistics
 from fsspark.maths.tables import SparseTables
+from fsspark.maths.weight_of_evidence import stability_parts
 from fsspark.table.coding import Coding
 
 LARGE = 0.25

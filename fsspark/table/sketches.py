@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # which loads spatial when that is first used
 
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, hashes, mixed
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, hashes, splitmix64
 from fsspark.maths.key_samples import KeySample
 from fsspark.table.coding import Coding
 from fsspark.table.value_counts import MISSING, BlockValues
@@ -39,10 +39,10 @@ def row_hashes(
     sums = np.zeros((2, values[0].cells.shape[1]), np.uint64)
     for number, ((cells, words), block) in enumerate(zip(values, blocks, strict=True)):
         bits = cells.view(np.uint64).byteswap() if words is None else hashes(words)[cells] + np.uint64(1)
-        factors = mixed(np.arange(len(block), dtype=np.uint64) + np.uint64((number + 1) << 32)) | np.uint64(1)
+        factors = splitmix64(np.arange(len(block), dtype=np.uint64) + np.uint64((number + 1) << 32)) | np.uint64(1)
         for coding, column, factor in zip(block, bits, factors, strict=True):
             sums[int(coding.name in naming)] += column * factor
-    return mixed(sums[0] + sums[1]), sums[0]
+    return splitmix64(sums[0] + sums[1]), sums[0]
 
 
 def projected(values: Sequence[BlockValues], marks: Array) -> FloatArray:

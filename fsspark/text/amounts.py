@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fsspark.data.corpus import Corpus
 from fsspark.data.documents import Documents, kind_of, sparse_values
-from fsspark.maths.arrays import owners
+from fsspark.maths.arrays import row_indices
 
 SPARSEST_TABLE = 0.01
 DENSEST_TERMS = 0.25
@@ -28,7 +28,7 @@ class _Values(NamedTuple):
     @classmethod
     def of(cls, documents: Documents) -> "_Values":
         names, values = sparse_values(documents.content)
-        rows = owners(values.indptr)
+        rows = row_indices(values.indptr)
         sums = [np.bincount(rows, part, len(documents)) for part in (values.data, values.data**2)]
         unit = np.isclose(sums, 1, atol=1e-3).any(axis=0) | (np.diff(values.indptr) == 0)
         each = np.ones(values.nnz, np.int64)

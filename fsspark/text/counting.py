@@ -23,13 +23,13 @@ from fsspark.errors import DamageError, InputError
 from fsspark.files import Location
 from fsspark.maths.arrays import Array, flags
 from fsspark.messages import in_python
+from fsspark.stored_json import load_json, save_json
 from fsspark.text.chunks import KERNEL
 from fsspark.text.emoji import count_with_emoji
 from fsspark.text.kept_tokens import KeptTokens
 from fsspark.text.tally import SCHEMA, Tally, combine, tallies
 from fsspark.text.token_options import tokeniser_of
 from fsspark.text.tokens import Tokeniser
-from fsspark.versioned import load_json, save_json
 
 MAP_BYTES = 16 << 20
 """A task hands on its tally once that is this large. Summing tallies takes up to ten times their size."""

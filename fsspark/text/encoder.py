@@ -8,7 +8,16 @@ from scipy.sparse import csr_matrix, vstack
 
 from fsspark.data.documents import kind_of, sparse_values
 from fsspark.data.encoder import Weigh
-from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero, move_columns, owners, positions, presence
+from fsspark.maths.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    divide_or_zero,
+    move_columns,
+    positions,
+    presence,
+    row_indices,
+)
 from fsspark.text.bags import small_spans
 from fsspark.text.tokens import Tokeniser
 
@@ -48,6 +57,6 @@ def smooth_idf(df: Array, documents: int) -> FloatArray:
 def tf_idf(counts: csr_matrix, idf: Array, sublinear: bool = True) -> csr_matrix:
     """Rows of (1 + ln tf) idf, or of value x idf, scaled to length 1."""
     weights = (1 + np.log(counts.data) if sublinear else counts.data) * idf[counts.indices]
-    rows = owners(counts.indptr)
+    rows = row_indices(counts.indptr)
     lengths = np.sqrt(np.bincount(rows, weights**2, counts.shape[0]))
     return csr_matrix((divide_or_zero(weights, lengths[rows]), counts.indices, counts.indptr), counts.shape)

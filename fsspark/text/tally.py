@@ -22,11 +22,11 @@ from fsspark.maths.arrays import (
     distinct,
     flags,
     hashes,
-    mixed,
     move_columns,
-    owners,
     pack,
     positions,
+    row_indices,
+    splitmix64,
     sum_rows,
     unpack,
 )
@@ -166,7 +166,9 @@ class Tally:
         columns = np.append(
             np.arange(FIRST_CATEGORY, dtype=np.uint64), hashes(pa.array(self.categories, pa.string())) + FIRST_CATEGORY
         )
-        return mixed((self.hashes << np.uint64(32))[owners(self.counts.indptr)] ^ columns[self.counts.indices])
+        return splitmix64(
+            (self.hashes << np.uint64(32))[row_indices(self.counts.indptr)] ^ columns[self.counts.indices]
+        )
 
     def checksum(self, keys: Array | None = None) -> int:
         """Checksums add as tallies do, modulo 2^64, so a sum can be checked against those of its parts."""

@@ -16,9 +16,9 @@ from fsspark.maths.arrays import (
     distinct,
     move_columns,
     offsets_of,
-    owners,
     ranges,
     rounded,
+    row_indices,
     row_totals,
     spans,
     top_positions,
@@ -54,7 +54,7 @@ class TermBlock:
         self.totals = totals
         self.n = totals.mass
         self.sizes = totals.masses
-        self.worth = totals.worth
+        self.rows_per_unit = totals.rows_per_unit
         self.real = np.array([name != NO_CATEGORY for name in totals.categories], bool)
         self.df = tally.cells((WEIGHT,)).toarray().ravel() if totals.weights else tally.df(labelled_only=True)
         self._stored_scores: dict[str, FloatArray] = {}
@@ -62,14 +62,14 @@ class TermBlock:
     @cached_property
     def tables(self) -> PresenceTables:
         """Each document-label pair is an observation, with the term or without."""
-        return PresenceTables(self._all_cells, self.sizes, self.worth)
+        return PresenceTables(self._all_cells, self.sizes, self.rows_per_unit)
 
     def statistics(self) -> Statistics:
         """Return what the test of each term needs. Each class counts for its effective rows."""
         cells = self._all_cells.copy()
         cells.data = self.totals.effective(cells.data, cells.indices)
         sizes = self.totals.effective(self.sizes, slice(None))
-        return Statistics.of(PresenceTables(cells, sizes, float(self.totals.class_worths.max())))
+        return Statistics.of(PresenceTables(cells, sizes, float(self.totals.class_rows_per_unit.max())))
 
     @cached_property
     def _all_cells(self) -> csr_matrix:
@@ -84,11 +84,11 @@ class TermBlock:
 
     @cached_property
     def rows(self) -> IntArray:
-        return owners(self.a.indptr)
+        return row_indices(self.a.indptr)
 
     @cached_property
     def stored(self) -> Contingency:
-        return Contingency(self.a.data, self.df[self.rows], self.sizes[self.a.indices], self.n, self.worth)
+        return Contingency(self.a.data, self.df[self.rows], self.sizes[self.a.indices], self.n, self.rows_per_unit)
 
     @cached_property
     def _kinds(self) -> tuple[Contingency, Array]:
@@ -121,7 +121,7 @@ class TermBlock:
         """Where every A is 0, B follows the df alone and C the size, so each is worked out once."""
         overlap = dfs.max(initial=0) + sizes.max(initial=0) > self.n
         least = np.maximum(dfs + sizes - self.n, 0) if overlap else np.int64(0)
-        return CELL_SCORES[name](Contingency(least, dfs, sizes, self.n, self.worth))
+        return CELL_SCORES[name](Contingency(least, dfs, sizes, self.n, self.rows_per_unit))
 
     def _average(self, name: str) -> FloatArray:
         (_, df_level), (sizes, size_level) = self._levels

@@ -22,9 +22,9 @@ from fsspark.maths.arrays import (
     FloatArray,
     IntArray,
     flags,
-    owners,
     positions,
     rounded,
+    row_indices,
     top_positions,
     unchunked,
     unpack,
@@ -36,7 +36,7 @@ from fsspark.maths.tables import pearson
 from fsspark.options import LimitOptions
 from fsspark.text.counting import Counts
 from fsspark.text.encoder import TermEncoder, smooth_idf
-from fsspark.text.giveaways import giveaways, suspects
+from fsspark.text.leaks import find_leaks, suspects
 from fsspark.text.significance import TermEffects
 from fsspark.text.tally import EVERY, SCHEMA, Tally
 from fsspark.text.term_blocks import SCORE_COLUMNS, TermBlock, blocks, cell_schema, score_schema
@@ -80,7 +80,7 @@ class Terms:
         def survey(shard: Tally) -> tuple[Array, dict[str, str]]:
             allowed = _unbanned(banned, included, shard)
             in_every = shard.df(labelled_only) >= 0.99 * documents
-            return np.array([len(shard), len(allowed), in_every.sum()]), giveaways(allowed, totals)
+            return np.array([len(shard), len(allowed), in_every.sum()]), find_leaks(allowed, totals)
 
         documents = self.documents
         totals = self.totals
@@ -344,7 +344,7 @@ def _unbanned(banned: Sequence[str], spared: Sequence[str], shard: Tally) -> Tal
     if not banned:
         return shard
     words, offsets = unpack(pc.split_pattern(shard.features, " "))
-    term = owners(offsets)
+    term = row_indices(offsets)
     hit = _among(shard, banned)
     for size in {name.count(" ") + 1 for name in banned}:
         starts = np.flatnonzero(np.arange(len(words)) + size <= offsets[term + 1])

@@ -15,7 +15,7 @@ from scipy.sparse import csr_matrix, hstack
 
 from fsspark.data.documents import COLUMN_BREAK
 from fsspark.data.spelling import RULES, normalise
-from fsspark.maths.arrays import Array, distinct, flags, move_columns, offsets_of, ones, owners, positions, unpack
+from fsspark.maths.arrays import Array, distinct, flags, move_columns, offsets_of, ones, positions, row_indices, unpack
 from fsspark.maths.ragged import Ragged
 from fsspark.text.char_ngrams import char_ngrams, split_at_spaces
 from fsspark.text.chunks import chunks_in, word_counts
@@ -215,7 +215,7 @@ def _short(words: Ragged) -> Ragged:
 
 def _ngrams(words: Ragged, longest: int) -> Bag:
     """Runs of 1 to `longest` words, joined by a space."""
-    document = owners(words.offsets)
+    document = row_indices(words.offsets)
     width = len(words.strings)
     layers = [words]
     starts = np.arange(len(words.ids))

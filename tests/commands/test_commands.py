@@ -55,7 +55,7 @@ def test_users_text_stays_text_in_the_sheet_and_the_terminal(cli, tmp_path):
     rows = [{"label": label, "text": [token]} for label, token in (("=1+1", "@SUM(A1)"), ("[red]\x1b[2J", "-2,\n"))] * 2
     (tmp_path / "in.json").write_text(json.dumps(rows))
     done = cli("select", tmp_path / "in.json", "-m", "ig", plain=True)
-    assert not ("\x1b" in done.out)
+    assert "\x1b" not in done.out
     assert "[red]\\x1b[2J" in done.out
     with open(f"{fsspark.load(tmp_path / 'out').path}/selection.csv", newline="") as file:
         assert [(row[1], row[4]) for row in csv.reader(file)][1:] == [

@@ -51,7 +51,7 @@ def test_every_method(on_spark, inputs, method, kind):
     embedded, found = both(on_spark, "select", inputs.get(method, inputs[kind]), method, 4, **options)
     assert embedded == found
     assert found.features[0] == STEERING[kind]["include"][0].lower()
-    assert not (STEERING[kind]["ban"][0] in found.features)
+    assert STEERING[kind]["ban"][0] not in found.features
 
 
 @pytest.mark.parametrize("method", ["ig", "chi2", "mrmr", "jmi", "cmim", "least-squares"])
@@ -68,7 +68,7 @@ def test_every_strategy(on_spark, inputs, strategy):
     assert embedded == found
     assert embedded.tables["history"] == found.tables["history"]
     assert found.features[0] == "f3"
-    assert not ("f1" in found.features)
+    assert "f1" not in found.features
 
 
 @pytest.mark.parametrize(

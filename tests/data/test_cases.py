@@ -121,7 +121,7 @@ def test_tokens(cli, words, expected):
     done = cli("select", CASES / "tokens" / words.split()[0], *words.split()[1:])
     found = {row["feature"]: row["df"] for row in rows_of(done.folder / "scores.parquet")}
     assert found.items() >= expected.items()
-    assert not ("\ufe0f" in found)
+    assert "\ufe0f" not in found
     assert ("--emoji" in done.err) == (words == "emoji.csv")
 
 

@@ -207,7 +207,7 @@ def test_nothing_is_recommended_for_shuffled_labels(cli, tmp_path, shares):
     done = cli("evaluate", tmp_path / "in.csv", "--table", "-m", "ig", plain=True)
     assert done.status == 0
     assert "A guess has" in done.out
-    assert not ("Recommended" in done.out)
+    assert "Recommended" not in done.out
     assert "nothing is recommended" in done.err
 
 

@@ -204,7 +204,7 @@ def test_the_commands(cli, tmp_path, suffix):
     }
     vectors = pq.read_table(cli("transform", path, "--selection", folder).folder / "vectors.parquet")
     assert "label" in vectors.column_names
-    assert not ("review" in vectors.column_names)
+    assert "review" not in vectors.column_names
     assert (
         sum(map(sum, vectors["features"].combine_chunks().field("values").to_pylist()))
         == selection.vectorise(frame).sum()

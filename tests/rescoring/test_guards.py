@@ -9,7 +9,7 @@ import pytest
 
 import fsspark
 from fsspark.cli import main
-from fsspark.rescoring.drift import Occurrences, beyond_belief, gained, lost
+from fsspark.rescoring.drift import Occurrences, absence_is_significant, gained, lost
 from tests.rescoring.nights import latest, rows, write
 from tests.support import write_csv
 
@@ -246,7 +246,11 @@ def test_the_measures_by_hand():
     assert lost(old, two_classes(8000, 2000, 10_000), weights, None) == 0
     assert gained(old, two_classes(10_000, 0, 10_000), 1).amount == pytest.approx(0.4)
     assert gained(old, two_classes(3, 0, 3), 1) is None
-    assert beyond_belief(np.array([8.0, 9.0, 500.0])).tolist() == [False, True, True]  # 1.4^-20 > 0.001 > 1.45^-20
+    assert absence_is_significant(np.array([8.0, 9.0, 500.0])).tolist() == [
+        False,
+        True,
+        True,
+    ]  # 1.4^-20 > 0.001 > 1.45^-20
 
 
 def test_what_tells_a_class_from_a_new_one_is_no_leak():

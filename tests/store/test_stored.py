@@ -15,8 +15,8 @@ from scipy.sparse import issparse
 
 import fsspark
 from fsspark.files import locate
+from fsspark.stored_json import load_json, save_json
 from fsspark.text.tokens import Tokeniser
-from fsspark.versioned import load_json, save_json
 from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, read, rows_of, write_csv
 
 V1, V2, V3, V4 = (ROOT / "tests" / "fixtures" / name for name in ("v1", "v2", "v3", "v4"))

@@ -419,7 +419,7 @@ def test_a_word_in_one_row_is_not_stored_and_stops_no_fold(clean):
     selection = select(frame)
     assert selection.features[0] == "x"
     assert selection.df[0] == 400
-    assert not ("Kim" in selection.to_text())
+    assert "Kim" not in selection.to_text()
     assert fsspark.evaluate(read(frame[4:], table=True), ["jmi"], [1]).recommendation["features"] == ["x"]
 
 

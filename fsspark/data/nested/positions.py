@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from fsspark.data.nested.spread import Spread, check_size
 from fsspark.data.typed_cells import as_cells
 from fsspark.engines.spark_types import is_list, is_vector, vector_entries
-from fsspark.maths.arrays import Array, owners, unpack
+from fsspark.maths.arrays import Array, row_indices, unpack
 
 
 def positions(column: pa.Array) -> Spread | None:
@@ -44,5 +44,5 @@ def _block(numbers: Array, indices: Array | None, offsets: Array, present: Array
     if indices is None:
         block[:, present] = numbers.reshape(-1, width).T
     else:
-        block[indices, owners(offsets)] = numbers
+        block[indices, row_indices(offsets)] = numbers
     return block

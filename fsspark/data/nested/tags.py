@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from fsspark.data.nested.spread import Spread, check_size
 from fsspark.engines.spark_types import is_list
-from fsspark.maths.arrays import distinct, owners, unpack
+from fsspark.maths.arrays import distinct, row_indices, unpack
 
 
 def tags(column: pa.Array) -> Spread | None:
@@ -19,6 +19,6 @@ def tags(column: pa.Array) -> Spread | None:
     names, ids = distinct(items.cast(pa.string()))
     check_size(len(column), len(names), "To select among so many values, name it with --text-column.")
     held = np.zeros((len(names), len(column)))
-    held[ids, owners(offsets)] = 1
+    held[ids, row_indices(offsets)] = 1
     columns = {f":{name}": pa.array(own) for name, own in zip(names.to_pylist(), held, strict=True) if name}
     return Spread(dict(sorted(columns.items())), are_flags=True)

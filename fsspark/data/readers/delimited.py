@@ -9,7 +9,6 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from fsspark.borrowing import csv_field_limit
 from fsspark.data.layout import Layout
 from fsspark.data.readers.false_rows import check_no_type_rows, without_false_head, without_totals
 from fsspark.data.readers.header import Row, dialect, find_header, has_row_names
@@ -17,6 +16,7 @@ from fsspark.data.readers.plain_lines import plain_cells
 from fsspark.data.readers.streams import chunks_of, decoded, short_lines
 from fsspark.data.records import BATCH_BYTES, LARGEST_RECORD, Reading, Records
 from fsspark.maths.arrays import CELLS_AT_ONCE
+from fsspark.process_settings import csv_field_limit
 
 _LONG_FIELDS = csv_field_limit(LARGEST_RECORD)
 HEADER_LINES = 100

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fsspark.chunked import as_file
+from fsspark.chunk_streams import as_file
 from fsspark.data.records import LARGEST_RECORD, Reading
 from fsspark.files import opened
 

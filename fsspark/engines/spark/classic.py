@@ -15,7 +15,7 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
 from fsspark import journal
-from fsspark.engines.base import Blocks, Shared, Step, unchanged
+from fsspark.engines.base import Blocks, PartitionFunction, Shared, unchanged
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark.fragments import Fragment, fragments, joined
 from fsspark.engines.spark.frames import (
@@ -63,7 +63,7 @@ def _rdd(blocks: Blocks[T]) -> RDD[T]:
     return source if blocks.step is unchanged else source.mapPartitionsWithIndex(partial(_perform, blocks.step))
 
 
-def _perform(step: Step, number: int, blocks: Iterable[Any]) -> Iterator[Any]:
+def _perform(step: PartitionFunction, number: int, blocks: Iterable[Any]) -> Iterator[Any]:
     """Wide tables make many objects and little garbage, so the worker looks for it less often meanwhile."""
     usual = gc.get_threshold()
     gc.set_threshold(50_000)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from fsspark.chunked import as_file
+from fsspark.chunk_streams import as_file
 
 FRAGMENT = 1 << 16
 Fragment = tuple[tuple[int, int], int, int, bytes]

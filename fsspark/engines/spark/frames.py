@@ -16,13 +16,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.utils import require_minimum_pandas_version, require_minimum_pyarrow_version
 from pyspark.sql.types import DataType, StructType
 
-from fsspark.borrowing import WARNING_FILTERS
 from fsspark.engines.base import Blocks, Engine
 from fsspark.engines.spark import catalog
 from fsspark.engines.spark.failures import explained
 from fsspark.engines.spark_types import spark_schema
 from fsspark.errors import InputError
 from fsspark.files import Location
+from fsspark.process_settings import WARNING_FILTERS
 
 T = TypeVar("T")
 ROWS_AT_ONCE = 50_000

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from fsspark import journal
-from fsspark.borrowing import ONE_BLAS_THREAD
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.maths.arrays import Array, rounded
 from fsspark.maths.cutoffs import Cut
-from fsspark.methods.additive.forward import Forward, Step
+from fsspark.methods.additive.forward import AddedFeature, Forward
 from fsspark.methods.additive.how_many import how_many, is_useful
 from fsspark.methods.additive.inputs import Input, Inputs
 from fsspark.methods.additive.questions import ONE_NUMBER, questions_of
@@ -22,6 +21,7 @@ from fsspark.methods.method import Ranked
 from fsspark.methods.space import candidates_of
 from fsspark.mixed.features import Mixed
 from fsspark.mixed.names import term_name
+from fsspark.process_settings import ONE_BLAS_THREAD
 from fsspark.table.columns import Columns
 from fsspark.table.encoder import TableEncoder
 
@@ -121,7 +121,7 @@ def _ordered(forward: Forward, allowed: Array, included: list[int], cut: Cut, mo
     return [*taken, *by_evidence.tolist()][: max(most, len(included))]
 
 
-def _beside_the_others(forward: Forward, suspects: Sequence[int]) -> dict[int, Step]:
+def _beside_the_others(forward: Forward, suspects: Sequence[int]) -> dict[int, AddedFeature]:
     """Return each suspected leak's step after all the other selected features, so that the scores still add up."""
     steps = {}
     for feature in suspects:

@@ -24,7 +24,7 @@ MOST_COEFFICIENTS = 3000
 WORDS_FITTED_ALONE = 100
 
 
-class Step(NamedTuple):
+class AddedFeature(NamedTuple):
     addition: Addition
     gain: float
     """What it added to the log-likelihood, beyond luck."""
@@ -53,7 +53,7 @@ class Forward:
         """The evidence that confirms a feature."""
         self.alone = Alone(rows)
         self.model = self.alone.empty_model
-        self.steps: list[Step] = []
+        self.steps: list[AddedFeature] = []
         self._equations = {0: [fit.equation for fit in self.model]}
         """By the number of steps, for the end of each round."""
         self._prospects: list[int] = []
@@ -77,19 +77,19 @@ class Forward:
         """Return what each feature offers the model as it is."""
         return Offers(self.rows.frame, self._scan(), self._partners(), self._count)
 
-    def step_alone(self, feature: int) -> Step:
+    def step_alone(self, feature: int) -> AddedFeature:
         """Return the step that the feature would make in first place."""
         addition = self.first_offers.addition(feature)
         return self._step(addition, self.alone.fit(addition)[0] if addition.terms else 0.0, self.first_offers)
 
-    def _step(self, addition: Addition, fit: float, offers: Offers) -> Step:
+    def _step(self, addition: Addition, fit: float, offers: Offers) -> AddedFeature:
         """Return a step that fitted so much. Unless its evidence pays for its name, it gains at most its offer."""
         evidence = float(offers.evidence[addition.feature])
         value = float(offers.value[addition.feature])
         if evidence <= self.naming:
-            return Step(addition, max(min(fit - addition.cost, value), 0.0), 0.0, evidence)
+            return AddedFeature(addition, max(min(fit - addition.cost, value), 0.0), 0.0, evidence)
         gain = max(fit - addition.cost, 0.0)
-        return Step(
+        return AddedFeature(
             addition, gain, max(gain - self.naming * value / offers.log_factor[addition.feature], 0.0), evidence
         )
 

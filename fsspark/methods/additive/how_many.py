@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit, logsumexp
 
 from fsspark.maths.arrays import Array, FloatArray
-from fsspark.methods.additive.forward import ODDS, Forward, Step
+from fsspark.methods.additive.forward import ODDS, AddedFeature, Forward
 
 NEARLY_ALL = 0.99
 """The share of the gain that is kept."""
@@ -15,7 +15,7 @@ WORTH_KEEPING = 1 / 4
 EM_STEPS = 100
 
 
-def is_useful(forward: Forward, step: Step) -> bool:
+def is_useful(forward: Forward, step: AddedFeature) -> bool:
     """Return whether a step is confirmed, or is of a feature that beats chance alone."""
     return bool(max(step.evidence, forward.first_offers.evidence[step.feature]) > forward.bar)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, owners, spans, top_positions
+from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, row_indices, spans, top_positions
 from fsspark.methods.additive.evidence import Cells
 from fsspark.table.coding import Coding
 
@@ -124,7 +124,7 @@ class Inputs:
 
     @cached_property
     def _side_starts(self) -> IntArray:
-        return self._joined([column.side_start for column in self.columns], 0) + self.offsets[owners(self.offsets)]
+        return self._joined([column.side_start for column in self.columns], 0) + self.offsets[row_indices(self.offsets)]
 
     def by_side(self, values: FloatArray) -> FloatArray:
         """Return, for each cell, the sum of the values in the side that a split at that cell sets apart."""
@@ -139,7 +139,7 @@ class Inputs:
     def levels(self) -> Array:
         """The level of each cell of the columns, numbered through all of them."""
         own = np.concatenate([np.zeros(0, np.int64), *(column.level for column in self.columns)])
-        return (own + self.level_offsets[owners(self.column_offsets)]).astype(np.int32)
+        return (own + self.level_offsets[row_indices(self.column_offsets)]).astype(np.int32)
 
     def is_word(self, input: int) -> bool:
         return input >= len(self.columns)

@@ -14,7 +14,7 @@ from fsspark.data.documents import Documents, NumericTarget, on_unit_scale
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
 from fsspark.engines.pool import on_threads
-from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, owners, presence, unchunked
+from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, presence, row_indices, unchunked
 from fsspark.maths.sums import in_units
 from fsspark.methods.additive.inputs import Inputs, Stripe
 from fsspark.methods.additive.questions import Question, Questions
@@ -87,7 +87,7 @@ class Coder:
     def _block(self, documents: Documents) -> Block:
         if self.target is None:
             labels = documents.memberships(self.totals.categories)[1]
-            rows = owners(labels.indptr)
+            rows = row_indices(labels.indptr)
             leaves = self.questions.leaf_of_class[labels.indices]
             numbers = np.zeros(len(rows))
         else:

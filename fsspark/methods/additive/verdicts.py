@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from fsspark.methods.additive.forward import Forward, Step
+from fsspark.methods.additive.forward import AddedFeature, Forward
 from fsspark.methods.additive.offers import Offers
 from fsspark.methods.additive.overlaps import closest
 
@@ -43,7 +43,7 @@ class Judge:
     def _amount(self, score: float) -> str:
         return f"{score:.1%} of the variance" if self._forward.rows.frame.numeric else f"{score:.2g} bits"
 
-    def of_selected(self, feature: int, step: Step | None, asked_for: bool) -> Verdict:
+    def of_selected(self, feature: int, step: AddedFeature | None, asked_for: bool) -> Verdict:
         """Return the verdict on a feature that the model took in this step, or that only fills the size asked for."""
         alone = self._alone(feature)
         if step is not None and step.evidence > self._forward.bar:

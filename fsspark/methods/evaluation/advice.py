@@ -29,7 +29,7 @@ def best_guess(constant: Point, tested: Totals) -> Point:
 def _lead_by_chance(metric: str, guess: float, tested: Totals) -> float:
     """Over a guess, for a model of noise."""
     rows = tested.effective_rows
-    rarest = float((tested.masses * tested.class_worths).min())
+    rarest = float((tested.masses * tested.class_rows_per_unit).min())
     if metric in ("r2", "log-loss", "rmse"):
         return ERRORS**2 / rows * {"r2": 1, "log-loss": 0.5, "rmse": guess / 2}[metric]
     if metric in ("average-precision", "auc"):

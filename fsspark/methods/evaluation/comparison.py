@@ -18,7 +18,7 @@ from fsspark.data.features import Features
 from fsspark.data.names import AS_NUMBERS
 from fsspark.data.spelling import fold_label
 from fsspark.errors import InputError, listing
-from fsspark.kinds import dataset_of, kind_for
+from fsspark.input_kinds import dataset_of, kind_for
 from fsspark.maths.arrays import FloatArray, positions
 from fsspark.maths.chance import LEVEL
 from fsspark.methods import registry

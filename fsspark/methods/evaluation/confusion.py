@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, row_indices
 from fsspark.methods.evaluation.folds import trains_without_its_subjects
 
 
@@ -73,7 +73,7 @@ class Validation:
             hits = tally(every, predicted, predicted == labels.indices)
             actual = tally(every, labels.indices)
             return Confusion(hits, tally(every, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
-        owner = owners(labels.indptr)
+        owner = row_indices(labels.indptr)
         (guesser, guess) = predicted.nonzero()
         hit = predicted[owner, labels.indices]
         right = (np.bincount(owner, ~hit, len(folds)) == 0) & (predicted.sum(axis=1) == np.diff(labels.indptr))

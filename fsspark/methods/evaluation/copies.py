@@ -12,7 +12,7 @@ from fsspark.data.documents import Documents
 from fsspark.data.encoder import Encoder
 from fsspark.data.features import Features
 from fsspark.engines.base import Shared
-from fsspark.maths.arrays import Array, FloatArray, mixed, offsets_of, presence
+from fsspark.maths.arrays import Array, FloatArray, offsets_of, presence, splitmix64
 from fsspark.methods.evaluation.folds import Keys
 
 MOST_FEATURES = 1_000_000
@@ -23,12 +23,12 @@ BY_NATURE = 4
 
 def row_keys(values: Any) -> Array:
     """A hash of each row of a dense or a sparse matrix."""
-    factors = mixed(np.arange(1, values.shape[1] + 1, dtype=np.uint64))
+    factors = splitmix64(np.arange(1, values.shape[1] + 1, dtype=np.uint64))
     if issparse(values):
-        cells = mixed(values.data.astype(np.float64).view(np.uint64) ^ factors[values.indices])
+        cells = splitmix64(values.data.astype(np.float64).view(np.uint64) ^ factors[values.indices])
         return np.diff(offsets_of(cells.view(np.int64))[values.indptr]).view(np.uint64)
     cells = np.nan_to_num(values.astype(np.float64), nan=np.inf)
-    return np.asarray(mixed(cells.view(np.uint64) ^ factors).sum(axis=1))
+    return np.asarray(splitmix64(cells.view(np.uint64) ^ factors).sum(axis=1))
 
 
 @dataclass(frozen=True)

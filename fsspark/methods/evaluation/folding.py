@@ -54,7 +54,8 @@ class FoldCounts:
         return replace(total, keys=keys_of)
 
     def add(self, other: "FoldCounts") -> "FoldCounts":
-        self.totals, self.digest = self.totals + other.totals, (self.digest + other.digest) % 2**64
+        self.totals += other.totals
+        self.digest = (self.digest + other.digest) % 2**64
         self.log.add(other.log)
         self.places.update(other.places)
         return self

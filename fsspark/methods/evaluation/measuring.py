@@ -16,7 +16,7 @@ from fsspark.data.features import Features
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array, mixed
+from fsspark.maths.arrays import Array, splitmix64
 from fsspark.maths.information import entropy_shares, symmetrical_uncertainty
 from fsspark.methods.evaluation.confusion import DIRECT_MEASURES, RATIOS, WRAPPER_MEASURES, Validation
 from fsspark.methods.evaluation.copies import row_keys
@@ -65,8 +65,8 @@ def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blo
 
 
 def _keys(values: Any, labels: csr_matrix, batch: Documents) -> Array:
-    keys = mixed(row_keys(values)) + row_keys(labels if batch.target is None else batch.target[:, None])
-    return keys if batch.weights is None else keys + mixed(batch.weights.view(np.uint64))
+    keys = splitmix64(row_keys(values)) + row_keys(labels if batch.target is None else batch.target[:, None])
+    return keys if batch.weights is None else keys + splitmix64(batch.weights.view(np.uint64))
 
 
 def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:

@@ -16,8 +16,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 
-from fsspark.borrowing import WARNING_FILTERS
 from fsspark.errors import InputError
+from fsspark.process_settings import WARNING_FILTERS
 
 
 class BuiltIn(NamedTuple):

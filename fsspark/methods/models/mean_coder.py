@@ -33,14 +33,17 @@ class MeanCoder(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: FloatArray, y: Any = None, **_: Any) -> FloatArray:
-        aims = y[:, None] if self.numeric else y if y.ndim == 2 else y[:, None] == np.unique(y)
-        aims = aims[:, np.resize(np.argsort(-aims.sum(axis=0), kind="stable"), self.slots.shape[1])] * 1.0
+        target_loadings = y[:, None] if self.numeric else y if y.ndim == 2 else y[:, None] == np.unique(y)
+        target_loadings = (
+            target_loadings[:, np.resize(np.argsort(-target_loadings.sum(axis=0), kind="stable"), self.slots.shape[1])]
+            * 1.0
+        )
         coded = X.copy()
         folds = np.arange(len(X)) % FOLDS
         self.means_ = {}
         for own in self.slots:
             codes = X[:, own[0]].astype(np.intp)
-            for slot, aim in zip(own.tolist(), aims.T, strict=True):
+            for slot, aim in zip(own.tolist(), target_loadings.T, strict=True):
                 self.means_[slot] = _means(codes, aim, size := int(codes.max()) + 1)
                 for held in (folds == fold for fold in range(min(FOLDS, len(X)))):
                     coded[held, slot] = _means(codes[~held], aim[~held], size)[codes[held]]

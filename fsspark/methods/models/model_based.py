@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from fsspark import journal
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
-from fsspark.maths.arrays import FloatArray, owners, top_positions
+from fsspark.maths.arrays import FloatArray, row_indices, top_positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.moments import significant
 from fsspark.methods.evaluation.confusion import Validation
@@ -61,7 +61,7 @@ def relieff(data: Dataset, features: Features, cut: Cut, neighbours: int) -> Ran
     blocks = rows_of(data.corpus, replace(space, encoder=encoder), constant(0), keyed=False).keep()
     size = check_size(data, blocks, 8 * len(space))
     rows = Rows.stack(blocks.collect_large(size))
-    values = (rows.values.toarray() if issparse(rows.values) else rows.values)[owners(rows.labels.indptr)] * 1.0
+    values = (rows.values.toarray() if issparse(rows.values) else rows.values)[row_indices(rows.labels.indptr)] * 1.0
     numeric = np.array(encoder.indicators or np.zeros(len(space))) == 0
     if not encoder.implied:  # as everywhere, a column of a few numbers is taken value by value
         numeric &= [len(np.unique(column[~np.isnan(column)])) > FEW_VALUES for column in values.T]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csc_matrix, csr_matrix, hstack, vstack
 
 from fsspark.errors import InputError
-from fsspark.maths.arrays import Array, FloatArray, IntArray, owners, ranges
+from fsspark.maths.arrays import Array, FloatArray, IntArray, ranges, row_indices
 from fsspark.maths.incidence import one_hot
 from fsspark.methods.evaluation.confusion import Confusion, Validation
 from fsspark.methods.evaluation.rows import Rows
@@ -67,7 +67,7 @@ class NaiveBayes(Validation):
         tested = rows.folds < self.folds
         values = _columns(rows, self.offsets)[tested]
         folds = rows.folds[tested].astype(np.intp)
-        columns = values.indices.astype(np.int64) * self.folds + folds[owners(values.indptr)]
+        columns = values.indices.astype(np.int64) * self.folds + folds[row_indices(values.indptr)]
         spread = csr_matrix((values.data * 1.0, columns, values.indptr), (len(folds), values.shape[1] * self.folds))
         return Tested(spread.tocsc(), rows.labels[tested], folds)
 

@@ -39,12 +39,12 @@ class Cooccurrence:
         implied: bool,
         budget: int,
         size: float = np.inf,
-        worth: float = 1.0,
+        rows_per_unit: float = 1.0,
     ) -> None:
         """`size` is about how many bytes the blocks hold, where that is known. `worth` is as `Totals` has it."""
         self._engine = blocks.engine
         self._budget = budget
-        self._worth = worth
+        self._rows_per_unit = rows_per_unit
         self.whole: Incidence | None = None
         if self._engine.holds_on_the_driver(2 * size, budget):
             self.whole = Incidence.stack(blocks.collect_large(2 * size))
@@ -59,7 +59,7 @@ class Cooccurrence:
 
     def _measure(self, total: SparseMoments, offsets: IntArray, implied: bool) -> None:
         self.moments = Moments.of(total)
-        self.variables = Variables(offsets, self.moments.sums, self.moments.rows, implied, self._worth)
+        self.variables = Variables(offsets, self.moments.sums, self.moments.rows, implied, self._rows_per_unit)
         self.work = np.add.reduceat(self.moments.work, offsets[:-1])
         self.reach = np.add.reduceat(np.minimum(self.moments.work, offsets[-1]), offsets[:-1])
         """A bound on the counts in each feature's rows."""
@@ -77,7 +77,7 @@ class Cooccurrence:
         offsets = offsets_of(np.diff(variables.offsets)[features])
         if self.whole is None:
             blocks = self._blocks.map(lambda block: block.among(columns))
-            return Cooccurrence(blocks, offsets, variables.implied, self._budget, worth=self._worth)
+            return Cooccurrence(blocks, offsets, variables.implied, self._budget, rows_per_unit=self._rows_per_unit)
         some.whole = self.whole.among(columns)
         some._measure(SparseMoments.of(some.whole), offsets, variables.implied)
         return some

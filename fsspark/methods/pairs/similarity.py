@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
 from fsspark.engines.base import Blocks
-from fsspark.maths.arrays import Array, mixed, presence
+from fsspark.maths.arrays import Array, presence, splitmix64
 from fsspark.methods.pairs.strength import Tiles, common_terms
 
 T = TypeVar("T")
@@ -35,8 +35,8 @@ class SimilarityJoin:
             """By each document's terms, so that a task that is run again deals alike. An empty one relates to none."""
             for block in blocks:
                 block = block[np.diff(block.indptr) > 0]
-                keys = presence(block).astype(np.uint64) @ mixed(np.arange(1, block.shape[1] + 1, dtype=np.uint64))
-                parts = [block[mixed(keys) % np.uint64(groups) == group] for group in range(groups)]
+                keys = presence(block).astype(np.uint64) @ splitmix64(np.arange(1, block.shape[1] + 1, dtype=np.uint64))
+                parts = [block[splitmix64(keys) % np.uint64(groups) == group] for group in range(groups)]
                 for task, two in enumerate(tasks):
                     yield from ((task, (group, parts[group])) for group in set(two) if parts[group].shape[0])
 

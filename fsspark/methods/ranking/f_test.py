@@ -36,7 +36,7 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     widths = np.array(space.encoder.indicators or np.zeros(len(space), int))
     numeric = widths == 0
     (middles, spans) = features.centres(space.names.to_pylist())
-    worth = space.totals.worth
+    rows_per_unit = space.totals.rows_per_unit
     if target is None and not numeric.all():
         journal.warn(
             f"f-test cannot compare the categories of {listing(space.named(np.flatnonzero(~numeric)))} with "
@@ -48,7 +48,7 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
         if not issparse(values):
             codes = values[:, ~numeric].astype(np.int64)
             values = ((values - middles) / spans)[:, numeric]
-        weights = np.ones(len(documents)) if documents.weights is None else documents.weights * worth
+        weights = np.ones(len(documents)) if documents.weights is None else documents.weights * rows_per_unit
         if target is None or documents.target is None:
             return _Sums.of(values, weigh_columns(labels.T.tocsr(), weights))
         y = on_unit_scale(documents, target) - 0.5
@@ -88,7 +88,7 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
 def _evenness_of_classes(totals: Totals) -> float:
     """Return Satterthwaite's share of the degrees of freedom, where weights give the classes unequal variances."""
     shares = totals.masses / totals.masses.sum()
-    variances = 1 / totals.class_worths
+    variances = 1 / totals.class_rows_per_unit
     squares = variances**2 @ (1 - 2 * shares) + (variances @ shares) ** 2
     return float(significant((variances @ (1 - shares)) ** 2 / squares / (len(shares) - 1)))
 

@@ -7,13 +7,13 @@ import numpy as np
 from fsspark import journal
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
-from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, owners, sum_rows, top_positions
+from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, row_indices, sum_rows, top_positions
 from fsspark.maths.cutoffs import Cut, scores_of
 from fsspark.maths.incidence import Moments
 from fsspark.methods.method import Ranked
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.redundancy.forward import added, unit_of
-from fsspark.methods.redundancy.greedy import Step
+from fsspark.methods.redundancy.greedy import Pick
 from fsspark.methods.redundancy.least_squares import LeastSquares, Rescaling
 from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import widening
@@ -82,7 +82,7 @@ class Fit:
         assert isinstance(features, Terms)
         tokens = features.counts.tokens
         self._counts = space.cooccurrence(data.corpus, data.options.budget, numeric=True, tokens=tokens)
-        self._owners = owners(space.encoder.offsets)
+        self._owners = row_indices(space.encoder.offsets)
         widths = np.diff(space.encoder.offsets)
         updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
         self._updates = min(updates, cut.most(len(space)))
@@ -107,7 +107,7 @@ class Fit:
         return added(order, self._space, self._cut, self._counts, lambda: ceiling)
 
 
-def _then_the_rest(steps: Iterator[Step], model: LeastSquares) -> Iterator[Step]:
+def _then_the_rest(steps: Iterator[Pick], model: LeastSquares) -> Iterator[Pick]:
     taken = set()
     for term, score in steps:
         taken.add(term)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from fsspark import journal
-from fsspark.borrowing import ONE_BLAS_THREAD
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import unit_of_amounts
 from fsspark.data.effects import design_effects
@@ -21,19 +20,20 @@ from fsspark.maths.cutoffs import Cut
 from fsspark.maths.pair_kernel import PairKernel
 from fsspark.methods.method import Ranked
 from fsspark.methods.pairs.cooccurrence import Cooccurrence
-from fsspark.methods.redundancy.greedy import Informative, Step, steps, still_above
+from fsspark.methods.redundancy.greedy import Informative, Pick, steps, still_above
 from fsspark.methods.redundancy.least_squares import LeastSquares
 from fsspark.methods.redundancy.linear_columns import model_of_columns, model_of_themselves
 from fsspark.methods.redundancy.products import products_of
 from fsspark.methods.shortlists import beats, widening
 from fsspark.methods.space import Space
+from fsspark.process_settings import ONE_BLAS_THREAD
 
 MOST_AHEAD = 256
 AHEAD_ON_A_CORE = 16
 
 
 def added(
-    order: Iterator[Step],
+    order: Iterator[Pick],
     space: Space,
     cut: Cut,
     counts: Cooccurrence | None = None,

@@ -21,7 +21,7 @@ from fsspark.maths.incidence import Moments, Variables
 from fsspark.maths.information import bits, entropy_shares, information
 from fsspark.maths.pair_kernel import PairKernel
 
-Step = tuple[int, float]
+Pick = tuple[int, float]
 """A feature, and its score as it is added."""
 WIDE_AT_ONCE = 3
 """The rows of a feature of many columns are large."""
@@ -38,7 +38,7 @@ class Criterion(Protocol):
     def add(self, feature: int) -> None: ...
 
 
-def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = ()) -> Iterator[Step]:
+def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = ()) -> Iterator[Pick]:
     """Each feature in turn, from those that come `first`, with its score. Fetching `ahead` changes no choice."""
     taken = np.zeros(count, bool)
     for left in range(count, 0, -1):

@@ -15,7 +15,7 @@ import scipy  # which loads linalg when that is first used
 
 from fsspark.maths.arrays import Array, FloatArray, divide_or_zero, offsets_of, rounded, top_positions
 from fsspark.maths.incidence import Moments, Variables
-from fsspark.methods.redundancy.greedy import Step
+from fsspark.methods.redundancy.greedy import Pick
 from fsspark.methods.redundancy.groups import GroupVariances
 
 DEPENDENT = 1e-9
@@ -34,11 +34,11 @@ def _squared_lengths(rows: FloatArray) -> FloatArray:
 
 
 class _Run(NamedTuple):
-    steps: list[Step]
+    steps: list[Pick]
     places: list[int]
     """The step that adds each direction."""
     pivots: Array
-    aims: FloatArray
+    target_loadings: FloatArray
     """The targets' loadings on each of those directions."""
 
     def directions(self, steps: slice) -> slice:
@@ -46,7 +46,12 @@ class _Run(NamedTuple):
 
     def part(self, steps: slice) -> "_Run":
         own = self.directions(steps)
-        return _Run(self.steps[steps], [at - steps.start for at in self.places[own]], self.pivots[own], self.aims[own])
+        return _Run(
+            self.steps[steps],
+            [at - steps.start for at in self.places[own]],
+            self.pivots[own],
+            self.target_loadings[own],
+        )
 
 
 class Products(Protocol):
@@ -82,15 +87,15 @@ class LeastSquares:
         unit: float | None = None,
     ) -> None:
         self._products = products
-        self._worth = variables.worth
+        self._rows_per_unit = variables.rows_per_unit
         self._offsets = variables.offsets
-        self._ridge = ridge / self._worth
-        self._shrinkage = np.broadcast_to(shrinkage / self._worth, len(moments.sums))
+        self._ridge = ridge / self._rows_per_unit
+        self._shrinkage = np.broadcast_to(shrinkage / self._rows_per_unit, len(moments.sums))
         self._sums = moments.sums.astype(np.float64)
         self._n = moments.rows
         self._at_once = int(np.clip(budget // 96 // len(self._sums), 1, CHECKED_AT_ONCE))
         self._variance = moments.squares - self._sums**2 / self._n + self._shrinkage
-        self._negligible = DEPENDENT * (1 / self._worth + self._variance)
+        self._negligible = DEPENDENT * (1 / self._rows_per_unit + self._variance)
         spread = moments.sizes * (1 - moments.sizes / self._n)
         self._moments = moments
         self._weights = unit or np.sqrt(divide_or_zero(spread.mean(), spread) ** balance)
@@ -119,10 +124,10 @@ class LeastSquares:
     def _scores(self, terms: Array | slice, explained: FloatArray, variance: FloatArray) -> FloatArray:
         """Σ_c (x⊥ · y_c)² / (‖x⊥‖² + λ), rescaled."""
         gains = divide_or_zero(explained, (variance + self._ridge) * (variance > self._negligible[terms]))
-        return self._rescale(terms, gains * self._worth)
+        return self._rescale(terms, gains * self._rows_per_unit)
 
     def _group_scores(self, groups: GroupVariances, cross: FloatArray) -> FloatArray:
-        return self._rescale(self._heads, groups.gains(cross, self._ridge)[0] * self._worth)
+        return self._rescale(self._heads, groups.gains(cross, self._ridge)[0] * self._rows_per_unit)
 
     def _every_score(self) -> FloatArray:
         scores = self._scores(slice(None), _squared_lengths(self._cross), self._variance)
@@ -134,7 +139,7 @@ class LeastSquares:
         """Of each feature."""
         return self._every_score()[self._offsets[:-1]]
 
-    def steps(self, count: int, first: Sequence[int] = (), rescale: Rescaling | None = None) -> Iterator[Step]:
+    def steps(self, count: int, first: Sequence[int] = (), rescale: Rescaling | None = None) -> Iterator[Pick]:
         """So many terms in turn, from those that come `first`, with their scores."""
         self._rescale = rescale or self._rescale
         free = np.zeros(len(self._sums), bool)
@@ -172,7 +177,7 @@ class LeastSquares:
         places: list[int] = []
         steps = []
         pivots = []
-        aims = []
+        target_loadings = []
         groups = deepcopy(self._groups)
         heads = leaders.searchsorted(self._heads)
         inner = leaders.searchsorted(self._inner)
@@ -191,8 +196,8 @@ class LeastSquares:
                 size = np.sqrt(variance[own])
                 known = factor[old : old + len(places)]
                 new = factor[old + len(known)] = (gram[own, old:] - known[:, own] @ known) / size
-                aims.append(cross[own] / size)
-                cross -= np.outer(new, aims[-1])
+                target_loadings.append(cross[own] / size)
+                cross -= np.outer(new, target_loadings[-1])
                 variance -= new**2
                 places.append(place)
                 pivots.append(own)
@@ -202,7 +207,7 @@ class LeastSquares:
         self._triangle = np.pad(self._triangle[:old, :old], (0, len(places)))
         self._triangle[old:] = np.tril(factor[:rank, pivots].T, old)
         mix = self._solved(np.eye(rank, len(places), -old), "T").T
-        return _Run(steps, places, leaders[pivots], np.reshape(aims, (len(places), cross.shape[1]))), mix
+        return _Run(steps, places, leaders[pivots], np.reshape(target_loadings, (len(places), cross.shape[1]))), mix
 
     def _loadings(self, leaders: Array, gram: FloatArray) -> FloatArray:
         """On the directions so far, from their products with the pivots. The last run knows those of its own."""
@@ -228,20 +233,22 @@ class LeastSquares:
         kept = self._unbeaten(run, np.flatnonzero(others & self._may_win(run, moved)), loadings, sure)
         if new := int(np.searchsorted(run.places, kept)):
             update = scipy.linalg.blas.dgemm  # in place
-            self._cross = update(-1.0, run.aims[:new].T, loadings[:, :new].T, 1.0, self._cross.T, overwrite_c=True).T
+            self._cross = update(
+                -1.0, run.target_loadings[:new].T, loadings[:, :new].T, 1.0, self._cross.T, overwrite_c=True
+            ).T
             self._variance -= moved if new == len(run.places) else _squared_lengths(loadings[:, :new])
             if self._groups:
                 self._groups.remove(loadings[self._inner, :new])
             self._pivots, self._aims = (
                 np.append(self._pivots, run.pivots[:new]),
-                np.vstack([self._aims, run.aims[:new]]),
+                np.vstack([self._aims, run.target_loadings[:new]]),
             )
         return kept
 
     def _may_win(self, run: _Run, moved: FloatArray) -> Array:
         """Whose score could, by the triangle inequality, reach a step's at any time in the run."""
         reach = np.sqrt(_squared_lengths(self._cross)) + np.sqrt(moved) * (
-            np.linalg.norm(run.aims, 2) if run.places else 0
+            np.linalg.norm(run.target_loadings, 2) if run.places else 0
         )
         variance = np.maximum(self._variance - moved, 2 * self._negligible)
         return self._scores(slice(None), reach**2, variance) >= min(score for _, score in run.steps) - 1e-9
@@ -251,7 +258,12 @@ class LeastSquares:
         moves = loadings[rivals].T
         cross = self._cross[rivals]
         along = (
-            run.aims @ cross.T - (np.tril(run.aims @ run.aims.T, -1) + np.diag(_squared_lengths(run.aims) / 2)) @ moves
+            run.target_loadings @ cross.T
+            - (
+                np.tril(run.target_loadings @ run.target_loadings.T, -1)
+                + np.diag(_squared_lengths(run.target_loadings) / 2)
+            )
+            @ moves
         )
         explained = np.cumsum(np.vstack([_squared_lengths(cross), -2 * moves * along]), axis=0)
         variance = np.cumsum(np.vstack([self._variance[rivals], -(moves**2)]), axis=0)

@@ -29,14 +29,14 @@ class _Covariances(NamedTuple):
 
 
 def _covariances(
-    data: Dataset, features: Features, space: Space, aims: Callable[[Documents, csr_matrix], csr_matrix]
+    data: Dataset, features: Features, space: Space, target_loadings: Callable[[Documents, csr_matrix], csr_matrix]
 ) -> _Covariances:
     space = replace(space, encoder=space.encoder.for_models())
     sizes = np.array(space.encoder.indicators)
     offsets = offsets_of(np.maximum(sizes, 1))
     (middles, spans) = features.centres(space.names.to_pylist())
     width = int(offsets[-1])
-    worth = space.totals.worth
+    rows_per_unit = space.totals.rows_per_unit
     if 32 * (width + len(space.categories)) ** 2 > data.options.budget:
         raise InputError(
             f"This method holds {width:,} x {width:,} values, over --memory. Raise that, "
@@ -47,9 +47,9 @@ def _covariances(
         values = encoder.encode(documents.content)
         design = one_hot(np.where(sizes, values, 0).astype(np.int64), offsets).astype(np.float64)
         design.data = np.where(sizes, 1.0, np.nan_to_num((values - middles) / spans)).ravel()
-        design = hstack([design, aims(documents, labels), csr_matrix(np.ones((len(values), 1)))], "csr")
+        design = hstack([design, target_loadings(documents, labels), csr_matrix(np.ones((len(values), 1)))], "csr")
         if documents.weights is not None:
-            design = csr_matrix(design.multiply(np.sqrt(documents.weights * worth)[:, None]))
+            design = csr_matrix(design.multiply(np.sqrt(documents.weights * rows_per_unit)[:, None]))
         dense = design.toarray() if width < 4 * len(sizes) else None
         return (design.T @ design).toarray() if dense is None else dense.T @ dense
 
@@ -69,12 +69,12 @@ def model_of_columns(
     """It predicts the categories' indicators, or the numeric target."""
     target = data.corpus.target
 
-    def aims(documents: Documents, labels: csr_matrix) -> csr_matrix:
+    def target_loadings(documents: Documents, labels: csr_matrix) -> csr_matrix:
         return (
             labels if target is None or documents.target is None else csr_matrix(documents.target[:, None] - target.low)
         )
 
-    gram, cross, spread, offsets = _covariances(data, features, space, aims)
+    gram, cross, spread, offsets = _covariances(data, features, space, target_loadings)
     return GroupedLeastSquares.of(
         gram, cross * np.sqrt(divide_or_zero(spread.mean(), spread) ** balance), offsets, ridge
     )

@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     values: Sequence[float]
 
 
-class Step(NamedTuple):
+class HistoryRow(NamedTuple):
     step: int
     evaluations: int
     best_value: float
@@ -63,10 +63,12 @@ class Archive:
 
     def __post_init__(self) -> None:
         self.entries: dict[Subset, Entry] = {}
-        self.history: list[Step] = []
+        self.history: list[HistoryRow] = []
         self.best: Subset | None = None
         self.bound = np.array(self.goal.bound)
-        self._steps, self._deadline, self._pace = 0, time.monotonic() + self.max_seconds, 16
+        self._steps = 0
+        self._deadline = time.monotonic() + self.max_seconds
+        self._pace = 16
 
     def key(self, subset: Subset) -> Key:
         return self.entries[subset].key
@@ -90,7 +92,7 @@ class Archive:
             if self.best is not None and (self._steps <= FULL_HISTORY or self.best != before):
                 values = self.entries[self.best].values
                 size = self.best.bit_count()
-                self.history.append(Step(self._steps, len(self.entries), values[0], size))
+                self.history.append(HistoryRow(self._steps, len(self.entries), values[0], size))
 
     def best_of(self, subsets: Iterable[Subset]) -> Subset | None:
         """Visit them, and return the best."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
-from fsspark.maths.arrays import Array, distinct_rows, owners
+from fsspark.maths.arrays import Array, distinct_rows, row_indices
 from fsspark.maths.tables import DenseTables, Tables, gain_ratio, information_gain
 from fsspark.methods.evaluation.rows import Rows
 
@@ -73,10 +73,10 @@ class JointMeasure:
         codes = (rows.values != 0).toarray().view(np.uint8) if issparse(rows.values) else rows.values
         first, which = distinct_rows(codes)
         labels = rows.labels
-        of_rows = owners(labels.indptr)
+        of_rows = row_indices(labels.indptr)
         weights = rows.weights[of_rows] if self.weighted else labels.data
         counts = csr_matrix((weights, (which[of_rows], labels.indices)), (len(first), self.classes))
-        codes = np.ascontiguousarray(codes[first[owners(counts.indptr)]].T)
+        codes = np.ascontiguousarray(codes[first[row_indices(counts.indptr)]].T)
         return Patterns(
             codes, counts.indices.astype(np.intp), counts.data * 1.0, (codes.max(axis=1).astype(int) + 1).tolist()
         )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fsspark.errors import InputError, listing, suggestion
-from fsspark.kinds import kind_for
+from fsspark.input_kinds import kind_for
 from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER, REGRESSION_MEASURES, WRAPPER_MEASURES
 from fsspark.methods.search.archive import Goal
 from fsspark.methods.search.joint import JOINT_MEASURES

@@ -16,7 +16,7 @@ from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
 from fsspark.data.sampling import is_sampled
 from fsspark.errors import InputError
-from fsspark.kinds import kind_for
+from fsspark.input_kinds import kind_for
 from fsspark.maths.arrays import positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.evaluation.confusion import REGRESSION_MEASURES, WRAPPER_MEASURES, Validation
@@ -27,7 +27,7 @@ from fsspark.methods.evaluation.folds import HELD_OUT
 from fsspark.methods.evaluation.measuring import NAIVE_BAYES, evaluator_for, metric_of
 from fsspark.methods.method import Ranked
 from fsspark.methods.search import strategies
-from fsspark.methods.search.archive import Archive, Step
+from fsspark.methods.search.archive import Archive, HistoryRow
 from fsspark.methods.search.joint import JOINT_MEASURES
 from fsspark.methods.search.plan import Outcome, Plan
 from fsspark.methods.search.request import goal_of, settled
@@ -41,7 +41,7 @@ MOSTLY_ALONE = 0.8
 PROBED = 64
 NEARLY = 0.02
 PROBED_ROWS = 50_000
-HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in Step._fields])
+HISTORY = pa.schema([(name, pa.float64() if name == "best_value" else pa.int64()) for name in HistoryRow._fields])
 
 
 class Resumable(NamedTuple):

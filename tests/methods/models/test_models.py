@@ -132,7 +132,7 @@ def test_a_leak_is_shown_and_not_recommended(cli):
     evaluation = found.manifest["evaluation"]
     assert evaluation["with_leak"][1]["f1_micro"] == 1
     assert evaluation["curves"][1]["f1_micro"] < 0.9
-    assert not ("closed_on" in evaluation["recommendation"]["features"])
+    assert "closed_on" not in evaluation["recommendation"]["features"]
     assert "--ban=closed_on" in evaluation["recommendation"]["command"]
 
 

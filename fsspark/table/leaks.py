@@ -13,7 +13,7 @@ MOST_CLASSES = 5
 """Among more classes, an honest column often has a value for one of them."""
 
 
-class Giveaway(NamedTuple):
+class Leak(NamedTuple):
     category: int
     share: float
     """Of that class."""
@@ -24,7 +24,7 @@ class Giveaway(NamedTuple):
         return f"is filled in {rows}" if self.by_being_filled else f"has one value in {rows}"
 
 
-def giveaways(tables: CodedCells, has_missing: Sequence[bool], sizes: IntArray) -> dict[int, Giveaway]:
+def find_leaks(tables: CodedCells, has_missing: Sequence[bool], sizes: IntArray) -> dict[int, Leak]:
     """By the column's place in its block. Missing is the last code of a column that has it."""
     if len(sizes) > MOST_CLASSES:
         return {}
@@ -37,10 +37,10 @@ def giveaways(tables: CodedCells, has_missing: Sequence[bool], sizes: IntArray) 
     by_value = (counts >= np.maximum(0.9 * np.maximum(sizes, counts.sum(axis=1)[:, None]), FEWEST_ROWS)) & small
     by_filling = filled >= np.maximum(np.maximum(0.5 * sizes, 0.98 * filled.sum(axis=1)[:, None]), FEWEST_ROWS)
     found = {
-        int(offsets.searchsorted(code, "right")) - 1: Giveaway(own, counts[code, own] / sizes[own], False)
+        int(offsets.searchsorted(code, "right")) - 1: Leak(own, counts[code, own] / sizes[own], False)
         for code, own in np.argwhere(by_value).tolist()
     }
     return found | {
-        at: Giveaway(own, filled[at, own] / sizes[own], True)
+        at: Leak(own, filled[at, own] / sizes[own], True)
         for at, own in np.argwhere(by_filling & (sizes <= 0.75 * sizes.sum())).tolist()
     }

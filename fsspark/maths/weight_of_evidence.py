@@ -5,12 +5,12 @@ import numpy as np
 from fsspark.maths.arrays import Array, FloatArray
 
 
-def evidence(events: Array, others: Array, sizes: Array, worth: float = 1.0) -> tuple[FloatArray, FloatArray]:
+def evidence(events: Array, others: Array, sizes: Array, rows_per_unit: float = 1.0) -> tuple[FloatArray, FloatArray]:
     """Return each bin's weight of evidence, and its part of the information value. A count is `worth` so many rows.
 
     A bin that lacks a class gets one more row, shared as the classes are, so its weight has the sign of its rate.
     """
-    added = ((events == 0) | (others == 0)) / (worth * (sizes[0] + sizes[1]))
+    added = ((events == 0) | (others == 0)) / (rows_per_unit * (sizes[0] + sizes[1]))
     return _divergence(events / sizes[0] + added, others / sizes[1] + added)
 
 

@@ -89,7 +89,7 @@ def _pruned(column: Column, share: float, totals: Totals) -> Column:
     table = mdl.tables.of(mdl.at)
     cells = table.weighed or table.cells
     cells = Cells(*(part[cells.values <= len(cuts)] for part in cells))
-    paying = mdl_cuts(cells, Extents.whole(len(cuts) + 1), totals.class_worths * share)[:, 0]
+    paying = mdl_cuts(cells, Extents.whole(len(cuts) + 1), totals.class_rows_per_unit * share)[:, 0]
     dropped = set(cuts) - {cuts[at] for at in paying.tolist()}
     even = set(column["quantile"].coding.cuts or ())
     return column | {"mdl": _without(mdl, dropped), "auto": _without(column["auto"], dropped - even)}

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from threadpoolctl import threadpool_limits
 
 
-class Borrowed:
+class SharedSetting:
     """A context that threads share: the first to come enters it, and the last to go leaves it.
 
     If each saved and restored the setting for itself, one could restore what another had set.
@@ -43,13 +43,13 @@ def _field_limit(most: int) -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def csv_field_limit(most: int) -> Borrowed:
-    return Borrowed(lambda: _field_limit(most))
+def csv_field_limit(most: int) -> SharedSetting:
+    return SharedSetting(lambda: _field_limit(most))
 
 
-WARNING_FILTERS = Borrowed(warnings.catch_warnings)
+WARNING_FILTERS = SharedSetting(warnings.catch_warnings)
 """Whatever is done to the filters within this, by us or by a library in any of our threads, is undone."""
 
 
-ONE_BLAS_THREAD = Borrowed(lambda: threadpool_limits(1, "blas"))
+ONE_BLAS_THREAD = SharedSetting(lambda: threadpool_limits(1, "blas"))
 """For a long series of small products, between which idle threads would spin."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fsspark.data.corpus import Corpus
 from fsspark.data.readers.formats import FORMAT_OPTIONS, FORMATS
 from fsspark.errors import InputError, listing
-from fsspark.kinds import kind_for
+from fsspark.input_kinds import kind_for
 from fsspark.methods.evaluation.comparison import methods_of
 from fsspark.methods.evaluation.confusion import WRAPPER_MEASURES
 from fsspark.methods.registry import METHODS, methods_that_take

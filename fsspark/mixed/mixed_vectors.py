@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark.data.names import Header
-from fsspark.data.vectors import Slots, VectorEncoder
+from fsspark.data.vector_encoders import Slots, VectorEncoder
 from fsspark.errors import InputError
 from fsspark.mixed.names import COLUMNS, source_of
 from fsspark.options import InputOptions, Options
 from fsspark.table.coding import Coding
-from fsspark.table.vectors import ColumnVectors
+from fsspark.table.column_vectors import ColumnVectors
 from fsspark.text.encoder import TermEncoder
+from fsspark.text.term_vectors import TermVectors
 from fsspark.text.tokens import Tokeniser
-from fsspark.text.vectors import TermVectors
 
 
 @dataclass(frozen=True)

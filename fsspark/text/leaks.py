@@ -3,14 +3,14 @@
 import numpy as np
 
 from fsspark.data.totals import Totals
-from fsspark.maths.arrays import owners
+from fsspark.maths.arrays import row_indices
 from fsspark.text.tally import Tally
 
 FEWEST_DOCUMENTS = 30
 NEARLY_ALL = 0.98
 
 
-def giveaways(shard: Tally, totals: Totals) -> dict[str, str]:
+def find_leaks(shard: Tally, totals: Totals) -> dict[str, str]:
     """Each term that nearly all of a category's documents hold, and hardly any others; and that category."""
     df = shard.df(labelled_only=True)
     common = np.flatnonzero(df >= FEWEST_DOCUMENTS)
@@ -18,7 +18,7 @@ def giveaways(shard: Tally, totals: Totals) -> dict[str, str]:
     df = df[common]
     cells = shard.cells()
     sizes = np.array([totals.sizes[name] for name in shard.categories], np.int64)
-    terms = owners(cells.indptr)
+    terms = row_indices(cells.indptr)
     found = np.flatnonzero(cells.data >= NEARLY_ALL * np.maximum(df[terms], sizes[cells.indices]))
     found = found[df[terms[found]] < NEARLY_ALL * totals.labelled]
     categories = [shard.categories[at] for at in cells.indices[found]]
