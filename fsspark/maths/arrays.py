@@ -19,16 +19,19 @@ IntArray = NDArray[np.int64]
 
 DECIMALS = 10
 CELLS_AT_ONCE = 1 << 17
-"""Enough to spread the fixed cost of a call, and few enough for the processor's cache."""
+"""The cells in one block: enough to spread the fixed cost of a call, and few enough for the processor's cache."""
 
 
 def rounded(values: Any) -> Any:
-    """Values as they are ranked, tied and tested against bounds. They are stored unrounded."""
+    """Return the values as they are ranked, tied and tested against bounds. They are stored unrounded."""
     return np.round(values, DECIMALS)
 
 
 def top_positions(scores: Array, k: int | None = None) -> IntArray:
-    """Positions of the k highest scores. Features are numbered in name order, so ties go to the first name."""
+    """Return the positions of the k highest scores.
+
+    Features are numbered in name order, so ties go to the first name.
+    """
     keys = -rounded(scores)
     if k == 1 and len(keys):
         return keys.argmin(keepdims=True)
@@ -44,18 +47,19 @@ def divide_or_zero(top: Any, bottom: Any) -> FloatArray:
 
 
 def offsets_of(lengths: Any) -> IntArray:
+    """Return the offsets of a ragged array with rows of these lengths: 0, and then their running sum."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
 def row_indices(offsets: Array) -> IntArray:
-    """The row of each item in a ragged array."""
+    """Return the row of each item in a ragged array."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 def ranges(starts: Array, lengths: Array) -> IntArray:
-    """The ranges [start, start + length), joined."""
+    """Return the ranges [start, start + length), joined."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
@@ -78,26 +82,27 @@ class Extents(NamedTuple):
         return Extents(self.starts[wanted], self.stops[wanted])
 
     def among(self, positions: Array) -> "Extents":
-        """The stretches of these sorted positions that fall inside each."""
+        """Return, for each stretch, the range of indices of the sorted `positions` that fall inside it."""
         return Extents(positions.searchsorted(self.starts), positions.searchsorted(self.stops))
 
     def slices(self) -> list[slice]:
         return list(map(slice, self.starts.tolist(), self.stops.tolist()))
 
     def sums(self, integers: Array) -> IntArray:
+        """Return the sum of the integers in each stretch."""
         running = offsets_of(integers)
         return running[self.stops] - running[self.starts]
 
 
 def spans(sizes: Array, limit: float) -> Iterator[slice]:
-    """Consecutive slices whose sizes add up to less than `limit` plus their last item."""
+    """Yield consecutive slices whose sizes add up to less than `limit` plus their last item."""
     starts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // max(limit, 1), prepend=-1))
     for start, stop in pairwise([*starts.tolist(), len(sizes)]):
         yield slice(start, stop)
 
 
 def gathered(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Consecutive items of a stream, in lists that each end on reaching `limit`."""
+    """Yield consecutive items of a stream, in lists that each end on reaching `limit`."""
     held: list[T] = []
     size = 0.0
     for item in items:
@@ -112,12 +117,12 @@ def gathered(items: Iterable[T], size_of: Callable[[T], float], limit: float) ->
 
 
 def unchunked(column: pa.ChunkedArray) -> pa.Array:
-    """Arrow would copy even a single chunk."""
+    """Return the column as one array. A single chunk is not copied, as it would be by `combine_chunks`."""
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def unpack(lists: pa.Array) -> tuple[pa.Array, IntArray]:
-    """The items and offsets of an Arrow list array. A null list is empty."""
+    """Return the items and offsets of an Arrow list array. A null list is empty."""
     return lists.flatten(), offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
 
 
@@ -126,19 +131,19 @@ def pack(items: pa.Array, offsets: Array) -> pa.Array:
 
 
 def flags(booleans: pa.Array) -> Array:
-    """An Arrow boolean array in NumPy, with null as false."""
+    """Return an Arrow boolean array in NumPy, with null as false."""
     return booleans.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def run_starts(changes: Array, offsets: IntArray) -> IntArray:
-    """Where each run of equal values starts in a ragged array, given whether each value differs from the next."""
+    """Return where each run of equal values starts in a ragged array, given whether each differs from the next."""
     starts = np.concatenate([[True], changes])
     starts[offsets[:-1]] = True
     return starts.nonzero()[0]
 
 
 def to_ipc(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:
-    """Measured first, since a buffer that grows is copied again and again."""
+    """Return the rows as an Arrow IPC stream. It is measured first, since a buffer that grows is copied repeatedly."""
 
     def write(sink: pa.NativeFile) -> int:
         with pa.ipc.new_stream(sink, rows.schema) as stream:
@@ -151,6 +156,7 @@ def to_ipc(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:
 
 
 def valid_strings(column: Any) -> Any:
+    """Return the column cast to strings, and raise if they are not valid UTF-8."""
     zone = column.type.tz if pa.types.is_timestamp(column.type) else None
     if zone and not re.fullmatch(r"\w+/[\w/+-]+|UTC|[+-]\d\d:\d\d", zone):  # one of Java's, such as GMT+8 or PST
         column = column.cast(pa.timestamp(column.type.unit, "UTC"))
@@ -160,14 +166,14 @@ def valid_strings(column: Any) -> Any:
 
 
 def splitmix64(keys: Array) -> Array:
-    """Each 64-bit key, scrambled (SplitMix64's mixer)."""
+    """Return each 64-bit key scrambled by SplitMix64's mixer."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
     return keys
 
 
 def hashes(strings: pa.Array) -> Array:
-    """A 32-bit hash of each string, which is the same in every process."""
+    """Return a 32-bit hash of each string, which is the same in every process."""
     data = strings.fill_null("").view(pa.binary())
     step = 1 << 14
     each = chain.from_iterable(data[at : at + step].to_pylist() for at in range(0, len(data), step))
@@ -175,13 +181,13 @@ def hashes(strings: pa.Array) -> Array:
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, Array]:
-    """The distinct values, and the position of each value among them. Null is a value."""
+    """Return the distinct values, and the position of each value among them. Null is a value."""
     encoded = values.dictionary_encode(null_encoding="encode")
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
 def distinct_rows(codes: Array) -> tuple[Array, Array]:
-    """The first row with each distinct content, and which of those each row equals."""
+    """Return the first row with each distinct content, and which of those each row equals."""
     if not codes.shape[1]:
         return np.zeros(1, int), np.zeros(len(codes), int)
     whole = np.ascontiguousarray(codes).view(f"V{codes.shape[1] * codes.itemsize}").ravel()
@@ -189,21 +195,22 @@ def distinct_rows(codes: Array) -> tuple[Array, Array]:
 
 
 def positions(values: pa.Array, among: pa.Array) -> Array:
-    """The position of each value, or -1."""
+    """Return the position of each value in `among`, or -1 where it is absent."""
     return pc.index_in(values, value_set=among).fill_null(-1).to_numpy()
 
 
 def ones(columns: Array, offsets: Array, width: int) -> csr_matrix:
-    """A sparse matrix with a 1 for each item of a ragged array; repeats add up in any product."""
+    """Return a sparse matrix with a 1 for each item of a ragged array; repeats add up in any product."""
     return csr_matrix((np.ones(len(columns), np.int32), columns, offsets), shape=(len(offsets) - 1, width))
 
 
 def presence(matrix: csr_matrix) -> csr_matrix:
+    """Return the matrix with a 1 in place of each stored value."""
     return ones(matrix.indices, matrix.indptr, matrix.shape[1])
 
 
 def weigh_columns(matrix: csr_matrix, weights: Array) -> csr_matrix:
-    """Each column times its weight."""
+    """Return the matrix with each column multiplied by its weight."""
     return csr_matrix((matrix.data * weights[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
 
 
@@ -218,12 +225,12 @@ def row_totals(counts: csr_matrix) -> IntArray:
 
 
 def sum_rows(matrix: csr_matrix, targets: Array, height: int) -> csr_matrix:
-    """Row i is added into row targets[i]."""
+    """Return a matrix of `height` rows, in which row i of this one is added into row targets[i]."""
     return ones(targets, np.arange(len(targets) + 1), height).T.tocsr() @ matrix
 
 
 def move_columns(matrix: csr_matrix, targets: Array, width: int) -> csr_matrix:
-    """Column j becomes column targets[j], or is dropped where that is -1."""
+    """Return the matrix with column j moved to column targets[j], or dropped where that is -1."""
     columns = targets[matrix.indices]
     kept = columns >= 0
     moved = csr_matrix((matrix.data[kept], columns[kept], offsets_of(kept)[matrix.indptr]), (matrix.shape[0], width))

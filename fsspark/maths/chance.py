@@ -14,10 +14,11 @@ LEVEL = 0.01
 
 
 def expected_bits(counts: Array, sizes: Array, rows_per_unit: float = 1.0) -> FloatArray:
-    """For a value with each of these counts, its share of N x E[I] against classes of these sizes.
+    """Return the share of N x E[I] of a value with each of these counts, against classes of these sizes.
 
     Each cell is hypergeometric. Its expectation is summed where its mean is small, and is a series in its moments
-    otherwise, which is within 0.1%. Where a count is `worth` a fraction of a row, it lies between two whole ones.
+    otherwise, which is within 0.1%. A count is `rows_per_unit` rows, and the result for a fraction of a row is
+    interpolated between two whole ones.
     """
     if rows_per_unit != 1:
         below = np.floor(counts * rows_per_unit)
@@ -39,7 +40,7 @@ def expected_bits(counts: Array, sizes: Array, rows_per_unit: float = 1.0) -> Fl
 
 
 def _summed(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
-    """E[x ln(x / mean)]."""
+    """Return E[x ln(x / mean)] for a hypergeometric cell x with margins a and b, by summing over its values."""
     x = np.maximum(a + b - n, 0)
     chance = np.exp(_log_choose(b, x) + _log_choose(n - b, a - x) - _log_choose(n, a))
     total = np.zeros(len(a))
@@ -56,6 +57,7 @@ def _log_choose(n: Any, k: FloatArray) -> FloatArray:
 
 
 def _series(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
+    """Return E[x ln(x / mean)] for the same kind of cell as `_summed`, by a Taylor series in its moments."""
     mean = a * b / n
     variance = mean * (n - a) * (n - b) / (n * max(n - 1, 1))
     third = variance * (n - 2 * a) * (n - 2 * b) / (n * max(n - 2, 1))

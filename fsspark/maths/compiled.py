@@ -15,7 +15,7 @@ def load_kernel(package: str, module: str) -> Any:
     name = f"{package}.{module}"
     with suppress(ImportError):
         return import_module(name)
-    for library in (own for own in resources.files(package).iterdir() if own.name.startswith(f"{module}.abi3")):
+    for library in (entry for entry in resources.files(package).iterdir() if entry.name.startswith(f"{module}.abi3")):
         with suppress(ImportError, OSError), resources.as_file(library) as file:
             loader = ExtensionFileLoader(name, str(file))
             kernel = module_from_spec(ModuleSpec(name, loader, origin=str(file)))

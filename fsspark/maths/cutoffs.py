@@ -12,24 +12,27 @@ from fsspark.maths.arrays import Array, FloatArray, positions, rounded, unchunke
 
 
 def scores_of(features: pa.Array | pa.ChunkedArray, ranking: pa.Table) -> FloatArray:
-    """Each of them must be in the ranking."""
+    """Return the score that the ranking gives each feature. Every one must be in the ranking."""
     return ranking["score"].to_numpy()[positions(features, unchunked(ranking["feature"]))]
 
 
 def ranked(table: pa.Table, k: int | None = None) -> pa.Table:
-    """The best k rows: by score, and then by name."""
+    """Return the best k rows: by score, and then by name."""
     keys = pa.table({"score": rounded(table["score"].to_numpy()), "feature": table["feature"]})
     return table.take(pc.sort_indices(keys, [("score", "descending"), ("feature", "ascending")])[:k])
 
 
 def by_significance(table: pa.Table) -> pa.Table:
-    """For tests whose degrees of freedom differ: by p-value, and by the statistic where that has underflowed to 0."""
+    """Return the rows by p-value, and by the statistic where that has underflowed to 0.
+
+    This order suits tests whose degrees of freedom differ.
+    """
     table = ranked(table)
     return table.take(np.argsort(table["p_value"].to_numpy(), kind="stable"))
 
 
 def ranked_by_category(table: pa.Table, depth: int) -> pa.Table:
-    """The best `depth` rows of each category, with the categories in order."""
+    """Return the best `depth` rows of each category, with the categories in order."""
     table = ranked(table)
     categories = table["category"].to_numpy()
     order = np.argsort(categories, kind="stable")
@@ -47,19 +50,20 @@ class Cut:
     p_value: float | None = None
     correction: str = "none"
     by_chance: bool = False
-    """With no limit set: where the next column no longer beats chance."""
+    """Whether, with no limit set, the ranking ends where the next column no longer beats chance."""
 
     def most(self, features: int) -> int:
-        """How many of so many features may be kept."""
+        """Return how many of so many features may be kept."""
         if self.percent is not None:
             return max(math.ceil(rounded(features * self.percent / 100)), 1)
         return min(self.k or features, features)
 
     def clears(self, scores: Array | float) -> Array:
+        """Return whether each score is above the threshold."""
         return rounded(scores) > (-np.inf if self.threshold is None else rounded(self.threshold))
 
     def significant(self, p_values: FloatArray, tests: int) -> int:
-        """How many of the lowest p-values, given in rising order, are kept out of so many tests."""
+        """Return how many of the lowest p-values, given in rising order, are kept out of so many tests."""
         assert self.p_value is not None
         if self.correction == "fdr":  # Benjamini-Hochberg
             below = np.flatnonzero(p_values <= self.p_value * np.arange(1, len(p_values) + 1) / tests)
@@ -67,7 +71,7 @@ class Cut:
         return int((p_values < self.p_value / (tests if self.correction == "fwe" else 1)).sum())
 
     def apply(self, ranking: pa.Table, features: int) -> pa.Table:
-        """The kept part of a ranking that is in order."""
+        """Return the kept part of a ranking that is in order."""
         if self.p_value is not None:
             p_values = ranking["p_value"].to_numpy()
             order = np.argsort(p_values, kind="stable")

@@ -29,6 +29,7 @@ class Effects(NamedTuple):
 
     @classmethod
     def worst(cls, several: Sequence["Effects"]) -> "Effects":
+        """Return, for each feature, the most cautious value of each field among several estimates."""
         inflation, *others = zip(*several, strict=True)
         return cls(np.max(inflation, axis=0), *(np.min(part, axis=0) for part in others))
 

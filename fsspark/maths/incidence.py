@@ -34,9 +34,11 @@ from fsspark.maths.scores import Contingency
 
 @dataclass(frozen=True)
 class Incidence:
+    """A block of rows: their values, shape (rows, columns), with their classes and weights."""
+
     values: csr_matrix
     labels: csr_matrix
-    """Times the weights."""
+    """The classes of each row, times the row's weight, shape (rows, classes)."""
     weights: IntArray | None = None
 
     @classmethod
@@ -46,7 +48,7 @@ class Incidence:
         return cls(values, labels, None if parts[0].weights is None else np.concatenate([own.weights for own in parts]))
 
     def observations(self) -> "Incidence":
-        """A row for each document-label pair."""
+        """Return a row for each document-label pair."""
         labels = self.labels
         rows = row_indices(self.labels.indptr)
         apart = csr_matrix((labels.data, labels.indices, np.arange(labels.nnz + 1)), (labels.nnz, labels.shape[1]))
@@ -61,7 +63,7 @@ class Incidence:
 
     @cached_property
     def kernel(self) -> PairKernel | None:
-        """For columns of 0 and 1. It knows the classes of `observations`."""
+        """The compiled kernel for columns of 0 and 1, or None. It knows the classes where each row has just one."""
         single = self.labels.shape[1] and (np.diff(self.labels.indptr) == 1).all()
         classes = self.labels.indices if single else None
         return PairKernel(self.values, classes, self.weights) if suits_kernel(self.values) else None
@@ -91,7 +93,7 @@ class Incidence:
         return out
 
     def combined(self, columns: Array, mix: FloatArray, means: FloatArray) -> FloatArray:
-        """X' (X[:, columns] mix - means)."""
+        """Return XᵀW (X[:, columns] mix - means), shape (all columns, mixtures), where W holds the rows' weights."""
         mixtures = self._floats[columns].T @ mix
         mixtures -= means
         return dense_product(self._floats, mixtures if self.weights is None else mixtures * self.weights[:, None])
@@ -100,7 +102,7 @@ class Incidence:
         return Incidence(self.values[:, columns], self.labels, self.weights)
 
     def together(self, columns: Array, by_class: bool = False) -> csr_matrix:
-        """Products of these columns with all columns. `by_class` gives each a row for each class."""
+        """Return the products of these columns with all columns. `by_class` gives each a row for each class."""
         left = self._weighed(self._by_column[columns])
         if by_class:
             classes = self.labels.shape[1]
@@ -114,7 +116,7 @@ def _of_ones(columns: Array, offsets: Array, width: int, labels: csr_matrix, wei
 
 
 def stacked(parts: Iterable[Incidence], limit: float) -> Iterator[Incidence]:
-    """Parts joined into blocks of about `limit` bytes."""
+    """Return parts joined into blocks of about `limit` bytes."""
     return map(Incidence.stack, gathered(parts, lambda part: sparse_bytes(part.values), limit))
 
 
@@ -127,7 +129,7 @@ class Moments(NamedTuple):
     squares: IntArray
     work: IntArray
     cross: csr_matrix
-    """Shape (columns, classes)."""
+    """The sum of each column within each class, shape (columns, classes)."""
     sizes: IntArray
 
     @classmethod
@@ -191,7 +193,7 @@ class Variables:
         return ranges(self.offsets[features], self.offsets[features + 1] - self.offsets[features])
 
     def _of_wide(self, counts: csr_matrix) -> csr_matrix:
-        """The sums over the columns of each wide feature."""
+        """Return the sums over the columns of each wide feature."""
         features = row_indices(offsets_of(np.diff(self.offsets)[self.wide]))
         return counts[:, self.columns(self.wide)] @ ones(features, np.arange(len(features) + 1), len(self.wide))
 
@@ -200,11 +202,11 @@ class Variables:
         return self.joint_entropies(csr_matrix(self.counts), np.array([self.n]))
 
     def gain(self, counts: csr_matrix, sizes: Array) -> FloatArray:
-        """I(feature; Z) for every feature."""
+        """Return I(feature; Z) for every feature."""
         return information(self.entropies, entropy_shares(sizes, self.n).sum(), self.joint_entropies(counts, sizes))
 
     def joint_entropies(self, counts: csr_matrix, sizes: Array) -> IntArray:
-        """H(feature, Z) in UNITs for every feature, from the counts (states of Z, columns) and each state's size."""
+        """Return H(feature, Z) in UNITs for each feature, from counts (states of Z, columns) and the states' sizes."""
         by_column = np.zeros(counts.shape[1], np.int64)
         np.add.at(by_column, counts.indices, entropy_shares(counts.data, self.n))
         total = np.add.reduceat(by_column, self.offsets[:-1])
@@ -216,7 +218,7 @@ class Variables:
         return total + lacking
 
     def _shares_lacking(self, counts: csr_matrix, sizes: Array) -> IntArray:
-        """For each column, the shares of the rows that lack it in each state."""
+        """Return, for each column, the shares of the rows that lack it in each state."""
         whole = entropy_shares(sizes, self.n)
         lengths = np.diff(counts.indptr)
         changes = entropy_shares(sizes.repeat(lengths) - counts.data, self.n) - whole.repeat(lengths)
@@ -225,13 +227,13 @@ class Variables:
         return total
 
     def expected_bits(self, counts: Array, sizes: Array) -> FloatArray:
-        """N x the information that luck gives each feature about classes of these sizes, from its columns' counts."""
+        """Return N x the information that luck gives each feature about classes of these sizes, given its counts."""
         rest = sizes.sum() - np.add.reduceat(counts, self.offsets[:-1]) if self.implied else counts[:0]
-        own, others = np.split(expected_bits(np.append(counts, rest), sizes, self.rows_per_unit), [len(counts)])
-        return np.add.reduceat(own, self.offsets[:-1]) + (others if self.implied else 0)
+        by_column, others = np.split(expected_bits(np.append(counts, rest), sizes, self.rows_per_unit), [len(counts)])
+        return np.add.reduceat(by_column, self.offsets[:-1]) + (others if self.implied else 0)
 
     def joint_with(self, features: Array, rows: csr_matrix) -> Iterator[IntArray]:
-        """H(each of these features, X) for every feature X, from their co-occurrence rows."""
+        """Yield H(each of these features, X) for every feature X, from their co-occurrence rows."""
         start = 0
         for feature in features:
             sizes = self.counts[self.offsets[feature] : self.offsets[feature + 1]]
@@ -247,7 +249,10 @@ class Variables:
 
 
 def one_hot(codes: Array, offsets: IntArray) -> csr_matrix:
-    """A column for each code. A code past its feature's last column, a value never seen, counts as that last."""
+    """Return the codes as indicators, with a column for each code.
+
+    A code past its feature's last column, a value never seen, counts as that last.
+    """
     rows, width = codes.shape
     return ones(
         np.minimum(codes + offsets[:-1], offsets[1:] - 1).ravel(), np.arange(rows + 1) * width, int(offsets[-1])

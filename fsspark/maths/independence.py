@@ -11,7 +11,7 @@ from fsspark.maths.tables import Tables, chance_of_the_table, expected_gain, inf
 
 
 class Statistics(NamedTuple):
-    """Of many tables of independent rows."""
+    """The test statistics of many contingency tables of independent rows, with an entry for each table."""
 
     pearson: FloatArray
     freedom: Array
@@ -19,7 +19,7 @@ class Statistics(NamedTuple):
     """The statistic of the likelihood ratio."""
     expected_g: FloatArray
     chance: FloatArray
-    """Of just this table, given its margins."""
+    """The probability of exactly this table, given its margins."""
 
     @classmethod
     def of(cls, tables: Tables) -> "Statistics":

@@ -28,7 +28,7 @@ _kernel = load_kernel("fsspark.maths", "_pairs")
 
 
 def plain_shares(counts: FloatArray, n: float) -> FloatArray:
-    """-p log p in UNITs for p = count / n, to a float's precision, from sums, products and quotients alone.
+    """Return -p log p in UNITs for p = count / n, to a float's precision, from sums, products and quotients alone.
 
     So its bits are the same on every machine, which a library's logarithm does not promise, and the kernel can work
     out many at a time. With p = m 2^power and m near 1, ln m = 2 (s + s^3/3 + s^5/5 ...) for s = (m - 1) / (m + 1).
@@ -44,11 +44,11 @@ def plain_shares(counts: FloatArray, n: float) -> FloatArray:
 
 
 def _shares(counts: Any, n: int) -> IntArray:
-    found = np.array(counts, np.float64, order="C")
+    values = np.array(counts, np.float64, order="C")
     whole = float(max(n, 1))
     if _kernel:
-        _kernel.shares(found, whole)
-    return np.rint(found if _kernel else plain_shares(found, whole)).astype(np.int64)
+        _kernel.shares(values, whole)
+    return np.rint(values if _kernel else plain_shares(values, whole)).astype(np.int64)
 
 
 @lru_cache(maxsize=4)
@@ -57,16 +57,17 @@ def _lookup(n: int) -> IntArray:
 
 
 def entropy_shares(counts: Any, n: int) -> IntArray:
-    """-p log p, in UNITs, of each whole count out of n."""
+    """Return -p log p, in UNITs, of each whole count out of n."""
     return _lookup(n).take(counts) if n <= LOOKUP_LIMIT else _shares(counts, n)
 
 
 def bits(units: Any) -> FloatArray:
+    """Return an amount in UNITs as bits, and 0 where it is negative."""
     return np.maximum(units, 0) * UNIT
 
 
 def entropy(counts: Array, n: int) -> FloatArray:
-    """H of the counts along the last axis."""
+    """Return the entropy, in bits, of the counts along the last axis."""
     return bits(entropy_shares(counts, n).sum(axis=-1))
 
 
@@ -75,10 +76,10 @@ def binary_entropy_units(count: Any, n: int) -> IntArray:
 
 
 def information(first: Any, second: Any, joint: Any) -> FloatArray:
-    """I(X; Y) from H(X), H(Y) and H(X, Y) in UNITs."""
+    """Return I(X; Y) from H(X), H(Y) and H(X, Y) in UNITs."""
     return bits(first + second - joint)
 
 
 def symmetrical_uncertainty(first: Any, second: Any, joint: Any) -> FloatArray:
-    """2 I(X; Y) / (H(X) + H(Y)), from entropies in UNITs."""
+    """Return 2 I(X; Y) / (H(X) + H(Y)), from entropies in UNITs."""
     return divide_or_zero(2 * information(first, second, joint), bits(first) + bits(second))

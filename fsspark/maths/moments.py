@@ -13,11 +13,15 @@ PERFECT = 1e-12
 
 
 def significant(values: Any) -> FloatArray:
+    """Return the values rounded to DIGITS significant digits."""
     return np.array([float(f"{value:.{DIGITS}g}") for value in np.ravel(values)]).reshape(np.shape(values))
 
 
 def products(left: FloatArray, right: FloatArray) -> FloatArray:
-    """For each pair of a left and a right column, over the rows that have both: n, Σx, Σy, Σx², Σy² and Σxy."""
+    """Return n, Σx, Σy, Σx², Σy² and Σxy for each pair of a left and a right column, shape (6, left, right).
+
+    Each sum is over the rows that have both values.
+    """
     if not (np.isnan(left).any() or np.isnan(right).any()):
         sums = [
             len(left),
@@ -35,18 +39,19 @@ def products(left: FloatArray, right: FloatArray) -> FloatArray:
 
 
 def variances(sums: FloatArray) -> FloatArray:
-    """Of the left columns."""
+    """Return the variances of the left columns, from the sums that `products` gives."""
     n, x, _, xx, *_ = sums
     return divide_or_zero(xx - divide_or_zero(x**2, n), n)
 
 
 def correlations(sums: FloatArray) -> FloatArray:
+    """Return Pearson's correlations, from the sums that `products` gives."""
     n, x, y, xx, yy, xy = sums
     return divide_or_zero(n * xy - x * y, np.sqrt(np.maximum(n * xx - x**2, 0) * np.maximum(n * yy - y**2, 0)))
 
 
 def f_statistic(explained: FloatArray, groups: Array, n: Array) -> tuple[FloatArray, FloatArray]:
-    """F and its p-value, from the share of the variance that so many groups explain. A line counts as two."""
+    """Return F and its p-value, from the share of the variance that so many groups explain. A line counts as two."""
     explained = np.clip(explained, 0, 1 - PERFECT)
     tested = (groups > 1) & (n > groups)
     f = significant(divide_or_zero(explained * (n - groups), (1 - explained) * (groups - 1)) * tested)
@@ -54,7 +59,7 @@ def f_statistic(explained: FloatArray, groups: Array, n: Array) -> tuple[FloatAr
 
 
 def explained_by_groups(between: Array, n: Array, total: Array, squares: FloatArray) -> FloatArray:
-    """`between` is Σ (a group's sum)² / its size."""
+    """Return the share of the variance that the groups explain (η²). `between` is Σ (a group's sum)² / its size."""
     of_the_mean = divide_or_zero(total**2, n)
     spread = squares - of_the_mean
     return divide_or_zero(between - of_the_mean, spread * (spread > PERFECT * squares))

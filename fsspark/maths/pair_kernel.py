@@ -23,7 +23,7 @@ def _parts(matrix: csr_matrix) -> tuple[FloatArray, Array, Array]:
 
 
 def add_product(out: FloatArray, left: csr_matrix, right: csr_matrix) -> None:
-    """out += left @ right."""
+    """Add left @ right to `out`, in place."""
     if suits_kernel(left) and suits_kernel(right):
         _kernel.add_product(*_parts(left), *_parts(right), out, out.shape[1])
     else:
@@ -38,7 +38,7 @@ def count_together(presence: csr_matrix, columns: Array) -> Array:
 
 
 def dense_product(left: csr_matrix, right: FloatArray) -> FloatArray:
-    """left @ right. The kernel takes 16 columns at a time, so it gains nothing on a few."""
+    """Return left @ right. The kernel takes 16 columns at a time, so it gains nothing on a few."""
     if right.shape[1] < 8 or not suits_kernel(left):
         return np.asarray(left @ right)
     out = np.empty((left.shape[0], right.shape[1]))
@@ -67,21 +67,23 @@ class PairKernel:
             _kernel.weigh(self._matrix, weights.astype(np.float64))
 
     def neighbours(self, terms: Array, component: Array | None, depth: int) -> tuple[IntArray, FloatArray]:
-        """Each term's heaviest edges to other components: their ends and their weights, of shape (terms, depth)."""
-        found = _kernel.neighbours(
+        """Return each term's heaviest edges to other components: their ends and weights, shape (terms, depth)."""
+        packed = _kernel.neighbours(
             self._matrix, _int32(terms), _int32(terms[:0] if component is None else component), depth
         )
-        partners, units = np.frombuffer(found, np.int64).reshape(-1, 2, depth).transpose(1, 0, 2)
+        partners, units = np.frombuffer(packed, np.int64).reshape(-1, 2, depth).transpose(1, 0, 2)
         return partners, np.where(partners < 0, -np.inf, bits(units))
 
     def corrections(self, terms: Array, scale: float) -> IntArray:
-        """As `WholeWeights.corrections`."""
+        """Return the sums of `WholeWeights.corrections` for these terms, computed by the kernel."""
         sums = np.zeros(len(self._df), np.int64)
         _kernel.corrections(self._matrix, _int32(terms[np.argsort(self._df[terms])]), sums, scale)
         return sums
 
     def eliminate(self, sums: IntArray, names: Array, scale: float, removals: int) -> Array:
-        """The terms that are left after so many of PIL's removals. It changes their sums to those over each other.
+        """Return the terms that are left after so many of PIL's removals.
+
+        It changes their sums to those over each other.
 
         `names` are the terms' places in name order, by which ties go.
         """
@@ -89,9 +91,9 @@ class PairKernel:
         return np.flatnonzero(np.frombuffer(left, np.int32))
 
     def joint_entropies(self, term: int) -> IntArray:
-        """H(X, term) for every term X, in UNITs."""
+        """Return H(X, term) for every term X, in UNITs."""
         return np.frombuffer(_kernel.entropies(self._matrix, term, False), np.int64)
 
     def class_entropies(self, term: int) -> IntArray:
-        """H(class | X, term) for every term X, in UNITs."""
+        """Return H(class | X, term) for every term X, in UNITs."""
         return np.frombuffer(_kernel.entropies(self._matrix, term, True), np.int64)

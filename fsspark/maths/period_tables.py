@@ -12,12 +12,12 @@ from fsspark.maths.weight_of_evidence import stability_parts
 
 @dataclass(frozen=True)
 class PeriodTables:
-    """Of the periods that hold any row. `cells` and `sizes` are sums of weights."""
+    """Counts of the features in each period that holds any row. `cells` and `sizes` are sums of weights."""
 
     cells: csr_matrix
-    """Shape (periods x classes, slots)."""
+    """The weight of each slot in each period and class, shape (periods x classes, slots)."""
     sizes: IntArray
-    """Shape (periods, classes)."""
+    """The weight of each class in each period, shape (periods, classes)."""
     held: IntArray
     """The rows of each period that hold each slot."""
     rows: IntArray
@@ -29,23 +29,23 @@ class PeriodTables:
 
     def gains(self) -> FloatArray:
         """Return each feature's information gain within each period, shape (periods, features)."""
-        found = np.zeros((len(self.sizes), len(self.offsets) - 1))
+        gains = np.zeros((len(self.sizes), len(self.offsets) - 1))
         for at, sizes in enumerate(self.sizes):
             if n := int(sizes.sum()):
                 cells = self._period(at)
-                found[at] = Variables(self.offsets, column_totals(cells), n, self.implied).gain(cells, sizes)
-        return found
+                gains[at] = Variables(self.offsets, column_totals(cells), n, self.implied).gain(cells, sizes)
+        return gains
 
     def _states(self, counts: Array, sizes: Array) -> tuple[Array, IntArray]:
-        """With a slot for the implied state too, and where each feature's then start."""
+        """Return the counts with a slot for each feature's implied state too, and where each feature's slots start."""
         if not self.implied:
             return counts, self.offsets[:-1]
         rest = sizes[:, None] - np.add.reduceat(counts, self.offsets[:-1], axis=1)
         return np.insert(counts, self.offsets[1:], rest, axis=1), self.offsets[:-1] + np.arange(len(self.offsets) - 1)
 
     def psi(self) -> FloatArray:
-        """Between each period and all of them."""
+        """Return the population stability index of each period against all rows, shape (periods, features)."""
         held, starts = self._states(self.held, self.rows)
         each = zip(held, self.rows, strict=True)
-        parts = [stability_parts(own, held.sum(axis=0), np.array([rows, self.rows.sum()])) for own, rows in each]
+        parts = [stability_parts(counts, held.sum(axis=0), np.array([rows, self.rows.sum()])) for counts, rows in each]
         return np.add.reduceat(parts, starts, axis=1)

@@ -24,7 +24,7 @@ class Ragged(NamedTuple):
         return ones(self.ids, self.offsets, len(self.strings))
 
     def keep(self, wanted: Array) -> "Ragged":
-        """Only the strings that are wanted."""
+        """Return the rows with only the strings for which the mask `wanted` is true."""
         if wanted.all():
             return self
         kept = wanted[self.ids]
@@ -37,5 +37,6 @@ class Ragged(NamedTuple):
         return Ragged(strings, ids[ids >= 0], offsets_of(ids >= 0)[self.offsets])
 
     def rename(self, strings: pa.Array) -> "Ragged":
+        """Return the rows with each distinct string replaced by its entry in `strings`. Equal ones are merged."""
         merged, ids = distinct(strings)
         return Ragged(merged, ids[self.ids], self.offsets)

@@ -36,7 +36,7 @@ class Contingency(NamedTuple):
 
 
 def chi_square(table: Contingency) -> FloatArray:
-    """N(AD - CB)^2 / ((A+C)(B+D)(A+B)(C+D)), and 0 where a margin is empty."""
+    """Return N(AD - CB)^2 / ((A+C)(B+D)(A+B)(C+D)), and 0 where a margin is empty."""
     a, b, c, d = table.float_cells()
     return divide_or_zero(
         table.n * table.rows_per_unit * (a * d - c * b) ** 2, ((a + c) * (b + d)) * ((a + b) * (c + d))
@@ -44,30 +44,33 @@ def chi_square(table: Contingency) -> FloatArray:
 
 
 def pointwise_information(table: Contingency) -> FloatArray:
-    """log(AN / ((A+C)(A+B))), and minus infinity where A = 0: callers leave those cells out."""
+    """Return log(AN / ((A+C)(A+B))), and minus infinity where A = 0: callers leave those cells out."""
     with np.errstate(divide="ignore"):
         return np.log2(divide_or_zero(table.a * float(table.n), np.multiply(table.df, table.size, dtype=np.float64)))
 
 
 def expected_information(table: Contingency) -> FloatArray:
-    """Expected mutual information of the 2 x 2 table."""
+    """Return the expected mutual information of the 2 x 2 table, in bits."""
     term = binary_entropy_units(table.df, table.n)
     category = binary_entropy_units(table.size, table.n)
     return information(term, category, table.joint_entropy())
 
 
 def bi_normal_separation(table: Contingency) -> FloatArray:
-    """|Φ⁻¹(A/(A+C)) - Φ⁻¹(B/(B+D))| with clipped rates, and 0 where the category holds every document."""
+    """Return |Φ⁻¹(A/(A+C)) - Φ⁻¹(B/(B+D))| with clipped rates, and 0 where the category holds every document.
+
+    This is bi-normal separation (Forman, 2003).
+    """
     a, b, c, d = table.float_cells()
     return np.where(b + d == 0, 0.0, np.abs(_quantile(divide_or_zero(a, a + c)) - _quantile(divide_or_zero(b, b + d))))
 
 
 def _quantile(rates: FloatArray) -> FloatArray:
-    """Most terms are rare, so most rates are clipped."""
-    found = np.full(rates.shape, ndtri(BNS_CLIP))
+    """Return Φ⁻¹ of the clipped rates. Most terms are rare, so most rates are clipped and share one value."""
+    quantiles = np.full(rates.shape, ndtri(BNS_CLIP))
     inside = rates > BNS_CLIP
-    found[inside] = ndtri(np.minimum(rates[inside], 1 - BNS_CLIP))
-    return found
+    quantiles[inside] = ndtri(np.minimum(rates[inside], 1 - BNS_CLIP))
+    return quantiles
 
 
 CELL_SCORES: dict[str, Callable[[Contingency], FloatArray]] = {

@@ -26,10 +26,10 @@ class Tables(Protocol):
     """How many rows a unit counts for, where the cells are sums of weights."""
 
     def margins(self) -> tuple[Array, Array]:
-        """The total of each cell's row, and of its class."""
+        """Return the total of each cell's row, and of its class."""
 
     def unlisted(self) -> Any:
-        """For each row, the observations of the classes whose cell is 0 and is not among `cells`."""
+        """Return, for each row, the observations of the classes whose cell is 0 and is not among `cells`."""
 
     def of_classes(self, function: Callable[[Array], Array]) -> Any:
         """Return the sum, over each table's classes, of a function of their sizes."""
@@ -127,7 +127,7 @@ class PresenceTables(Tables):
         return of_rows[:, 0] + of_rows[:, 1]
 
     def classes_in_cells(self) -> IntArray:
-        """How many each pair of cells stands for."""
+        """Return how many classes each pair of cells stands for."""
         counts = np.ones(len(self.cells), np.int64)
         counts[self._offsets[1:] - 1] = np.count_nonzero(self.sizes) - self.by_row((self.cells[:, 0] > 0) * 1)
         return counts
@@ -142,19 +142,19 @@ def _expected_cells(tables: Tables) -> FloatArray:
 
 
 def information_gain(tables: Tables) -> FloatArray:
-    """I(value; class) = H(value) + H(class) - H(value, class), in bits."""
+    """Return I(value; class) = H(value) + H(class) - H(value, class), in bits."""
     joint = tables.by_table(tables.by_row(entropy_shares(tables.cells, tables.n)))
     of_classes = tables.of_classes(lambda sizes: entropy_shares(sizes, tables.n))
     return information(_value_entropy(tables), of_classes, joint)
 
 
 def gain_ratio(tables: Tables) -> FloatArray:
-    """Information gain over the entropy of the values; 0 for a constant feature."""
+    """Return the information gain over the entropy of the values; 0 for a constant feature."""
     return divide_or_zero(information_gain(tables), bits(_value_entropy(tables)))
 
 
 def pearson(tables: Tables) -> FloatArray:
-    """χ² = Σ (observed - expected)² / expected. A cell of 0 adds just what was expected of it."""
+    """Return χ² = Σ (observed - expected)² / expected. A cell of 0 adds just what was expected of it."""
     expected = _expected_cells(tables)
     listed = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
     return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n)) * tables.rows_per_unit
@@ -171,17 +171,18 @@ def chance_of_the_table(tables: Tables) -> FloatArray:
 
 
 def expected_gain(tables: Tables) -> FloatArray:
-    """The information gain that chance alone would give, with these margins."""
+    """Return the information gain that chance alone would give, with these margins."""
     by_row = expected_bits(tables.rows.ravel(), tables.sizes, tables.rows_per_unit)
     return tables.by_table(by_row.reshape(tables.rows.shape)) / tables.n
 
 
 def adjusted_gain(tables: Tables) -> FloatArray:
+    """Return the information gain less what chance alone would give."""
     return information_gain(tables) - expected_gain(tables)
 
 
 def clear_gain(tables: PresenceTables) -> FloatArray:
-    """The sum of each class's share of the gain, less the bits that name the class.
+    """Return the sum of each class's share of the gain, less the bits that name the class.
 
     Chance gives a little to every class, so this tells a term that marks one class from a common and lucky one.
     It is kept between a tenth of the adjusted gain and all of it.

@@ -6,7 +6,7 @@ from fsspark.maths.arrays import Array, FloatArray
 
 
 def evidence(events: Array, others: Array, sizes: Array, rows_per_unit: float = 1.0) -> tuple[FloatArray, FloatArray]:
-    """Return each bin's weight of evidence, and its part of the information value. A count is `worth` so many rows.
+    """Return each bin's weight of evidence and part of the information value. A count is `rows_per_unit` rows.
 
     A bin that lacks a class gets one more row, shared as the classes are, so its weight has the sign of its rate.
     """
