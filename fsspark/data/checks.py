@@ -13,6 +13,7 @@ from fsspark.options import InputOptions
 
 
 def check_records(log: ReadLog, documents: int) -> None:
+    """Report the log's warnings and rejections, and raise if there are no documents or the inputs disagree."""
     for warning in sorted(log.warnings.values()):
         journal.warn(warning)
     for note in sorted(log.notes):
@@ -32,7 +33,7 @@ def check_records(log: ReadLog, documents: int) -> None:
 
 
 def check_columns(log: ReadLog, options: InputOptions, categorical: Iterable[str]) -> None:
-    """Every column that an option names must exist."""
+    """Raise if a column that --label-column, --label-columns, --exclude or --categorical names does not exist."""
     header = Header(sorted(log.columns))
     named = [(options.label_column, "--label-column")] + [(name, "--exclude") for name in options.exclude]
     named += [(name, "--label-columns") for name in options.label_columns]
@@ -42,7 +43,7 @@ def check_columns(log: ReadLog, options: InputOptions, categorical: Iterable[str
 
 
 def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
-    """For methods that need labels."""
+    """Raise if the labels are of no use to a method that needs them, and warn of those that look mistaken."""
     for file, names in log.unlabelled.items():
         raise Header(names).lacks(file, options.label_column or LABEL_NAMES[0], "--label-column")
     if len(log.label_columns) > 1:
@@ -83,6 +84,7 @@ def labels_look_like_identifiers(totals: Totals) -> bool:
 
 
 def has_classes(totals: Totals) -> bool:
+    """Return whether at least two classes have rows, or weight, and the labels do not look like identifiers."""
     return len(+totals.weights.by_class if totals.weights else totals.sizes) > 1 and not labels_look_like_identifiers(
         totals
     )

@@ -53,16 +53,16 @@ class Corpus:
     filters: tuple[Filter, ...] = ()
     labelling: Labelling = field(default_factory=Labelling)
     target: NumericTarget | None = None
-    """Where the label is a number."""
+    """How the label is read and binned, where it is a number."""
     weighing: Weighing | None = None
     calendar: Calendar | None = None
-    """Where the rows have times."""
+    """The periods that the rows fall in, where they have times."""
     steps: tuple[BatchFunction, ...] = ()
     """What is done to each batch before the filters see it."""
     post_filter: BatchFunction | None = None
-    """And after."""
+    """Applied to each batch after the filters."""
     reading: Options | None = None
-    """The options that read whole rows, where there is a `view`."""
+    """The options that read whole rows, where there is a `post_filter`."""
     keeps_tokens: bool = False
     """Whether the pass that counts terms should keep those of each document, for a method that needs them again."""
     stored: Blocks[Documents | ReadLog] | None = None
@@ -81,7 +81,10 @@ class Corpus:
         return replace(self, filters=(*self.filters, wanted))
 
     def narrowed(self, options: Options, post_filter: BatchFunction) -> "Corpus":
-        """A part of each row: that which these options read. Where a filter needs whole rows, `view` cuts it out."""
+        """Return the corpus with only the part of each row that these options read.
+
+        Where whole rows must be read, as for a filter, `post_filter` cuts that part out.
+        """
         if (
             self.filters or self.stored or any("." in name for name in self.options.text_column)
         ):  # a path cannot be excluded
@@ -93,14 +96,14 @@ class Corpus:
 
     @contextmanager
     def at_rest(self) -> Iterator["Corpus"]:
-        """The corpus as it is now, for one run. The run is refused if the corpus changes before it ends."""
+        """Yield the corpus as it is now, for one run. The run is refused if the corpus changes before it ends."""
         corpus = replace(self, source=self.source.as_of_now())
         with blaming_changes(corpus.source.check_unchanged):
             yield corpus
         corpus.source.check_unchanged()
 
     def kept(self) -> "Corpus":
-        """The same, for work that makes several passes."""
+        """Return the corpus for work that makes several passes: a costly source is read once and kept."""
         if self.stored or not self.source.costly:
             return self
         return replace(
@@ -118,13 +121,13 @@ class Corpus:
         return replace(self, stored=self.logged_scan(dealt).keep(), filters=(), post_filter=None)
 
     def scan(self, work: Callable[[Iterator[Documents]], Iterable[T]]) -> Blocks[T]:
-        """What `work` makes of each partition's documents."""
+        """Return what `work` makes of each partition's documents."""
         return self.logged_scan(lambda batches, _: work(batches))
 
     def logged_scan(
         self, work: Callable[[Iterator[Documents], ReadLog], Iterable[T]], floats: bool = True
     ) -> Blocks[T]:
-        """`work` also gets the partition's log, which is whole once it has taken the last documents."""
+        """Like `scan`, but `work` also gets the partition's log, which is whole after the last documents."""
         if self.stored is not None:
             return self.stored.map_partitions(partial(_of_stored, work, self.filters, self.post_filter))
         documents = self.reader()
@@ -136,14 +139,14 @@ class Corpus:
         return self.source.records(PieceReader(run, self.reading or self.options, floats=floats or bool(self.filters)))
 
     def reader(self) -> Callable[[Iterable[Records], ReadLog], Iterator[Documents]]:
-        """The step from records to documents, in a form that can be sent to a worker."""
+        """Return the step from records to documents, in a form that can be sent to a worker."""
         steps = (*([self.target.applied] if self.target else []), *self.steps)
         return _Reader(
             self.reading or self.options, self.labelling.form, self.weighing, steps, self.filters, self.post_filter
         )
 
     def first_pass(self, run: Callable[[], T], log_of: Callable[[T], ReadLog]) -> T:
-        """The result of a pass, which is made again if it shows that the label cells must be read in another way."""
+        """Return the result of a pass. It is made again if it shows that the labels must be read in another way."""
         result = run()
         self.source.note_pass(log_of(result))
         while (form := self.label_form(log_of(result))) != self.labelling.form:
@@ -157,7 +160,7 @@ class Corpus:
 
 @contextmanager
 def blaming_changes(check_unchanged: Callable[[], None]) -> Iterator[None]:
-    """Where work fails on an input that has changed under it, the change is reported as the cause."""
+    """Report a change in the input as the cause, where work fails on an input that has changed under it."""
     try:
         yield
     except Exception:
@@ -173,7 +176,7 @@ def blaming_changes(check_unchanged: Callable[[], None]) -> Iterator[None]:
 def _filtered(
     batches: Iterable[Documents], filters: Sequence[Filter], post_filter: BatchFunction | None, log: ReadLog
 ) -> Iterator[Documents]:
-    """Yield the view of the documents that pass the filters. The log then has the kinds that the view gave."""
+    """Yield the documents that pass the filters, after `post_filter`. The log then has the kinds that it gave."""
     kinds = set()
     for documents in batches:
         for wanted in filters:
@@ -216,7 +219,7 @@ class _Reader:
         return _filtered(coalesced(self._converted(batches, log), SMALLEST_BATCH), self.filters, self.post_filter, log)
 
     def _converted(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
-        """Records with weights or counts are not joined, so that a bad one keeps its place."""
+        """Yield the records as documents. Those with weights or counts are not joined, so a bad one keeps its place."""
         skip = self.options.on_bad_record == "skip"
         counted = self.options.count_column is not None
         for alike in ([records] for records in batches) if self.weighing or counted else small_runs(batches):
@@ -231,12 +234,12 @@ class _Reader:
                 documents = with_counts(documents, records, log, skip)
             if self.weighing:
                 documents = self.weighing.applied(documents, records, log, skip)
-            for some in repeated(documents) if counted else [documents]:
-                yield reduce(lambda documents, step: step(documents), self.steps, some)
+            for batch in repeated(documents) if counted else [documents]:
+                yield reduce(lambda documents, step: step(documents), self.steps, batch)
 
 
 def paths_in(inputs: Any) -> list[str]:
-    """The paths or tables that were named; none for a DataFrame."""
+    """Return the paths or tables that were named; none for a DataFrame."""
     if is_spark(inputs, "DataFrame") or is_frame(inputs):
         return []
     given = [inputs] if isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable) else list(inputs)

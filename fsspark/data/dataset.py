@@ -23,12 +23,12 @@ Together = Callable[[Sequence[str]], Array | None]
 
 
 class Dataset(ABC):
-    """A function such as `read_table` makes one, and lists its passes in order."""
+    """An input that has been counted. A function such as `read_table` makes one, and lists its passes in order."""
 
     numeric: bool
     """Whether the target is a number."""
     identifiers: Sequence[str] = ()
-    """The features that were left out as such."""
+    """The features that were left out as identifiers."""
     leaks: Sequence[str] = ()
     """The features that may give the label away."""
     _design: Design | None = None
@@ -48,7 +48,7 @@ class Dataset(ABC):
 
     @property
     def design(self) -> Design:
-        """Which of its rows are independent. The first use may take a pass."""
+        """The sample's design, which says which rows are independent. The first use may take a pass."""
         if self._design is None:
             self._design = self.find_design() if self.has_documents and has_classes(self.totals) else Design()
         return self._design
@@ -62,7 +62,7 @@ class Dataset(ABC):
 
     @property
     def content(self) -> str:
-        """text, tokens, sparse, table or mixed."""
+        """The kind of content: text, tokens, sparse, table or mixed."""
         return min(self.log.kinds, default="text")
 
     @property
@@ -76,23 +76,26 @@ class Dataset(ABC):
         return sorted(self._corpus.listing.skipped) if self._corpus else []
 
     def features(self, labels: bool, binning: str = "mdl") -> Features:
-        """The features as a method sees them: by whether it needs labels, and by how it prefers numbers binned."""
+        """Return the features as a method sees them: by whether it needs labels, and how it prefers numbers binned."""
         if labels:
             check_labels(self.log, self.totals, self.options)
-        if not (found := self.candidates(labels, binning)).count:
+        if not (features := self.candidates(labels, binning)).count:
             raise self.nothing_left()
-        return found
+        return features
 
     @abstractmethod
     def candidates(self, labels: bool, binning: str) -> Features:
-        """The same, though there may be none."""
+        """Like `features`, but does not check the labels, and returns an empty set rather than raising."""
 
     @abstractmethod
     def nothing_left(self) -> InputError: ...
 
     @abstractmethod
     def read_again(self, corpus: Corpus, whole: bool = True) -> "Dataset":
-        """Another corpus of this kind. Unless it is the `whole`, it may lack a feature of --include."""
+        """Return the dataset of another corpus of this kind.
+
+        Unless it is the `whole`, it may lack a feature of --include.
+        """
 
     def part(self, wanted: Filter) -> "Dataset":
         return self.read_again(self.corpus.where(wanted), whole=False)
@@ -100,11 +103,11 @@ class Dataset(ABC):
     def explain(
         self, names: Sequence[str], df: Sequence[int], categories: Sequence[str], together: Together | None
     ) -> dict[str, pa.Table]:
-        """Tables for the report about the leading features of a selection, which may take another pass."""
+        """Return tables for the report about the leading features of a selection, which may take another pass."""
         return {}
 
     def describe(self, features: Features) -> dict[str, Any]:
-        """For a manifest, or a report."""
+        """Return a summary of the data, for a manifest or a report."""
         return {
             "kind": self.content,
             "documents": self.totals.documents,

@@ -18,6 +18,8 @@ FEWEST_STRETCHES = 8
 
 
 class Dealing(NamedTuple):
+    """One way of putting whole units into groups: by stretch of time, or by a key."""
+
     units_of: Callable[[Documents], Array] | None
     """Gives each row the number of its stretch, or else the key of its unit. A key of 0 is a row on its own."""
     groups: int
@@ -43,7 +45,7 @@ class Dealing(NamedTuple):
 @dataclass(frozen=True)
 class Design:
     dealings: tuple[Dealing, ...] = ()
-    """That by time comes first. There is none where the rows are independent."""
+    """The ways of grouping the rows, with that by time first. There is none where the rows are independent."""
 
     @property
     def counts(self) -> list[int]:
@@ -61,18 +63,18 @@ class Design:
 
     @property
     def fewest_groups(self) -> int | None:
-        """Of the dealings that judge, or None where none does."""
-        return min((own.filled for own in self.dealings if own.judges), default=None)
+        """The fewest filled groups among the dealings whose spread is used, or None where there is no such dealing."""
+        return min((dealing.filled for dealing in self.dealings if dealing.judges), default=None)
 
     @property
     def stretches(self) -> int:
-        """Rows without a time are one stretch."""
+        """The number of stretches of time. Rows without a time are one stretch."""
         return self.counts[0] if self.in_time[0] else 1
 
     def groups(self, documents: Documents) -> Array:
         """Return each row's group under each dealing, shape (dealings, rows)."""
-        found = [dealing.groups_of(documents) for dealing in self.dealings] or [np.zeros(len(documents))]
-        return np.array(found, np.uint8)
+        by_dealing = [dealing.groups_of(documents) for dealing in self.dealings] or [np.zeros(len(documents))]
+        return np.array(by_dealing, np.uint8)
 
     def stretches_of(self, groups: Array) -> Array:
         """Return each row's stretch of time, from its `groups`."""

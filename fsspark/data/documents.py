@@ -21,14 +21,14 @@ ZERO_WHERE_ABSENT = {b"fsspark.absent": b"0"}
 
 
 def kind_of(content: pa.Array | pa.Table) -> str:
-    """text, tokens, sparse or table."""
+    """Return the kind of content: text, tokens, sparse or table."""
     if isinstance(content, pa.Table):
         return "table"
     return "text" if pa.types.is_string(content.type) else "tokens" if content.type == TOKENS else "sparse"
 
 
 def sparse_values(content: pa.Array) -> tuple[pa.Array, csr_matrix]:
-    """The indices that occur, as names, and the values that are not 0, shape (documents, indices)."""
+    """Return the indices that occur, as names, and the values that are not 0, shape (documents, indices)."""
     entries, offsets = unpack(content)
     indices, ids = distinct(entries.field("index"))
     values = csr_matrix((entries.field("value").to_numpy(), ids, offsets), (len(content), len(indices)), copy=True)
@@ -44,10 +44,13 @@ class Documents:
     """A list of distinct labels for each document; empty where it has none."""
     groups: pa.Array | None = None
     target: Array | None = None
-    """Each label's number, where the target is numeric. The labels are then its bins."""
+    """Each document's number, where the target is numeric. The labels are then its bins."""
     times: pa.Array | None = None
     weights: Any = None
-    """Whole numbers of a small unit, so that their sums are exact. Until a corpus has weighed them, the cells."""
+    """The weights, as whole numbers of a small unit, so that their sums are exact.
+
+    Until a corpus has weighed the documents, it holds the cells of the weight column.
+    """
     counts: Any = None
     """How many rows each stands for, until a corpus has repeated them."""
     folds: Any = None
@@ -65,7 +68,7 @@ class Documents:
         return len(self.labels)
 
     def __getitem__(self, rows: slice | Array) -> "Documents":
-        """A slice, or the rows where a mask is true."""
+        """Return the documents in a slice, or where a mask is true."""
 
         def pick(column: Any) -> Any:
             plain = isinstance(rows, slice) or isinstance(column, np.ndarray)
@@ -80,10 +83,11 @@ class Documents:
         return Documents(*(None if column is None else column.take(rows) for column in vars(self).values()))
 
     def labelled(self) -> Array:
+        """Return whether each document has a label."""
         return np.diff(unpack(self.labels)[1]) > 0
 
     def memberships(self, categories: tuple[str, ...] | None = None) -> tuple[tuple[str, ...], csr_matrix]:
-        """The categories (by default those that occur), and who is in which, shape (documents, categories)."""
+        """Return the categories (by default those that occur), and who is in which, shape (documents, categories)."""
         labels, offsets = unpack(self.labels)
         names, ids = distinct(labels)
         if categories is None:
@@ -92,7 +96,7 @@ class Documents:
         return categories, move_columns(ones(ids, offsets, len(names)), targets, len(categories))
 
     def keys(self) -> Array:
-        """A 64-bit digest of each row's content, which stands in for a row number that Spark cannot give."""
+        """Return a 64-bit digest of each row's content, which stands in for a row number that Spark cannot give."""
         if kind_of(self.content) != "table":
             return digests([row or "" for row in self.content.to_pylist()])
         names = sorted(self.content.column_names)
@@ -101,17 +105,17 @@ class Documents:
         return digests([[pair for pair in zip(names, row, strict=True) if pair[1] != blank] for row in rows])
 
     def group_keys(self, keys: Array | None = None) -> Array:
-        """A digest of each row's group. A row without one is a group of its own, by its key."""
+        """Return a digest of each row's group. A row without one is a group of its own, by its key."""
         assert self.groups is not None
         names, ids = distinct(self.groups)
-        found = digests(names.to_pylist())[ids]
+        by_row = digests(names.to_pylist())[ids]
         alone = flags(self.groups.is_null())
         if alone.any():
-            found[alone] = self[alone].keys() if keys is None else keys[alone]
-        return found
+            by_row[alone] = self[alone].keys() if keys is None else keys[alone]
+        return by_row
 
     def identities(self, keys: Array) -> Array:
-        """A digest of each row's key, labels, and time or group."""
+        """Return a digest of each row's key, labels, and time or group."""
         beside = self.groups if self.times is None else self.times
         groups = [None] * len(self) if beside is None else beside.to_pylist()
         labels = map(sorted, self.labels.to_pylist()) if self.target is None else self.target.tolist()
@@ -138,11 +142,11 @@ class NumericTarget(Protocol):
         """A step so small that the numbers lose nothing of note as whole multiples of it."""
 
     def applied(self, documents: Documents) -> Documents:
-        """The documents with their numbers as `target`, and their bins as `labels`."""
+        """Return the documents with their numbers as `target`, and their bins as `labels`."""
 
 
 def amounts(documents: Documents, target: NumericTarget) -> Array:
-    """Each document's number beyond the lowest, times its weight, in whole `unit_of_amounts`."""
+    """Return each document's number beyond the lowest, times its weight, in whole `unit_of_amounts`."""
     assert documents.target is not None
     weights = 1 if documents.weights is None else documents.weights
     unit = unit_of_amounts(target, documents.weights is not None)
@@ -150,13 +154,13 @@ def amounts(documents: Documents, target: NumericTarget) -> Array:
 
 
 def on_unit_scale(documents: Documents, target: NumericTarget) -> Array:
-    """Each document's number, from 0 for the lowest to 1 for the highest. Halves cannot overflow."""
+    """Return each document's number, from 0 for the lowest to 1 for the highest. Halves cannot overflow."""
     assert documents.target is not None
     return (documents.target / 2 - target.low / 2) / (target.high / 2 - target.low / 2)
 
 
 def unit_of_amounts(target: NumericTarget, weighted: bool) -> float:
-    """A weight is a large number of units already."""
+    """Return the unit in which `amounts` counts. It is larger for weights, which are many units already."""
     return target.unit * (2**30 if weighted else 1)
 
 
@@ -165,7 +169,7 @@ class Calendar(Protocol):
 
     @property
     def coding(self) -> Any:
-        """Its `raw` reads the times."""
+        """The coding of the time column, whose `raw` reads the times."""
 
     @property
     def names(self) -> tuple[str, ...]: ...
@@ -174,7 +178,10 @@ class Calendar(Protocol):
 
 
 def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
-    """Runs of batches with the same columns, joined until they hold `size` bytes. Work on a batch has a fixed cost."""
+    """Yield runs of batches with the same columns, joined until they hold `size` bytes.
+
+    Work on a batch has a fixed cost.
+    """
 
     def shape(batch: Documents) -> tuple[Any, Any]:
         return getattr(batch.content, "schema", None) or kind_of(batch.content), getattr(batch.weights, "type", None)
@@ -190,10 +197,11 @@ def _bytes(batch: Documents) -> int:
 
 
 def digests(values: list[Any]) -> Array:
+    """Return a 64-bit BLAKE2b digest of each value's ASCII representation."""
     data = b"".join(blake2b(ascii(value).encode(), digest_size=8).digest() for value in values)
     return np.frombuffer(data, "<u8")
 
 
 def uniform(keys: Array, seed: int, purpose: str) -> Array:
-    """A number in [0, 1) for each key, fixed by the seed and independent for each purpose."""
+    """Return a number in [0, 1) for each key, fixed by the seed and independent for each purpose."""
     return (splitmix64(keys ^ digests([(seed, purpose)])) >> np.uint64(11)) * 2.0**-53

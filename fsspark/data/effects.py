@@ -54,13 +54,18 @@ def design_effects(corpus: Corpus, design: Design, encoder: Encoder, totals: Tot
             yield shard, shared.value.effects(edges[shard], edges[shard + 1], part)
 
     with journal.stage("Allowing for the design"):
-        found = dict(corpus.where(Documents.labelled).scan(counted).shuffle(shards).map_partitions(finished).collect())
-    return Effects(*np.concatenate([found[shard] for shard in range(shards)], axis=1))
+        by_shard = dict(
+            corpus.where(Documents.labelled).scan(counted).shuffle(shards).map_partitions(finished).collect()
+        )
+    return Effects(*np.concatenate([by_shard[shard] for shard in range(shards)], axis=1))
 
 
 @dataclass(frozen=True)
 class _Tabling:
-    """After a dealing's groups come two more places for each class: its rows in no group, and their squared weights."""
+    """Counts features by place, which is a class in one group of one dealing.
+
+    After a dealing's groups come two more places for each class: its rows in no group, and their squared weights.
+    """
 
     encoder: Encoder
     dealings: tuple[Dealing, ...]
@@ -105,22 +110,26 @@ class _Tabling:
         cells = part[0].T.tocsr()
         offsets = self.offsets[first : stop + 1] - self.offsets[first]
         widths = np.diff(offsets)
-        found = np.empty((len(Effects._fields), len(widths)))
+        fields = np.empty((len(Effects._fields), len(widths)))
         for width in np.unique(widths).tolist():
             alike = np.flatnonzero(widths == width)
-            for some in np.array_split(
+            for features in np.array_split(
                 alike, min(len(alike) * width * cells.shape[1] // CELLS_AT_ONCE + 1, len(alike))
             ):
-                held = cells[(offsets[some, None] + np.arange(width)).ravel()].toarray().reshape(len(some), width, -1)
+                held = (
+                    cells[(offsets[features, None] + np.arange(width)).ravel()]
+                    .toarray()
+                    .reshape(len(features), width, -1)
+                )
                 tables = np.concatenate([held, part[1] - held.sum(axis=1, keepdims=True)], axis=1)
-                found[:, some] = self._of_tables(tables * self.totals.class_rows_per_unit.max())
-        return Effects(*found)
+                fields[:, features] = self._of_tables(tables * self.totals.class_rows_per_unit.max())
+        return Effects(*fields)
 
     def _of_tables(self, tables: FloatArray) -> Effects:
         """Return the worst effects of any dealing, from counts of the shape (features, values, places)."""
-        found = []
-        for dealing, own in zip(self.dealings, np.split(tables, self.places[1:-1], axis=2), strict=True):
-            by_group = np.ascontiguousarray(own.reshape(*own.shape[:2], -1, self.classes).transpose(0, 2, 1, 3))
+        by_dealing = []
+        for dealing, counts in zip(self.dealings, np.split(tables, self.places[1:-1], axis=2), strict=True):
+            by_group = np.ascontiguousarray(counts.reshape(*counts.shape[:2], -1, self.classes).transpose(0, 2, 1, 3))
             groups = dealing.filled if dealing.judges else np.inf
-            found.append(effects_of(by_group[:, :-2], by_group[:, -2], by_group[:, -1], dealing.in_time, groups))
-        return Effects.worst(found)
+            by_dealing.append(effects_of(by_group[:, :-2], by_group[:, -2], by_group[:, -1], dealing.in_time, groups))
+        return Effects.worst(by_dealing)

@@ -29,10 +29,10 @@ class Encoder(Protocol):
         """Where there are columns, how many indicators a model makes of each feature; 0 for a number, or TERM."""
 
     def encode(self, content: Any) -> Any:
-        """Shape (documents, features)."""
+        """Return the features' values, shape (documents, features)."""
 
     def incidence(self, content: Any, weigh: Weigh = presence) -> csr_matrix:
-        """Whole numbers, to count what occurs together."""
+        """Return a matrix of whole numbers, shape (documents, slots), for counting what occurs together."""
 
     def for_models(self) -> "Encoder":
-        """The same features, as a fitted model wants them."""
+        """Return an encoder of the same features, in the form that a fitted model wants."""

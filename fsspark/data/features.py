@@ -20,7 +20,7 @@ class Keeping(NamedTuple):
     pruned: bool = True
     """Whether they lack the terms that are in too few documents, which may be one person's."""
     rare_terms: Location | None = None
-    """Where those go instead, if anywhere."""
+    """Where the counts of those rare terms are stored instead, if anywhere."""
 
 
 class Features(Protocol):
@@ -30,61 +30,61 @@ class Features(Protocol):
     documents: int
     """N, with or without the documents that have no label."""
     scored: int
-    """How many have scores. Those that are banned or screened out are among them."""
+    """How many features have scores, counting those that are banned or screened out."""
     included: Sequence[str]
-    """Those that must be chosen, in order."""
+    """The features that must be chosen, in order."""
     frequencies: bool
     """Whether the encoder's values say how often a feature occurs, so that their logarithm makes sense."""
 
     @property
     def count(self) -> int:
-        """How many may be chosen."""
+        """How many features may be chosen."""
 
     @property
     def schema(self) -> pa.Schema: ...
 
     def scores(self) -> Blocks[pa.Table]:
-        """The rows of scores.parquet."""
+        """Return the rows of scores.parquet."""
 
     def top(self, column: str, cut: Cut) -> pa.Table:
-        """What a cut keeps of the ranking by one column of the scores."""
+        """Return what a cut keeps of the ranking by one column of the scores."""
 
     def shortlist(self, k: int) -> pa.Table:
-        """The best k by information gain."""
+        """Return the best k by information gain."""
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
-        """So many features with the highest bound, and the highest of the rest; or None, to weigh them all.
+        """Return the `size` features with the highest bound, and the highest bound of the rest; or None for all.
 
         The bound is `entropy`, `observed_entropy` (over the document-label pairs), `ig`, `adjusted_ig` or, for
         terms alone, `clear_ig`.
         """
 
     def among(self, names: Sequence[str]) -> "Features":
-        """A view restricted to the named features."""
+        """Return a view restricted to the named features."""
 
     def without(self, names: Sequence[str]) -> "Features":
-        """A view without the named features, which are among these."""
+        """Return a view without the named features, which are among these."""
 
     def beyond_chance(self) -> "Features":
-        """A view restricted to the included features, and those that tell more of the label than chance would."""
+        """Return a view of the included features, and those that tell more of the label than chance would."""
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
-        """Those of the named features that may owe their rank to having many values."""
+        """Return those of the named features that may owe their rank to having many values."""
 
     def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
-        """About how many bits a row holds by having a value of each of these features."""
+        """Return about how many bits a row holds by having a value of each of these features."""
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
-        """What to take from the numbers of these features, and divide them by, to bring them near 0 and 1."""
+        """Return what to take from the numbers of these features, and divide them by, to bring them near 0 and 1."""
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, Encoder]:
-        """The names, in name order, the df and the encoder of these features, or of all."""
+        """Return the names, in name order, the df and the encoder of these features, or of all."""
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        """The fields of a Selection of the named features."""
+        """Return the fields of a Selection of the named features."""
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
-        """Tables for the report on the selected features, and on what became of the others."""
+        """Return tables for the report on the selected features, and on what became of the others."""
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
-        """Stores the scores and the counts. Returns the df histogram and the leading terms, for the report."""
+        """Store the scores and the counts, and return the df histogram and the leading terms for the report."""

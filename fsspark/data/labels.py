@@ -28,7 +28,10 @@ STRINGS = "strings"
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?\d[\d.e+-]*|(?i:true|false)"""
 _LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:\s*,\s*|\s+|(?=\])))*\]")
 NO_LABEL = ("na", "n/a", "#n/a", "null", "nan", "?")
-"""Beside numbers, or yes and no. Beside other words, NA may be North America."""
+"""Spellings that mean no label where the other labels are numbers, or yes and no.
+
+Beside other words, NA may be North America.
+"""
 _NUMBER_OR_ANSWER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|yes|no|y|n|true|false")
 _BITS = {"0": False, "1": True, "false": False, "true": True}
 _FLAGS = _BITS | {"": False, "no": False, "yes": True, "n": False, "y": True}
@@ -44,6 +47,7 @@ class LabelForm(NamedTuple):
 
     @classmethod
     def of(cls, shapes: set[str]) -> "LabelForm":
+        """Return the form that fits the shapes that a pass noted in the label cells."""
         if not shapes or PLAIN in shapes:
             return cls()
         lengths = shapes - {WRITTEN_LIST}
@@ -51,7 +55,7 @@ class LabelForm(NamedTuple):
 
     @classmethod
     def settled(cls, log: ReadLog, options: InputOptions, known: Sequence[str] = ()) -> "LabelForm":
-        """A class takes a `known` spelling, or else its commonest."""
+        """Return the form that the log calls for. A class takes a `known` spelling, or else its commonest."""
         form = cls.of(log.label_shapes)
         counts = log.label_counts
         if counts == TOO_MANY:
@@ -66,7 +70,7 @@ class LabelForm(NamedTuple):
 
 
 def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: ReadLog) -> pa.Array:
-    """Each document's distinct, trimmed labels. The log gains what the cells look like."""
+    """Return each document's distinct, trimmed labels. The log gains what the cells look like."""
     shapes = log.label_shapes
     if is_vector(column.type):
         column = _dense(column)
@@ -90,7 +94,7 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: R
 
 
 def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Array:
-    """From a column of flags for each label."""
+    """Return each row's list of labels, from a column of flags for each label."""
     held = []
     answered = np.zeros(len(columns[0]), bool)
     for name, column in zip(names, columns, strict=True):
@@ -107,6 +111,7 @@ def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Ar
 
 
 def _with_negatives(labels: pa.Array, offsets: Array, answered: Array) -> pa.Array:
+    """Return the lists of labels, with NO_CATEGORY for each row that was answered and has none."""
     negative = answered & (np.diff(offsets) == 0)
     places = np.insert(np.arange(len(labels)), offsets[:-1][negative], len(labels))
     return pack(pa.concat_arrays([labels, pa.array([NO_CATEGORY])]).take(places), offsets + offsets_of(negative))
@@ -120,7 +125,7 @@ def _dense(vectors: pa.Array) -> pa.Array:
 
 
 def _spelt(items: pa.Array) -> pa.Array:
-    """As strings. A float keeps its point, as in a file that holds it, and NaN is no label."""
+    """Return the labels as strings. A float keeps its point, as in a file that holds it, and NaN is no label."""
     if pa.types.is_nested(items.type):
         raise InputError(f"the label column holds {items.type}. Name another, or a field as a.b, with --label-column.")
     if not pa.types.is_floating(items.type):
@@ -130,7 +135,7 @@ def _spelt(items: pa.Array) -> pa.Array:
 
 
 def _written_lists(cells: pa.Array, shapes: set[str]) -> pa.Array | None:
-    """The cells as lists, if each that is not empty is a list as JSON, Python or NumPy writes it."""
+    """Return the cells as lists, if each that is not empty is a list as JSON, Python or NumPy writes it."""
     filled = flags(pc.not_equal(cells, ""))
     if not filled.any():
         return None
@@ -159,6 +164,7 @@ def _note_shapes(items: pa.Array, offsets: Array, shapes: set[str]) -> None:
 
 
 def _cleaned(items: pa.Array, offsets: Array, options: InputOptions, form: LabelForm, log: ReadLog) -> pa.Array:
+    """Return each row's labels after splitting, trimming and respelling them, and count them in the log."""
     values, ids = distinct(items)
     parts = values
     starts = np.arange(len(values) + 1)

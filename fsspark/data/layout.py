@@ -27,11 +27,13 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Layout(NamedTuple):
+    """The columns of one input, by the part that each plays."""
+
     content: list[str]
     label: str | None
     indicators: list[str]
     roles: dict[str, str | None]
-    """As `roles` gives them."""
+    """The column that each option such as `time_column` names, or None where it is absent."""
     texts: list[str]
     """Those of a table's content that are read as text."""
 
@@ -68,14 +70,14 @@ class Layout(NamedTuple):
         return list(dict.fromkeys(filter(None, (*self.content, self.label, *self.roles.values(), *self.indicators))))
 
     def sources(self, names: Sequence[str]) -> list[str]:
-        """The columns to read, which for a path are those that it leads into."""
+        """Return the columns to read, which for a path are those that it leads into."""
         present = set(names)
         header = Header(names)
         return list(dict.fromkeys(name if name in present else header.source(name) for name in self.columns()))
 
 
 def column_of(table: pa.Table, name: str | None) -> pa.Array:
-    """A column, or the field that a path leads to. One that is not there is all null."""
+    """Return a column, or the field that a path leads to. One that is not there is all null."""
     if name is None:
         return pa.nulls(len(table), pa.string())
     if table.schema.get_all_field_indices(name):
@@ -93,7 +95,7 @@ def column_of(table: pa.Table, name: str | None) -> pa.Array:
 
 
 def documents_of(records: Records, options: InputOptions, form: LabelForm = LabelForm()) -> Documents:  # noqa: B008
-    """Records as documents. Their log learns of the columns."""
+    """Return the records as documents, and note their columns in their log."""
     table = records.table
     file = records.file
     log = records.log
@@ -153,13 +155,16 @@ def _declared_types(table: pa.Table, label: str | None, records: Records) -> set
 
 
 def _content_by(layout: Layout, table: pa.Table, options: InputOptions, decoded: bool, nesting: Nesting) -> Any:
-    """A table's columns of text take the names that the user gave them, so they are the same in every file."""
+    """Return the content that the layout names.
+
+    A table's columns of text take the names that the user gave them, so they are the same in every file.
+    """
     if not options.table:
         return content_of(table, layout.content, as_table=False)
     content = _table_of(table, [name for name in layout.content if name not in layout.texts], decoded, nesting)
     texts = Header(table.column_names).texts(options) if options.text_column else []
-    for name, found in zip(options.text_column, texts, strict=True):
-        if kind_of(text := _content(name, column_of(table, found))) == "sparse":
+    for name, column in zip(options.text_column, texts, strict=True):
+        if kind_of(text := _content(name, column_of(table, column))) == "sparse":
             raise InputError(f"column {name!r} holds vectors, not text. Drop --text-column.")
         content = content.append_column(name, text)
     return content
@@ -177,7 +182,10 @@ def content_of(table: pa.Table, names: Sequence[str], as_table: bool) -> Any:
 
 
 def _table_of(table: pa.Table, names: Sequence[str], decoded: bool, nesting: Nesting) -> pa.Table:
-    """Columns of strings and of float64. A lone column of sparse features is spread into a column for each."""
+    """Return the named columns as strings and float64.
+
+    A lone column of sparse features is spread into a column for each.
+    """
     if not names:  # a table without columns would forget its rows
         return pa.table({"": pa.nulls(len(table), pa.string())})
     table = table.select(names).replace_schema_metadata()
@@ -205,6 +213,7 @@ def _spread(features: pa.Array) -> pa.Table:
 
 
 def _content(name: str, column: pa.Array) -> pa.Array:
+    """Return the column as text, TOKENS or SPARSE, and raise if it can be none of them."""
     if pa.types.is_struct(column.type) and {"type", "indices", "values"} <= {field.name for field in column.type}:
         return _sparse(column)
     if column.type == SPARSE:
@@ -219,6 +228,6 @@ def _content(name: str, column: pa.Array) -> pa.Array:
 
 
 def _sparse(vectors: pa.StructArray) -> pa.Array:
-    """Spark ML vectors, dense (type 1) or sparse, as SPARSE."""
+    """Return Spark ML vectors, dense (type 1) or sparse, as SPARSE."""
     indices, values, offsets = vector_entries(vectors)
     return pack(pa.StructArray.from_arrays([pa.array(indices), values], fields=list(SPARSE.value_type)), offsets)

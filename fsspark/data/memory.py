@@ -40,7 +40,10 @@ def column_names(frame: Any) -> list[Any]:
 
 
 def as_table(data: Any) -> pa.Table:
-    """A pandas index is not a column. A pandas column of mixed types is read as its CSV would be."""
+    """Return the data as an Arrow table.
+
+    A pandas index is not a column. A pandas column of mixed types is read as its CSV would be.
+    """
     if hasattr(data, "iloc") and data.ndim == 2:
         columns = [
             as_column(cells.sparse.to_dense() if hasattr(cells, "sparse") else cells) for _, cells in data.items()

@@ -16,11 +16,12 @@ AS_NUMBERS = {"weight_column": "weight", "count_column": "count"}
 
 @lru_cache(1 << 16)
 def folded(name: str) -> str:
+    """Return the name normalised, with single spaces, as names are compared."""
     return " ".join(normalise(name).split())
 
 
 def named_columns(options: InputOptions) -> list[str]:
-    """The columns that the options name for reading."""
+    """Return the columns that the options name for reading."""
     return [
         *options.text_column,
         *options.label_columns,
@@ -29,7 +30,7 @@ def named_columns(options: InputOptions) -> list[str]:
 
 
 def roles(options: InputOptions) -> dict[str, str]:
-    """The columns that say something of each row and are never features, by the option that names each."""
+    """Return the columns that say something of each row and are never features, by the option that names each."""
     return {role: name for role in ROLES if (name := getattr(options, role))}
 
 
@@ -48,14 +49,14 @@ class Header:
             self._spellings.setdefault(folded(name), []).append(name)
 
     def find(self, *wanted: str) -> str | None:
-        """The first of the wanted columns that exists."""
+        """Return the first of the wanted columns that exists."""
         for name in wanted:
             if spellings := self._spellings.get(folded(name)):
                 return name if name in spellings else spellings[0]
         return None
 
     def reach(self, name: str) -> str | None:
-        """The column, or the path into one."""
+        """Return the column of this name, or the name itself if it is a path into a column, or else None."""
         return self.find(name) or (name if "." in name and self.find(name.partition(".")[0]) else None)
 
     def source(self, name: str) -> str:
@@ -72,13 +73,14 @@ class Header:
         return self.reach(options.label_column) if options.label_column else self.find(*LABEL_NAMES)
 
     def lacks(self, file: str, name: str, flag: str) -> InputError:
+        """Return the error to raise when the file has no column of the name that this flag gave."""
         known = [name for name in self.names if name]
         remedy = f"Name the right one with {flag}" + (", or pass --table." if flag == "--text-column" else ".")
         found = f"{file} has no column {name!r}; it has {listing(known)}.{suggestion(name, known)}"
         return InputError(f"{found} {self.other_remedy(file)}{remedy}")
 
     def other_remedy(self, file: str) -> str:
-        """For names that do not look like a header's."""
+        """Return advice for names that may not be a header's, such as to pass --delimiter or --columns, or else ''."""
         if len(self.names) == 1 and (mark := re.search(r"[|;:\t]", self.names[0])):
             return f"If {mark[0]!r} separates its fields, pass it to --delimiter. "
         if not re.search(r"(?i)\.(csv|tsv|tab|data|txt|xlsx?)(\.\w+)?$", file):

@@ -20,7 +20,7 @@ SMALL_BATCH = 1 << 18
 SAMPLES = 100
 MOST_SPELLINGS = 5000
 TOO_MANY = {"": 1}
-"""In place of the counts of more labels than that."""
+"""Stands in for the counts of the labels where there are more than MOST_SPELLINGS."""
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
@@ -40,7 +40,7 @@ class Piece(NamedTuple):
     """Values that the path gives to every record: the class folder, or key=value partitions."""
     start: float = 0
     stop: float | None = None
-    """Bytes in a text format; shares of the rows in a columnar one."""
+    """`start` and `stop` are bytes in a text format, and shares of the rows in a columnar one."""
     line: int = 0
     """Lines before `start`."""
     data: bytes | None = None
@@ -48,7 +48,7 @@ class Piece(NamedTuple):
     direct: bool = True
     """Whether a worker can open it without Spark."""
     changed: int = 0
-    """As a `File` has it."""
+    """The file's stamp of change, as in `File.changed`."""
     stamp: str = ""
     """Where it is a partition of a catalog table, a hash that changes with its rows."""
 
@@ -77,9 +77,9 @@ class ReadLog:
     label_shapes: set[str] = field(default_factory=set)
     """What the label cells look like, which decides how they are read."""
     label_types: set[str] = field(default_factory=set)
-    """What the source's types say of them. It is not stored."""
+    """What the source's types say of the labels. It is not stored."""
     label_counts: Counter[str] = field(default_factory=Counter)
-    """Of each spelling of a label, or else TOO_MANY. Only `rescore` stores it."""
+    """The count of each spelling of a label, or else TOO_MANY. Only `rescore` stores it."""
     categorical: set[str] = field(default_factory=set)
     """Columns that the file declares to be categories."""
     formats: set[str] = field(default_factory=set)
@@ -88,9 +88,9 @@ class ReadLog:
     kernels: set[str] = field(default_factory=set)
     """What cut the text into tokens. It is of this run, and is not stored."""
     nesting: Nesting = field(default_factory=Nesting)
-    """It is not stored."""
+    """What was seen of the nested columns. It is not stored."""
     digest: int | None = None
-    """Of a Spark DataFrame's rows, to tell whether two passes saw the same. It is not stored either."""
+    """The sum of the hashes of a Spark DataFrame's rows, to tell whether two passes saw the same. It is not stored."""
 
     def add(self, other: "ReadLog") -> "ReadLog":
         if other.rejected:
@@ -160,19 +160,19 @@ class Records(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Records"]) -> "Records":
-        """Under the name of the first file."""
+        """Return the parts as one batch, under the name of the first file."""
         if len(parts) == 1:
             return parts[0]
         table = pa.concat_tables([part.table for part in parts]).combine_chunks()
         return parts[0]._replace(table=table, log=ReadLog.sum(part.log for part in parts))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Columns may be slices of one array, and pickle would store all of that array for each."""
+        """Pickle the table as IPC. Columns may be slices of one array, and pickle would store all of it for each."""
         return _unpickled, (to_ipc(self.table), *self[1:])
 
 
 def small_runs(batches: Iterable[Records]) -> Iterator[list[Records]]:
-    """Small batches of one shape come together, since a batch has a fixed cost. A large one comes alone."""
+    """Yield small batches of one shape together, since a batch has a fixed cost. A large one comes alone."""
     for _, alike in groupby(
         batches, lambda records: (records.table.schema, records.table.schema.metadata, *records[3:-1])
     ):
@@ -201,16 +201,17 @@ class Reading:
         return getattr(self.options, "decimal", None)
 
     def found_at(self, places: Iterable[int], unit: str = "line") -> None:
-        """Where the next records of the batch are."""
+        """Note the lines or rows of the next records, where a bad weight or count may have to be reported."""
         if self.options.weight_column or self.options.count_column:
             self._unit = unit
             self._places += places
 
     def refuse(self, at: int | None, problem: str, unit: str = "line") -> InputError:
+        """Return the error to raise for a problem in this file, at a line or row if one is given."""
         return InputError(f"{self.piece.path}{'' if at is None else f', {unit} {at}'}: {problem}")
 
     def reject(self, at: int, reason: str, problem: str, unit: str = "line") -> None:
-        """A bad record: the end of the run, or an entry in the account if the user chose to skip."""
+        """Raise for a bad record or, if the user chose to skip those, enter it in the log."""
         if self.options.on_bad_record == "fail":
             other = f" If the file is not {self.piece.format}, pass --format." if at == 1 else ""
             raise self.refuse(at, f"{problem}{other} Correct it, or pass --on-bad-record skip.", unit)
@@ -220,6 +221,7 @@ class Reading:
         self.log.warnings.setdefault(kind, f"{self.piece.path}: {message}")
 
     def batch(self, table: pa.Table, fixed: bool = True) -> Records:
+        """Return the table as records, with the columns that the path gives and the log since the last batch."""
         log = self.log
         self.log = ReadLog()
         log.formats.add(self.piece.format)

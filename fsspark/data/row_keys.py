@@ -9,7 +9,10 @@ from fsspark.maths.arrays import Array, distinct, hashes, offsets_of, splitmix64
 
 
 def keys_of(documents: Documents) -> Array:
-    """A hash of the content and the labels of each labelled row. It is quicker and weaker than `Documents.keys`."""
+    """Return a hash of the content and the labels of each labelled row.
+
+    It is quicker and weaker than `Documents.keys`.
+    """
     return (splitmix64(keys_of_content(documents)) + keys_of_labels(documents))[documents.labelled()].view(np.int64)
 
 
@@ -34,7 +37,10 @@ def keys_of_labels(documents: Documents) -> Array:
 
 
 def _hashed(cells: pa.Array) -> Array:
-    """0 for a cell that is missing or 0, so that it does not matter which columns a batch lacks."""
+    """Return a hash of each cell.
+
+    One that is missing or 0 gives 0, so it does not matter which columns a batch lacks.
+    """
     if pa.types.is_list(cells.type):
         items, offsets = unpack(cells)
         return np.diff(offsets_of(splitmix64(_hashed(items)).view(np.int64))[offsets]).view(np.uint64)

@@ -36,10 +36,10 @@ class Source(Protocol):
         """Whether its records are better kept than read again."""
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
-        """What the reader's work makes of each partition's records."""
+        """Return what the reader's work makes of each partition's records."""
 
     def as_of_now(self) -> "Source":
-        """The source for a new run, all of whose passes must see the same rows."""
+        """Return the source for a new run, all of whose passes must see the same rows."""
         return self
 
     def only(self, pieces: Sequence[Piece]) -> "Source":
@@ -47,17 +47,17 @@ class Source(Protocol):
         raise TypeError(f"A {type(self).__name__} has no pieces.")
 
     def note_pass(self, log: ReadLog) -> None:
-        """Takes the log of a whole pass."""
+        """Take note of the log of a whole pass."""
         return
 
     def check_unchanged(self) -> None:
-        """Refuses the run if its passes may have seen different rows."""
+        """Refuse the run if its passes may have seen different rows."""
         return
 
 
 @dataclass
 class FrameSource(Source):
-    """Spark computes a DataFrame anew for each pass. So each row brings a hash, and their sums must agree."""
+    """A Spark DataFrame, which is computed anew for each pass. So each row brings a hash, and their sums must agree."""
 
     engine: Engine
     frame: Any
@@ -160,7 +160,7 @@ class FileSource(Source):
     roots: Sequence[Location] = ()
     """The files and folders that were listed to find the pieces."""
     _tasks: list[list[Piece]] = field(default_factory=list, init=False, compare=False)
-    """Settled by the first pass, since splitting a large file is a job."""
+    """The pieces of each task. They are settled by the first pass, since splitting a large file is a job."""
 
     @property
     def costly(self) -> bool:
@@ -195,18 +195,23 @@ class FileSource(Source):
                 raise changed_while_read(then)
 
     def _look_again(self) -> Iterator[Piece | None]:
-        """Each piece as it is now, or None where it is gone. A file system lists its files once for each root."""
+        """Return each piece as it is now, or None where it is gone.
+
+        A file system lists its files once for each root.
+        """
         unseen = {piece.path for piece in self.pieces}
-        found = {}
+        current = {}
         for root in self.roots:
             if unseen:
                 files = {file.path: file for file in root.look_again(unseen)}
                 unseen.difference_update(files)
-                found.update(files)
-        return (piece._replace(**found[piece.path]._asdict()) if piece.path in found else None for piece in self.pieces)
+                current.update(files)
+        return (
+            piece._replace(**current[piece.path]._asdict()) if piece.path in current else None for piece in self.pieces
+        )
 
     def _dealt(self) -> list[list[Piece]]:
-        """The pieces that Python opens, with large files split, dealt to tasks."""
+        """Return the pieces that Python opens, with large files split, dealt to tasks."""
         options = self.options
         files = [piece for piece in self.pieces if piece.direct]
         if not files:

@@ -18,7 +18,7 @@ _CASE_MATTERS = re.compile(r"[^\W\d_]|(?:([^\W\d_])\1)+")
 
 
 def composed(texts: pa.Array) -> pa.Array:
-    """In Unicode's form NFC, so that the same text is the same string."""
+    """Return the texts in Unicode's form NFC, so that the same text is the same string."""
     other = ~flags(pc.string_is_ascii(texts).fill_null(True))
     if not other.any():
         return texts
@@ -27,19 +27,19 @@ def composed(texts: pa.Array) -> pa.Array:
 
 
 def fold_label(name: str) -> str:
-    """What is left of a name without its case, its Unicode form, a final full stop, or a whole number's .0 and +."""
+    """Return the name without its case, its Unicode form, a final full stop, or a whole number's .0 and +."""
     name = normalise(name).strip()
     return re.sub(r"^\+?(-?\d+)(\.0*)?$", r"\1", name.removesuffix(".") or name)
 
 
 def meaning(name: str) -> str:
-    """The same for the spellings that surely mean one thing."""
+    """Return a key that is the same for the spellings that surely mean one thing."""
     folded = fold_label(name)
     return name if _CASE_MATTERS.fullmatch(folded) else folded
 
 
 def commonest_spellings(counts: Mapping[str, float]) -> dict[str, str]:
-    """For each name that has a commoner spelling, that one."""
+    """Return the commonest spelling of each name that has a commoner one."""
     commonest: dict[str, str] = {}
     in_order = sorted(counts, key=lambda name: (-counts[name], name))
     return {name: best for name in in_order if (best := commonest.setdefault(meaning(name), name)) != name}
@@ -58,7 +58,7 @@ def normalise(text: str, rules: int = RULES) -> str:
 
 
 def lookalikes(names: Iterable[str]) -> list[str]:
-    """The names that fold to the same as another."""
+    """Return the names that fold to the same as another."""
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(fold_label(name), []).append(name)

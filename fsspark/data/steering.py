@@ -7,12 +7,13 @@ from fsspark.errors import InputError, listing
 
 
 def listed(names: Sequence[str], flag: str) -> list[str]:
-    """With each @file replaced by its lines."""
+    """Return the names, trimmed, with each @file replaced by its lines."""
     lines = (line for name in names for line in (lines_of(name[1:], flag) if name.startswith("@") else [name]))
     return [line.strip() for line in lines if line.strip()]
 
 
 def apart(included: list[str], banned: list[str]) -> tuple[list[str], list[str]]:
+    """Return the included names without repeats, and the banned. Raise if a name is in both."""
     if both := [name for name in included if name in banned]:
         raise InputError(f"{listing(both)} is named by both --include and --ban. Drop one.")
     return list(dict.fromkeys(included)), banned

@@ -84,7 +84,7 @@ class Totals:
         return np.array([self.weights.by_class[name] / max(self.weights.squares[name], 1) for name in self.categories])
 
     def effective(self, weights: IntArray, classes: Array | slice) -> IntArray:
-        """Return sums of weights in these classes, rescaled so that each unit is worth the largest `class_worths`."""
+        """Return sums of weights in these classes, rescaled to units of the largest `class_rows_per_unit`."""
         if not self.weights:
             return weights
         rows_per_unit_by_class = self.class_rows_per_unit
@@ -100,7 +100,7 @@ class Totals:
 
     @property
     def effective_rows(self) -> float:
-        """Kish's (Σw)² / Σw², of the labelled documents."""
+        """The effective number of labelled documents, Kish's (Σw)² / Σw²."""
         return self.weights.total**2 / max(self.weights.squares[""], 1) if self.weights else float(self.labelled)
 
 

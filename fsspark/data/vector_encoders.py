@@ -17,23 +17,23 @@ class VectorEncoder(Protocol):
         """What its slots can hold. The first is the default."""
 
     def reading(self, options: Options) -> Options:
-        """The options under which a file gives it what it reads."""
+        """Return the options under which a file gives this encoder what it reads."""
 
     def table_of(self, documents: Sequence[Any], wanted: Callable[[list[str]], list[str]]) -> pa.Table:
-        """A list of documents as a table. Where they have keys, `wanted` says which are read."""
+        """Return a list of documents as a table. Where they have keys, `wanted` says which are read."""
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
-        """Which of these columns it reads. Unless they are `fixed`, as a header's are, one may be absent."""
+        """Return which of these columns it reads. Unless they are `fixed`, as a header's are, one may be absent."""
 
     def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix: ...
 
     def coverage(
         self, table: pa.Table, columns: Sequence[str], vectors: csr_matrix, values: str
     ) -> tuple[Array, Array]:
-        """Which rows hold nothing that it knows; and, where features have codes, the rows of each, unseen last."""
+        """Return which rows hold nothing that it knows, and the rows of each code, if any, with unseen last."""
 
     def passed_on(self, schema: pa.Schema, columns: Sequence[str], named: set[str]) -> set[str]:
-        """The columns that `transform` writes beside the vectors. `named` are the label and the excluded."""
+        """Return the columns that `transform` writes beside the vectors. `named` are the label and the excluded."""
 
 
 class Slots(NamedTuple):
@@ -41,7 +41,7 @@ class Slots(NamedTuple):
 
     encoders: list[VectorEncoder]
     places: Array | None = None
-    """As `Vectors` has them."""
+    """The place in the vector of each of the encoders' slots, where they are not in order."""
 
 
 class Vectors(NamedTuple):
@@ -51,7 +51,7 @@ class Vectors(NamedTuple):
     values: str
     """Where an encoder has no such values, it gives its default."""
     places: Array | None = None
-    """Of the encoders' slots in the vector, where they are not in order."""
+    """The place in the vector of each of the encoders' slots, where they are not in order."""
 
     def _values(self, encoder: VectorEncoder) -> str:
         return self.values if self.values in encoder.values else encoder.values[0]
@@ -68,7 +68,7 @@ class Vectors(NamedTuple):
         return self._joined([encoder.encode(table, columns, self._values(encoder)) for encoder, columns in self.parts])
 
     def with_coverage(self, table: pa.Table) -> tuple[csr_matrix, Array]:
-        """The vectors; and how many are empty, followed by the rows of each code."""
+        """Return the vectors, and an array that holds how many are empty, followed by the rows of each code."""
         blocks = []
         empty = np.ones(len(table), bool)
         by_code = []
@@ -81,4 +81,4 @@ class Vectors(NamedTuple):
 
     def passed_on(self, schema: pa.Schema, named: set[str]) -> list[str]:
         wanted = [encoder.passed_on(schema, columns, named) for encoder, columns in self.parts]
-        return [name for name in schema.names if name and all(name in some for some in wanted)]
+        return [name for name in schema.names if name and all(name in names for names in wanted)]

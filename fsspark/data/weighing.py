@@ -12,7 +12,7 @@ from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, FloatArray
 
 DIVISIBLE = 720_720
-"""By every number up to 16, so that small whole weights lose nothing."""
+"""Divisible by every number up to 16, so that small whole weights lose nothing."""
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ class Weighing:
     numbers: Callable[[pa.Array], FloatArray]
     largest: float
     rows: int
-    """Those with a weight above 0."""
+    """How many rows have a weight above 0."""
     whole: bool
     """Whether every weight is a whole number, as a count is."""
 
     @property
     def _units_of_the_largest(self) -> float:
-        """As many as leave the sum over all rows within the whole numbers that a float64 holds."""
+        """The units in the largest weight: as many as keep the sum over all rows an exact whole number in a float64."""
         return DIVISIBLE * 2.0 ** (min(50 - self.rows.bit_length(), 40) - 20)
 
     @property
@@ -59,5 +59,5 @@ def refuse_cells(cells: pa.Array, bad: Array, role: str, rule: str, records: Rec
 
 
 def is_a_weight(numbers: FloatArray) -> Array:
-    """A coding reads infinity as the largest float."""
+    """Return whether each number is finite and not negative. A coding reads infinity as the largest float."""
     return (numbers >= 0) & (numbers < np.finfo(np.float64).max)

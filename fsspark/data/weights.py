@@ -14,7 +14,7 @@ class Weights(NamedTuple):
 
     total: int
     squares: Counter[str]
-    """By class, and of all the documents under the empty name."""
+    """The sum of the squared weights of each class, and of all the documents under the empty name."""
     by_class: Counter[str]
 
     @classmethod
@@ -33,12 +33,15 @@ def squares_of(documents: Documents) -> Counter[str]:
     by_class = members.tocsc()
     rows = [documents.labelled(), *np.split(by_class.indices, by_class.indptr[1:-1])]
     return Counter(
-        {name: sum_of_squares(documents.weights[own]) for name, own in zip(("", *categories), rows, strict=False)}
+        {
+            name: sum_of_squares(documents.weights[of_class])
+            for name, of_class in zip(("", *categories), rows, strict=False)
+        }
     )
 
 
 def sum_of_squares(units: IntArray) -> int:
-    """Exact, although it is far beyond 64 bits."""
+    """Return the sum of the squares exactly, although it is far beyond 64 bits."""
     parts = np.stack([units & 0x3FFF, units >> 14 & 0x3FFF, units >> 28])
     products = (parts @ parts.T).tolist()
     return sum(products[one][other] << 14 * (one + other) for one in range(3) for other in range(3))

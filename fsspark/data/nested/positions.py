@@ -22,13 +22,15 @@ def positions(column: pa.Array) -> Spread | None:
         indices = None
     else:
         return None
-    found = frozenset(np.unique(lengths[lengths > 0]).tolist())
-    if len(found) != 1:
-        return Spread(lengths=found)
-    [width] = found
+    distinct_lengths = frozenset(np.unique(lengths[lengths > 0]).tolist())
+    if len(distinct_lengths) != 1:
+        return Spread(lengths=distinct_lengths)
+    [width] = distinct_lengths
     numbers = as_cells("", items).cast(pa.float64()).to_numpy(zero_copy_only=False)
     block = _block(numbers, indices, offsets, lengths > 0, width)
-    return Spread({f"[{at}]": pa.array(own, from_pandas=True) for at, own in enumerate(block)}, lengths=found)
+    return Spread(
+        {f"[{at}]": pa.array(cells, from_pandas=True) for at, cells in enumerate(block)}, lengths=distinct_lengths
+    )
 
 
 def _is_number(kind: pa.DataType) -> bool:

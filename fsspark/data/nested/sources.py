@@ -21,7 +21,7 @@ class Nesting:
     """What has been seen of the nested columns, by their names. Nestings add up."""
 
     lengths: dict[str, frozenset[int]] = field(default_factory=dict)
-    """Each nested column has an entry."""
+    """The lengths seen among each column's lists. Every nested column has an entry."""
     with_flags: set[str] = field(default_factory=set)
     unusable: dict[str, str] = field(default_factory=dict)
     """What each column holds that no source spreads."""
@@ -38,7 +38,9 @@ class Nesting:
     @property
     def left_out(self) -> dict[str, str]:
         """The reason for each nested column that gives no features."""
-        ragged = {name: "lists of numbers that differ in length" for name, own in self.lengths.items() if len(own) > 1}
+        ragged = {
+            name: "lists of numbers that differ in length" for name, lengths in self.lengths.items() if len(lengths) > 1
+        }
         return dict(sorted((ragged | self.unusable).items()))
 
     def is_flag(self, name: str) -> bool:
@@ -57,7 +59,7 @@ class Nesting:
             yield name, column
             return
         try:
-            spread = next((own for source in SOURCES if (own := source(column)) is not None), None)
+            spread = next((result for source in SOURCES if (result := source(column)) is not None), None)
         except InputError as error:
             raise InputError(f"column {name!r} cannot be spread: {error}") from None
         self.add(Nesting({name: spread.lengths if spread else frozenset()}))

@@ -15,11 +15,11 @@ class Spread(NamedTuple):
     """The columns that one batch of a nested column becomes."""
 
     columns: Mapping[str, pa.Array] = MappingProxyType({})
-    """By what follows the nested column's name in theirs, which starts with a dot, a colon or a bracket."""
+    """The columns, by the suffix that follows the nested column's name: it starts with a dot, colon or bracket."""
     are_flags: bool = False
     """Whether they hold 1 where something is present. A missing cell, or a column that a batch lacks, is then 0."""
     lengths: frozenset[int] = frozenset()
-    """Of its lists, if the column is of use only where all have one length."""
+    """The lengths of the nested column's lists, if it is of use only where all have one length."""
 
 
 Source = Callable[[pa.Array], Spread | None]

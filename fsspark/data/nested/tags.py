@@ -20,5 +20,5 @@ def tags(column: pa.Array) -> Spread | None:
     check_size(len(column), len(names), "To select among so many values, name it with --text-column.")
     held = np.zeros((len(names), len(column)))
     held[ids, row_indices(offsets)] = 1
-    columns = {f":{name}": pa.array(own) for name, own in zip(names.to_pylist(), held, strict=True) if name}
+    columns = {f":{name}": pa.array(flags) for name, flags in zip(names.to_pylist(), held, strict=True) if name}
     return Spread(dict(sorted(columns.items())), are_flags=True)

@@ -50,15 +50,18 @@ def read_arff(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
 
 
 def _meka_labels(relation: str, names: list[str], options: InputOptions) -> tuple[str, ...]:
-    """`-C 2` in the relation's name makes the first two attributes the labels, and `-C -2` the last two."""
-    found = re.search(r"(?:^|[\s:])-C\s+(-?[1-9]\d*)", relation)
-    if found is None or options.label_column or options.label_columns:
+    """Return MEKA's labels: `-C 2` in the relation's name means the first two attributes, and `-C -2` the last two."""
+    match = re.search(r"(?:^|[\s:])-C\s+(-?[1-9]\d*)", relation)
+    if match is None or options.label_column or options.label_columns:
         return ()
-    return tuple(names[: int(found[1])] if int(found[1]) > 0 else names[int(found[1]) :])
+    return tuple(names[: int(match[1])] if int(match[1]) > 0 else names[int(match[1]) :])
 
 
 def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], dict[str, str]]:
-    """Its lines, and the patterns of its dates. liac-arff knows no dates and cuts fractions, so both become strings."""
+    """Return the header's lines, and the patterns of its dates.
+
+    liac-arff knows no dates and cuts fractions, so both become strings.
+    """
     header = []
     patterns = {}
     for _, line in lines:
@@ -78,7 +81,7 @@ def _in_iso(cell: str | None, pattern: str) -> str | None:
 
 
 def _rows(header: list[str], lines: Iterator[tuple[int, str]], reading: Reading) -> Iterator[list[Any]]:
-    """liac-arff stops at a bad row, so it is started again after each."""
+    """Yield the valid rows. liac-arff stops at a bad row, so it is started again after each."""
     import arff
 
     latest = 0

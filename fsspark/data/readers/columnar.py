@@ -49,11 +49,15 @@ def wanted_columns(names: list[str], reading: Reading) -> list[str]:
 
 
 def _share(count: int, reading: Reading) -> range:
+    """Return which of a file's `count` rows or stripes belong to this piece."""
     return range(int(count * reading.piece.start), int(count * (reading.piece.stop or 1)))
 
 
 def schema_of(file: pq.ParquetFile) -> pa.Schema:
-    """Spark's INT96 times are instants, which Arrow would take for times without a zone."""
+    """Return the file's schema with Spark's INT96 times in UTC.
+
+    They are instants, which Arrow would take for times without a zone.
+    """
     schema = file.schema_arrow
     stored = file.schema
     if not any(pa.types.is_timestamp(kind) for kind in schema.types):
@@ -72,10 +76,13 @@ def categories_in(file: pq.ParquetFile) -> set[str]:
 
 
 def _float_features(schema: pa.Schema, columns: list[str], reading: Reading) -> list[str]:
-    """None if they are all that is read, since a batch without columns would forget its rows."""
+    """Return the features of floats, which need not be read.
+
+    The list is empty if they are all that is read, since a batch without columns would forget its rows.
+    """
     features = set(Layout.of(schema.names, reading.options, reading.piece.path, fixed=False).content)
-    found = [field.name for field in schema if pa.types.is_floating(field.type) and field.name in features]
-    return found if len(found) < len(columns) else []
+    floats = [field.name for field in schema if pa.types.is_floating(field.type) and field.name in features]
+    return floats if len(floats) < len(columns) else []
 
 
 def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
@@ -124,21 +131,21 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
 
 
 def _stored_once(file: pq.ParquetFile, schema: pa.Schema, columns: list[str]) -> list[str]:
-    """The columns of text that have a large dictionary and little else. Their size says nothing of a batch's."""
+    """Return the columns of text that have a large dictionary and little else. Their size says nothing of a batch's."""
     texts = {field.name for field in schema if field.type in (pa.string(), pa.large_string())}.intersection(columns)
     places = [at for at in range(file.metadata.num_columns if texts else 0) if file.schema.column(at).path in texts]
-    found = set()
+    paths = set()
     for group in map(file.metadata.row_group, range(file.num_row_groups if places else 0)):
         for chunk in map(group.column, places):
             if chunk.has_dictionary_page:
                 indices = chunk.total_compressed_size - (chunk.data_page_offset - chunk.dictionary_page_offset)
                 if indices < 4 * group.num_rows + 1024 and chunk.total_uncompressed_size - indices > LARGE_DICTIONARY:
-                    found.add(chunk.path_in_schema)
-    return sorted(found)
+                    paths.add(chunk.path_in_schema)
+    return sorted(paths)
 
 
 def _spelt_out(batches: Iterable[pa.RecordBatch], repeated: list[str]) -> Iterator[pa.RecordBatch]:
-    """With strings in place of these columns' dictionaries, a few rows at a time."""
+    """Yield the batches with strings in place of these columns' dictionaries, a few rows at a time."""
     for batch in batches:
         if not repeated:
             yield batch
@@ -151,7 +158,10 @@ def _spelt_out(batches: Iterable[pa.RecordBatch], repeated: list[str]) -> Iterat
 
 
 def _batches(file: pq.ParquetFile, group: int, columns: list[str], size: int) -> Iterable[pa.RecordBatch]:
-    """The reader of a column takes more memory than a short column does, so those are read a few at a time."""
+    """Return the batches of a row group.
+
+    The reader of a column takes more memory than a short column does, so those are read a few at a time.
+    """
     if len(columns) <= COLUMNS_AT_ONCE or file.metadata.row_group(group).num_rows > SHORT_GROUP:
         return file.iter_batches(size, [group], columns, use_threads=False)
     stripes = [

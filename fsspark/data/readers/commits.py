@@ -13,7 +13,7 @@ TABLE_LOGS = ("_delta_log", "_spark_metadata", ".hoodie")
 
 
 def is_unfinished(path: str) -> bool:
-    """Whether a writer has not yet committed it."""
+    """Return whether a writer has not yet committed the file."""
     return "/_temporary/" in f"{path}/" or path.endswith("._COPYING_")
 
 
@@ -25,7 +25,7 @@ def managed_table(folder: Location | str) -> InputError:
 
 
 def check_not_managed(match: Location, checked: set[str]) -> None:
-    """A table's own log says which of its files count, so none of them can be read by its path."""
+    """Raise if the path lies in a managed table. Its log says which files count, so none can be read by its path."""
     parts = match.real().split("/")
     first = 2 if match.path.startswith("/") else 4 if parts[1] == "" else 3
     for end in range(first, len(parts) + match.is_folder()):
@@ -54,21 +54,21 @@ def check_not_transactional(paths: list[str]) -> None:
     Hive pads its numbers to seven digits. Without that, only a base beside a delta is taken for such a table.
     """
     kinds: dict[str, set[str]] = {}
-    for found in filter(None, map(_ACID_FOLDER.match, paths)):
-        table, name = found.groups()
+    for match in filter(None, map(_ACID_FOLDER.match, paths)):
+        table, name = match.groups()
         kinds.setdefault(table, set()).add(name.partition("_")[0])
         if len(kinds[table]) > 1 or re.search(r"_0\d{6}", name):
             raise managed_table(table)
 
 
 def uncommitted(paths: list[str], place: Location) -> set[str]:
-    """Those that Databricks' marks rule out: their write has started and not committed, or a commit has removed them.
+    """Return the paths that Databricks' marks rule out: their write has not committed, or a commit has removed them.
 
     `place` is any on their file system.
     """
     by_folder: dict[str, list[tuple[str, str]]] = {}
-    for found in filter(None, map(_TRANSACTION.fullmatch, paths)):
-        by_folder.setdefault(found[1], []).append((found[2], found[3]))
+    for match in filter(None, map(_TRANSACTION.fullmatch, paths)):
+        by_folder.setdefault(match[1], []).append((match[2], match[3]))
     out = set()
     for folder, files in by_folder.items():
         marks = {mark.name: mark for mark in place.at(folder).children()}

@@ -24,11 +24,11 @@ RUN_BYTES = 1 << 20
 BATCH_CELLS = 2_000_000
 WIDE_BATCH_BYTES = 96 << 20
 FEWEST_ROWS = 512
-"""Each column of a batch has a fixed cost, so a wide table gets a larger batch, to have enough rows."""
+"""The fewest rows in a batch of a wide table: each column has a fixed cost, so such a table gets larger batches."""
 
 
 FEW_CELLS = 128
-"""So few are quicker to handle in Python than in Arrow."""
+"""Fewer cells than this are quicker to handle in Python than in Arrow."""
 
 
 def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
@@ -91,7 +91,7 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
 
 
 def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[pa.Array]:
-    """The cells of a run of records at a time, in the order of the file. `before` lines have been read."""
+    """Yield the cells of a run of records at a time, in the order of the file. `before` lines have been read."""
     quote = dialect(reading, header.delimiter).get("quotechar", "")
     while run := _run(lines, before, reading):
         cells = None if row_names or len(run) * header.extent < FEW_CELLS else plain_cells(run, header, quote)
@@ -106,6 +106,7 @@ def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row
 
 
 def _run(lines: Iterator[str], before: int, reading: Reading) -> list[str]:
+    """Return the next lines, of about RUN_BYTES in all."""
     run: list[str] = []
     size = 0
     try:
@@ -125,6 +126,7 @@ def find_header_of(chunks: Iterable[bytes], reading: Reading) -> Row | None:
 
 
 def _top(lines: Iterator[str], reading: Reading) -> list[str]:
+    """Return the first lines of a file, among which the header is sought."""
     top: list[str] = []
     size = 0
     try:
@@ -139,7 +141,7 @@ def _top(lines: Iterator[str], reading: Reading) -> list[str]:
 
 
 def _unescaped(lines: Iterator[str], delimiter: str, quote: str, escape: str) -> Iterator[str]:
-    """The lines in standard quoting.
+    """Yield the lines in standard quoting.
 
     Spark escapes only inside quotes, where Python's parser would do so outside too.
     """
@@ -156,7 +158,7 @@ def _unescaped(lines: Iterator[str], delimiter: str, quote: str, escape: str) ->
 def _rows(
     run: list[str], rest: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool
 ) -> tuple[list[list[str]], int]:
-    """The records that start in a run of lines, each as wide as the named part of the header; and the lines used."""
+    """Return the records that start in a run of lines, each as wide as the header's named part, and the lines used."""
     latest = [""]
     rows = []
     width = header.extent
@@ -201,7 +203,7 @@ def _remembering(lines: Iterator[str], latest: list[str]) -> Iterator[str]:
 
 
 def _check_escapes(text: str, line: int, reading: Reading) -> None:
-    """Skipping is no remedy for a file in another dialect."""
+    """Raise if a bad line escapes its quotes with a backslash. Skipping is no remedy for a file in another dialect."""
     if '\\"' in text and reading.options.escape is None and reading.piece.format == "csv":
         raise reading.refuse(line, "a quote follows a backslash, as in the CSV that Spark writes. Pass --escape '\\'.")
 
@@ -211,7 +213,7 @@ def _repeats(row: list[str], names: list[str]) -> bool:
 
 
 def _bad_quote(error: str, first: int, runs_on: bool, reading: Reading) -> None:
-    """A fault within one line can be skipped. After a quote that runs on, no later record can be trusted."""
+    """Reject a record whose fault lies within one line. Raise if a quote runs on, as no later record can be trusted."""
     if "field limit" in error:
         raise reading.refuse(
             first, f"a quote is never closed, or a field is over {LARGEST_RECORD >> 20} MB. Correct it."
@@ -226,7 +228,7 @@ def _bad_quote(error: str, first: int, runs_on: bool, reading: Reading) -> None:
 
 
 def _table(held: list[pa.Array], header: Row) -> pa.Table:
-    """From cells in the order of the file, which it takes out of `held`."""
+    """Return a table of the cells in `held`, which are in the order of the file, and empty `held`."""
     flat = pa.concat_arrays(held or [pa.array([], pa.string())])
     held.clear()
     width = header.extent
@@ -241,6 +243,6 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
     columns: list[pa.Array] = []
     for first in range(0, width, step):
         count = min(step, width - first)
-        some = flat.slice(first).take(by_column[: count * rows])
-        columns += (some.slice(at * rows, rows) for at in range(count))
+        stripe = flat.slice(first).take(by_column[: count * rows])
+        columns += (stripe.slice(at * rows, rows) for at in range(count))
     return pa.table([columns[at] for at in named], names=[header.cells[at] for at in named])

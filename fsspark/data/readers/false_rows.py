@@ -19,7 +19,7 @@ _TOTAL = re.compile(r"(?i)((grand|overall) )?(totals?|totale|totaal|sum|summe|ge
 
 
 def check_no_type_rows(below: list[str], delimiter: str, line: int, reading: Reading) -> None:
-    """`below` are the lines under the header, which is on `line`."""
+    """Raise if Orange's rows of types and roles are `below` the header, which is on `line`."""
     rows = [{cell.strip() for cell in text.split(delimiter)} for text in below[:2]]
     if len(rows) == 2 and (rows[0] - {""}) & _TYPES and "class" in rows[1] and rows[1] <= _ROLES:
         raise reading.refuse(
@@ -43,7 +43,10 @@ def _first_rows(table: pa.Table) -> list[list[str]]:
 
 
 def _without_further_headers(table: pa.Table, reading: Reading) -> pa.Table:
-    """Such a row has a word of its own above every column of numbers, as a survey's questions are."""
+    """Return the table without further rows of headers.
+
+    Such a row has a word of its own above every column of numbers, as a survey's questions are.
+    """
     if len(table) < 2 * MOST_HEADER_ROWS or all(_NUMBER.match(column[0].as_py()) for column in table.columns[:3]):
         return table
     rows = _first_rows(table)
@@ -61,7 +64,7 @@ def _without_further_headers(table: pa.Table, reading: Reading) -> pa.Table:
 
 
 def _without_units(table: pa.Table, reading: Reading) -> pa.Table:
-    """A row of units has a word above some columns of numbers, and nothing else."""
+    """Return the table without a first row of units: a word above some columns of numbers, and nothing else."""
     if len(table) < 4 or any(_NUMBER.match(column[0].as_py()) for column in table.columns[:3]):
         return table
     units, *records = _first_rows(table)
@@ -96,7 +99,11 @@ def _is_totals(table: pa.Table, row: int, whole: bool) -> bool:
 
 
 def _is_a_sum(total_cell: str, cells: list[str], whole: bool) -> bool | None:
-    """None unless they are amounts. Where one is not a plain number, only their digits count."""
+    """Return whether the total sums the cells, or None if they are not amounts.
+
+    Unless they are the `whole` column, it need only reach their sum. Where one is not a plain number, only their digits
+    count.
+    """
     filled = [cell for cell in cells if cell.strip()]
     for digits in (str, lambda cell: re.sub(r"[^\d-]", "", cell)):
         with suppress(ValueError, OverflowError):

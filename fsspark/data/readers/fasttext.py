@@ -15,6 +15,6 @@ _LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 
 def read_fasttext(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     lines = (line for _, line in numbered_lines(chunks, reading))
-    for some in gathered(lines, len, BATCH_BYTES):
-        labels = pa.array([[label.rstrip(",") for label in _LABEL.findall(line)] for line in some], TOKENS)
-        yield reading.batch(pa.table({"label": labels, "text": [_LABEL.sub("", line).strip() for line in some]}))
+    for batch in gathered(lines, len, BATCH_BYTES):
+        labels = pa.array([[label.rstrip(",") for label in _LABEL.findall(line)] for line in batch], TOKENS)
+        yield reading.batch(pa.table({"label": labels, "text": [_LABEL.sub("", line).strip() for line in batch]}))

@@ -10,7 +10,7 @@ from fsspark.maths.arrays import gathered
 
 
 def read_documents(files: Iterable[tuple[Iterable[bytes], Reading]]) -> Iterator[Records]:
-    """Many files share a batch, which is named after the last."""
+    """Return the files as records, one document each. Many files share a batch, which is named after the last."""
     rows = ((reading.piece.path, reading.piece.columns[0][1], _text(chunks, reading)) for chunks, reading in files)
     return map(_batch, gathered(rows, lambda row: len(row[2]) + 100, BATCH_BYTES))
 

@@ -54,7 +54,7 @@ FORMATS = {
 
 
 def format_of(path: str) -> str | None:
-    """From the name, without the suffix of an archive."""
+    """Return the format that the file's name implies, ignoring the suffix of an archive, or None."""
     stem, dot, suffix = path.lower().removesuffix(compression_of(path) or "").rpartition("/")[2].rpartition(".")
     return next((name for name, format in FORMATS.items() if stem and dot + suffix in format.suffixes), None)
 
@@ -71,7 +71,7 @@ def read_pieces(
     by_file: bool = False,
     floats: bool = True,
 ) -> Iterator[Records]:
-    """`by_file` keeps each batch to one file. Otherwise the files of class folders share batches."""
+    """Yield the pieces' records. `by_file` keeps each batch to one file; otherwise class folders share batches."""
     readings = ((chunks, Reading(piece, options, every_column, floats)) for piece, chunks in pieces)
     files = ((chunks_of(reading) if chunks is None else chunks, reading) for chunks, reading in readings)
     for together, run in groupby(files, lambda file: file[1].piece.format == "folders" and not by_file):

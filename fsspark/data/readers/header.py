@@ -12,7 +12,7 @@ from fsspark.data.records import Reading
 
 DELIMITERS = {"csv": ",;\t", "tsv": "\t,;"}
 _QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
-"""As R's write.table writes a header."""
+"""Matches a header as R's write.table writes it: quoted names with spaces between them."""
 
 
 class Row(NamedTuple):
@@ -40,6 +40,7 @@ def dialect(reading: Reading, delimiter: str) -> dict[str, Any]:
 
 
 def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
+    """Yield each reading of each line that is not blank, one for each delimiter that is tried."""
     for start, line in enumerate(lines):
         usual = " " if _QUOTED_NAMES.fullmatch(line) else DELIMITERS[reading.piece.format]
         for delimiter in (reading.options.separator or usual) if line.strip() else "":
@@ -50,7 +51,7 @@ def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
 
 
 def find_header(lines: list[str], reading: Reading) -> Row | None:
-    """The first row that holds the wanted columns, among a file's first lines. None if the file is blank."""
+    """Return the first row among a file's first lines that holds the wanted columns, or None if the file is blank."""
     options = reading.options
     rows: list[Row] = []
     given = [name for name, _ in reading.piece.columns]
@@ -76,7 +77,7 @@ def find_header(lines: list[str], reading: Reading) -> Row | None:
 
 
 def has_row_names(lines: list[str], header: Row, reading: Reading) -> bool:
-    """Whether, as R writes a table, each row starts with a name of its own, for which the header has no field."""
+    """Return whether each row starts with a name of its own that has no field in the header, as R writes it."""
     body = [line for line in lines[header.stop :] if line.strip()]
     if len(body) < 2 or reading.options.columns:
         return False
@@ -89,7 +90,7 @@ def has_row_names(lines: list[str], header: Row, reading: Reading) -> bool:
 
 
 def _without_header(lines: list[str], reading: Reading) -> Row | None:
-    """The given names, with the delimiter under which the most lines have that many fields."""
+    """Return the given names, with the delimiter under which the most lines have that many fields."""
     names = list(reading.options.columns)
     rows = list(_rows(lines, reading))
     if not rows:
@@ -101,7 +102,10 @@ def _without_header(lines: list[str], reading: Reading) -> Row | None:
 
 
 def _first_full_row(rows: list[Row]) -> Row | None:
-    """With no name to go by: the first row that is as wide as most. A comma comes last, as numbers may hold one."""
+    """Return the first row that is as wide as most, for when there is no name to go by.
+
+    A comma is tried last, as numbers may hold one.
+    """
     full = []
     for delimiter in dict.fromkeys(["\t", ";", *(row.delimiter for row in rows)]):
         alike = [row for row in rows if row.delimiter == delimiter]

@@ -40,11 +40,14 @@ class Listing:
     roots: list[Location] = field(default_factory=list)
     """The files and folders that were named, or matched."""
     listed: list[Location] = field(default_factory=list)
-    """A few places that hold them all, to look at again."""
+    """A few places that hold all the files, to be listed again when looking for changes."""
 
 
 def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
-    """A path that exists is taken literally, and any other as a glob. A file named twice is read once."""
+    """Return the files to read, and those left out.
+
+    A path that exists is taken literally, and any other as a glob. A file named twice is read once.
+    """
     check_format(format)
     found = Listing()
     checked = set[str]()
@@ -77,7 +80,7 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
     real_folder = cache(os.path.realpath)
 
     def identity(piece: Piece) -> str:
-        """A link to a file or a folder is that file or folder; but a document may be linked into two classes."""
+        """Return the real path, so that a link is its target. A document keeps its own, as it may be in two classes."""
         folder, name = os.path.split(piece.path)
         if piece.format == "folders" or not piece.path.startswith("/"):
             return piece.path
@@ -89,20 +92,20 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
 
 def _matches(glob: Location) -> list[Location]:
     """Return what a glob matches. Its braces are choices, unless a folder on the way is named with them."""
-    found = {}
+    by_path = {}
     for place in map(glob.at, alternatives(glob.path)):
         for match in [place.qualified()] if place.exists() else place.matches():
-            found[match.path] = match
-    return [found[path] for path in sorted(found)] or glob.matches()
+            by_path[match.path] = match
+    return [by_path[path] for path in sorted(by_path)] or glob.matches()
 
 
 def _is_private(names: Sequence[str]) -> bool:
-    """Whether one of these names marks what is not data, as _SUCCESS does, and _date=1 does not."""
+    """Return whether one of these names marks what is not data, as _SUCCESS does, and _date=1 does not."""
     return any(name.startswith("_") and "=" not in name for name in names)
 
 
 def _is_document(match: Location, format: str | None) -> bool:
-    """In class folders, a name that starts with _ means nothing."""
+    """Return whether the file is a document in a class folder, where a name that starts with _ means nothing."""
     return not match.name.startswith(MARKERS) and (format == "folders" or (not format and match.name.endswith(".txt")))
 
 
@@ -123,7 +126,7 @@ def _piece(file: File, format: str, folders: Sequence[str], direct: bool) -> Pie
 
 
 def _format_within(location: Location, file: File) -> str | None:
-    """For a name that does not tell: from the name inside a zip archive, or from how the file starts."""
+    """Return the format of a file whose name does not tell: from the name inside a zip, or from how it starts."""
     if not location.direct and file.size > SURELY_FINE >> 4:
         return None
     piece = Piece(file.path, "", file.size, data=None if location.direct else location.read())
@@ -149,7 +152,10 @@ def _add_file(found: Listing, location: Location, format: str | None, matched: b
 
 
 def _add_folder(found: Listing, root: Location, format: str | None, above: list[str]) -> None:
-    """`above` are the folders that may be partitions too, as those that a glob went through are."""
+    """Add the folder's files to the listing.
+
+    The folders `above` it, which a glob went through, may be partitions too.
+    """
     files = {}
     for file in root.walk():
         parts = file.path[len(root.path.rstrip("/")) + 1 :].split("/")

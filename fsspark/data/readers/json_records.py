@@ -28,7 +28,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _constant(word: str) -> str | None:
-    """Some programs write NaN for a missing value. Infinity is a number, as in the other formats."""
+    """Return a JSON constant as its word, or None for NaN, which some programs write for a missing value.
+
+    Infinity is a number, as in the other formats.
+    """
     return None if word == "NaN" else word
 
 
@@ -48,7 +51,7 @@ Parsed = Iterator[tuple[int, Any, str]]
 
 
 def is_array(start: bytes) -> bool:
-    """Whether a file that starts so is one array, in any encoding that keeps ASCII's numbers."""
+    """Return whether a file that starts so is one array, in any encoding that keeps ASCII's numbers."""
     return start.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith(b"[")
 
 
@@ -72,7 +75,7 @@ def read_json(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
 
 
 def _by_rows(parsed: Parsed, options: InputOptions) -> Parsed:
-    """pandas writes, by default, one object that holds {row: cell} for each column. Those become rows."""
+    """Return the records, or the rows of a lone object that holds {row: cell} for each column, as pandas writes it."""
     start = list(islice(parsed, 2))
     line, columns, _ = start[0] if len(start) == 1 else (0, None, "")
     nested = any("." in name for name in named_columns(options))
@@ -104,7 +107,10 @@ def _lines(chunks: Iterable[bytes], reading: Reading) -> Parsed:
 
 
 def _array(chunks: Iterable[bytes], reading: Reading) -> Parsed:
-    """The items of one array, a few at a time. No item after a broken one can be trusted, so none is skipped."""
+    """Yield the items of one array, reading a few at a time.
+
+    No item after a broken one can be trusted, so none is skipped.
+    """
     stream = decoded(chunks, reading)
     text = ""
     at = 0
@@ -189,7 +195,7 @@ class _Batch:
             self.reading.reject(line, "wrong type", f"{error}.")
 
     def _plan(self, keys: tuple[str, ...]) -> list[tuple[str, str, str]]:
-        """The key, the column and the role of each field that is needed."""
+        """Return the key, the column and the role of each field that is needed."""
         options = self.reading.options
         names = [self.spellings.setdefault(folded(key), key.strip()) for key in keys]
         names = names if len(set(names)) == len(names) else list(keys)
@@ -227,7 +233,7 @@ class _Batch:
         if self._shapes.setdefault(name, shape) is not shape:
             raise ValueError(f"{name!r} holds a list or an object in some records, and something else in others")
         if shape is dict:
-            return {key.encode().decode(): self._nested_cell(own, f"{name}.{key}") for key, own in value.items()}
+            return {key.encode().decode(): self._nested_cell(inner, f"{name}.{key}") for key, inner in value.items()}
         if shape is list:
             return [_item(item) for item in value]
         return (
@@ -243,6 +249,7 @@ class _Batch:
 
 
 def _nested(value: Any, path: str) -> Any:
+    """Return the value that a dotted path leads to, or None."""
     for key in path.split("."):
         value = value.get(Header(list(value)).find(key)) if type(value) is dict else None
     return value

@@ -52,7 +52,7 @@ def _parse(fields: list[str]) -> Line:
 
 
 def label_as_number(label: str) -> str:
-    """+1, 1.0 and 1e0 are the label 1."""
+    """Return one spelling for a numeric label: +1, 1.0 and 1e0 are all the label 1."""
     if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", label, re.ASCII) or label.isdigit():
         return label
     return repr(float(label) + 0.0).removesuffix(".0")

@@ -7,7 +7,7 @@ from fsspark.data.readers.header import Row
 
 
 def plain_cells(lines: list[str], header: Row, quote: str) -> pa.Array | None:
-    """The cells in order, or None if any line needs more than cutting, or might not be a record."""
+    """Return the cells in order, or None if any line needs more than cutting, or might not be a record."""
     width = len(header.cells)
     text = "".join(lines).encode()
     if not all(header.cells) or not (header.delimiter + quote).isascii():
@@ -26,7 +26,10 @@ def plain_cells(lines: list[str], header: Row, quote: str) -> pa.Array | None:
 
 
 def _pattern(delimiter: str, quote: str) -> str:
-    """A field may be in quotes, but holds no quote, delimiter or line end. Only in quotes may it start with a space."""
+    """Return a pattern for lines that need only cutting.
+
+    A field may be in quotes, but holds no quote, delimiter or line end. Only in quotes may it start with a space.
+    """
     d, q = (rf"\x{ord(mark):02x}" if mark else "" for mark in (delimiter, quote))
     special = rf"{d}{q}\r\n\x00"
     field = rf"{q}[^{special}]*{q}|(?:[^{special} ][^{special}]*)?"

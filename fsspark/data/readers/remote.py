@@ -34,7 +34,7 @@ FETCHED_WHOLE = 16 << 20
 FILE = "fsspark file"
 CATEGORICAL = "fsspark categorical"
 LARGEST_WHOLE = 2**31 - 1
-"""Of a file that Spark can only hand on in one piece."""
+"""The most bytes in a file that Spark can only hand on in one piece."""
 DEALT_BYTES = 16 << 20
 OPAQUE_TYPES = ("binary", "void", "time")
 """What Spark makes of the types of Parquet that it does not know, or cannot hand on."""
@@ -44,6 +44,7 @@ Part = tuple[Piece, bytes] | Records
 
 
 def remote_records(engine: SparkEngine, pieces: Sequence[Piece], reader: PieceReader[T]) -> list[Blocks[T]]:
+    """Return the reader's work on the pieces, each sent by the route that suits its size and format."""
     routes: dict[Any, list[Piece]] = {}
     for piece in pieces:
         kind = FORMATS[piece.format]
@@ -63,7 +64,7 @@ def _load(engine: SparkEngine, pieces: Sequence[Piece], format: str, **options: 
 
 
 def _by_the_driver(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
-    """Files that Spark would pass over in silence."""
+    """Yield the work on files that Spark would pass over in silence, which the driver fetches itself."""
     for piece in pieces:
         if piece.size > LARGEST_RECORD:
             raise InputError(f"{piece.path}: Spark does not read files whose names start with _ or a dot. Rename it.")
@@ -94,7 +95,9 @@ def _whole_files(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T
 
 
 def _columnar(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
-    """Spark splits them. It is told only of the columns that are needed, so the others cannot trouble it.
+    """Yield the work on columnar files, which Spark splits.
+
+    It is told only of the columns that are needed, so the others cannot trouble it.
 
     A file with a needed column that Spark would not read as Arrow does goes whole to a worker, for Arrow to read.
     """
@@ -136,7 +139,10 @@ def _column_types(engine: SparkEngine, piece: Piece) -> dict[str, Any]:
     fields = struct_of(storable(schema))
     for name in categories_in(file):
         fields[name].metadata = {CATEGORICAL: True}
-    return {field.name: own if spark_reads(field.type) else None for field, own in zip(schema, fields, strict=True)}
+    return {
+        field.name: spark_field if spark_reads(field.type) else None
+        for field, spark_field in zip(schema, fields, strict=True)
+    }
 
 
 def _rows(
@@ -158,7 +164,7 @@ def _rows(
 
 
 def _text(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
-    """Spark splits a file that has a record on each line. Any other streams through one task, in order.
+    """Yield the work on text files. Spark splits those with a record on each line; any other streams through one task.
 
     That task only cuts up a file that is more than its share of the work, and deals the parts to the others.
     """
@@ -193,7 +199,10 @@ class _Lines(NamedTuple):
 
 
 def _splits_of_lines(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Blocks[T]:
-    """Each task keeps the split that Spark gave it. Their lines are counted first, so that an error names its own."""
+    """Return the work on files of lines, in the splits that Spark gives its tasks.
+
+    The lines are counted first, so that an error names the right one.
+    """
     by_path = {piece.path: piece for piece in pieces}
 
     def lines_in(tables: Iterator[pa.Table]) -> Iterator[_Lines]:
@@ -246,7 +255,7 @@ def _lines(engine: SparkEngine, pieces: Sequence[Piece], separator: str) -> Data
 
 
 def _runs(tables: Iterable[pa.Table], separator: bytes) -> Iterator[tuple[str, bytes]]:
-    """Runs of a file's lines, each line followed by the separator."""
+    """Yield runs of a file's lines, each line followed by the separator."""
     for batch in (batch for table in tables for batch in table.to_batches()):
         files = pc.run_end_encode(batch["file"])
         ends = [0, *files.run_ends.to_pylist()]
@@ -259,7 +268,7 @@ def _runs(tables: Iterable[pa.Table], separator: bytes) -> Iterator[tuple[str, b
 def _streams(
     engine: SparkEngine, pieces: list[Piece], separator: str, work: Callable[[Iterable[Stream]], Iterable[T]]
 ) -> Blocks[T]:
-    """What `work` makes of whole files, each in order in one task."""
+    """Return what `work` makes of whole files, each in order in one task."""
     by_path = {piece.path: piece for piece in pieces}
     mark = separator.encode()
     frame = _lines(engine, pieces, separator)
@@ -268,7 +277,7 @@ def _streams(
         frame = frame.sortWithinPartitions("file", "start", "serial")
 
     def exactly(piece: Piece, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        """Without the last separator, unless the file's size shows that it was there."""
+        """Yield the chunks without the last separator, unless the file's size shows that it was there."""
         size = 0
         for chunk in chunks:
             yield mark * bool(size) + chunk[:-1]

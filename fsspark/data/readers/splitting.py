@@ -18,14 +18,17 @@ from fsspark.maths.arrays import Array
 from fsspark.options import InputOptions
 
 TASK_BYTES = 384 << 20
-"""A task streams its input, and pays once for each distinct term or column, so fewer tasks are quicker."""
+"""The most bytes for one task.
+
+A task streams its input, and pays once for each distinct term or column, so fewer tasks are quicker.
+"""
 SMALLEST_TASK = 1 << 20
 SMALLEST_TEXT_SPLIT = 4 << 20
 LONGEST_HEAD = 4 << 20
 
 
 def weight(piece: Piece) -> float:
-    """Roughly the bytes of text in a piece, plus the cost of opening it."""
+    """Return roughly the bytes of text in a piece, plus the cost of opening it."""
     if FORMATS[piece.format].splits == "rows":
         return 3 * piece.size * ((piece.stop or 1) - piece.start) + 2000
     return (3 if piece.compression else 1) * ((piece.stop or piece.size) - piece.start) + 2000
@@ -37,7 +40,7 @@ def task_count(pieces: Sequence[Piece], cores: int) -> int:
 
 
 def deal(pieces: Sequence[Piece], tasks: int) -> list[list[Piece]]:
-    """Consecutive pieces for each task, about equal in weight."""
+    """Return consecutive pieces for each task, about equal in weight."""
     weights = np.array([weight(piece) for piece in pieces])
     task = ((np.cumsum(weights) - weights / 2) * tasks // weights.sum()).astype(int)
     edges = [*np.flatnonzero(np.diff(task, prepend=-1)).tolist(), len(pieces)]
@@ -62,7 +65,7 @@ class _Marks(NamedTuple):
 
 
 def _marks_of(chunks: Iterator[bytes], reading: Reading) -> _Marks | None:
-    """None where the file cannot be split."""
+    """Return what a scan must know to split the file, or None where it cannot be split."""
     if FORMATS[reading.piece.format].splits == "lines":
         return None if is_array(next(chunks, b"")) else _Marks()
     header = find_header_of(chunks, reading)
@@ -73,7 +76,7 @@ def _marks_of(chunks: Iterator[bytes], reading: Reading) -> _Marks | None:
 
 
 def _scanned(chunks: Iterable[bytes], marks: _Marks) -> Iterator[tuple[Array, Array]]:
-    """Each chunk, after the last byte of the one before, and the places of its quotes."""
+    """Yield each chunk, after the last byte of the one before, and the places of its quotes."""
     last = b"\n"
     for number, chunk in enumerate(chunks):
         if number == 0 and chunk.startswith(codecs.BOM_UTF8) and marks.borders:
@@ -89,7 +92,7 @@ def _record_ends(data: Array, quotes: Array, inside: int) -> Array:
 
 
 def _cuts(chunks: Iterable[bytes], marks: _Marks, step: int) -> Iterator[tuple[int, int] | None]:
-    """For each chunk, a record's start about `step` bytes after the last, and the lines before it; or None.
+    """Yield for each chunk a record's start about `step` bytes after the last, and the lines before it; or None.
 
     It parses nothing. A line end is between records where an even number of quotes precedes it. That holds as long as
     every quote opens or closes a field, so it checks each one, and stops at the first that does neither.
@@ -115,7 +118,7 @@ def _cuts(chunks: Iterable[bytes], marks: _Marks, step: int) -> Iterator[tuple[i
 
 
 def split_text(piece: Piece, parts: int, options: InputOptions) -> list[Piece]:
-    """Pieces of a file that workers can open, which start between records."""
+    """Return pieces of a file that workers can open, which start between records."""
     reading = Reading(piece, options)
     if (marks := _marks_of(chunks_of(reading), reading)) is None:
         return [piece]
@@ -129,7 +132,7 @@ def split_text(piece: Piece, parts: int, options: InputOptions) -> list[Piece]:
 def split_stream(
     piece: Piece, chunks: Iterator[bytes], step: int, options: InputOptions
 ) -> Iterator[tuple[Piece, bytes | Iterator[bytes]]]:
-    """The same for a file that comes as a stream: each piece with its bytes, and the last with what is left to come."""
+    """Like `split_text`, for a stream. Yield each piece with its bytes, and the last with what is left to come."""
     held = bytearray()
     while held.count(b"\n") < HEADER_LINES and len(held) < LONGEST_HEAD and (chunk := next(chunks, None)) is not None:
         held += chunk
@@ -154,11 +157,15 @@ def split_stream(
 
 
 def _regular(data: Array, quotes: Array, inside: int, marks: _Marks) -> bool:
+    """Return whether every quote in the chunk opens or closes a field."""
     return bool(np.isin(_beside_quotes(data, quotes, inside, marks), marks.borders).all())
 
 
 def _beside_quotes(data: Array, quotes: Array, inside: int, marks: _Marks) -> Array:
-    """The byte before each opening quote, and the one after each closing quote. data[0] is of the chunk before."""
+    """Return the byte before each opening quote, and the one after each closing quote.
+
+    data[0] is of the chunk before.
+    """
     closing = quotes[1 - inside :: 2]
     if marks.quote is not None and data[0] == marks.quote and not inside:
         closing = np.append(0, closing)
@@ -166,6 +173,6 @@ def _beside_quotes(data: Array, quotes: Array, inside: int, marks: _Marks) -> Ar
 
 
 def _line_ends(data: Array) -> int:
-    """CR, LF and CRLF in data[1:]."""
+    """Return how many line ends (CR, LF or CRLF) are in data[1:]."""
     returns = data == 13
     return int(np.count_nonzero(returns[1:]) + np.count_nonzero((data[1:] == 10) & ~returns[:-1]))

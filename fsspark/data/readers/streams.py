@@ -19,7 +19,7 @@ from fsspark.files import opened
 CHUNK = 1 << 20
 MOST_RATIO = 500
 SURELY_FINE = 256 << 20
-"""An archive may unpack to so many times its size, or to so many bytes if that is more."""
+"""An archive may unpack to MOST_RATIO times its size, or to SURELY_FINE bytes if that is more."""
 FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, RuntimeError)
 
 
@@ -68,7 +68,7 @@ def file_of(reading: Reading) -> Iterator[pa.NativeFile]:
 
 
 def chunks_of(reading: Reading, whole: bool = False) -> Iterator[bytes]:
-    """The bytes of a piece, or of its whole file."""
+    """Yield the bytes of a piece, or of its whole file."""
     piece = reading.piece
     done = 0
     wanted = float("inf") if whole or piece.stop is None else piece.stop - piece.start
@@ -87,7 +87,7 @@ def chunks_of(reading: Reading, whole: bool = False) -> Iterator[bytes]:
 
 
 def whole_file(chunks: Iterable[bytes], reading: Reading, limit: int) -> bytes:
-    """For formats that cannot be streamed."""
+    """Return all the bytes, for a format that cannot be streamed. A file over `limit` is refused."""
     data = bytearray()
     for chunk in chunks:
         data += chunk
@@ -97,12 +97,12 @@ def whole_file(chunks: Iterable[bytes], reading: Reading, limit: int) -> bytes:
 
 
 def decoded(chunks: Iterable[bytes], reading: Reading) -> io.TextIOWrapper:
-    """Text with its line ends untouched."""
+    """Return the bytes as a stream of text, with its line ends untouched."""
     return io.TextIOWrapper(as_file(chunks), reading.options.encoding, newline="")
 
 
 def short_lines(chunks: Iterable[bytes], reading: Reading) -> Iterator[bytes]:
-    """The same bytes, but a line past the limit is refused before it is held, and so is a file of a binary format."""
+    """Yield the chunks, but refuse a line past the limit before it is held, and a file of a binary format."""
     run = 0
     for number, chunk in enumerate(chunks):
         if number == 0 and not reading.piece.start:
@@ -129,7 +129,7 @@ def _check_signature(start: bytes, reading: Reading) -> None:
 
 
 def numbered_lines(chunks: Iterable[bytes], reading: Reading) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers in the file."""
+    """Yield the lines that are not blank, with their numbers in the file."""
     number = reading.piece.line
     try:
         for number, line in enumerate(decoded(short_lines(chunks, reading), reading), reading.piece.line + 1):

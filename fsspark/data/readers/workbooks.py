@@ -59,7 +59,10 @@ def _check_size(data: io.BytesIO, reading: Reading) -> None:
 
 
 def _check_sheet(data: io.BytesIO, name: str, reading: Reading) -> None:
-    """The library holds every empty cell up to the last, and takes a formula that was never computed for empty."""
+    """Refuse a sheet that spans too many cells, or has a formula without a saved value.
+
+    The library holds every empty cell up to the last, and takes a formula that was never computed for empty.
+    """
     archive = zipfile.ZipFile(data) if zipfile.is_zipfile(data) else None
     if archive is None or "xl/workbook.xml" not in archive.namelist():
         return
@@ -98,7 +101,7 @@ def _whole_cells(sheet: IO[bytes]) -> bytes:
 
 
 def _unmerged(sheet: Any) -> list[list[Any]]:
-    """A cell that is merged over several rows holds for each of them."""
+    """Return the sheet's rows, with a cell that is merged over several rows repeated in each."""
     rows = sheet.to_python()
     (top, left) = sheet.start or (0, 0)
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
