@@ -25,13 +25,16 @@ class Cells(NamedTuple):
 
 
 def between(below: FloatArray, above: FloatArray) -> tuple[float, ...]:
-    """A cut between each two numbers. A value at the cut belongs to the lower bin."""
+    """Return a cut between each pair of a number below and a number above.
+
+    A value at the cut belongs to the lower bin.
+    """
     middle = below / 2 + above / 2
     return tuple(np.where(middle < above, middle, below).tolist())
 
 
 def even_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
-    """After the values at which each 1/bins of a column's rows is reached. Equal values share a bin."""
+    """Return cuts after the values at which each 1/bins of a column's rows is reached. Equal values share a bin."""
     running = offsets_of(counts)
     wanted = np.where(columns.lengths > 1, np.maximum(bins - 1, 0), 0)
     starts, stops, bins = (each.repeat(wanted) for each in (*columns, bins))
@@ -41,7 +44,10 @@ def even_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
 
 
 def quantile_cuts(counts: IntArray, columns: Extents, bins: IntArray) -> IntArray:
-    """A value that holds a bin's share of the rows has a bin to itself, and the others share the other bins."""
+    """Return quantile cuts.
+
+    A value with a bin's share of the rows has a bin to itself, and the others share the rest.
+    """
     share = (columns.sums(counts) + bins - 1) // bins
     inside = ranges(columns.starts, columns.lengths)
     heavy = counts[inside] >= share.repeat(columns.lengths)
@@ -65,9 +71,12 @@ def tail_cuts(counts: IntArray, columns: Extents, shares: FloatArray, fewest: in
 
 
 def mdl_cuts(cells: Cells, columns: Extents, rows_per_unit_by_class: FloatArray | None = None) -> IntArray:
-    """Fayyad and Irani's recursive splits. Each cut is given as the last value below it and the first above.
+    """Return the cuts of Fayyad and Irani's recursive splits (1993), shape (cuts, 2).
 
-    `worths` has how many independent rows a count of each class is worth. It changes only where the splits stop.
+    Each is given as the last value below it and the first above.
+
+    `rows_per_unit_by_class` has how many independent rows a count of each class stands for. It changes only where the
+    splits stop.
     """
     width = int(cells.classes.max(initial=0)) + 1
     rows_per_unit_by_class = np.ones(width) if rows_per_unit_by_class is None else rows_per_unit_by_class[:width]
@@ -89,7 +98,7 @@ def mdl_cuts(cells: Cells, columns: Extents, rows_per_unit_by_class: FloatArray 
 
 
 def _splits(cells: Cells, lengths: IntArray, width: int, rows_per_unit_by_class: FloatArray) -> IntArray:
-    """For each stretch of cells, how many lie below its best cut, or 0 if that cut does not pay for its description."""
+    """Return how many cells of each stretch lie below its best cut, or 0 if that does not pay for its description."""
     values, classes, counts = cells
     offsets = offsets_of(lengths)
     keys = (np.arange(len(lengths)) * width).repeat(lengths) + classes
@@ -114,7 +123,10 @@ def _splits(cells: Cells, lengths: IntArray, width: int, rows_per_unit_by_class:
 
 
 def _pays(parts: IntArray, rows_per_unit: float) -> Array:
-    """Whether each cut gains more than it costs. `parts` has the class counts of the whole and of the two sides."""
+    """Return whether each cut gains more than it costs.
+
+    `parts` has the class counts of the whole and of the two sides.
+    """
     sizes = parts.sum(axis=2)
     present = np.count_nonzero(parts, axis=2)
     n = sizes[0]
@@ -128,7 +140,9 @@ def _pays(parts: IntArray, rows_per_unit: float) -> Array:
 
 
 def _disorder(cells: Cells, keys: IntArray, whole: IntArray, offsets: IntArray) -> FloatArray:
-    """Σ rows x class entropy over the two sides of a cut after each cell. `keys` are the cells' places in `whole`.
+    """Return Σ rows x class entropy over the two sides of a cut after each cell.
+
+    `keys` are the cells' places in `whole`.
 
     A cell changes one class, so this is linear.
     """

@@ -22,11 +22,14 @@ class Calendar:
     coding: Coding
     starts: tuple[float, ...]
     names: tuple[str, ...]
-    """A period is named by its start. The last name is for the rows without a time."""
+    """The periods' names, each from its start. The last name is for the rows without a time."""
 
     @classmethod
     def over(cls, coding: Coding, times: FloatArray) -> "Calendar":
-        """Only the periods that hold a time count, so one date far from the others changes little."""
+        """Return about PERIODS periods over these sorted times.
+
+        Only the periods that hold a time count, so one date far from the others changes little.
+        """
         ways = [times] if len(times) == 1 else _of_dates(times) if coding.type == "date" else _of_numbers(times)
         starts = min(map(np.unique, ways), key=lambda starts: abs(np.log(len(starts) / PERIODS))).tolist()
         dated = coding.type == "date" and not 0 <= times[0] <= times[-1] < DAY  # or else they are times of day
@@ -45,7 +48,7 @@ def _date(seconds: float) -> str:
 
 
 def _of_dates(times: FloatArray) -> Iterator[FloatArray]:
-    """The start of each time's period, for each length of period."""
+    """Yield the start of each time's period, for each length of period."""
     months = np.floor(times).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
     for step in MONTHS:
         yield (months // step * step).astype("datetime64[M]").astype("datetime64[s]").astype(np.float64)
@@ -53,7 +56,7 @@ def _of_dates(times: FloatArray) -> Iterator[FloatArray]:
 
 
 def _of_numbers(times: FloatArray) -> Iterator[FloatArray]:
-    """The steps are tried from the range of the times, down to far less than that."""
+    """Yield the start of each time's period, for round steps from the range of the times down to far less than that."""
     if len(times) <= 1.5 * PERIODS:
         yield times
     top = int(np.log10(times[-1] / 2 - times[0] / 2 or 1))

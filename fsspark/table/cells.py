@@ -13,7 +13,10 @@ from fsspark.table.numbers import MISSING_NUMBERS, SHEET_ERRORS, parse_numbers
 
 
 def cells_of(table: pa.Table, names: Iterable[str]) -> Iterator[pa.Array]:
-    """The named columns. One that a batch lacks, as JSON records may, is all missing; a sparse feature is all 0."""
+    """Yield the named columns.
+
+    One that a batch lacks, as JSON records may, is all missing; a sparse feature is all 0.
+    """
     position = {name: at for at, name in enumerate(table.column_names)}
     zeros = table.schema.metadata == ZERO_WHERE_ABSENT
     for name in names:
@@ -24,12 +27,13 @@ def cells_of(table: pa.Table, names: Iterable[str]) -> Iterator[pa.Array]:
 
 
 def distinct_words(columns: Sequence[pa.Array]) -> tuple[pa.Array, Array]:
-    """The distinct cells of a block of columns, as strings, and where each cell is among them: (columns, rows)."""
+    """Return the distinct cells of a block as strings, and each cell's place among them, shape (columns, rows)."""
     words, ids = distinct(pa.concat_arrays([spelt(column) for column in columns]))
     return words, ids.reshape(len(columns), -1)
 
 
 def spelt(cells: pa.Array) -> pa.Array:
+    """Return the cells as strings. A whole number has no decimal point, and NaN is null."""
     if cells.type == pa.string():
         return cells
     cells = pc.if_else(pc.is_nan(cells), None, cells)
@@ -40,31 +44,34 @@ def spelt(cells: pa.Array) -> pa.Array:
 
 
 def tidy(words: pa.Array, missing: tuple[str, ...]) -> pa.Array:
-    """Trimmed, with null for what is missing."""
+    """Return the words trimmed, with null for those that mean missing."""
     words = pc.utf8_trim_whitespace(words)
     return pc.if_else(pc.is_in(words, value_set=pa.array(["", *missing])), None, words)
 
 
 def canonical(words: pa.Array) -> pa.Array:
-    """One spelling for the same text: TRUE is true, 10.0 is 10, and accents are composed."""
+    """Return one spelling for the same text: TRUE is true, 10.0 is 10, and accents are composed."""
     lower = pc.ascii_lower(words)
     words = pc.if_else(pc.is_in(lower, value_set=pa.array(["true", "false"])), lower, words)
     return composed(pc.replace_substring_regex(words, r"^(-?\d+)\.0+$", r"\1"))
 
 
 def is_blank(words: pa.Array) -> Array:
-    """Whether a word means missing in a column of numbers."""
+    """Return whether each word means missing in a column of numbers."""
     return flags(pc.is_in(pc.ascii_lower(words), value_set=pa.array([*MISSING_NUMBERS, *SHEET_ERRORS, "nat", "<na>"])))
 
 
 def as_numbers(words: pa.Array) -> FloatArray:
-    """What words are worth as numbers, with true as 1 and false as 0; NaN for the others."""
+    """Return the words as numbers, with true as 1 and false as 0, and NaN for those that are none."""
     truth = positions(pc.ascii_lower(words), pa.array(["false", "true"]))
     return np.where(truth >= 0, truth, parse_numbers(words, "."))
 
 
 def nearest(numbers: FloatArray, known: FloatArray) -> Array:
-    """The position of each number among the known ones, or -1. It may have passed through a float32 on its way."""
+    """Return the position of each number among the known ones, or -1.
+
+    It may have passed through a float32 on its way.
+    """
     at = positions(pa.array(numbers + 0.0, from_pandas=True), pa.array(known + 0.0))
     if (at < 0).any():
         with np.errstate(over="ignore"):

@@ -17,11 +17,11 @@ from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnValues, added_cells
 
 BINNINGS = ("mdl", "quantile", "auto")
-"""Those that a selection can have. That of `auto` has the cuts of both the others."""
+"""The binnings that a selection can have. That of `auto` has the cuts of both the others."""
 GRID = "grid"
 """The finer bins that the model of `auto` sees."""
 ORDERED_GRID = "ordered grid"
-"""The same, even where whole numbers are taken as categories."""
+"""Like GRID, but in order even where whole numbers are taken as categories."""
 GRID_BINS = 32
 TAILS = np.ldexp(np.ones(6), -np.arange(6, 12))
 FEWEST_IN_A_BIN = 5
@@ -38,11 +38,14 @@ def with_finite_ends(types: Sequence[Coding], values: ColumnValues) -> Sequence[
     if not (np.abs(values.lows) == LARGEST).any():
         return types
     columns = zip(types, values.present.slices(), strict=True)
-    return [coding.with_finite_ends(values.lows[own], values.highs[own]) for coding, own in columns]
+    return [coding.with_finite_ends(values.lows[extent], values.highs[extent]) for coding, extent in columns]
 
 
 def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> CodedCells:
-    """In the columns that are `apart` each value has a code. In the others a code starts at each value in `opening`."""
+    """Return the columns' tables.
+
+    In those that are `apart` each value has a code; in the others a code starts at each value in `opening`.
+    """
     tries = np.ones(len(apart)) if tries is None else tries
     (starts, stops) = values.present
     if apart.all():
@@ -65,22 +68,25 @@ def binned_codings(
     columns = values.present.slices()
     if values.worded:
         words = values.lows.to_pylist()
-        listed = [replace(coding, words=tuple(words[own])) for coding, own in zip(types, columns, strict=True)]
+        listed = [replace(coding, words=tuple(words[extent])) for coding, extent in zip(types, columns, strict=True)]
     else:
         listed = [
-            coding if many else replace(coding, numbers=tuple(values.lows[own].tolist()))
-            for coding, own, many in zip(types, columns, binned, strict=True)
+            coding if many else replace(coding, numbers=tuple(values.lows[extent].tolist()))
+            for coding, extent, many in zip(types, columns, binned, strict=True)
         ]
     if not binned.any():
         return dict.fromkeys((*BINNINGS, GRID), Coded(listed, _tables(values, ~binned, np.zeros(0, np.int64))))
 
     def cut(last: IntArray, first: IntArray, searched: IntArray | None = None) -> Coded:
-        """Cut between each last value of a bin and the first of the next. The label chose the `searched` cuts."""
+        """Return the codings with a cut between each last value of a bin and the first of the next.
+
+        The label chose the `searched` cuts.
+        """
         cuts = between(values.highs[last], values.lows[first])
-        own = values.present.among(last)
+        extent = values.present.among(last)
         codings = [
             replace(coding, cuts=cuts[some]) if many else coding
-            for coding, some, many in zip(listed, own.slices(), binned, strict=True)
+            for coding, some, many in zip(listed, extent.slices(), binned, strict=True)
         ]
         chosen = 0 if searched is None else values.present.among(searched).lengths
         tries = values.present.lengths.astype(float) ** np.minimum(chosen, 50)
@@ -101,7 +107,7 @@ def binned_codings(
 
 
 def as_categories(types: Sequence[Coding], values: ColumnValues, wanted: Array) -> Coded:
-    """The wanted columns, with a word for each number."""
+    """Return the block with the wanted columns coded as categories, with a word for each number."""
     codings = list(types)
     columns = values.present.where(wanted)
     words = spelt(pa.array(values.lows[ranges(columns.starts, columns.lengths)])).to_pylist()

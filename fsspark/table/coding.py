@@ -47,7 +47,7 @@ class Coding:
     unit: str | None = None
     date_format: str | None = None
     more_formats: tuple[str, ...] = ()
-    """For the dates that `date_format` does not read."""
+    """The formats of the dates that `date_format` does not read."""
     others: tuple[str, ...] = ()
     """Words among its numbers. Each has a code, after the bins. An empty one stands for all that are not listed."""
     finite: tuple[float, ...] = ()
@@ -59,7 +59,7 @@ class Coding:
     woe: tuple[float, ...] = field(default=(), compare=False)
     """In a selection for two classes: the weight of evidence of each code."""
     members: tuple["Coding", ...] = ()
-    """Of a group of columns. Each of its words is then a combination of their codes."""
+    """The codings of its columns, where it is a group. Each of its words is then a combination of their codes."""
     sentinels: tuple[float, ...] = ()
     """Codes among its numbers, such as -999. Each has a code, after the bins and before `others`, and is no number."""
     nested: bool = False
@@ -80,7 +80,7 @@ class Coding:
 
     @property
     def inputs(self) -> tuple["Coding", ...]:
-        """One for each column that it reads."""
+        """The coding of each column that it reads."""
         return self.members or (self,)
 
     @property
@@ -126,14 +126,17 @@ class Coding:
         return "number" if self.date_format is None else DURATION if self.date_format == DURATION else "date"
 
     def with_finite_ends(self, lows: FloatArray, highs: FloatArray) -> "Coding":
-        """From its values in order, each a range. It is unchanged unless it has infinities and two other values."""
+        """Return the coding with its `finite` ends, from its values in order, each a range.
+
+        It is unchanged unless it has infinities and two other values.
+        """
         finite = np.abs(lows) != LARGEST
         if not 1 < finite.sum() < len(finite):
             return self
         return replace(self, finite=(float(lows[finite][0]), float(highs[finite][-1])))
 
     def raw(self, cells: pa.Array) -> FloatArray:
-        """The numbers of a numeric column, with NaN for missing and for a sentinel."""
+        """Return the numbers of a numeric column, with NaN for missing and for a sentinel."""
         numbers = self._read(cells)[0]
         if self.sentinels:
             numbers = np.where(nearest(numbers, np.array(self.sentinels)) < 0, numbers, np.nan)
@@ -177,7 +180,10 @@ class Coding:
             )
 
     def _read(self, cells: pa.Array) -> tuple[FloatArray, Array]:
-        """The numbers, and which cells hold a word. A binned column that had none when fitted refuses it."""
+        """Return the numbers, and which cells hold a word.
+
+        A binned column that had no words when fitted refuses one.
+        """
         spelt_out = cells.type == pa.string()
         if (
             spelt_out
@@ -214,6 +220,7 @@ class Coding:
         return np.minimum(np.maximum(numbers, -LARGEST), LARGEST) + 0.0, odd
 
     def codes(self, cells: pa.Array) -> IntArray:
+        """Return the code of each cell."""
         if self.words is not None:
             self._check_digits(cells)
             words, ids = distinct(spelt(cells))
@@ -249,7 +256,7 @@ class Coding:
             )
 
     def _word_codes(self, words: pa.Array) -> IntArray:
-        """By the word as it is; or else in another spelling; or else by the number that it spells."""
+        """Return each word's code: by the word as it is, else in another spelling, else by the number it spells."""
         known = pa.array(self.words, pa.string())
         absent = flags(pc.is_null(words))
         codes = positions(words, known)
@@ -266,14 +273,17 @@ class Coding:
 
 
 def cells_for(table: pa.Table, codings: Sequence[Coding]) -> Iterator[pa.Array]:
-    """What each coding takes: the cells of its column, or the combinations of its group's."""
-    cells = cells_of(table, (own.name for coding in codings for own in coding.inputs))
+    """Yield what each coding takes: the cells of its column, or the combinations of its group's."""
+    cells = cells_of(table, (member.name for coding in codings for member in coding.inputs))
     for coding in codings:
         yield _combinations(coding.members, cells) if coding.members else next(cells)
 
 
 def _combinations(members: Sequence[Coding], cells: Iterator[pa.Array]) -> pa.Array:
-    """A word names each member whose code is not 0, as in `=2:1 5:3`. It is missing where all of them are."""
+    """Return a word for each row that names each member whose code is not 0, as in `=2:1 5:3`.
+
+    It is missing where all of them are.
+    """
     kind = np.min_scalar_type(max(member.size for member in members))
     codes = np.stack([member.codes(next(cells)).astype(kind) for member in members], axis=1)
     first, ids = distinct_rows(codes)
@@ -283,18 +293,18 @@ def _combinations(members: Sequence[Coding], cells: Iterator[pa.Array]) -> pa.Ar
 
 
 def combination(word: str) -> dict[int, int]:
-    """The codes in one of those words, by the place of the member."""
+    """Return the codes in a word that `_combinations` made, by the place of the member."""
     return {int(at): int(code) for at, code in (pair.split(":") for pair in word[1:].split())}
 
 
 def numbers_of(table: pa.Table, codings: Sequence[Coding]) -> FloatArray:
-    """A block of numeric columns, shape (columns, rows)."""
+    """Return a block of numeric columns, shape (columns, rows)."""
     columns = list(cells_of(table, (coding.name for coding in codings)))
     return numbers_in(columns, codings) if columns else np.empty((0, len(table)))
 
 
 def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatArray:
-    """Columns that are spelt alike are read together."""
+    """Return the numbers in these columns, shape (columns, rows). Columns that are spelt alike are read together."""
     block = np.empty((len(codings), len(columns[0])))
     alike: dict[tuple[Any, ...], list[int]] = {}
     for at, (cells, coding) in enumerate(zip(columns, codings, strict=True)):
@@ -302,10 +312,19 @@ def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatA
         named = fitted and (
             cells.type == pa.string() or coding.date_format is not None
         )  # it may be refused, and the error must name it
-        own = named or bool(coding.more_formats or coding.finite or coding.sentinels)
-        spelling = coding.decimal, coding.missing, coding.unit, coding.date_format, coding.is_flag, coding.name * own
+        read_alone = named or bool(coding.more_formats or coding.finite or coding.sentinels)
+        spelling = (
+            coding.decimal,
+            coding.missing,
+            coding.unit,
+            coding.date_format,
+            coding.is_flag,
+            coding.name * read_alone,
+        )
         alike.setdefault((cells.type.id, *spelling), []).append(at)
     for same in alike.values():
-        for some in gathered(same, lambda _: block.shape[1], CELLS_AT_ONCE):
-            block[some] = codings[some[0]].raw(pa.concat_arrays([columns[at] for at in some])).reshape(len(some), -1)
+        for group in gathered(same, lambda _: block.shape[1], CELLS_AT_ONCE):
+            block[group] = (
+                codings[group[0]].raw(pa.concat_arrays([columns[at] for at in group])).reshape(len(group), -1)
+            )
     return block

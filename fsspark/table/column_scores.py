@@ -18,26 +18,26 @@ class CodedCells(NamedTuple):
 
     cells: Cells
     widths: IntArray
-    """The codes of each column."""
+    """How many codes each column has."""
     tries: FloatArray
     """How many codings each was chosen from."""
     weighed: Cells | None = None
-    """As `ColumnValues` has it."""
+    """The cells that have any weight, with that in place of their rows."""
 
     def of(self, column: int) -> "CodedCells":
-        """A block of that column alone."""
+        """Return a block of that column alone."""
         first = self.widths[:column].sum()
         only = slice(column, column + 1)
 
         def part(cells: Cells) -> Cells:
-            own = slice(*cells.values.searchsorted([first, first + self.widths[column]]))
-            return Cells(cells.values[own] - first, cells.classes[own], cells.counts[own])
+            span = slice(*cells.values.searchsorted([first, first + self.widths[column]]))
+            return Cells(cells.values[span] - first, cells.classes[span], cells.counts[span])
 
         return CodedCells(part(self.cells), self.widths[only], self.tries[only], self.weighed and part(self.weighed))
 
 
 class ColumnScores(NamedTuple):
-    """Of one column under one coding. Where there are no classes, only `values` is known."""
+    """The scores of one column under one coding. Where there are no classes, only `values` is known."""
 
     values: int
     ig: float = 0.0
@@ -58,7 +58,7 @@ def column_scores(
     cells = [block.weighed or block.cells for block in blocks]
     values, classes, counts = map(np.concatenate, zip(*cells, strict=True))
     firsts = offsets_of([block.widths.sum() for block in blocks])[:-1]
-    values = values + firsts.repeat([len(own.values) for own in cells])
+    values = values + firsts.repeat([len(part.values) for part in cells])
     tables = SparseTables(values, classes, counts, offsets_of(widths), totals.masses, totals.rows_per_unit)
     tested = tables
     if totals.weights:

@@ -60,7 +60,7 @@ class ColumnRules:
 
 
 class WordExample(NamedTuple):
-    """Of the words in a column that have one signature: the first, and the first and the last unit."""
+    """A sample of the words in a column that have one signature: the first word, and the first and the last unit."""
 
     word: str
     first_unit: str
@@ -68,11 +68,11 @@ class WordExample(NamedTuple):
 
 
 WordExamples = dict[tuple[str, int], WordExample]
-"""By column and signature."""
+"""An example for each column and signature."""
 
 
 def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]:
-    """The signature and the unit of each tidy word."""
+    """Return the signature and the unit of each tidy word."""
     plain = matching(words, PLAIN_PATTERN)
     bits = np.zeros(len(words), np.int64)
     units = pa.nulls(len(words), pa.string())
@@ -81,9 +81,9 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
         errors = flags(pc.is_in(pc.ascii_lower(others), value_set=pa.array(SHEET_ERRORS)))
         bits[~plain] = BLANK * is_blank(others) + SHEET_ERROR * errors
         bits[~plain] |= _date_bits(others, rules)
-        bare, found = without_units(others)
+        bare, their_units = without_units(others)
         words = pc.replace_with_mask(words, pa.array(~plain), bare)
-        units = pc.replace_with_mask(units, pa.array(~plain), found)
+        units = pc.replace_with_mask(units, pa.array(~plain), their_units)
         plain = matching(words, PLAIN_PATTERN)
     pointed = flags(pc.match_substring(words, "."))
     thousands = matching(words, r"^[+-]?[1-9]\d{0,2}\.\d{3}$") if pointed.any() else pointed
@@ -103,16 +103,16 @@ def signatures(words: pa.Array, rules: ColumnRules) -> tuple[IntArray, pa.Array]
 
 
 def _padded(words: pa.Array) -> Array:
-    """Whether each starts with 0 and another digit."""
+    """Return whether each word starts with 0 and another digit."""
     offsets = np.frombuffer(words.buffers()[1], np.int32)
     data = words.buffers()[2]
     offsets = offsets[words.offset : words.offset + len(words) + 1]
-    found = np.diff(offsets) > 1
-    if found.any():
+    is_padded = np.diff(offsets) > 1
+    if is_padded.any():
         text = np.frombuffer(data, np.uint8)
-        starts = offsets[:-1][found]
-        found[found] = (text[starts] == ord("0")) & (text[starts + 1] - np.uint8(ord("0")) < 10)
-    return found
+        starts = offsets[:-1][is_padded]
+        is_padded[is_padded] = (text[starts] == ord("0")) & (text[starts + 1] - np.uint8(ord("0")) < 10)
+    return is_padded
 
 
 def _date_bits(words: pa.Array, rules: ColumnRules) -> IntArray:
@@ -126,7 +126,10 @@ def _date_bits(words: pa.Array, rules: ColumnRules) -> IntArray:
 
 
 def _plain_fractions(table: pa.Table, names: list[str], rules: ColumnRules) -> dict[str, str]:
-    """The columns of plain numbers that start with a fraction, and that fraction. It alone settles their type."""
+    """Return the columns of plain numbers that start with a fraction, and that fraction.
+
+    It alone settles their type.
+    """
     columns = list(cells_of(table, names))
     firsts = pa.concat_arrays([column[:1] for column in columns]).fill_null("?")
     likely = np.flatnonzero(signatures(firsts, rules)[0] == PLAIN_FRACTION)
@@ -135,23 +138,26 @@ def _plain_fractions(table: pa.Table, names: list[str], rules: ColumnRules) -> d
         cells = pa.concat_arrays([columns[at] for at in some])
         return plain_numbers(cells) is not None and not _padded(cells).any()
 
-    found: list[int] = []
+    settled: list[int] = []
     for some in gathered(likely.tolist(), lambda _: len(table), CELLS_AT_ONCE):
-        found += some if plain(some) else [at for at in some if len(some) > 1 and plain([at])]
+        settled += some if plain(some) else [at for at in some if len(some) > 1 and plain([at])]
     words = firsts.to_pylist()
-    return {names[at]: words[at] for at in found}
+    return {names[at]: words[at] for at in settled}
 
 
 def examples_in(table: pa.Table, rules: ColumnRules) -> WordExamples:
+    """Return an example of each signature that occurs in each column."""
     kinds = {name: kind for name, kind in zip(table.column_names, table.schema.types, strict=True) if name}
     names = [name for name, kind in kinds.items() if kind == pa.string()]
-    found = {(name, BLANK if kind == pa.string() else TYPED): WordExample("", "", "") for name, kind in kinds.items()}
+    examples = {
+        (name, BLANK if kind == pa.string() else TYPED): WordExample("", "", "") for name, kind in kinds.items()
+    }
     if names and len(table) and not rules.missing:
         fractions = _plain_fractions(table, names, rules)
-        found |= {(name, PLAIN_FRACTION): WordExample(word, "", "") for name, word in fractions.items()}
+        examples |= {(name, PLAIN_FRACTION): WordExample(word, "", "") for name, word in fractions.items()}
         names = [name for name in names if name not in fractions]
     if not names or not len(table):
-        return found
+        return examples
     words, ids = distinct_words(list(cells_of(table, names)))
     words = tidy(words, rules.missing).fill_null("?")
     bits, units = signatures(words, rules)
@@ -164,8 +170,8 @@ def examples_in(table: pa.Table, rules: ColumnRules) -> WordExamples:
     for column, signature, *example in zip(
         *grouped.select(["column", "bits", "word_min", "unit_min", "unit_max"]).to_pydict().values(), strict=True
     ):
-        found[names[column], signature] = WordExample(*example)
-    return found
+        examples[names[column], signature] = WordExample(*example)
+    return examples
 
 
 def add_examples(total: WordExamples, more: WordExamples) -> WordExamples:
@@ -178,7 +184,7 @@ def add_examples(total: WordExamples, more: WordExamples) -> WordExamples:
 
 
 def column_types(examples: WordExamples, rules: ColumnRules) -> list[Coding]:
-    """A coding without values for each column, in name order. Where the reading is in doubt, this refuses."""
+    """Return a coding without values for each column, in name order. Where the reading is in doubt, this refuses."""
     columns: dict[str, dict[int, WordExample]] = {}
     for (name, bits), example in sorted(examples.items()):
         columns.setdefault(name, {})[bits] = example
@@ -205,14 +211,14 @@ def _example(seen: dict[int, WordExample], bit: int) -> str:
 
 
 def coding_of(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> Coding:
-    """For a column whose words have these signatures."""
+    """Return the coding, without values, of a column whose words have these signatures."""
     seen = {bits: example for bits, example in seen.items() if not bits & BLANK and name not in rules.categorical}
     every = reduce(and_, seen, -1) if seen else 0
-    some = _any(seen)
+    any_bits = _any(seen)
     marks = [mark for mark, bit in ((".", POINT), (",", COMMA)) if every & bit and rules.decimal in (None, mark)]
     units = {unit for example in seen.values() for unit in example[1:]}
-    if marks and len(units) == 1 and (rules.padded_numbers or not some & PADDED):
-        if len(marks) == 2 and some & TWO_VALUES and (some & HUNDREDS or not every & PLAIN_NUMBER):
+    if marks and len(units) == 1 and (rules.padded_numbers or not any_bits & PADDED):
+        if len(marks) == 2 and any_bits & TWO_VALUES and (any_bits & HUNDREDS or not every & PLAIN_NUMBER):
             raise _ambiguous_mark(name, _example(seen, TWO_VALUES))
         return Coding(
             name,
@@ -228,7 +234,7 @@ def coding_of(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> Co
 
 
 def _date_formats(name: str, seen: dict[int, WordExample], rules: ColumnRules) -> list[str]:
-    """A few that read all the words between them, or none. The user's own comes first, if it reads any."""
+    """Return a few formats that together read all the words, or none. The user's own comes first, if it reads any."""
     bit_of = {format: 1 << FIRST_DATE + at for at, format in reversed(list(enumerate(rules.date_formats)))}
     chosen: list[str] = []
     if not all(bits >> FIRST_DATE for bits in seen):
@@ -258,5 +264,5 @@ def _ambiguous_mark(column: str, value: str) -> InputError:
 
 
 def mixed_columns(examples: WordExamples) -> set[str]:
-    """The columns in which some word is a number or a date."""
+    """Return the columns in which some word is a number or a date."""
     return {name for name, bits in examples if bits & (POINT | COMMA) or bits >> FIRST_DATE}

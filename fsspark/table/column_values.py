@@ -62,11 +62,11 @@ class ColumnValues(NamedTuple):
         return isinstance(self.lows, pa.Array)
 
     def binned(self) -> Array:
-        """Which columns have enough numbers for bins."""
+        """Return which columns have enough numbers for bins."""
         return (self.present.lengths > FEW_VALUES) & (not self.worded)
 
     def whole(self, codings: Sequence[Coding]) -> Array:
-        """Which columns are binned, and hold whole numbers without a unit."""
+        """Return which columns are binned, and hold whole numbers without a unit."""
         if self.worded:
             return self.binned()
         broken = (self.lows != np.floor(self.lows)) | (self.highs != np.floor(self.highs))
@@ -82,7 +82,7 @@ def _labelled(entries: Cells, classes: int) -> Cells:
 
 
 def added_cells(cells: Cells) -> Cells:
-    """With one cell for each value and class."""
+    """Return the cells added up, so that there is one for each value and class."""
     height, width = (int(part.max(initial=0)) + 1 for part in cells[:2])
     keys, counts = sums_by_key(cells.values * width + cells.classes, height * width, cells.counts)
     return Cells(*np.divmod(keys, width), counts)
@@ -153,7 +153,7 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
 
 
 def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:
-    """Equal for columns that group the rows alike.
+    """Return a hash of each column, which is equal for columns that group the rows alike.
 
     Quantities say the same only if they are `ordered` alike too, upwards or downwards: any two measurements of a
     patient group the patient's rows alike. Whole numbers that repeat and leave few gaps are taken for codes.

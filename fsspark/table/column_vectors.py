@@ -29,7 +29,7 @@ class ColumnVectors:
 
     @property
     def inputs(self) -> list[str]:
-        return [own.name for coding in self.codings for own in coding.inputs]
+        return [member.name for coding in self.codings for member in coding.inputs]
 
     @property
     def values(self) -> tuple[str, ...]:
@@ -44,27 +44,27 @@ class ColumnVectors:
         return pa.table(cells or {"": pa.nulls(len(documents))})
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
-        """One for each of its inputs, or the one column of sparse features that they were spread from."""
+        """Return the column for each of its inputs, or the one column of sparse features that they were spread from."""
         header = Header(names)
         inputs = self.inputs
-        nested = {own.name for coding in self.codings for own in coding.inputs if own.nested}
-        found = [header.find(header.source(name) if name in nested else name) for name in inputs]
+        nested = {member.name for coding in self.codings for member in coding.inputs if member.nested}
+        matches = [header.find(header.source(name) if name in nested else name) for name in inputs]
         sparse = header.find(next(iter(options.text_column), "features"))
-        if sparse and inputs and all(name.isdigit() for name in inputs) and not any(found):
+        if sparse and inputs and all(name.isdigit() for name in inputs) and not any(matches):
             return [sparse]
-        if fixed and None in found:
-            raise InputError(f"{file} lacks the selected column {inputs[found.index(None)]!r}. Add it.")
-        return [column or name for column, name in zip(found, inputs, strict=True)]
+        if fixed and None in matches:
+            raise InputError(f"{file} lacks the selected column {inputs[matches.index(None)]!r}. Add it.")
+        return [column or name for column, name in zip(matches, inputs, strict=True)]
 
     def content(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
-        """The cells that it reads, under the names that were fitted."""
+        """Return the cells that it reads, under the names that were fitted."""
         present = set(table.column_names)
         content = content_of(table, [name for name in dict.fromkeys(columns) if name in present], as_table=True)
         if content.schema.metadata == ZERO_WHERE_ABSENT:
             return content
         spread = Header(content.column_names)
         cells = {}
-        for coding, column in zip((own for each in self.codings for own in each.inputs), columns, strict=True):
+        for coding, column in zip((member for each in self.codings for member in each.inputs), columns, strict=True):
             name = column + coding.name[len(column) :] if coding.nested else column
             name = name if coding.is_flag else spread.find(name) or name
             if content.schema.get_field_index(name) >= 0:
@@ -81,7 +81,9 @@ class ColumnVectors:
         codings = tuple(self.codings)
         matrix = TableEncoder(codings, raw=values == "raw").encode(self.content(table, columns))
         if values == "woe":
-            matrix = np.stack([np.append(own.woe, 0)[codes] for own, codes in zip(codings, matrix.T, strict=True)]).T
+            matrix = np.stack(
+                [np.append(coding.woe, 0)[codes] for coding, codes in zip(codings, matrix.T, strict=True)]
+            ).T
         return csr_matrix(matrix.astype(np.float64))
 
     def coverage(

@@ -75,10 +75,12 @@ class Columns:
         scores = dict(
             zip(known, zip(*(column.scores[self._binning] for column in profiles), strict=True), strict=False)
         )
-        self._all = pa.table({"feature": list(counts.profiles), "df": [own.facts.df for own in profiles], **scores})
+        self._all = pa.table(
+            {"feature": list(counts.profiles), "df": [profile.facts.df for profile in profiles], **scores}
+        )
         self.left_out = {name for name, finding in findings.items() if finding.leaves_out}
         self.table = self._all.filter(pa.array([name not in self.left_out for name in counts.profiles]))
-        """The scores of those that may be chosen, in name order."""
+        """The scores of the columns that may be chosen, in name order."""
         self.count = len(self.table)
         self.scored = len(profiles)
 
@@ -92,15 +94,19 @@ class Columns:
     def top(self, column: str, cut: Cut) -> pa.Table:
         if column == "iv":
             names = self.table["feature"].to_pylist()
-            scores = pa.array([own.information_value(self.totals) for own in self._crosstabs(names)], pa.float64())
+            scores = pa.array(
+                [crosstab.information_value(self.totals) for crosstab in self._crosstabs(names)], pa.float64()
+            )
         else:
             scores = self.table[column].cast(pa.float64())
         ranking = self.table.append_column("score", scores)
         return cut.apply(by_significance(ranking) if column == "chi2" else ranked(ranking), self.count)
 
     def _crosstabs(self, names: Sequence[str]) -> list[Crosstab]:
-        found = self.counts.crosstabs(names, self._binning)
-        return [own.pooling_small(self.totals) for own in found] if self._pools_small_values else found
+        crosstabs = self.counts.crosstabs(names, self._binning)
+        return (
+            [crosstab.pooling_small(self.totals) for crosstab in crosstabs] if self._pools_small_values else crosstabs
+        )
 
     def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
         return np.log2([max(self.counts.profiles[name].facts.distinct, 1) for name in names.to_pylist()])
@@ -126,12 +132,12 @@ class Columns:
         return self.top("ig", Cut(k=k))
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
-        """The driver holds every column already."""
+        """Return None, so that all are weighed: the driver holds every column already."""
         return None, -np.inf
 
     def beyond_chance(self) -> "Columns":
         def chance(name: str) -> float:
-            """Under the best of the column's codings."""
+            """Return the p-value under the best of the column's codings, corrected for how many there are."""
             distinct = {scores.p_value for scores in self.counts.profiles[name].scores.values()}
             return min(min(distinct) * len(distinct), 1.0)
 
@@ -142,10 +148,10 @@ class Columns:
         return [name for name in names if self.counts.profiles[name].scores[self._binning].p_value > WITHIN_CHANCE]
 
     def among(self, names: Sequence[str]) -> "Columns":
-        some = copy(self)
-        some.table = self.table.filter(pc.is_in(self.table["feature"], value_set=pa.array(names, pa.string())))
-        some.count = len(some.table)
-        return some
+        restricted = copy(self)
+        restricted.table = self.table.filter(pc.is_in(self.table["feature"], value_set=pa.array(names, pa.string())))
+        restricted.count = len(restricted.table)
+        return restricted
 
     def without(self, names: Sequence[str]) -> "Columns":
         return self.among([name for name in self.table["feature"].to_pylist() if name not in names])
@@ -157,7 +163,7 @@ class Columns:
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         df = [self.counts.profiles[name].facts.df for name in names]
-        bins = [own.fitted(self.totals, self._event) for own in self._crosstabs(names)]
+        bins = [crosstab.fitted(self.totals, self._event) for crosstab in self._crosstabs(names)]
         log = self.counts.log
         details = {}
         if self._event is not None:

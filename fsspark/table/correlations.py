@@ -15,7 +15,7 @@ from fsspark.table.counting import ColumnCounts
 
 
 def _scaled_numbers(corpus: Corpus, counts: ColumnCounts, names: Sequence[str]) -> Blocks[FloatArray]:
-    """These numeric columns, less their medians and over their ranges, so that sums of squares lose no digits."""
+    """Return these columns less their medians and over half their ranges, so sums of squares lose no digits."""
     codings = corpus.engine.share(counts.codings_of(names, "quantile"))
     middles, spans = counts.centres(names)
     return corpus.scan(
@@ -30,7 +30,7 @@ def variances_of(corpus: Corpus, counts: ColumnCounts, names: list[str]) -> Floa
 
 
 def correlated(corpus: Corpus, counts: ColumnCounts, names: list[str], most: float) -> Iterator[tuple[str, str, float]]:
-    """Each column that correlates over `most` with an earlier one that is kept; that column; and the correlation."""
+    """Yield each column that correlates over `most` with an earlier kept one, with that one and the correlation."""
     if len(names) < 2:
         return
     blocks = _scaled_numbers(corpus, counts, names)

@@ -46,7 +46,7 @@ CHUNK_BYTES = 64 << 20
 """Counting a column has a fixed cost, which a wide table needs to spread over many rows."""
 SHARD_BYTES = 96 << 20
 ENTRIES_FOR_EACH_CELL = 4
-"""A block's rows are added up once there are so many for each cell that its sum may have."""
+"""A block's rows are added up once there are this many entries for each cell that its sum may have."""
 WORTH_SHARDING = 50_000
 Parts = list[tuple[int, list[ValueCounts]]]
 """Counts, by the number of their block."""
@@ -64,17 +64,17 @@ class ColumnCounts:
     totals: Totals
     log: ReadLog
     rows: KeySample
-    """Of the labelled rows, by their values in all the columns but those that may be `naming` them."""
+    """A sample of the labelled rows' keys, by their values in all the columns but those that may be `naming` them."""
     naming: Collection[str]
     projections: dict[str, FloatArray]
-    """Those of `Sketch`, for each numeric column of a tall table."""
+    """The projections of `Sketch`, for each numeric column of a tall table."""
     whole: bool = True
-    """Otherwise these are some of the rows, and the rest may hold words where these hold only numbers."""
+    """Whether these are all the rows. If not, the rest may hold words where these hold only numbers."""
     members: dict[str, list[tuple[Coding, IntArray]]] = field(default_factory=dict)
     """For each group, the grid of each of its columns, with the labelled rows of each code."""
 
     def fetch(self, names: Sequence[str], take: Callable[[dict[str, Tabled]], T]) -> list[T]:
-        """What the workers take from each of these columns."""
+        """Return what the workers take from each of these columns."""
         wanted = set(names)
 
         def fetched(column: dict[str, Tabled]) -> list[tuple[str, T]]:
@@ -97,10 +97,11 @@ class ColumnCounts:
         return [*map(self.lenient, self.fetch(names, lambda column: column[binning].coding))]
 
     def lenient(self, coding: Coding) -> Coding:
+        """Return the coding, made to accept words that it has not seen unless all the rows were counted."""
         return coding if self.whole else replace(coding, folded=True)
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
-        """The median of each column, and half its range."""
+        """Return the median of each column, and half its range."""
         facts = [self.profiles[name].facts for name in names]
         low, middle, high = np.array([(each.low, each.middle, each.high) for each in facts]).reshape(-1, 3).T
         return middle, np.where(high > low, high / 2 - low / 2, 1.0)
@@ -157,9 +158,9 @@ def count_types(
     with journal.stage("Scoring columns"):
         counted = corpus.scan(lambda batches: counter.value.counted(batches))
         done = counted.shuffle(shards).map_partitions(lambda parts: counter.value.finished(parts)).keep()
-        found = done.map(lambda own: own if isinstance(own, Sketch) else [profile for _, profile in own]).collect()
-    [sketch] = [own for own in found if isinstance(own, Sketch)]
-    by_name = {profile.name: profile for own in found if not isinstance(own, Sketch) for profile in own}
+        collected = done.map(lambda own: own if isinstance(own, Sketch) else [profile for _, profile in own]).collect()
+    [sketch] = [own for own in collected if isinstance(own, Sketch)]
+    by_name = {profile.name: profile for own in collected if not isinstance(own, Sketch) for profile in own}
     tabled = done.flat_map(lambda own: () if isinstance(own, Sketch) else (codings for codings, _ in own))
     numeric = (coding.name for coding in types if coding.words is None)
     projections = dict(zip(numeric, sketch.projections, strict=False))
@@ -190,8 +191,8 @@ class _Counter:
             values = values_of(rows, self.blocks)
             marks, keys = row_hashes(values, self.blocks, self.naming)
             tall_values = values if is_tall(self.totals.documents) else []
-            own = Sketch(KeySample.of(keys[rows.labelled()]), projected(tall_values, marks))
-            sketch = own if sketch is None else sketch.plus(own)
+            of_batch = Sketch(KeySample.of(keys[rows.labelled()]), projected(tall_values, marks))
+            sketch = of_batch if sketch is None else sketch.plus(of_batch)
             for at, seen in enumerate(count_rows(rows, values, marks, self.totals.categories)):
                 self._hold(held.setdefault(at, []), seen)
             del rows, values, tall_values
@@ -205,7 +206,10 @@ class _Counter:
     def _handed_on(self, held: dict[int, list[ValueCounts]]) -> Iterator[tuple[int, Parts]]:
         for shard in range(self.shards):
             parts = [(at, held.pop(at)) for at in range(shard, len(self.blocks), self.shards)]
-            yield shard, [(at, [add_counts(some, self._most)] if self._shrinks(some) else some) for at, some in parts]
+            yield (
+                shard,
+                [(at, [add_counts(counts, self._most)] if self._shrinks(counts) else counts) for at, counts in parts],
+            )
 
     def _shrinks(self, parts: list[ValueCounts]) -> bool:
         """Return whether the sum is smaller than its parts. A few distinct numbers are smaller as they are."""
@@ -224,11 +228,11 @@ class _Counter:
     def finished(self, received: Iterable[Parts | Sketch]) -> Iterator[list[Profiled] | Sketch]:
         held: dict[int, list[ValueCounts]] = {}
         sketch = None
-        for own in received:
-            if isinstance(own, Sketch):
-                sketch = own if sketch is None else sketch.plus(own)
+        for part in received:
+            if isinstance(part, Sketch):
+                sketch = part if sketch is None else sketch.plus(part)
                 continue
-            for at, seen in ((at, seen) for at, parts in own for seen in parts):
+            for at, seen in ((at, seen) for at, parts in part for seen in parts):
                 self._hold(held.setdefault(at, []), seen)
         while held:
             at, parts = held.popitem()

@@ -44,7 +44,7 @@ class Crosstab(NamedTuple):
     weighed: Cells | None
 
     def tables(self, classes: int) -> tuple[csr_matrix, csr_matrix]:
-        """The rows and their weight, shape (codes, classes). Words that were too many to list have no code."""
+        """Return the rows and their weight, shape (codes, classes). Words that were too many to list have no code."""
 
         def table(cells: Cells) -> csr_matrix:
             codes, of_class, counts = (part[cells.values < self.coding.size] for part in cells)
@@ -73,7 +73,7 @@ class Crosstab(NamedTuple):
         return float(evidence(one, other, totals.masses, totals.rows_per_unit)[1].sum())
 
     def fitted(self, totals: Totals, event: int | None) -> Coding:
-        """The coding, with the rows and the weight of evidence of each code."""
+        """Return the coding, with the rows and the weight of evidence of each code."""
         if not totals.labelled:
             return self.coding
         rows, weights = self.tables(len(totals.sizes))
@@ -88,15 +88,20 @@ def _woe(table: csr_matrix, totals: Totals, event: int) -> FloatArray:
 
 
 def bins_of(corpus: Corpus, crosstabs: Sequence[Crosstab], totals: Totals, event: int | None) -> pa.Table:
-    """A numeric target takes a pass, since only its bins were counted."""
+    """Return the rows of bins.parquet. A numeric target takes a pass, since only its bins were counted."""
     numeric = corpus.target is not None and bool(crosstabs)
-    sums = _target_sums(corpus, [own.coding for own in crosstabs]) if numeric else [None] * len(crosstabs)
-    rows = [row for own, total in zip(crosstabs, sums, strict=True) for row in _bins(own, totals, total, event)]
+    sums = _target_sums(corpus, [crosstab.coding for crosstab in crosstabs]) if numeric else [None] * len(crosstabs)
+    rows = [
+        row for crosstab, total in zip(crosstabs, sums, strict=True) for row in _bins(crosstab, totals, total, event)
+    ]
     return pa.Table.from_pylist(rows, BINS)
 
 
 def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArray | None]:
-    """Of each code of each column, by weight. They are added in whole units, so their order changes nothing."""
+    """Return the weighted sum of the target in each code of each column.
+
+    They are added in whole units, so their order changes nothing.
+    """
     target = corpus.target
     encoder = TableEncoder(tuple(codings))
     assert target is not None
@@ -114,7 +119,7 @@ def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArr
 
 
 def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None, event: int | None) -> Iterator[dict[str, Any]]:
-    """A bin without weight has no shares and no mean."""
+    """Yield a row of bins.parquet for each of a column's bins. A bin without weight has no shares and no mean."""
     coding = own.coding
     tables = own.tables(len(totals.sizes))
     codes = np.arange(coding.size)
@@ -139,6 +144,7 @@ def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None, event: int | N
 
 
 def code_names(coding: Coding) -> list[str]:
+    """Return a name for each code, as a report shows it."""
     if coding.members:
         names = [*map(code_names, coding.members)]
         return [*(_of_a_group(coding.members, names, combination(word)) for word in coding.words or ()), MISSING]
@@ -154,13 +160,13 @@ def code_names(coding: Coding) -> list[str]:
 
 
 def _apart(numbers: Sequence[float], coding: Coding, fewest: int) -> list[str]:
-    """With enough digits to tell them apart."""
+    """Return the numbers spelt with enough digits to tell them apart."""
     spellings = ([spelt_number(number, coding, digits) for number in numbers] for digits in range(fewest, 18))
-    return next((own for own in spellings if len(set(own)) == len(own)), [*map(repr, numbers)])
+    return next((spelling for spelling in spellings if len(set(spelling)) == len(spelling)), [*map(repr, numbers)])
 
 
 def _of_a_group(members: Sequence[Coding], names: list[list[str]], codes: dict[int, int]) -> str:
-    """A dummy is named where it is on, and not at all where it is off."""
+    """Return the name of a group's combination. A dummy is named where it is on, and not at all where it is off."""
     parts = []
     for at, member in enumerate(members):
         if not member.is_dummy or codes.get(at, 0) > 1:

@@ -24,13 +24,17 @@ from fsspark.table.steering import steered_columns
 
 
 def read_table(corpus: Corpus, whole: bool = True) -> "TableData":
-    """The first pass settles the label and the columns' types, and the second counts. Others are as needed."""
+    """Return the table, counted.
+
+    The first pass settles the label and the columns' types, and the second counts. Others are made as needed.
+    """
     corpus = with_roles(corpus.kept())
     look = FirstLook.of(corpus)
     return table_after(look, with_target(corpus, look), whole)
 
 
 def table_after(look: FirstLook, corpus: Corpus, whole: bool) -> "TableData":
+    """Return the table, counted and screened, once the first pass has been made."""
     counts = with_groups(corpus, replace(count_columns(corpus, look), whole=whole))
     if whole and counts.totals.labelled:
         note_dummies(corpus, counts)

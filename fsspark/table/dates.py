@@ -25,7 +25,7 @@ DATE_FORMATS = (
     *("%a, %d %b %Y", "%a %d %b %Y", "%a %b %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y"),
     *("%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y"),
 )
-"""Each may be followed by a time of day."""
+"""The formats that are tried. Each may be followed by a time of day."""
 
 DURATION = "duration"
 _PARTS = {
@@ -41,7 +41,7 @@ _DURATION = (
     + "".join(rf"(?:(?P<{unit}>-?\d+) ?{unit})?" for unit in _FRACTIONS)
     + r"(?:\+?(?P<hh>\d+):(?P<mm>[0-5]\d)(?::(?P<ss>[0-5]\d(?:\.\d+)?))?)?$"
 )
-"""A sign belongs to its own part, as in pandas's -1 days +23:00:00."""
+"""The pattern of a duration. A sign belongs to its own part, as in pandas's -1 days +23:00:00."""
 ZONES = {"GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
 ZONES |= {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 """Hours ahead of UTC."""
@@ -72,20 +72,20 @@ def may_be_dates(words: pa.Array, formats: tuple[str, ...]) -> Array:
 
 
 def _numbers(found: pa.StructArray, name: str) -> FloatArray:
-    """Of a group of a pattern, with 0 where it took no part."""
+    """Return the numbers that a named group of a pattern matched, with 0 where it took no part."""
     digits = found.field(name)
     return pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _durations(words: pa.Array) -> FloatArray:
     """Return the seconds, to the nanosecond, so that every spelling of a duration gives the same float."""
-    found = pc.extract_regex(words, _DURATION)
+    match = pc.extract_regex(words, _DURATION)
     seconds = {name: each for name, (_, each) in _PARTS.items()} | {"hh": 3600, "mm": 60, "ss": 1}
-    parts = [_numbers(found, name) * each for name, each in seconds.items()]
-    parts += [_numbers(found, unit) / per_second for unit, per_second in _FRACTIONS.items()]
+    parts = [_numbers(match, name) * each for name, each in seconds.items()]
+    parts += [_numbers(match, unit) / per_second for unit, per_second in _FRACTIONS.items()]
     total = np.sum(parts, axis=0)
     whole = np.floor(total)
-    return np.where(flags(found.is_valid()), whole + np.round(total - whole, 9), np.nan)
+    return np.where(flags(match.is_valid()), whole + np.round(total - whole, 9), np.nan)
 
 
 @lru_cache(maxsize=1 << 17)
@@ -98,7 +98,10 @@ def _seconds(text: str, format: str) -> float:
 
 
 def _all_in_iso(words: pa.Array) -> FloatArray | None:
-    """Typed times arrive so, and Arrow reads them many times as fast as a pattern does."""
+    """Return the seconds if every word is an ISO timestamp, or else None.
+
+    Typed times arrive so, and Arrow reads them many times as fast as a pattern does.
+    """
     if words.null_count or not len(words) or pc.min(pc.binary_length(words)).as_py() < len("2000-01-01 00:00"):
         return None
     try:
@@ -109,7 +112,7 @@ def _all_in_iso(words: pa.Array) -> FloatArray | None:
 
 
 def parse_dates(words: pa.Array, format: str) -> FloatArray:
-    """The moment in each string, or NaN."""
+    """Return the moment in each string, or NaN."""
     if format == DURATION:
         return _durations(words)
     if format == ISO and (quick := _all_in_iso(words)) is not None:
@@ -118,16 +121,16 @@ def parse_dates(words: pa.Array, format: str) -> FloatArray:
     fits = may_be_dates(words, (format,))
     if not fits.any():
         return moments
-    found = pc.extract_regex(words.filter(pa.array(fits)), _pattern(format))
-    number = partial(_numbers, found)
+    match = pc.extract_regex(words.filter(pa.array(fits)), _pattern(format))
+    number = partial(_numbers, match)
 
     def equals(name: str, value: str) -> Array:
-        return flags(pc.equal(pc.ascii_lower(found.field(name)), value))
+        return flags(pc.equal(pc.ascii_lower(match.field(name)), value))
 
-    days, ids = distinct(found.field("date"))
+    days, ids = distinct(match.field("date"))
     hours = np.where(equals("half", ""), number("hour"), number("hour") % 12 + 12 * equals("half", "pm"))
     zones = np.where(equals("sign", "-"), -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
-    zones += 60 * np.array([*ZONES.values(), 0])[positions(found.field("zone"), pa.array(list(ZONES)))]
+    zones += 60 * np.array([*ZONES.values(), 0])[positions(match.field("zone"), pa.array(list(ZONES)))]
     starts = np.array([_seconds(day, format) for day in days.to_pylist()])[ids]
     moments[fits] = starts + 60 * (60 * hours + number("minute") - zones) + number("second")
     return moments

@@ -53,9 +53,9 @@ def under_design(corpus: Corpus, counts: ColumnCounts, design: Design, names: Se
 def _without_false_codes(counts: ColumnCounts) -> ColumnCounts:
     """Return the counts in which whole numbers are in order again, where as categories they only named the units."""
     false_codes = {
-        name: own._replace(are_codes=False, scores=own.scores | {"auto": own.scores["quantile"]})
-        for name, own in counts.profiles.items()
-        if own.are_codes and own.scores["auto"].p_value >= UNLIKELY
+        name: profile._replace(are_codes=False, scores=profile.scores | {"auto": profile.scores["quantile"]})
+        for name, profile in counts.profiles.items()
+        if profile.are_codes and profile.scores["auto"].p_value >= UNLIKELY
     }
     names = set(false_codes)
 

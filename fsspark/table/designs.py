@@ -21,7 +21,7 @@ from fsspark.table.first_look import count_numbers
 GROUPS = 64
 STRETCHES = 20
 MANY_COPIES = 0.02
-"""Fewer pairs of copies for each row change no test to speak of."""
+"""With fewer pairs of copies for each row than this, no test changes to speak of."""
 SPARE_BITS = 4
 Keys = Callable[[Documents], Array]
 

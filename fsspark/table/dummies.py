@@ -18,7 +18,10 @@ MOST_NOTES = 10
 
 
 def note_dummies(corpus: Corpus, counts: ColumnCounts) -> None:
-    """They are the columns of 0 and 1 with one prefix, if no row has a 1 in two of them. Only that takes a pass."""
+    """Note the dummies of one value: columns of 0 and 1 with one prefix, where no row has a 1 in two of them.
+
+    Only that last check takes a pass.
+    """
     families = _families(counts)
     names = sorted({name for family in families.values() for name in family})
     crosstabs = {own.coding.name: own for own in counts.crosstabs(names, "quantile") if own.coding.is_dummy}
@@ -37,8 +40,10 @@ def note_dummies(corpus: Corpus, counts: ColumnCounts) -> None:
             np.array([(own.encode(rows.content) == 1).sum(axis=1).max() for own in shared.value]) for rows in batches
         )
 
-    found = [prefix for prefix, most in zip(encoders, corpus.scan(most_on).fold(np.maximum), strict=True) if most == 1]
-    for prefix in [own for own in found if not own[:-1].startswith(tuple(found))][:MOST_NOTES]:
+    exclusive = [
+        prefix for prefix, most in zip(encoders, corpus.scan(most_on).fold(np.maximum), strict=True) if most == 1
+    ]
+    for prefix in [own for own in exclusive if not own[:-1].startswith(tuple(exclusive))][:MOST_NOTES]:
         name = prefix[:-1] + " group" * (prefix[:-1] in counts.profiles)
         journal.note(
             f"{listing(families[prefix], 3)} look like dummies of one value. To keep or drop them as one feature, "
@@ -47,7 +52,7 @@ def note_dummies(corpus: Corpus, counts: ColumnCounts) -> None:
 
 
 def _families(counts: ColumnCounts) -> dict[str, list[str]]:
-    """The prefixes that several columns share, and only columns of two values."""
+    """Return the columns under each prefix that several share, where all of them have two values."""
     if sum(own.facts.distinct == 2 for own in counts.profiles.values()) < 2:
         return {}
     families: dict[str, list[str]] = {}

@@ -58,7 +58,7 @@ def rules_of(options: TableOptions, categorical: Iterable[str] = ()) -> ColumnRu
 @dataclass
 class FirstLook:
     totals: Totals | None
-    """None where there are too many labels for them to be classes."""
+    """The counts of the classes, or None where there are too many labels for them to be classes."""
     labels: WordExamples
     columns: WordExamples
     log: ReadLog
@@ -127,7 +127,7 @@ def _seldom_repeating(rows: pa.Table, examples: WordExamples) -> set[str]:
 
 
 def numbers_in(labels: Iterable[str], rules: ColumnRules) -> FloatArray | None:
-    """The distinct numbers that these labels spell, or None unless all are numbers."""
+    """Return the distinct numbers that these labels spell, or None unless all are numbers."""
     words = pa.array(list(labels), pa.string())
     examples = examples_in(pa.table({LABEL: words}), rules)
     if not all(bits & (POINT | COMMA | BLANK) for _, bits in examples):
@@ -138,7 +138,7 @@ def numbers_in(labels: Iterable[str], rules: ColumnRules) -> FloatArray | None:
 
 
 def _count_classes(sizes: Counter[str], numbers: FloatArray, rules: ColumnRules) -> bool:
-    """Return whether these distinct numbers of the labels number classes, by how often each occurs."""
+    """Return whether the labels' distinct `numbers` stand for classes, judging by how often each occurs."""
     words = pa.array(list(sizes))
     [coding] = column_types(examples_in(pa.table({LABEL: words}), rules), rules)
     rows = np.bincount(numbers.searchsorted(coding.raw(words)), list(sizes.values()))[: len(numbers)]
@@ -185,7 +185,10 @@ def _warn_of_sentinels(sentinels: tuple[float, ...], kept: bool) -> None:
 
 
 def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
-    """The corpus with a numeric target if it has one, by the option or by its labels. `look` then counts its bins."""
+    """Return the corpus with a numeric target if it has one, by the option or by its labels.
+
+    The totals of `look` are then replaced by those of the target's bins.
+    """
     options = corpus.options
     rules = rules_of(corpus.options)
     if options.target == "classes" or corpus.target is not None or (look.totals and not look.totals.labelled):
@@ -211,7 +214,11 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     if coding.type == "category" and all(bits & (POINT | COMMA | BLANK) for _, bits in look.labels):
         [coding] = column_types(look.labels, replace(rules, padded_numbers=True))
     if coding.type == "category":
-        words = [(bool(bits & (POINT | COMMA)), own.word) for (_, bits), own in look.labels.items() if not bits & BLANK]
+        words = [
+            (bool(bits & (POINT | COMMA)), example.word)
+            for (_, bits), example in look.labels.items()
+            if not bits & BLANK
+        ]
         _, odd = min(words, default=(False, ""))
         if options.target is None and any(bits & FRACTION for _, bits in look.labels):
             raise _words_among_amounts([odd])
@@ -256,7 +263,7 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
 
 
 def count_numbers(corpus: Corpus, numbers_in: Callable[[Documents], FloatArray]) -> ValueCounts:
-    """Of one number for each row, without those that are missing."""
+    """Return the counts of the values of one number for each row, without those that are missing."""
 
     def count(batches: Iterator[Documents]) -> Iterator[ValueCounts]:
         for numbers in map(numbers_in, batches):

@@ -21,46 +21,53 @@ from fsspark.table.profiles import ColumnProfile, Tabled
 
 
 def groups_of(texts: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
-    """From the values of --feature-group to each group's columns."""
+    """Return each group's columns, from the values of --feature-group."""
     groups: dict[str, list[str]] = {}
-    owners: dict[str, str] = {}
+    group_of: dict[str, str] = {}
     for text in texts:
         name, _, patterns = (part.strip() for part in text.partition("="))
         if not name or not patterns or name in groups:
             raise InputError(f"--feature-group needs a new name and its columns, such as city=city_*, not {text!r}.")
         groups[name] = sorted({column for pattern in patterns.split(",") for column in _matching(pattern, columns)})
         for column in groups[name]:
-            if owners.setdefault(column, name) != name:
-                raise InputError(f"Column {column!r} is in the groups {owners[column]!r} and {name!r}. Keep it in one.")
-    for name in filter(None, map(Header([column for column in columns if column not in owners]).find, groups)):
+            if group_of.setdefault(column, name) != name:
+                raise InputError(
+                    f"Column {column!r} is in the groups {group_of[column]!r} and {name!r}. Keep it in one."
+                )
+    for name in filter(None, map(Header([column for column in columns if column not in group_of]).find, groups)):
         raise InputError(f"The group {name!r} has the name of a column outside it. Give it another name.")
     return groups
 
 
 def _matching(pattern: str, columns: Sequence[str]) -> list[str]:
     glob = re.compile(".*".join(map(re.escape, folded(pattern).split("*"))))
-    found = (
-        [name] if (name := Header(columns).find(pattern)) else [own for own in columns if glob.fullmatch(folded(own))]
+    matches = (
+        [name]
+        if (name := Header(columns).find(pattern))
+        else [column for column in columns if glob.fullmatch(folded(column))]
     )
-    if not found:
+    if not matches:
         raise InputError(
             f"--feature-group names {pattern.strip()!r}, which is not among the columns that can be "
             f"selected.{suggestion(pattern, columns)} Correct it."
         )
-    return found
+    return matches
 
 
 def _check_steering(options: Options, groups: dict[str, list[str]]) -> None:
-    owners = {column: name for name, columns in groups.items() for column in columns if column != name}
+    group_of = {column: name for name, columns in groups.items() for column in columns if column != name}
     for flag, names in (("--include", options.include), ("--ban", options.ban)):
-        for column in filter(None, map(Header(list(owners)).find, listed(names, flag))):
+        for column in filter(None, map(Header(list(group_of)).find, listed(names, flag))):
             raise InputError(
-                f"{flag} names {column!r}, which is in the group {owners[column]!r}. Name the group, or change it."
+                f"{flag} names {column!r}, which is in the group {group_of[column]!r}. Name the group, or change it."
             )
 
 
 def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
-    """With each group in place of its columns. One pass counts each group under every binning of its columns."""
+    """Return the counts with each group in place of its columns.
+
+    One pass counts each group under every binning of its columns.
+    """
     if not (groups := groups_of(corpus.options.feature_group, list(counts.profiles))):
         return counts
     _check_steering(corpus.options, groups)
@@ -92,11 +99,14 @@ def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
 
 
 def _chosen(versions: dict[str, ColumnProfile]) -> dict[str, ColumnProfile]:
-    """Quantile bins multiply. Where they set nearly every row apart, MDL's serve; and `auto` takes what tells most."""
+    """Return the profile that a group takes under each binning.
+
+    Quantile bins multiply. Where they set nearly every row apart, MDL's serve; and `auto` takes what tells most.
+    """
     quantile = versions["quantile"]
     coarse = versions.get("mdl", quantile)
-    usable = [own for own in versions.values() if not own.facts.identifier] or [coarse]
-    best = usable[int(np.argmax([own.gain for own in usable]))]
+    usable = [version for version in versions.values() if not version.facts.identifier] or [coarse]
+    best = usable[int(np.argmax([version.gain for version in usable]))]
     return {"mdl": coarse, "quantile": coarse if quantile.facts.identifier else quantile, "auto": best, GRID: best}
 
 

@@ -16,7 +16,7 @@ MOST_CLASSES = 5
 class Leak(NamedTuple):
     category: int
     share: float
-    """Of that class."""
+    """The share of that class's rows in which it shows."""
     by_being_filled: bool
 
     def describe(self, categories: Sequence[str]) -> str:
@@ -25,7 +25,7 @@ class Leak(NamedTuple):
 
 
 def find_leaks(tables: CodedCells, has_missing: Sequence[bool], sizes: IntArray) -> dict[int, Leak]:
-    """By the column's place in its block. Missing is the last code of a column that has it."""
+    """Return the leaks, by the column's place in its block. Missing is the last code of a column that has it."""
     if len(sizes) > MOST_CLASSES:
         return {}
     cells = tables.cells
@@ -36,11 +36,11 @@ def find_leaks(tables: CodedCells, has_missing: Sequence[bool], sizes: IntArray)
     small = sizes <= sizes.sum() / 4  # a larger class would show in the whole target
     by_value = (counts >= np.maximum(0.9 * np.maximum(sizes, counts.sum(axis=1)[:, None]), FEWEST_ROWS)) & small
     by_filling = filled >= np.maximum(np.maximum(0.5 * sizes, 0.98 * filled.sum(axis=1)[:, None]), FEWEST_ROWS)
-    found = {
-        int(offsets.searchsorted(code, "right")) - 1: Leak(own, counts[code, own] / sizes[own], False)
-        for code, own in np.argwhere(by_value).tolist()
+    leaks = {
+        int(offsets.searchsorted(code, "right")) - 1: Leak(category, counts[code, category] / sizes[category], False)
+        for code, category in np.argwhere(by_value).tolist()
     }
-    return found | {
-        at: Leak(own, filled[at, own] / sizes[own], True)
-        for at, own in np.argwhere(by_filling & (sizes <= 0.75 * sizes.sum())).tolist()
+    return leaks | {
+        at: Leak(category, filled[at, category] / sizes[category], True)
+        for at, category in np.argwhere(by_filling & (sizes <= 0.75 * sizes.sum())).tolist()
     }

@@ -30,7 +30,10 @@ from fsspark.table.value_counts import MISSING, ValueCounts, add_counts
 def as_mixture(
     name: str, seen: ValueCounts, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> Profiled | None:
-    """From the counts of one worded column. None unless most of its distinct words are quantities of one kind."""
+    """Return the profile of one worded column as binned quantities and other words.
+
+    It is None unless most of the column's distinct words are quantities of one kind.
+    """
     values = ColumnValues.of(seen, classes)
     filled = flags(values.lows.is_valid()) & ~is_blank(values.lows)
     words = values.lows.filter(pa.array(filled))
@@ -50,7 +53,7 @@ def as_mixture(
     others = words.filter(pa.array(np.isnan(coding.raw(words))))
     numbers = np.nan_to_num(coding.raw(seen.values), nan=MISSING)
     [(tabled, profile)] = profiles([coding], add_counts([seen._replace(values=numbers)]), classes, totals, rules)
-    codings = {binning: own.coding for binning, own in tabled.items()}
+    codings = {binning: binned.coding for binning, binned in tabled.items()}
     if codings["mdl"].cuts is None:
         return None
     if not len(others):
@@ -62,8 +65,8 @@ def as_mixture(
         *[UNLISTED] * (len(repeated) < len(others)),
     )  # a word in one row tells nothing, and may be private
     mixed = {
-        binning: replace(own if own.cuts is not None else codings["quantile"], others=known, folded=True)
-        for binning, own in codings.items()
+        binning: replace(binned if binned.cuts is not None else codings["quantile"], others=known, folded=True)
+        for binning, binned in codings.items()
     }
     facts = profile.facts._replace(
         df=profile.facts.df + int(values.rows[odd].sum()), distinct=profile.facts.distinct + len(others)
@@ -72,7 +75,7 @@ def as_mixture(
 
 
 def _usual_quantities(bits: IntArray, units: pa.Array, rules: ColumnRules) -> Array:
-    """The words of the commonest kind: dates, or numbers with one decimal mark and one unit."""
+    """Return which words are of the commonest kind: dates, or numbers with one decimal mark and one unit."""
     unit = pc.value_counts(units)
     same_unit = (
         flags(pc.equal(units, unit.field("values")[int(np.argmax(unit.field("counts")))])) if len(unit) else False

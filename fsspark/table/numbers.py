@@ -27,14 +27,14 @@ def matching(words: pa.Array, pattern: str) -> Array:
 
 def are_long_numbers(words: pa.Array) -> Array:
     """Return whether each is a whole number with so many digits that a float may take it for its neighbour."""
-    found = flags(pc.greater(pc.binary_length(words), 15))
-    if found.any():
-        found = found & matching(words, r"^[+-]?\d{16,}$")
-    return found
+    is_long = flags(pc.greater(pc.binary_length(words), 15))
+    if is_long.any():
+        is_long = is_long & matching(words, r"^[+-]?\d{16,}$")
+    return is_long
 
 
 def plain_numbers(cells: pa.Array) -> FloatArray | None:
-    """The numbers, if every string is one as a program would write it. That is quick to find out."""
+    """Return the numbers if every string is one as a program would write it, or else None. This is quick."""
     try:
         numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -43,7 +43,7 @@ def plain_numbers(cells: pa.Array) -> FloatArray | None:
 
 
 def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
-    """The number in each string, or NaN. It may have a currency or percent sign, and groups of thousands."""
+    """Return the number in each string, or NaN. It may have a currency or percent sign, and groups of thousands."""
     if decimal == "," or not matching(words, PLAIN_PATTERN).all():
         words = _narrowed(words)
         point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
@@ -58,13 +58,16 @@ def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
 
 
 def _narrowed(words: pa.Array) -> pa.Array:
-    """With full-width digits, as East Asian keyboards type them, in ASCII."""
+    """Return the words with full-width digits, as East Asian keyboards type them, in ASCII."""
     wide = pc.match_substring_regex(words, "[０-９]")
     return pc.if_else(wide, pc.utf8_normalize(words, "NFKC"), words) if flags(wide).any() else words
 
 
 def without_units(words: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """`36 months` as `36` and `month`. A word that is not a number with a unit stays, and its unit is null."""
+    """Return the numbers and the units: `36` and `month` for `36 months`.
+
+    A word that is not a number with a unit stays, and its unit is null.
+    """
     if not matching(words, _DIGIT_THEN_MORE).any():
         return words, pa.nulls(len(words), pa.string())
     parts = pc.extract_regex(words, _WITH_UNIT).flatten()

@@ -27,7 +27,7 @@ class PeriodCounts(PeriodTables):
     names: list[str]
 
     def table(self, features: Sequence[str], order: Sequence[int]) -> pa.Table:
-        """The rows of periods.parquet, for these of its features."""
+        """Return the rows of periods.parquet, for these of its features."""
         gains, psi = (values.T[list(order)].ravel() for values in (self.gains(), self.psi()))
         names = [features[at] for at in order for _ in self.names]
         gains = gains if self.sizes.shape[1] > 1 else pa.nulls(len(gains))
@@ -35,7 +35,7 @@ class PeriodCounts(PeriodTables):
 
 
 def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCounts:
-    """Of the labelled rows or, where there are no classes, of all."""
+    """Return the features' counts in each period: of the labelled rows or, where there are no classes, of all."""
     calendar = corpus.calendar
     categories = totals.categories if has_classes(totals) else ()
     assert calendar is not None
@@ -63,6 +63,6 @@ def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCou
         counted = (corpus.where(Documents.labelled) if categories else corpus).scan(count)
         cells, sizes, held, rows = counted.fold(lambda *two: tuple(map(add, *two)))
     used = rows > 0
-    names = [name for name, some in zip(calendar.names, rows, strict=True) if some]
+    names = [name for name, size in zip(calendar.names, rows, strict=True) if size]
     tables = cells[used.repeat(classes)], sizes.reshape(-1, classes)[used], held[used].toarray(), rows[used]
     return PeriodCounts(*tables, encoder.offsets, encoder.implied, names)

@@ -24,7 +24,7 @@ VALUES_PER_CUT = 4
 """Cuts that lie closer set single values apart, and follow no curve."""
 MOST_CODES = 1000
 ROWS_PER_CODE = 5
-"""Whole numbers are tried as categories up to so many values, with at least so many rows each."""
+"""Whole numbers are tried as categories up to MOST_CODES values, with at least ROWS_PER_CODE rows each."""
 
 
 class ColumnProfile(NamedTuple):
@@ -32,19 +32,19 @@ class ColumnProfile(NamedTuple):
     type: str
     facts: ColumnFacts
     scores: dict[str, ColumnScores]
-    """Under each of BINNINGS."""
+    """Its scores under each of BINNINGS."""
     are_codes: bool
     """Whether it holds whole numbers that tell far more as categories. `auto` then takes them so."""
     leak: Leak | None = None
     shape: str = ""
-    """Of words that seldom repeat, as `shape_of` gives it."""
+    """The shape of its words, as `shape_of` gives it, where they seldom repeat."""
     alike: Sequence[str] = ()
     """Some values that are nearly the same."""
     sentinels: tuple[float, ...] = ()
 
     @property
     def gain(self) -> float:
-        """Beyond chance, under the best of its codings."""
+        """Its gain beyond chance, under the best of its codings."""
         return max(scores.adjusted_ig for scores in self.scores.values())
 
 
@@ -65,7 +65,7 @@ class Tabled(NamedTuple):
 
     @property
     def shareable(self) -> Coding:
-        """The coding without those words, which may be one person's."""
+        """The coding without the words that only one row has, which may be one person's."""
         return self.coding.pooling(self.lone)[0]
 
 
@@ -76,24 +76,27 @@ Profiled = tuple[dict[str, Tabled], ColumnProfile]
 def profiles(
     types: Sequence[Coding], seen: ValueCounts, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> list[Profiled]:
-    """`seen` is the summed counts of a block. Where there are no classes to score against, there are no `totals`."""
+    """Return each column's codings and profile, from `seen`, the summed counts of a block.
+
+    Where there are no classes to score against, there are no `totals`.
+    """
     values = ColumnValues.of(seen, classes)
-    found = _profiles([replace(coding, cuts=None) for coding in types], values, classes, totals, rules)
+    profiled = _profiles([replace(coding, cuts=None) for coding in types], values, classes, totals, rules)
     likely = [] if values.worded else may_have_sentinels(values.lows, values.rows, values.present).tolist()
     columns = seen.columns if likely else []
     for at in likely:
-        own = slice(values.present.starts[at], values.present.stops[at])
+        extent = slice(values.present.starts[at], values.present.stops[at])
         if (
             types[at].type == "number"
             and not types[at].cuts
-            and (codes := sentinels_of(values.lows[own], values.highs[own], values.rows[own]))
+            and (codes := sentinels_of(values.lows[extent], values.highs[extent], values.rows[extent]))
         ):
-            found[at] = _with_sentinels(types[at], codes, columns[at], classes, totals, rules)
+            profiled[at] = _with_sentinels(types[at], codes, columns[at], classes, totals, rules)
     asked = [at for at, coding in enumerate(types) if coding.cuts or (totals and rules.smallest_bin is not None)]
     columns = seen.columns if asked else []
     for at in asked:
-        found[at] = _as_asked(types[at], found[at], ColumnValues.of(columns[at], classes), totals, rules)
-    return found
+        profiled[at] = _as_asked(types[at], profiled[at], ColumnValues.of(columns[at], classes), totals, rules)
+    return profiled
 
 
 def _as_asked(
@@ -111,14 +114,14 @@ def _as_asked(
     if rules.monotone and not values.worded:
         coding = monotone(tabled["quantile"].coding, values, totals, rules.smallest_bin)
         return recoded(profile, dict.fromkeys(tabled, coding), values._replace(lows=cells), totals, searched=BINNINGS)
-    codings = {binning: own.coding for binning, own in tabled.items()}
+    codings = {binning: binned.coding for binning, binned in tabled.items()}
     counted = values.weighed or values.cells
     for binning in BINNINGS:
         coding = codings[binning]
         weights = np.bincount(coding.codes(cells)[counted.values], counted.counts, coding.size)[: coding.size]
         codings[binning] = without_small_bins(coding, weights / totals.masses.sum(), rules.smallest_bin)[0]
-    tabled, found = recoded(profile, codings, values._replace(lows=cells), totals)
-    return tabled, found._replace(are_codes=profile.are_codes)
+    tabled, rescored = recoded(profile, codings, values._replace(lows=cells), totals)
+    return tabled, rescored._replace(are_codes=profile.are_codes)
 
 
 def _with_sentinels(
@@ -135,10 +138,10 @@ def _with_sentinels(
     others = add_counts([seen._replace(values=np.where(marked, MISSING, seen.values), highs=highs)])
     [(tabled, profile)] = _profiles([coding], ColumnValues.of(others, classes), classes, totals, rules)
     in_order = {
-        binning: own.coding if own.coding.words is None else tabled["quantile"].coding
-        for binning, own in tabled.items()
+        binning: binned.coding if binned.coding.words is None else tabled["quantile"].coding
+        for binning, binned in tabled.items()
     }
-    codings = {binning: replace(own, sentinels=sentinels) for binning, own in in_order.items()}
+    codings = {binning: replace(binned, sentinels=sentinels) for binning, binned in in_order.items()}
     values = ColumnValues.of(seen, classes)
     df = profile.facts.df + int(values.rows[np.isin(values.lows, sentinels)].sum())
     facts = profile.facts._replace(df=df, distinct=profile.facts.distinct + len(sentinels))
@@ -161,9 +164,9 @@ def _profiles(
         options["categories"] = as_categories(types, values, may_be_codes)
     scores = _scores({name: own for name, own in options.items() if name != GRID}, totals)
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
-    telling = {} if totals is None else find_leaks(options["mdl"].tables, has_missing, totals.size_array)
+    leaks = {} if totals is None else find_leaks(options["mdl"].tables, has_missing, totals.size_array)
     columns = list(values.present.slices())
-    found = []
+    profiled = []
     for at, coding in enumerate(types):
         own = {name: of_columns[at] for name, of_columns in scores.items()}
         are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
@@ -172,8 +175,8 @@ def _profiles(
         own = with_searches_allowed_for({name: own[used[name]] for name in BINNINGS})
         lone = np.flatnonzero(values.rows[columns[at]] == 1) if values.worded else np.zeros(0, np.int64)
         tabled = {name: Tabled(options[by].codings[at], options[by].tables, at, lone) for name, by in used.items()}
-        found.append((tabled, ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, telling.get(at))))
-    return found
+        profiled.append((tabled, ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, leaks.get(at))))
+    return profiled
 
 
 def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:
@@ -219,7 +222,7 @@ def recoded(
 
 
 def _scores(options: dict[str, Coded], totals: Totals | None) -> dict[str, list[ColumnScores]]:
-    """Under each coding, the scores of each column."""
+    """Return the scores of each column under each coding."""
     tables = {id(coded): coded.tables for coded in options.values()}
     records = iter(column_scores(list(tables.values()), totals))
     scored = {key: [next(records) for _ in each.widths] for key, each in tables.items()}

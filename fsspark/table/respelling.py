@@ -9,15 +9,15 @@ from fsspark.table.value_counts import ValueCounts, add_counts
 
 
 def respelt(seen: ValueCounts, classes: int) -> ValueCounts:
-    """For a block of worded columns."""
+    """Return the counts of a block of worded columns, with the spellings of a value merged under the commonest."""
     values = ColumnValues.of(seen, classes)
     changed = False
     columns = []
-    for entries, own in zip(seen.columns, values.present.slices(), strict=True):
+    for entries, extent in zip(seen.columns, values.present.slices(), strict=True):
         words = entries.values
-        rows = values.rows[own]
+        rows = values.rows[extent]
         if not seen.shift and not seldom_repeat(len(rows), rows.sum()):
-            counts = dict(zip(values.lows[own].to_pylist(), rows.tolist(), strict=True))
+            counts = dict(zip(values.lows[extent].to_pylist(), rows.tolist(), strict=True))
             if aliases := commonest_spellings(counts):
                 words = pa.array([aliases.get(word, word) for word in words.to_pylist()], pa.string())
                 changed = True

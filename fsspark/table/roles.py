@@ -31,7 +31,7 @@ from fsspark.table.first_look import count_numbers, rules_of
 
 
 def with_roles(corpus: Corpus) -> Corpus:
-    """The corpus with its weighing and its calendar, where the options name those columns."""
+    """Return the corpus with its weighing and its calendar, where the options name those columns."""
     corpus = with_weighing(corpus)
     if (name := corpus.options.time_column) and corpus.calendar is None:
         corpus = corpus.kept()
@@ -40,16 +40,16 @@ def with_roles(corpus: Corpus) -> Corpus:
 
 
 def _only(corpus: Corpus, column: str) -> Corpus:
-    """All the rows, whatever its filters, so that each part of a corpus is read alike."""
+    """Return a corpus that reads this column as its content, without filters, so that each part is read alike."""
     return replace(corpus, options=replace(corpus.options, table=False, text_column=(column,)), filters=(), steps=())
 
 
 class _Weights(NamedTuple):
     examples: WordExamples
     largest: FloatArray
-    """With a decimal point, and with a comma."""
+    """The largest weight when read with a decimal point, and when read with a comma."""
     counts: FloatArray
-    """Of the cells, of those above 0, and of those with a fraction, under each of the two marks."""
+    """How many cells there are, how many are above 0, and how many have a fraction, under each of the two marks."""
 
     def plus(self, other: "_Weights") -> "_Weights":
         largest = np.maximum(self.largest, other.largest)
@@ -71,18 +71,20 @@ def with_weighing(corpus: Corpus) -> Corpus:
             yield _Weights(examples_in(pa.table({name: cells}), rules), numbers.max(axis=1), counts)
 
     with journal.stage("Reading the weights"):
-        found = _only(corpus, name).scan(look).fold(_Weights.plus, _Weights({}, np.zeros(2), np.zeros((2, 3))))
-    numbers = {bits: own for (_, bits), own in found.examples.items() if bits & (POINT | COMMA) and not bits & UNIT}
+        summary = _only(corpus, name).scan(look).fold(_Weights.plus, _Weights({}, np.zeros(2), np.zeros((2, 3))))
+    numbers = {
+        bits: example for (_, bits), example in summary.examples.items() if bits & (POINT | COMMA) and not bits & UNIT
+    }
     mark = rules.decimal or coding_of(name, numbers, rules).decimal
-    cells, positive, fractions = found.counts[".,".index(mark)]
+    cells, positive, fractions = summary.counts[".,".index(mark)]
     if cells and not positive:
         raise InputError(f"--weight-column {name!r} holds no number above 0. Name the right column.")
-    largest = float(found.largest[".,".index(mark)]) or 1.0
+    largest = float(summary.largest[".,".index(mark)]) or 1.0
     return replace(corpus, weighing=Weighing(readings[mark], largest, int(positive), whole=not fractions))
 
 
 def _calendar(corpus: Corpus) -> Calendar | None:
-    """An input without rows has none, and is refused as it is counted."""
+    """Return the periods of the time column. An input without rows has none, and is refused as it is counted."""
     name = str(corpus.options.time_column)
     rules = rules_of(corpus.options)
     with journal.stage("Reading the times"):

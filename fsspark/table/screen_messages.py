@@ -9,7 +9,7 @@ from fsspark.table.screens import Finding
 
 
 def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], takes_codes: bool) -> None:
-    """`takes_codes` is whether the method takes whole numbers as categories by itself."""
+    """Report what the screens found. `takes_codes` is whether the method itself takes whole numbers as categories."""
     by_screen: dict[str, list[str]] = {}
     for name, finding in sorted(findings.items()):
         by_screen.setdefault(finding.screen, []).append(name)
@@ -28,7 +28,11 @@ def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], t
     for kind, names in by_screen.items():
         journal.note(f"Left out {listing(names, 6)} ({findings[names[0]].reason if len(names) == 1 else kind}).")
 
-    used = {own.name: own for own in columns if own.name not in findings or not findings[own.name].leaves_out}
+    used = {
+        profile.name: profile
+        for profile in columns
+        if profile.name not in findings or not findings[profile.name].leaves_out
+    }
     if codes := listing(name for name, column in used.items() if column.are_codes):
         if takes_codes:
             journal.note(f"The whole numbers in {codes} tell far more as categories, and are taken so.")

@@ -26,13 +26,16 @@ SUBJECT_SHARE = 0.5
 NUMERIC_SUBJECT_SHARE = 0.25
 """Subjects that account for 70% of a numeric target's variance explain about a quarter of its five bins."""
 FEWEST_SUBJECTS = 20
-"""Of about equal size. Uneven values count for fewer, by the inverse of the chance that two rows share one."""
+"""The fewest subjects of about equal size.
+
+Uneven values count for fewer, by the inverse of the chance that two rows share one.
+"""
 ROUNDING = 1e-10
 """Numbers that agree in ten digits are the same, unless they differ by 1 or more, as whole numbers do."""
 LONE_VALUES = ("free text", "unread", "identifier")
 """The screens for a column in which nearly every row has its own value."""
 COPY = 1 - 1e-9
-"""The correlation of a number with its rescaling."""
+"""A correlation above this marks a column as a rescaling of another."""
 
 Reasons = Iterator[tuple[str, str]]
 """Each column that a screen finds, with the reason. The reason quotes none of its values."""
@@ -44,7 +47,7 @@ class Finding(NamedTuple):
 
     @property
     def reason(self) -> str:
-        """What columns.parquet says."""
+        """The reason as columns.parquet gives it."""
         return self.detail if self.leaves_out else f"possible {self.screen}: {self.detail}"
 
     @property
@@ -58,7 +61,7 @@ class Screening(NamedTuple):
     corpus: Corpus
     counts: ColumnCounts
     columns: list[ColumnProfile]
-    """Those that the earlier screens left: the included first, and then the strongest."""
+    """The columns that the earlier screens left: the included first, and then the strongest."""
 
     @property
     def numeric(self) -> list[str]:
@@ -146,7 +149,9 @@ def _explained(table: Screening, column: ColumnProfile) -> float:
     totals = table.counts.totals
     whole = float(entropy(totals.masses, int(totals.masses.sum())))
     significant = [scores for scores in column.scores.values() if scores.p_value < LEVEL]
-    shares = [float(divide_or_zero(own.adjusted_ig, whole - own.ig + own.adjusted_ig)) for own in significant]
+    shares = [
+        float(divide_or_zero(binned.adjusted_ig, whole - binned.ig + binned.adjusted_ig)) for binned in significant
+    ]
     return max(shares, default=0.0)
 
 
@@ -183,7 +188,7 @@ SCREENS: dict[str, Callable[[Screening], Reasons]] = {
     "duplicate": duplicates,
 }
 SUSPICIONS: dict[str, Callable[[Screening], Reasons]] = {"subject": subjects, "leak": leaks}
-"""These need the design, and their columns are kept, since only the user knows whether a suspicion is right."""
+"""The screens that need the design. Their columns are kept, since only the user knows if a suspicion is right."""
 
 
 def screen(
@@ -194,12 +199,14 @@ def screen(
     earlier: dict[str, Finding],
 ) -> dict[str, Finding]:
     """Return the earlier findings, and the first for each other column. None leaves out a column that is included."""
-    found = dict(earlier)
+    findings = dict(earlier)
     columns = list(counts.profiles.values())
     gains = dict(zip(counts.profiles, rounded([column.gain for column in columns]).tolist(), strict=True))
     columns.sort(key=lambda column: (column.name not in included, -gains[column.name], column.name))
     for kind, find in screens.items():
-        for name, reason in find(Screening(corpus, counts, [column for column in columns if column.name not in found])):
+        for name, reason in find(
+            Screening(corpus, counts, [column for column in columns if column.name not in findings])
+        ):
             if not (finding := Finding(kind, reason)).leaves_out or name not in included:
-                found[name] = finding
-    return found
+                findings[name] = finding
+    return findings

@@ -39,6 +39,7 @@ def sentinels_of(lows: FloatArray, highs: FloatArray, rows: IntArray) -> tuple[f
 
 
 def _leading(flags: Array) -> int:
+    """Return how many of the first flags are true in a row, up to MOST_AT_AN_END."""
     return int(np.logical_and.accumulate(flags[:MOST_AT_AN_END]).sum())
 
 
@@ -57,9 +58,9 @@ def _are_far(codes: FloatArray, rows: IntArray, lows: FloatArray, highs: FloatAr
 
 def may_have_sentinels(lows: FloatArray, rows: IntArray, columns: Extents) -> IntArray:
     """Return the few columns of a block that are worth a look: a value at an end repeats, and a wide gap is near it."""
-    some = np.flatnonzero(columns.lengths > 2)
-    first = columns.starts[some, None]
-    last = columns.stops[some, None] - 1
+    long_enough = np.flatnonzero(columns.lengths > 2)
+    first = columns.starts[long_enough, None]
+    last = columns.stops[long_enough, None] - 1
     steps = np.arange(MOST_AT_AN_END + 2)
     from_below = np.minimum(first + steps, last)
     from_above = np.maximum(last - steps, first)
@@ -68,4 +69,4 @@ def may_have_sentinels(lows: FloatArray, rows: IntArray, columns: Extents) -> In
     least_range = np.maximum(inner_range, np.where(gaps > 0, gaps, np.inf).min(axis=1))
     repeats = (rows[from_below[:, :2]] > 1).any(axis=1) | (rows[from_above[:, :2]] > 1).any(axis=1)
     few_are_negative = (lows[from_below[:, 0]] < 0) & (lows[from_below[:, -1]] >= 0)
-    return some[repeats & (few_are_negative | (gaps.max(axis=1) / FAR > least_range))]
+    return long_enough[repeats & (few_are_negative | (gaps.max(axis=1) / FAR > least_range))]

@@ -7,11 +7,11 @@ from statistics import median
 
 SENTENCES = "sentences"
 _MOST = 2000
-"""Words that are looked at, evenly spread. The shape only chooses the wording of a reason."""
+"""About the most words that are looked at, evenly spread. The shape only chooses the wording of a reason."""
 
 
 def shape_of(words: Sequence[str]) -> str:
-    """SENTENCES; or, where they may be quantities, their common shape, such as 99.999,99 zł; or else nothing.
+    """Return SENTENCES; or, where the words may be quantities, their common shape, such as 99.999,99 zł; or else ''.
 
     A shape reveals no value: its digits are all 9, and nine in ten of the words share the rest.
     """

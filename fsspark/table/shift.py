@@ -17,7 +17,9 @@ LARGE = 0.25
 
 
 def shift_of(codings: Sequence[Coding], counts: Sequence[Array]) -> dict[str, float | None]:
-    """Each column's PSI, from the new rows of each of its codes. It is None where the fitted rows are not known.
+    """Return each column's population stability index (PSI), from the new rows of each of its codes.
+
+    It is None where the fitted rows are not known.
 
     A few rows have a large PSI by chance, and that draws no warning.
     """
@@ -38,6 +40,7 @@ def shift_of(codings: Sequence[Coding], counts: Sequence[Array]) -> dict[str, fl
 
 
 def _chance_of(table: Array) -> float:
+    """Return the p-value of the test that two samples, the table's columns, have one distribution."""
     table = table[table.any(axis=1)]
     codes, samples = np.nonzero(table)
     tables = SparseTables(codes, samples, table[codes, samples], np.array([0, len(table)]), table.sum(axis=0))

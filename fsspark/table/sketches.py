@@ -21,7 +21,7 @@ class Sketch(NamedTuple):
     """Sketches of parts of a table add up to that of the whole."""
 
     rows: KeySample
-    """Of the labelled rows, by their values in all but the columns that may name them."""
+    """A sample of the labelled rows' keys, by their values in all but the columns that may name them."""
     projections: FloatArray
     """Each number's sum, and its sums under random signs (Achlioptas, JCSS 2003); and the same for its presence.
 
@@ -50,14 +50,14 @@ def projected(values: Sequence[BlockValues], marks: Array) -> FloatArray:
     signs = np.ones((len(marks), 1 + PROJECTIONS))
     signs[:, 1:] -= 2 * (marks[:, None] >> np.arange(32, 32 + PROJECTIONS, dtype=np.uint64) & np.uint64(1))
     of_every_row = signs.sum(axis=0)
-    found = [np.zeros((0, 2, 1 + PROJECTIONS))]
+    by_block = [np.zeros((0, 2, 1 + PROJECTIONS))]
     for numbers in (cells for cells, words in values if words is None):
         presence = np.broadcast_to(of_every_row, (len(numbers), len(of_every_row)))
         if not -LARGEST < numbers.min() <= numbers.max() < LARGEST:
             presence = (numbers != MISSING) @ signs
             numbers = np.where(numbers == MISSING, 0, numbers.clip(-LARGEST, LARGEST))
-        found.append(np.stack([numbers @ signs, presence], axis=1))
-    return np.concatenate(found)
+        by_block.append(np.stack([numbers @ signs, presence], axis=1))
+    return np.concatenate(by_block)
 
 
 def nearly_parallel(projections: FloatArray) -> Array:

@@ -10,6 +10,7 @@ from fsspark.options import SteeringOptions
 
 
 def steered_columns(options: SteeringOptions, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the included and the banned columns, as the table spells them."""
     header = Header(names)
     included = listed(options.include, "--include")
     banned = listed(options.ban, "--ban")

@@ -14,7 +14,7 @@ FEW_CLASSES = 20
 
 
 def label_numbers(documents: Documents, coding: Coding) -> FloatArray:
-    """Each document's label as a number, or NaN."""
+    """Return each document's label as a number, or NaN."""
     labels, offsets = unpack(documents.labels)
     if (np.diff(offsets) > 1).any():
         raise InputError("A row has several labels, so they cannot be a numeric target. Pass --target classes.")
@@ -24,12 +24,15 @@ def label_numbers(documents: Documents, coding: Coding) -> FloatArray:
 
 
 def look_like_classes(numbers: FloatArray) -> bool:
-    """Whether many distinct numbers are whole, and fill at least half of their range."""
+    """Return whether many distinct numbers are whole, and fill at least half of their range."""
     return bool((numbers % 1 == 0).all() and 2 * len(numbers) >= np.ptp(numbers) + 1)
 
 
 def may_number_classes(numbers: FloatArray, sizes: Array) -> bool:
-    """Whether they count up from 0 or 1, with sizes that are even or arbitrary. Those of amounts fall off smoothly."""
+    """Return whether the numbers count up from 0 or 1, with sizes that are even or arbitrary.
+
+    The sizes of amounts fall off smoothly.
+    """
     if numbers.min() not in (0, 1) or len(numbers) < 0.9 * (np.ptp(numbers) + 1):
         return False
     roughness = np.median(np.diff(sizes) ** 2 / (sizes[1:] + sizes[:-1]))  # about 0.45 for chance alone

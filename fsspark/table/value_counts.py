@@ -27,16 +27,16 @@ from fsspark.table.cells import canonical, distinct_words, tidy
 from fsspark.table.coding import LARGEST, Coding, cells_for, numbers_in
 
 MOST_NUMBERS = 1 << 16
-"""For a label or a time, and for the columns of a table that has no more rows than this."""
+"""The most cells for the numbers of a label or a time, or of a column in a table with no more rows than this."""
 MOST_NUMBERS_IF_TALL = 1 << 11
 FRACTION_BITS = 52
 MOST_WORDS = 2_000_000
 MISSING = np.inf
-"""Among numbers, which are all finite."""
+"""Stands for a missing cell among numbers, which are otherwise all finite."""
 
 
 class ValueCounts(NamedTuple):
-    """Of a block of columns, one after another: an entry for each value and slot.
+    """The counts of a block of columns, one after another, with an entry for each value and slot.
 
     Slot 0 is for rows without a label, slot 1 + c for those of class c, and slot 1 + classes + c for a row's further
     labels. `counts` is None where each entry is still one row, and the columns then share `slots` and `marks`.
@@ -44,7 +44,7 @@ class ValueCounts(NamedTuple):
 
     values: Any
     lengths: IntArray
-    """The entries of each column."""
+    """How many entries each column has."""
     slots: Array
     marks: Array
     """The sum of a hash of each row. Columns that group the rows alike have the same sums, unless there is a shift."""
@@ -58,25 +58,25 @@ class ValueCounts(NamedTuple):
 
     @classmethod
     def of(cls, numbers: FloatArray, slots: Array, marks: Array, weights: IntArray | None = None) -> "ValueCounts":
-        """From numbers of shape (columns, rows)."""
+        """Return an entry for each row of each column, from numbers of shape (columns, rows)."""
         return cls(numbers.ravel(), np.full(len(numbers), len(slots)), slots, marks, weights=weights)
 
     @property
     def columns(self) -> list["ValueCounts"]:
-        """Of summed counts: each column as a block of its own."""
+        """Each column as a block of its own. The counts must have been summed."""
         assert self.counts is not None
         parts = (slice(*ends) for ends in pairwise(offsets_of(self.lengths).tolist()))
         return [
             self._replace(
-                values=self.values[own],
+                values=self.values[span],
                 lengths=length,
-                slots=self.slots[own],
-                marks=self.marks[own],
-                counts=self.counts[own],
-                highs=_taken(self.highs, own),
-                weights=_taken(self.weights, own),
+                slots=self.slots[span],
+                marks=self.marks[span],
+                counts=self.counts[span],
+                highs=_taken(self.highs, span),
+                weights=_taken(self.weights, span),
             )
-            for own, length in zip(parts, self.lengths[:, None], strict=True)
+            for span, length in zip(parts, self.lengths[:, None], strict=True)
         ]
 
     @property
@@ -100,7 +100,7 @@ def _taken(entries: Array | None, some: Any) -> Array | None:
 
 
 def column_blocks(codings: Sequence[Coding], rows: int) -> list[list[Coding]]:
-    """Blocks of numeric columns, and then blocks of worded ones.
+    """Return blocks of the numeric columns, and then blocks of the worded ones.
 
     Work on a block has a fixed cost, so short columns share one. A column that could have too many values is alone.
     """
@@ -132,10 +132,10 @@ def count_rows(
 def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> BlockValues:
     if codings[0].words is None:
         numbers = numbers_in(columns, codings)
-        for own, cuts in zip(numbers, (coding.cuts for coding in codings), strict=True):
+        for column, cuts in zip(numbers, (coding.cuts for coding in codings), strict=True):
             if cuts:  # a number stands for its bin, so that no cell of a grid lies across one of the user's cuts
                 edges = np.array([*cuts, LARGEST, np.nan])
-                own[:] = edges[edges.searchsorted(own)]
+                column[:] = edges[edges.searchsorted(column)]
         numbers[np.isnan(numbers)] = MISSING
         return BlockValues(numbers, None)
     words, ids = distinct_words(columns)
@@ -145,7 +145,7 @@ def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> BlockValues
 
 
 def _observations(rows: Documents, categories: tuple[str, ...]) -> tuple[Any, Array, Any]:
-    """For each label of a row, or for a row that has none: the row, its slot, and whether it is the row's first."""
+    """Return, for each label of a row or each row without one: the row, its slot, and whether it is the row's first."""
     members = rows.memberships(categories)[1]
     labels = np.diff(members.indptr)
     slots = np.zeros(np.maximum(labels, 1).sum(), np.int32)
@@ -158,23 +158,23 @@ def _observations(rows: Documents, categories: tuple[str, ...]) -> tuple[Any, Ar
 
 
 def sums_by_key(keys: IntArray, size: int, counts: IntArray | None, *marks: Array) -> list[Array]:
-    """The keys below `size` that occur, in order; the sum of `counts`, or of ones, for each; and that of any marks."""
+    """Return the keys below `size` that occur, in order, and their sums of `counts` (or ones) and of any marks."""
     present = None
     if size > 4 * len(keys):
         present, keys = np.unique(keys, return_inverse=True)
         size = len(present)
     sums = [np.bincount(keys, counts, size).astype(np.int64, copy=False)]
-    for some in marks:
-        sums.append(np.zeros(size, some.dtype))
-        np.add.at(sums[-1], keys, some)
+    for marked in marks:
+        sums.append(np.zeros(size, marked.dtype))
+        np.add.at(sums[-1], keys, marked)
     if present is None:
         present = np.flatnonzero(sums[0])
-        sums = [some[present] for some in sums]
+        sums = [marked[present] for marked in sums]
     return [present, *sums]
 
 
 def _summed(ids: Array, offsets: IntArray, entries: ValueCounts) -> ValueCounts:
-    """The distinct entries, in order, with ids for their values. Each column has the ids between two offsets."""
+    """Return the distinct entries, in order, with ids for their values. Each column has the ids between two offsets."""
     width = int(entries.slots.max()) + 1
     more = [entries.marks] if entries.weights is None else [entries.marks, entries.weights]
     keys, counts, marks, *weights = sums_by_key(ids * width + entries.slots, offsets[-1] * width, entries.counts, *more)
@@ -184,13 +184,13 @@ def _summed(ids: Array, offsets: IntArray, entries: ValueCounts) -> ValueCounts:
 
 
 def _summed_words(words: pa.Array, entries: ValueCounts, columns: IntArray) -> ValueCounts:
-    """The values of `entries` are positions among the words."""
-    found = _summed(columns * len(words) + entries.values, np.arange(columns[-1] + 2) * len(words), entries)
-    return found._replace(values=words.take(found.values % len(words)))
+    """Return the distinct entries, with words for their values. Those of `entries` are positions among the words."""
+    summed = _summed(columns * len(words) + entries.values, np.arange(columns[-1] + 2) * len(words), entries)
+    return summed._replace(values=words.take(summed.values % len(words)))
 
 
 def _joined(parts: Sequence[ValueCounts]) -> ValueCounts:
-    """Part after part, with a slot and a mark for every entry, and the lengths in the shape (parts, columns)."""
+    """Return the parts joined, with a slot and a mark for every entry, and the lengths in shape (parts, columns)."""
     shared = [part for part in parts for _ in range(len(part.values) // len(part.slots))]
     counts = None
     if any(part.counts is not None for part in parts):
@@ -267,17 +267,17 @@ def _added_numbers(parts: Sequence[ValueCounts], most: int) -> ValueCounts:
     if len(starts) == len(lows) and counts is None and not shift:  # no number repeats, so there is nothing to add
         return entries._replace(counts=np.ones(len(lows), np.int64))
     ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(lows)))
-    found = _summed(ids, starts.searchsorted(offsets), entries)
-    ids = found.values
-    found = found._replace(values=lows[starts][found.values], shift=shift)
+    summed = _summed(ids, starts.searchsorted(offsets), entries)
+    ids = summed.values
+    summed = summed._replace(values=lows[starts][summed.values], shift=shift)
     if not shift:
-        return found
+        return summed
     highs = np.concatenate([part.values if part.highs is None else part.highs for part in parts])
-    return found._replace(highs=np.maximum.reduceat(highs[order], starts)[ids], marks=0 * found.marks)
+    return summed._replace(highs=np.maximum.reduceat(highs[order], starts)[ids], marks=0 * summed.marks)
 
 
 def _order(numbers: FloatArray, lengths: IntArray) -> IntArray:
-    """What sorts joined parts by column, and then by number."""
+    """Return the order that sorts joined parts by column, and then by number."""
     if lengths.shape[1] == 1:
         return np.argsort(numbers)
     order = ranges(offsets_of(lengths.ravel())[:-1].reshape(lengths.shape).T.ravel(), lengths.T.ravel())
@@ -288,7 +288,7 @@ def _order(numbers: FloatArray, lengths: IntArray) -> IntArray:
 
 
 def _cells(numbers: FloatArray, offsets: IntArray, shift: int, most: int) -> tuple[IntArray, int]:
-    """Where each cell starts among the columns' sorted numbers, and how many bits the cells drop: at least `shift`."""
+    """Return where each cell starts among the sorted numbers, and how many bits the cells drop: at least `shift`."""
     bits = numbers.view(np.uint64)
     changes = bits[1:] ^ bits[:-1]
     most += int(numbers[-1] == MISSING)
