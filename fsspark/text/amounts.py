@@ -21,7 +21,7 @@ WIDEST_TABLE = 100_000
 class _Values(NamedTuple):
     rows: int
     unit_rows: int
-    """Those whose values, or their squares, add up to 1."""
+    """How many rows have values, or squares of values, that add up to 1."""
     least: pa.Table
     """Of each feature: its least value, how many cells have that, and how many are not 0."""
 
@@ -54,14 +54,17 @@ def _least(cells: pa.Table) -> pa.Table:
 
 
 def holds_amounts(corpus: Corpus) -> bool:
-    """A term's count is most often its least, and so is that count times an idf. Other weights are scaled by row."""
+    """Return whether the corpus's sparse features are amounts, and not counts or weights of terms.
+
+    A term's count is most often its least, and so is that count times an idf. Other weights are scaled by row.
+    """
 
     def look(batches: Iterator[Documents]) -> Iterator[_Values]:
         return (_Values.of(batch) for batch in batches if kind_of(batch.content) == "sparse")
 
-    for found in corpus.scan(look).merge(lambda parts: reduce(_Values.plus, parts)):
-        least, at, filled = (found.least[name].to_numpy() for name in ("value", "at", "filled"))
-        density = filled.sum() / max(found.rows * len(filled), 1)
+    for summary in corpus.scan(look).merge(lambda parts: reduce(_Values.plus, parts)):
+        least, at, filled = (summary.least[name].to_numpy() for name in ("value", "at", "filled"))
+        density = filled.sum() / max(summary.rows * len(filled), 1)
         if (at == filled).all() or density < SPARSEST_TABLE or len(filled) > WIDEST_TABLE:
             return False
         if least.min() < 0:
@@ -70,5 +73,5 @@ def holds_amounts(corpus: Corpus) -> bool:
         varied = (filled >= 20) & (at < 0.75 * filled)
         beside_dummies = spread.all() or (varied.any() and not varied.all() and (at == filled)[~varied].mean() > 0.99)
         counted = 3 * at.sum() >= filled.sum() and not beside_dummies and density < DENSEST_TERMS
-        return not counted and found.unit_rows < found.rows
+        return not counted and summary.unit_rows < summary.rows
     return False

@@ -36,7 +36,7 @@ _KINDS[[ord(mark) for mark in "\u3000、。，！？：；（）「」『』《�
 
 
 def word_counts(chunks: Ragged, words: Ragged) -> csr_matrix:
-    """From the chunks of each row and the words of each chunk: how often each row holds each word."""
+    """Return how often each row holds each word, from the chunks of each row and the words of each chunk."""
     if _kernel is None:
         return chunks.matrix() @ words.matrix()
     each = np.arange(len(chunks.offsets))
@@ -44,7 +44,7 @@ def word_counts(chunks: Ragged, words: Ragged) -> csr_matrix:
 
 
 def holders(chunks: Ragged, words: Ragged, groups: csr_matrix, weights: Array | None) -> list[csr_matrix]:
-    """How many rows of each group hold each word and, with weights, their weight. `groups` is (groups, rows)."""
+    """Return how many rows of each group hold each word and, with weights, their weight. `groups` is (groups, rows)."""
     if _kernel is None:
         return holders_in(word_counts(chunks, words), groups, weights)
     more = [] if weights is None else [np.ascontiguousarray(weights)]
@@ -52,9 +52,9 @@ def holders(chunks: Ragged, words: Ragged, groups: csr_matrix, weights: Array | 
 
 
 def holders_in(counts: csr_matrix, groups: csr_matrix, weights: Array | None) -> list[csr_matrix]:
-    """The same, from how often each row holds each word."""
+    """Like `holders`, but from `counts` of how often each row holds each word."""
     weighted = [] if weights is None else [weigh_columns(groups, weights)]
-    return [some @ presence(counts) for some in (groups, *weighted)]
+    return [members @ presence(counts) for members in (groups, *weighted)]
 
 
 def _counted(
@@ -118,7 +118,7 @@ def suits_kernel(texts: pa.Array) -> bool:
 
 
 def chunks_in(texts: pa.Array) -> Ragged:
-    """The chunks of each text, in order."""
+    """Return the chunks of each text, in order."""
     if suits_kernel(texts):
         cutter = Cutter(repeats=True)
         cutter.add(texts)
@@ -129,7 +129,7 @@ def chunks_in(texts: pa.Array) -> Ragged:
 
 
 def bytes_of(texts: pa.Array) -> tuple[Array, Array]:
-    """The bytes of all the texts, and their offsets."""
+    """Return the bytes of all the texts, and their offsets."""
     if not len(texts):
         return np.zeros(0, np.uint8), np.zeros(1, np.int32)
     texts = texts.fill_null("") if texts.null_count else texts

@@ -59,7 +59,7 @@ class Counts:
     unit: float | None = None
     """Where the documents have weights, what one of their units weighs."""
     tokens: Blocks[KeptTokens] | None = None
-    """Where the corpus asked for them to be kept."""
+    """The terms of each document, where the corpus asked for them to be kept."""
 
     @property
     def engine(self) -> Engine:
@@ -71,7 +71,10 @@ class Counts:
         return session_of(self.engine)
 
     def check_intact(self) -> None:
-        """Spark computes kept blocks again when it loses them, or when the table that they came from is written to."""
+        """Raise if the counts have changed.
+
+        Spark computes kept blocks again when it loses them, or when the table that they came from is written to.
+        """
         if self.spark is not None and self.shards.map(Tally.checksum).fold(add, 0) % 2**64 != self.checksum:
             raise InputError(
                 "The input of these counts has changed, and Spark has counted it again. Count it afresh. "
@@ -130,6 +133,7 @@ class Counts:
         self.save_facts(folder)
 
     def save_facts(self, folder: Location) -> None:
+        """Write counts.json, which describes the counts."""
         about: dict[str, Any] = {
             "tokeniser": self.tokeniser.to_json(),
             "text_columns": self.text_columns,
@@ -146,7 +150,7 @@ class Counts:
 
     @classmethod
     def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":
-        """`Counts.load(path)` for the embedded engine, or `Counts.load(spark, path)`."""
+        """Return saved counts: `Counts.load(path)` on the embedded engine, or `Counts.load(spark, path)`."""
         engine = engine_of(None if path is None else spark)
         folder = engine.locate(spark if path is None else path)
         about = load_json(folder / "counts.json")
@@ -165,7 +169,7 @@ class Counts:
             squares = about["weights"]["squares"]
             if isinstance(squares, int):  # format 4 has only their sum
                 shares = {"": weights.total, **weights.by_class}
-                squares = {name: squares * own // weights.total for name, own in shares.items()}
+                squares = {name: squares * weight // weights.total for name, weight in shares.items()}
             totals = replace(counts.totals, weights=weights._replace(squares=Counter(squares)))
             counts = replace(counts, totals=totals, unit=about["weights"]["unit"])
         return replace(counts, log=log, numeric=about.get("numeric", False), min_df=about.get("min_df", 1))
@@ -210,7 +214,7 @@ class TallySummary(NamedTuple):
     log: ReadLog
     checksum: int = 0
     lowest_keys: Array = np.zeros(0, np.uint64)
-    """How low these are tells how many distinct cells there are."""
+    """The lowest hashes of the cells. How low they are tells how many distinct cells there are."""
 
     @classmethod
     def of(cls, part: Tally | KeptTokens | ReadLog) -> "TallySummary":
@@ -236,14 +240,20 @@ def reduce_tallies(
 ) -> Counts:
     """Return the sum of the tallies in shards, with any logs and tokens that are among them."""
     parts = parts.map(_hashed).keep()
-    found = (
+    summary = (
         replace(parts, use_threads=True).map(TallySummary.of).fold(TallySummary.plus, TallySummary(Totals(), ReadLog()))
     )
-    shards = parts.engine.whole_waves(found.cells / SHARD_CELLS) if found.cells > WORTH_SHARDING else 1
+    shards = parts.engine.whole_waves(summary.cells / SHARD_CELLS) if summary.cells > WORTH_SHARDING else 1
     tokens = parts.flat_map(_tokens_in) if has_tokens else None
-    parts = replace(parts, use_threads=found.cells < 2 * SHARD_CELLS)
+    parts = replace(parts, use_threads=summary.cells < 2 * SHARD_CELLS)
     return Counts(
-        summed(parts, shards).keep(), found.totals, found.log, tokeniser, text_columns, found.checksum, tokens=tokens
+        summed(parts, shards).keep(),
+        summary.totals,
+        summary.log,
+        tokeniser,
+        text_columns,
+        summary.checksum,
+        tokens=tokens,
     )
 
 
@@ -252,7 +262,7 @@ def _tokens_in(part: object) -> list[KeptTokens]:
 
 
 def _hashed(part: Tally | ReadLog) -> Tally | ReadLog:
-    """The hashes are then kept with the tally, for the summary and the shuffle."""
+    """Return the part with its hashes computed, so that they are kept with it for the summary and the shuffle."""
     _ = isinstance(part, Tally) and part.hashes
     return part
 

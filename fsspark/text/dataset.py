@@ -27,7 +27,10 @@ from fsspark.text.terms import Terms
 
 
 def read_text(corpus: Corpus, whole: bool = True) -> "TextData":
-    """One pass counts the terms. A numeric target takes two before it, to find its spelling and its bins."""
+    """Return the corpus with its terms counted, which takes one pass.
+
+    A numeric target takes two before it, to find its spelling and its bins.
+    """
     corpus = with_roles(corpus)
     if corpus.options.target == "numeric" and corpus.target is None:
         corpus = with_target(corpus, FirstLook.of(corpus))
@@ -35,7 +38,7 @@ def read_text(corpus: Corpus, whole: bool = True) -> "TextData":
 
 
 class TextData(Dataset):
-    """Stored counts make one without a corpus."""
+    """The counted terms of a corpus. One that is made from stored counts has no corpus."""
 
     def __init__(
         self,
@@ -45,7 +48,7 @@ class TextData(Dataset):
         whole: bool = True,
         named: Callable[[str], str] = str,
     ) -> None:
-        """`named` gives the name by which the user knows a term."""
+        """Check the counts against the options. `named` gives the name by which the user knows a term."""
         super().__init__(_with_min_df_of(counts, options), counts.engine, corpus, counts.totals, counts.log)
         check_records(self.log, self.totals.documents)
         check_columns(self.log, options, ())

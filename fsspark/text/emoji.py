@@ -23,7 +23,7 @@ def _pattern() -> Any:
 
 
 def apart(text: str) -> list[str]:
-    """The text between the emoji, at the even places, and the emoji, at the odd ones."""
+    """Return the text between the emoji, at the even places, and the emoji, at the odd ones."""
     parts: list[str] = _pattern().split(text)
     parts[1::2] = [_TONES_AND_SELECTORS.sub("", emoji) for emoji in parts[1::2]]
     return parts

@@ -35,7 +35,7 @@ class TermEncoder:
         return np.arange(len(self.features) + 1)
 
     def encode(self, content: pa.Array) -> csr_matrix:
-        """Term frequencies or sparse values."""
+        """Return the term frequencies or sparse values, shape (documents, terms)."""
         if kind_of(content) == "sparse":
             names, values = sparse_values(content)
             return move_columns(values, positions(names, self.features), len(self.features))
@@ -50,12 +50,12 @@ class TermEncoder:
 
 
 def smooth_idf(df: Array, documents: int) -> FloatArray:
-    """ln((1 + N) / (1 + df)) + 1, as scikit-learn has it."""
+    """Return ln((1 + N) / (1 + df)) + 1, as scikit-learn has it."""
     return np.log((1 + documents) / (1 + df)) + 1
 
 
 def tf_idf(counts: csr_matrix, idf: Array, sublinear: bool = True) -> csr_matrix:
-    """Rows of (1 + ln tf) idf, or of value x idf, scaled to length 1."""
+    """Return rows of (1 + ln tf) x idf, or of value x idf unless `sublinear`, scaled to length 1."""
     weights = (1 + np.log(counts.data) if sublinear else counts.data) * idf[counts.indices]
     rows = row_indices(counts.indptr)
     lengths = np.sqrt(np.bincount(rows, weights**2, counts.shape[0]))

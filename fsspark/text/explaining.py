@@ -20,7 +20,7 @@ LEADING = 300
 WITH_EXAMPLES = 30
 TOGETHER = 0.9
 FEWEST = 5
-"""Two terms belong together if both are in this share of the documents that hold either, and in at least so many."""
+"""Two terms belong together if both are in TOGETHER of the documents that hold either, and in at least FEWEST."""
 READ_IN_FULL = 25_000
 """Of more documents than this, groups are looked for in the first batch of each partition, not in a second full pass.
 """
@@ -37,7 +37,7 @@ def terms_together(
     categories: Sequence[str],
     together: Together | None,
 ) -> pa.Table:
-    """The groups of leading terms that nearly always occur together."""
+    """Return the groups of leading terms that nearly always occur together."""
     df = np.array(dfs[:LEADING])
     classes = np.array(categories[:LEADING] or [""])
     alike = (np.minimum.outer(df, df) >= np.maximum(TOGETHER * np.maximum.outer(df, df), FEWEST)) & (
@@ -55,7 +55,9 @@ def terms_together(
         group = np.minimum(group, lowest)
     members = [suspects[group == number] for number in np.flatnonzero(np.bincount(group) > 1)]
     members.sort(key=len, reverse=True)
-    return pa.Table.from_pylist([{"terms": [terms[at] for at in some], "df": int(df[some].min())} for some in members])
+    return pa.Table.from_pylist(
+        [{"terms": [terms[at] for at in indices], "df": int(df[indices].min())} for indices in members]
+    )
 
 
 def _count_together(corpus: Corpus, documents: int, encoder: TermEncoder) -> Array:
@@ -71,7 +73,7 @@ def _count_together(corpus: Corpus, documents: int, encoder: TermEncoder) -> Arr
 
 
 def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str], count: int) -> pa.Table:
-    """For each term, the documents with the lowest digests, so that the choice depends on no order."""
+    """Return snippets of each term from the documents with the lowest digests, so the choice depends on no order."""
     terms = terms[:WITH_EXAMPLES]
     encoder = TermEncoder(tokeniser, pa.array(terms, pa.string()))
 
@@ -80,22 +82,22 @@ def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str],
         holders = encoder.encode(batch.content).T.tocsr()
         chosen = (row.indices[np.unique(keys[row.indices], return_index=True)[1][:count]] for row in holders)
         return [
-            [(int(keys[at]), _snippet(batch.content[at].as_py(), term)) for at in some]
-            for term, some in zip(terms, chosen, strict=True)
+            [(int(keys[at]), _snippet(batch.content[at].as_py(), term)) for at in rows]
+            for term, rows in zip(terms, chosen, strict=True)
         ]
 
-    found = corpus.scan(lambda batches: map(find, batches)).fold(
+    snippets = corpus.scan(lambda batches: map(find, batches)).fold(
         lambda *two: [sorted({*a, *b})[:count] for a, b in zip(*two, strict=True)]
     )
     return pa.Table.from_pylist(
-        [{"feature": term, "snippet": text} for term, some in zip(terms, found, strict=True) for _, text in some]
+        [{"feature": term, "snippet": text} for term, rows in zip(terms, snippets, strict=True) for _, text in rows]
     )
 
 
 def _snippet(document: str | list[str], term: str) -> str:
     text = " ".join((document if isinstance(document, str) else " ".join(filter(None, document))).split())
     word = re.escape(term.partition(" ")[0])
-    found = next(filter(None, (re.search(pattern, text, re.IGNORECASE) for pattern in (rf"\b{word}\b", word, ""))))
-    start = max(found.start() - AROUND, 0)
-    stop = found.end() + AROUND
+    match = next(filter(None, (re.search(pattern, text, re.IGNORECASE) for pattern in (rf"\b{word}\b", word, ""))))
+    start = max(match.start() - AROUND, 0)
+    stop = match.end() + AROUND
     return "…" * (start > 0) + text[start:stop] + "…" * (stop < len(text))

@@ -19,7 +19,7 @@ class KeptTokens(NamedTuple):
     terms: Ragged
     """The terms of each chunk."""
     documents: Documents
-    """Without their content."""
+    """The documents, without their content."""
 
     @classmethod
     def of(cls, chunks: Ragged, terms: Ragged, documents: Documents) -> "KeptTokens":

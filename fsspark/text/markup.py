@@ -28,10 +28,10 @@ _SURE_TAG = (
     r"</(?:a|b|blockquote|body|code|div|em|font|h[1-6]|html|i|li|p|pre|span|strong|sub|sup|td|tr|u|ul)>"
     r"""|<(?:br|hr)\s*/?>|(?-i:<(?:p|li)>)|<(?:img|br|a|p)\s+\w+=["']"""
 )
-"""Plain text has angle brackets too, as in vector<int> or <grin>."""
+"""Tags that surely mark HTML. Plain text has angle brackets too, as in vector<int> or <grin>."""
 _ENTITY = r"&(?:[a-zA-Z]\w{1,9}|#\d{1,7}|#[xX][\da-fA-F]{1,6});"
 _HALF_ESCAPED = r">|&lt;[A-Z]"
-"""HTML escapes both ends of a bracket. Newswire writes &lt;IBM>."""
+"""Signs that a text is not HTML, which escapes both ends of a bracket. Newswire writes &lt;IBM>."""
 _SIGNS = {
     sign: np.array([chr(byte) in following for byte in range(256)])
     for sign, following in ((b"<", "/abhilpABHILP"), (b"&", "#" + ascii_letters))
@@ -46,36 +46,49 @@ STRIPPED = {"urls": _URL, "emails": r"[\pL\d._%+-]+@[\pL\d-]+(?:\.[\pL\d-]+)+", 
 
 
 def without_markup(texts: pa.Array) -> pa.Array:
-    """A tag becomes a space, and an entity its character. A text that was never escaped as HTML stays as it is."""
+    """Return the texts with a space for each tag, and its character for each entity.
+
+    A text that was never escaped as HTML stays as it is.
+    """
     marked = _may_hold_markup(texts)
     if not marked.any():
         return texts
-    some = texts.filter(pa.array(marked))
-    tagged = pc.match_substring_regex(some, f"(?i){_SURE_TAG}")
-    bare = flags(pc.match_substring_regex(some, _HALF_ESCAPED)) & ~flags(pc.match_substring(some, "&gt;"))
+    candidates = texts.filter(pa.array(marked))
+    tagged = pc.match_substring_regex(candidates, f"(?i){_SURE_TAG}")
+    bare = flags(pc.match_substring_regex(candidates, _HALF_ESCAPED)) & ~flags(pc.match_substring(candidates, "&gt;"))
     escaped = (flags(tagged) | ~bare).tolist()
-    untagged = pc.if_else(tagged, pc.replace_substring_regex(some, _TAG, " "), some) if flags(tagged).any() else some
+    untagged = (
+        pc.if_else(tagged, pc.replace_substring_regex(candidates, _TAG, " "), candidates)
+        if flags(tagged).any()
+        else candidates
+    )
     pairs = zip(untagged.to_pylist(), escaped, strict=True)
     plain = pa.array([re.sub(_ENTITY, _character, text) if wanted else text for text, wanted in pairs], pa.string())
-    return texts if plain.equals(some) else pc.replace_with_mask(texts, pa.array(marked), plain)
+    return texts if plain.equals(candidates) else pc.replace_with_mask(texts, pa.array(marked), plain)
 
 
 def _character(entity: re.Match[str]) -> str:
-    """`unescape` alone would also take &copy out of &copying;."""
-    found = html.unescape(entity[0])
-    return found if len(found) <= 2 else entity[0]
+    """Return the entity's character, or the entity if it is none.
+
+    `unescape` alone would take &copy out of &copying;.
+    """
+    character = html.unescape(entity[0])
+    return character if len(character) <= 2 else entity[0]
 
 
 def _may_hold_markup(texts: pa.Array) -> Array:
-    """Only the few bytes after each < and & are matched, which is many times as quick as matching the texts."""
+    """Return which texts may hold a tag or an entity.
+
+    Only the few bytes after each < and & are matched, which is many times as quick as matching the texts.
+    """
     (data, offsets) = bytes_of(texts)
     marked = np.zeros(len(texts), bool)
-    for some in gathered(_sign_starts(data), len, _SIGNS_AT_ONCE):
-        starts = np.concatenate(some, dtype=np.int64)
+    for parts in gathered(_sign_starts(data), len, _SIGNS_AT_ONCE):
+        starts = np.concatenate(parts, dtype=np.int64)
         signs = data.take(starts[:, None] + np.arange(_SIGN_BYTES), mode="clip")
         signs = pa.Array.from_buffers(pa.binary(_SIGN_BYTES), len(starts), [None, pa.py_buffer(signs)])
-        found = flags(pc.match_substring_regex(signs.cast(pa.binary()), f"(?i)^(?:{_SURE_TAG}|{_ENTITY})"))
-        marked[offsets.searchsorted(starts[found], "right") - 1] = True
+        is_markup = flags(pc.match_substring_regex(signs.cast(pa.binary()), f"(?i)^(?:{_SURE_TAG}|{_ENTITY})"))
+        marked[offsets.searchsorted(starts[is_markup], "right") - 1] = True
     return marked
 
 

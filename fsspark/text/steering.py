@@ -9,7 +9,11 @@ from fsspark.text.counting import Counts
 
 
 def steered_terms(options: SteeringOptions, counts: Counts, kind: str, strict: bool) -> tuple[list[str], list[str]]:
-    """A phrase that is longer than a term stands for the longest terms in it. `strict` refuses an absent one."""
+    """Return the included and the banned terms.
+
+    A phrase that is longer than a term stands for the longest terms in it. `strict` refuses an included one that is
+    absent.
+    """
 
     def terms_in(phrase: str) -> list[str]:
         content = pa.array([phrase]) if kind == "text" else pa.array([[phrase]])
@@ -18,9 +22,11 @@ def steered_terms(options: SteeringOptions, counts: Counts, kind: str, strict: b
 
     phrases = {phrase: _longest(terms_in(phrase)) for phrase in listed(options.include, "--include")}
     unwanted = [terms_in(phrase) for phrase in listed(options.ban, "--ban")]
-    included = [term for found in phrases.values() for term in found]
+    included = [term for longest in phrases.values() for term in longest]
     df = _df_of([*included, *(term for terms in unwanted if _longest(terms) != terms for term in terms)], counts)
-    if strict and (absent := [phrase for phrase, found in phrases.items() if not found or set(found) - df.keys()]):
+    if strict and (
+        absent := [phrase for phrase, longest in phrases.items() if not longest or set(longest) - df.keys()]
+    ):
         raise InputError(
             f"--include names {listing(absent)}, which no document holds as a term. Correct it, or drop it."
         )
@@ -39,5 +45,5 @@ def _longest(terms: list[str]) -> list[str]:
 
 def _df_of(terms: list[str], counts: Counts) -> dict[str, int]:
     wanted = pa.array(terms, pa.string())
-    found = counts.shards.map(lambda shard: shard.only(wanted)).collect() if terms else []
-    return {term: df for some in found for term, df in zip(some.features.to_pylist(), some.df(False), strict=True)}
+    shards = counts.shards.map(lambda shard: shard.only(wanted)).collect() if terms else []
+    return {term: df for some in shards for term, df in zip(some.features.to_pylist(), some.df(False), strict=True)}

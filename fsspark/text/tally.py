@@ -38,7 +38,7 @@ from fsspark.text.tokens import Tokeniser
 EVERY = ""
 """The term that every document holds. Its row gives N and the size of each category."""
 CUT_AT_ONCE = 1 << 20
-"""Bytes. A Cutter is asked after each such slice whether it is full, so it never goes far over."""
+"""The bytes in one slice. A Cutter is asked after each whether it is full, so it never goes far over."""
 T = TypeVar("T")
 LABELLED, UNLABELLED, FIRST_CATEGORY = range(3)
 WEIGHT = " weight "
@@ -68,11 +68,11 @@ class Tally:
     categories: tuple[str, ...]
     counts: csr_matrix
     squares: Counter[str] = field(default_factory=Counter)
-    """Of the documents' weights. A part of a tally has none."""
+    """The sums of the documents' squared weights. A part of a tally has none."""
 
     @classmethod
     def of(cls, documents: Documents, terms: pa.Array, count: Callable[..., list[csr_matrix]]) -> "Tally":
-        """`count` is `holders` for these documents."""
+        """Return the tally of these documents. `count(groups, weights)` is `holders` for them."""
         (categories, members) = documents.memberships()
         labelled = documents.labelled()
         weights = documents.weights
@@ -81,7 +81,7 @@ class Tally:
         cells = count(groups[FIRST_CATEGORY:], weights)
         one_label_each = members.nnz == labelled.sum()
         df = (
-            [csr_matrix(column_totals(own)[None]) for own in cells]
+            [csr_matrix(column_totals(by_class)[None]) for by_class in cells]
             if one_label_each
             else count(groups[LABELLED], weights)
         )
@@ -99,7 +99,7 @@ class Tally:
 
     @classmethod
     def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
-        """The sum, without the features whose counts cancel."""
+        """Return the sum, without the features whose counts cancel."""
         categories = tuple(sorted(set().union(*(tally.categories for tally in tallies))))
         check_category_count(len(categories) // (1 + (WEIGHT in categories)))
         features, ids = distinct(pa.concat_arrays([tally.features for tally in tallies]))
@@ -129,7 +129,7 @@ class Tally:
         return self.take(pc.sort_indices(self.features).to_numpy())
 
     def aligned(self, categories: tuple[str, ...]) -> "Tally":
-        """The same counts, with a column for each of these categories."""
+        """Return the same counts, with a column for each of these categories."""
         if categories == self.categories:
             return self
         at = positions(pa.array(self.categories, pa.string()), pa.array(categories, pa.string()))
@@ -141,7 +141,10 @@ class Tally:
         return np.asarray(self.counts @ (columns < (UNLABELLED if labelled_only else FIRST_CATEGORY)).astype(np.int64))
 
     def cells(self, categories: tuple[str, ...] | None = None) -> csr_matrix:
-        """A, shape (features, categories). Those that it holds side by side are a slice, which is quick."""
+        """Return the A cells, which count each term's documents in each category, shape (features, categories).
+
+        Categories that it holds side by side are a slice, which is quick.
+        """
         wanted = self.categories if categories is None else categories
         start = self.categories.index(wanted[0]) if wanted and wanted[0] in self.categories else 0
         if self.categories[start : start + len(wanted)] != wanted:
@@ -162,7 +165,7 @@ class Tally:
         return hashes(self.features)
 
     def cell_keys(self) -> Array:
-        """A hash of the feature and the category of each count, whatever else the tally holds."""
+        """Return a hash of the feature and the category of each count, whatever else the tally holds."""
         columns = np.append(
             np.arange(FIRST_CATEGORY, dtype=np.uint64), hashes(pa.array(self.categories, pa.string())) + FIRST_CATEGORY
         )
@@ -171,11 +174,11 @@ class Tally:
         )
 
     def checksum(self, keys: Array | None = None) -> int:
-        """Checksums add as tallies do, modulo 2^64, so a sum can be checked against those of its parts."""
+        """Return a checksum. They add as tallies do, modulo 2^64, so a sum can be checked against its parts."""
         return int((self.counts.data.astype(np.uint64) * (self.cell_keys() if keys is None else keys)).sum())
 
     def split(self, shards: int) -> Iterator[tuple[int, "Tally"]]:
-        """Parts by a hash of the feature, so that each feature meets its other counts in one shard."""
+        """Yield numbered parts by a hash of the feature, so that a feature's counts all meet in one shard."""
         shard = (self.hashes % np.uint64(shards)).astype(np.min_scalar_type(shards))
         order = np.argsort(shard, kind="stable")
         used, starts = np.unique(shard[order], return_index=True)

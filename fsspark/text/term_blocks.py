@@ -49,7 +49,7 @@ class TermBlock:
     """Terms in name order. A cell with A = 0 depends only on the df and the category's size, so none is held."""
 
     def __init__(self, tally: Tally, totals: Totals) -> None:
-        """Where there are weights, N, the sizes, `df` and the cells are sums of those."""
+        """Hold a tally's terms. With weights, N, the sizes, `df` and the cells are sums of those."""
         self.tally = tally
         self.totals = totals
         self.n = totals.mass
@@ -61,7 +61,7 @@ class TermBlock:
 
     @cached_property
     def tables(self) -> PresenceTables:
-        """Each document-label pair is an observation, with the term or without."""
+        """The terms' tables. Each document-label pair is an observation, with the term or without."""
         return PresenceTables(self._all_cells, self.sizes, self.rows_per_unit)
 
     def statistics(self) -> Statistics:
@@ -78,7 +78,7 @@ class TermBlock:
 
     @cached_property
     def a(self) -> csr_matrix:
-        """Shape (terms, categories), with no cell of NO_CATEGORY."""
+        """The A cells, which count each term in each category, shape (terms, categories). NO_CATEGORY has none."""
         targets = np.where(self.real, np.arange(len(self.real)), -1)
         return self._all_cells if self.real.all() else move_columns(self._all_cells, targets, len(targets))
 
@@ -113,17 +113,24 @@ class TermBlock:
         return self._stored_scores[name]
 
     def _absent_scores(self, name: str) -> FloatArray:
-        """Shape (distinct sizes, distinct dfs). Where A cannot be 0, the cell is a stored one."""
+        """Return the scores of cells with A = 0, shape (distinct sizes, distinct dfs).
+
+        Where A cannot be 0, the cell is a stored one.
+        """
         (dfs, _), (sizes, _) = self._levels
         return self._if_absent(name, dfs, sizes[:, None])
 
     def _if_absent(self, name: str, dfs: Array, sizes: Array) -> FloatArray:
-        """Where every A is 0, B follows the df alone and C the size, so each is worked out once."""
+        """Return the scores of cells with A = 0.
+
+        B then follows the df alone and C the size, so each is worked out once.
+        """
         overlap = dfs.max(initial=0) + sizes.max(initial=0) > self.n
         least = np.maximum(dfs + sizes - self.n, 0) if overlap else np.int64(0)
         return CELL_SCORES[name](Contingency(least, dfs, sizes, self.n, self.rows_per_unit))
 
     def _average(self, name: str) -> FloatArray:
+        """Return each term's mean score over the categories, weighted by their sizes."""
         (_, df_level), (sizes, size_level) = self._levels
         absent = self._absent_scores(name)
         absent[absent == -np.inf] = 0.0
@@ -134,13 +141,14 @@ class TermBlock:
 
     @cached_property
     def _largest_lacking(self) -> Array:
-        """Of the categories that lack each term, or -1. Every score of A = 0 grows with the category."""
+        """The largest category that lacks each term, or -1. Every score of A = 0 grows with the category."""
         order = np.argsort(-self.sizes * self.real, kind="stable")
         ranks = move_columns(self.a, np.argsort(order), len(order))
         gaps = np.bincount(self.rows, ranks.indices == np.arange(ranks.nnz) - ranks.indptr[self.rows], len(self.df))
         return np.append(order[: self.real.sum()], -1)[gaps.astype(np.intp)]
 
     def _highest(self, name: str) -> FloatArray:
+        """Return each term's highest score over the categories."""
         ((_, df_level), (_, size_level)) = self._levels
         lacking = self._largest_lacking
         if not self.totals.weights:
@@ -152,7 +160,7 @@ class TermBlock:
         return np.where(np.isinf(best), 0.0, best)
 
     def values(self, column: str, labelled_only: bool) -> Array:
-        """A column of the scores, or a bound of `Features.leading`."""
+        """Return a column of the scores, or a bound of `Features.leading`."""
         score, _, combiner = column.rpartition("_")
         if column in TABLE_SCORES:
             return TABLE_SCORES[column](self.tables)
@@ -173,13 +181,13 @@ class TermBlock:
         return pa.table(arrays, schema=score_schema(columns))
 
     def cells(self, unit: float | None) -> pa.Table:
-        """`unit` is that of the weights."""
+        """Return the rows of cells.parquet. `unit` is that of the weights."""
         cells = [cell if unit is None else cell * unit for cell in self.stored.cells()]
         names = [self.tally.features.take(self.rows), pa.array(self.totals.categories).take(self.a.indices)]
         return pa.table([*names, *cells, *map(self.stored_scores, CELL_SCORES)], schema=cell_schema(unit))
 
     def leaders(self, name: str, depth: int) -> pa.Table:
-        """The best `depth` terms of each category, by a cell score."""
+        """Return the best `depth` terms of each category, by a cell score."""
         stored = _best_cells(_Cells(self.rows, self.a.indices, self.stored_scores(name)), depth)
         floors = np.full(len(self.sizes), np.inf)
         full = np.bincount(stored.categories, None, len(self.sizes)) == depth
@@ -188,7 +196,7 @@ class TermBlock:
         return self._table(_best_cells(_Cells(*map(np.concatenate, zip(stored, *absent, strict=True))), depth))
 
     def _absent_leaders(self, name: str, depth: int, floors: FloatArray) -> Iterator["_Cells"]:
-        """The cells with A = 0 that reach their category's floor. Categories of one size rank those alike."""
+        """Yield the cells with A = 0 that reach their category's floor. Categories of one size rank those alike."""
         (_, df_level), (_, size_level) = self._levels
         width = len(self.sizes)
         held = np.bincount(self.a.indices, minlength=len(self.sizes))
@@ -207,14 +215,14 @@ class TermBlock:
                 yield _Cells(terms[lacking], categories[lacking], scores[df_level[terms[lacking]]])
 
     def markers(self, categories: Array, depth: int) -> pa.Table:
-        """The `depth` terms that point most strongly to each of these categories."""
+        """Return the `depth` terms that point most strongly to each of these categories."""
         cells = self._attracted()
         return self._table(
             _best_cells(cells.take(np.isin(np.arange(len(self.sizes)), categories)[cells.categories]), depth)
         )
 
     def points_to(self) -> list[str]:
-        """The category that each term points to most strongly, or nothing where it is spread evenly."""
+        """Return the category that each term points to most strongly, or nothing where it is spread evenly."""
         cells = self._attracted()
         names = [""] * len(self.df)
         categories = self.totals.categories
@@ -225,7 +233,7 @@ class TermBlock:
         return names
 
     def _attracted(self) -> "_Cells":
-        """The cells that hold a term more often than chance would, with their chi2."""
+        """Return the cells that hold a term more often than chance would, with their chi2."""
         a, b, c, d = self._kinds[0].float_cells()
         return _Cells(self.rows, self.a.indices, self.stored_scores("chi2")).take((a * d > b * c)[self._kinds[1]])
 
@@ -246,21 +254,21 @@ class _Cells(NamedTuple):
 
 
 def _best_cells(cells: _Cells, depth: int) -> _Cells:
-    """The best `depth` of each category. A floor for each large category saves sorting most of them."""
+    """Return the best `depth` cells of each category. A floor for each large category saves sorting most of them."""
     cells = cells.take(np.argsort(cells.categories.astype(np.uint16), kind="stable"))
     keys = -rounded(cells.scores)
     ends = offsets_of(np.bincount(cells.categories))
     near = np.ones(len(keys), bool)
     for category in np.flatnonzero(np.diff(ends) > 2 * depth + 100).tolist():
-        own = slice(ends[category], ends[category + 1])
-        near[own] = keys[own] <= np.partition(keys[own], depth - 1)[depth - 1]
+        span = slice(ends[category], ends[category + 1])
+        near[span] = keys[span] <= np.partition(keys[span], depth - 1)[depth - 1]
     cells = cells.take(near)
     cells = cells.take(np.lexsort((cells.terms, keys[near], cells.categories)))
     return cells.take(np.arange(len(cells.terms)) - np.searchsorted(cells.categories, cells.categories) < depth)
 
 
 def blocks(tally: Tally, totals: Totals) -> Iterator[TermBlock]:
-    """A shard, in name order, as blocks that are ready to score."""
+    """Yield a shard, in name order, as blocks that are ready to score."""
     sizes = np.full(len(tally), len(totals.sizes)) if totals.weights else np.diff(tally.counts.indptr)
-    for some in spans(sizes, max(CELLS_AT_ONCE, 64 * len(totals.sizes))):  # with weights, no two terms have one df
-        yield TermBlock(Tally(tally.features[some], tally.categories, tally.counts[some]), totals)
+    for span in spans(sizes, max(CELLS_AT_ONCE, 64 * len(totals.sizes))):  # with weights, no two terms have one df
+        yield TermBlock(Tally(tally.features[span], tally.categories, tally.counts[span]), totals)

@@ -43,12 +43,15 @@ from fsspark.text.term_blocks import SCORE_COLUMNS, TermBlock, blocks, cell_sche
 
 T = TypeVar("T")
 MARKERS = 30
-"""For each category. The report shows the first ten, and the guard on drift watches all."""
+"""How many marking terms are kept for each category.
+
+The report shows the first ten, and the guard on drift watches all.
+"""
 CATEGORIES_WITH_MARKERS = 200
 
 
 class Terms:
-    """With `labelled_only`, N and df leave out the documents that have no label."""
+    """The terms that pass the df limits. With `labelled_only`, N and df leave out the documents that have no label."""
 
     def __init__(
         self,
@@ -85,11 +88,11 @@ class Terms:
         documents = self.documents
         totals = self.totals
         with journal.stage("Summing counts"):
-            sizes, telling = self._scored.map(survey).fold(
+            sizes, leaks = self._scored.map(survey).fold(
                 lambda one, other: (one[0] + other[0], one[1] | other[1]), (np.zeros(3, int), {})
             )
         self.scored, self.count, self.in_nearly_all = sizes.tolist()
-        self.suspects = suspects(telling, totals) if has_classes(totals) else []
+        self.suspects = suspects(leaks, totals) if has_classes(totals) else []
 
     @property
     def _score_columns(self) -> Sequence[str]:
@@ -130,7 +133,7 @@ class Terms:
             return cut.apply(by_significance(tested) if by_design else ranked(tested), self.count)
         if column in ("adjusted_ig", "clear_ig") and by_design and by_design.any:
             every = self._top(column, Cut())
-            gain, adjusted = (scores_of(every["feature"], self._top(own, Cut())) for own in ("ig", "adjusted_ig"))
+            gain, adjusted = (scores_of(every["feature"], self._top(name, Cut())) for name in ("ig", "adjusted_ig"))
             beyond = by_design.of(every["feature"]).beyond_chance(gain, gain - adjusted)
             scores = np.minimum(every["score"].to_numpy(), beyond)
             return cut.apply(ranked(pa.table({"feature": every["feature"], "score": scores})), self.count)
@@ -159,19 +162,19 @@ class Terms:
             columns = {"feature": block.tally.features, "score": pearson(block.tables), **statistics._asdict()}
             return pa.table(columns).filter(statistics.p_values() <= level)
 
-        found = self._each_block(self._shards, passing).collect()
-        if not found:
+        parts = self._each_block(self._shards, passing).collect()
+        if not parts:
             return pa.table({"feature": pa.array([], pa.string()), "score": np.zeros(0), "p_value": np.zeros(0)})
-        table = pa.concat_tables(found)
+        table = pa.concat_tables(parts)
         effects = self._effects.of(table["feature"]) if self._effects and self._effects.any else None
         p_values = Statistics(*(table[name].to_numpy() for name in Statistics._fields)).p_values(effects)
         return table.select(["feature", "score"]).append_column("p_value", [p_values]).filter(p_values <= level)
 
     def any_beyond_chance(self, names: Sequence[str]) -> bool:
-        """Return whether any of these terms tells more than chance would give one of all."""
-        some = self.among(names)
-        some._effects = self._effects if self._effects and self._effects.changes_rankings else None
-        return len(some.significant(LEVEL / self.count)) > 0
+        """Return whether any of these terms beats chance, allowing for the number of all the terms."""
+        restricted = self.among(names)
+        restricted._effects = self._effects if self._effects and self._effects.changes_rankings else None
+        return len(restricted.significant(LEVEL / self.count)) > 0
 
     def shortlist(self, k: int) -> pa.Table:
         return self.round_robin("ig", Cut(k=k))
@@ -203,18 +206,18 @@ class Terms:
         return np.zeros(len(names)), np.ones(len(names))
 
     def among(self, names: Sequence[str]) -> "Terms":
-        some = copy(self)
+        restricted = copy(self)
         wanted = pa.array(names, pa.string())
-        some._shards = self._shards.map(lambda shard: shard.only(wanted))
-        some.count = len(names)
-        return some
+        restricted._shards = self._shards.map(lambda shard: shard.only(wanted))
+        restricted.count = len(names)
+        return restricted
 
     def without(self, names: Sequence[str]) -> "Terms":
-        some = copy(self)
+        restricted = copy(self)
         unwanted = list(names)
-        some._shards = self._shards.map(lambda shard: shard.take(np.flatnonzero(~_among(shard, unwanted))))
-        some.count = self.count - len(names)
-        return some
+        restricted._shards = self._shards.map(lambda shard: shard.take(np.flatnonzero(~_among(shard, unwanted))))
+        restricted.count = self.count - len(names)
+        return restricted
 
     def beyond_chance(self) -> "Terms":
         raise InputError("-k auto needs a table. For terms, use -m chi2 --p-value.")
@@ -226,7 +229,7 @@ class Terms:
         return {}
 
     def _each_of(self, names: Sequence[str] | None, work: Callable[[Tally], pa.Table]) -> pa.Table:
-        """A row for each of these terms, or for all. Their counts by category stay on the workers."""
+        """Return a row for each of these terms, or for all. Their counts by category stay on the workers."""
         shards = self._shards
         if names is not None:
             wanted = self.counts.engine.share(pa.array(names, pa.string()))
@@ -235,10 +238,10 @@ class Terms:
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, TermEncoder]:
         labelled_only = self.labelled_only
-        found = self._each_of(names, lambda shard: pa.table({"feature": shard.features, "df": shard.df(labelled_only)}))
-        found = found.sort_by("feature")
-        terms = found["feature"].combine_chunks()
-        return terms, found["df"].to_numpy(), TermEncoder(self.counts.tokeniser, terms)
+        table = self._each_of(names, lambda shard: pa.table({"feature": shard.features, "df": shard.df(labelled_only)}))
+        table = table.sort_by("feature")
+        terms = table["feature"].combine_chunks()
+        return terms, table["df"].to_numpy(), TermEncoder(self.counts.tokeniser, terms)
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
         totals = self.totals
@@ -255,15 +258,15 @@ class Terms:
                 {"feature": shard.features, "df": shard.df(labelled_only), "to": pa.array(pointed, pa.string())}
             )
 
-        found = self._each_of(names, facts)
-        found = found.take(positions(pa.array(names, pa.string()), found["feature"].combine_chunks()))
+        table = self._each_of(names, facts)
+        table = table.take(positions(pa.array(names, pa.string()), table["feature"].combine_chunks()))
         from_libsvm = self._content == "sparse" and self.counts.log.formats == {"libsvm"}
         return {
             "kind": self._content,
             "details": {"numbering": "libsvm"} if from_libsvm else {},
-            "df": found["df"].to_pylist(),
-            "idf": smooth_idf(found["df"].to_numpy(), self.documents).tolist(),
-            "categories": found["to"].to_pylist() if classes else [],
+            "df": table["df"].to_pylist(),
+            "idf": smooth_idf(table["df"].to_numpy(), self.documents).tolist(),
+            "categories": table["to"].to_pylist() if classes else [],
             "tokeniser": self.counts.tokeniser,
             "text_columns": list(self.counts.text_columns),
         }
@@ -304,7 +307,7 @@ class Terms:
         return self.summary()
 
     def summary(self) -> dict[str, Any]:
-        """For the report: how many terms have a df in each power of two, and the largest categories' top terms."""
+        """Return the report's count of terms by power of two of their df, and the largest categories' top terms."""
         labelled_only = self.labelled_only
         categories = self.totals.categories
         largest = top_positions(self.totals.size_array, CATEGORIES_WITH_MARKERS) if has_classes(self.totals) else None
@@ -340,7 +343,7 @@ def _within(
 
 
 def _unbanned(banned: Sequence[str], spared: Sequence[str], shard: Tally) -> Tally:
-    """A banned term takes with it every n-gram that holds it."""
+    """Return the shard without the banned terms and every n-gram that holds one, unless they are `spared`."""
     if not banned:
         return shard
     words, offsets = unpack(pc.split_pattern(shard.features, " "))
@@ -354,7 +357,10 @@ def _unbanned(banned: Sequence[str], spared: Sequence[str], shard: Tally) -> Tal
 
 
 def _best(tables: Blocks[pa.Table], cut: Callable[[pa.Table], pa.Table]) -> pa.Table:
-    """Cut as the tables come, on the workers, and again on the driver."""
+    """Return the cut of all the tables together.
+
+    It is applied as they come, on the workers, and again on the driver.
+    """
 
     def merged(parts: Iterable[pa.Table]) -> pa.Table:
         held: list[pa.Table] = []

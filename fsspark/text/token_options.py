@@ -48,10 +48,10 @@ def tokeniser_of(options: TokenOptions) -> Tokeniser:
 
 def _run_lengths(text: str) -> tuple[int, int]:
     """Return the shortest and the longest run that --char-ngrams asks for."""
-    found = re.fullmatch(r"([0-9]{1,2})(?:-([0-9]{1,2}))?", text)
-    if not (found and 0 < int(found[1]) <= int(found[2] or found[1]) <= LONGEST_RUN):
+    match = re.fullmatch(r"([0-9]{1,2})(?:-([0-9]{1,2}))?", text)
+    if not (match and 0 < int(match[1]) <= int(match[2] or match[1]) <= LONGEST_RUN):
         raise InputError(f"--char-ngrams needs a length or a range such as 3-5, up to {LONGEST_RUN}, not {text!r}.")
-    return int(found[1]), int(found[2] or found[1])
+    return int(match[1]), int(match[2] or match[1])
 
 
 def _stop_words(name: str | None) -> list[str]:

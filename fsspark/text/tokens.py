@@ -52,7 +52,7 @@ class Tokeniser:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Tokeniser":
-        lists: dict[str, Any] = {name: tuple(own) for name, own in saved.items() if isinstance(own, list)}
+        lists: dict[str, Any] = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
         first_rules: dict[str, Any] = {"rules": 1}
         return cls(**first_rules | saved | lists)
 
@@ -63,21 +63,24 @@ class Tokeniser:
         return replace(other, rules=self.rules) == self
 
     def bag(self, documents: pa.Array) -> Bag:
-        """Term frequencies of an array of strings, or of lists of ready-made tokens."""
+        """Return the term frequencies of an array of strings, or of lists of ready-made tokens."""
         return self.bag_of_clean(self.cleaned(documents))
 
     def counts(self, documents: pa.Array, terms: pa.Array) -> csr_matrix:
-        """The frequencies of only these terms, shape (documents, terms)."""
+        """Return the frequencies of only these terms, shape (documents, terms)."""
         if self.ngrams > 1:
-            found, values = self.bag(documents)
-            return move_columns(values, positions(found, terms), len(terms))
+            all_terms, values = self.bag(documents)
+            return move_columns(values, positions(all_terms, terms), len(terms))
         chunks, words = self._split(self.cleaned(documents))
         counts = word_counts(chunks, self._refine(words).among(terms))
         counts.sort_indices()
         return counts
 
     def cleaned(self, documents: pa.Array) -> pa.Array:
-        """Without what is not their words. The user's own pattern sees the markup."""
+        """Return the documents without markup and whatever is to be stripped.
+
+        The user's own pattern sees the markup.
+        """
         if documents.type != pa.string():
             return documents
         text = stripped(
@@ -122,7 +125,7 @@ class Tokeniser:
         return self._refine(_short(_words(chunks, self.rules)))
 
     def _split(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
-        """The chunks of each document, and the words of each distinct chunk."""
+        """Return the chunks of each document, and the words of each distinct chunk."""
         if not pa.types.is_string(documents.type):
             chunks = Ragged.of(*unpack(documents))
         elif self.trained:
@@ -140,7 +143,7 @@ class Tokeniser:
         return chunks, Ragged(chunks.strings, each[:-1], each)
 
     def _split_at_emoji(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
-        """Each emoji is a chunk, and its own one word."""
+        """Like `_split`, but each emoji is a chunk, and its own one word."""
         parts = [[text] if text.isascii() else apart(text) for text in documents.fill_null("").to_pylist()]
         chunks, words = replace(self, emoji=False)._split(pa.array([t for row in parts for t in row[::2]], pa.string()))
         emoji, emoji_ids = distinct(pa.array([each for row in parts for each in row[1::2]], pa.string()))
@@ -180,17 +183,17 @@ class Tokeniser:
 
 def _words(chunks: pa.Array, rules: int) -> Ragged:
     plain = flags(pc.ascii_is_alnum(chunks))
-    found, counts = find_words(chunks.filter(pa.array(~plain)), rules)
+    other_words, counts = find_words(chunks.filter(pa.array(~plain)), rules)
     lengths = np.ones(len(chunks), np.int64)
     lengths[~plain] = counts
-    strings, ids = _merged(chunks.filter(pa.array(plain)), found)
+    strings, ids = _merged(chunks.filter(pa.array(plain)), other_words)
     in_order = np.empty_like(ids)
     in_order[np.argsort(np.repeat(~plain, lengths), kind="stable")] = ids
     return Ragged(strings, in_order, offsets_of(lengths))
 
 
 def _merged(chunks: pa.Array, found: pa.Array) -> tuple[pa.Array, Array]:
-    """The distinct words among plain chunks, which are many and distinct, and a few others; and which each is."""
+    """Return the distinct words, and which each is, among plain chunks (many, and distinct) and a few other words."""
     if not (lower := pc.ascii_lower(chunks)).equals(chunks):
         return distinct(pa.concat_arrays([lower, found]))
     others, ids = distinct(found)
@@ -214,7 +217,7 @@ def _short(words: Ragged) -> Ragged:
 
 
 def _ngrams(words: Ragged, longest: int) -> Bag:
-    """Runs of 1 to `longest` words, joined by a space."""
+    """Return the counts of the runs of 1 to `longest` words, which are joined by a space."""
     document = row_indices(words.offsets)
     width = len(words.strings)
     layers = [words]

@@ -27,7 +27,7 @@ def visible(texts: pa.Array) -> pa.Array:
 
 
 def _kinds_of(points: Array, rules: int) -> Array:
-    """The kind of each code point, looked up in the Unicode tables the first time that it is met."""
+    """Return the kind of each code point, looked up in the Unicode tables the first time that it is met."""
     kinds = _kinds[rules := min(rules, max(UNSPACED_SCRIPTS))]  # later rules cut words alike
     new = np.unique(points[kinds[points] == UNKNOWN])
     if len(new):
@@ -39,7 +39,7 @@ def _kinds_of(points: Array, rules: int) -> Array:
 
 
 def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
-    """Start and end of each word, in order: whole runs, or bigrams in scripts that are written without spaces."""
+    """Return where each word starts and ends, in order: whole runs, or bigrams in scripts written without spaces."""
     edges = np.flatnonzero(np.diff(kinds, prepend=SEPARATOR, append=SEPARATOR))
     starts = edges[:-1]
     lengths = np.diff(edges)
@@ -50,7 +50,7 @@ def _word_ranges(kinds: Array) -> tuple[IntArray, IntArray]:
 
 
 def find_words(chunks: pa.Array, rules: int) -> tuple[pa.Array, IntArray]:
-    """The normalised words of strings that hold no line feed, and how many each string gave."""
+    """Return the normalised words of strings that hold no line feed, and how many each string gave."""
     text = "".join([normalise(chunk, rules) + "\n" for chunk in (visible(chunks) if rules > 1 else chunks).to_pylist()])
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     starts, ends = _word_ranges(_kinds_of(points, rules))
