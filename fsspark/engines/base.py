@@ -72,7 +72,7 @@ class Blocks(Generic[T]):
         return self.map_partitions(lambda blocks: (made for block in blocks for made in work(block)))
 
     def shuffle(self: "Blocks[tuple[int, U]]", partitions: int) -> "Blocks[U]":
-        """Each block goes to the partition that it names, where blocks arrive in no particular order."""
+        """Return the blocks, each moved to the partition that it names, where they arrive in no particular order."""
         return self.engine.shuffle(self, partitions)
 
     def for_many_jobs(self, size: float) -> "Blocks[T]":
@@ -81,15 +81,15 @@ class Blocks(Generic[T]):
         return self if partitions >= self.partitions else self.engine.coalesce(self, partitions)
 
     def keep(self) -> "Blocks[T]":
-        """The same blocks, computed once."""
+        """Return the same blocks, computed once and kept."""
         return self.engine.keep(self)
 
     def collect(self) -> list[T]:
-        """Every block on the driver, in the order of the partitions."""
+        """Return every block to the driver, in the order of the partitions."""
         return self.engine.collect(self)
 
     def collect_large(self, size: float) -> list[T]:
-        """Blocks of about so many bytes in all, in any order, and in as many jobs as the limit on a result needs."""
+        """Return blocks of about `size` bytes in all, in any order, by as many jobs as the limit on a result needs."""
         jobs = min(math.ceil(2 * size / self.engine.largest_result), self.partitions)
         if jobs <= 1:
             return self.collect()
@@ -97,12 +97,12 @@ class Blocks(Generic[T]):
         return [block for share in shares for block in share.collect()]
 
     def fold(self, add: Callable[[T, T], T], nothing: T | None = None) -> T:
-        """The sum of the blocks, or `nothing` if there are none. `add` may change its first argument."""
+        """Return the sum of the blocks, or `nothing` if there are none. `add` may change its first argument."""
         [total] = self.merge(lambda blocks: reduce(add, blocks)) or ([] if nothing is None else [nothing])
         return total
 
     def merge(self, total: Callable[[Iterator[T]], T]) -> list[T]:
-        """`total` of the blocks, or nothing if there are none.
+        """Return a list that holds the `total` of the blocks, or an empty one if there are none.
 
         It is applied in a tree on the workers, so what the driver receives does not grow with the partitions.
         """
@@ -121,11 +121,11 @@ class Blocks(Generic[T]):
 
 class Engine(ABC):
     name: str
-    """As the manifest gives it."""
+    """The engine's name, as the manifest gives it."""
     seconds_of_a_job: float
     """What the smallest job costs. Work that takes less stays on the driver."""
     drivers_share = 1 / 4
-    """Of --memory, for rows that are summed over many times."""
+    """The share of --memory that the driver may use for rows that are summed over many times."""
 
     @property
     @abstractmethod
@@ -160,11 +160,11 @@ class Engine(ABC):
 
     @abstractmethod
     def to_frame(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Any:
-        """A Spark DataFrame where there is a session, and a pandas one otherwise."""
+        """Return a Spark DataFrame where there is a session, and a pandas one otherwise."""
 
     @abstractmethod
     def describe(self, before: dict[str, int]) -> dict[str, Any]:
-        """The manifest's `spark` entry. `before` is what `tasks_by_executor` gave when the run began."""
+        """Return the manifest's `spark` entry. `before` is what `tasks_by_executor` gave when the run began."""
 
     @property
     @abstractmethod
@@ -173,15 +173,15 @@ class Engine(ABC):
 
     @abstractmethod
     def tasks_by_executor(self) -> dict[str, int]:
-        """How many tasks each executor has finished."""
+        """Return how many tasks each executor has finished."""
 
     @abstractmethod
     def running_tasks(self) -> tuple[int, int]:
-        """The finished and the total tasks of what is running now, as far as they are known."""
+        """Return the finished and the total tasks of what is running now, as far as they are known."""
 
     @abstractmethod
     def locate(self, path: str | os.PathLike[str]) -> Location: ...
 
     def whole_waves(self, tasks: float) -> int:
-        """At least so many tasks, in a number that keeps every core busy to the end."""
+        """Return at least so many tasks, in a number that keeps every core busy to the end."""
         return self.cores * max(math.ceil(tasks / self.cores), 1)

@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 def is_spark(thing: Any, kind: str) -> bool:
-    """Whether this is PySpark's DataFrame or SparkSession, classic or Connect."""
+    """Return whether this is PySpark's DataFrame or SparkSession, classic or Connect."""
     return any(base.__name__ == kind and base.__module__.startswith("pyspark.") for base in type(thing).__mro__)
 
 
 def engine_of(session: Any) -> Engine:
-    """The engine on a Spark session, or the embedded one for None. An engine stands for itself."""
+    """Return the engine on a Spark session, or the embedded one for None. An engine stands for itself."""
     if session is None or isinstance(session, Engine):
         return session or EmbeddedEngine()
     if any("connect" in base.__module__ for base in type(session).__mro__):
@@ -37,19 +37,19 @@ def engine_of(session: Any) -> Engine:
 
 
 def session_of(engine: Engine) -> Any:
-    """The Spark session, or None for the embedded engine."""
+    """Return the Spark session, or None for the embedded engine."""
     return None if isinstance(engine, EmbeddedEngine) else spark_engine(engine).session
 
 
 def spark_engine(engine: Engine) -> "SparkEngine":
-    """This engine, for what only Spark can do."""
+    """Return the engine as one on Spark, for what only Spark can do. The embedded engine is refused."""
     if isinstance(engine, EmbeddedEngine):
         raise InputError("This input needs Spark. Drop --engine embedded.")
     return cast("SparkEngine", engine)
 
 
 def needs_spark(options: Options, paths: Sequence[str], catalog: bool = False) -> bool:
-    """Whether Spark is asked for, or is needed to reach these paths. Size never decides it."""
+    """Return whether Spark is asked for, or is needed to reach these paths. Size never decides it."""
     unreachable = [path for path in paths if needs_hadoop(path)]
     asked = [flag(name) for name in ("remote", "master", "conf", "output_table") if getattr(options, name)]
     if options.engine == "embedded":
@@ -75,7 +75,7 @@ def require_pyspark() -> None:
 
 @contextmanager
 def running(spark: bool, options: Options) -> Iterator[Engine]:
-    """An engine for one command. A Spark session that is started for it is stopped after it."""
+    """Yield an engine for one command. A Spark session that is started for it is stopped after it."""
     if not spark:
         yield EmbeddedEngine()
         return

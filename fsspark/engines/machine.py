@@ -15,23 +15,23 @@ WORKER_BYTES = 700 << 20
 
 
 def _limits(*files: str) -> list[list[int]]:
-    """The numbers in these files of each control group that holds this process. One that says `max` sets no limit."""
+    """Return the numbers in these files of each control group of this process. One that says `max` sets no limit."""
     folders = {CGROUPS}
-    found = []
+    limits = []
     with suppress(OSError):
         for line in MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            own = Path(path.lstrip("/"))
-            folders.update(CGROUPS / controllers / group for group in (own, *own.parents))
+            innermost = Path(path.lstrip("/"))
+            folders.update(CGROUPS / controllers / group for group in (innermost, *innermost.parents))
     for folder in folders:
         with suppress(OSError, ValueError):
-            found.append([int(word) for name in files for word in (folder / name).read_text().split()])
-    return found
+            limits.append([int(word) for name in files for word in (folder / name).read_text().split()])
+    return limits
 
 
 @cache
 def usable_memory() -> float:
-    """In bytes."""
+    """Return the bytes of memory that this process may use."""
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**40
     return min([physical, *(limit for [limit] in _limits("memory.max") + _limits("memory.limit_in_bytes"))])
 
@@ -55,7 +55,10 @@ def usable_cores() -> int:
 
 @cache
 def can_fork() -> bool:
-    """On macOS a fork is never safe. Forked workers also need semaphores, which AWS Lambda lacks."""
+    """Return whether workers can be forked.
+
+    On macOS that is never safe, and they need semaphores, which AWS Lambda lacks.
+    """
     if sys.platform != "linux" or not hasattr(os, "fork") or not hasattr(os, "pwrite"):
         return False
     try:

@@ -27,7 +27,7 @@ def write_tables(tables: Blocks[pa.Table], schema: pa.Schema, folder: Location) 
 
 
 def write_folders(tables: Blocks[tuple[str, Any]], folders: Mapping[str, tuple[Location, pa.Schema]]) -> list[Any]:
-    """Each table goes to the folder that it names, all in one job where the workers can write there themselves.
+    """Write each table to the folder that it names, all in one job where the workers can write there themselves.
 
     Returns the blocks that are addressed to the DRIVER.
     """
@@ -38,7 +38,7 @@ def write_folders(tables: Blocks[tuple[str, Any]], folders: Mapping[str, tuple[L
     places = {name: (folder.path, _for_spark(schema)) for name, (folder, schema) in folders.items()}
 
     def write(number: int, partition: Iterator[tuple[str, Any]]) -> list[tuple[str, list[Any]]]:
-        """A task that is run twice writes the same part twice."""
+        """Write one partition's parts. A task that is run twice writes the same part twice."""
         part = f"part-{number:05}.parquet"
         returned = []
         with ExitStack() as stack:
@@ -65,17 +65,17 @@ def _named(wanted: str, pair: tuple[str, pa.Table]) -> list[pa.Table]:
 
 
 def _for_spark(schema: pa.Schema) -> pa.Schema:
-    """Spark learns from this which columns are vectors."""
+    """Return the schema with the metadata from which Spark learns which columns are vectors."""
     return schema.with_metadata({PARQUET_KEY: json.dumps(spark_schema(schema))})
 
 
 def _writer(file: Any, schema: pa.Schema) -> pq.ParquetWriter:
-    """A dictionary is given up early, since terms and scores seldom repeat enough to pay for one."""
+    """Return a writer that gives up a dictionary early, since terms and scores seldom repeat enough to pay for one."""
     return pq.ParquetWriter(file, schema, write_page_checksum=True, dictionary_pagesize_limit=1 << 14)
 
 
 def write_table(table: pa.Table, file: Location) -> None:
-    """A table that the driver holds, as one file."""
+    """Write a table that the driver holds as one file."""
     sink = pa.BufferOutputStream()
     with _writer(sink, table.schema) as writer:
         writer.write_table(table)
@@ -101,7 +101,7 @@ def read_table(file: Location) -> pa.Table:
 def read_tables(
     engine: Engine, folder: Location, schema: pa.Schema, only: tuple[str, list[str]] | None = None
 ) -> Blocks[pa.Table]:
-    """The folder's rows; with `only`, those whose named column holds one of the values."""
+    """Return the folder's rows; with `only`, those whose named column holds one of the values."""
     if not folder.direct:
         return spark_engine(engine).read_parquet(folder, schema, only)
 

@@ -35,7 +35,7 @@ _callers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 def run_tasks(
     task: Callable[[int], T], count: int, advance: Callable[[int], None] = lambda _: None, use_threads: bool = False
 ) -> list[T]:
-    """task(0) to task(count - 1). No worker outlives the call, however it ends."""
+    """Return the results of task(0) to task(count - 1). No worker outlives the call, however it ends."""
     workers = min(usable_cores(), count)
     results = []
     _callers.add(threading.current_thread())
@@ -69,7 +69,9 @@ def on_threads(work: Callable[[S], T], items: Sequence[S]) -> list[T]:
 
 
 def _may_fork() -> bool:
-    """A lock that another thread holds during a fork, as for an import, stays locked in the worker for ever.
+    """Return whether it is safe to fork now.
+
+    A lock that another thread holds during a fork, as for an import, stays locked in the worker for ever.
 
     Daemon threads that have never run a job, such as a notebook's or a progress bar's, are taken to be harmless.
     A daemon process may have no children.
@@ -80,7 +82,10 @@ def _may_fork() -> bool:
 
 
 def _stop(pool: Any) -> None:
-    """A worker may be in a long call that nothing else would end. Before Python 3.14 the pool has no method for it."""
+    """Kill the workers, and shut the pool down.
+
+    A worker may be in a long call that nothing else would end. Before Python 3.14 the pool has no method for it.
+    """
     for worker in list(pool._processes.values()):
         worker.kill()
     pool.shutdown()
@@ -99,7 +104,10 @@ def _begin(task: Callable[[int], Place], driver: int) -> None:
 
 
 def _one_thread_each() -> None:
-    """The workers already fill the cores; and OpenMP would wait for threads that a fork has left behind."""
+    """Limit this worker's libraries to one thread.
+
+    The workers already fill the cores, and OpenMP would wait for threads that a fork has left behind.
+    """
     ThreadpoolController().limit(limits=1)
     os.environ["OMP_NUM_THREADS"] = "1"  # for a library that the worker has yet to load
 

@@ -91,7 +91,7 @@ def spark_reads(kind: pa.DataType) -> bool:
 
 
 def storable(schema: pa.Schema) -> pa.Schema:
-    """The same columns, each in the nearest type that Spark can read from Parquet."""
+    """Return the same columns, each in the nearest type that Spark can read from Parquet."""
     return pa.schema([field.with_type(_nearest(field.type)).with_nullable(True) for field in schema])
 
 
@@ -124,7 +124,7 @@ def spark_metadata(field: pa.Field) -> dict[str, Any]:
 
 
 def spark_schema(fields: pa.Schema | pa.StructType) -> dict[str, Any]:
-    """Spark's JSON for a storable schema."""
+    """Return Spark's JSON for a storable schema."""
     described = [
         {"name": field.name, "type": _type(field.type), "nullable": field.nullable, "metadata": spark_metadata(field)}
         for field in fields

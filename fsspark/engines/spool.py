@@ -56,7 +56,7 @@ class Spool:
             return self._file.write(data)
 
     def _read(self, start: int, end: int) -> bytes:
-        """One call reads less than 2 GB."""
+        """Return the bytes from `start` to `end`, in parts, since one call reads less than 2 GB."""
         return b"".join(self._read_some(at, min(end - at, 1 << 30)) for at in range(start, end, 1 << 30))
 
     def _read_some(self, at: int, size: int) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 
 
 def prepare_process(module: str) -> None:
-    """Before NumPy is imported, by this `module`."""
+    """Tune this process, and then import `module`. It must be called before NumPy is imported."""
     gc.disable()  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # and the operating system frees them sooner than a last collection would
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # or its idle threads spin, and take a core from the workers
@@ -29,14 +29,16 @@ class _NoPandas(MetaPathFinder):
 
 
 def start_arrow() -> None:
-    """Arrow leaves some of its imports until it makes its first array."""
+    """Make a first array, since Arrow leaves some of its imports until then."""
     import pyarrow as pa
 
     pa.array([0]).to_numpy()
 
 
 def start_arrow_without_pandas() -> None:
-    """Arrow imports pandas with its first array, to see whether it was given a Series. A command never gives it one.
+    """Start Arrow without letting it import pandas.
+
+    It would do so with its first array, to see whether it was given a Series, and a command never gives it one.
 
     This saves a quarter of a second. Whatever asks for pandas later still gets it, as does Arrow's `to_pandas`.
     """

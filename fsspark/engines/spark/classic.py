@@ -64,7 +64,7 @@ def _rdd(blocks: Blocks[T]) -> RDD[T]:
 
 
 def _perform(step: PartitionFunction, number: int, blocks: Iterable[Any]) -> Iterator[Any]:
-    """Wide tables make many objects and little garbage, so the worker looks for it less often meanwhile."""
+    """Yield what the step makes, with fewer garbage collections: wide tables make many objects and little garbage."""
     usual = gc.get_threshold()
     gc.set_threshold(50_000)
     try:
@@ -123,7 +123,7 @@ class ClassicEngine(SparkEngine):
         return Blocks(self, fewer, partitions, _whole, needs=(blocks,))
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
-        """On the executors' disks, where the operating system caches them."""
+        """Return the blocks, kept on the executors' disks, where the operating system caches them."""
         kept = _rdd(blocks.map(lambda block: (0, block)).map_numbered(fragments)).persist(StorageLevel.DISK_ONLY)
         return Blocks(self, kept, blocks.partitions, _whole, needs=(blocks, Lease(kept.unpersist)))
 
@@ -161,7 +161,7 @@ class ClassicEngine(SparkEngine):
         return frame
 
     def locate(self, path: str | os.PathLike[str]) -> Location:
-        """A path as Spark means it: without a scheme, on the session's default file system."""
+        """Return the path as Spark means it: one without a scheme is on the session's default file system."""
         path = os.fspath(path)
         unstarted = isinstance(self.session, LazySession) and not scheme_of(path) and self.session.has_local_files
         if unstarted or scheme_of(path) == "file":
@@ -178,7 +178,7 @@ class ClassicEngine(SparkEngine):
             raise InputError(f"Spark cannot open {path}: {cause}. Check the scheme and its connector.") from None
 
     def tasks_by_executor(self) -> dict[str, int]:
-        """How many tasks each executor has finished, dead ones included."""
+        """Return how many tasks each executor has finished, dead ones included."""
         context = self.session.sparkContext._jsc.sc()
         with suppress(Py4JJavaError):  # a busy bus times out; the counts so far will do
             context.listenerBus().waitUntilEmpty()

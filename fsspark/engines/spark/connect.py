@@ -77,12 +77,12 @@ def _partition() -> int:
 
 
 def _blocks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
-    """Each row holds a few fragments of one block."""
+    """Yield the blocks in these batches, each of whose rows holds a few fragments of one block."""
     return joined(part for batch in batches for row in batch.column("data") for part in pickle.loads(row.as_py()))
 
 
 def _applied(blocks: Blocks[Any], schema: Any) -> DataFrame:
-    """The frame of blocks that are record batches."""
+    """Return the DataFrame of these blocks, which must be record batches."""
     (frame, read) = blocks.source
     step = blocks.step
     made: DataFrame = frame.mapInArrow(lambda batches: iter(step(_partition(), iter(read(batches)))), schema)
@@ -92,8 +92,8 @@ def _applied(blocks: Blocks[Any], schema: Any) -> DataFrame:
 def _rows(blocks: Blocks[tuple[int, Any]]) -> DataFrame:
     def rows(task: int, numbered: Iterator[tuple[int, Any]]) -> Iterator[pa.RecordBatch]:
         for (target, _), parts in groupby(fragments(task, numbered), lambda pair: (pair[0], pair[1][0])):
-            for some in gathered((part for _, part in parts), lambda _: 1, FRAGMENTS_AT_ONCE):
-                columns = [pa.array([target], pa.int32()), pa.array([pickle.dumps(some, 5)], pa.binary())]
+            for group in gathered((part for _, part in parts), lambda _: 1, FRAGMENTS_AT_ONCE):
+                columns = [pa.array([target], pa.int32()), pa.array([pickle.dumps(group, 5)], pa.binary())]
                 yield pa.record_batch(columns, names=["target", "data"])
 
     return _applied(blocks.map_numbered(rows), ROW)
@@ -105,7 +105,7 @@ def _unmoved(blocks: Blocks[Any]) -> DataFrame:
 
 @lru_cache(maxsize=16)
 def keys_of_partitions(count: int) -> list[int]:
-    """For each partition, an int that Spark's hash (Murmur3, seed 42) sends there."""
+    """Return, for each partition, an int that Spark's hash (Murmur3, seed 42) sends there."""
 
     def rotated(bits: Any, by: int) -> Any:
         return (bits << np.uint32(by)) | (bits >> np.uint32(32 - by))
@@ -164,7 +164,10 @@ class ConnectEngine(SparkEngine):
         return Blocks(self, _Source(_unmoved(blocks).coalesce(partitions), _blocks_of), partitions, needs=(blocks,))
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
-        """Where the server refuses `persist`, as a serverless one does, the blocks are computed each time."""
+        """Return the blocks, kept.
+
+        Where the server refuses `persist`, as a serverless one does, they are computed each time.
+        """
         if self.keeps_blocks:
             rows = _unmoved(blocks)
             try:
@@ -182,9 +185,9 @@ class ConnectEngine(SparkEngine):
 
         with explained():
             rows = _unmoved(blocks.map_numbered(signed)).collect()
-        found = sorted(joined(part for row in rows for part in pickle.loads(row[1])), key=lambda each: each[0])
-        self._tasks.update(executor for _, executor, _ in found)
-        return [block for *_, block in found]
+        signed_blocks = sorted(joined(part for row in rows for part in pickle.loads(row[1])), key=lambda each: each[0])
+        self._tasks.update(executor for _, executor, _ in signed_blocks)
+        return [block for *_, block in signed_blocks]
 
     def from_frame(
         self, frame: DataFrame, work: Callable[[Iterator[pa.Table]], Iterable[T]], columns: Sequence[str] | None = None

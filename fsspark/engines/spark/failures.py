@@ -20,15 +20,18 @@ REMEDIES = {
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """A refusal on an executor is raised as itself. Any other error keeps its type, and gains a note if we know it."""
+    """Raise a refusal on an executor as itself.
+
+    Any other error keeps its type, and gains a note if we know a remedy.
+    """
     try:
         yield
     except errors.InputError:
         raise
     except Exception as error:
         text = str(error)
-        if found := _REFUSAL.search(text):
-            raise getattr(errors, found[1])(found[2]) from None
+        if match := _REFUSAL.search(text):
+            raise getattr(errors, match[1])(match[2]) from None
         if remedy := next((remedy for sign, remedy in REMEDIES.items() if sign in text), None):
             vars(error).setdefault("__notes__", []).append(remedy)  # as `add_note`, which Python 3.10 lacks
         raise

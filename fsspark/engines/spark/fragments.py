@@ -17,7 +17,10 @@ Fragment = tuple[tuple[int, int], int, int, bytes]
 
 
 def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Fragment]]:
-    """Each with the partition that its block names. A block's arrays are cut where they lie, and not copied whole."""
+    """Yield the blocks' fragments, each with the partition that its block names.
+
+    A block's arrays are cut where they lie, and not copied whole.
+    """
     for serial, (target, block) in enumerate(blocks):
         written: list[Any] = []
         pickle.dump(block, SimpleNamespace(write=written.append), 5)
@@ -30,6 +33,7 @@ def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[in
 
 
 def joined(parts: Iterable[Fragment]) -> Iterator[Any]:
+    """Yield each block once all its fragments have arrived."""
     held: dict[tuple[int, int], dict[int, bytes]] = {}
     arrived: Counter[tuple[int, int]] = Counter()
     for block, start, size, data in parts:

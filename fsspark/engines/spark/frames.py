@@ -29,12 +29,12 @@ ROWS_AT_ONCE = 50_000
 
 
 def pickled(value: Any) -> bytes:
-    """Functions too, as Spark itself sends them."""
+    """Return the value pickled as Spark itself would send it, so that it may hold functions."""
     return bytes(cloudpickle.dumps(value, 5))
 
 
 def plainly_named(frame: DataFrame) -> DataFrame:
-    """The same columns as c0, c1, ...: a dot in a name breaks mapInArrow."""
+    """Return the same columns as c0, c1, ...: a dot in a name breaks mapInArrow."""
     return frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
 
 
@@ -43,7 +43,7 @@ def quoted(name: str) -> str:
 
 
 def pick(frame: DataFrame, names: Sequence[str]) -> DataFrame:
-    """The named columns, whatever characters their names hold."""
+    """Return the named columns, whatever characters their names hold."""
     position = {name: at for at, name in enumerate(frame.columns)}
     return plainly_named(frame).select(*(f"c{position[name]}" for name in names)).toDF(*names)
 
@@ -64,7 +64,7 @@ def hashable(column: str, kind: DataType) -> str:
 
 @cache
 def _check_libraries() -> None:
-    """Each PySpark has its own least versions, which it would otherwise report from deep in a job."""
+    """Refuse a pyarrow or pandas that is too old for this PySpark, which would otherwise say so from deep in a job."""
     try:
         with WARNING_FILTERS:
             warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
@@ -79,7 +79,7 @@ class SparkEngine(Engine):
 
     seconds_of_a_job = 0.6
     keeps_blocks = True
-    """False once the server has refused to, so that what is kept is computed again for each use."""
+    """False once the server has refused to keep blocks, so that they are computed again for each use."""
 
     def __init__(self, session: Any) -> None:
         _check_libraries()
@@ -104,10 +104,10 @@ class SparkEngine(Engine):
     def from_frame(
         self, frame: DataFrame, work: Callable[[Iterator[pa.Table]], Iterable[T]], columns: Sequence[str] | None = None
     ) -> Blocks[T]:
-        """What `work` makes of each partition's Arrow tables, of these columns or of all."""
+        """Return what `work` makes of each partition's Arrow tables, of these columns or of all."""
 
     def with_hashes(self, frame: DataFrame, columns: Sequence[str] | None, hashed: Sequence[str]) -> DataFrame:
-        """These columns, or all, and after them a 32-bit hash of each row's `hashed` columns."""
+        """Return these columns, or all, and after them a 32-bit hash of each row's `hashed` columns."""
         position = {name: at for at, name in enumerate(frame.columns)}
         kept = range(len(frame.columns)) if columns is None else [position[name] for name in columns]
         cells = [hashable(f"c{position[name]}", frame.schema[name].dataType) for name in hashed] or ["0"]
@@ -148,5 +148,5 @@ STRICT = {"ignoreCorruptFiles": False, "ignoreMissingFiles": False}
 
 
 def literal(uri: str) -> str:
-    """A path for Spark's readers, which take every path as a glob."""
+    """Return a path for Spark's readers, which take every path as a glob."""
     return re.sub(r"([\\*?\[\]{}])", r"\\\1", uri)

@@ -31,12 +31,15 @@ ONE_LOCAL_RUN = {
     "spark.shuffle.compress": "false",
     "spark.executorEnv.FSSPARK_ONE_RUN": "1",
 }
-"""Such a JVM only passes bytes on, within one machine. Compressing them, or its second compiler, would take a core."""
+"""Settings for a JVM that only passes bytes on within one machine.
+
+Compression, or its second compiler, would take a core.
+"""
 
 
 @contextmanager
 def classic_session(options: Options) -> Iterator[SparkSession]:
-    """For one command: spark-submit's session, or else a new one."""
+    """Yield a session for one command: spark-submit's, or else a new one."""
     if SparkContext._active_spark_context is not None:
         yield SparkSession.builder.getOrCreate()
         return
@@ -80,7 +83,10 @@ def _check_tables_last(conf: SparkConf) -> None:
 
 
 def _find_java() -> None:
-    """scripts/run names, in FSSPARK_JAVA_SETUP, a program that finds or installs Java and prints its JAVA_HOME."""
+    """Make sure that there is a Java to start.
+
+    scripts/run names, in FSSPARK_JAVA_SETUP, a program that finds or installs Java and prints its JAVA_HOME.
+    """
     setup = os.environ.get("FSSPARK_JAVA_SETUP")
     if setup and (home := subprocess.run([setup], stdout=subprocess.PIPE, text=True, check=False).stdout.strip()):
         os.environ["JAVA_HOME"] = home
@@ -89,7 +95,10 @@ def _find_java() -> None:
 
 
 def _runs_installed_code() -> bool:
-    """Whether a new Python finds this fsspark and this PySpark. It may not, if the program has changed its own path."""
+    """Return whether a new Python finds this fsspark and this PySpark.
+
+    It may not, if the program has changed its own path.
+    """
     same = "import sys, importlib.util as u; sys.exit(any(u.find_spec(n).origin != f for n, f in {!r}.items()))"
     files = {name: sys.modules[name].__file__ for name in ("fsspark", "pyspark")}
     asked = subprocess.run([sys.executable, "-c", same.format(files)], cwd=os.sep, capture_output=True, check=False)
@@ -98,7 +107,7 @@ def _runs_installed_code() -> bool:
 
 @contextmanager
 def _environment_restored() -> Iterator[None]:
-    """PySpark takes these from the environment as it starts, and has no more need of them after."""
+    """Restore the variables that PySpark reads from the environment as it starts, and has no more need of after."""
     before = {name: os.environ.get(name) for name in ("JAVA_HOME", "SPARK_LOCAL_IP", "PYSPARK_PYTHON")}
     try:
         yield
@@ -110,7 +119,10 @@ def _environment_restored() -> Iterator[None]:
 
 @_environment_restored()
 def start_classic(options: RunOptions, for_one_run: bool) -> Any:
-    """In local mode the cores, the memory, the workers' Python and the address are chosen here."""
+    """Start a classic session.
+
+    In local mode the cores, the memory, the workers' Python and the address are chosen here.
+    """
     _find_java()
     settings = {"spark.app.name": "fsspark", "spark.ui.showConsoleProgress": "false"}
     given = options.spark_settings
@@ -150,7 +162,7 @@ class SubmitStderr(io.TextIOBase):
 
 @contextmanager
 def _stderr_of_children_aside() -> Iterator[None]:
-    """The JVM keeps the stderr that it starts with. Give it a file, which is shown only if the start fails."""
+    """Send stderr to a file, which is shown only if the start fails. The JVM keeps the stderr that it starts with."""
     sys.stderr.flush()
     with tempfile.TemporaryFile() as log:
         saved = os.dup(2)

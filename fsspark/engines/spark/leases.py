@@ -23,7 +23,7 @@ class Lease:
 
 
 def _ask(releases: Releases, release: Callable[[], Any], process: int) -> None:
-    """The collector may interrupt a call to the JVM, so the release goes over another thread's connection."""
+    """Have another thread make the release, over its own connection: the collector may interrupt a call to the JVM."""
     if os.getpid() == process:
         releases.put((release, done := threading.Event()))
         done.wait(1)

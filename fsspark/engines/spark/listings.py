@@ -18,7 +18,7 @@ LISTS_EVERY_NAME = (4, 3)
 
 
 def _query(session: Any, glob: str) -> list[File] | None:
-    """None where nothing matches. An empty file has no row, and so no time."""
+    """Return the files that a glob matches, or None where nothing does. An empty file has no row, and so no time."""
     try:
         frame = session.read.load(glob, "binaryFile", **EVERY_NAME)
         rows = frame.selectExpr("_metadata.file_path", "length", "unix_millis(modificationTime)").collect()
@@ -43,7 +43,10 @@ def _listing(session: Any, path: str) -> list[File] | None:
 
 
 class ListedLocation(Location):
-    """Those that are made from one another share their listings, so that a folder is listed once."""
+    """A path that is listed by queries.
+
+    Those made from one another share their listings, so a folder is listed once.
+    """
 
     direct = False
 
@@ -53,21 +56,21 @@ class ListedLocation(Location):
         self._listings = {} if listings is None else listings
 
     def _files(self) -> list[File] | None:
-        """None where there is no such path."""
-        own = split_uri(self.path)[1]
-        below = f"{own.rstrip('/')}/"
+        """Return the files at or under this path, or None where there is no such path."""
+        path = split_uri(self.path)[1]
+        below = f"{path.rstrip('/')}/"
         for root, files in self._listings.items():
-            if own == root:
+            if path == root:
                 return files
-            if own.startswith(f"{root.rstrip('/')}/"):
+            if path.startswith(f"{root.rstrip('/')}/"):
                 at, start, stop = (
                     bisect_left(files, key, key=lambda file: split_uri(file.path)[1])
-                    for key in (own, below, f"{below[:-1]}0")  # 0 is the character after /
+                    for key in (path, below, f"{below[:-1]}0")  # 0 is the character after /
                 )
-                return files[start:stop] or [file for file in files[at : at + 1] if file.path.endswith(own)] or None
-        if (found := _listing(self._session, self.path)) is not None:
-            self._listings[own] = found
-        return found
+                return files[start:stop] or [file for file in files[at : at + 1] if file.path.endswith(path)] or None
+        if (listed := _listing(self._session, self.path)) is not None:
+            self._listings[path] = listed
+        return listed
 
     def qualified(self) -> Location:
         files = self._files()

@@ -23,7 +23,10 @@ def main() -> None:
 
 
 def _import_for_workers() -> None:
-    """A session that is kept also runs the user's own functions, which may use pandas or draw random numbers."""
+    """Import what the workers will need, before they are forked.
+
+    A session that is kept also runs the user's own functions, which may use pandas or draw random numbers.
+    """
     import numpy as np
 
     if "FSSPARK_ONE_RUN" in os.environ:
@@ -36,7 +39,10 @@ def _import_for_workers() -> None:
 
 
 def _prefer_installed_pyspark() -> None:
-    """Spark puts archives first on the path. Python would compile them each time, and list them for every task."""
+    """Take Spark's archives off the path, where PySpark is installed too.
+
+    Spark puts them first, and Python would compile them each time, and list them for every task.
+    """
     folders = [entry for entry in sys.path if not os.path.basename(entry).startswith(ARCHIVES)]
     if all(PathFinder.find_spec(name, folders) for name in ("pyspark", "py4j")):
         sys.path[:] = folders

@@ -34,20 +34,24 @@ class HadoopLocation(Location):
         return self._locations(self._system.listStatus(self._path)) if self.is_folder() else []
 
     def matches(self) -> list[Location]:
-        """Hadoop takes ** for *, so it is left only the globs without one. Its wildcards also match hidden names."""
+        """Return what this glob matches.
+
+        Hadoop takes ** for *, so it is left only the globs without one. Its wildcards also match hidden names, which
+        are dropped here.
+        """
         if "**" in self.path:
             return super().matches()
         hidden = sum(part.startswith(".") for part in self.path.split("/"))
-        found = self._locations(self._system.globStatus(self._path) or [])
-        return [match for match in found if sum(part.startswith(".") for part in match.path.split("/")) == hidden]
+        globbed = self._locations(self._system.globStatus(self._path) or [])
+        return [match for match in globbed if sum(part.startswith(".") for part in match.path.split("/")) == hidden]
 
     def _locations(self, statuses: Any) -> list[Location]:
         return [self.at(path) for path in sorted(status.getPath().toString() for status in statuses)]
 
     def walk(self) -> Iterator[File]:
-        found = self._system.listFiles(self._path, True)
-        while found.hasNext():
-            status = found.next()
+        statuses = self._system.listFiles(self._path, True)
+        while statuses.hasNext():
+            status = statuses.next()
             yield File(status.getPath().toString(), status.getLen(), status.getModificationTime() / 1000)
 
     def read(self) -> bytes:
@@ -56,7 +60,7 @@ class HadoopLocation(Location):
         return self.tail(None)
 
     def tail(self, size: int | None) -> bytes:
-        """The last so many bytes, or all."""
+        """Return the file's last `size` bytes, or all of them for None."""
         stream = self._system.open(self._path)
         try:
             if size is not None:

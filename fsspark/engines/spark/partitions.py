@@ -44,7 +44,7 @@ class PartitionedTable:
     rows: DataFrame
     keys: Sequence[Key]
     partitions: dict[str, Partition]
-    """By a path such as `db.tickets/day=2026-01-31/`."""
+    """The partitions, each by a path such as `db.tickets/day=2026-01-31/`."""
 
     def rows_of(self, paths: Iterable[str], column: str) -> DataFrame:
         """Return the rows of these partitions, with a further column that holds each row's `Partition.spelt`."""
@@ -79,9 +79,9 @@ def list_partitions(engine: SparkEngine, name: str, condition: str | None) -> Pa
         contents = _meeting(lister(engine, name, table), rows, condition) if lister else _rows(rows, [])
         spelt = _spelt([functions.col(quoted(key.name)) for key in contents.keys])
         sums = functions.sum(SIZE), functions.sum(functions.col(STAMP).cast("decimal(38, 0)"))
-        found = contents.frame.groupBy(spelt.alias("values")).agg(*sums).collect()
+        rows_by_key = contents.frame.groupBy(spelt.alias("values")).agg(*sums).collect()
     partitions = {}
-    for values, size, stamp in found:
+    for values, size, stamp in rows_by_key:
         folders = map(Key.folder, contents.keys, json.loads(values))
         partitions["/".join([name, *folders, ""])] = Partition(values, int(size), str(stamp))
     return PartitionedTable(rows, contents.keys, partitions)
@@ -178,4 +178,4 @@ LISTERS: dict[str, Callable[[SparkEngine, str, DataFrame], Contents]] = {
     "delta": _delta_files,
     **dict.fromkeys(("hive", "parquet", "orc", "csv", "json", "text", "avro"), _folder_files),
 }
-"""By the table's provider."""
+"""The function that lists a table's contents, by the table's provider."""

@@ -14,7 +14,7 @@ from fsspark.options import Options, RunOptions
 
 
 def active_session() -> SparkSession | None:
-    """The session of this thread or, failing that, of this process."""
+    """Return the session of this thread or, failing that, of this process."""
     with suppress(PySparkException):
         session: Any = SparkSession.active()
         return None if getattr(session, "is_stopped", False) else session
@@ -23,7 +23,7 @@ def active_session() -> SparkSession | None:
 
 @contextmanager
 def session_for(options: Options) -> Iterator[SparkSession]:
-    """The running session, spark-submit's, or else a new one. Only a session that is started here is stopped."""
+    """Yield the running session, spark-submit's, or else a new one. Only a session that is started here is stopped."""
     if not options.remote and (active := active_session()) is not None:
         yield active
         return
