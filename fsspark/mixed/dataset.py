@@ -52,7 +52,10 @@ def _keys_of_copies(codings: Shared[Sequence[Coding]], texts: list[str], bits: f
 
 
 def read_mixed(corpus: Corpus, whole: bool = True) -> "MixedData":
-    """The passes of a table, and then one for each text. From a columnar file, each reads only its own columns."""
+    """Return the table and its texts, counted: by the passes of a table, and then one for each text.
+
+    From a columnar file, each reads only its own columns.
+    """
     options = corpus.options
     texts = corpus.options.text_column
     _check_texts(options)
@@ -151,4 +154,4 @@ class MixedData(Dataset):
                     row |= {"feature": term_name(name, row["feature"])} if "feature" in row else {}
                     row |= {"terms": [term_name(name, term) for term in row["terms"]]} if "terms" in row else {}
                     rows.setdefault(key, []).append(row)
-        return {key: pa.Table.from_pylist(some) for key, some in rows.items()}
+        return {key: pa.Table.from_pylist(of_key) for key, of_key in rows.items()}

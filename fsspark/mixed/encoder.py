@@ -19,7 +19,7 @@ class MixedEncoder:
 
     columns: TableEncoder
     codes: tuple[Array, ...]
-    """Those of each column that have a slot."""
+    """The codes of each column that have a slot."""
     texts: dict[str, TermEncoder]
     places: IntArray
     """Where the columns, and then the terms of each text, stand among the features."""
@@ -48,11 +48,11 @@ class MixedEncoder:
 
     @cached_property
     def _slots(self) -> IntArray:
-        """Of each code of each column, or -1; and then of each term."""
+        """The slot of each code of each column, or -1; and then that of each term."""
         columns = self.places[: len(self.codes)]
         widths = np.diff(self.offsets)
         slots = np.full(self.columns.offsets[-1], -1)
-        held = [start + own for start, own in zip(self.columns.offsets, self.codes, strict=False)]
+        held = [start + codes for start, codes in zip(self.columns.offsets, self.codes, strict=False)]
         slots[np.concatenate([slots[:0], *held])] = ranges(self.offsets[columns], widths[columns])
         return np.append(slots, self.offsets[self.places[len(columns) :]])
 

@@ -63,12 +63,12 @@ class Mixed:
 
     @property
     def columns(self) -> Columns | None:
-        """Where any may be chosen."""
+        """The columns, or None where none may be chosen."""
         return self._filled().get(COLUMNS)
 
     @property
     def texts(self) -> dict[str, Terms]:
-        """Those that have any term which may be chosen."""
+        """The texts that have any term which may be chosen."""
         return {source: part for source, part in self._filled().items() if source != COLUMNS}
 
     def _filled(self) -> dict[str, Any]:
@@ -80,11 +80,13 @@ class Mixed:
         return view
 
     def _each(self, names: Sequence[str], work: Callable[[Any, list[str]], Any]) -> list[Any]:
-        """From a list for each part's own names to one for all the names."""
-        found = {
-            source: iter(work(self._whole[source], own)) for source, own in by_source(names, self._texts).items() if own
+        """Return a result for each name, in order, from `work`, which gives a list for one part's own names."""
+        results = {
+            source: iter(work(self._whole[source], its_names))
+            for source, its_names in by_source(names, self._texts).items()
+            if its_names
         }
-        return [next(found[source_of(name, self._texts)[0]]) for name in names]
+        return [next(results[source_of(name, self._texts)[0]]) for name in names]
 
     def scores(self) -> Blocks[pa.Table]:
         parts = [
@@ -110,23 +112,23 @@ class Mixed:
         return self.top("ig", Cut(k=k))
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
-        """Every column is among them."""
+        """Return the leading features of each part, with every column among them, and the highest bound of the rest."""
         names = list[str]()
         highest = -np.inf
         for source, part in self._filled().items():
-            own, rest = part.leading(bound, size) if part.count > size else (None, -np.inf)
-            own = part.top("df", Cut())["feature"] if own is None else pa.array(own)
-            names = names + _named(source, own).to_pylist()
+            leaders, rest = part.leading(bound, size) if part.count > size else (None, -np.inf)
+            leaders = part.top("df", Cut())["feature"] if leaders is None else pa.array(leaders)
+            names = names + _named(source, leaders).to_pylist()
             highest = max(highest, rest)
         return names, highest
 
     def among(self, names: Sequence[str]) -> "Mixed":
-        own = by_source(names, self._texts)
-        return self._changed(lambda source, part: part.among(own[source]))
+        names_by_source = by_source(names, self._texts)
+        return self._changed(lambda source, part: part.among(names_by_source[source]))
 
     def without(self, names: Sequence[str]) -> "Mixed":
-        own = by_source(names, self._texts)
-        return self._changed(lambda source, part: part.without(own[source]))
+        names_by_source = by_source(names, self._texts)
+        return self._changed(lambda source, part: part.without(names_by_source[source]))
 
     def beyond_chance(self) -> "Mixed":
         level = LEVEL / self.count
@@ -157,17 +159,17 @@ class Mixed:
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, MixedEncoder]:
         if names is None:
-            found = {source: part.encoder(None) for source, part in self._filled().items()}
+            encoders = {source: part.encoder(None) for source, part in self._filled().items()}
         else:
-            found = {
+            encoders = {
                 source: self._whole[source].encoder(own) for source, own in by_source(names, self._texts).items() if own
             }
-        every = pa.concat_arrays([_named(source, own[0]) for source, own in found.items()])
-        df = np.concatenate([own[1] for own in found.values()])
+        every = pa.concat_arrays([_named(source, own[0]) for source, own in encoders.items()])
+        df = np.concatenate([own[1] for own in encoders.values()])
         order = pc.sort_indices(every).to_numpy()
-        columns = found.pop(COLUMNS)[2] if COLUMNS in found else TableEncoder(())
+        columns = encoders.pop(COLUMNS)[2] if COLUMNS in encoders else TableEncoder(())
         codes = tuple(np.arange(coding.size - 1) for coding in columns.codings)
-        texts = {source: own[2] for source, own in found.items()}
+        texts = {source: own[2] for source, own in encoders.items()}
         return every.take(order), df[order], MixedEncoder(columns, codes, texts, np.argsort(order))
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
@@ -176,32 +178,35 @@ class Mixed:
             return [blank | {key: values[at] for key, values in fields.items()} for at in range(len(own))]
 
         blank = {"df": 0, "bins": None, "idf": 0.0, "categories": ""}
-        found = self._each(names, rows)
+        described = self._each(names, rows)
         tokeniser = self._whole[self._texts[0]].counts.tokeniser
-        fields: dict[str, Any] = {key: [row[key] for row in found] for key in blank}
+        fields: dict[str, Any] = {key: [row[key] for row in described] for key in blank}
         if COLUMNS in self._whole:
             fields["details"] = self._whole[COLUMNS].describe([])["details"]
         return fields | {"kind": "mixed", "tokeniser": tokeniser, "text_columns": self._texts}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
-        own = by_source(selected, self._texts)[COLUMNS]
-        tables = self._whole[COLUMNS].accounts(own) if COLUMNS in self._whole else {}
+        columns = by_source(selected, self._texts)[COLUMNS]
+        tables = self._whole[COLUMNS].accounts(columns) if COLUMNS in self._whole else {}
         return dict(tables) | {"columns": self.account(selected)}
 
     def account(self, selected: Sequence[str]) -> pa.Table:
         """Return the rows of columns.parquet, with one for each text."""
-        own = by_source(selected, self._texts)
-        rows = self._whole[COLUMNS].account(own[COLUMNS]).to_pylist() if COLUMNS in self._whole else []
+        chosen = by_source(selected, self._texts)
+        rows = self._whole[COLUMNS].account(chosen[COLUMNS]).to_pylist() if COLUMNS in self._whole else []
         rows = [row for row in rows if source_of(term_name(row["feature"], ""), self._texts)[0] == COLUMNS]
         for text in self._texts:
             terms = self._whole[text].scored
-            status = "selected" if own[text] else "not selected"
-            reason = f"{len(own[text]):,} of its terms" * bool(own[text])
+            status = "selected" if chosen[text] else "not selected"
+            reason = f"{len(chosen[text]):,} of its terms" * bool(chosen[text])
             rows.append({"feature": text, "type": "text", "distinct": terms, "status": status, "reason": reason})
         return pa.Table.from_pylist(rows, ACCOUNT)
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
-        """The counts of terms are not kept, since a table is read again whenever it is selected from."""
+        """Store the scores and the accounts, and return the markers for the report.
+
+        The counts of terms are not kept, since a table is read again whenever it is selected from.
+        """
         write_tables(self.scores(), SCORES, folder / "scores.parquet")
         for name, table in self.accounts(selected).items():
             write_table(table, folder / f"{name}.parquet")
@@ -210,4 +215,4 @@ class Mixed:
         for source, summary in summaries.items():
             for category, terms in summary["markers"].items():
                 places.setdefault(category, []).extend(enumerate(term_name(source, term) for term in terms))
-        return {"markers": {category: [name for _, name in sorted(own)] for category, own in places.items()}}
+        return {"markers": {category: [name for _, name in sorted(markers)] for category, markers in places.items()}}

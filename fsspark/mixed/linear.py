@@ -16,11 +16,14 @@ from fsspark.table.crosstabs import MISSING, code_names
 
 MOST_LEVELS = 255
 Fitted = dict[str, Any]
-"""Of one column. It holds only plain values, since it is pickled."""
+"""What was fitted to one column. It holds only plain values, since it is pickled."""
 
 
 def fitted(coding: Coding, content: pa.Table) -> Fitted:
-    """A number is standardised, unless it is 0 or 1. A category has an indicator for each of its commonest values."""
+    """Return what `slots` needs of a column.
+
+    A number is standardised, unless it is 0 or 1. A category has an indicator for each of its commonest values.
+    """
     cells = next(cells_of(content, [coding.name]))
     if coding.words is not None:
         rows = np.bincount(coding.codes(cells), minlength=coding.size)[: coding.size]
@@ -43,7 +46,10 @@ def fitted(coding: Coding, content: pa.Table) -> Fitted:
 
 
 def slots(coding: Coding, own: Fitted, content: pa.Table) -> csr_matrix | csc_matrix:
-    """A missing number or a sentinel is the mean, and a value that has no indicator is all zeros."""
+    """Return one column's part of the matrix, shape (rows, its names).
+
+    A missing number or a sentinel is the mean, and a value that has no indicator is all zeros.
+    """
     cells = next(cells_of(content, [coding.name]))
     if "codes" in own:
         places = np.full(coding.size + 1, -1)
@@ -64,18 +70,18 @@ def _indicators(coding: Coding, cells: pa.Array, numbers: FloatArray) -> Array:
 
 
 def _finite(numbers: FloatArray, ends: list[float]) -> FloatArray:
-    """Infinity is the least or the greatest number that was fitted."""
+    """Return the numbers with infinity replaced by the least or the greatest number that was fitted."""
     return np.where(np.abs(numbers) == np.finfo(np.float64).max, numbers.clip(ends[0], ends[1]), numbers)
 
 
 def lengths(texts: pa.Array) -> FloatArray:
-    """In characters, or in tokens. An empty text has 0."""
-    found = pc.list_value_length(texts) if kind_of(texts) == "tokens" else pc.utf8_length(texts)
-    return np.asarray(found.fill_null(0).to_numpy(), np.float64)
+    """Return each text's length in characters, or in tokens. An empty text has 0."""
+    sizes = pc.list_value_length(texts) if kind_of(texts) == "tokens" else pc.utf8_length(texts)
+    return np.asarray(sizes.fill_null(0).to_numpy(), np.float64)
 
 
 def densities(counts: csr_matrix, relative_lengths: FloatArray) -> csr_matrix:
-    """(1 + ln tf) / √length, since a word says more in a short text."""
+    """Return (1 + ln tf) / √length for each count, since a word says more in a short text."""
     scaled = (1 + np.log(counts.data)) / np.sqrt(relative_lengths[row_indices(counts.indptr)])
     return csr_matrix((scaled, counts.indices, counts.indptr), counts.shape)
 

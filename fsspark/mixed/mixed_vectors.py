@@ -25,21 +25,21 @@ class ColumnTermVectors(TermVectors):
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
         [text] = self.text_columns
-        if (found := Header(names).reach(text)) is None and fixed:
+        if (column := Header(names).reach(text)) is None and fixed:
             raise InputError(f"{file} lacks the column of text {text!r}. Add it.")
-        return [found or text]
+        return [column or text]
 
 
 def mixed_slots(
     features: Sequence[str], codings: list[Coding], idf: Sequence[float], tokeniser: Tokeniser, texts: Sequence[str]
 ) -> Slots:
-    """An encoder for the columns, and then one for each text that has any terms."""
+    """Return an encoder for the columns, and then one for each text that has any terms."""
     sources = [source_of(name, texts) for name in features]
     places: dict[str, list[int]] = {COLUMNS: []}
     for at, (source, _) in enumerate(sources):
         places.setdefault(source, []).append(at)
     encoders: list[VectorEncoder] = [ColumnVectors(codings)]
-    for text, own in list(places.items())[1:]:
-        terms = TermEncoder(tokeniser, pa.array([sources[at][1] for at in own]))
-        encoders.append(ColumnTermVectors("text", terms, [idf[at] for at in own], (text,)))
+    for text, indices in list(places.items())[1:]:
+        terms = TermEncoder(tokeniser, pa.array([sources[at][1] for at in indices]))
+        encoders.append(ColumnTermVectors("text", terms, [idf[at] for at in indices], (text,)))
     return Slots(encoders, np.concatenate([*places.values()]).astype(np.int64))
