@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 Expression = Any
-"""One of SQLGlot's."""
+"""An expression of SQLGlot's."""
 
 
 def number(value: float) -> Expression:

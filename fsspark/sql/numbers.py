@@ -45,14 +45,14 @@ def _matching(
     """Return a branch for each known number, and then one for each as it may be after passing through a float32."""
     exact = []
     near = []
-    for own, result in zip(known, results, strict=False):
-        if abs(own) == LARGEST:
-            exact.append((value >= number(own) if own > 0 else value <= number(own), result))
+    for known_number, result in zip(known, results, strict=False):
+        if abs(known_number) == LARGEST:
+            exact.append((value >= number(known_number) if known_number > 0 else value <= number(known_number), result))
             continue
-        exact.append((value.eq(number(own)), result))
-        if 0 < abs(own) < LARGEST_SINGLE:
+        exact.append((value.eq(number(known_number)), result))
+        if 0 < abs(known_number) < LARGEST_SINGLE:
             is_fraction = value.neq(exp.Floor(this=value.copy()))
-            near.append((exp.and_(value.between(*map(number, _taken_for(own))), is_fraction), result))
+            near.append((exp.and_(value.between(*map(number, _taken_for(known_number))), is_fraction), result))
     return exact + near
 
 

@@ -18,16 +18,16 @@ LONGEST_POSTGRES_NAME = 63
 
 def obstacle(coding: Coding) -> str | None:
     """Return why SQL cannot give this feature's values exactly, or None if it can."""
-    for own in coding.inputs:
-        if own.nested:
+    for column in coding.inputs:
+        if column.nested:
             return "comes from a nested column"
-        if own.date_format is not None:
-            return f"is a {own.type}, which each engine reads in its own way"
-        if own.unit or own.decimal != "." or not own.in_plain_digits:
+        if column.date_format is not None:
+            return f"is a {column.type}, which each engine reads in its own way"
+        if column.unit or column.decimal != "." or not column.in_plain_digits:
             return "is spelt with a unit, a currency or separators"
-        if own.others:
+        if column.others:
             return "holds words among its numbers"
-        if any("\0" in word for word in own.words or ()):
+        if any("\0" in word for word in column.words or ()):
             return "holds a NUL character"
     return None
 

@@ -17,13 +17,15 @@ MOST_CODES = 2000
 def spark_expressions(codings: Sequence[Coding], types: Mapping[str, str], values: str) -> list[str] | None:
     """Return Spark's SQL for each feature, or None if any needs Python. `types` names the type of each column."""
     header = Header(list(types))
-    found = []
+    expressions = []
     for coding in codings:
-        columns = [header.find(own.name) or "" for own in coding.inputs]
-        for own, name in zip(coding.inputs, columns, strict=True):
-            if types.get(name) not in (OF_NUMBERS if own.words is None else OF_WORDS) or "${" in name:
+        columns = [header.find(column.name) or "" for column in coding.inputs]
+        for column, name in zip(coding.inputs, columns, strict=True):
+            if types.get(name) not in (OF_NUMBERS if column.words is None else OF_WORDS) or "${" in name:
                 return None
         if obstacle(coding) or coding.size > MOST_CODES:
             return None
-        found.append(f"COALESCE({as_double(values_of(coding, columns, values)).sql('spark')}, CAST('NaN' AS DOUBLE))")
-    return found or None
+        expressions.append(
+            f"COALESCE({as_double(values_of(coding, columns, values)).sql('spark')}, CAST('NaN' AS DOUBLE))"
+        )
+    return expressions or None

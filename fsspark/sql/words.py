@@ -23,16 +23,25 @@ NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,2})?$"
 def codes_of_words(coding: Coding, column: Expression, results: Sequence[Expression]) -> Expression:
     """Return the result for the code of each row's word. `results` has one for each code, and then that for unseen."""
     word = exp.Trim(this=as_text(column), expression=text(SPACES))
-    known = [own for own in coding.words or () if own != UNLISTED]
-    exact = _codes(coding, [form for own in known for form in (own, unicodedata.normalize("NFD", own))])
+    known = [spelling for spelling in coding.words or () if spelling != UNLISTED]
+    exact = _codes(coding, [form for spelling in known for form in (spelling, unicodedata.normalize("NFD", spelling))])
     exact |= dict.fromkeys(("", *coding.missing), coding.size - 1)
     caseless = _caseless(coding, known) if coding.folded else {}
-    exact = {own: code for own, code in exact.items() if not own.isascii() or caseless.get(fold_label(own)) != code}
+    exact = {
+        spelling: code
+        for spelling, code in exact.items()
+        if not spelling.isascii() or caseless.get(fold_label(spelling)) != code
+    }
     lookups = [
         case([(column.is_(exp.null()), results[coding.size - 1])]),
-        case([(text(own), results[code]) for own, code in exact.items()], of=word),
-        case([(text(own), results[code]) for own, code in caseless.items()], of=_without_case(word, caseless)),
-        case([(number(own), results[code]) for own, code in _by_number(coding, known).items()], of=_as_number(word)),
+        case([(text(spelling), results[code]) for spelling, code in exact.items()], of=word),
+        case(
+            [(text(spelling), results[code]) for spelling, code in caseless.items()], of=_without_case(word, caseless)
+        ),
+        case(
+            [(number(spelling), results[code]) for spelling, code in _by_number(coding, known).items()],
+            of=_as_number(word),
+        ),
     ]
     return exp.Coalesce(this=lookups[0], expressions=[*filter(None, lookups[1:]), results[coding.unlisted_code].copy()])
 
@@ -43,19 +52,19 @@ def _codes(coding: Coding, words: Sequence[str]) -> dict[str, int]:
 
 def _caseless(coding: Coding, known: Sequence[str]) -> dict[str, int]:
     """Return the code of each spelling in lower case, for the words whose case means nothing."""
-    found: dict[str, int] = {}
+    codes: dict[str, int] = {}
     for word, code in _codes(coding, known).items():
         if meaning(word) == fold_label(word) == meaning(word.upper()) == meaning(word.lower()):
             spellings = (word.lower().removesuffix("."), meaning(word))
-            forms = (unicodedata.normalize(form, own) for form in ("NFC", "NFD") for own in spellings)
-            found |= dict.fromkeys((own.replace("ς", "σ") for own in forms if own), code)
-    return found
+            forms = (unicodedata.normalize(form, spelling) for form in ("NFC", "NFD") for spelling in spellings)
+            codes |= dict.fromkeys((spelling.replace("ς", "σ") for spelling in forms if spelling), code)
+    return codes
 
 
 def _without_case(word: Expression, caseless: dict[str, int]) -> Expression:
     """Return the word in lower case and without a final full stop. An engine's LOWER may know only ASCII."""
     lowered = exp.Lower(this=exp.RegexpReplace(this=word.copy(), expression=text("[.]$"), replacement=text("")))
-    letters = sorted({letter for own in caseless for letter in own if not letter.isascii()})
+    letters = sorted({letter for spelling in caseless for letter in spelling if not letter.isascii()})
     capitals = {letter.upper(): letter for letter in letters if len(letter.upper()) == 1 and letter.upper() != letter}
     capitals = {capital: letter for capital, letter in capitals.items() if not capital.isascii()}
     capitals |= {"ς": "σ"} if "σ" in letters else {}
