@@ -28,7 +28,7 @@ class _Terminated(KeyboardInterrupt):
 
 
 def run(*command: str) -> None:
-    """The one entry point: of the installed command, of `python -m fsspark`, and of the jobs.
+    """Run the command line. This is the entry point of the installed command, `python -m fsspark` and the jobs.
 
     Success raises nothing, since some platforms take any SystemExit for a failure.
     """
@@ -38,7 +38,7 @@ def run(*command: str) -> None:
 
 
 def main(arguments: Sequence[str]) -> int:
-    """Runs a command in this process, and returns its exit status."""
+    """Run a command in this process, and return its exit status."""
     from fsspark.cli.arguments import parse
 
     terminal = Terminal()
@@ -64,7 +64,7 @@ def main(arguments: Sequence[str]) -> int:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """PySpark's own handler of Ctrl-C calls a JVM that is gone."""
+    """Make Ctrl-C and SIGTERM raise KeyboardInterrupt. PySpark's own handler of Ctrl-C calls a JVM that is gone."""
 
     def terminate(*_: object) -> None:
         raise _Terminated
@@ -103,7 +103,7 @@ def _execute(request: "Request", terminal: Terminal) -> int:
 
 
 def _cause(error: Exception) -> str:
-    """The line of an error that says most. Spark wraps a cause in many lines of Java and Python stack."""
+    """Return the line of an error that says most. Spark wraps a cause in many lines of Java and Python stack."""
     if isinstance(error, MemoryError):
         return f"There is not enough memory. {NEEDS_MEMORY}"
     if notes := getattr(error, "__notes__", None):

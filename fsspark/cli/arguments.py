@@ -23,7 +23,7 @@ class Request(NamedTuple):
 
 
 def _typed(name: str, given: Any) -> Any:
-    """A flag's text as its option's type. What does not convert is left for the option to refuse."""
+    """Convert a flag's text to its option's type. What does not convert is left for the option to refuse."""
     if isinstance(given, list):
         return [_typed(name, item) for text in given for item in (text.split(",") if name in COMMA_LISTS else [text])]
     try:

@@ -155,7 +155,7 @@ def _epilog(command: str) -> str | None:
 
 
 def build_parser(everything: bool) -> argparse.ArgumentParser:
-    """`everything` is whether the help shows more than the everyday options."""
+    """Return the parser. With `everything`, its help shows all the options, and not only the everyday ones."""
     description = "Exact, fast feature selection, on a laptop or on Apache Spark."
     parser = _Parser(prog="fsspark", description=description, epilog=EXAMPLES)
     parser.add_argument("--version", action="version", version=f"fsspark {__version__}")
@@ -163,7 +163,7 @@ def build_parser(everything: bool) -> argparse.ArgumentParser:
     for name, command in COMMANDS.items():
         usage = "[-o OUT]" if name == "demo" else "INPUT... -o OUT" if command.publishes else "OUT"
         usage = "RUN --from SOURCE" if name == "sql" else usage
-        own = commands.add_parser(
+        subparser = commands.add_parser(
             name,
             help=command.help,
             description=f"{command.help[0].upper()}{command.help[1:]}.",
@@ -171,11 +171,13 @@ def build_parser(everything: bool) -> argparse.ArgumentParser:
             epilog=_epilog(name),
         )
         if not command.publishes:
-            own.add_argument("folder", nargs="?", metavar="OUT", help="the folder of runs")
+            subparser.add_argument("folder", nargs="?", metavar="OUT", help="the folder of runs")
         elif name != "demo":
-            own.add_argument("input", nargs="*", metavar="INPUT", help="files, folders, globs, or earlier runs")
+            subparser.add_argument("input", nargs="*", metavar="INPUT", help="files, folders, globs, or earlier runs")
         if name == "rollback":
-            own.add_argument("--to", dest="input", nargs=1, metavar="ID", help="the run (default: the one before)")
-        own.add_argument("-o", "--output", metavar="OUT", help="the folder of runs")
-        _add_options(own, name, everything)
+            subparser.add_argument(
+                "--to", dest="input", nargs=1, metavar="ID", help="the run (default: the one before)"
+            )
+        subparser.add_argument("-o", "--output", metavar="OUT", help="the folder of runs")
+        _add_options(subparser, name, everything)
     return parser

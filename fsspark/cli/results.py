@@ -20,7 +20,7 @@ TOP = 15
 
 
 def show(lines: Iterable[str]) -> None:
-    """A reader may leave early, as `head` does. The command has done its work, so its status stands."""
+    """Print the lines. A reader may leave early, as `head` does; the command has done its work, so that is no error."""
     try:
         print(*lines, sep="\n", flush=True)
     except BrokenPipeError:
@@ -49,6 +49,7 @@ def _cell(cell: Any) -> str:
 
 
 def of_run(run: Run, as_json: bool) -> Iterator[str]:
+    """Yield the text to print for a finished run: a table and its headlines, or its manifest as JSON."""
     manifest = run.manifest
     if as_json:
         yield json.dumps(manifest | {"run": run.path}, indent=2)
@@ -85,6 +86,7 @@ def _curves(metric: str, points: list[dict[str, Any]]) -> str:
 
 
 def of_runs(history: tuple[Sequence[Run], str | None], as_json: bool) -> Iterator[str]:
+    """Yield the table of the runs, or the same as JSON. `history` is the runs and the id in LATEST."""
     runs, latest = history
     rows = [
         {

@@ -20,7 +20,7 @@ TRANSIENT: dict[str, Any] = {"transient": True, "redirect_stdout": False, "redir
 
 
 def printable(text: str) -> str:
-    """Users' text with control characters spelt out, so that none can steer the terminal."""
+    """Return users' text with control characters spelt out, so that none can steer the terminal."""
     return "".join(char if char.isprintable() or char.isalnum() else ascii(char)[1:-1] for char in text)
 
 
@@ -33,7 +33,10 @@ def _stderr() -> Any:
 
 
 class Terminal(Listener):
-    """A live bar on a terminal; in a log, a line for each stage, with the time and the run's id."""
+    """The listener of the command line. It shows a live bar on a terminal.
+
+    In a log it writes a line for each stage, with the time and the run's id.
+    """
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
@@ -84,7 +87,7 @@ class Terminal(Listener):
 
     @contextmanager
     def waiting(self, what: str) -> Iterator[None]:
-        """A line that is drawn once and erased after, since stderr may lead elsewhere meanwhile."""
+        """Show a line for the time of a wait. It is drawn only once, since stderr may lead elsewhere meanwhile."""
         line = Live(Text(f"{what}...", "dim"), console=self._console, auto_refresh=False, **TRANSIENT)
         with nullcontext() if self._bar.disable else line:
             yield

@@ -18,6 +18,7 @@ def check_options(command: str, options: Options) -> None:
 
 
 def run_to_apply(options: Options) -> str:
+    """Return the path of the run that `transform` applies. Refuse a request that has none, or that samples."""
     if options.selection is None:
         raise InputError("Name the run whose selection to apply, with --selection.")
     if options.sample is not None:

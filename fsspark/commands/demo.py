@@ -17,6 +17,7 @@ PACKAGES = ("asyncio", "email", "http", "importlib", "logging", "multiprocessing
 
 
 def docstrings() -> Iterator[tuple[str, str]]:
+    """Yield the package and the text of each docstring in PACKAGES."""
     for package in PACKAGES:
         for file in sorted(Path(sysconfig.get_path("stdlib"), package).rglob("*.py")):
             for node in ast.walk(ast.parse(file.read_bytes())):

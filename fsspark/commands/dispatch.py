@@ -24,11 +24,12 @@ MODULES = {
 
 
 def workflow(command: str) -> Any:
+    """Import and return the function of a command."""
     return getattr(import_module(f"fsspark.commands.{MODULES[command]}"), command)
 
 
 def on_spark(command: str, inputs: Any, out: str, options: Options) -> bool:
-    """Whether it needs Spark. Bad options are refused first, before Spark takes its seconds to start."""
+    """Return whether the command needs Spark. Bad options are refused first, since Spark takes seconds to start."""
     if MODULES[command] in ("history", "querying"):
         return needs_hadoop(out) or options.engine == "spark" or bool(options.remote)
     check_options(command, options)

@@ -31,7 +31,7 @@ def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> 
 
 
 def _select_command(inputs: Sequence[str], out: str, corpus: Corpus, options: Options) -> str:
-    """The command that makes the recommended selection, with the options that shaped it."""
+    """Return the command that makes the recommended selection, with the options that shaped it."""
     name = str(options.method)
     words = ["fsspark", "select", *inputs, "-o", out, "-m", name, "-k", str(options.k)]
     unread = unread_by_methods([name], options) | unread_by_the_kind(options)

@@ -14,43 +14,47 @@ def _output(engine: Any, out: str) -> Output:
 
 def runs(engine: Any, inputs: Sequence[str], out: str) -> tuple[list[Run], str | None]:
     output = _output(engine, out)
-    if not (found := output.runs()):
+    if not (all_runs := output.runs()):
         raise InputError(f"{output.folder} holds no runs. Give the folder that a command wrote its runs to.")
-    return found, output.latest_id()
+    return all_runs, output.latest_id()
 
 
 def rollback(engine: Any, inputs: Sequence[str], out: str) -> tuple[list[Run], str | None]:
-    """To the run whose id starts as given or, by default, to the published one that LATEST replaced."""
+    """Point LATEST at the run whose id starts as given or, by default, at the published one that it replaced."""
     output = _output(engine, out)
     recovered = output.recover()
-    found, latest = runs(engine, inputs, out)
+    all_runs, latest = runs(engine, inputs, out)
     if recovered and not inputs:
-        return found, latest
-    published = output.published(found)
+        return all_runs, latest
+    published = output.published(all_runs)
     standing = max((run.standing for run in published), default=0)
-    chosen = _named(found, inputs[0]) if inputs else _previous(found, published, standing, latest or "")
+    chosen = _named(all_runs, inputs[0]) if inputs else _previous(all_runs, published, standing, latest or "")
     if chosen.standing < standing:
         raise InputError(
             f"Run {chosen.id} is of `{chosen.manifest['command']}`, so {output.folder} would no longer serve a "
             "selection of its own. Name another run."
         )
     output.point_to(chosen)
-    return found, chosen.id
+    return all_runs, chosen.id
 
 
-def _named(found: list[Run], start: str) -> Run:
-    chosen = [run for run in found if run.id.startswith(start)]
+def _named(all_runs: list[Run], start: str) -> Run:
+    """Return the one run whose id has this start."""
+    chosen = [run for run in all_runs if run.id.startswith(start)]
     if len(chosen) != 1:
         raise InputError(f"{len(chosen)} runs have an id that starts {start!r}. `fsspark runs` lists them.")
     return chosen[0]
 
 
-def _previous(found: list[Run], published: list[Run], standing: int, latest: str) -> Run:
-    """What LATEST was built on, if that is still there, since the runs in between were rolled back."""
-    ids = [run.id for run in found]
+def _previous(all_runs: list[Run], published: list[Run], standing: int, latest: str) -> Run:
+    """Return the run to roll back to: LATEST's base if that is still there, or else the last published before it.
+
+    The base comes first, since any runs between it and LATEST were rolled back.
+    """
+    ids = [run.id for run in all_runs]
     earlier = set(ids[: ids.index(latest)] if latest in ids else [id for id in ids if id < latest])
     candidates = {run.id: run for run in published if run.id in earlier and run.standing == standing}
     if not candidates:
         raise InputError("There is no published run before LATEST. Name a run with --to.")
-    base = found[ids.index(latest)].built_on if latest in ids else None
+    base = all_runs[ids.index(latest)].built_on if latest in ids else None
     return candidates.get(base or "") or list(candidates.values())[-1]

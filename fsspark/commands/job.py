@@ -77,6 +77,7 @@ class Job:
         return self.output.draft(self.command, base)
 
     def corpus(self, inputs: Any) -> Corpus:
+        """Open the inputs as a corpus and note them for the manifest. Refuse any that overlap the output."""
         out = self.output.folder
         names = paths_in(inputs)
         for name in names if self.options.format != "catalog" else ():
@@ -95,21 +96,21 @@ class Job:
         return corpus
 
     def dataset(self, inputs: Any) -> Dataset:
-        """A corpus; or, where the inputs are earlier runs, the sum of their counts."""
+        """Return the dataset of the inputs or, where they are earlier runs, that of the sum of their counts."""
         names = paths_in(inputs) if self.options.format is None else []
-        found = [find_run(name, self.engine) for name in names]
-        if not any(found):
+        input_runs = [find_run(name, self.engine) for name in names]
+        if not any(input_runs):
             corpus = self.corpus(inputs)
             read = dataset_of(corpus, self.options, suits_a_table(self.command, self.options), self.command == "select")
             self.options = read.options
             return read
-        if not all(found):
-            other = names[found.index(None)]
+        if not all(input_runs):
+            other = names[input_runs.index(None)]
             remedy = "Run `fsspark score` on the data, and then give the runs."
             if "*" in other:
                 remedy = "A pattern is taken for data, so name each run, or let the shell expand it."
             raise InputError(f"The inputs mix runs and data: {other} is not a run. {remedy}")
-        runs = {run.id if run.started else run.folder.real(): run for run in found if run}.values()
+        runs = {run.id if run.started else run.folder.real(): run for run in input_runs if run}.values()
         defaults = Options().of_groups("input", "roles")
         for name, value in (
             self.options.of_groups("input") | {role: self.options.value(role) for role in AS_NUMBERS}
@@ -126,6 +127,7 @@ class Job:
         return data
 
     def account(self, run: Run, log: ReadLog, skipped: Sequence[str]) -> None:
+        """Note the rejected records and skipped files for the manifest, and write any samples to rejected.json."""
         self.facts |= {
             "rejected": dict(log.rejected),
             "skipped": skipped[:MOST_SKIPPED],
@@ -155,6 +157,7 @@ class Job:
         self.facts |= selection.details
 
     def publish(self, run: Run, latest: bool = True) -> Run:
+        """Write the run's report and manifest, which makes it whole, and with `latest` offer it to LATEST."""
         self.check_unchanged()
         manifest = {
             "version": __version__,
@@ -177,7 +180,7 @@ class Job:
 
 @contextmanager
 def job(engine: Any, command: str, out: str, options: Options) -> Iterator[Job]:
-    """`engine` is an engine, a Spark session, or None for the embedded engine."""
+    """Yield a Job with a journal of its own. `engine` is an engine, a Spark session, or None for the embedded one."""
     with journal.recording() as notes:
         work = Job(engine_of(engine), command, out, options, notes)
         with blaming_changes(work.check_unchanged):

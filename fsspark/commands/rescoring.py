@@ -65,13 +65,13 @@ def _in_pieces(corpus: Corpus, names: list[str]) -> tuple[Corpus, list[Piece]]:
 
 
 def _may_be_a_table(pieces: list[Piece], base: Base, options: Options) -> bool:
-    """LIBSVM files that have been counted as terms stay so until --recount."""
+    """Return whether the input is LIBSVM that may be read as a table. Once counted as terms, it needs --recount."""
     counted = base.state is not None and not base.state.recipe["table"] and not options.recount
     return {piece.format for piece in pieces} == {"libsvm"} and not counted and suits_a_table("rescore", options)
 
 
 def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
-    """LATEST, if it or a run that was rolled back to it is what this run would make."""
+    """Return LATEST if it, or a run that was rolled back to it, is what this run would make; and otherwise None."""
     options = work.options
     latest = base.latest
     if latest is None or latest is not base.served or options.recount:
@@ -92,6 +92,7 @@ def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
 
 
 def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
+    """Update the counts, select, and write the run. It becomes LATEST unless a guard trips."""
     options = work.options
     published = base.judged_against
     data = update.dataset(run)
@@ -112,6 +113,7 @@ def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
 
 
 def _asks_the_same(run: Run, options: Options) -> bool:
+    """Return whether the run was made with these options, leaving aside those that belong to `rescore` alone."""
     groups = [group for group in GROUPS["rescore"] if group != "rescore"]
     asked = Options().of_groups(*groups) | run.manifest["options"]
     return all(asked[name] == value for name, value in (options.of_groups(*groups) | {"seed": options.seed}).items())

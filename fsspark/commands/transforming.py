@@ -67,33 +67,33 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
 
         def convert(records: Records) -> tuple[pa.Table, Array]:
             matrix, coverage = _vectors_for(records, shared.value, options).with_coverage(records.table)
-            columns = [_column(records.table, field) for field in found.schema]
+            columns = [_column(records.table, field) for field in first_pass.schema]
             return pa.table([*columns, as_vectors(matrix)], schema=schema), coverage
 
         with journal.stage("Checking records"):
             looks = corpus.source.records(PieceReader(partial(map, look), options, every_column=True))
-            found = looks.fold(_Read.plus, _Read(pa.schema([]), 0, ReadLog()))
-        corpus.source.note_pass(found.log)
-        check_records(found.log, found.rows)
-        selection.vectors_for(sorted(found.log.columns), options, "Every record")
-        name = "selected_features" if Header(found.schema.names).find("features") else "features"
-        schema = found.schema.append(vector_field(name, selection.features))
+            first_pass = looks.fold(_Read.plus, _Read(pa.schema([]), 0, ReadLog()))
+        corpus.source.note_pass(first_pass.log)
+        check_records(first_pass.log, first_pass.rows)
+        selection.vectors_for(sorted(first_pass.log.columns), options, "Every record")
+        name = "selected_features" if Header(first_pass.schema.names).find("features") else "features"
+        schema = first_pass.schema.append(vector_field(name, selection.features))
         with work.draft() as run, journal.stage("Writing vectors"):
             converted = corpus.source.records(PieceReader(partial(map, convert), options, every_column=True)).keep()
             vectors = converted.map(lambda pair: pair[0])
             if not options.output_table:
                 write_tables(vectors, schema, run.folder / "vectors.parquet")
             work.facts |= {
-                "documents": found.rows,
+                "documents": first_pass.rows,
                 "categories": {},
                 "features": len(selection),
                 "applied": fitted.path,
             }
-            work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add), found.rows)
+            work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add), first_pass.rows)
             if options.output_table:
                 work.check_unchanged()
                 spark_engine(work.engine).create_table(vectors, schema, options.output_table)
-            work.account(run, found.log, corpus.listing.skipped)
+            work.account(run, first_pass.log, corpus.listing.skipped)
             work.write_selection(run, selection)
             return work.publish(run)
 
@@ -107,6 +107,7 @@ def _vectors_for(records: Records, selection: Selection, options: Options) -> Ve
 
 
 def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
+    """Return the share of empty vectors, and each column's share of unseen values and its shift. Warn of many."""
     empty = float(counts[0] / rows)
     by_code = np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.codings], dtype=int))[:-1]
     pairs = zip(selection.codings, by_code, strict=True)
@@ -125,6 +126,7 @@ def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
 
 
 def _kept(records: Records, selection: Selection, options: Options) -> list[str]:
+    """Return the names of the columns that pass through to the output."""
     header = Header(records.table.column_names)
     named = [records.label or header.label(options), *map(header.find, (*options.exclude, *options.label_columns))]
     named += records.indicators
@@ -132,7 +134,10 @@ def _kept(records: Records, selection: Selection, options: Options) -> list[str]
 
 
 def _unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
-    """Columns by name, in types that Spark has. One whose type differs between files becomes text."""
+    """Merge schemas by column name, in types that Spark has.
+
+    A column whose type differs between files becomes a list if it is one in any, and otherwise text.
+    """
     kinds: dict[str, pa.DataType] = {}
     for field in (field for schema in schemas for field in storable(schema)):
         before = kinds.setdefault(field.name, field.type)
@@ -142,6 +147,7 @@ def _unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 
 def _column(table: pa.Table, field: pa.Field) -> pa.Array:
+    """Return the table's column in the field's type, or nulls if the table lacks it."""
     if field.name not in table.column_names:
         return pa.nulls(len(table), field.type)
     column = table[field.name].combine_chunks()

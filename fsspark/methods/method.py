@@ -24,25 +24,27 @@ class Ranked(NamedTuple):
 
     @classmethod
     def of(cls, rank: Callable[[Any, Cut], pa.Table], features: Features, cut: Cut) -> "Ranked":
-        """By a function that cuts a ranking of some features, with those that are included put first."""
-        found = dict(zip(*rank(features, cut).select(["feature", "score"]).to_pydict().values(), strict=True))
+        """Return the features that `rank` keeps under the cut, with those that are included put first."""
+        scores = dict(zip(*rank(features, cut).select(["feature", "score"]).to_pydict().values(), strict=True))
         if first := features.included:
             theirs = rank(features.among(first), Cut(k=len(first))).select(["feature", "score"]).to_pydict()
-            found = dict.fromkeys(first, 0.0) | dict(zip(*theirs.values(), strict=True)) | found
-        names = list(found)[: max(cut.most(features.count), len(first))]
-        return cls(names, [found[name] for name in names])
+            scores = dict.fromkeys(first, 0.0) | dict(zip(*theirs.values(), strict=True)) | scores
+        names = list(scores)[: max(cut.most(features.count), len(first))]
+        return cls(names, [scores[name] for name in names])
 
 
 @dataclass(frozen=True)
 class Method:
+    """An entry of the registry: a method's function, and what it needs and allows."""
+
     pick: Callable[..., Ranked]
     """Takes a Dataset, its Features, a Cut, and each of `options` by keyword."""
     help: str
-    """For --help, which lists the methods that have the same together."""
+    """Its heading in --help, which lists the methods with the same heading together."""
     score: str
     """What its score means, for the report."""
     options: tuple[str, ...] = ()
-    """Its own, each declared by `setting`."""
+    """The names of the method's own options, each declared by `setting`."""
     reads: tuple[str, ...] = ()
     """Which of the options for models and folds it reads."""
     kinds: tuple[str, ...] = ("terms", "tables")
@@ -60,18 +62,20 @@ class Method:
 
     @property
     def fits(self) -> bool:
-        """Whether it fits a model."""
+        """Return whether the method fits a model."""
         return "classifier" in self.reads
 
     def takes(self, option: str) -> bool:
+        """Return whether the method reads an option that only some methods read."""
         return option in (*self.options, *self.reads) or (option == "candidates" and self.documents)
 
     def features(self, data: Dataset) -> Features:
+        """Return the dataset's features, binned as this method needs them."""
         return data.features(self.labels, self.binning or ("quantile" if self.documents else "mdl"))
 
 
 def best_of(scores: Array, cut: Cut, first: Sequence[int]) -> Array:
-    """The positions that a cut keeps, after those that come first."""
+    """Return the positions in `first`, and then those of the best scores, as far as the cut keeps them."""
     most = max(cut.most(len(scores)), len(first))
     order = top_positions(scores, most)
     order = order if cut.threshold is None else order[cut.clears(scores[order])]

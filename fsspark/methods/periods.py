@@ -15,7 +15,7 @@ OTHERS = 1000
 
 
 def by_period(data: Dataset, features: Features, selected: Sequence[str]) -> dict[str, pa.Table]:
-    """periods.parquet, where the rows have times."""
+    """Return the table of periods.parquet under its name, or nothing where the rows have no times."""
     if data.options.time_column is None:
         return {}
     leading = features.top("ig" if has_classes(data.totals) else "df", Cut(k=min(OTHERS, features.count)))

@@ -43,7 +43,7 @@ _OVER = {"max": "the category where that is highest", "avg": "a category, averag
 
 
 def _ranking(column: str, help: str, score: str, **traits: Any) -> Method:
-    """By a column of scores.parquet."""
+    """Return the method that ranks features by a column of scores.parquet."""
     return Method(partial(by_column, column), help, score, documents=False, **traits)
 
 

@@ -20,7 +20,7 @@ from fsspark.selection import Selection
 
 
 def method_name(options: Options) -> str:
-    """The method that the options ask for, once it is known to suit the input and the cut-off."""
+    """Return the name of the method that the options ask for. Refuse one that does not suit the input or the cut."""
     kind = kind_for(options)
     name = options.method or kind.default_method(options)
     name = ALIASES.get(name, name)
@@ -42,7 +42,7 @@ def method_name(options: Options) -> str:
 
 
 def _method_for(data: Dataset, options: Options) -> str:
-    """The default depends on what the data lacks: its documents, or a label."""
+    """Return the method's name. The default changes where the data lacks its documents, or a label."""
     kind = kind_for(options)
     name = method_name(options)
     if options.method is None and kind.counted_method and not data.has_documents:
@@ -55,23 +55,23 @@ def _method_for(data: Dataset, options: Options) -> str:
 
 
 def cut_of(options: SelectOptions, by_chance: bool) -> Cut:
-    """`by_chance` is whether that is the default."""
+    """Return the cut that the options ask for. Without one, it is by chance if `by_chance`, and else DEFAULT_K."""
     cut = Cut(options.k if isinstance(options.k, int) else None, options.percent, options.threshold, options.p_value)
     if options.k == "auto" or (by_chance and cut == Cut()):
         return Cut(by_chance=True)
     return Cut(k=DEFAULT_K) if cut == Cut() else replace(cut, correction=options.correction)
 
 
-def selection_of(features: Features, method: str, found: Ranked) -> Selection:
-    """The features that were found, with what is known of them."""
-    fields = features.describe(found.features)
-    fields |= {**found.more, "details": found.more.get("details", {}) | fields.get("details", {})}
-    scores = np.asarray(found.scores, np.float64).tolist()
-    return Selection(method, features=list(found.features), scores=scores, documents=features.documents, **fields)
+def selection_of(features: Features, method: str, ranking: Ranked) -> Selection:
+    """Return the Selection of the ranked features, with what is known of them."""
+    fields = features.describe(ranking.features)
+    fields |= {**ranking.more, "details": ranking.more.get("details", {}) | fields.get("details", {})}
+    scores = np.asarray(ranking.scores, np.float64).tolist()
+    return Selection(method, features=list(ranking.features), scores=scores, documents=features.documents, **fields)
 
 
 def make_selection(data: Dataset, options: Options | None = None, explain: bool = False) -> Selection:
-    """The selection that the options (by default the dataset's) ask for. `explain` adds what a report shows of it."""
+    """Return the selection that the options ask for, by default the dataset's. `explain` adds the report's tables."""
     options = options or data.options
     name = _method_for(data, options)
     method = METHODS[name]
@@ -87,13 +87,13 @@ def make_selection(data: Dataset, options: Options | None = None, explain: bool 
         pick = partial(method.pick, data, **settings)
         weighs_together = method.labels and method.documents  # a ranking scores each feature alone
         leaks = data.leaks if weighs_together and not (method.knows_chance and options.table) else ()
-        found = beside_suspects(pick, among, cut, leaks) if among.count else Ranked([], [])
-        selection = selection_of(features, name, found)
+        ranking = beside_suspects(pick, among, cut, leaks) if among.count else Ranked([], [])
+        selection = selection_of(features, name, ranking)
     _check_size(selection, features, cut, asked=options.k)
     if ADJUST in settings and not settings[ADJUST]:
         _check_chance(selection, features)
     if explain:
-        tables = data.explain(selection.features, selection.df, selection.categories, found.together)
+        tables = data.explain(selection.features, selection.df, selection.categories, ranking.together)
         selection = replace(selection, tables=selection.tables | tables)
     if options.stability and not 0 < len(selection) < features.count:
         kept = "every feature" if len(selection) else "nothing"
@@ -106,6 +106,7 @@ def make_selection(data: Dataset, options: Options | None = None, explain: bool 
 
 
 def _check_size(selection: Selection, features: Features, cut: Cut, asked: int | str | None) -> None:
+    """Warn of a selection that is empty or shorter than was asked for. Refuse a cut-off that nothing passes."""
     decides = "boruta" in selection.details  # it keeps only what it confirms, however many were asked for
     if not len(selection) and (cut.by_chance or cut.p_value is not None or decides):
         journal.warn(
@@ -123,6 +124,7 @@ def _check_size(selection: Selection, features: Features, cut: Cut, asked: int |
 
 
 def _check_chance(selection: Selection, features: Features) -> None:
+    """Warn of selected features that, taken alone, tell no more than chance would."""
     scores = zip(selection.features, selection.scores, strict=True)
     scored = [name for name, score in scores if (score or selection.method != "ig") and name not in features.included]
     if lucky := features.within_chance(scored):

@@ -15,7 +15,7 @@ FIRST_SIZES = {"entropy": 9, "observed_entropy": 17, "ig": 1, "adjusted_ig": 15,
 SMALLEST = 2000
 GROWTH = 3
 MANY_DOCUMENTS = 50_000
-"""From so many, a second attempt costs far more than a list that is half as long again."""
+"""From so many documents, a second attempt costs far more than a list that is half as long again."""
 Attempt = Callable[[Space, Cut, float], Ranked | None]
 """Takes a shortlist, a cut with its k, and the highest bound outside. Gives None unless its result is proved."""
 
@@ -23,7 +23,10 @@ Attempt = Callable[[Space, Cut, float], Ranked | None]
 def widening(
     attempt: Attempt, features: Features, labels: bool, cut: Cut, bound: str | None, candidates: int | None
 ) -> Ranked:
-    """The result is that of all the features. With no `bound`, they are all weighed."""
+    """Run the attempt on ever longer shortlists, until its result is proved to be that of all the features.
+
+    `bound` names the score that orders the shortlist. With none, all the features are weighed at once.
+    """
     features = candidates_of(features, labels, candidates)
     k = max(cut.most(features.count), len(features.included))
     cut = Cut(k=k, threshold=cut.threshold)
@@ -36,11 +39,11 @@ def widening(
         if ceiling < failed_at:  # or else only ties have been added, and it would fail again
             space = Space.of(features, labels, names)
             failed_at = ceiling
-            if (found := attempt(space, cut, ceiling)) is not None:
-                return found._replace(more={**found.more, "details": {"weighed": len(space)}})
+            if (ranking := attempt(space, cut, ceiling)) is not None:
+                return ranking._replace(more={**ranking.more, "details": {"weighed": len(space)}})
         size *= GROWTH
 
 
 def beats(score: float, ceiling: float, cut: Cut) -> bool:
-    """Whether no feature that scores at most `ceiling` could take this one's place, or be kept where it is not."""
+    """Return whether no feature scoring at most `ceiling` could take this one's place, or be kept where it is not."""
     return bool(ceiling == -np.inf or rounded(score) > rounded(ceiling) or not cut.clears(ceiling))

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 def candidates_of(features: Features, labels: bool, size: int | None) -> Features:
-    """All or, where the user asked, the best by information gain (without labels, by df)."""
+    """Return all the features, or the best `size` by information gain (without labels, by df) and the included."""
     if size is None or size >= features.count:
         return features
     journal.note(f"Considering {size:,} of {features.count:,} features, as --candidates asks.")
@@ -38,6 +38,8 @@ def candidates_of(features: Features, labels: bool, size: int | None) -> Feature
 
 @dataclass(frozen=True)
 class Space:
+    """The features that a method works on, numbered in name order, with their encoder."""
+
     names: pa.Array
     df: IntArray
     encoder: Encoder
@@ -45,16 +47,18 @@ class Space:
     """Empty for methods that use no labels; otherwise rows without a label are left out."""
     included: Sequence[int]
     frequencies: bool
-    """As `Features` has it."""
+    """Whether the encoder's values say how often a feature occurs."""
     totals: Totals
 
     @classmethod
     def of(cls, features: Features, labels: bool, names: Sequence[str] | None = None) -> "Space":
-        """Of every feature; or of these, and those that must be included."""
-        found, df, encoder = features.encoder(None if names is None else sorted({*names, *features.included}))
-        included = positions(pa.array(features.included, pa.string()), found).tolist() if features.included else []
+        """Return the space of every feature, or of the named ones and those that must be included."""
+        ordered_names, df, encoder = features.encoder(None if names is None else sorted({*names, *features.included}))
+        included = (
+            positions(pa.array(features.included, pa.string()), ordered_names).tolist() if features.included else []
+        )
         return cls(
-            found,
+            ordered_names,
             df,
             encoder,
             features.totals.categories if labels else (),
@@ -65,16 +69,21 @@ class Space:
 
     @classmethod
     def shortlisted(cls, features: Features, labels: bool, size: int | None) -> "Space":
+        """Return the space of the candidates that `candidates_of` gives."""
         return cls.of(candidates_of(features, labels, size), labels)
 
     def __len__(self) -> int:
         return len(self.names)
 
     def named(self, features: Array | Sequence[int]) -> list[str]:
+        """Return the names of the features with these numbers."""
         return list(self.names.take(np.asarray(features, np.int64)).to_pylist())
 
     def together(self, counts: Cooccurrence) -> Together | None:
-        """Where the driver holds a row for each document, so that the report needs no pass of its own."""
+        """Return a function that counts the documents that features share, so that the report needs no pass for it.
+
+        Return None unless the features are binary and the driver holds a row for each document.
+        """
         if counts.whole is None or not counts.variables.binary or counts.whole.values.shape[0] != self.totals.documents:
             return None
         matrix = counts.whole.values
@@ -87,7 +96,7 @@ class Space:
         return together
 
     def scan(self, corpus: Corpus, work: Callable[[Encoder, Documents, csr_matrix], T]) -> Blocks[T]:
-        """`work(the encoder, documents, their labels)` for each batch. It is shared, so it may hold large values."""
+        """Return `work(encoder, documents, labels)` for each batch. `work` is shared, so it may hold large values."""
         shared = corpus.engine.share((self.encoder, work))
         categories = self.categories
 
@@ -107,9 +116,10 @@ class Space:
         numeric: bool = False,
         tokens: Blocks[KeptTokens] | None = None,
     ) -> Cooccurrence:
-        """With `numeric`, the one column of labels is the numeric target, as `amounts` gives it.
+        """Return the co-occurrence of these features in the corpus.
 
-        Any kept `tokens` of the corpus give the presence of its terms, and spare it a pass.
+        With `numeric`, the one column of labels is the numeric target, as `amounts` gives it. Any kept `tokens` of the
+        corpus give the presence of its terms, and spare it a pass.
         """
         target = corpus.target if numeric else None
 

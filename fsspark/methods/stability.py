@@ -17,7 +17,10 @@ from fsspark.selection import Selection
 
 
 def nogueira(shares: FloatArray, repeats: int, features: int) -> float:
-    """1 if every repeat selects the same, and about 0 if they select at random (Nogueira and others, JMLR 2018)."""
+    """Return the stability index of Nogueira and others (JMLR 2018), from the share of repeats with each feature.
+
+    It is 1 if every repeat selects the same, and about 0 if they select at random.
+    """
     variance = (shares * (1 - shares)).sum() * repeats / (repeats - 1) / features
     share = shares.sum() / features
     return float(1 - divide_or_zero(variance, share * (1 - share)))
@@ -39,6 +42,7 @@ def _half(design: Design, seed: int, repeat: int, documents: Documents) -> Array
 def with_stability(
     selection: Selection, data: Dataset, features: int, repeats: int, select: Callable[[Dataset], Selection]
 ) -> Selection:
+    """Repeat `select` on random halves of the data, and return the selection with its stability added."""
     chosen: Counter[str] = Counter(dict.fromkeys(selection.features, 0))
     with journal.stage("Repeating on halves"), journal.repeating():
         for repeat in range(repeats):

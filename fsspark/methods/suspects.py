@@ -10,7 +10,7 @@ from fsspark.methods.method import Ranked
 def beside_suspects(
     pick: Callable[[Features, Cut], Ranked], features: Features, cut: Cut, leaks: Sequence[str]
 ) -> Ranked:
-    """The included features, then the suspects, and then what would be picked if those were not there."""
+    """Return the included features, then the suspected leaks, and then what would be picked without the leaks."""
     included = list(features.included)
     names = features.among(leaks).top("df", Cut())["feature"].to_pylist() if leaks else []
     suspects = [name for name in names if name not in included]

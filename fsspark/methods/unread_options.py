@@ -19,7 +19,7 @@ BINARY_FORMATS = {"parquet", "orc", "xlsx", "xls"}
 
 
 def check_request(command: str, options: Options) -> None:
-    """Refuses a method or a search that makes no sense, and then any option that was given in vain."""
+    """Refuse a method or a search that makes no sense, and then any option that was given in vain."""
     faults = _of_the_command(command, options)
     faults |= {} if command == "transform" else unread_by_the_kind(options)  # the selection decides its kind
     if "select" in GROUPS[command]:
@@ -34,7 +34,7 @@ def check_request(command: str, options: Options) -> None:
 
 
 def suits_a_table(command: str, options: Options) -> bool:
-    """Whether a request for terms would do for a table too, and the user has not said which is meant."""
+    """Return whether a request for terms would do for a table too, and the user has not said which is meant."""
     if options.table is not None or options.min_df > 2 or options.max_df < 1 or options.drop_top:
         return False
     try:
@@ -46,7 +46,7 @@ def suits_a_table(command: str, options: Options) -> bool:
 
 
 def check_reading(corpus: Corpus) -> None:
-    """Refuses an option of a format that the input does not have."""
+    """Refuse an option of a format that the input does not have."""
     read_by_a_test_set = {"encoding"} if corpus.options.test else set()
     refuse(
         {name: why for name, why in unread_by_formats(corpus).items() if name not in read_by_a_test_set}, corpus.options
@@ -54,6 +54,7 @@ def check_reading(corpus: Corpus) -> None:
 
 
 def unread_by_formats(corpus: Corpus) -> dict[str, str]:
+    """Return, for each option that none of the input's formats reads, the reason why."""
     formats = {piece.format for piece in corpus.listing.pieces}
     if corpus.listing.roots and not formats:
         return {}
@@ -63,6 +64,7 @@ def unread_by_formats(corpus: Corpus) -> dict[str, str]:
 
 
 def refuse(faults: dict[str, str], options: Options) -> None:
+    """Raise InputError if the user gave one of these options, unless as False. `faults` has the reason for each."""
     for name in sorted(options.given & faults.keys()):
         if options.value(name) is not False:
             raise InputError(f"{flag(name)}{' (or --model)' * (name == 'classifier')} {faults[name]}. Drop it.")
@@ -75,12 +77,16 @@ def _of_the_command(command: str, options: Options) -> dict[str, str]:
 
 
 def unread_by_the_kind(options: Options) -> dict[str, str]:
+    """Return, for each option that this kind of input does not read, the reason why."""
     kind = kind_for(options)
     return dict.fromkeys(kind.unread(options), f"does not apply to {kind.name}: {kind.hint}")
 
 
 def unread_by_methods(names: list[str], options: Options, judged: bool = False) -> dict[str, str]:
-    """Where the methods are `judged` by a model, that reads the options for models and folds."""
+    """Return, for each option that none of these methods reads, the reason why.
+
+    Where the methods are `judged` by a model, that model reads the options for models and folds.
+    """
     groups = ("method",) if judged else ("method", "model")
     optional = ["candidates", *(name for name, spec in SPECS.items() if spec.group in groups)]
     faults = {
@@ -94,7 +100,7 @@ def unread_by_methods(names: list[str], options: Options, judged: bool = False) 
 
 
 def unread_with_a_test_set(options: Options) -> dict[str, str]:
-    """A method may still have folds of its own."""
+    """Return --folds with the reason why a test set leaves it unread, unless a method has folds of its own."""
     if any(METHODS[name].takes("folds") for name in methods_of(options)):
         return {}
     return {"folds": "does not apply where there is a test set"}
@@ -102,9 +108,9 @@ def unread_with_a_test_set(options: Options) -> dict[str, str]:
 
 def _of_the_search(options: Options) -> dict[str, str]:
     faults = {
-        name: f"belongs to --strategy {' or '.join(owners)}, not {options.strategy}"
-        for name, owners in OWN_OPTIONS.items()
-        if options.strategy not in owners
+        name: f"belongs to --strategy {' or '.join(readers)}, not {options.strategy}"
+        for name, readers in OWN_OPTIONS.items()
+        if options.strategy not in readers
     }
     if options.measure[0] not in WRAPPER_MEASURES:
         for name in ("classifier", "classifier_option", "folds"):

@@ -19,7 +19,7 @@ class Point(NamedTuple):
 
 
 def _ticks(low: float, high: float, least_step: float = 0) -> list[float]:
-    """Round numbers that cover a range."""
+    """Return evenly spaced round numbers that cover a range."""
     rough = max((high - low or abs(high) or 1) / 5, least_step)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)

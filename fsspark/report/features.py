@@ -49,13 +49,14 @@ def _stand_ins(accounts: Sequence[dict[str, Any]]) -> dict[str, str]:
     for row in sorted((row for row in accounts if row.get("repeats")), key=lambda row: -row["alone"]):
         repeating.setdefault(row["repeats"], []).append(row["feature"])
     return {
-        name: ", ".join(own[:MOST_STAND_INS])
-        + (f" and {len(own) - MOST_STAND_INS:,} more" * (len(own) > MOST_STAND_INS))
-        for name, own in repeating.items()
+        name: ", ".join(columns[:MOST_STAND_INS])
+        + (f" and {len(columns) - MOST_STAND_INS:,} more" * (len(columns) > MOST_STAND_INS))
+        for name, columns in repeating.items()
     }
 
 
 def _ranked(features: Any, **others: Any) -> list[tuple[str, list[Any]]]:
+    """Return the table's columns as names and values, led by the rank and the feature, and cut to MOST_ROWS."""
     columns = {"rank": range(1, len(features) + 1), "feature": features} | others
     return [(name, list(values)[:MOST_ROWS]) for name, values in columns.items()]
 

@@ -37,6 +37,7 @@ def _templates() -> Any:
 
 
 def write_report(folder: Location, manifest: dict[str, Any]) -> None:
+    """Write report.html from the files in a run's folder, and curves.svg for an evaluation."""
     files = {file.name: file for file in folder.children()}
     saved = {
         name: load_json(files[f"{name}.json"]) if f"{name}.json" in files else {}
@@ -54,13 +55,14 @@ def write_report(folder: Location, manifest: dict[str, Any]) -> None:
 
 
 def _manifest_of(selection: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
+    """Return a stand-in for the manifest of a selection that has no run."""
     known = {"kind": selection["kind"], "documents": selection["documents"], "categories": {}, "warnings": []}
     chosen = {"command": "select", "method": selection["method"], "selected": len(selection["features"])}
     return known | {"version": __version__} | about | selection["details"] | chosen
 
 
 def selection_page(selection: dict[str, Any], about: dict[str, Any], tables: Mapping[str, pa.Table]) -> str:
-    """The page of a selection that has no run. Each category's leading terms are then those that point to it."""
+    """Return the page of a selection that has no run. A category's leading terms are then those that point to it."""
     markers: dict[str, list[str]] = {}
     for feature, category in zip(selection["features"], selection["categories"], strict=False):
         if category and len(markers.setdefault(category, [])) < 10:
@@ -71,7 +73,7 @@ def selection_page(selection: dict[str, Any], about: dict[str, Any], tables: Map
 
 
 def selection_html(selection: dict[str, Any], about: dict[str, Any]) -> str:
-    """For a notebook. It has no script, and no style sheet that could reach the other cells."""
+    """Return a selection as HTML for a notebook, with no script and no style sheet that could reach other cells."""
     manifest = _manifest_of(selection, about)
     shown = features_table(selection, {})
     rows = list(zip(*(values[:MOST_BARS] for _, values in shown["columns"]), strict=True)) if shown else []
@@ -96,6 +98,7 @@ def evaluation_html(evaluation: dict[str, Any]) -> str:
 
 
 def framed(page: str) -> str:
+    """Return a whole page inside a sandboxed iframe, for a notebook."""
     style = "width:100%;height:40rem;border:0"
     return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
@@ -164,16 +167,18 @@ def _page(
 
 
 def _advised(evaluation: dict[str, Any] | None) -> list[str]:
+    """Return the features that an evaluation recommends, if any."""
     return list(((evaluation or {}).get("recommendation") or {}).get("features", ()))
 
 
 def _chosen(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that are not at their defaults."""
+    """Return the options that are not at their defaults."""
     usual = {name: spec.default for name, spec in SPECS.items()}
     return {name: value for name, value in options.items() if value not in (None, [], usual.get(name))}
 
 
 def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:
+    """Return the chart of an evaluation's curves, with a level for all the features."""
     lines: dict[str, list[Point]] = {}
     for point in points:
         lines.setdefault(point["method"], []).append(
@@ -185,7 +190,10 @@ def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:
 
 
 def _progress(history: pa.Table, search: dict[str, Any]) -> dict[str, Any]:
-    """A search for the smallest subset holds its measure to a bound, so what it improves is the size."""
+    """Return the chart of a search's best value so far.
+
+    A search for the smallest subset holds its measure to a bound, so its chart shows the size.
+    """
     column, name = (
         ("best_size", "features") if search["objective"] == "smallest" else ("best_value", search["measure"][0])
     )

@@ -19,6 +19,8 @@ def _count(number: int, noun: str, plural: str = "") -> str:
 
 
 class Words(NamedTuple):
+    """What a record, a feature and its df are called for one kind of input."""
+
     record: str
     feature: str
     df: str
@@ -49,6 +51,7 @@ def title_of(manifest: dict[str, Any]) -> str:
 
 
 def headlines(manifest: dict[str, Any]) -> Iterator[str]:
+    """Yield the sentences that sum up a run."""
     read = _count(manifest["documents"], words_of(manifest).record)
     features = (
         _count(manifest["features"], words_of(manifest).feature)
@@ -102,6 +105,7 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
 
 
 def _gain(manifest: dict[str, Any]) -> Iterator[str]:
+    """Yield the sentences on how much the features of `auto` tell together, and on their verdicts."""
     total = sum(manifest["gain"]["scores"][: manifest["selected"]])
     label = repr(manifest["label"]) if manifest.get("label") else "the label"
     if manifest.get("target") == "numeric":
@@ -132,6 +136,7 @@ def _asks_for_a_scorecard(manifest: dict[str, Any]) -> bool:
 
 
 def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
+    """Yield the sentences that sum up an evaluation."""
     metric = evaluation["metric"]
     advice = evaluation["recommendation"]
     best = f"; the best selection has {advice['best']:.4f}" if advice else ""

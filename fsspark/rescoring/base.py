@@ -15,6 +15,8 @@ from fsspark.stored_json import load_json, passed_over_if_damaged
 
 @dataclass
 class Base:
+    """The earlier runs that a `rescore` builds on and is judged against, with what they stored."""
+
     latest: Run | None = None
     served: Run | None = None
     """The last published run that made a selection."""
@@ -22,15 +24,15 @@ class Base:
     """The last published run of `rescore`."""
     state: State | None = None
     judged_against: Run | None = None
-    """That run or, if there is none, a selection from the same inputs."""
+    """The `counted` run or, if there is none, a selection from the same inputs."""
     markers: list[str] = field(default_factory=list)
     profile: CodeCounts | None = None
     rolled_back: list[tuple[Run, State]] = field(default_factory=list)
     suspects: Location | None = None
-    """The keys of the rows for which a run has been stopped since."""
+    """Where the keys are of the rows for which the guard on drift last stopped a later run."""
 
     def rolled_back_with(self, selection: Selection) -> str | None:
-        """The id of a run that was rolled back, and had these features and scores where LATEST has not."""
+        """Return the id of a rolled-back run that had these features and scores where LATEST has not, or None."""
 
         def had(run: Run) -> bool:
             return (run.selection.features, run.selection.scores) == (selection.features, selection.scores)
@@ -40,7 +42,7 @@ class Base:
         )
 
     def inherited_method(self, options: Options) -> str | None:
-        """A table that was ranked by `ig` when that was the default stays on it."""
+        """Return "ig" for a table that was ranked by it when that was the default, so that it stays on it."""
         if self.counted is None or not options.table or self.counted.manifest.get("method") != "ig":
             return None
         asked = self.counted.manifest["options"]
@@ -48,7 +50,7 @@ class Base:
 
 
 def base_of(output: Output, inputs: list[str], recount: bool) -> Base:
-    """With `recount`, a LATEST that is damaged is passed over."""
+    """Read what a run in this OUT builds on. With `recount`, a LATEST that is damaged is passed over."""
     output.recover()
     try:
         while latest := output.latest():
@@ -89,7 +91,7 @@ def _read(output: Output, latest: Run, inputs: list[str]) -> Base:
 
 
 def _last_rescore(output: Output, latest: Run) -> Run | None:
-    """The one that another command's run was built on or, where that is not known, the last published before it."""
+    """Return the `rescore` that another command's run was built on or, failing that, the last published before it."""
     runs = output.runs()
     earlier = runs[: next((at for at, run in enumerate(runs) if run.id == latest.id), len(runs))]
     wanted = latest.built_on

@@ -9,7 +9,10 @@ MOST_NAMES = 1000
 
 
 def changes_since(before: Run, selection: Selection, sizes: dict[str, int]) -> dict[str, Any]:
-    """`overlap` is the share of the larger selection that is in both, and `churn` the rest."""
+    """Return how the selection and the categories' sizes differ from an earlier run's.
+
+    `overlap` is the share of the larger selection that is in both, and `churn` is the rest.
+    """
     old = set(before.selection.features)
     new = set(selection.features)
     old_sizes = before.manifest["categories"]

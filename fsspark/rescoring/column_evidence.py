@@ -56,6 +56,8 @@ class CodeCounts(NamedTuple):
 
 
 class ColumnWitness:
+    """Measures a night's drift by the columns of a table that tell most of the label."""
+
     def __init__(self, data: TableData, published: CodeCounts | None, published_rows: int) -> None:
         self.data = data
         self.counts = data.counts
@@ -63,18 +65,24 @@ class ColumnWitness:
         self.published_rows = published_rows
         screened = {name for name, finding in data.findings.items() if finding.screen not in (*SUSPICIONS, "constant")}
         most = max(MOST_VALUES, 2 * len(largest_classes(data.totals)))
-        columns = [own for own in data.counts.profiles.values() if own.scores["quantile"].values <= most]
-        self._names = [own.name for own in sorted(columns, key=lambda own: -own.gain) if own.name not in screened]
+        columns = [column for column in data.counts.profiles.values() if column.scores["quantile"].values <= most]
+        self._names = [
+            column.name for column in sorted(columns, key=lambda column: -column.gain) if column.name not in screened
+        ]
         self.whole = self._whole(self._names[:MOST_COLUMNS]) if self._names else None
 
     def _codings(self, names: list[str]) -> list[Coding]:
-        """MDL's cuts find a rare tail. Where it finds none, the quantiles may still show what a night gains."""
+        """Return each column's coding: by MDL, whose cuts find a rare tail, or else by quantiles.
+
+        Where MDL finds no cut, the quantiles may still show what a night gains.
+        """
         mdl, quantile = (self.counts.codings_of(names, binning) for binning in ("mdl", "quantile"))
         return [
             one if 0 < len(one.cuts or ()) <= MOST_VALUES else other for one, other in zip(mdl, quantile, strict=True)
         ]
 
     def _whole(self, names: list[str]) -> CodeCounts:
+        """Count the codes of these columns in all the labelled rows."""
         rows = self.data.corpus.where(Documents.labelled).scan(iter)
         return CodeCounts.of(rows, self._codings(names), largest_classes(self.counts.totals))
 
@@ -82,6 +90,7 @@ class ColumnWitness:
         return drift_of(self.data, night, self.evidence)
 
     def evidence(self, night: Night) -> Evidence | None:
+        """Return the codes' counts in the earlier rows and in the night, or None if they cannot be compared."""
         if self.whole is None:
             return None
         if by_difference := enough_is_left(self.counts.totals, night, self.published_rows):
@@ -109,7 +118,10 @@ class ColumnWitness:
         )
 
     def _with_leaders_of(self, night: Night, whole: CodeCounts) -> CodeCounts:
-        """A wide table's weaker columns are counted in full only if they stand out tonight."""
+        """Return the counts with those of the weaker columns that stand out tonight.
+
+        A wide table's other weak columns are not counted in full.
+        """
         rest = CodeCounts.of(night.documents, self._codings(self._names[MOST_COLUMNS:]), whole.classes)
         counts = rest.counts
         starts = offsets_of([coding.size for coding in rest.codings])[:-1]
@@ -119,7 +131,7 @@ class ColumnWitness:
         return CodeCounts(whole.codings + leaders.codings, whole.classes, whole.counts._replace(cells=cells, df=df))
 
     def _as_published(self, published: CodeCounts, whole: CodeCounts) -> CodeCounts:
-        """The published counts in codes that tonight's rows can take: the old bins, or tonight's values."""
+        """Return the published counts in codes that tonight's rows can take: the old bins, or tonight's values."""
         now = {coding.name: coding for coding in whole.codings}
         offsets = offsets_of([c.size for c in published.codings])
         codings: list[Coding] = []
@@ -156,5 +168,5 @@ def _values(coding: Coding) -> list[Any]:
 
 
 def _taken(counts: Array, total: Array | int, rows: list[int]) -> Array:
-    """These rows, with the total for -2 and zeros for -1."""
+    """Return these rows of the counts, where the row -2 stands for the total and -1 for zeros."""
     return np.concatenate([counts, [total], np.zeros_like(counts[:1])])[rows]

@@ -17,14 +17,18 @@ FALSE_ALARM = 0.001
 """The chance that one test takes an honest night for a bad one."""
 
 FEWEST = 8
-"""Documents. Nothing that fewer share is surprising, since they may be of one thread or one incident."""
+"""Nothing that fewer documents than this share is surprising, since they may be of one thread or one incident."""
 
 MANY = 30
 """A class with so many new documents is also judged alone."""
 
 
 class Occurrences(NamedTuple):
-    """Of some features: the documents of each class that hold each, their df, the classes' sizes, and N."""
+    """Document counts of some features.
+
+    `cells` counts the documents of each class that hold each feature, shape (features, classes). `df` is each feature's
+    document frequency, `sizes` has the classes' sizes, and `n` is the number of documents.
+    """
 
     cells: IntArray
     df: IntArray
@@ -33,20 +37,22 @@ class Occurrences(NamedTuple):
 
     @property
     def others(self) -> IntArray:
-        """The documents outside each class that hold each feature."""
+        """Return how many documents outside each class hold each feature, shape (features, classes)."""
         return self.df[:, None] - self.cells
 
     @property
     def inside(self) -> FloatArray:
+        """Return the share of each class's documents that hold each feature, shape (features, classes)."""
         return divide_or_zero(self.cells, self.sizes)
 
     @property
     def outside(self) -> FloatArray:
+        """Return the share of the documents outside each class that hold each feature, shape (features, classes)."""
         return divide_or_zero(self.others, self.n - self.sizes)
 
     @property
     def smoothed(self) -> tuple[FloatArray, FloatArray]:
-        """The rates inside and outside each class, kept off 0 and 1."""
+        """Return the rates inside and outside each class, kept off 0 and 1 by Laplace's rule."""
         return (self.cells + 1) / (self.sizes + 2), (self.others + 1) / (self.n - self.sizes + 2)
 
     def divided(self, by: float) -> "Occurrences":
@@ -60,7 +66,10 @@ class Occurrences(NamedTuple):
         return Occurrences(cells, df, sizes, n)
 
     def without(self, classes: Array) -> "Occurrences":
-        """Less the documents of the flagged classes. Where a document may have several, those cannot be told."""
+        """Return the counts less the documents of the flagged classes.
+
+        Where a document may have several classes, those cannot be told apart, and the counts are returned as they are.
+        """
         if self.sizes.sum() > self.n:
             return self
         n = self.n - int(self.sizes @ classes)
@@ -76,7 +85,7 @@ class Rise(NamedTuple):
 
 
 def surplus(old: Occurrences, new: Occurrences, steady: Array) -> tuple[Occurrences, Occurrences] | None:
-    """The old counts and what the new ones have beyond them, if the old documents are evidently among the new.
+    """Return the old counts and what the new have beyond them, or None unless the old documents are among the new.
 
     Then the `steady` features are in about the usual share of the surplus, where two separate samples would differ by
     far more. The features whose counts do not fit are left out of both.
@@ -94,20 +103,23 @@ def surplus(old: Occurrences, new: Occurrences, steady: Array) -> tuple[Occurren
 
 
 def marker_weights(old: Occurrences, tried: int) -> FloatArray:
-    """How surely each feature marks each class; 0 unless that was beyond chance among so many `tried` cells."""
+    """Return how surely each feature marks each class, shape (features, classes).
+
+    A weight is 0 unless the relation was beyond chance among so many `tried` cells.
+    """
     bits = expected_information(Contingency(old.cells, old.df[:, None], old.sizes, old.n))
     significant = 2 * old.n * np.log(2) * bits > chdtri(1, 0.01 / tried)
     return np.maximum(divide_or_zero(_cautious_rates(old) - old.outside, old.inside), 0) * significant
 
 
 def _cautious_rates(old: Occurrences) -> FloatArray:
-    """The rates inside each class, less a standard error, since markers are chosen partly for their luck."""
+    """Return the rates inside each class less a standard error, since markers are chosen partly for their luck."""
     smoothed, _ = old.smoothed
     return np.maximum(old.inside - np.sqrt(smoothed * (1 - smoothed) / (old.sizes + 1)), 0)
 
 
 def _outside_tonight(old: Occurrences, new: Occurrences) -> FloatArray:
-    """The old rates outside each class, raised where tonight's other classes are more like it than the usual ones."""
+    """Return the old rates outside each class, raised where tonight's other classes are more like it than usual."""
 
     def among_the_others(sizes: IntArray) -> FloatArray:
         return divide_or_zero((old.inside @ sizes)[:, None] - old.inside * sizes, sizes.sum() - sizes)
@@ -118,7 +130,7 @@ def _outside_tonight(old: Occurrences, new: Occurrences) -> FloatArray:
 def lost(
     old: Occurrences, new: Occurrences, weights: FloatArray, variances: Callable[[FloatArray], FloatArray]
 ) -> float | None:
-    """The share of the covariance of markers and classes that is gone, as when labels are shuffled.
+    """Return the share of the covariance of markers and classes that is gone, as when labels are shuffled.
 
     `variances(weights)` gives, for each class, the variance of the weighted sum of a new document's features. It is
     called only for a night so small that it matters how far the features go together.
@@ -130,14 +142,14 @@ def lost(
     expected = ((weights * (inside - outside)).sum(axis=0) * pairs).sum()
     if expected <= 0:
         return None
-    found = (weights * (new.cells - new.df[:, None] * share)).sum()
+    covariance = (weights * (new.cells - new.df[:, None] * share)).sum()
     rates, other_rates = old.smoothed
     noise = weights**2 * pairs * ((1 - share) * rates * (1 - rates) + share * other_rates * (1 - other_rates))
     noise *= 1 + divide_or_zero(new.sizes, old.sizes)  # the earlier rates are estimates too
     floor = ((weights * outside).sum(axis=0) * pairs).sum()
 
     def least_by_chance(variance: float) -> float:
-        """A sum of counts has a short lower tail, like a gamma variable."""
+        """Return the least covariance that chance explains. A sum of counts has a short lower tail, like a gamma's."""
         mean = expected + floor
         return float(gammaincinv(mean**2 / variance, FALSE_ALARM) * variance / mean - floor)
 
@@ -148,13 +160,13 @@ def lost(
         observed = variances(weights)
         together = np.maximum(divide_or_zero(observed, (held * (1 - held)) @ weights**2), 1)
         least = least_by_chance(overlap * noise.sum(axis=0) @ together)
-        if found >= least and least < 3 * np.sqrt(overlap * observed @ pairs):  # a shuffled night might pass too
+        if covariance >= least and least < 3 * np.sqrt(overlap * observed @ pairs):  # a shuffled night might pass too
             return None
-    return float(np.clip(1 - found / expected, 0, 1)) if found < least else 0.0
+    return float(np.clip(1 - covariance / expected, 0, 1)) if covariance < least else 0.0
 
 
 def gained(old: Occurrences, new: Occurrences, features_each: float) -> Rise | None:
-    """How far the classes have gained features that are in all their new documents and in no other, as in a leak.
+    """Return how far classes have gained features that are in all their new documents and no other, as in a leak.
 
     `features_each` is the number of features in a document, any of which its class might have shared by chance.
     """
@@ -182,14 +194,14 @@ def gained(old: Occurrences, new: Occurrences, features_each: float) -> Rise | N
 
 
 def _expected_rates(old: Occurrences, new: Occurrences) -> FloatArray:
-    """The rates inside each class that keep the old odds ratio, since a feature may be commoner tonight in all."""
+    """Return the rates inside each class that keep the old odds ratio, since a feature may be commoner in all."""
     inside, outside = old.smoothed
     now = np.maximum(new.outside, np.minimum(outside, (new.others + 2) / (new.n - new.sizes + 2)))
     return expit(logit(now) + np.maximum(logit(inside) - logit(outside), 0))
 
 
 def gained_names(old: Occurrences, new: Occurrences, in_name: Array) -> Rise | None:
-    """How far documents have come to hold the name of their own class. That shows even with one in each class.
+    """Return how far documents have come to hold their own class's name. That shows even with one in each class.
 
     `in_name` says which features are words of each class's name.
     """
@@ -206,14 +218,17 @@ def gained_names(old: Occurrences, new: Occurrences, in_name: Array) -> Rise | N
 
 
 def expected_sizes(shares: FloatArray, sizes: IntArray) -> FloatArray:
-    """How many new documents each class should have, given its share of the old. A flood of one class is no reason."""
+    """Return how many new documents each class should have, given its share of the old.
+
+    A flood of one class does not raise what is expected of the others.
+    """
     expected = shares * sizes.sum() / shares.sum()
     ratios = divide_or_zero(sizes, expected)[sizes > 0]
     return expected * min(float(np.median(ratios)), 1.0) if len(ratios) else expected
 
 
 def absence_is_significant(expected: FloatArray) -> Array:
-    """Whether chance cannot explain the absence of each class, of which so many documents were expected.
+    """Return whether chance cannot explain the absence of each class, of which so many documents were expected.
 
     Classes come in bursts, so the count is negative binomial. One FALSE_ALARM is shared among all the classes.
     """

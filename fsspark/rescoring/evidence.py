@@ -21,8 +21,10 @@ MOST_CLASSES = 200
 
 
 class Drift(NamedTuple):
+    """How unlike the earlier documents a night is, from 0 to 1, and in what way."""
+
     amount: float | None
-    """None where nothing could be measured."""
+    """From 0 to 1, or None where nothing could be measured."""
     finding: str = ""
     """What the amount is of, as a clause."""
     unjudged: str = ""
@@ -42,8 +44,9 @@ class Evidence:
     markers: Array
     """Which features may be expected to tell tonight what they told before."""
     tried: int
-    """How many cells those were chosen from."""
+    """How many cells of a feature and a class the markers were chosen from."""
     features_each: float
+    """The number of features in a document."""
     in_name: Array
     """Which features are words of each class's name."""
     unmatched: bool
@@ -51,22 +54,25 @@ class Evidence:
 
 
 class Witness(Protocol):
+    """Something that measures a night's drift, by terms or by columns."""
+
     def drift(self, night: Night) -> Drift: ...
 
 
 def largest_classes(*totals: Totals) -> tuple[str, ...]:
+    """Return the names of the classes that are among the MOST_CLASSES largest in any of these totals, sorted."""
     return tuple(
         sorted({each.categories[at] for each in totals for at in top_positions(each.size_array, MOST_CLASSES)})
     )
 
 
 def enough_is_left(whole: Totals, night: Night, published: int) -> bool:
-    """Whether the documents that are not new can stand for those that were published."""
+    """Return whether the documents that are not new can stand for those that were published."""
     return whole.labelled - night.totals.labelled >= max(published / 4, 1)
 
 
 def drift_of(data: Dataset, night: Night, evidence_of: Callable[[Night], Evidence | None]) -> Drift:
-    """There is no evidence where nothing that was published can be compared with the night."""
+    """Return the night's drift. `evidence_of` gives None where nothing published can be compared with the night."""
     documents = night.totals.labelled
     if not documents:
         return Drift(None, unjudged="No labelled document is new, so drift is not measured.")
@@ -98,6 +104,7 @@ def _rows_for_one(data: Dataset, night: Night, encoder: Encoder) -> tuple[float,
 
 
 def _measured(night: Night, evidence: Evidence, rows_for_one: tuple[float, float]) -> Drift:
+    """Return the worst finding of the tests for shuffled and for leaked labels, and what they could not judge."""
     encoder = evidence.encoder
     documents = evidence.new.n
     old = evidence.old.divided(rows_for_one[0])

@@ -16,7 +16,7 @@ class Case(NamedTuple):
     facts: dict[str, Any]
     """The manifest of the new run."""
     published: dict[str, Any] | None = None
-    """That of the last published one."""
+    """The manifest of the last published run."""
     judgement: Judgement = Judgement(Drift(None))
     repeats: str | None = None
     """The id of a run with the very same result, which was rolled back."""
@@ -31,6 +31,7 @@ def too_few_documents(case: Case) -> str | None:
 
 
 def collapse(case: Case) -> str | None:
+    """Return a reason to stop if the documents, or the labelled ones, fell by more than --max-shrink."""
     if case.published is None:
         return None
     most = case.options.max_shrink
@@ -53,6 +54,7 @@ def too_many_rejected(case: Case) -> str | None:
 
 
 def churn(case: Case) -> str | None:
+    """Return a reason to stop if more of the selection changed than --max-churn allows."""
     share = case.facts.get("changes", {}).get("churn", 0)
     most = case.options.max_churn
     if most is not None and share > most:
@@ -61,10 +63,11 @@ def churn(case: Case) -> str | None:
 
 
 def drift(case: Case) -> str | None:
-    found = case.judgement.drift
+    """Return a reason to stop if the new documents' drift is over --max-drift."""
+    measured = case.judgement.drift
     most = case.options.max_drift
-    if found.amount is not None and found.amount > most:
-        return f"The new documents' drift is {found.amount:.2f}, more than --max-drift {most:g}: {found.finding}."
+    if measured.amount is not None and measured.amount > most:
+        return f"The new documents' drift is {measured.amount:.2f}, more than --max-drift {most:g}: {measured.finding}."
     return None
 
 
@@ -80,6 +83,7 @@ def vanished_class(case: Case) -> str | None:
 
 
 def rolled_back(case: Case) -> str | None:
+    """Return a reason to stop if the result is that of a run that was rolled back."""
     return case.repeats and f"The result is that of run {case.repeats}, which was rolled back."
 
 
@@ -100,4 +104,5 @@ GUARDS: list[Callable[[Case], str | None]] = [
 
 
 def tripped_guards(case: Case) -> list[str]:
+    """Return the reason of each guard that stops the run."""
     return [reason for guard in GUARDS if (reason := guard(case))]

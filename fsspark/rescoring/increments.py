@@ -32,11 +32,15 @@ class FileFacts(NamedTuple):
 
 
 class Increment(NamedTuple):
+    """The counts of the files that one run read, kept file by file."""
+
     parts: Blocks[tuple[str, Any]]
-    """Files, each with a Tally, the keys of some rows, or a ReadLog."""
+    """Pairs of a file's path and one of its parts: a Tally, the keys of some rows, or a ReadLog."""
     files: dict[str, FileFacts]
 
     def tallies(self, only: Collection[str] | None = None) -> Blocks[Tally]:
+        """Return the tallies of all the files, or `only` of some, combined within each partition."""
+
         def added(parts: Iterable[tuple[str, Any]]) -> Iterator[Tally]:
             wanted = (part for file, part in parts if isinstance(part, Tally) and (only is None or file in only))
             return combine(wanted, MAP_BYTES)
@@ -50,6 +54,7 @@ class Increment(NamedTuple):
 
 
 def count_by_file(corpus: Corpus, tokeniser: Tokeniser) -> Increment:
+    """Count each file's terms and key its rows, in one pass."""
     documents_of = corpus.reader()
 
     def count(batches: Iterable[Records]) -> Iterator[tuple[str, Any]]:
@@ -83,7 +88,7 @@ def count_by_file(corpus: Corpus, tokeniser: Tokeniser) -> Increment:
 
 
 def _tables(parts: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, pa.Table]]:
-    """Small files share a row group."""
+    """Yield the tables to store, each named "counts" or "keys". Small files share a row group."""
     keys = []
 
     def counts() -> Iterator[pa.Table]:
@@ -93,12 +98,12 @@ def _tables(parts: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, pa.Table]]:
             elif not isinstance(part, ReadLog):
                 keys.append((file, part))
 
-    for some in gathered(counts(), lambda table: len(table) + 250, 50_000):
-        yield "counts", pa.concat_tables(some)
+    for tables in gathered(counts(), lambda table: len(table) + 250, 50_000):
+        yield "counts", pa.concat_tables(tables)
     yield from (("keys", table) for table in key_tables(keys))
 
 
 def withdrawn(engine: Engine, segment: Location, files: list[str]) -> Blocks[Tally]:
-    """These files' counts in one segment, negated."""
+    """Return these files' counts in one segment, negated, so that adding them takes the files out of a total."""
     tables = read_tables(engine, segment, SEGMENT_SCHEMA, only=("file", files))
     return tables.map_partitions(lambda some: combine((-Tally.from_table(table) for table in some), MAP_BYTES))

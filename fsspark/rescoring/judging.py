@@ -26,7 +26,7 @@ from fsspark.table.dataset import TableData
 from fsspark.text.dataset import TextData
 
 REPORTED = -1.0
-"""In place of the expected documents of a class that has vanished. Once such a run is published, it is accepted."""
+"""Stands for the expected documents of a class that has vanished. Once such a run is published, it is accepted."""
 
 
 class Vanished(NamedTuple):
@@ -39,18 +39,25 @@ class Vanished(NamedTuple):
 class Judgement:
     drift: Drift
     absent: dict[str, float] = field(default_factory=dict)
-    """As `State` has it."""
+    """For each class that the latest documents lack, how many of them it should have had, or REPORTED."""
     vanished: list[Vanished] = field(default_factory=list)
     """The absent classes that chance does not explain, and that the user has not yet accepted."""
 
 
 def _witness(run: Run, data: Dataset, update: Update, base: Base, text: str | None = None) -> Witness | None:
-    """A table's counts are also stored, for a later night that has none of these rows."""
+    """Return what measures drift on this kind of data, or None if nothing can.
+
+    A table's counts are also stored, for a later night that has none of these rows.
+    """
     published = base.judged_against
     if isinstance(data, MixedData):
         parts = {COLUMNS: data.table, **data.texts}
-        found = {name: part and _witness(run, part, update, base, name) for name, part in parts.items()}
-        return Witnesses({name: own for name, own in found.items() if own}) if any(found.values()) else None
+        witnesses = {name: part and _witness(run, part, update, base, name) for name, part in parts.items()}
+        return (
+            Witnesses({name: of_part for name, of_part in witnesses.items() if of_part})
+            if any(witnesses.values())
+            else None
+        )
     if isinstance(data, TextData):
         markers = by_source(base.markers, [text])[text] if text else base.markers
         return TermWitness(data, published, markers, data.options.min_df) if published else None
@@ -63,20 +70,21 @@ def _witness(run: Run, data: Dataset, update: Update, base: Base, text: str | No
 
 @dataclass(frozen=True)
 class Witnesses:
-    """Of a table's columns, and of each of its texts. The worst drift holds."""
+    """The witnesses of a table's columns and of each of its texts. The worst drift holds."""
 
     parts: dict[str, Witness]
 
     def drift(self, night: Night) -> Drift:
-        found = []
+        drifts = []
         for name, witness in self.parts.items():
-            own = replace(night, documents=night.documents.map(partial(only_text, name))) if name else night
-            found.append(witness.drift(own))
-        worst = max(found, key=lambda drift: -1 if drift.amount is None else drift.amount)
-        return worst._replace(unjudged=worst.unjudged if all(drift.unjudged for drift in found) else "")
+            part = replace(night, documents=night.documents.map(partial(only_text, name))) if name else night
+            drifts.append(witness.drift(part))
+        worst = max(drifts, key=lambda drift: -1 if drift.amount is None else drift.amount)
+        return worst._replace(unjudged=worst.unjudged if all(drift.unjudged for drift in drifts) else "")
 
 
 def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
+    """Measure the drift of the new documents, and find the classes that they lack."""
     published = base.judged_against
     with journal.stage("Measuring drift"):
         witness = _witness(run, data, update, base) if has_classes(data.totals) else None
@@ -98,7 +106,10 @@ def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
 
 
 def _worst_drift(run: Run, night: Night | None, witness: Witness, update: Update, base: Base) -> Drift:
-    """Rows that stopped an earlier run are also judged alone, so that the good nights after them cannot hide them."""
+    """Return the night's drift, and save the keys of its rows if that is over the limit.
+
+    Rows that stopped an earlier run are also judged alone, so that the good nights after them cannot hide them.
+    """
     if night is None:
         return Drift(None, unjudged="No document is new, so drift is not measured.")
     drift = witness.drift(night)
@@ -114,7 +125,10 @@ def _worst_drift(run: Run, night: Night | None, witness: Witness, update: Update
 def _find_absent(
     judgement: Judgement, whole: Counter[str], night: Counter[str], update: Update, published: Run
 ) -> None:
-    """A class's expected documents add up from night to night for as long as it is absent."""
+    """Fill in the judgement's `absent` and `vanished` classes.
+
+    A class's expected documents add up from night to night for as long as it is absent.
+    """
     comparable = update.reads_alike and published.manifest.get("target") != "numeric"
     earlier = Counter(published.manifest["categories"]) if comparable else whole - night
     if not earlier:

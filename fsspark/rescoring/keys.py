@@ -21,7 +21,7 @@ KEY_SCHEMA = pa.schema({"file": pa.string(), "key": pa.int64()})
 
 
 def key_tables(parts: Iterable[tuple[str, Array]]) -> Iterator[pa.Table]:
-    """Small files share a row group."""
+    """Return tables of the files' row keys, in which small files share a row group."""
     tables = (pa.table([pa.repeat(file, len(keys)), keys], schema=KEY_SCHEMA) for file, keys in parts)
     return map(pa.concat_tables, gathered(tables, lambda table: len(table) + 250, 200_000))
 
@@ -42,7 +42,7 @@ def stored_keys(engine: Engine, folder: Location, files: list[str] | None = None
 
 
 def matched(documents: Blocks[Documents], keys: Blocks[Array], wanted: bool, shards: int) -> Blocks[Documents]:
-    """The labelled documents that have one of these keys or, if not `wanted`, the rest. A key matches one document."""
+    """Return the documents that have one of these keys or, if not `wanted`, the rest. A key matches one document."""
 
     def deal(part: Documents | Array) -> Iterator[tuple[int, tuple[Array, Documents | None]]]:
         keys = keys_of(part) if isinstance(part, Documents) else part
@@ -54,15 +54,17 @@ def matched(documents: Blocks[Documents], keys: Blocks[Array], wanted: bool, sha
         parts = list(parts)
         batches = [(keys, batch) for keys, batch in parts if batch is not None]
         known = np.sort(np.concatenate([np.zeros(0, np.int64), *(keys for keys, batch in parts if batch is None)]))
-        own = np.concatenate([known[:0], *(keys for keys, _ in batches)])
-        order = np.argsort(own)
-        found = np.zeros(len(own), bool)
-        own = own[order]
-        copies_before = np.arange(len(own)) - own.searchsorted(own)
-        found[order] = copies_before < known.searchsorted(own, "right") - known.searchsorted(own)
+        document_keys = np.concatenate([known[:0], *(keys for keys, _ in batches)])
+        order = np.argsort(document_keys)
+        is_matched = np.zeros(len(document_keys), bool)
+        document_keys = document_keys[order]
+        copies_before = np.arange(len(document_keys)) - document_keys.searchsorted(document_keys)
+        is_matched[order] = copies_before < known.searchsorted(document_keys, "right") - known.searchsorted(
+            document_keys
+        )
         for (_, batch), start in zip(batches, offsets_of([len(keys) for keys, _ in batches]), strict=False):
-            if len(some := batch[found[start : start + len(batch)] == wanted]):
-                yield some
+            if len(kept := batch[is_matched[start : start + len(batch)] == wanted]):
+                yield kept
 
     both: list[Blocks[Any]] = [documents, keys]
     return documents.engine.union(both).flat_map(deal).shuffle(shards).map_partitions(match)

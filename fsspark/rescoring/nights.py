@@ -28,12 +28,14 @@ SHARD_BYTES = 128 << 20
 
 @dataclass(frozen=True)
 class Night:
+    """The labelled documents that are new since the last published run."""
+
     documents: Blocks[Documents]
     totals: Totals
     shards: int
     """How many parts its documents are dealt into, so that one fits a worker."""
     tallies: Blocks[Tally] | None = None
-    """Of its terms, where they have been counted already."""
+    """The counts of its terms, where they have been counted already."""
 
     @classmethod
     def of(cls, documents: Blocks[Documents], shards: int) -> "Night":
@@ -41,7 +43,7 @@ class Night:
         return cls(documents, documents.map(Totals.of).fold(add, Totals()), shards)
 
     def among(self, keys: Location) -> "Night":
-        """The part of it whose keys were saved."""
+        """Return the part of the night whose keys were saved in this folder."""
         saved = stored_keys(self.documents.engine, keys)
         return Night.of(matched(self.documents, saved, True, self.shards), self.shards)
 
@@ -52,7 +54,10 @@ class Night:
 
 
 def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> Night | None:
-    """None where no file has new content. The corpus has so many `documents`."""
+    """Return what is new since the published run, or None if no file has new content.
+
+    `documents` is the number of documents in the whole corpus.
+    """
     pieces, gone = (
         _changed_files(update) if update.earlier else (_modified_since(update.pieces, published, documents), [])
     )
@@ -71,14 +76,17 @@ def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> 
 
 
 def _modified_since(pieces: list[Piece], run: Run, documents: int) -> list[Piece]:
-    """For a run that has no state, as of `select`. Where the times show nothing and the documents do, it may be any."""
+    """Return the files that were modified since a run that has no state, such as one of `select`.
+
+    Where the times show no change but the number of documents does, any file may have changed, so all are returned.
+    """
     listed = datetime.fromisoformat(run.manifest.get("listed") or run.manifest["created"]).timestamp()
     modified = [piece for piece in pieces if max(piece.modified, piece.changed / 1e9) > listed]
     return modified or pieces * (documents != run.manifest["documents"])
 
 
 def _changed_files(update: Update) -> tuple[list[Piece], list[str]]:
-    """The files that are new, and those that are gone. One that was only touched or renamed is neither."""
+    """Return the files that are new, and those that are gone. One that was only touched or renamed is neither."""
     assert update.earlier is not None
     unchanged = update.files.keys() - {piece.path for piece in update.new}
     gone = {path: counted.checksum for path, counted in update.earlier.files.items() if path not in unchanged}
@@ -99,6 +107,7 @@ def _changed_files(update: Update) -> tuple[list[Piece], list[str]]:
 
 
 def _earlier_keys(update: Update, gone: list[str], new: list[Piece]) -> list[Blocks[Array]]:
+    """Return the stored keys of the rows of the files that are gone. Warn of a rewritten file that has none."""
     held = update.earlier.keys if update.earlier and update.reads_alike else {}
     by_run: dict[str, list[str]] = {}
     for path in gone:

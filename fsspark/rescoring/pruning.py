@@ -10,13 +10,14 @@ from fsspark.rescoring.state import STATE, State, last_suspected, row_keys, segm
 from fsspark.store.runs import Output, Run, unless_gone
 
 LONGEST_RUN = 24 * 3600
-"""Seconds. A claim of `rescore` that is older is taken to be that of a run that died."""
+"""A claim of `rescore` that is older than so many seconds is taken to be that of a run that died."""
 
 
 def prune(output: Output, keep: int) -> int:
-    """Returns how many runs were removed. Those of other commands, and those in progress, are safe.
+    """Remove the old runs of `rescore` and the state that only they used, and return how many runs were removed.
 
-    Folders are listed before claims, and LATEST is read last, so whatever a run is doing meanwhile is seen in one.
+    Those of other commands, and those in progress, are safe. Folders are listed before claims, and LATEST is read last,
+    so whatever a run is doing meanwhile is seen in one.
     """
     folders = output.folders()
     segments, keys = (_named_as_runs(place(output, "").children()) for place in (segment, row_keys))
@@ -50,7 +51,7 @@ def _named_as_runs(folders: Iterable[Location]) -> list[Location]:
 
 
 def _claimed(output: Output) -> set[str]:
-    """The runs in progress, and those that they build on."""
+    """Return the ids of the runs in progress and of those that they build on. Delete a dead `rescore`'s claim."""
     claimed = set()
     for claim in _named_as_runs((output.folder / "running").children()):
         claimed.add(claim.name)
@@ -68,7 +69,10 @@ def _claimed(output: Output) -> set[str]:
 
 
 def _wanted(output: Output, runs: list[Run], keep: int) -> set[str]:
-    """The last published runs; LATEST and those that a rollback would reach; and the last that await a decision."""
+    """Return the ids of the runs to keep.
+
+    They are the last published runs, LATEST and those that a rollback would reach, and the last that await a decision.
+    """
     rescores = [run for run in runs if run.manifest["command"] == "rescore"]
     published = [run.id for run in output.published(runs) if run.manifest["command"] == "rescore"]
     newest = next((at for at, run in enumerate(rescores) if run.id in published[-1:]), -1)

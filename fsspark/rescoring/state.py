@@ -19,30 +19,34 @@ FRAME = ""
 
 
 class Counted(NamedTuple):
+    """What a run's state says of one file that it read."""
+
     size: int
     modified: float
     columns: list[list[str | None]]
     segment: str
-    """Empty where the file's counts are not stored, as for tables."""
+    """The id of the run whose segment holds the file's counts. It is empty where none are stored, as for tables."""
     documents: int
     audit: dict[str, Any]
-    """Its ReadLog."""
+    """The file's ReadLog, as JSON."""
     checksum: int | None = None
-    """Of its counts. Format 1 has none."""
+    """The checksum of the file's counts. Format 1 has none."""
     stamp: str = ""
-    """As a `Piece` has it."""
+    """The `stamp` of its Piece, which a partition of a catalog table has."""
 
     @classmethod
     def of(cls, piece: Piece) -> "Counted":
         return cls(piece.size, piece.modified, [list(pair) for pair in piece.columns], "", 0, {}, stamp=piece.stamp)
 
     def is_of(self, piece: Piece) -> bool:
-        """Whether the file is as it was."""
+        """Return whether the piece is this file, unchanged."""
         return self[:3] == Counted.of(piece)[:3] and self.stamp == piece.stamp
 
 
 @dataclass(frozen=True)
 class State:
+    """The content of a run's state.json."""
+
     recipe: dict[str, Any]
     """The options that decide a file's counts."""
     files: dict[str, Counted]
@@ -57,6 +61,7 @@ class State:
 
     @classmethod
     def of(cls, run: Run | None) -> "State | None":
+        """Load a run's state, or return None if it has none."""
         if run is None or not (run.folder / STATE).exists():
             return None
         saved = load_json(run.folder / STATE)
@@ -71,35 +76,36 @@ class State:
         return {counted.segment for counted in self.files.values()} - {""}
 
     def lists(self, pieces: list[Piece]) -> bool:
-        """Whether these are its files, as they were."""
+        """Return whether these pieces are exactly the state's files, unchanged."""
         same = (piece.path in self.files and self.files[piece.path].is_of(piece) for piece in pieces)
         return bool(pieces) and len(pieces) == len(self.files) and all(same)
 
 
 def segment(output: Output, id: str) -> Location:
-    """The counts of each file that this run was first to count."""
+    """Return the folder with the counts of each file that this run was first to count."""
     return output.folder / "state" / id
 
 
 def row_keys(output: Output, id: str) -> Location:
-    """The keys of the rows of each file that this run was first to read."""
+    """Return the folder with the keys of the rows of each file that this run was first to read."""
     return output.folder / "state" / "keys" / id
 
 
 def rare_terms(output: Output, id: str) -> Location:
-    """The counts that --min-df keeps out of this run's folder. With those in it, they are the whole."""
+    """Return the place of the counts that --min-df keeps out of this run's folder. With those in it, they are all."""
     return output.state_of(id) / "rare.parquet"
 
 
 def suspects(output: Output, id: str) -> Location:
-    """The keys of the rows for which the guard on drift stopped this run."""
+    """Return the place of the keys of the rows for which the guard on drift stopped this run."""
     return output.state_of(id) / "suspects.parquet"
 
 
 def last_suspected(output: Output, runs: list[Run]) -> Run | None:
+    """Return the last of these runs that the guard on drift stopped, or None."""
     return next((run for run in reversed(runs) if suspects(output, run.id).exists()), None)
 
 
 def profile(output: Output, id: str) -> Location:
-    """How a table's leading columns went with its classes in this run."""
+    """Return the file that says how a table's leading columns went with its classes in this run."""
     return output.state_of(id) / "profile.json"

@@ -29,6 +29,8 @@ CELLS_TRIED = 100_000
 
 @dataclass(frozen=True)
 class TermWitness:
+    """Measures a night's drift by the published markers and by the night's own leading terms."""
+
     data: TextData
     published: Run
     markers: list[str]
@@ -43,18 +45,21 @@ class TermWitness:
         return drift_of(self.data, night, self.evidence)
 
     def evidence(self, night: Night) -> Evidence | None:
+        """Return the terms' counts in the earlier documents and in the night, or None if they cannot be compared."""
         whole = self.whole
         tokeniser = whole.tokeniser
         by_difference = enough_is_left(whole.totals, night, self.published.manifest["documents"])
         if (earlier := whole if by_difference else self._published_counts()) is None:
             return None
-        own_names = dict(zip(earlier.totals.categories, whole.totals.categories, strict=False)) if whole.numeric else {}
+        todays_names = (
+            dict(zip(earlier.totals.categories, whole.totals.categories, strict=False)) if whole.numeric else {}
+        )
         classes = largest_classes(night.totals, whole.totals if whole.numeric else earlier.totals)
         in_names = tokeniser.bag(pa.array([] if whole.numeric else classes, pa.string()))
         names, tallies, features_each = self._leading_terms(night, [*self.markers, *in_names.terms.to_pylist()])
 
         new = _occurrences(tallies, night.totals, names, classes)
-        as_it_was = tuple({own: name for name, own in own_names.items()}.get(name, name) for name in classes)
+        as_it_was = tuple({today: name for name, today in todays_names.items()}.get(name, name) for name in classes)
         old = _occurrences(
             earlier.shards.map(lambda shard: shard.only(names)).collect(), earlier.totals, names, as_it_was
         )
@@ -76,6 +81,7 @@ class TermWitness:
         )
 
     def _published_counts(self) -> Counts | None:
+        """Return the published run's counts, or None unless it has some with tonight's tokeniser and kind of target."""
         if not (self.published.folder / "counts.json").exists():
             return None
         counts = self.published.counts(self.whole.engine)
@@ -86,7 +92,7 @@ class TermWitness:
         return counts if same_bins and counts.tokeniser.has_the_options_of(whole.tokeniser) else None
 
     def _leading_terms(self, night: Night, known: list[str]) -> tuple[pa.Array, Sequence[Tally], float]:
-        """The known terms with the night's leaders; their counts in the night; and the terms in a document."""
+        """Return the known terms with the night's leaders, their counts in the night, and the terms per document."""
         totals = night.totals
         tokeniser = self.whole.tokeniser
         largest = positions(pa.array(largest_classes(totals)), pa.array(totals.categories))
@@ -94,14 +100,16 @@ class TermWitness:
         def leading(shard: Tally) -> tuple[Tally, list[pa.Table], int]:
             shard = shard.take(np.flatnonzero(flags(pc.not_equal(shard.features, EVERY))))
             df = shard.df(labelled_only=True)
-            found = [block.markers(largest, LEADERS) for block in blocks(shard.take(np.flatnonzero(df > 1)), totals)]
-            found = found and [ranked_by_category(pa.concat_tables(found), LEADERS)]
-            names = [*known, *(name for table in found for name in table["feature"].to_pylist())]
-            return shard.only(pa.array(names, pa.string())), found, int(df.sum())
+            best = [block.markers(largest, LEADERS) for block in blocks(shard.take(np.flatnonzero(df > 1)), totals)]
+            best = best and [ranked_by_category(pa.concat_tables(best), LEADERS)]
+            names = [*known, *(name for table in best for name in table["feature"].to_pylist())]
+            return shard.only(pa.array(names, pa.string())), best, int(df.sum())
 
-        counted = night.tallies or night.documents.map_partitions(lambda some: tallies_of(some, tokeniser, ReadLog()))
-        tallies, found, terms = zip(*summed(counted, self.whole.shards.partitions).map(leading).collect(), strict=True)
-        leaders = [table for tables in found for table in tables]
+        counted = night.tallies or night.documents.map_partitions(
+            lambda batches: tallies_of(batches, tokeniser, ReadLog())
+        )
+        tallies, best, terms = zip(*summed(counted, self.whole.shards.partitions).map(leading).collect(), strict=True)
+        leaders = [table for tables in best for table in tables]
         risen = ranked_by_category(pa.concat_tables(leaders), LEADERS)["feature"].to_pylist() if leaders else []
         return pa.array(sorted({*known, *risen}), pa.string()), tallies, sum(terms) / totals.labelled
 

@@ -27,6 +27,8 @@ from fsspark.text.tokens import Tokeniser
 
 @dataclass
 class Update:
+    """The work of bringing the last run's counts up to date: which files are new, and what was done with each."""
+
     output: Output
     base: Run | None
     corpus: Corpus
@@ -61,10 +63,11 @@ class Update:
 
     @property
     def reads_alike(self) -> bool:
-        """Whether a record is read now as the last run read it, whatever becomes of its text."""
+        """Return whether a record is read now as the last run read it, whatever becomes of its text."""
         return self.earlier is not None and set(_changed(self.earlier, self.recipe)) <= {"tokeniser", "on-bad-record"}
 
     def dataset(self, run: Run) -> Dataset:
+        """Return the dataset of all the files, built on the stored counts where it can be. Set `files` and `facts`."""
         options = self.corpus.options
         counts = None
         counted = len(self.pieces)
@@ -92,7 +95,7 @@ class Update:
         )
 
     def _counts(self, run: Run) -> Counts:
-        """The base's total, less the files that are gone, plus the fresh ones."""
+        """Return the base's total, less the files that are gone, plus the fresh ones."""
         corpus = self.corpus
         stale = {piece.path for piece in self.new}
         engine = corpus.engine
@@ -144,7 +147,7 @@ class Update:
         )
 
     def state(self, run: Run, data: Dataset) -> State:
-        """Also stores the keys of the rows, where counting has not done so."""
+        """Return the new run's state, after storing the keys of the rows where counting has not done so."""
         stale = {piece.path for piece in self.new}
         held = self.earlier.keys if self.earlier and self.reads_alike else {}
         keys = {path: held[path] for path in self.files if path in held and path not in stale}

@@ -19,13 +19,16 @@ _DATE = re.compile(r"(?:[/=])(\d{4})(?:-|/(?:\w+=)?)(\d\d?)(?:-|/(?:\w+=)?)(\d\d
 
 
 def window_length(window: str) -> timedelta:
-    if not (found := re.fullmatch(r"([1-9]\d{0,4})([hdw]?)", window)):
+    if not (match := re.fullmatch(r"([1-9]\d{0,4})([hdw]?)", window)):
         raise InputError(f"--window must be hours, days or weeks, such as 12h, 30d or 8w, not {window!r}.")
-    return int(found[1]) * UNITS[found[2] or "d"]
+    return int(match[1]) * UNITS[match[2] or "d"]
 
 
 def partition_date(path: str) -> datetime | None:
-    """The innermost folder's date: date=2026-01-31, dt=20260131, 2026/01/31 or year=2026/month=1/day=31."""
+    """Return the date of the innermost dated folder in a path, or None.
+
+    It may be written as date=2026-01-31, dt=20260131, 2026/01/31 or year=2026/month=1/day=31.
+    """
     try:
         year, month, day = (int(part) for part in _DATE.findall(path)[-1] if part)
         return datetime(year, month, day, tzinfo=timezone.utc)
@@ -34,7 +37,7 @@ def partition_date(path: str) -> datetime | None:
 
 
 def recent(pieces: Sequence[Piece], window: str, by: str) -> list[Piece]:
-    """The files dated less than `window` before the newest, so that a late night loses none of them."""
+    """Return the files dated less than `window` before the newest, so that a late night loses none of them."""
     folders = [piece.path.rpartition("/")[0] + "/" for piece in pieces]
     shared = os.path.commonprefix(folders)  # noqa: RUF071  # by character, to see where the names begin to differ
     above = re.search(r"/[^/]*=|(/\d{1,4})*/[^/]*$", shared)  # a date above every file dates none, unless a partition
@@ -69,7 +72,7 @@ def recent(pieces: Sequence[Piece], window: str, by: str) -> list[Piece]:
 
 
 def _last_believable(pieces: Sequence[Piece], times: list[float], now: float, window: float) -> float:
-    """The newest date, but for the smaller part of the data that lies in the future, after an unusual gap."""
+    """Return the newest date, passing over a small part of the data that lies in the future after an unusual gap."""
     sizes: Counter[float] = Counter()
     for piece, dated in zip(pieces, times, strict=True):
         sizes[dated] += piece.size

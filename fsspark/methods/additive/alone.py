@@ -50,9 +50,10 @@ class Alone:
         return self._fits[addition.feature]
 
     def _from_cells(self, input: int, equations: dict[int, Equation]) -> list[Sums]:
+        """Return each equation's sums from those in the cells of one input, without a pass over the rows."""
         frame = self._rows.frame
         cells = slice(*frame.inputs.offsets[input : input + 2])
-        found = []
+        sums = []
         for number, equation in equations.items():
             empty = self.empty_model[number]
             weights, answers = self._sums[number, cells].T
@@ -60,14 +61,14 @@ class Alone:
             design = np.hstack([np.ones((len(weights), 1)), *(self._columns(term) for term in equation.terms)])
             fits, residuals, curvatures = pointwise(means, design @ equation.coefficients, bool(frame.numeric))
             before = pointwise(means, empty.equation.coefficients + 0 * means, bool(frame.numeric))[0]
-            found.append(
+            sums.append(
                 empty.sums._replace(
                     log_likelihood=empty.sums.log_likelihood + float(weights @ (fits - before)),
                     gradient=(weights * residuals) @ design,
                     curvature=design.T * (weights * curvatures) @ design,
                 )
             )
-        return found
+        return sums
 
     def _columns(self, term: Term) -> FloatArray:
         """Return a term's part of the design matrix, with a row for each cell."""
@@ -83,6 +84,6 @@ class Alone:
 def extended(model: list[Equation], additions: list[Addition], frame: Frame) -> dict[int, Equation]:
     """Return the equations that these additions change, with their new coefficients at 0."""
     new: dict[int, list[Term]] = {}
-    for number, term in (own for addition in additions for own in addition.terms):
+    for number, term in (numbered_term for addition in additions for numbered_term in addition.terms):
         new.setdefault(number, []).append(term)
     return {number: model[number].extended(terms, frame.inputs) for number, terms in new.items()}

@@ -71,7 +71,7 @@ def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
     }
     details = {"weighed": len(names), "gain": gain}
     return _ranked(
-        features, [names[at] for at in order], scores, {names[at]: own for at, own in verdicts.items()}, details
+        features, [names[at] for at in order], scores, {names[at]: verdict for at, verdict in verdicts.items()}, details
     )
 
 
@@ -90,10 +90,10 @@ def _coder(data: Dataset, features: Features, most_words: int) -> tuple[list[str
     names = sorted([*grids, *words])
     place = {name: at for at, name in enumerate(names)}
     inputs = Inputs(
-        [Input.of(place[name], *grid) for name, own in grids.items() for grid in own],
+        [Input.of(place[name], *grid) for name, column_grids in grids.items() for grid in column_grids],
         np.array([place[name] for name in words], np.int64),
     )
-    encoder = TableEncoder(tuple(coding for own in grids.values() for coding, _ in own))
+    encoder = TableEncoder(tuple(coding for column_grids in grids.values() for coding, _ in column_grids))
     questions = ONE_NUMBER if data.numeric else questions_of(features.totals.masses)
     return names, Coder(encoder, texts, inputs, features.totals, questions, data.corpus.target, data.design)
 
@@ -137,9 +137,10 @@ def _ranked(
     verdicts: dict[str, Verdict],
     details: dict[str, object],
 ) -> Ranked:
+    """Return the ranking, with the verdicts in its details and in its table of columns."""
     columns = features.columns if isinstance(features, Mixed) else features
     details["verdicts"] = {name: verdicts[name].verdict for name in names}
-    counts = Counter(own.verdict for own in verdicts.values())
+    counts = Counter(judged.verdict for judged in verdicts.values())
     details["verdict_counts"] = {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
     details["alone"] = {name: verdicts[name].alone for name in names}
     table = with_verdicts(features.account(names), verdicts, names, columns.remarks() if columns else {})

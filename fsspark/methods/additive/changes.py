@@ -56,14 +56,14 @@ def _regressed(changes: FloatArray, columns: FloatArray, offsets: IntArray) -> t
     widths = np.diff(offsets)
     log_factors, spreads = np.zeros((2, len(widths)))
     for width in np.unique(widths[widths < freedom]).tolist():
-        some = np.flatnonzero(widths == width)
-        design = (columns - columns.mean(axis=0))[:, offsets[some, None] + np.arange(width)].transpose(1, 0, 2)
+        runs = np.flatnonzero(widths == width)
+        design = (columns - columns.mean(axis=0))[:, offsets[runs, None] + np.arange(width)].transpose(1, 0, 2)
         directions, lengths, _ = np.linalg.svd(design, full_matrices=False)
         lengths = lengths * (lengths > 1e-6)
         along = (changes @ directions) * (lengths > 0)
         left = 1 - np.minimum(divide_or_zero(np.square(along).sum(axis=1), changes.var() * len(changes)), 1)
         rank = np.count_nonzero(lengths, axis=1)
         by_g = (freedom - rank) * np.log1p(G[:, None]) - freedom * np.log1p(G[:, None] * left)
-        log_factors[some] = logsumexp(by_g / 2, axis=0) - np.log(len(G))
-        spreads[some] = np.sqrt(np.square(divide_or_zero(along, lengths)).mean(axis=1))
+        log_factors[runs] = logsumexp(by_g / 2, axis=0) - np.log(len(G))
+        spreads[runs] = np.sqrt(np.square(divide_or_zero(along, lengths)).mean(axis=1))
     return log_factors, spreads

@@ -24,9 +24,11 @@ class Cells(NamedTuple):
     """The offsets of the terms among the parents."""
 
     def by_parent(self, values: Array) -> FloatArray:
+        """Return the sum of the cells' values in each parent, along the last axis."""
         return np.add.reduceat(values, self.parents[:-1], axis=-1)
 
     def by_term(self, values: Array) -> FloatArray:
+        """Return the sum of the cells' values in each term, along the last axis."""
         return np.add.reduceat(values, self.parents[self.terms[:-1]], axis=-1)
 
     def of_terms(self, values: Array) -> FloatArray:
@@ -95,11 +97,12 @@ def of_any(each: Evidence, possible: Array, cells: Cells) -> tuple[Evidence, Int
     places = np.arange(log_factors.shape[-1])
     best = np.minimum.reduceat(np.where(log_factors >= highest - 1e-9, places, places[-1]), starts, axis=-1)
     mean = divide_or_zero(cells.by_term(np.exp(log_factors - highest) * possible), cells.by_term(possible * 1.0))
-    found = Evidence(*(np.take_along_axis(part, best, axis=-1) for part in each))
-    return found._replace(log_factor=found.log_factor + np.log(mean + TINY)), best - starts
+    of_best = Evidence(*(np.take_along_axis(part, best, axis=-1) for part in each))
+    return of_best._replace(log_factor=of_best.log_factor + np.log(mean + TINY)), best - starts
 
 
 def _averaged(fits: FloatArray, costs: FloatArray, dispersion: FloatArray) -> Evidence:
+    """Return the evidence from each scale's fit and cost, which have the shape (scales, questions, terms)."""
     factors = fits - costs
     best = factors.argmax(axis=0)
     fit = np.take_along_axis(fits, best[None], axis=0)[0]

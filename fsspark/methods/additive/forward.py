@@ -25,15 +25,17 @@ WORDS_FITTED_ALONE = 100
 
 
 class AddedFeature(NamedTuple):
+    """One step of the forward selection."""
+
     addition: Addition
     gain: float
     """What it added to the log-likelihood, beyond luck."""
     net: float
-    """That, less the cost of naming it, and at least 0."""
+    """The gain less the cost of naming the feature, and at least 0."""
     evidence: float
     """The log of its Bayes factor or, for the first of a pair, that of the pair over the number of features."""
     partner: int | None = None
-    """The second of that pair."""
+    """For the first of a pair, the second feature."""
 
     @property
     def feature(self) -> int:
@@ -55,7 +57,7 @@ class Forward:
         self.model = self.alone.empty_model
         self.steps: list[AddedFeature] = []
         self._equations = {0: [fit.equation for fit in self.model]}
-        """By the number of steps, for the end of each round."""
+        """The model's equations at the end of each round, by the number of steps so far."""
         self._prospects: list[int] = []
         self._last: tuple[list[Fit], list[int], Scan] | None = None
         self.first_offers = self.offers()
@@ -67,6 +69,7 @@ class Forward:
         return list(dict.fromkeys(chosen[:PARTNERS] + chosen[-1:]))
 
     def _scan(self) -> Scan:
+        """Return the scan under the current model. The last one is reused if it has all the partners."""
         partners = list(dict.fromkeys(self._partners() + self._prospects))
         if self._last is None or self._last[0] is not self.model or not set(partners) <= set(self._last[1]):
             effects = self._last and self._last[2].design_effects
@@ -119,7 +122,7 @@ class Forward:
             squares = np.square(fit.factor.T @ fit.equation.coefficients)
             start = len(self.model[number].equation.coefficients)
             for at, addition in enumerate(additions):
-                width = sum(term.width(self._inputs) for own, term in addition.terms if own == number)
+                width = sum(term.width(self._inputs) for question, term in addition.terms if question == number)
                 statistics[at] += squares[start : start + width].sum()
                 start += width
         return statistics / (statistics.sum() or 1)
@@ -130,7 +133,7 @@ class Forward:
             return
         self.steps = self.steps[:size]
         self._prospects = []
-        self._equations = {steps: own for steps, own in self._equations.items() if steps <= size}
+        self._equations = {steps: saved for steps, saved in self._equations.items() if steps <= size}
         start = max(self._equations)
         later = [step.addition for step in self.steps[start:]]
         equations = dict(enumerate(self._equations[start])) | extended(self._equations[start], later, self.rows.frame)
@@ -168,12 +171,16 @@ class Forward:
             words = np.isin(confirmed, self._inputs.features_of_words)
             lesser_words = np.flatnonzero(words)[top_positions(values[words])[WORDS_FITTED_ALONE:]]
             values = np.array(
-                [0 if at in lesser_words else self.step_alone(own).net for at, own in enumerate(confirmed.tolist())]
+                [
+                    0 if at in lesser_words else self.step_alone(feature).net
+                    for at, feature in enumerate(confirmed.tolist())
+                ]
             )
         order = np.argsort(-rounded(values / self.rows.frame.weight), kind="stable")
         return np.append(confirmed[order], others[np.argsort(-rounded(offers.evidence[others]), kind="stable")])
 
     def _columns_to_pair(self, left: Array) -> IntArray:
+        """Return the columns to try in every pair: of those that are left, the ones that tell most alone."""
         features = self._inputs.features[: len(self._inputs.columns)]
         columns = np.flatnonzero(left[features])
         if len(columns) > hidden_pairs.MOST_COLUMNS:
@@ -187,18 +194,18 @@ class Forward:
         """Add a confirmed pair, if half of its value is more than the best single feature's. Return whether it did."""
         frame = self.rows.frame
         features = self._inputs.features[: len(self._inputs.columns)]
-        found = []
+        confirmed_pairs = []
         for first in (at for at in self._prospects if left[features[at]]):
             together = Offers(frame, self._scan()._replace(shapes={}, freedom={}), [first], self._count)
             second = int(np.argmax(np.where(left, together.evidence, -np.inf)))
             evidence = float(together.evidence[second]) - self.naming
             if evidence > self.bar:
                 pair = sorted([int(features[first]), second], key=lambda feature: -offers.value[feature])
-                found.append((float(together.value[second] + offers.value[pair[0]]), evidence, pair, first))
-        self._prospects = [first for *_, first in found]
-        if not found:
+                confirmed_pairs.append((float(together.value[second] + offers.value[pair[0]]), evidence, pair, first))
+        self._prospects = [first for *_, first in confirmed_pairs]
+        if not confirmed_pairs:
             return False
-        value, evidence, pair, _ = max(found)
+        value, evidence, pair, _ = max(confirmed_pairs)
         if offers.evidence[best] > self.bar and value / 2 <= offers.value[best]:
             return False
         self.add(pair[:1])

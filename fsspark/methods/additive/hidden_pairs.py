@@ -19,6 +19,7 @@ ROWS_AT_ONCE of them are exact in single precision."""
 
 
 def _quarters(column: Input) -> IntArray:
+    """Return the quarter of the column's levels that each of its cells is in."""
     return column.level * min(column.level[-1] + 1, QUARTERS) // (column.level[-1] + 1)
 
 
@@ -29,10 +30,10 @@ def _products(residuals: Residuals, columns: IntArray, unit: float, frame: Frame
     quarters = np.stack([_quarters(frame.inputs.columns[at]).astype(np.uint8).take(block.codes[at]) for at in columns])
     sums = np.zeros((len(columns) * (QUARTERS - 1),) * 2)
     for start in range(0, len(scores), ROWS_AT_ONCE):
-        some = slice(start, start + ROWS_AT_ONCE)
-        held = quarters[:, None, some] == np.arange(1, QUARTERS, dtype=np.uint8)[:, None]
+        rows = slice(start, start + ROWS_AT_ONCE)
+        held = quarters[:, None, rows] == np.arange(1, QUARTERS, dtype=np.uint8)[:, None]
         indicators = held.reshape(len(sums), -1).astype(np.float32)
-        sums += (indicators * scores[some]) @ indicators.T
+        sums += (indicators * scores[rows]) @ indicators.T
     return sums
 
 
@@ -52,7 +53,9 @@ def prospects(rows: Rows, model: list[Fit], columns: IntArray) -> list[int]:
     unit = (weighted_squares / frame.weight) ** 0.5 / SCORE_UNITS or 1.0
     sums = rows.total(partial(_products, Residuals.of(model[0], frame), columns, unit))
     inputs = [frame.inputs.columns[at] for at in columns]
-    shares = np.array([np.bincount(_quarters(own), own.rows, QUARTERS)[1:] / own.rows.sum() for own in inputs])
+    shares = np.array(
+        [np.bincount(_quarters(column), column.rows, QUARTERS)[1:] / column.rows.sum() for column in inputs]
+    )
     margins = np.outer(shares.ravel(), sums.diagonal())
     sums -= margins + margins.T
     whitening = _whitening(shares)

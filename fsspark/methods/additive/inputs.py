@@ -31,7 +31,7 @@ class Input(NamedTuple):
     step: IntArray
     """Which eighth of the numbers the cell is in. Each other cell is a step, unless the column has no steps."""
     level: IntArray
-    """What a term for a pair tells apart: quarters of the numbers, or up to eight values."""
+    """The cell's level in a term for a pair, which tells apart quarters of the numbers, or up to eight values."""
     rows: IntArray
     side_start: IntArray
     """The first cell of the side that a split at this cell sets apart: the numbers up to it, or else the cell alone."""
@@ -71,6 +71,7 @@ def _cells(are_words: bool, ordered_codes: int, rows_of_codes: bytes) -> tuple[A
 
 
 def _numbered(rising: IntArray) -> IntArray:
+    """Return the rising values renumbered from 0, without gaps."""
     return np.cumsum(np.diff(rising, prepend=rising[0]) > 0)
 
 
@@ -89,12 +90,12 @@ class Inputs:
 
     @cached_property
     def features(self) -> IntArray:
-        """The feature of each input."""
+        """Return the feature of each input."""
         return np.append([column.feature for column in self.columns], self.features_of_words).astype(np.int64)
 
     @cached_property
     def offsets(self) -> IntArray:
-        """Where each input's cells start."""
+        """Return where each input's cells start, and where the last one's end."""
         return offsets_of([len(column.rows) for column in self.columns] + [2] * len(self.features_of_words))
 
     @cached_property
@@ -103,23 +104,24 @@ class Inputs:
 
     @cached_property
     def whole(self) -> Cells:
-        """Each input's cells under one parent."""
+        """Return the layout in which all of an input's cells are under one parent."""
         return Cells(self.offsets, np.arange(len(self) + 1))
 
     @cached_property
     def line(self) -> FloatArray:
+        """Return the normal score of every cell, which is 0 where the cell is not a number's."""
         return self._joined([column.line for column in self.columns], 0.0)
 
     @cached_property
     def values(self) -> Cells:
-        """Each input's cells, under its steps."""
+        """Return the layout in which an input's cells are under its steps."""
         steps = self._joined([column.step for column in self.columns], 0)
         starts = np.union1d(np.flatnonzero(np.diff(steps)) + 1, self.offsets)
         return Cells(starts, starts.searchsorted(self.offsets))
 
     @cached_property
     def steps(self) -> Cells:
-        """Each input's steps, under one parent."""
+        """Return the layout in which an input's steps are the cells, under one parent."""
         return Cells(self.values.terms, np.arange(len(self) + 1))
 
     @cached_property
@@ -137,16 +139,16 @@ class Inputs:
 
     @cached_property
     def levels(self) -> Array:
-        """The level of each cell of the columns, numbered through all of them."""
-        own = np.concatenate([np.zeros(0, np.int64), *(column.level for column in self.columns)])
-        return (own + self.level_offsets[row_indices(self.column_offsets)]).astype(np.int32)
+        """Return the level of each cell of the columns, numbered through all the columns."""
+        within_column = np.concatenate([np.zeros(0, np.int64), *(column.level for column in self.columns)])
+        return (within_column + self.level_offsets[row_indices(self.column_offsets)]).astype(np.int32)
 
     def is_word(self, input: int) -> bool:
         return input >= len(self.columns)
 
     @cached_property
     def stripes(self) -> list["Stripe"]:
-        """Runs of the inputs, in order, that are each small enough to be judged at once. The words are the last."""
+        """Return runs of the inputs, in order, each small enough to be judged at once. The words are the last."""
         no_words = self.features_of_words[:0]
         runs = spans(np.diff(self.column_offsets), STRIPE_CELLS)
         stripes = [Stripe(columns, Inputs(self.columns[columns], no_words)) for columns in runs]
@@ -155,6 +157,8 @@ class Inputs:
 
 
 class Stripe(NamedTuple):
+    """A run of inputs that are judged at once."""
+
     columns: slice
     """Which of all the columns it has."""
     inputs: Inputs

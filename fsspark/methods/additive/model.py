@@ -24,6 +24,8 @@ LINE_ROOM = 1 << 8
 
 
 class Term(NamedTuple):
+    """One term of an equation: an effect of some shape for an input, or for a pair of inputs."""
+
     shape: Shape
     input: int
     partner: int
@@ -45,13 +47,13 @@ class Term(NamedTuple):
     def entries(self, inputs: Inputs, codes: Array) -> tuple[Array | int, FloatArray | float]:
         """Return each row's coefficient among the term's own, and its factor. `codes` are those of every column."""
         column = inputs.columns[self.input]
-        own = codes[self.input]
+        cells = codes[self.input]
         if self.factors is not None:
-            return 0, self.factors.take(own)
+            return 0, self.factors.take(cells)
         if self.shape == "pair":
             levels = inputs.columns[self.partner].level
-            return (column.level * (levels[-1] + 1)).take(own) + levels.take(codes[self.partner]), 1.0
-        return column.step.take(own) if self.shape == "steps" else own, 1.0
+            return (column.level * (levels[-1] + 1)).take(cells) + levels.take(codes[self.partner]), 1.0
+        return column.step.take(cells) if self.shape == "steps" else cells, 1.0
 
 
 def design_of(terms: Sequence[Term], inputs: Inputs, codes: Array, words: csr_matrix) -> csr_matrix:
@@ -76,7 +78,7 @@ def design_of(terms: Sequence[Term], inputs: Inputs, codes: Array, words: csr_ma
 
 
 class Sums(NamedTuple):
-    """Of one question's rows, under some coefficients. Here w is a weight, and r an answer less its prediction."""
+    """Sums over one question's rows, under some coefficients. w is a weight, and r an answer less its prediction."""
 
     log_likelihood: float
     gradient: FloatArray
@@ -100,25 +102,27 @@ class Equation:
     def predictor(self, frame: Frame, block: Block, asked: slice) -> FloatArray:
         """Return each row's log-odds, or its predicted number."""
         inputs = frame.inputs
-        found = np.full(asked.stop - asked.start, self.coefficients[0])
+        predicted = np.full(asked.stop - asked.start, self.coefficients[0])
         of_words = np.zeros(block.words.shape[1])
         start = 1
         for term in self.terms:
-            own = self.coefficients[start : start + term.width(inputs)]
-            start += len(own)
+            coefficients = self.coefficients[start : start + term.width(inputs)]
+            start += len(coefficients)
             if inputs.is_word(term.input):
-                of_words[term.input - len(inputs.columns)] = own[0]
+                of_words[term.input - len(inputs.columns)] = coefficients[0]
             else:
                 places, factors = term.entries(inputs, block.codes[:, asked])
-                found += own.take(places) * factors
-        return found + block.words[asked] @ of_words if of_words.any() else found
+                predicted += coefficients.take(places) * factors
+        return predicted + block.words[asked] @ of_words if of_words.any() else predicted
 
     def penalties(self, inputs: Inputs) -> FloatArray:
+        """Return the ridge penalty of each coefficient. That of the intercept is 0."""
         return np.append(
             0, np.repeat([term.penalty for term in self.terms], [term.width(inputs) for term in self.terms])
         )
 
     def extended(self, terms: Sequence[Term], inputs: Inputs) -> "Equation":
+        """Return the equation with these terms added, and their coefficients at 0."""
         zeros = np.zeros(sum(term.width(inputs) for term in terms))
         return Equation((*self.terms, *terms), np.append(self.coefficients, zeros))
 
@@ -134,7 +138,8 @@ def pointwise(answers: FloatArray, predictor: FloatArray, numeric: bool) -> tupl
 
 
 def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Sums]:
-    found = []
+    """Return each equation's sums over one block."""
+    sums = []
     for number, equation in equations.items():
         asked = block.asked(frame.questions[number])
         design = equation.design(frame, block, asked)
@@ -145,7 +150,7 @@ def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Su
         information = in_units(weights * curvatures, frame.weight * LINE_ROOM**2)
         squares = [weights, weights * residuals**2, (weights * residuals) ** 2]
         stretches = frame.design.stretches_of(block.groups[:, asked])
-        found.append(
+        sums.append(
             Sums(
                 float(in_units(weights * log_likelihoods, frame.weight * LINE_ROOM).sum()),
                 design.T @ scores,
@@ -154,10 +159,12 @@ def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Su
                 np.array([np.bincount(stretches, part, frame.design.stretches) for part in (scores, information)]),
             )
         )
-    return found
+    return sums
 
 
 class Fit(NamedTuple):
+    """An equation with its sums over the rows, and what Newton's method makes of them."""
+
     equation: Equation
     sums: Sums
     objective: float
@@ -165,7 +172,7 @@ class Fit(NamedTuple):
     factor: FloatArray
     """The lower Cholesky factor of the penalised curvature."""
     step: FloatArray
-    """Newton's next."""
+    """Newton's next step in the coefficients."""
 
     @classmethod
     def of(cls, equation: Equation, sums: Sums, penalties: FloatArray) -> "Fit":
@@ -178,6 +185,7 @@ class Fit(NamedTuple):
 
     @property
     def expected_gain(self) -> float:
+        """Return what Newton's next step is expected to add to the objective."""
         return float(np.square(self.factor.T @ self.step).sum()) / 2
 
     def after_its_step(self) -> "Fit":
@@ -217,4 +225,4 @@ def newton(equations: dict[int, Equation], sums_of: Summing, frame: Frame) -> di
 
 def fitted(rows: Rows, equations: dict[int, Equation]) -> dict[int, Fit]:
     """Return the best fit of each of these equations, by the number of its question."""
-    return newton(equations, lambda some: rows.total(partial(_sums, some)), rows.frame) if equations else {}
+    return newton(equations, lambda tried: rows.total(partial(_sums, tried)), rows.frame) if equations else {}

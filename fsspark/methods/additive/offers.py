@@ -21,23 +21,25 @@ class Addition(NamedTuple):
 
     feature: int
     terms: list[tuple[int, Term]]
-    """Each with the number of its question."""
+    """Pairs of a question's number and a term for that question."""
     cost: float
     """What luck would gain by them, in the units of the log-likelihood: the Occam factor."""
 
 
 class _Family(NamedTuple):
+    """The evidence for the terms of one shape, or for the pairs with one partner, over the inputs."""
+
     shape: Shape
     partner: int
     evidence: Evidence
     log_factor: FloatArray
-    """Once it is allowed for that other terms were tried too."""
+    """The log Bayes factor, after allowing for the other terms that were tried."""
     log_odds: FloatArray
-    """That the term is there."""
+    """The log of the odds that the term is there."""
 
 
 class Offers:
-    """The arrays have an entry for each feature."""
+    """What each feature would add to the model. The arrays have an entry for each feature."""
 
     def __init__(self, frame: Frame, scan: Scan, partners: Sequence[int], count: int) -> None:
         self._inputs = frame.inputs
@@ -59,12 +61,12 @@ class Offers:
         self.value = np.zeros(count)
         """What the feature would add to the log-likelihood, beyond luck."""
         for family in self._families:
-            own = features[: family.log_factor.shape[1]]
-            self.log_factor += np.bincount(own, family.log_factor.sum(axis=0), count)
-            self.value += np.bincount(own, (family.log_factor * family.evidence.dispersion).sum(axis=0), count)
+            of_inputs = features[: family.log_factor.shape[1]]
+            self.log_factor += np.bincount(of_inputs, family.log_factor.sum(axis=0), count)
+            self.value += np.bincount(of_inputs, (family.log_factor * family.evidence.dispersion).sum(axis=0), count)
         groups = frame.design.fewest_groups
         self.evidence = self.log_factor if groups is None else student(self.log_factor, groups)
-        """That log factor, less what a design effect from few groups leaves in doubt."""
+        """The log Bayes factor, less what a design effect from few groups leaves in doubt."""
 
     def _terms(self, feature: int) -> Iterator[tuple[float, int, Term, float]]:
         """Yield each of the feature's terms with its log-odds, its question, and what it would fit."""
@@ -98,9 +100,9 @@ class Offers:
     def addition(self, feature: int) -> Addition:
         """Return the terms that are more likely there than not, or else the likeliest if the feature has evidence."""
         terms = list(self._terms(feature))
-        likely = [own for own in terms if own[0] > 0]
+        likely = [offered for offered in terms if offered[0] > 0]
         if not likely and self.evidence[feature] > 0:
-            likely = [max(terms, key=lambda own: own[0])]
+            likely = [max(terms, key=lambda offered: offered[0])]
         cost = sum(fit for *_, fit in likely) - self.value[feature] if likely else 0.0
         return Addition(feature, [(number, term) for _, number, term, _ in likely], float(cost))
 

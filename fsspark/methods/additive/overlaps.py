@@ -18,26 +18,27 @@ Effect = dict[int, Equation]
 
 
 def _predictions(effects: Sequence[Effect], frame: Frame, block: Block, number: int) -> FloatArray:
+    """Return each effect's scaled and rounded prediction for one question's rows, shape (effects, rows)."""
     asked = block.asked(frame.questions[number])
-    found = np.zeros((len(effects), asked.stop - asked.start))
+    predictions = np.zeros((len(effects), asked.stop - asked.start))
     for at, effect in enumerate(effects):
         if equation := effect.get(number):
-            largest = max(np.abs(own.coefficients[1:]).max() for own in effect.values()) or 1.0
-            found[at] = (equation.predictor(frame, block, asked) - equation.coefficients[0]) / largest
-    return np.rint(found.clip(-LARGEST, LARGEST) / UNIT**2)
+            largest = max(np.abs(other.coefficients[1:]).max() for other in effect.values()) or 1.0
+            predictions[at] = (equation.predictor(frame, block, asked) - equation.coefficients[0]) / largest
+    return np.rint(predictions.clip(-LARGEST, LARGEST) / UNIT**2)
 
 
 def _moments(
     selected: Sequence[Effect], others: Sequence[Effect], frame: Frame, block: Block
 ) -> list[list[FloatArray]]:
     """Return, for each question, the weight, the sums and squares of all the effects, and their products."""
-    found = []
+    moments = []
     for number, question in enumerate(frame.questions):
         weights = in_units(block.weights[block.asked(question)], frame.weight * (LARGEST / UNIT**2) ** 2)
         effects = _predictions([*selected, *others], frame, block, number)
         products = effects[len(selected) :] @ (effects[: len(selected)] * weights).T
-        found.append([weights.sum(keepdims=True), effects @ weights, effects**2 @ weights, products])
-    return found
+        moments.append([weights.sum(keepdims=True), effects @ weights, effects**2 @ weights, products])
+    return moments
 
 
 def closest(rows: Rows, selected: Sequence[Effect], others: Sequence[Effect]) -> IntArray:

@@ -16,7 +16,7 @@ MOST_QUESTIONS = 63
 
 
 class Question(NamedTuple):
-    """It is put to the rows of the leaves from `first` to before `stop`. The answer is yes from `first_yes` on."""
+    """A question for the rows of the leaves from `first` to before `stop`. The answer is yes from `first_yes` on."""
 
     first: int
     first_yes: int
@@ -24,6 +24,8 @@ class Question(NamedTuple):
 
 
 class Questions(NamedTuple):
+    """The questions that tell the classes apart, and the leaf of each class."""
+
     questions: list[Question]
     """The first is put to every row."""
     leaf_of_class: IntArray
@@ -34,7 +36,7 @@ class Questions(NamedTuple):
 
 
 ONE_NUMBER = Questions([Question(0, 1, 1)], np.zeros(1, np.int64))
-"""For a numeric target."""
+"""The one question of a numeric target."""
 
 
 def questions_of(weights: IntArray) -> Questions:

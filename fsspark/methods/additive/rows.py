@@ -38,9 +38,9 @@ class Block(NamedTuple):
     words: csr_matrix
     leaves: IntArray
     numbers: FloatArray
-    """A numeric target, and else zeros."""
+    """The numeric target, or zeros where the label is a class."""
     weights: FloatArray
-    """They have a mean of 1 over all the blocks."""
+    """The observations' weights, which have a mean of 1 over all the blocks."""
     groups: Array
     """The group under each of the design's dealings, shape (dealings, observations)."""
 
@@ -59,6 +59,7 @@ class Block(NamedTuple):
 
     @property
     def size(self) -> int:
+        """Return about how many bytes the block holds."""
         return int(self.codes.nbytes + 12 * self.words.nnz + 32 * len(self.leaves))
 
     def asked(self, question: Question) -> slice:
@@ -95,8 +96,8 @@ class Coder:
             leaves = np.zeros(len(rows), np.int64)
             numbers = on_unit_scale(documents, self.target)
         codes = np.empty((len(self.inputs.columns), len(documents)), np.uint16)
-        for at, own in enumerate(self.columns.encode(documents.content).T):
-            codes[at] = self.inputs.columns[at].cell_of_code[own]
+        for at, column_codes in enumerate(self.columns.encode(documents.content).T):
+            codes[at] = self.inputs.columns[at].cell_of_code[column_codes]
         texts = [presence(encoder.encode(unchunked(documents.content[name]))) for name, encoder in self.texts.items()]
         words = hstack([csr_matrix((len(documents), 0)), *texts], "csr", np.float64)
         weights = np.ones(len(documents))
@@ -123,12 +124,13 @@ class Frame:
     questions: Sequence[Question]
     design: Design
     weight: float
-    """Of all the observations."""
+    """The total weight of all the observations."""
     heaviest: float = 1.0
     numeric: tuple[float, float] | None = None
     """The mean and the standard deviation of a numeric target."""
 
     def answers(self, block: Block, question: Question) -> FloatArray:
+        """Return the answers of the observations that the question is put to: 0 or 1, or the standardised target."""
         asked = block.asked(question)
         if self.numeric is None:
             return (block.leaves[asked] >= question.first_yes).astype(np.float64)
@@ -146,13 +148,13 @@ class Rows:
         cells = totals.labelled * (len(coder.inputs.columns) + CELLS_OF_A_TEXT * len(coder.texts))
         blocks = blocks.for_many_jobs(8 * cells).keep()
         measures = blocks.map(lambda block: (block.size, block.weights.max())).collect()
-        size = sum(own for own, _ in measures)
+        size = sum(measure for measure, _ in measures)
         self._kept: Blocks[Block] = blocks
         self._held = None
         if self._engine.holds_on_the_driver(size, corpus.options.budget):
             self._held = [*regrouped(iter(blocks.collect_large(size)))]
         weight = float(totals.masses.sum() / totals.mass * totals.labelled)
-        heaviest = float(max(own for _, own in measures))
+        heaviest = float(max(measure for _, measure in measures))
         self._know(Frame(coder.inputs, coder.questions.questions, coder.design, weight, heaviest))
         if coder.target is not None:
             mean = self.total(partial(_moment, 0.0, 1)) / weight
@@ -171,9 +173,10 @@ class Rows:
         return self._on_threads(partial(work, self.frame), self._held)
 
     def _on_threads(self, work: Callable[[U], T], items: Sequence[U]) -> T:
+        """Return the sum of `work` over the items, computed on the driver's threads."""
         cores = self._engine.cores
         shares = [items[at::cores] for at in range(min(cores, len(items)))]
-        return reduce(_added, on_threads(lambda some: reduce(_added, map(work, some)), shares))
+        return reduce(_added, on_threads(lambda share: reduce(_added, map(work, share)), shares))
 
     def by_stripe(
         self,
@@ -221,21 +224,23 @@ class Rows:
             return sums
 
         def finished(frame: Frame, sums: dict[int, T]) -> list[tuple[int, V]]:
-            return [(at, finish(frame, frame.inputs.stripes[at], own)) for at, own in sums.items()]
+            return [(at, finish(frame, frame.inputs.stripes[at], total)) for at, total in sums.items()]
 
         sums = self._kept.map_partitions(lambda blocks: summed(parts(blocks)).items())
         if len(stripes) == 1:
             return [finish(self.frame, stripes[0], sums.map(lambda part: part[1]).fold(_added))]
         shuffled = sums.map(lambda part: (part[0] % reducers, part)).shuffle(reducers)
-        found = dict(shuffled.map_partitions(lambda parts: finished(shared.value, summed(parts))).collect())
-        return [found[at] for at in range(len(stripes))]
+        by_number = dict(shuffled.map_partitions(lambda parts: finished(shared.value, summed(parts))).collect())
+        return [by_number[at] for at in range(len(stripes))]
 
 
 def _moment(centre: float, power: int, frame: Frame, block: Block) -> float:
+    """Return the block's weighted sum of a power of the target's distance from the centre."""
     return float(in_units(block.weights * (block.numbers - centre) ** power, frame.weight).sum())
 
 
 def _added(one: Any, other: Any) -> Any:
+    """Return the sum of two numbers or arrays, or of two lists or tuples of them part by part."""
     if isinstance(one, list | tuple):
         parts = [*map(_added, one, other)]
         return type(one)(*parts) if hasattr(one, "_fields") else type(one)(parts)

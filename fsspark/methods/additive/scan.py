@@ -27,7 +27,7 @@ class Residuals(NamedTuple):
     equation: Equation
     dispersion: float
     stretch_means: FloatArray
-    """Of the residuals over the curvature. Each stretch of time is judged against its own."""
+    """Each stretch's sum of residuals over its sum of curvatures. Its rows are judged against that mean."""
 
     @classmethod
     def of(cls, fit: Fit, frame: Frame) -> "Residuals":
@@ -88,19 +88,20 @@ def _by_levels(
 
 
 class _Sums(NamedTuple):
-    """Of the scores and the variances. The first axis of each array is the questions."""
+    """Sums of the scores and of the variances. The first axis of each array is the questions."""
 
     singly: list[FloatArray]
-    """By cell, for each dealing."""
+    """The sums by cell, for each of the design's dealings."""
     in_pairs: list[FloatArray]
-    """By levels, for each partner."""
+    """The sums by pairs of levels, for each partner."""
 
 
 def _of_rows(residuals: Sequence[Residuals], frame: Frame, block: Block) -> list[FloatArray]:
-    return [own.of_rows(frame, block, number) for number, own in enumerate(residuals)]
+    return [of_question.of_rows(frame, block, number) for number, of_question in enumerate(residuals)]
 
 
 def _summed(partners: Sequence[int], frame: Frame, stripe: Stripe, block: Block, of_rows: list[FloatArray]) -> _Sums:
+    """Return one block's sums for the inputs of one stripe."""
     singly = []
     in_pairs = []
     partners = partners if stripe.inputs.columns else ()
@@ -113,18 +114,20 @@ def _summed(partners: Sequence[int], frame: Frame, stripe: Stripe, block: Block,
 
 
 class Scan(NamedTuple):
+    """The evidence for every term that could be added to the model."""
+
     shapes: dict[Shape, Evidence]
-    """For each input."""
+    """The evidence for each input, by the shape of its term."""
     freedom: dict[Shape, FloatArray]
     """Each term's degrees of freedom. One that has none is not tried."""
     pairs: dict[int, Evidence]
-    """For each column, by its partner."""
+    """The evidence for each column in a pair, by its partner."""
     splits: IntArray
     """The cell of each input's best split, shape (questions, inputs)."""
     cells: dict[int, FloatArray]
     """The score and the variance of each cell's own effect, shape (2, questions, cells), for inputs of many values."""
     design_effects: FloatArray
-    """The largest of any of an input's shapes."""
+    """The largest design effect among each input's shapes, shape (questions, inputs)."""
 
 
 def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int], known_effects: FloatArray | None) -> Scan:
@@ -137,15 +140,15 @@ def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int], known_effect
     judge = partial(_judged, residuals, effects)
     parts = rows.by_stripe(partial(_of_rows, residuals), partial(_summed, partners), judge)
 
-    def joined(some: Iterable[Evidence]) -> Evidence:
-        return Evidence(*(np.concatenate(own, axis=1) for own in zip(*some, strict=True)))
+    def joined(evidences: Iterable[Evidence]) -> Evidence:
+        return Evidence(*(np.concatenate(arrays, axis=1) for arrays in zip(*evidences, strict=True)))
 
     return Scan(
         {shape: joined(part.shapes[shape] for part in parts) for shape in parts[0].shapes},
         {shape: np.concatenate([part.freedom[shape] for part in parts], axis=1) for shape in parts[0].freedom},
         {partner: joined(part.pairs[partner] for part in parts if part.pairs) for partner in partners},
         np.concatenate([part.splits for part in parts], axis=1),
-        {input: own for part in parts for input, own in part.cells.items()},
+        {input: arrays for part in parts for input, arrays in part.cells.items()},
         np.concatenate([part.design_effects for part in parts], axis=1),
     )
 
@@ -252,6 +255,7 @@ class _Shapes:
         return divide_or_zero(self._cells[shape].by_term(ratios), self.freedom[shape])
 
     def evidence(self, shape: Shape, dispersion: FloatArray, effect: FloatArray) -> Evidence:
+        """Return the evidence for each input's term of this shape, under the design `effect`."""
         scores = self.scores[shape].sum(axis=1)
         variances = self._variances[shape].sum(axis=1)
         if shape not in self._cells:

@@ -34,6 +34,7 @@ class Judge:
         self._unit = unit
 
     def _alone(self, feature: int) -> float:
+        """Return the feature's score in first place, or 0 if its evidence does not pay for naming it."""
         pays = self._forward.first_offers.evidence[feature] > self._forward.naming
         return self._forward.step_alone(feature).net * self._unit if pays else 0.0
 
@@ -56,6 +57,7 @@ class Judge:
         return Verdict(TENTATIVE, alone, None, "It probably helps, but the rows are too few to prove that.")
 
     def of_others(self, features: Sequence[int], selected: Sequence[int]) -> list[Verdict]:
+        """Return the verdicts on features that were not selected: redundant, minor or no signal."""
         first = self._forward.first_offers
         offers = self._offers
         adds = offers.evidence > self._forward.bar
@@ -63,19 +65,19 @@ class Judge:
             at for at in features if self._tells_alone(at) and not adds[at] and offers.value[at] < first.value[at] / 2
         ]
         repeats = self._repeated(covered, selected)
-        found = []
+        verdicts = []
         for feature in features:
             alone = self._alone(feature)
             if feature in repeats:
                 covers = f"The selected features tell that already, above all {repeats[feature]!r}."
                 reason = f"Alone it tells {self._amount(alone)}. {covers}"
-                found.append(Verdict(REDUNDANT, alone, repeats[feature], reason))
+                verdicts.append(Verdict(REDUNDANT, alone, repeats[feature], reason))
             elif adds[feature] or self._tells_alone(feature):
                 amount = self._amount(max(offers.value[feature], 0) * self._unit)
-                found.append(Verdict(MINOR, alone, None, f"It would add about {amount}, which is under the cut."))
+                verdicts.append(Verdict(MINOR, alone, None, f"It would add about {amount}, which is under the cut."))
             else:
-                found.append(Verdict(NO_SIGNAL, alone, None, self._without_signal()))
-        return found
+                verdicts.append(Verdict(NO_SIGNAL, alone, None, self._without_signal()))
+        return verdicts
 
     def _without_signal(self) -> str:
         reason = "It beats chance neither alone nor beside the selected features."
@@ -84,11 +86,12 @@ class Judge:
         return reason
 
     def _repeated(self, features: Sequence[int], selected: Sequence[int]) -> dict[int, str]:
+        """Return, for each of the features, the name of the selected one whose effect is closest to its own."""
         if not features or not selected:
             return {}
         forward = self._forward
         effects = [
-            [forward.alone.fit(forward.first_offers.addition(at))[1] for at in some] for some in (selected, features)
+            [forward.alone.fit(forward.first_offers.addition(at))[1] for at in group] for group in (selected, features)
         ]
         places = closest(forward.rows, *effects)
         return {feature: self._names[selected[place]] for feature, place in zip(features, places, strict=True)}

@@ -12,11 +12,14 @@ from fsspark.methods.evaluation.confusion import LOWER_IS_BETTER
 Point = dict[str, Any]
 DEFAULT_TOLERANCE = 0.01
 ERRORS = 2.5
-"""By so many standard errors, a selection must beat a guess."""
+"""A selection must beat a guess by so many standard errors."""
 
 
 def best_guess(constant: Point, tested: Totals) -> Point:
-    """From the row of a model without features. Under F1, answers at random can beat its one answer."""
+    """Return the curve's row for the best guess, from the row of a model without features.
+
+    Under F1, answers at random can beat that model's one constant answer.
+    """
     shares = np.sort(tested.masses[np.isin(tested.categories, tested.judged)] / tested.mass)[::-1]
     if "f1_micro" not in constant:
         return constant
@@ -27,7 +30,7 @@ def best_guess(constant: Point, tested: Totals) -> Point:
 
 
 def _lead_by_chance(metric: str, guess: float, tested: Totals) -> float:
-    """Over a guess, for a model of noise."""
+    """Return the lead over a guess that a model of noise could have by chance."""
     rows = tested.effective_rows
     rarest = float((tested.masses * tested.class_rows_per_unit).min())
     if metric in ("r2", "log-loss", "rmse"):
@@ -40,9 +43,10 @@ def _lead_by_chance(metric: str, guess: float, tested: Totals) -> float:
 def recommended(
     points: list[Point], guess: Point, metric: str, tolerance: float | None, tested: Totals, folds: int
 ) -> tuple[Point, Point] | None:
-    """Of the selections that beat a guess, the smallest within the tolerance of the best, or within its error.
+    """Return the point to recommend and the advice, or None if no selection beats a guess.
 
-    Of those of that size, it is the first method that is within the error of their best. Returns it, and the advice.
+    Of the selections that beat a guess, it is the smallest within the tolerance of the best, or within its error. Of
+    those of that size, it is the first method that is within the error of their best.
     """
     key = metric.replace("-", "_")
     sign = -1 if metric in LOWER_IS_BETTER else 1

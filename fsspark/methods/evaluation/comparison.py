@@ -51,13 +51,35 @@ class _Result(NamedTuple):
 
 
 class Evaluation(_Result):
-    """What `fsspark.evaluate` found.
+    """The result of `fsspark.evaluate`: a model's quality with each selection, and a recommendation.
 
-    `curves` has a row for each method and size, one named `all` and one named `guess`: `method`, `k`, the metrics
-    (such as `f1_micro`), and the `spread` of the chosen metric over the folds. `baseline` is that with all features.
-    `recommendation` has a `method`, a `k`, its `value`, its `features` and its F1 `by_class`. It is None if nothing
-    beats a guess. `with_leak` has the curves with a suspected leak, which the others leave out. Where the model
-    could not hold all the rows, `model_rows` is the size of the sample that it was fitted and judged on.
+    Attributes
+    ----------
+    curves : list of dict
+        A row for each method and size, one named "all" and one named "guess". Each has `method`, `k`, the metrics (such
+        as `f1_micro`), and the `spread` of the chosen metric over the folds.
+    baseline : float
+        The chosen metric with all the features.
+    recommendation : dict or None
+        A `method`, a `k`, its `value`, its `features` and its F1 `by_class`. It is None if nothing beats a guess.
+    metric : str
+        The name of the chosen metric.
+    with_leak : list of dict
+        The curves with a suspected leak, which the other figures leave out. It is empty if none is suspected.
+    model_rows : int or None
+        Where the model could not hold all the rows, the size of the sample that it was fitted and judged on.
+
+    Examples
+    --------
+    >>> evaluation = fsspark.evaluate(table, ["ig"], k=[1, 2], folds=3)
+    >>> evaluation.to_pandas()[["method", "k", "f1_micro"]].round(2)
+      method  k  f1_micro
+    0    all  4      0.95
+    1     ig  1      0.80
+    2     ig  2      0.95
+    3  guess  0      0.53
+    >>> evaluation.recommendation["k"]
+    2
     """
 
     metric: str = "f1-micro"
@@ -69,7 +91,7 @@ class Evaluation(_Result):
         return self._asdict() | {"metric": self.metric} | {name: value for name, value in optional.items() if value}
 
     def to_pandas(self) -> Any:
-        """The curves as a DataFrame."""
+        """Return the curves as a pandas DataFrame, with a row for each method and size."""
         return pa.Table.from_pylist(self.curves).to_pandas()
 
     def _repr_html_(self) -> str:
@@ -86,16 +108,18 @@ class _Judge(NamedTuple):
 
 
 def options_of(method: str, options: Options) -> Options:
+    """Return the options under which one of the compared methods selects."""
     return replace(options, method=method, stability=None)
 
 
 def methods_of(options: Options) -> list[str]:
+    """Return the names of the methods to compare, without repeats."""
     names = options.methods or kind_for(options).compared_methods
     return list(dict.fromkeys(method_name(options_of(name, options)) for name in names))
 
 
 def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
-    """A suspected leak is kept from the recommendation."""
+    """Compare the methods and sizes on the test set or by folds. The recommendation leaves out a suspected leak."""
     options = data.options
     metric = metric_of(data)
     count = _features(data).count
@@ -137,9 +161,9 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
     whole, points, by_class = curves(leaks)
     advice = None
     folds = 1 if test else options.folds
-    found = recommended(points[1:-1], points[-1], metric, options.tolerance, counts.totals, folds)
-    if found and (not whole.design.dealings or _any_beyond_chance(whole)):
-        point, advice = found
+    choice = recommended(points[1:-1], points[-1], metric, options.tolerance, counts.totals, folds)
+    if choice and (not whole.design.dealings or _any_beyond_chance(whole)):
+        point, advice = choice
         with journal.repeating():
             advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}
         each = zip(totals.judged, by_class[:, points.index(point)].T, strict=False)
@@ -217,7 +241,7 @@ def _folds(data: Dataset, dealt: Corpus, folds: Folds | Periods | None) -> Gener
 
 
 def _spread(values: FloatArray) -> float | None:
-    """The standard deviation over the folds; a test set has none."""
+    """Return the standard deviation over the folds, or None for the single value of a test set."""
     return float(values.std(ddof=1)) if len(values) > 1 else None
 
 
@@ -229,7 +253,7 @@ def _curves(
     metric: str,
     options: Options,
 ) -> tuple[list[dict[str, Any]], FloatArray]:
-    """The rows of the curves, and the F1 of each class: shape (folds, rows, classes)."""
+    """Return the rows of the curves, and the F1 of each class with the shape (folds, rows, classes)."""
     wanted = options.sizes or {min(k, count) for k in kind_for(options).compared_sizes}
     if max(wanted) > count:
         journal.warn(f"Asked for {max(wanted):,} features, but there are only {count:,}: all are kept.")
@@ -251,14 +275,18 @@ def _score(
     sizes: list[int],
     judge: _Judge,
 ) -> Any:
-    """Shape (points, values). The fits run on the workers, the all-features one first."""
+    """Return the metrics on one split, shape (points, values): for all features, each selection, and none.
+
+    The fits run on the workers, and that of all the features starts first.
+    """
     features = _features(train)
     chosen = [selection for method in methods for selection in _selections(train, method, sizes)]
     names = features.encoder(None)[0].to_pylist()
     space = replace(Space.of(features, True, sorted({*names}.union(*chosen))), categories=judge.categories)
     lattice = Lattice(len(space), len(space))
     subsets = [
-        lattice.from_flags(positions(space.names, pa.array(some, pa.string())) >= 0) for some in (names, *chosen, [])
+        lattice.from_flags(positions(space.names, pa.array(selected, pa.string())) >= 0)
+        for selected in (names, *chosen, [])
     ]
     parts = [(test, constant(0)), (train.corpus, constant(1))]
     evaluator = evaluator_for(train, space, parts, judge.validation, judge.model, "executors", sample=judge.sample)
@@ -273,6 +301,7 @@ def _select(data: Dataset, method: str, k: int) -> list[str]:
 
 
 def _selections(train: Dataset, method: str, sizes: list[int]) -> list[list[str]]:
+    """Return the method's selection at each size. A nested method runs only once."""
     if not registry.METHODS[method].nested:
         return [_select(train, method, k) for k in sizes]
     longest = _select(train, method, sizes[-1])

@@ -12,7 +12,7 @@ from fsspark.methods.evaluation.folds import trains_without_its_subjects
 
 
 class Confusion(NamedTuple):
-    """Shape (folds, classes), and for `right` and `rows` (folds,)."""
+    """Counts of predictions. The first three have the shape (folds, classes), and `right` and `rows` (folds,)."""
 
     hits: Array
     predicted: Array
@@ -55,13 +55,13 @@ class Validation:
         return self.names[0] in REGRESSION_MEASURES
 
     def trains(self, folds: Array, fold: int) -> Array:
-        """Which rows the model of a fold learns from."""
+        """Return which rows the model of a fold learns from."""
         if self.by_subject:
             return trains_without_its_subjects(folds, fold)
         return folds > fold if self.in_time else folds != fold
 
     def confusion(self, predicted: Array, labels: csr_matrix, folds: Array, weights: Array | None = None) -> Confusion:
-        """From each row's predicted class or, with several labels, its row of flags."""
+        """Return the confusion counts, from each row's predicted class or, with several labels, its row of flags."""
 
         def tally(rows: Array | slice, classes: Array, wanted: Array | None = None) -> Array:
             counted = wanted if weights is None else weights[rows] * (1 if wanted is None else wanted)
@@ -88,11 +88,12 @@ class Validation:
         return Confusion(*map(np.add, one, other))
 
     def values(self, statistics: Confusion) -> list[float]:
-        """Each metric's mean over the folds, as scikit-learn's cross_val_score has it."""
+        """Return each metric's mean over the folds, as cross_val_score has it, and then any F1 by class."""
         by_class = divide_or_zero(*RATIOS["f1"](statistics)).mean(axis=0).tolist() if self.by_class else []
         return [float(self._metric(name, statistics).mean()) for name in self.names] + by_class
 
     def _metric(self, name: str, counts: Confusion) -> FloatArray:
+        """Return a metric's value in each fold."""
         if name in DIRECT_MEASURES:
             return np.asarray(counts.direct[self.names.index(name)])
         if name == "accuracy":

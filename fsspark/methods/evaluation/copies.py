@@ -22,7 +22,7 @@ BY_NATURE = 4
 
 
 def row_keys(values: Any) -> Array:
-    """A hash of each row of a dense or a sparse matrix."""
+    """Return a 64-bit hash of each row of a dense or a sparse matrix."""
     factors = splitmix64(np.arange(1, values.shape[1] + 1, dtype=np.uint64))
     if issparse(values):
         cells = splitmix64(values.data.astype(np.float64).view(np.uint64) ^ factors[values.indices])
@@ -33,8 +33,10 @@ def row_keys(values: Any) -> Array:
 
 @dataclass(frozen=True)
 class Likeness:
+    """Finds the rows that are copies of each other in what a model sees."""
+
     seen: Shared[tuple[Encoder, FloatArray]]
-    """What a model sees, and the bits that each feature holds."""
+    """The encoder of what a model sees, and the bits that each feature holds."""
     enough: float
     """A row with fewer bits than this repeats by nature."""
 
@@ -46,19 +48,20 @@ class Likeness:
         return cls(seen, 2 * np.log2(features.documents) + SPARE_BITS)
 
     def _keys(self, documents: Documents) -> tuple[Array, Array]:
-        """Also which rows are short."""
+        """Return a hash of what a model sees of each row, and which rows hold too few bits to be unique."""
         encoder, bits = self.seen.value
         values = encoder.encode(documents.content)
         return row_keys(values), (presence(values) if issparse(values) else ~np.isnan(values)) @ bits < self.enough
 
     def keys(self, documents: Documents) -> Array:
-        """Short rows are alike only if all that they hold is."""
+        """Return keys that copies share. Rows of too few bits share a key only if their whole content is the same."""
         keys, short = self._keys(documents)
         if short.any():
             keys[short] = documents[short].keys()
         return keys
 
     def without_copies(self, test: Corpus, train: Corpus) -> Corpus:
+        """Return the test corpus without the rows that are copies of training rows."""
         keys = train.scan(lambda batches: (self._keys(batch)[0] for batch in batches)).collect()
         known, repeats = np.unique(np.concatenate(keys), return_counts=True)
         rare = test.engine.share(known[repeats < BY_NATURE])
@@ -71,7 +74,7 @@ class Likeness:
 
 
 def keys_beside_identifiers(data: Dataset) -> Keys:
-    """An identifier would make every copy of a row a new one."""
+    """Return the function that keys rows for folds. It ignores identifiers, which would make every copy a new row."""
     if data.identifiers:
         return Likeness.of(data, data.features(labels=True, binning="quantile")).keys
     return Documents.keys

@@ -29,9 +29,10 @@ def _values(measure: Measure, prepared: Any, members: Sequence[Array]) -> FloatA
 
 
 class Evaluator:
-    """`way` is driver, subsets or rows; or auto, which keeps a batch on the driver if that is cheaper than a job.
+    """Scores batches of subsets by a measure.
 
-    Every way gives the same values.
+    `way` is driver, subsets or rows; or auto, which keeps a batch on the driver if that is cheaper than a job. Every
+    way gives the same values.
     """
 
     def __init__(self, measure: Measure, rows: Blocks[Rows], lattice: Lattice, way: str, size: float) -> None:
@@ -49,6 +50,7 @@ class Evaluator:
             self._shards = rows.map(lambda block: shared.value[0].prepare(block)).keep()
 
     def __call__(self, subsets: Sequence[Subset]) -> FloatArray:
+        """Return the values of the subsets, shape (subsets, measures)."""
         if self.way == "rows":
             return self._by_rows(subsets)
         if self.way == "auto" and self._seconds_each is None and len(subsets) > 1:
@@ -62,18 +64,19 @@ class Evaluator:
         return values
 
     def _share(self) -> Shared[tuple[Measure, Any]]:
-        """Sent once; a worker then keeps it, unpickled, from one batch to the next."""
+        """Return the measure and its rows, shared once. A worker keeps them, unpickled, from one batch to the next."""
         self._shared = self._shared or self._engine.share((self.measure, self.prepared))
         return self._shared
 
     def _by_subsets(self, subsets: Sequence[Subset]) -> FloatArray:
+        """Score the subsets by spreading them over the workers, each of which holds all the rows."""
         shared = self._share()
         lattice = self._lattice
 
-        def score(some: Sequence[Subset]) -> tuple[FloatArray, float, Process]:
+        def score(batch: Sequence[Subset]) -> tuple[FloatArray, float, Process]:
             measure, prepared = shared.value
             start = time.perf_counter()
-            return _values(measure, prepared, [*map(lattice.columns, some)]), time.perf_counter() - start, _process()
+            return _values(measure, prepared, [*map(lattice.columns, batch)]), time.perf_counter() - start, _process()
 
         count = min(self._tasks(len(subsets)), len(subsets))
         # Runs of neighbours share work on their common prefix; dealing the runs out evens the load.
@@ -86,12 +89,16 @@ class Evaluator:
         return np.concatenate(values)[np.argsort(np.concatenate(shares))]
 
     def _tasks(self, subsets: int) -> int:
-        """Short tasks leave no core idle for long at the end of a batch, and each has a cost of its own."""
+        """Return how many tasks to deal so many subsets into.
+
+        Short tasks leave no core idle for long at the end of a batch, but each has a cost of its own.
+        """
         if self._seconds_each is None:
             return FIRST_WAVES * self._engine.cores
         return self._engine.whole_waves(min(subsets * self._seconds_each / SECONDS_PER_TASK, MOST_TASKS))
 
     def _by_rows(self, subsets: Sequence[Subset]) -> FloatArray:
+        """Score the subsets by adding up their statistics over the shards of the rows."""
         shared = self._share()
         lattice = self._lattice
         batch = self._engine.share(subsets)
@@ -119,7 +126,7 @@ class Evaluator:
             results = (
                 parts.map(lambda part: (part[0] % reducers, part)).shuffle(reducers).map_partitions(finish).collect()
             )
-            values = {at: found for some, _ in results for at, found in some.items()}
+            values = {at: of_subset for some, _ in results for at, of_subset in some.items()}
             self.processes.update(process for _, process in results)
         else:
             sums, processes = parts.map_partitions(lambda some: [(total(some), {_process()})]).fold(add)

@@ -21,6 +21,7 @@ FoldsOf = Callable[[Documents], Array]
 
 
 def constant(fold: int) -> FoldsOf:
+    """Return a function that puts every document in this fold."""
     return lambda documents: np.full(len(documents), fold, np.int8)
 
 
@@ -39,18 +40,18 @@ class FoldCounts:
         seed = corpus.options.seed
 
         def count(batches: Iterator[Documents], log: ReadLog) -> list[FoldCounts]:
-            found = cls()
+            counts = cls()
             for batch in batches:
                 labelled = batch[batch.labelled()]
                 keys = keys_of(labelled)
                 identities = labelled.identities(keys)
                 weights = np.uint64(1) if labelled.weights is None else labelled.weights.astype(np.uint64)
                 digest = int((identities * weights).sum())
-                found.add(cls(Totals.of(batch), ReadLog(), Counter(places(labelled, keys, seed)), digest))
-            return [replace(found, log=log)]
+                counts.add(cls(Totals.of(batch), ReadLog(), Counter(places(labelled, keys, seed)), digest))
+            return [replace(counts, log=log)]
 
         with journal.stage("Dealing folds"):
-            total = corpus.first_pass(lambda: corpus.logged_scan(count).fold(cls.add, cls()), lambda found: found.log)
+            total = corpus.first_pass(lambda: corpus.logged_scan(count).fold(cls.add, cls()), lambda counts: counts.log)
         return replace(total, keys=keys_of)
 
     def add(self, other: "FoldCounts") -> "FoldCounts":
@@ -65,6 +66,7 @@ class FoldCounts:
         return self.totals.multi_label
 
     def folds(self, corpus: Corpus, count: int, holdout: float = 0.0) -> Folds | Periods:
+        """Deal the rows into `count` folds and a held-out share: by time if they have times, and else at random."""
         options = corpus.options
         if options.time_column:
             return self._periods(corpus, count, holdout)
@@ -81,7 +83,7 @@ class FoldCounts:
         return replace(folds, keys=self.keys)
 
     def _periods(self, corpus: Corpus, count: int, holdout: float) -> Periods:
-        """The newest rows are held out.
+        """Return folds in time, in which the newest rows are held out.
 
         The rest are count + 1 periods of equal size, of which the oldest only trains.
         """

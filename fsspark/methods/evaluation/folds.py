@@ -14,13 +14,16 @@ from fsspark.table.coding import Coding
 BUCKETS = 1 << 14
 HELD_OUT = -1
 Keys = Callable[[Documents], Array]
-"""Rows with the same key share a fold."""
+"""A function that gives each row a key. Rows with the same key share a fold."""
 GROUP_SHARES = 3
 STRIDE = 1 << 10
 
 
 def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]]:
-    """Each row's stratum (its first label by name) and a random bucket. A group has one bucket, and no stratum."""
+    """Return each row's stratum (its first label by name) and a random bucket.
+
+    A group has one bucket, and no stratum.
+    """
     if documents.groups is None:
         labels, offsets = unpack(documents.labels)
         names = labels.to_pylist()
@@ -32,13 +35,16 @@ def places(documents: Documents, keys: Array, seed: int) -> list[tuple[str, int]
 
 
 def mostly_repeats(fold_counts: Counter[tuple[str, int]]) -> bool:
-    """Whether the rows fill under half the buckets that so many distinct rows would."""
+    """Return whether the rows fill under half the buckets that so many distinct rows would."""
     return len({bucket for _, bucket in fold_counts}) < BUCKETS * -np.expm1(-fold_counts.total() / BUCKETS) / 2
 
 
 @dataclass(frozen=True)
 class Folds:
-    """Cuts each stratum's buckets into runs of equal size. The buckets' counts add, so no one needs all the rows."""
+    """Stratified folds, made by cutting each stratum's buckets into runs of equal size.
+
+    The buckets' counts add, so no process needs all the rows.
+    """
 
     seed: int
     assigned: dict[tuple[str, int], int]
@@ -48,7 +54,10 @@ class Folds:
     def deal(
         cls, fold_counts: Counter[tuple[str, int]], folds: int, holdout: float, seed: int, grouped: bool
     ) -> "Folds":
-        """Where `grouped`, a bucket stays whole whatever its rows' labels, and each fold gets as many buckets."""
+        """Assign each stratum's buckets to folds, or to the held-out share.
+
+        Where `grouped`, a bucket stays whole whatever its rows' labels, and each fold gets as many buckets.
+        """
         strata: dict[str, Counter[int]] = {}
         for (stratum, bucket), size in sorted(fold_counts.items()):
             strata.setdefault("" if grouped else stratum, Counter())[bucket] = 1 if grouped else size
@@ -66,8 +75,9 @@ class Folds:
         )
 
     def of(self, documents: Documents) -> Array:
-        found = places(documents, self.keys(documents), self.seed)
-        return np.array([self.assigned.get(place, 0) for place in found], np.int8)
+        """Return each document's fold, or HELD_OUT."""
+        row_places = places(documents, self.keys(documents), self.seed)
+        return np.array([self.assigned.get(place, 0) for place in row_places], np.int8)
 
     @staticmethod
     def trained(fold: int, documents: Documents) -> Array:

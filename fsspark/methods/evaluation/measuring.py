@@ -34,13 +34,14 @@ from fsspark.methods.space import Space
 NAIVE_BAYES = "naive-bayes"
 UNEVEN = 4
 BYTES_OF_AN_ENTRY = 13
-"""At most, in a matrix of rows, with room for a fold whose rows are longer than the others."""
+"""The most that an entry takes in a matrix of rows, with room for a fold whose rows are longer than the others."""
 
 
 def metric_of(data: Dataset, model: Any = None) -> str:
-    """Where classes are uneven, always naming the largest would pass for skill under micro-F1.
+    """Return the metric that the user asked for, or else one that suits the label and the model.
 
-    Naive Bayes keeps to the metrics that add over rows, and is judged on the bins of a numeric target.
+    Where classes are uneven, always naming the largest would pass for skill under micro-F1. Naive Bayes keeps to the
+    metrics that add over rows, and is judged on the bins of a numeric target.
     """
     model = data.options.classifier if model is None else model
     sizes = data.totals.masses
@@ -53,7 +54,10 @@ def metric_of(data: Dataset, model: Any = None) -> str:
 
 
 def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blocks[Rows]:
-    """`keyed` gives each row a key by its content, for work whose result depends on the rows' order."""
+    """Return the corpus as blocks of Rows over the space.
+
+    `keyed` gives each row a key by its content, for work whose result depends on the rows' order.
+    """
 
     def rows(encoder: Encoder, batch: Documents, labels: csr_matrix) -> Rows:
         values = encoder.encode(batch.content)
@@ -70,9 +74,9 @@ def _keys(values: Any, labels: csr_matrix, batch: Documents) -> Array:
 
 
 def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:
-    """In bytes, and in observations."""
+    """Return the size of the rows in bytes, with `more_per_row` for each, and their number of observations."""
     size, observations = rows.map(
-        lambda some: np.array([some.nbytes + more_per_row * len(some.keys), some.labels.nnz])
+        lambda block: np.array([block.nbytes + more_per_row * len(block.keys), block.labels.nnz])
     ).fold(np.add)
     return int(size), int(observations)
 
@@ -86,6 +90,7 @@ def _too_large(data: Dataset, size: int) -> InputError:
 
 
 def check_size(data: Dataset, rows: Blocks[Rows], more_per_row: int) -> int:
+    """Return the size of the rows in bytes. Raise InputError if that is over --memory."""
     if (size := _size(rows, more_per_row)[0]) > data.options.budget:
         raise _too_large(data, size)
     return size
@@ -131,7 +136,7 @@ def evaluator_for(
     dense: bool = False,
     sample: ModelSample | None = None,
 ) -> Evaluator:
-    """An evaluator of `validation.names` on the rows of these corpora.
+    """Return an evaluator of `validation.names` on the rows of these corpora.
 
     The way `executors` is subsets or rows. `dense` gives a model terms as it gives it a table's numbers. With a
     `sample`, which `sample_for` gives, the model sees only that.
@@ -161,7 +166,9 @@ def evaluator_for(
         measure: Measure
         if joint:
             weighted = space.totals.weights is not None and "alone" not in names
-            weight = rows.map(lambda some: int(np.diff(some.labels.indptr) @ some.weights)).fold(add) if weighted else 0
+            weight = (
+                rows.map(lambda block: int(np.diff(block.labels.indptr) @ block.weights)).fold(add) if weighted else 0
+            )
             measure = JointMeasure(names, validation.classes, weight or observations, weighted)
         elif not modelled:
             measure = _merit(parts[0][0], space, data.options.budget)
@@ -169,12 +176,13 @@ def evaluator_for(
             measure = _wrapped(data, space, validation, model, slots if indicators else None)
         else:
             offsets = space.encoder.code_offsets
-            training = rows.map(lambda some: Training.of(some, validation, offsets)).fold(Training.plus)
+            training = rows.map(lambda block: Training.of(block, validation, offsets)).fold(Training.plus)
             measure = NaiveBayes(**vars(validation), training=training, offsets=offsets)
         return Evaluator(measure, rows, lattice or Lattice(len(space), len(space)), way, size)
 
 
 def _wrapped(data: Dataset, space: Space, validation: Validation, given: Any, slots: Slots | None) -> Measure:
+    """Return the measure that fits the `given` scikit-learn model. Refuse one that cannot do the job."""
     from sklearn.utils.validation import has_fit_parameter  # scikit-learn takes a second to import
 
     from fsspark.methods.models.estimators import model_of
@@ -196,6 +204,7 @@ def _wrapped(data: Dataset, space: Space, validation: Validation, given: Any, sl
 
 
 def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:
+    """Return the measure of CFS, from the symmetrical uncertainty of each feature with the class and each other."""
     if 8 * len(space) ** 2 > budget:
         raise InputError(f"cfs holds {len(space):,} x {len(space):,} values, over --memory. Lower --candidates.")
     counts = space.cooccurrence(corpus, budget, observations=True)

@@ -16,9 +16,9 @@ class ModelSample(NamedTuple):
     """A stratified sample, in which a row is weighted by the inverse of its chance (Horvitz and Thompson, 1952)."""
 
     chances: FloatArray
-    """That a row of each class is taken. A row of several classes has the highest of theirs."""
+    """The chance that a row of each class is taken. A row of several classes has the highest of theirs."""
     rows: int
-    """About how many are taken."""
+    """About how many rows are taken."""
     seed: int
 
     @classmethod

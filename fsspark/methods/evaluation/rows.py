@@ -21,11 +21,11 @@ class Rows(NamedTuple):
 
     @classmethod
     def stack(cls, parts: Sequence["Rows"]) -> "Rows":
-        """In the order of their content, so that nothing depends on how they were partitioned."""
+        """Join the parts, ordered by fold and key, so that nothing depends on how the rows were partitioned."""
         columns = [
-            vstack(some, "csr") if issparse(some[0]) else np.concatenate(some)
-            for some in zip(*parts, strict=True)
-            if some[0] is not None
+            vstack(arrays, "csr") if issparse(arrays[0]) else np.concatenate(arrays)
+            for arrays in zip(*parts, strict=True)
+            if arrays[0] is not None
         ]
         order = np.lexsort(columns[2:4])
         return cls(*(column[order] for column in columns))
@@ -36,11 +36,13 @@ class Rows(NamedTuple):
 
 
 class Measure(Protocol):
+    """A measure of subsets, computed from statistics that add over rows."""
+
     def prepare(self, rows: Rows) -> Any:
-        """The rows in the form that is quickest to score, which is kept warm between batches."""
+        """Return the rows in the form that is quickest to score, which is kept between batches."""
 
     def statistics(self, prepared: Any, subsets: Sequence[Array], partial: bool) -> Iterator[Any]:
-        """For each subset. They are `partial` when they will be added to those of other rows."""
+        """Yield the statistics of each subset. They are `partial` when they will be added to those of other rows."""
 
     def add(self, one: Any, other: Any) -> Any: ...
 

@@ -42,13 +42,14 @@ BUILT_IN = {
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without a model's own warnings, such as of convergence, which would come for every subset and fold."""
+    """Silence a model's own warnings, such as of convergence, which would come for every subset and fold."""
     with WARNING_FILTERS:
         warnings.filterwarnings("ignore", module=r"(sklearn|scipy|numpy|fsspark\.methods\.models\.wrapped)\b")
         yield
 
 
 def _setting(text: str) -> tuple[str, Any]:
+    """Parse NAME=VALUE. The value is a Python literal where it can be, and otherwise text."""
     name, _, value = text.partition("=")
     try:
         return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
@@ -57,6 +58,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _made(given: Any, dense: bool, regresses: bool) -> Any:
+    """Return a new, unfitted model from a built-in name, an import path or an estimator."""
     if not isinstance(given, str):
         return clone(given)
     if given in BUILT_IN:
@@ -75,7 +77,7 @@ def _made(given: Any, dense: bool, regresses: bool) -> Any:
 def model_of(
     given: Any, settings: Sequence[str], seed: int, dense: bool, frequencies: bool, regresses: bool
 ) -> tuple[list[Any], Any]:
-    """The steps that prepare a subset's columns, and the model. It is tried once, so that it fails here."""
+    """Return the steps that prepare a subset's columns, and the model. It is tried once, so that it fails here."""
     try:
         model = _made(given, dense, regresses)
         if not (is_regressor if regresses else is_classifier)(model):
@@ -105,6 +107,7 @@ def model_of(
 
 
 def _trial(model: Any, form: Any) -> None:
+    """Fit a copy of the model to a little random data, which `form` makes dense or sparse."""
     with quietly():
         clone(model).fit(form(np.random.default_rng(0).random((60, 3))), np.arange(60) % 2)
 

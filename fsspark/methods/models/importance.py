@@ -22,7 +22,7 @@ REJECTED = "rejected"
 
 
 def importances(measure: Wrapped, rows: Rows, subset: Array) -> FloatArray:
-    """Of a model of all the rows: its importances, or its squared weights, summed over each feature's columns."""
+    """Fit a model to all the rows, and return its importances or squared weights, summed for each feature."""
     model = measure.fit(measure.design(rows.values, subset), subset, rows, np.ones(len(rows.folds), bool))
     while hasattr(model, "steps"):
         model = model[-1]
@@ -38,7 +38,7 @@ def importances(measure: Wrapped, rows: Rows, subset: Array) -> FloatArray:
 
 
 def losses(measure: Wrapped, rows: Rows, model: Any, fold: int, features: Array, seed: int) -> FloatArray:
-    """How much worse the fold's metric is, on average, when each of these features is shuffled."""
+    """Return how much worse the fold's metric is, on average, when each of these features is shuffled."""
     every = np.arange(rows.values.shape[1])
     design = measure.design(rows.values[rows.folds == fold], every)
     offsets = measure.offsets(every)
@@ -47,22 +47,25 @@ def losses(measure: Wrapped, rows: Rows, model: Any, fold: int, features: Array,
         return measure.values(measure.judge(model, design, rows, fold))[0] * measure.folds
 
     whole = value()
-    found = np.zeros(len(features))
+    drops = np.zeros(len(features))
     for at, feature in enumerate(features):
         columns = slice(*offsets[feature : feature + 2])
         random = np.random.default_rng([seed, fold, feature])
         intact = design[:, columns].copy()
         for _ in range(SHUFFLES):
             design[:, columns] = random.permutation(intact)
-            found[at] += (whole - value()) / SHUFFLES
+            drops[at] += (whole - value()) / SHUFFLES
         design[:, columns] = intact
-    return -found if measure.names[0] in LOWER_IS_BETTER else found
+    return -drops if measure.names[0] in LOWER_IS_BETTER else drops
 
 
 def against_shadows(measure: Wrapped, rows: Rows, subset: Array, seed: Sequence[int]) -> tuple[Array, FloatArray]:
-    """One round of Boruta: which features beat every shuffled copy, and their importances."""
-    own, of_shadows = _beside_shadows(measure, rows, subset, np.tile(subset, -(-5 // len(subset))), seed)
-    return own > of_shadows.max(), own
+    """Return which features beat every shuffled copy, and their importances.
+
+    This is one round of Boruta (Kursa and Rudnicki, 2010).
+    """
+    of_features, of_shadows = _beside_shadows(measure, rows, subset, np.tile(subset, -(-5 // len(subset))), seed)
+    return of_features > of_shadows.max(), of_features
 
 
 def unbiased_importances(measure: Wrapped, rows: Rows, subset: Array, seed: int) -> FloatArray:
@@ -73,8 +76,8 @@ def unbiased_importances(measure: Wrapped, rows: Rows, subset: Array, seed: int)
     """
     if not hasattr(type(measure.model), "feature_importances_"):
         return importances(measure, rows, subset)
-    own, of_shadows = _beside_shadows(measure, rows, subset, subset, [seed, len(subset)])
-    return own - of_shadows
+    of_features, of_shadows = _beside_shadows(measure, rows, subset, subset, [seed, len(subset)])
+    return of_features - of_shadows
 
 
 def _beside_shadows(
@@ -90,12 +93,12 @@ def _beside_shadows(
     assert measure.slots is not None
     sizes = tuple(np.take(measure.slots.sizes, np.append(subset, copied)).tolist())
     doubled = replace(measure, model=model, slots=replace(measure.slots, sizes=sizes))
-    found = importances(doubled, rows._replace(values=values), np.arange(values.shape[1]))
-    return found[: len(subset)], found[len(subset) :]
+    weights = importances(doubled, rows._replace(values=values), np.arange(values.shape[1]))
+    return weights[: len(subset)], weights[len(subset) :]
 
 
 def verdicts(hits: Array, rounds: int) -> Array:
-    """By a binomial test on each side, with Bonferroni's correction."""
+    """Return each feature's verdict from its hits, by a binomial test on each side with Bonferroni's correction."""
     level = BORUTA_LEVEL / len(hits)
     return np.select(
         [binom.sf(hits - 1, rounds, 0.5) < level, binom.cdf(hits, rounds, 0.5) < level],
@@ -105,6 +108,6 @@ def verdicts(hits: Array, rounds: int) -> Array:
 
 
 def decidable(hits: Array, rounds: int, last: int) -> Array:
-    """Which features would have a verdict by the last round, if they won every round that is left or lost every one."""
-    found: Array = (verdicts(hits + last - rounds, last) == CONFIRMED) | (verdicts(hits, last) == REJECTED)
-    return found
+    """Return which features would have a verdict by the last round, if they won or lost every round that is left."""
+    can_be_decided: Array = (verdicts(hits + last - rounds, last) == CONFIRMED) | (verdicts(hits, last) == REJECTED)
+    return can_be_decided

@@ -11,17 +11,21 @@ FOLDS = 5
 PRIOR_ROWS = 10
 
 
-def _means(codes: Array, aim: FloatArray, size: int) -> FloatArray:
-    """Drawn towards the overall mean, which the last one is: that of a value never seen."""
-    return (np.bincount(codes, aim, size + 1) + PRIOR_ROWS * aim.mean()) / (
+def _means(codes: Array, target: FloatArray, size: int) -> FloatArray:
+    """Return the target's mean for each code, drawn towards the overall mean, shape (size + 1,).
+
+    The last entry is the overall mean itself, for a value that was never seen.
+    """
+    return (np.bincount(codes, target, size + 1) + PRIOR_ROWS * target.mean()) / (
         np.bincount(codes, None, size + 1) + PRIOR_ROWS
     )
 
 
 class MeanCoder(TransformerMixin, BaseEstimator):
-    """A training row gets the means of other rows, so a value that tells nothing looks no better than noise.
+    """Target encoding, cross-fitted.
 
-    `slots` has a row for each category. Unless the target is `numeric`, its columns are for the largest classes.
+    A training row gets the means of other rows, so a value that tells nothing looks no better than noise. `slots` has a
+    row for each category. Unless the target is `numeric`, its columns are for the largest classes.
     """
 
     def __init__(self, slots: Array, numeric: bool) -> None:
@@ -33,20 +37,17 @@ class MeanCoder(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: FloatArray, y: Any = None, **_: Any) -> FloatArray:
-        target_loadings = y[:, None] if self.numeric else y if y.ndim == 2 else y[:, None] == np.unique(y)
-        target_loadings = (
-            target_loadings[:, np.resize(np.argsort(-target_loadings.sum(axis=0), kind="stable"), self.slots.shape[1])]
-            * 1.0
-        )
+        targets = y[:, None] if self.numeric else y if y.ndim == 2 else y[:, None] == np.unique(y)
+        targets = targets[:, np.resize(np.argsort(-targets.sum(axis=0), kind="stable"), self.slots.shape[1])] * 1.0
         coded = X.copy()
         folds = np.arange(len(X)) % FOLDS
         self.means_ = {}
-        for own in self.slots:
-            codes = X[:, own[0]].astype(np.intp)
-            for slot, aim in zip(own.tolist(), target_loadings.T, strict=True):
-                self.means_[slot] = _means(codes, aim, size := int(codes.max()) + 1)
+        for category_slots in self.slots:
+            codes = X[:, category_slots[0]].astype(np.intp)
+            for slot, target in zip(category_slots.tolist(), targets.T, strict=True):
+                self.means_[slot] = _means(codes, target, size := int(codes.max()) + 1)
                 for held in (folds == fold for fold in range(min(FOLDS, len(X)))):
-                    coded[held, slot] = _means(codes[~held], aim[~held], size)[codes[held]]
+                    coded[held, slot] = _means(codes[~held], target[~held], size)[codes[held]]
         return coded
 
     def transform(self, X: FloatArray) -> FloatArray:

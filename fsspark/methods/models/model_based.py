@@ -29,6 +29,7 @@ ROUNDS_AT_ONCE = 4
 
 
 def _prepared(data: Dataset, features: Features, default: str, folded: bool = False) -> tuple[Space, "Wrapped", Rows]:
+    """Return the candidates, the measure of the user's model or the `default` one, and the rows, on the driver."""
     options = data.options
     space = Space.shortlisted(features, True, options.candidates)
     counts = FoldCounts.of(data.corpus, keys_beside_identifiers(data)) if folded else None
@@ -54,6 +55,7 @@ def _cut(space: Space, scores: FloatArray, cut: Cut) -> Ranked:
 
 
 def relieff(data: Dataset, features: Features, cut: Cut, neighbours: int) -> Ranked:
+    """Rank the features by their ReliefF weights (Kononenko, 1994)."""
     from fsspark.methods.models.relief import Relief
 
     space = Space.shortlisted(features, True, data.options.candidates)
@@ -76,6 +78,7 @@ def relieff(data: Dataset, features: Features, cut: Cut, neighbours: int) -> Ran
 
 
 def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    """Rank the features by how much worse a model does on its test folds when each is shuffled."""
     from fsspark.methods.models.importance import losses
 
     space, measure, rows = _prepared(data, features, "trees", folded=True)
@@ -91,9 +94,9 @@ def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
     with journal.stage("Fitting models"):
         models = engine.share(engine.spread(range(measure.folds)).map(fit).collect())
     tasks = [
-        (fold, some)
+        (fold, share)
         for fold in range(measure.folds)
-        for some in np.array_split(every, min(len(every), 2 * engine.cores))
+        for share in np.array_split(every, min(len(every), 2 * engine.cores))
     ]
     with journal.stage("Shuffling features"):
         parts = (
@@ -103,7 +106,10 @@ def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
 
 def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
-    """Each fit needs the one before, so they run in turn; a model that can use several cores is given them."""
+    """Select by recursive feature elimination (Guyon and others, 2002), dropping the weakest feature in each fit.
+
+    Each fit needs the one before, so they run in turn; a model that can use several cores is given them.
+    """
     from fsspark.methods.models.importance import unbiased_importances
 
     space, measure, rows = _prepared(data, features, "linear")
@@ -123,7 +129,7 @@ def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
 
 def boruta(data: Dataset, features: Features, cut: Cut) -> Ranked:
-    """Keeps the confirmed and then the tentative features. A feature's score is its mean importance."""
+    """Return the features that Boruta confirms, and then the tentative ones. A score is a mean importance."""
     from fsspark.methods.models.importance import CONFIRMED, REJECTED, TENTATIVE, against_shadows, decidable, verdicts
 
     space, measure, rows = _prepared(data, features, "forest")

@@ -18,7 +18,7 @@ from fsspark.methods.evaluation.rows import Rows
 DENSE_CELLS = 1 << 22
 """How much of columns x folds x classes is held at once."""
 WORTH_SHARING = 50_000
-"""Entries of the data. A subset with fewer is quickest by itself."""
+"""A subset with fewer entries of the data than this is quickest to predict by itself."""
 
 
 class Training(NamedTuple):
@@ -27,7 +27,7 @@ class Training(NamedTuple):
     sums: csr_matrix
     """Shape (folds x (classes + 1), columns): the sum of each column in each class, and then over all rows."""
     sizes: FloatArray
-    """Shape (folds, classes + 1)."""
+    """The training rows in each class and then in all, shape (folds, classes + 1)."""
 
     @classmethod
     def of(cls, rows: Rows, validation: Validation, offsets: IntArray | None) -> "Training":
@@ -44,7 +44,7 @@ class Training(NamedTuple):
 
 
 def _columns(rows: Rows, offsets: IntArray | None) -> csr_matrix:
-    """Terms as they are; a table as a column for each code, and one more for a value that was never seen."""
+    """Return terms as they are, and a table as a column for each code, with one more for a value never seen."""
     return rows.values if offsets is None else one_hot(rows.values, offsets)
 
 
@@ -58,7 +58,11 @@ class Tested(NamedTuple):
 
 @dataclass(frozen=True)
 class NaiveBayes(Validation):
-    """Multinomial on terms, categorical on a table (which has `offsets`), one against the rest with several labels."""
+    """Naive Bayes as the measure of a subset.
+
+    It is multinomial on terms, categorical on a table (which has `offsets`), and one against the rest with several
+    labels.
+    """
 
     training: Training
     offsets: IntArray | None = None
@@ -81,10 +85,11 @@ class NaiveBayes(Validation):
             yield self.confusion(predicted, prepared.labels, prepared.folds)
 
     def spread(self, columns: Array) -> Array:
-        """Where these columns are in `Tested.values`."""
+        """Return where these columns are in `Tested.values`, which has each once for every fold."""
         return (columns[:, None] * self.folds + np.arange(self.folds)).ravel()
 
     def predict(self, prepared: Tested, subset: Array) -> Array:
+        """Return each tested row's class by its fold's model of the subset or, with several labels, a row of flags."""
         values, _, folds = prepared
         columns = subset if self.offsets is None else ranges(self.offsets[subset], np.diff(self.offsets)[subset])
         part = values[:, self.spread(columns)]
@@ -115,6 +120,7 @@ class NaiveBayes(Validation):
 
     @cached_property
     def priors(self) -> FloatArray:
+        """Return the log prior of each class, or its log-odds with several labels, shape (folds, classes)."""
         sizes = self.training.sizes[:, :-1]
         rows = self.training.sizes[:, -1:]
         with np.errstate(divide="ignore"):
@@ -130,21 +136,25 @@ class NaiveBayes(Validation):
         return self._by_column.toarray() if small else None
 
     def counts(self, columns: Array) -> FloatArray:
-        """Shape (columns, folds, classes + 1)."""
-        found = self._by_column[columns].toarray() if self._dense is None else self._dense[columns]
-        return found.reshape(len(columns), *self.training.sizes.shape)
+        """Return these columns' training sums in each class and then in all, shape (columns, folds, classes + 1)."""
+        sums = self._by_column[columns].toarray() if self._dense is None else self._dense[columns]
+        return sums.reshape(len(columns), *self.training.sizes.shape)
 
     def totals(self, columns: Array) -> FloatArray:
-        """What the counts of a class are out of, shape (folds, classes + 1): its rows, or its terms of the subset."""
+        """Return what the counts of a class are out of, in each fold.
+
+        For a table that is its rows, shape (folds, classes + 1). For terms it is its count of the subset's terms, and
+        one more column holds the size of the subset, for smoothing.
+        """
         if self.offsets is not None:
             return self.training.sizes
-        found = (self._by_column if self._dense is None else self._dense)[columns].sum(axis=0)
+        sums = (self._by_column if self._dense is None else self._dense)[columns].sum(axis=0)
         return np.append(
-            np.reshape(np.asarray(found), self.training.sizes.shape), np.full((self.folds, 1), len(columns)), axis=1
+            np.reshape(np.asarray(sums), self.training.sizes.shape), np.full((self.folds, 1), len(columns)), axis=1
         )
 
     def weights(self, columns: Array, totals: FloatArray) -> FloatArray:
-        """log P(column | class), or its excess over the rest's; shape (columns x folds, classes)."""
+        """Return log P(column | class), or its excess over the rest's, shape (columns x folds, classes)."""
         counts = self.counts(columns)
         classes = self.classes
         smoothing = totals[:, -1:] if self.offsets is None else self._value_counts[columns, None, None]
@@ -156,14 +166,14 @@ class NaiveBayes(Validation):
 
     @cached_property
     def _value_counts(self) -> Array:
-        """For each column of a table, how many values its feature takes in the training rows of any fold."""
+        """Return, for each column of a table, how many values its feature takes in the training rows of any fold."""
         assert self.offsets is not None
         seen = np.add.reduceat(np.diff(self._by_column.indptr) > 0, self.offsets[:-1], dtype=np.int64)
         return np.repeat(seen, np.diff(self.offsets))
 
 
 class _Population:
-    """Large subsets of terms that are much alike, as a generation's are.
+    """Predicts for large subsets of terms that are much alike, as a generation's are.
 
     The evidence of the terms that most of them hold is summed once, in float32, and each subset then adds and takes
     away the few in which it differs. A row that is too close to call at that precision is worked out in full.
@@ -188,7 +198,7 @@ class _Population:
         self._doubt = (2.0**-21 * (lengths + 8) * (words + 1) * largest).astype(np.float32)  # bounds the rounding
 
     def _sums(self, columns: Array, signs: Any) -> Array:
-        """Σ count x log(1 + the class's count), for each class, and then Σ count; shape (classes + 1, rows)."""
+        """Return Σ count x log(1 + the class's count) for each class, and then Σ count, shape (classes + 1, rows)."""
         weights = self._table[columns] * np.reshape(signs, (-1, 1, 1)).astype(np.float32)
         return (self._values[:, self._model.spread(columns)] @ weights.reshape(-1, weights.shape[2])).T
 
@@ -211,6 +221,7 @@ class _Population:
         return predicted
 
     def _exactly(self, rows: Array, held: Array, log_totals: FloatArray) -> Array:
+        """Return the classes of these rows under the `held` terms, worked out in double precision."""
         part = self._by_row[rows]
         used, places = np.unique(part.indices, return_inverse=True)
         terms, folds = np.divmod(used, self._model.folds)

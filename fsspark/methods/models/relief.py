@@ -12,7 +12,7 @@ CELLS_AT_ONCE = 1 << 21
 
 @dataclass(frozen=True)
 class Relief:
-    """Two numbers differ by their distance over the column's range, and two categories by 0 or 1."""
+    """The rows as ReliefF sees them. Numbers differ by their distance over the range, and categories by 0 or 1."""
 
     numbers: FloatArray
     """The numeric features, scaled to run from 0 to 1. A missing one is the median."""
@@ -39,20 +39,20 @@ class Relief:
 
     @property
     def step(self) -> int:
-        """How many rows to weigh at once."""
+        """Return how many rows to weigh at once."""
         return int(np.clip(CELLS_AT_ONCE // max(len(self.classes), self.neighbours * len(self.numeric)), 1, 128))
 
     def weights(self, start: int) -> FloatArray:
-        """What the rows from `start` add to each feature's weight."""
-        some = slice(start, start + self.step)
+        """Return what the `step` rows from `start` add to each feature's weight, shape (features,)."""
+        rows = slice(start, start + self.step)
         n = len(self.classes)
         distances = (
-            cdist(self.numbers[some], self.numbers, "cityblock")
+            cdist(self.numbers[rows], self.numbers, "cityblock")
             if self.numeric.any()
-            else np.zeros((len(self.classes[some]), n))
+            else np.zeros((len(self.classes[rows]), n))
         )
         if not self.numeric.all():
-            distances += cdist(self.codes[some], self.codes, "hamming") * self.codes.shape[1]
+            distances += cdist(self.codes[rows], self.codes, "hamming") * self.codes.shape[1]
         distances[np.arange(len(distances)), start + np.arange(len(distances))] = np.inf
         sizes = np.bincount(self.classes)
         total = np.zeros(len(self.numeric))
@@ -62,9 +62,9 @@ class Relief:
             within = distances[:, first : first + sizes[label]]
             near = np.argpartition(within, count - 1, axis=1)[:, :count]
             others = np.isfinite(np.take_along_axis(within, near, axis=1))
-            share = np.where(self.classes[some] == label, -1, sizes[label] / (n - sizes[self.classes[some]]))
+            share = np.where(self.classes[rows] == label, -1, sizes[label] / (n - sizes[self.classes[rows]]))
             share = divide_or_zero(share[:, None] * others, others.sum(axis=1, keepdims=True)).ravel()
-            apart = np.abs(self.numbers[first + near] - self.numbers[some, None])
+            apart = np.abs(self.numbers[first + near] - self.numbers[rows, None])
             total[self.numeric] += share @ apart.reshape(len(share), -1)
-            total[~self.numeric] += share @ (self.codes[first + near] != self.codes[some, None]).reshape(len(share), -1)
+            total[~self.numeric] += share @ (self.codes[first + near] != self.codes[rows, None]).reshape(len(share), -1)
         return total / n

@@ -32,12 +32,14 @@ _OF_RANKS = {"average-precision": (average_precision_score, 0.0), "auc": (roc_au
 
 @dataclass(frozen=True)
 class Wrapped(Validation):
+    """A measure that fits and judges a scikit-learn model for each subset and fold."""
+
     steps: list[Any]
     model: Any
     slots: Slots | None = None
-    """For a table."""
+    """How a table's columns become the model's. It is None for terms."""
     term_steps: list[Any] | None = None
-    """For the terms beside its columns, which follow those in a sparse design."""
+    """The steps that prepare the terms beside a table's columns. The terms follow those in a sparse design."""
 
     def prepare(self, rows: Rows) -> Rows:
         if self.slots is None or self.term_steps is not None:
@@ -56,7 +58,7 @@ class Wrapped(Validation):
             )
 
     def design(self, values: Any, subset: Array) -> Any:
-        """The model's columns for these features."""
+        """Return the model's design matrix for these features."""
         if not len(subset):
             return np.zeros((values.shape[0], 0))
         if self.slots is None:
@@ -66,11 +68,12 @@ class Wrapped(Validation):
         return hstack([csr_matrix(columns), values[:, subset[terms]]], "csr") if terms.any() else columns
 
     def offsets(self, subset: Array) -> IntArray:
-        """Where each feature's columns start in its design."""
+        """Return where each feature's columns start in the subset's design matrix."""
         assert self.slots is not None
         return offsets_of(self.slots.widths[subset])
 
     def fit(self, design: Any, subset: Array, rows: Rows, trained: Array) -> Any:
+        """Return a model fitted to the `trained` rows. It is a constant one if there is no feature or no variation."""
         labels = rows.labels[trained]
         target = rows.target[trained] if self.regresses else labels.toarray() if self.multi_label else labels.indices
         weights = None if rows.weights is None else rows.weights[trained] / max(rows.weights[trained].mean(), 1)
@@ -93,6 +96,7 @@ class Wrapped(Validation):
             return make_pipeline(*(step for _, step in steps.steps[:-1]), model)
 
     def _steps(self, subset: Array) -> list[Any]:
+        """Return the steps that prepare this subset's design matrix for the model."""
         if self.slots is None:
             return self.steps
         columns = subset[~self.slots.terms[subset]]
@@ -106,7 +110,7 @@ class Wrapped(Validation):
         return [make_column_transformer(*parts, (terms, slice(width, None)), sparse_threshold=1)]
 
     def judge(self, model: Any, design: Any, rows: Rows, fold: int) -> Confusion:
-        """`design` has the rows of this fold."""
+        """Return the model's confusion counts and direct measures on a fold. `design` has only that fold's rows."""
         tested = rows.folds == fold
         direct = np.zeros((len(self.names), self.folds))
         labels = rows.labels[tested]
@@ -128,32 +132,35 @@ class Wrapped(Validation):
         )
 
     def _of_confidence(self, name: str, model: Any, design: Any, truth: Array, weights: Array | None) -> float:
-        """Each class is set against the rest, and they are averaged; but of two, average precision is the rarer's.
+        """Return the average precision, the AUC or the log-loss, in nats, from the model's confidence.
 
-        Log-loss is in nats.
+        Each class is set against the rest, and they are averaged; but of two, average precision is the rarer's.
         """
         if hasattr(model, "predict_proba"):
-            found = model.predict_proba(design)
-            found = (
-                np.column_stack([part[:, -1] * (part.shape[1] > 1) for part in found])
-                if isinstance(found, list)
-                else found
+            confidence = model.predict_proba(design)
+            confidence = (
+                np.column_stack([part[:, -1] * (part.shape[1] > 1) for part in confidence])
+                if isinstance(confidence, list)
+                else confidence
             )
         elif name != "log-loss":
-            found = model.decision_function(design)
-            found = np.column_stack([-found, found]) if found.ndim == 1 else found
+            confidence = model.decision_function(design)
+            confidence = np.column_stack([-confidence, confidence]) if confidence.ndim == 1 else confidence
         else:
             raise InputError("log-loss needs a model that gives probabilities. Use --classifier linear or trees.")
         scores = np.zeros(truth.shape)
-        scores[:, slice(None) if self.multi_label else model.classes_] = found
+        scores[:, slice(None) if self.multi_label else model.classes_] = confidence
         weights = np.ones(len(truth)) if weights is None else weights / max(weights.mean(), 1)
-        mixed = [at for at, column in enumerate(truth[weights > 0].T) if 0 < column.sum() < len(column)]
-        if name == "average-precision" and len(mixed) == 2 == self.classes and not self.multi_label:
-            mixed = [int((weights @ truth).argmin())]
+        judged_classes = [at for at, column in enumerate(truth[weights > 0].T) if 0 < column.sum() < len(column)]
+        if name == "average-precision" and len(judged_classes) == 2 == self.classes and not self.multi_label:
+            judged_classes = [int((weights @ truth).argmin())]
         if name in _OF_RANKS:
             metric, of_a_guess = _OF_RANKS[name]
             return float(
-                np.mean([metric(truth[:, at], scores[:, at], sample_weight=weights) for at in mixed] or [of_a_guess])
+                np.mean(
+                    [metric(truth[:, at], scores[:, at], sample_weight=weights) for at in judged_classes]
+                    or [of_a_guess]
+                )
             )
         given = np.where(truth, scores, 1 - scores) if self.multi_label else scores[truth > 0][:, None]
         return float(np.average(-np.log(np.maximum(given, SMALLEST_CHANCE)).mean(axis=1), weights=weights))
@@ -161,6 +168,7 @@ class Wrapped(Validation):
 
 @contextmanager
 def _failing_clearly() -> Iterator[None]:
+    """Silence a model's warnings, and turn its ValueError into an InputError."""
     try:
         with quietly():
             yield

@@ -18,7 +18,7 @@ from fsspark.maths.pair_kernel import PairKernel
 
 T = TypeVar("T")
 PRODUCTS_A_SECOND = 250_000_000
-"""On one core. The driver keeps work that it would finish sooner than the engine could run a job."""
+"""The speed of one core. The driver keeps work that it would finish sooner than the engine could run a job."""
 COMPILED_GAIN = 30
 MOST_IN_A_TASK = 10 * PRODUCTS_A_SECOND
 BYTES_PER_COUNT = 100
@@ -26,10 +26,11 @@ BYTES_PER_COUNT = 100
 
 
 class Cooccurrence:
-    """A matrix that fits a quarter of the budget is shared, and each task multiplies out its own features.
+    """The counts of features that occur together, computed for a block of features at a time.
 
-    A larger one stays where it is: each partition multiplies its own documents, and a shuffle sums each block.
-    Counts are whole numbers, so both ways give the same rows.
+    A matrix that fits a quarter of the budget is shared, and each task multiplies out its own features. A larger one
+    stays where it is: each partition multiplies its own documents, and a shuffle sums each block. Counts are whole
+    numbers, so both ways give the same rows.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class Cooccurrence:
         size: float = np.inf,
         rows_per_unit: float = 1.0,
     ) -> None:
-        """`size` is about how many bytes the blocks hold, where that is known. `worth` is as `Totals` has it."""
+        """`size` is about how many bytes the blocks hold, where known. `rows_per_unit` is as `Totals` has it."""
         self._engine = blocks.engine
         self._budget = budget
         self._rows_per_unit = rows_per_unit
@@ -67,20 +68,21 @@ class Cooccurrence:
 
     @property
     def kernel(self) -> PairKernel | None:
+        """Return the compiled kernel, or None unless the driver holds the matrix and the features are binary."""
         return self.whole.kernel if self.whole and self.variables.binary else None
 
     def among(self, features: Array) -> "Cooccurrence":
-        """Of only these features, numbered afresh. A matrix that the driver holds needs no job."""
-        some = copy(self)
+        """Return the co-occurrence of only these features, numbered afresh. A matrix on the driver needs no job."""
+        narrowed = copy(self)
         variables = self.variables
         columns = self.variables.columns(features)
         offsets = offsets_of(np.diff(variables.offsets)[features])
         if self.whole is None:
             blocks = self._blocks.map(lambda block: block.among(columns))
             return Cooccurrence(blocks, offsets, variables.implied, self._budget, rows_per_unit=self._rows_per_unit)
-        some.whole = self.whole.among(columns)
-        some._measure(SparseMoments.of(some.whole), offsets, variables.implied)
-        return some
+        narrowed.whole = self.whole.among(columns)
+        narrowed._measure(SparseMoments.of(narrowed.whole), offsets, variables.implied)
+        return narrowed
 
     def map(
         self,
@@ -89,7 +91,7 @@ class Cooccurrence:
         by_class: bool = False,
         compiled: Callable[[Array, PairKernel], T] | None = None,
     ) -> list[T]:
-        """`work(features, their rows)` for consecutive blocks of these features, in one job at most.
+        """Return `work(features, their rows)` for consecutive blocks of these features, in one job at most.
 
         `compiled` gives the same without the rows, wherever a process has the whole matrix and the kernel.
         """
@@ -99,7 +101,7 @@ class Cooccurrence:
     def total(
         self, work: Callable[[Array, csr_matrix], IntArray], compiled: Callable[[Array, PairKernel], IntArray] | None
     ) -> IntArray:
-        """The sum of what `map` would give for all the features."""
+        """Return the sum of what `map` would give for all the features."""
         results = self._results(np.arange(len(self.variables)), work, False, compiled)
         return results.fold(np.add) if isinstance(results, Blocks) else reduce(np.add, results)
 
@@ -127,18 +129,18 @@ class Cooccurrence:
             return compiled(block, kernel) if compiled and kernel else work(block, rows(matrix, block))
 
         if whole is None:
-            return self._by_shuffle([features[some] for some in spans(sizes, limit)], rows, work)
+            return self._by_shuffle([features[span] for span in spans(sizes, limit)], rows, work)
         engine = self._engine
         brief = effort.sum() / max(PRODUCTS_A_SECOND * engine.seconds_of_a_job, 1e-9)
         if compiled and self.kernel and 0.1 < brief < COMPILED_GAIN:  # the kernel lets threads run together
-            blocks = [features[some] for some in spans(effort, effort.sum() / (8 * usable_cores()) + 1)]
+            blocks = [features[span] for span in spans(effort, effort.sum() / (8 * usable_cores()) + 1)]
             return iter(on_threads(lambda block: worked(whole, block), blocks))
         if brief < 1:
-            return (worked(whole, features[some]) for some in spans(sizes, limit))
+            return (worked(whole, features[span]) for span in spans(sizes, limit))
         self._shared = matrix = self._shared or engine.share(whole)
         job = engine.share(worked)
         shares = spans(effort, min(effort.sum() / (4 * engine.cores) + 1, MOST_IN_A_TASK))
-        tasks = [[features[share][some] for some in spans(sizes[share], limit)] for share in shares]
+        tasks = [[features[share][span] for span in spans(sizes[share], limit)] for share in shares]
         return engine.spread(tasks).flat_map(lambda task: (job.value(matrix.value, block) for block in task))
 
     def _by_shuffle(
@@ -147,6 +149,7 @@ class Cooccurrence:
         rows: Callable[[Incidence, Array], csr_matrix],
         work: Callable[[Array, csr_matrix], T],
     ) -> Blocks[T]:
+        """Return `work` for each block of features, whose rows are summed over the partitions by a shuffle."""
         kind = np.int32 if self.moments.squares.max() < 2**31 else np.int64
 
         shared = self._engine.share((blocks, rows, work))
@@ -162,10 +165,10 @@ class Cooccurrence:
         return self._blocks.flat_map(partial_sums).shuffle(len(blocks)).map_numbered(finish)
 
     def rows(self, features: Array, by_class: bool = False) -> csr_matrix:
-        """These features' rows, on the driver."""
+        """Return these features' co-occurrence rows, on the driver."""
         jobs = spans((self.work if by_class else self.reach)[features], min(self._engine.largest_result / 32, 2**40))
         return vstack(
-            [rows for some in jobs for rows in self.map(features[some], lambda _, counts: counts, by_class)], "csr"
+            [rows for span in jobs for rows in self.map(features[span], lambda _, counts: counts, by_class)], "csr"
         )
 
     def summed(self, work: Callable[[Incidence], Array]) -> Array:

@@ -18,6 +18,7 @@ REMOVED = 3 << 61
 
 
 def scale_of(pairs: PairWeights) -> float:
+    """Return the power of two that turns weights into whole numbers whose sums stay within ±2^60."""
     return 2.0 ** (60 - int(np.ceil(np.log2(len(pairs) * pairs.largest + 1))))
 
 
@@ -32,19 +33,21 @@ class WholeWeights:
         return np.rint(weights * self.scale).astype(np.int64)
 
     def unmet(self, feature: int) -> IntArray:
+        """Return the whole weight of the feature with one that it never meets, for each level of df."""
         return self._whole(self.pairs.unmet(feature))
 
     def correction(self, row: Row) -> IntArray:
+        """Return how much the row's weights exceed those of never meeting. A feature's own weight counts as 0."""
         weights = np.where(row.partners == row.feature, 0.0, row.weights)
         return self._whole(weights) - self.unmet(row.feature).take(self.pairs.level.take(row.partners))
 
     def unmet_sums(self) -> IntArray:
-        """The sum of each feature's weights if it met none, not even itself."""
+        """Return the sum of each feature's weights if it met none, not even itself."""
         firsts = np.unique(self.pairs.level, return_index=True)[1]
         return np.array([self.unmet(feature) @ self.pairs.level_sizes for feature in firsts.tolist()])[self.pairs.level]
 
     def corrections(self, rows: Iterable[Row]) -> IntArray:
-        """What meeting adds to each sum, over the pairs of each row's feature with itself or an earlier one."""
+        """Return what meeting adds to each sum, over the pairs of each row's feature with itself or an earlier one."""
         sums = np.zeros(len(self.pairs), np.int64)
         for row in rows:
             correction = self.correction(row)
@@ -55,7 +58,7 @@ class WholeWeights:
 
 
 def survivors(sums: IntArray, k: int, spared: Array, sums_among: Callable[[Array], IntArray], scale: float) -> IntArray:
-    """The features that are left after a batch of removals which cannot change the result. No weight may be negative.
+    """Return the features left after a batch of removals that cannot change the result. No weight may be negative.
 
     Take any k features or more, and the least of their sums over each other. The elimination removes all that fall
     under that before any that does not, and it ends at the same features in whatever order they go.
@@ -64,8 +67,8 @@ def survivors(sums: IntArray, k: int, spared: Array, sums_among: Callable[[Array
     floor = 0
     size = max(k, spared.sum() + 1, len(sums) // 16)
     while 2 * size <= len(sums):
-        some = np.sort(order[:size])
-        if (least := sums_among(some)[~spared[some]].min()) <= floor:
+        leading = np.sort(order[:size])
+        if (least := sums_among(leading)[~spared[leading]].min()) <= floor:
             break
         floor = least
         size = 4 * size
@@ -75,9 +78,10 @@ def survivors(sums: IntArray, k: int, spared: Array, sums_among: Callable[[Array
 def eliminate_compiled(
     matrix: Incidence, sums: IntArray, scale: float, k: int, progress: Callable[[int], None], spared: Sequence[int]
 ) -> tuple[IntArray, FloatArray]:
-    """As `eliminate`, in stretches. After each, the matrix sheds the terms that are gone.
+    """Return the same as `eliminate`, by the compiled kernel.
 
-    The commonest terms go first in it, so that those which are met most share the cache.
+    It works in stretches, after each of which the matrix sheds the terms that are gone. The commonest terms go first in
+    the matrix, so that those which are met most share the cache.
     """
     count = len(sums)
     raised = REMOVED * np.isin(np.arange(len(sums)), spared)
@@ -105,7 +109,7 @@ def eliminate(
     progress: Callable[[int], None],
     spared: Sequence[int] = (),
 ) -> tuple[IntArray, FloatArray]:
-    """The k features that remain, and their sums over each other.
+    """Remove the feature with the least sum until k remain. Return those, and their sums over each other.
 
     `fetch(features, remaining)` gives rows, which may leave out removed partners. Rows of the lowest features are
     fetched ahead, as far as their `cost` fits the budget; that changes how often it is called, and nothing else.

@@ -18,6 +18,8 @@ LARGEST_GROUP = 32_768
 
 
 class SimilarityJoin:
+    """All the pairs of documents, dealt into tasks that each fit the budget."""
+
     def __init__(self, vectors: Blocks[csr_matrix], df: Array, documents: int, budget: int) -> None:
         engine = vectors.engine
         for_cores = math.ceil(math.sqrt(4 * engine.cores)) if documents > LARGEST_TILE else 1
@@ -32,7 +34,12 @@ class SimilarityJoin:
         self.tasks = len(tasks)
 
         def deal(blocks: Iterable[csr_matrix]) -> Iterator[tuple[int, tuple[int, csr_matrix]]]:
-            """By each document's terms, so that a task that is run again deals alike. An empty one relates to none."""
+            """Yield each task's documents.
+
+            They are dealt by their terms, so that a task that is run again deals alike.
+
+            An empty document relates to none, and is dropped.
+            """
             for block in blocks:
                 block = block[np.diff(block.indptr) > 0]
                 keys = presence(block).astype(np.uint64) @ splitmix64(np.arange(1, block.shape[1] + 1, dtype=np.uint64))
@@ -43,7 +50,7 @@ class SimilarityJoin:
         self._dealt = vectors.map_partitions(deal).shuffle(len(tasks))
 
     def map(self, work: Callable[[Tiles], Iterable[T]]) -> Blocks[T]:
-        """What `work` makes of each task's tiles. Each unordered pair of documents is in exactly one."""
+        """Return what `work` makes of each task's tiles. Each unordered pair of documents is in exactly one."""
         tasks = self._tasks
         common = self._common
         side = self._side

@@ -34,7 +34,7 @@ class Tiles(NamedTuple):
     side: int
 
     def cosines(self) -> Iterator[tuple[int, int, FloatArray]]:
-        """Each tile's first row and column, and its cosines, with 0 where a pair is counted in another place."""
+        """Yield each tile's first row and column, and its cosines, with 0 where a pair is counted in another place."""
         alone = self.left is self.right
         side = self.side
         heads = self.left[:, self.common]
@@ -50,10 +50,12 @@ class Tiles(NamedTuple):
 
 
 def common_terms(df: Array, documents: int) -> Array:
+    """Return which terms are common enough to be multiplied as a dense block."""
     return df > max(COMMON_SHARE * documents, np.sort(df)[-MOST_COMMON] if len(df) > MOST_COMMON else 0)
 
 
 def _above(floor: float, first: int, start: int, cosines: FloatArray) -> tuple[Array, Array, FloatArray]:
+    """Return the rows, the columns and the cosines of a tile's pairs whose cosine is above the floor."""
     places = np.flatnonzero(cosines > floor)
     rows, columns = np.divmod(places, cosines.shape[1])
     return rows + first, columns + start, cosines.take(places)
@@ -71,35 +73,35 @@ class Nearest(NamedTuple):
 
 
 def nearest(tiles: Tiles, count: int, kept: int) -> list[Nearest]:
-    """The `count` largest positive cosines, and the pairs of the `kept` largest."""
-    found = (np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+    """Return, as a list of one, the `count` largest positive cosines and the pairs of the `kept` largest."""
+    leading = (np.zeros(0, int), np.zeros(0, int), np.zeros(0))
     floor = 0.0
     for tile in tiles.cosines():
-        rows, columns, cosines = map(np.append, found, _above(floor, *tile))
+        rows, columns, cosines = map(np.append, leading, _above(floor, *tile))
         if len(cosines) > count:
             order = np.argpartition(cosines, -count)[-count:]
             rows, columns, cosines, floor = rows[order], columns[order], cosines[order], cosines[order[0]]
-        found = rows, columns, cosines
-    best = np.argsort(-found[2])[:kept]
-    pairs = Pairs(tiles.left, tiles.right, *(part[best] for part in found))
-    return [Nearest(found[2], pairs, pairs.cosines[-1] if len(best) == kept else 0.0)]
+        leading = rows, columns, cosines
+    best = np.argsort(-leading[2])[:kept]
+    pairs = Pairs(tiles.left, tiles.right, *(part[best] for part in leading))
+    return [Nearest(leading[2], pairs, pairs.cosines[-1] if len(best) == kept else 0.0)]
 
 
 def largest(parts: Iterable[FloatArray], count: int) -> FloatArray:
-    """The `count` largest values, in no order."""
+    """Return the `count` largest values, in no order."""
     values = np.concatenate(list(parts))
     return np.partition(values, -count)[-count:] if len(values) > count else values
 
 
 def pair_counts(pairs: Pairs, threshold: float) -> IntArray:
-    """Over ordered related pairs, shape (2, terms): those with the term in both documents, and in the first."""
+    """Count the ordered related pairs with each term in both documents, and in the first, shape (2, terms)."""
     related = rounded(pairs.cosines) >= rounded(threshold)
     rows = pairs.rows[related]
     columns = pairs.columns[related]
     counts = np.zeros((2, pairs.left.shape[1]), np.int64)
-    for some in spans(np.diff(pairs.left.indptr)[rows] + np.diff(pairs.right.indptr)[columns], TERMS_AT_ONCE):
-        left = presence(pairs.left[rows[some]])
-        right = presence(pairs.right[columns[some]])
+    for span in spans(np.diff(pairs.left.indptr)[rows] + np.diff(pairs.right.indptr)[columns], TERMS_AT_ONCE):
+        left = presence(pairs.left[rows[span]])
+        right = presence(pairs.right[columns[span]])
         parts = (left.multiply(right), left, right)
         both, first, second = (np.bincount(part.indices, None, counts.shape[1]) for part in parts)
         counts += [2 * both, first + second]

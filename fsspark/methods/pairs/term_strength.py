@@ -26,6 +26,7 @@ SPARE = 4
 
 
 def term_strength(data: Dataset, features: Features, cut: Cut, similarity: float | None, related: float) -> Ranked:
+    """Rank terms by how often a document that is related to one with the term has it too."""
     options = data.options
     documents = features.documents
     space = Space.shortlisted(features, False, options.candidates)
@@ -48,7 +49,10 @@ def term_strength(data: Dataset, features: Features, cut: Cut, similarity: float
 
 
 def _threshold(join: SimilarityJoin, documents: int, related: float) -> tuple[float, Blocks[Pairs] | None]:
-    """Also the pairs that reach it, unless a task has had to let some of those go."""
+    """Return the cosine at which a document has `related` others on average, and the pairs that reach it.
+
+    The pairs are None if a task has had to let some of them go.
+    """
     needed = max(math.ceil(rounded(related * documents / 2)), 1)
     most = SPARE * needed // join.tasks + 100
 
@@ -56,8 +60,8 @@ def _threshold(join: SimilarityJoin, documents: int, related: float) -> tuple[fl
         return largest((one[0], other[0]), needed), max(one[1], other[1])
 
     with journal.stage("Choosing the threshold"):
-        found = join.map(lambda tiles: nearest(tiles, max(most, needed), most)).keep()
-        top, dropped = found.map(lambda task: (task.cosines, task.dropped)).fold(plus, (np.zeros(0), 0.0))
+        by_task = join.map(lambda tiles: nearest(tiles, max(most, needed), most)).keep()
+        top, dropped = by_task.map(lambda task: (task.cosines, task.dropped)).fold(plus, (np.zeros(0), 0.0))
     top = largest([top], needed)
     if (positive := int((rounded(top) > 0).sum())) < needed:
         raise InputError(
@@ -65,4 +69,4 @@ def _threshold(join: SimilarityJoin, documents: int, related: float) -> tuple[fl
             f"and there are {positive:,}. Lower it, or give --similarity."
         )
     threshold = float(rounded(top.min()))
-    return threshold, found.map(lambda task: task.pairs) if dropped < threshold - SLACK else None
+    return threshold, by_task.map(lambda task: task.pairs) if dropped < threshold - SLACK else None

@@ -18,15 +18,15 @@ SLACK = 2 * 10.0**-DECIMALS
 
 
 class Neighbours(NamedTuple):
-    """Shape (features, depth), heaviest first, padded with -1 and minus infinity."""
+    """Each feature's heaviest edges, shape (features, depth), heaviest first, padded with -1 and minus infinity."""
 
     partners: IntArray
     weights: FloatArray
 
 
 def neighbours(pairs: PairWeights, rows: Iterable[Row], count: int, component: Array | None, depth: int) -> Neighbours:
-    """The heaviest edges from each row's feature to other components (by default, to other features)."""
-    found = Neighbours(np.full((count, depth), -1), np.full((count, depth), -np.inf))
+    """Return the heaviest edges from each row's feature to other components (by default, to other features)."""
+    heaviest = Neighbours(np.full((count, depth), -1), np.full((count, depth), -np.inf))
     met = np.zeros(len(pairs), bool)
     for at, (feature, partners, weights) in enumerate(rows):
         inside = partners == feature if component is None else component.take(partners) == component[feature]
@@ -47,13 +47,13 @@ def neighbours(pairs: PairWeights, rows: Iterable[Row], count: int, component: A
             ends = ends[near]
             heavy = heavy[near]
         best = np.lexsort((ends, -rounded(heavy)))[:depth]
-        found.partners[at, : len(best)] = ends[best]
-        found.weights[at, : len(best)] = heavy[best]
-    return found
+        heaviest.partners[at, : len(best)] = ends[best]
+        heaviest.weights[at, : len(best)] = heavy[best]
+    return heaviest
 
 
 def _floor(weights: FloatArray, depth: int) -> float:
-    """A weight below all that could round into the best `depth`."""
+    """Return a weight below all that could round into the best `depth`."""
     if len(weights) < depth:
         return -np.inf
     return float(weights.max() if depth == 1 else np.partition(weights, -depth)[-depth]) - SLACK
@@ -72,10 +72,11 @@ class Edges(NamedTuple):
 
 
 def spanning_tree(known: Neighbours, refresh: Callable[[Array, Array], Neighbours]) -> Edges:
-    """Borůvka's rounds: every component but the largest takes its heaviest edge out, which halves their number.
+    """Return the maximum spanning tree, by Borůvka's algorithm.
 
-    A feature whose known edges have all fallen inside its component is refreshed, unless the lightest of them shows
-    that it has nothing to offer.
+    In each round, every component but the largest takes its heaviest edge out, which halves their number. A feature
+    whose known edges have all fallen inside its component is refreshed, unless the lightest of them shows that it has
+    nothing to offer.
     """
     from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
 
@@ -87,6 +88,7 @@ def spanning_tree(known: Neighbours, refresh: Callable[[Array, Array], Neighbour
     everyone = np.arange(count)
 
     def offers() -> tuple[IntArray, FloatArray]:
+        """Return the other end and the weight of each feature's heaviest known edge out of its component."""
         outward = (partners >= 0) & (component[partners] != component[:, None])
         first = outward.argmax(axis=1)
         return partners[everyone, first], np.where(outward.any(axis=1), weights[everyone, first], -np.inf)
@@ -100,12 +102,12 @@ def spanning_tree(known: Neighbours, refresh: Callable[[Array, Array], Neighbour
         if len(stale := np.flatnonzero(active & np.isinf(offered) & could_win)):
             partners[stale], weights[stale] = refresh(stale, component)
             ends, offered = offers()
-        owners = np.flatnonzero(active & np.isfinite(offered))
-        if not len(owners):
+        offering = np.flatnonzero(active & np.isfinite(offered))
+        if not len(offering):
             return tree.take(tree.order())
-        edges = Edges(np.minimum(owners, ends[owners]), np.maximum(owners, ends[owners]), offered[owners])
+        edges = Edges(np.minimum(offering, ends[offering]), np.maximum(offering, ends[offering]), offered[offering])
         order = edges.order()
-        edges = edges.take(order[np.unique(component[owners[order]], return_index=True)[1]])
+        edges = edges.take(order[np.unique(component[offering[order]], return_index=True)[1]])
         edges = edges.take(np.unique(edges.sources * count + edges.targets, return_index=True)[1])
         tree = Edges(*map(np.append, tree, edges))
         links = coo_matrix((np.ones(len(tree.sources)), (tree.sources, tree.targets)), (count, count))

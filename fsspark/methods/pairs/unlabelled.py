@@ -25,7 +25,7 @@ from fsspark.methods.space import Space
 
 BYTES_PER_FETCHED_WEIGHT = 24
 QUICK_ALONE = 1 << 17
-"""So many terms the kernel removes one by one sooner than in batches."""
+"""Up to so many terms, the kernel removes them sooner one by one than in batches."""
 WORTH_A_ROUND = 0.9
 """A batch of removals that leaves more than this share is not worth weighing the rest again."""
 
@@ -39,29 +39,36 @@ def _pairs(data: Dataset, space: Space, weight: str) -> tuple[Cooccurrence, Pair
 
 
 def mst(data: Dataset, features: Features, cut: Cut, weight: str, tree: bool) -> Ranked:
-    """No edge weighs more than the entropy of either end. PMI has no such bound, and the tree needs every term."""
+    """Rank the features by their heaviest edge in the maximum spanning tree.
+
+    No edge weighs more than the entropy of either end, so a shortlist can do. PMI has no such bound, and the whole tree
+    needs every term.
+    """
     bound = "entropy" if weight == "mi" and not tree else None
     return widening(partial(_mst, data, weight, tree), features, False, cut, bound, data.options.candidates)
 
 
 def _mst(data: Dataset, weight: str, tree: bool, space: Space, cut: Cut, ceiling: float) -> Ranked | None:
-    """A feature's heaviest tree edge is its heaviest edge of all, so one pass ranks them."""
+    """Rank a shortlist, or return None if a feature outside it, with at most the `ceiling`, could matter.
+
+    A feature's heaviest tree edge is its heaviest edge of all, so one pass ranks them.
+    """
     counts, pairs = _pairs(data, space, weight)
     depth = DEPTH if tree else 1
     step = int(min(data.engine.largest_result / (32 * depth), len(space))) + 1
 
     def look(wanted: Array, component: Array | None = None) -> Neighbours:
-        def nearest(some: Array, rows: csr_matrix) -> Neighbours:
-            return neighbours(pairs, pairs.rows(some, rows), len(some), component, depth)
+        def nearest(block: Array, rows: csr_matrix) -> Neighbours:
+            return neighbours(pairs, pairs.rows(block, rows), len(block), component, depth)
 
-        def compiled(some: Array, kernel: PairKernel) -> Neighbours:
-            return Neighbours(*kernel.neighbours(some, component, depth))
+        def compiled(block: Array, kernel: PairKernel) -> Neighbours:
+            return Neighbours(*kernel.neighbours(block, component, depth))
 
         jobs = (wanted[at : at + step] for at in range(0, len(wanted), step))
-        found = [
+        parts = [
             part for job in jobs for part in counts.map(job, nearest, compiled=compiled if weight == "mi" else None)
         ]
-        return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+        return Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
 
     with journal.stage("Weighing pairs"):
         known = look(np.arange(len(space)))
@@ -84,6 +91,7 @@ def _mst(data: Dataset, weight: str, tree: bool, space: Space, cut: Cut, ceiling
 
 
 def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
+    """Select by removing, one at a time, the feature that shares the least information with those that remain."""
     space = Space.shortlisted(features, False, data.options.candidates)
     counts, pairs = _pairs(data, space, weight)
     together = space.together(counts)
@@ -93,11 +101,11 @@ def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
     def sums_of(counts: Cooccurrence) -> IntArray:
         whole = WholeWeights(PairWeights(counts.variables, weight), scale)
 
-        def plain(some: Array, rows: csr_matrix) -> IntArray:
-            return whole.corrections(whole.pairs.rows(some, rows))
+        def plain(block: Array, rows: csr_matrix) -> IntArray:
+            return whole.corrections(whole.pairs.rows(block, rows))
 
-        def compiled(some: Array, kernel: PairKernel) -> IntArray:
-            return kernel.corrections(some, scale)
+        def compiled(block: Array, kernel: PairKernel) -> IntArray:
+            return kernel.corrections(block, scale)
 
         return whole.unmet_sums() + counts.total(plain, compiled if weight == "mi" else None)
 
@@ -106,7 +114,7 @@ def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
         sums = sums_of(counts)
         spared = np.isin(np.arange(len(space)), space.included)
         while weight == "mi" and len(left) > max(2 * k, QUICK_ALONE if counts.kernel else 0):
-            core = survivors(sums, k, spared[left], lambda some: sums_of(counts.among(some)), scale)  # noqa: B023
+            core = survivors(sums, k, spared[left], lambda block: sums_of(counts.among(block)), scale)  # noqa: B023
             if len(core) > WORTH_A_ROUND * len(left):
                 break
             left = left[core]
@@ -122,15 +130,16 @@ def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
 def _one_by_one(
     data: Dataset, counts: Cooccurrence, whole: WholeWeights, sums: IntArray, k: int, spared: Array
 ) -> tuple[IntArray, FloatArray]:
+    """Remove features singly until k remain. Return those, and their sums over each other."""
     pairs = whole.pairs
     implied = pairs.variables.implied
 
     def fetch(wanted: Array, remaining: Array) -> Iterator[Row]:
-        def trim(some: Array, rows: csr_matrix) -> tuple[Array, csr_matrix]:
+        def trim(block: Array, rows: csr_matrix) -> tuple[Array, csr_matrix]:
             if implied:
                 rows.data *= remaining[rows.indices]
                 rows.eliminate_zeros()
-            return some, rows.astype(np.min_scalar_type(rows.data.max(initial=0)), copy=False).copy()
+            return block, rows.astype(np.min_scalar_type(rows.data.max(initial=0)), copy=False).copy()
 
         blocks = counts.map(wanted, trim)
         while blocks:

@@ -23,7 +23,11 @@ class Row(NamedTuple):
 
 
 class PairWeights:
-    """Terms that never meet are not listed: their weight depends only on the two df values, which are few."""
+    """The weights of pairs of features.
+
+    Terms that never meet are not listed: their weight depends only on the two df values, which are few. Each distinct
+    df is a level, and the highest is level 0.
+    """
 
     def __init__(self, variables: Variables, name: str) -> None:
         self.variables = variables
@@ -41,16 +45,16 @@ class PairWeights:
 
     @property
     def joins_strangers(self) -> bool:
-        """Whether terms that never meet have an edge."""
+        """Return whether terms that never meet have an edge."""
         return self.variables.implied and self.name == "mi"
 
     @property
     def largest(self) -> float:
-        """A bound on the size of a weight."""
+        """Return a bound on the size of a weight."""
         return 1.0 if self.joins_strangers else float(np.log2(self.variables.n + 1))
 
     def rows(self, features: Array, counts: csr_matrix) -> Iterator[Row]:
-        """`counts` has the co-occurrence rows of the features' columns, in order."""
+        """Yield each feature's Row of weights. `counts` has the co-occurrence rows of their columns, in order."""
         variables = self.variables
         if not variables.implied:
             entropies = variables.entropies
@@ -64,7 +68,7 @@ class PairWeights:
             yield Row(feature, partners, WEIGHTS[self.name](table))
 
     def unmet(self, feature: int) -> FloatArray:
-        """The weight of never meeting a term of each level of df, from the highest; 0 where the two must meet."""
+        """Return the weight of never meeting a term of each level of df, from the highest; 0 where they must meet."""
         df = int(self._df[feature])
         n = self.variables.n
         if df not in self._unmet:
@@ -75,5 +79,5 @@ class PairWeights:
         return self._unmet[df]
 
     def at_levels(self, levels: Array) -> Array:
-        """The features from the first to the last of these levels."""
+        """Return the features from the first to the last of these levels."""
         return self._by_level[self._level_ends[levels[0]] : self._level_ends[levels[-1] + 1]]

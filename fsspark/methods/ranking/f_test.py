@@ -26,7 +26,10 @@ from fsspark.methods.space import Space
 
 
 def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
-    """ANOVA between a number and classes, whichever is the target; the regression F between two numbers."""
+    """Rank by F: that of ANOVA between a number and classes, or that of regression between two numbers.
+
+    In ANOVA, either the number or the classes may be the target.
+    """
     if data.options.feature_group and not data.numeric:
         raise InputError("f-test cannot compare a --feature-group with classes. Drop it, or use -m chi2.")
     space = Space.shortlisted(features, True, data.options.candidates)
@@ -61,22 +64,24 @@ def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
     f = np.zeros(len(space))
     p = np.ones(len(space))
 
-    def test(some: Array, explained: FloatArray, groups: Array, n: Array) -> None:
-        f[some], plain = f_statistic(explained, groups, n)
+    def test(tested: Array, explained: FloatArray, groups: Array, n: Array) -> None:
+        f[tested], plain = f_statistic(explained, groups, n)
         freedom = np.maximum(groups - 1, 1)
-        own = effects.take(some)
-        own = own._replace(
-            evenness=own.evenness * _evenness_of_classes(space.totals) if target is None else own.evenness
+        their_effects = effects.take(tested)
+        their_effects = their_effects._replace(
+            evenness=their_effects.evenness * _evenness_of_classes(space.totals)
+            if target is None
+            else their_effects.evenness
         )
-        p[some] = np.maximum(plain, tail_under_design(f[some] * freedom, freedom, own))
+        p[tested] = np.maximum(plain, tail_under_design(f[tested] * freedom, freedom, their_effects))
 
     test(numeric, *(sums.of_classes() if target is None else sums.of_lines()))
     if target is not None and not numeric.all():
         test(~numeric, *sums.of_categories(offsets_of(widths[~numeric])))
 
-    def rank(some: Features, cut: Cut) -> pa.Table:
+    def rank(among: Features, cut: Cut) -> pa.Table:
         table = pa.table({"feature": space.names, "score": f, "p_value": p})
-        table = table if some is features else table.take(space.included)
+        table = table if among is features else table.take(space.included)
         by_p = (
             cut.p_value is not None or bool(data.design.dealings) or (target is not None and not numeric.all())
         )  # the degrees of freedom differ
@@ -94,11 +99,11 @@ def _evenness_of_classes(totals: Totals) -> float:
 
 
 _Fit = tuple[FloatArray, Array, Array]
-"""The share of the variance that is explained, by so many groups, in so many rows."""
+"""For each feature: the share of the variance that is explained, the number of groups, and the number of rows."""
 
 
 class _Sums(NamedTuple):
-    """Each row of these is for one weighting of the documents: a class, or a power of a numeric target."""
+    """Weighted sums of the features. Each row is for one weighting: a class, or a power of a numeric target."""
 
     weights: FloatArray
     absent: csr_matrix
@@ -117,6 +122,7 @@ class _Sums(NamedTuple):
         )
 
     def of_classes(self) -> _Fit:
+        """Return how well the classes explain each numeric feature."""
         sums = self.values.tocoo()
         absent = self.absent.tocoo()
         sizes = self.weights[sums.row] - (
@@ -132,11 +138,13 @@ class _Sums(NamedTuple):
         return (explained_by_groups(between, n, total, squares), groups, n)
 
     def of_lines(self) -> _Fit:
+        """Return how well a line in each numeric feature explains the numeric target."""
         n, y, yy = self.weights[:, None] - self.absent.toarray()
         x, xy, _ = self.values.toarray()
         return (correlations(np.stack([n, x, y, self.squares.toarray()[0], yy, xy])) ** 2, np.full(len(n), 2), n)
 
     def of_categories(self, offsets: IntArray) -> _Fit:
+        """Return how well the values of each categorical feature explain the numeric target."""
         sizes, sums, _ = self.by_code
         between, groups = (
             np.add.reduceat(part * 1.0, offsets[:-1]) for part in (divide_or_zero(sums**2, sizes), sizes > 0)

@@ -9,6 +9,7 @@ from fsspark.text.terms import Terms
 
 
 def by_column(column: str, data: Dataset, features: Features, cut: Cut, adjust: bool = False) -> Ranked:
+    """Rank the features by a column of scores.parquet or, with `adjust`, by its form adjusted for chance."""
     column = f"adjusted_{column}" if adjust else column
     return Ranked.of(lambda some, cut: some.top(column, cut), features, cut)
 
@@ -21,4 +22,5 @@ def information_value(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
 
 def in_turns(score: str, data: Dataset, features: Terms, cut: Cut) -> Ranked:
+    """Rank terms by letting the categories take turns, each with its best term by the score."""
     return Ranked.of(lambda some, cut: some.round_robin(score, cut), features, cut)

@@ -21,42 +21,52 @@ from fsspark.methods.space import Space
 from fsspark.text.terms import Terms
 
 SHRINKAGE = 100.0
-"""Or, if more, a tenth of the documents in a class, counting at most ten classes. Without it, the linear model would
-fit the documents, and leave no gain to judge by."""
+"""The least ridge penalty of the linear model.
+
+The penalty is a tenth of the documents in a class if that is more, counting at most ten classes. Without it, the model
+would fit the documents, and leave no gain to judge by.
+"""
 FEWEST_UPDATES = 100
 MOST_UPDATES = 1000
-"""Between these, the model takes a term for every two documents. Later terms keep the scores that they then have."""
+"""Between FEWEST_UPDATES and this, the model takes a term for every two documents.
+
+Later terms keep the scores that they then have.
+"""
 MOST_CATEGORIES = 256
 """In the linear model, further categories are merged with these in turn."""
 
 
 def auto_terms(data: Dataset, features: Features, cut: Cut) -> Ranked:
-    """A score never exceeds the gain, so the shortlist is exact. A trend over a target's bins marks no one class."""
+    """Rank terms by their gain beyond chance and beyond the terms above them.
+
+    A score never exceeds the gain, so the shortlist is exact. A numeric target uses the adjusted gain, since a trend
+    over its bins marks no one class.
+    """
     gain = "clear_ig" if data.corpus.target is None else "adjusted_ig"
 
     def attempt(space: Space, cut: Cut, ceiling: float) -> Ranked | None:
         fit = Fit(data, features, space, cut, gain)
         return fit.ranked(fit.scores, ceiling)
 
-    found = widening(attempt, features, True, cut, gain, data.options.candidates)
+    ranking = widening(attempt, features, True, cut, gain, data.options.candidates)
     assert isinstance(features, Terms)
-    if not features.any_beyond_chance(found.features[:FEWEST_UPDATES]):
+    if not features.any_beyond_chance(ranking.features[:FEWEST_UPDATES]):
         journal.warn(
             f"None of the {features.count:,} terms tells more of the label than chance would, so these may be noise.",
             first=True,
         )
-    return _with_every_label(found, features, cut, gain) if features.totals.multi_label else found
+    return _with_every_label(ranking, features, cut, gain) if features.totals.multi_label else ranking
 
 
-def _with_every_label(found: Ranked, features: Terms, cut: Cut, gain: str) -> Ranked:
+def _with_every_label(ranking: Ranked, features: Terms, cut: Cut, gain: str) -> Ranked:
     """Return the ranking in which, after a term for each label has had its chance, the labels without one get theirs.
 
     Document-label pairs never show that a label is absent, so the terms of a very common label gain little.
     """
     head = max(len(features.totals.judged), len(features.included))
-    if len(found.features) <= head:
-        return found
-    served = set(features.describe(found.features[:head])["categories"])
+    if len(ranking.features) <= head:
+        return ranking
+    served = set(features.describe(ranking.features[:head])["categories"])
     best = features.round_robin("chi2", Cut(k=head))["feature"].to_pylist()
     owed = []
     for term, label in zip(best, features.describe(best)["categories"], strict=True):
@@ -66,9 +76,9 @@ def _with_every_label(found: Ranked, features: Terms, cut: Cut, gain: str) -> Ra
     gains = features.among(owed).top(gain, Cut()).to_pydict() if owed else {"feature": [], "score": []}
     scores = {term: score for term, score in zip(gains["feature"], gains["score"], strict=True) if score > 0}
     owed = [term for term in owed if term in scores and cut.clears(scores[term])]
-    scores = dict(zip(found.features, found.scores, strict=True)) | {term: scores[term] for term in owed}
-    order = list(dict.fromkeys([*found.features[:head], *owed, *found.features[head:]]))[: cut.most(features.count)]
-    return found._replace(features=order, scores=[scores[term] for term in order])
+    scores = dict(zip(ranking.features, ranking.scores, strict=True)) | {term: scores[term] for term in owed}
+    order = list(dict.fromkeys([*ranking.features[:head], *owed, *ranking.features[head:]]))[: cut.most(features.count)]
+    return ranking._replace(features=order, scores=[scores[term] for term in order])
 
 
 class Fit:
@@ -82,15 +92,16 @@ class Fit:
         assert isinstance(features, Terms)
         tokens = features.counts.tokens
         self._counts = space.cooccurrence(data.corpus, data.options.budget, numeric=True, tokens=tokens)
-        self._owners = row_indices(space.encoder.offsets)
+        self._feature_of_column = row_indices(space.encoder.offsets)
         widths = np.diff(space.encoder.offsets)
         updates = max(min(MOST_UPDATES, features.documents // 2), FEWEST_UPDATES, len(space.included))
         self._updates = min(updates, cut.most(len(space)))
         totals = features.totals
         shrinkage = max(SHRINKAGE, totals.effective_rows / min(len(totals.sizes), 10) / 10) * (widths == 1)
-        self._model = self._model_of(self._counts, self._updates, shrinkage[self._owners])
-        self.gain = scores_of(space.names, features.among(space.names.to_pylist()).top(gain, Cut()))[self._owners]
-        self.at_first = self._model.scores()[self._owners]
+        self._model = self._model_of(self._counts, self._updates, shrinkage[self._feature_of_column])
+        gains = scores_of(space.names, features.among(space.names.to_pylist()).top(gain, Cut()))
+        self.gain = gains[self._feature_of_column]
+        self.at_first = self._model.scores()[self._feature_of_column]
 
     def _model_of(self, counts: Cooccurrence, steps: int, shrinkage: float | FloatArray) -> LeastSquares:
         budget = self._data.options.budget
@@ -99,15 +110,18 @@ class Fit:
         return LeastSquares(_merged(counts.moments), counts.variables, products, budget, shrinkage=shrinkage, unit=unit)
 
     def scores(self, terms: Array | slice, linear: FloatArray) -> FloatArray:
+        """Return these terms' gains, each scaled by the share of its first linear gain that `linear` still holds."""
         gain = self.gain[terms]
         return np.minimum(gain, np.maximum(gain, 0) * divide_or_zero(linear, self.at_first[terms]))
 
     def ranked(self, scores: Rescaling, ceiling: float) -> Ranked | None:
+        """Return the shortlist's ranking, or None if a term outside, with at most the `ceiling`, could matter."""
         order = _then_the_rest(self._model.steps(self._updates, self._space.included, scores), self._model)
         return added(order, self._space, self._cut, self._counts, lambda: ceiling)
 
 
 def _then_the_rest(steps: Iterator[Pick], model: LeastSquares) -> Iterator[Pick]:
+    """Yield the model's steps, and then the other terms by the scores that they have after those."""
     taken = set()
     for term, score in steps:
         taken.add(term)
@@ -117,6 +131,7 @@ def _then_the_rest(steps: Iterator[Pick], model: LeastSquares) -> Iterator[Pick]
 
 
 def _merged(moments: Moments) -> Moments:
+    """Return the moments with the categories merged into at most MOST_CATEGORIES."""
     if len(moments.sizes) <= MOST_CATEGORIES:
         return moments
     into = np.arange(len(moments.sizes)) % MOST_CATEGORIES

@@ -39,7 +39,7 @@ def added(
     counts: Cooccurrence | None = None,
     ceiling: Callable[[], float] = lambda: -np.inf,
 ) -> Ranked | None:
-    """The steps that a cut keeps; or None if a feature outside, which scores at most `ceiling`, could matter."""
+    """Return the steps that a cut keeps, or None if a feature outside, which scores at most `ceiling`, could matter."""
     chosen: list[int] = []
     k = cut.k or len(space)
     scores = []
@@ -59,7 +59,11 @@ def added(
 
 
 def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: bool) -> Ranked:
-    """mrmr is at most I(X; Y), unless it is adjusted. What X adds to a chosen feature is at most H(X)."""
+    """Select greedily by mrmr, jmi or cmim.
+
+    The shortlist has these bounds: mrmr is at most I(X; Y), unless it is adjusted, and what X adds to a chosen feature
+    is at most H(X).
+    """
     options = data.options
 
     def attempt(space: Space, cut: Cut, bound: float) -> Ranked | None:
@@ -70,8 +74,10 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
         live = np.arange(len(space))
 
         def criterion_of(counts: Cooccurrence, kernel: PairKernel | None) -> Informative:
-            own = designs[live]
-            return Informative(name, counts.variables, counts.moments, counts.rows, kernel, adjust, own, on_threads)
+            live_designs = designs[live]
+            return Informative(
+                name, counts.variables, counts.moments, counts.rows, kernel, adjust, live_designs, on_threads
+            )
 
         if name == "cmim" and bound > -np.inf:  # its scores only fall
             live = still_above(bound, criterion_of(every, None), space.included)
@@ -80,14 +86,16 @@ def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: 
         ahead = int(np.clip(_ahead(name, data, counts, kernel), 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
         criterion = criterion_of(counts, kernel)
         order = steps(criterion, len(live), ahead, live.searchsorted(space.included).tolist())
-        return added(((int(live[at]), own) for at, own in order), space, cut, every, lambda: criterion.ceiling(bound))
+        return added(
+            ((int(live[at]), score) for at, score in order), space, cut, every, lambda: criterion.ceiling(bound)
+        )
 
     bound = "observed_entropy" if name != "mrmr" else None if adjust else "ig"
     return widening(attempt, features, True, cut, bound, options.candidates)
 
 
 def _ahead(name: str, data: Dataset, counts: Cooccurrence, kernel: PairKernel | None) -> float:
-    """How many features to fetch at a time."""
+    """Return how many features' rows to fetch at a time."""
     budget = data.options.budget
     heaviest = counts.reach.max()
     if counts.whole:
@@ -97,7 +105,7 @@ def _ahead(name: str, data: Dataset, counts: Cooccurrence, kernel: PairKernel | 
 
 
 def _kernel(counts: Cooccurrence, cut: Cut, budget: int) -> PairKernel | None:
-    """It needs a row for each of the wider features, so they must be few."""
+    """Return the compiled kernel, or None. It needs a row for each feature of several columns, so they must be few."""
     variables = counts.variables
     wide = len(counts.variables.wide)
     few = wide < cut.most(len(variables)) and 8 * wide * len(variables) <= budget / 4
@@ -105,13 +113,14 @@ def _kernel(counts: Cooccurrence, cut: Cut, budget: int) -> PairKernel | None:
 
 
 def _log_frequency(counts: csr_matrix) -> csr_matrix:
-    """1 + floor(log2 tf): sublinear, and whole, so that sums stay exact."""
+    """Return 1 + floor(log2 tf) for each count. That is sublinear, and whole, so that sums stay exact."""
     return csr_matrix((np.frexp(counts.data)[1].astype(np.int32), counts.indices, counts.indptr), counts.shape)
 
 
 def least_squares(
     data: Dataset, features: Features, cut: Cut, ridge: float, balance: float, term_frequency: bool
 ) -> Ranked:
+    """Select greedily by the sum of squares of the label that a feature explains beyond those already chosen."""
     if term_frequency and not features.frequencies:
         raise InputError("--term-frequency applies to text and tokens, not to sparse features or columns. Drop it.")
 
@@ -125,11 +134,12 @@ def least_squares(
 
 
 def unit_of(data: Dataset) -> float | None:
-    """Of a numeric target, in the labels of a `numeric` co-occurrence."""
+    """Return the unit of a numeric target in the labels of a `numeric` co-occurrence, or None for classes."""
     return unit_of_amounts(data.corpus.target, bool(data.corpus.weighing)) if data.corpus.target else None
 
 
 def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float, balance: float) -> Ranked | None:
+    """Run least-squares on the co-occurrence of terms, and of any columns beside them. Refuse what cannot fit."""
     options = data.options
     widths = np.diff(space.encoder.offsets)
     if 8 * len(space) * len(space.categories) > options.budget:
@@ -153,6 +163,8 @@ def _of_terms(data: Dataset, space: Space, weigh: Weigh, cut: Cut, ridge: float,
 
 
 def rebuild(data: Dataset, features: Features, cut: Cut) -> Ranked:
+    """Select greedily the columns that explain most of the variance of all the columns. It needs no labels."""
+
     def attempt(space: Space, cut: Cut, _: float) -> Ranked | None:
         return added(steps(model_of_themselves(data, features, space), len(space), 1, space.included), space, cut)
 

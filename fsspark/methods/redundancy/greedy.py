@@ -24,10 +24,12 @@ from fsspark.maths.pair_kernel import PairKernel
 Pick = tuple[int, float]
 """A feature, and its score as it is added."""
 WIDE_AT_ONCE = 3
-"""The rows of a feature of many columns are large."""
+"""How many features of several columns are fetched at once. Their rows are large."""
 
 
 class Criterion(Protocol):
+    """The state of a greedy selection: it scores every feature, given those that were added."""
+
     ready: dict[int, Any]
     """What has been fetched for features that may be added soon."""
 
@@ -39,7 +41,7 @@ class Criterion(Protocol):
 
 
 def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = ()) -> Iterator[Pick]:
-    """Each feature in turn, from those that come `first`, with its score. Fetching `ahead` changes no choice."""
+    """Yield each feature in turn with its score, from those that come `first`. Fetching `ahead` changes no choice."""
     taken = np.zeros(count, bool)
     for left in range(count, 0, -1):
         scores = np.where(taken, -np.inf, criterion.scores())
@@ -55,7 +57,7 @@ def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = (
 
 
 def still_above(ceiling: float, criterion: Criterion, first: Sequence[int]) -> IntArray:
-    """The features that score more than `ceiling` after one step, with that step's and those that come `first`."""
+    """Take one step, and return the features that still score over `ceiling`, with that step's and the `first`."""
     best = first[0] if first else int(top_positions(criterion.scores(), 1)[0])
     criterion.fetch(np.array([best]))
     criterion.add(best)
@@ -111,7 +113,7 @@ class Informative:
         return self.relevance - self._total / len(self._chosen) if self.name == "mrmr" else self._total
 
     def ceiling(self, bound: float) -> float:
-        """The most that a feature can score now, by a bound on its gain (for mrmr) or on its entropy."""
+        """Return the most that a feature can score now, from a bound on its gain (for mrmr) or on its entropy."""
         return sum(self._chosen) + len(self._chosen) * bound if self.name == "jmi" and self._chosen else bound
 
     def fetch(self, features: Array) -> None:
@@ -134,18 +136,19 @@ class Informative:
             self._total = np.minimum(self._total, self._beyond(feature, counts))
 
     def _entropies(self, feature: int, fetched: Any) -> IntArray:
-        """For every feature X, H(X, chosen) for mrmr, and otherwise H(Y | X, chosen)."""
+        """Return, for every feature X, H(X, chosen) for mrmr, and otherwise H(Y | X, chosen)."""
         return fetched if self._kernel else self._from_rows(feature, fetched)
 
     def _compiled(self, kernel: PairKernel, feature: int) -> IntArray:
+        """Return what `_entropies` describes, computed by the kernel."""
         if feature in self._of_wide:
             return self._of_wide[feature]
         compiled = kernel.joint_entropies if self.name == "mrmr" else kernel.class_entropies
-        found = compiled(int(self.variables.offsets[feature]))
+        entropies = compiled(int(self.variables.offsets[feature]))
         if self._of_wide:
-            found = found[self.variables.offsets[:-1]]
-            found[list(self._of_wide)] = [own[feature] for own in self._of_wide.values()]
-        return found
+            entropies = entropies[self.variables.offsets[:-1]]
+            entropies[list(self._of_wide)] = [of_wide[feature] for of_wide in self._of_wide.values()]
+        return entropies
 
     def _from_their_rows(self, features: list[int]) -> dict[int, IntArray]:
         rows = {at: self._rows(np.array([at]), self.name != "mrmr") for at in features}
@@ -155,16 +158,17 @@ class Informative:
         return dict(zip(features, self._each(work, features), strict=True))
 
     def _from_rows(self, feature: int, counts: csr_matrix) -> IntArray:
+        """Return what `_entropies` describes, computed from the feature's co-occurrence rows."""
         variables = self.variables
         classes = len(self.moments.sizes)
-        own = np.array([feature])
+        chosen = np.array([feature])
         if self.name == "mrmr":
-            return next(variables.joint_with(own, counts))
+            return next(variables.joint_with(chosen, counts))
         pooled = sum_rows(counts, np.arange(counts.shape[0]) // classes, counts.shape[0] // classes)
-        return variables.joint_entropies(*self._strata(feature, counts)) - next(variables.joint_with(own, pooled))
+        return variables.joint_entropies(*self._strata(feature, counts)) - next(variables.joint_with(chosen, pooled))
 
     def _strata(self, feature: int, counts: csr_matrix) -> tuple[csr_matrix, IntArray]:
-        """A row for each state of the feature and each class, and their sizes."""
+        """Return a row of counts for each state of the feature and each class, and the sizes of those strata."""
         classes = len(self.moments.sizes)
         columns = self.variables.columns(np.array([feature]))
         sizes = self.moments.cross[columns].toarray().ravel()
@@ -175,7 +179,7 @@ class Informative:
         return vstack([counts, self._by_class - held], "csr"), np.append(sizes, rest)
 
     def _overlap(self, feature: int, counts: csr_matrix) -> FloatArray:
-        """I(X; chosen) for every feature X."""
+        """Return I(X; chosen) for every feature X."""
         variables = self.variables
         joint = self._entropies(feature, counts)
         states = variables.counts[slice(*variables.offsets[feature : feature + 2])]
@@ -183,7 +187,7 @@ class Informative:
         return information(variables.entropies[feature], variables.entropies, joint) - expected
 
     def _beyond(self, feature: int, counts: csr_matrix) -> FloatArray:
-        """I(X; Y | chosen) = H(Y | chosen) - H(Y | X, chosen), for every feature X."""
+        """Return I(X; Y | chosen) = H(Y | chosen) - H(Y | X, chosen), for every feature X."""
         beyond = bits(self._with_class[feature] - self.variables.entropies[feature] - self._entropies(feature, counts))
         if self._adjust:  # chance has its share within each state
             (strata, sizes) = self._strata(feature, counts)
@@ -193,4 +197,5 @@ class Informative:
         return beyond
 
     def _expected_gain(self, counts: Array, sizes: Array) -> Any:
+        """Return the bits that chance would give each feature where gains are adjusted, and otherwise 0."""
         return self.variables.expected_bits(counts, sizes) / self.variables.n if self._adjust else 0.0

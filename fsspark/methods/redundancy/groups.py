@@ -10,7 +10,7 @@ from fsspark.maths.moments import significant
 
 NEGLIGIBLE = 1e-9
 Within = Callable[[Array, Array], FloatArray]
-"""The covariances of pairs of columns that belong to one feature."""
+"""A function that gives the covariances of pairs of columns that belong to one feature."""
 
 
 class GroupVariances:
@@ -20,33 +20,33 @@ class GroupVariances:
         widths = np.diff(offsets)
         every = np.arange(offsets[-1])
         self._alike = [np.flatnonzero(widths == width) for width in np.unique(widths)]
-        self._columns = [offsets[some, None] + np.arange(widths[some[0]]) for some in self._alike]
+        self._columns = [offsets[features, None] + np.arange(widths[features[0]]) for features in self._alike]
         self._blocks = [within(columns[:, :, None], columns[:, None, :]) for columns in self._columns]
         self.floor = NEGLIGIBLE * np.maximum.reduceat(within(every, every), offsets[:-1]) + 1e-300
         self._variances = np.add.reduceat(within(every, every), offsets[:-1])
 
     def gains(self, cross: FloatArray, ridge: float) -> tuple[FloatArray, IntArray]:
-        """What each feature would add to the explained sum of squares, and how many directions it would add."""
+        """Return what each feature would add to the explained sum of squares, and how many directions it would add."""
         gains = np.zeros(len(self.floor))
         ranks = np.zeros(len(self.floor), np.int64)
-        for some, columns, blocks in zip(self._alike, self._columns, self._blocks, strict=True):
-            if (np.trace(blocks, axis1=1, axis2=2) > self.floor[some]).any():
+        for features, columns, blocks in zip(self._alike, self._columns, self._blocks, strict=True):
+            if (np.trace(blocks, axis1=1, axis2=2) > self.floor[features]).any():
                 lengths, directions = np.linalg.eigh(blocks)
-                new = lengths > self.floor[some, None]
+                new = lengths > self.floor[features, None]
                 along = (directions.transpose(0, 2, 1) @ cross[columns]) ** 2
-                gains[some] = divide_or_zero(along.sum(axis=2), (lengths + ridge) * new).sum(axis=1)
-                ranks[some] = new.sum(axis=1)
+                gains[features] = divide_or_zero(along.sum(axis=2), (lengths + ridge) * new).sum(axis=1)
+                ranks[features] = new.sum(axis=1)
         return gains, ranks
 
     def unexplained(self) -> FloatArray:
-        """The share of each feature's own variance that is left."""
+        """Return the share of each feature's own variance that is left."""
         left = np.zeros(len(self.floor))
-        for some, blocks in zip(self._alike, self._blocks, strict=True):
-            left[some] = np.trace(blocks, axis1=1, axis2=2)
+        for features, blocks in zip(self._alike, self._blocks, strict=True):
+            left[features] = np.trace(blocks, axis1=1, axis2=2)
         return np.clip(divide_or_zero(left, self._variances), 0, 1)
 
     def remove(self, loadings: FloatArray) -> None:
-        """Takes out some directions. `loadings` has the shape (columns, directions)."""
+        """Take some directions out of the covariances. `loadings` has the shape (columns, directions)."""
         for group, blocks in zip(self._columns, self._blocks, strict=True):
             blocks -= loadings[group] @ loadings[group].transpose(0, 2, 1)
 
@@ -89,7 +89,7 @@ class GroupedLeastSquares:
         return significant(self.gains()[0])
 
     def fetch(self, features: Array) -> None:
-        """Everything is at hand."""
+        """Do nothing, since every feature's covariances are at hand."""
 
     def add(self, feature: int) -> None:
         columns = slice(*self._offsets[feature : feature + 2])

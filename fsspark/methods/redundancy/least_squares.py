@@ -26,7 +26,7 @@ LONGEST_RUN = 96
 CHECKED_AT_ONCE = 16
 
 Rescaling = Callable[[Array | slice, FloatArray], FloatArray]
-"""From terms and their gains to their scores. A higher gain never gives a lower score."""
+"""A function from terms and their gains to their scores. A higher gain never gives a lower score."""
 
 
 def _squared_lengths(rows: FloatArray) -> FloatArray:
@@ -34,6 +34,8 @@ def _squared_lengths(rows: FloatArray) -> FloatArray:
 
 
 class _Run(NamedTuple):
+    """Some steps taken among the leading terms, and the orthogonal directions that they add to the model."""
+
     steps: list[Pick]
     places: list[int]
     """The step that adds each direction."""
@@ -42,36 +44,37 @@ class _Run(NamedTuple):
     """The targets' loadings on each of those directions."""
 
     def directions(self, steps: slice) -> slice:
+        """Return the slice of the directions that these steps add."""
         return slice(*np.searchsorted(self.places, [steps.start, steps.stop]))
 
     def part(self, steps: slice) -> "_Run":
-        own = self.directions(steps)
+        added = self.directions(steps)
         return _Run(
             self.steps[steps],
-            [at - steps.start for at in self.places[own]],
-            self.pivots[own],
-            self.target_loadings[own],
+            [at - steps.start for at in self.places[added]],
+            self.pivots[added],
+            self.target_loadings[added],
         )
 
 
 class Products(Protocol):
-    """Of the columns of X. The pivots are the terms that have added a direction, in order."""
+    """A source of products of the columns of X. The pivots are the terms that have added a direction, in order."""
 
     def leaders(self, needed: Array, others: Array) -> Array:
-        """The terms to take the next run among, in order: the needed ones, and the first of the others."""
+        """Return the terms to take the next run among, in order: the needed ones, and the first of the others."""
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
-        """The products of the terms with the pivots, and then with each other."""
+        """Return the products of the terms with the pivots and then with each other, shape (terms, pivots + terms)."""
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
-        """X' X[:, pivots] mix[part]', centred, for each part. The pivots begin with those of the last `gram`."""
+        """Yield X' X[:, pivots] mix[part]', centred, for each part. The pivots begin with those of the last `gram`."""
 
 
 class LeastSquares:
-    """A numeric target is one column of whole numbers of a `unit`.
+    """Forward selection of terms for a linear model of the category indicators, or of a numeric target.
 
-    `ridge` is added to a term's variance in its gain. `shrinkage` is added in the model too, as in ridge regression.
-    Inside, a feature goes by its first column of X.
+    A numeric target is one column of whole numbers of a `unit`. `ridge` is added to a term's variance in its gain.
+    `shrinkage` is added in the model too, as in ridge regression. Inside, a feature goes by its first column of X.
     """
 
     def __init__(
@@ -102,9 +105,9 @@ class LeastSquares:
         self._cross = self._first_cross(np.arange(len(self._sums)))
         self._pivots = np.zeros(0, np.int64)
         self._triangle = np.zeros((0, 0))
-        self._aims = np.zeros((0, self._cross.shape[1]))
+        self._target_loadings = np.zeros((0, self._cross.shape[1]))
         self._last_run: tuple[Array, FloatArray] = np.zeros(0, np.int64), np.zeros((0, 0))
-        """Its leaders, and their loadings on each direction."""
+        """The last run's leaders, and their loadings on each direction."""
         self._rescale: Rescaling = lambda _, gains: gains
         wide = np.flatnonzero(np.diff(self._offsets) > 1)
         self._heads = self._offsets[wide]
@@ -112,17 +115,18 @@ class LeastSquares:
         self._groups = GroupVariances(self._within, offsets_of(np.diff(self._offsets)[wide])) if len(wide) else None
 
     def _within(self, one: Array, other: Array) -> FloatArray:
-        """No row has two indicators of one column."""
+        """Return the covariances of pairs of indicators of one column, of which no row has two."""
         one = self._inner[one]
         other = self._inner[other]
         return np.where(one == other, self._variance[one], -self._sums[one] * self._sums[other] / self._n)
 
     def _first_cross(self, terms: Array) -> FloatArray:
+        """Return the terms' centred, weighted products with the targets before any step, shape (terms, targets)."""
         sums = self._moments.cross[terms].toarray()
         return (sums - np.outer(self._sums[terms], self._moments.sizes) / self._n) * self._weights
 
     def _scores(self, terms: Array | slice, explained: FloatArray, variance: FloatArray) -> FloatArray:
-        """Σ_c (x⊥ · y_c)² / (‖x⊥‖² + λ), rescaled."""
+        """Return Σ_c (x⊥ · y_c)² / (‖x⊥‖² + λ) for each term, rescaled. x⊥ is its part that the model lacks."""
         gains = divide_or_zero(explained, (variance + self._ridge) * (variance > self._negligible[terms]))
         return self._rescale(terms, gains * self._rows_per_unit)
 
@@ -136,11 +140,11 @@ class LeastSquares:
         return scores
 
     def scores(self) -> FloatArray:
-        """Of each feature."""
+        """Return each feature's score, given the steps so far."""
         return self._every_score()[self._offsets[:-1]]
 
     def steps(self, count: int, first: Sequence[int] = (), rescale: Rescaling | None = None) -> Iterator[Pick]:
-        """So many terms in turn, from those that come `first`, with their scores."""
+        """Yield `count` terms in turn with their scores, from those that come `first`."""
         self._rescale = rescale or self._rescale
         free = np.zeros(len(self._sums), bool)
         first = self._offsets[list(first)].tolist()
@@ -163,7 +167,10 @@ class LeastSquares:
                     break
 
     def _run(self, leaders: Array, taken: Array, first: Sequence[int], length: int) -> tuple[_Run, FloatArray]:
-        """Steps among the leaders, from whole counts; and each new direction as a mixture of the pivots."""
+        """Take steps among the leaders, from whole counts.
+
+        Return the run, and each new direction as a mixture of the pivots.
+        """
         old = len(self._pivots)
         columns = np.append(self._pivots, leaders)
         gram = self._products.gram(leaders, self._pivots) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
@@ -173,7 +180,7 @@ class LeastSquares:
         self._last_run = leaders, factor
         gram[:, old:] -= factor[:old].T @ factor[:old]
         variance = gram[:, old:].diagonal().copy()
-        cross = self._first_cross(leaders) - factor[:old].T @ self._aims
+        cross = self._first_cross(leaders) - factor[:old].T @ self._target_loadings
         places: list[int] = []
         steps = []
         pivots = []
@@ -190,17 +197,17 @@ class LeastSquares:
             at = int(leaders.searchsorted(first[place]) if place < len(first) else top_positions(scores, 1)[0])
             steps.append((int(leaders[at]), float(scores[at])))
             taken[at] = True
-            for own in range(at, at + widths[at]):
-                if variance[own] <= self._negligible[leaders[own]]:
+            for column in range(at, at + widths[at]):
+                if variance[column] <= self._negligible[leaders[column]]:
                     continue
-                size = np.sqrt(variance[own])
+                size = np.sqrt(variance[column])
                 known = factor[old : old + len(places)]
-                new = factor[old + len(known)] = (gram[own, old:] - known[:, own] @ known) / size
-                target_loadings.append(cross[own] / size)
+                new = factor[old + len(known)] = (gram[column, old:] - known[:, column] @ known) / size
+                target_loadings.append(cross[column] / size)
                 cross -= np.outer(new, target_loadings[-1])
                 variance -= new**2
                 places.append(place)
-                pivots.append(own)
+                pivots.append(column)
                 if groups:
                     groups.remove(new[inner, None])
         rank = old + len(places)
@@ -210,7 +217,10 @@ class LeastSquares:
         return _Run(steps, places, leaders[pivots], np.reshape(target_loadings, (len(places), cross.shape[1]))), mix
 
     def _loadings(self, leaders: Array, gram: FloatArray) -> FloatArray:
-        """On the directions so far, from their products with the pivots. The last run knows those of its own."""
+        """Return the leaders' loadings on the directions so far, shape (directions, leaders).
+
+        They come from the products with the pivots, except for the last run's leaders, whose loadings are known.
+        """
         last, factor = self._last_run
         loadings = np.empty(gram.shape)
         known = np.isin(leaders, last)
@@ -219,16 +229,18 @@ class LeastSquares:
         return loadings.T
 
     def _widths(self, columns: Array) -> list[int]:
+        """Return the number of columns from each of these to the end of its feature."""
         return list((self._offsets[self._offsets.searchsorted(columns, "right")] - columns).tolist())
 
     def _solved(self, right: FloatArray, trans: str = "N") -> FloatArray:
+        """Solve the triangular system of the pivots' Cholesky factor, or of its transpose, for `right`."""
         if not right.size:
             return right
         triangle = self._triangle[: len(right), : len(right)]
         return np.asarray(scipy.linalg.solve_triangular(triangle, right, trans, lower=True, check_finite=False))
 
     def _keep(self, run: _Run, others: Array, loadings: FloatArray, sure: int) -> int:
-        """Takes the run's steps up to the first that one of the other terms would have won. Returns their number."""
+        """Take the run's steps up to the first that one of the other terms would have won, and return their number."""
         moved = _squared_lengths(loadings)
         kept = self._unbeaten(run, np.flatnonzero(others & self._may_win(run, moved)), loadings, sure)
         if new := int(np.searchsorted(run.places, kept)):
@@ -239,14 +251,12 @@ class LeastSquares:
             self._variance -= moved if new == len(run.places) else _squared_lengths(loadings[:, :new])
             if self._groups:
                 self._groups.remove(loadings[self._inner, :new])
-            self._pivots, self._aims = (
-                np.append(self._pivots, run.pivots[:new]),
-                np.vstack([self._aims, run.target_loadings[:new]]),
-            )
+            self._pivots = np.append(self._pivots, run.pivots[:new])
+            self._target_loadings = np.vstack([self._target_loadings, run.target_loadings[:new]])
         return kept
 
     def _may_win(self, run: _Run, moved: FloatArray) -> Array:
-        """Whose score could, by the triangle inequality, reach a step's at any time in the run."""
+        """Return which terms' scores could, by the triangle inequality, reach a step's at any time in the run."""
         reach = np.sqrt(_squared_lengths(self._cross)) + np.sqrt(moved) * (
             np.linalg.norm(run.target_loadings, 2) if run.places else 0
         )
@@ -254,7 +264,7 @@ class LeastSquares:
         return self._scores(slice(None), reach**2, variance) >= min(score for _, score in run.steps) - 1e-9
 
     def _unbeaten(self, run: _Run, rivals: Array, loadings: FloatArray, sure: int) -> int:
-        """How many steps none of the rivals would have won. The first are `sure`."""
+        """Return how many steps come before any that a rival would have won. The first `sure` are not checked."""
         moves = loadings[rivals].T
         cross = self._cross[rivals]
         along = (

@@ -29,8 +29,9 @@ class _Covariances(NamedTuple):
 
 
 def _covariances(
-    data: Dataset, features: Features, space: Space, target_loadings: Callable[[Documents, csr_matrix], csr_matrix]
+    data: Dataset, features: Features, space: Space, targets_of: Callable[[Documents, csr_matrix], csr_matrix]
 ) -> _Covariances:
+    """Return the centred products of the columns with each other and with the targets, from one pass."""
     space = replace(space, encoder=space.encoder.for_models())
     sizes = np.array(space.encoder.indicators)
     offsets = offsets_of(np.maximum(sizes, 1))
@@ -47,7 +48,7 @@ def _covariances(
         values = encoder.encode(documents.content)
         design = one_hot(np.where(sizes, values, 0).astype(np.int64), offsets).astype(np.float64)
         design.data = np.where(sizes, 1.0, np.nan_to_num((values - middles) / spans)).ravel()
-        design = hstack([design, target_loadings(documents, labels), csr_matrix(np.ones((len(values), 1)))], "csr")
+        design = hstack([design, targets_of(documents, labels), csr_matrix(np.ones((len(values), 1)))], "csr")
         if documents.weights is not None:
             design = csr_matrix(design.multiply(np.sqrt(documents.weights * rows_per_unit)[:, None]))
         dense = design.toarray() if width < 4 * len(sizes) else None
@@ -66,7 +67,7 @@ def _covariances(
 def model_of_columns(
     data: Dataset, features: Features, space: Space, ridge: float, balance: float
 ) -> GroupedLeastSquares:
-    """It predicts the categories' indicators, or the numeric target."""
+    """Return the linear model that predicts the categories' indicators, or the numeric target, from the columns."""
     target = data.corpus.target
 
     def target_loadings(documents: Documents, labels: csr_matrix) -> csr_matrix:
@@ -81,7 +82,7 @@ def model_of_columns(
 
 
 def model_of_themselves(data: Dataset, features: Features, space: Space) -> GroupedLeastSquares:
-    """It predicts every column. Each has an equal share of a total variance of 1."""
+    """Return the linear model that predicts every column. Each has an equal share of a total variance of 1."""
     gram, *_, offsets = _covariances(data, features, space, lambda documents, _: csr_matrix((len(documents), 0)))
     variances = np.repeat(np.add.reduceat(gram.diagonal(), offsets[:-1]), np.diff(offsets))
     return GroupedLeastSquares.of(gram, gram * np.sqrt(divide_or_zero(1 / len(space), variances)), offsets)

@@ -13,12 +13,12 @@ from fsspark.methods.pairs.cooccurrence import Cooccurrence
 from fsspark.methods.redundancy.least_squares import NEEDED, Products
 
 MOST_THREADS = 3
-"""Each holds one part of a run, which may take a twelfth of the budget."""
+"""Each thread holds one part of a run, which may take a twelfth of the budget."""
 STRIPE = 4096
 
 
 def products_of(counts: Cooccurrence, features: int, budget: int) -> Products:
-    """For a model that takes so many features."""
+    """Return the source of products that fits the budget, for a model that takes so many features."""
     width = len(counts.moments.sums)
     indicators = width - len(counts.variables)
     rows = int(budget / 2 / 8 / width)
@@ -37,6 +37,8 @@ def _combined(pivots: Array, mixes: list[tuple[FloatArray, FloatArray]], block: 
 
 
 class _FromDocuments:
+    """Products that are computed from the documents each time that they are needed."""
+
     def __init__(self, counts: Cooccurrence, in_a_job: int) -> None:
         self._counts = counts
         self._in_a_job = in_a_job
@@ -46,22 +48,22 @@ class _FromDocuments:
 
     def gram(self, terms: Array, pivots: Array) -> FloatArray:
         columns = np.append(pivots, terms)
-        own = np.arange(len(pivots), len(columns))
-        return self._counts.summed(lambda block: block.among(columns).products(own)).astype(np.float64)
+        of_terms = np.arange(len(pivots), len(columns))
+        return self._counts.summed(lambda block: block.among(columns).products(of_terms)).astype(np.float64)
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
         mixes = ((np.ascontiguousarray(mix[part].T), _means(self._counts, pivots, mix[part].T)) for part in parts)
         if whole := self._counts.whole:
-            for some in gathered(mixes, lambda _: 1, min(usable_cores(), MOST_THREADS)):
-                yield from on_threads(lambda own: whole.combined(pivots, *own), some)
+            for batch in gathered(mixes, lambda _: 1, min(usable_cores(), MOST_THREADS)):
+                yield from on_threads(lambda mixture: whole.combined(pivots, *mixture), batch)
             return
-        for some in gathered(mixes, lambda own: len(own[1]), self._in_a_job):
-            products = self._counts.summed(partial(_combined, pivots, some))
-            yield from np.hsplit(products, np.cumsum([len(means) for _, means in some])[:-1])
+        for batch in gathered(mixes, lambda mixture: len(mixture[1]), self._in_a_job):
+            products = self._counts.summed(partial(_combined, pivots, batch))
+            yield from np.hsplit(products, np.cumsum([len(means) for _, means in batch])[:-1])
 
 
 class _FromRows:
-    """One pass over the documents fetches the rows of all the leaders, and serves for as long as those lead."""
+    """Products from the leaders' rows, which one pass fetches, and which serve for as long as those terms lead."""
 
     def __init__(self, counts: Cooccurrence, pivots: int, leaders: int) -> None:
         self._counts = counts
@@ -92,5 +94,5 @@ class _FromRows:
         rows = self._rows[: len(pivots) + 1]
         products = np.empty((len(mix), rows.shape[1]))
         stripes = [slice(start, start + STRIPE) for start in range(0, rows.shape[1], STRIPE)]
-        on_threads(lambda some: np.matmul(centred, rows[:, some], out=products[:, some]), stripes)
+        on_threads(lambda stripe: np.matmul(centred, rows[:, stripe], out=products[:, stripe]), stripes)
         return (products[part].T for part in parts)

@@ -12,7 +12,7 @@ from fsspark.maths.arrays import FloatArray, rounded
 from fsspark.methods.search.subsets import Lattice, Subset
 
 Evaluate = Callable[[Sequence[Subset]], FloatArray]
-"""Values of a batch of subsets, shape (subsets, measures)."""
+"""A function that gives the values of a batch of subsets, shape (subsets, measures)."""
 Key = tuple[float, ...]
 LARGEST_BATCH = 50_000
 SECONDS_PER_BATCH = 10.0
@@ -26,6 +26,8 @@ class Stop(Exception):
 
 @dataclass(frozen=True)
 class Goal:
+    """What a search looks for: the `smallest` subset that meets a bound, or else the best."""
+
     smallest: bool
     signs: tuple[int, ...] = (1,)
     """For each measure, 1 if lower is better and -1 if higher is."""
@@ -37,7 +39,7 @@ class Goal:
 
 class Entry(NamedTuple):
     key: Key
-    """Lower is better."""
+    """What subsets are compared by. Lower is better."""
     loss: float
     """For `smallest`, how far the worst measure is from its bound; for `best`, the measure with its sign."""
     values: Sequence[float]
@@ -74,11 +76,11 @@ class Archive:
         return self.entries[subset].key
 
     def meets(self, subset: Subset | None, slack: float = 0.0) -> bool:
-        """Whether a subset is satisfactory, which only a search for the smallest can know."""
+        """Return whether a subset meets the bound, within the slack. Only a search for the smallest has a bound."""
         return self.goal.smallest and subset is not None and self.entries[subset].loss <= slack
 
     def visit(self, subsets: Iterable[Subset], whole: bool = False) -> None:
-        """Evaluate those that are new, in batches of some seconds; or, if `whole`, in one."""
+        """Evaluate the subsets that are new, in batches of some seconds or, if `whole`, in one."""
         before = self.best
         fresh = (subset for subset in subsets if subset not in self.entries)
         try:
@@ -95,15 +97,16 @@ class Archive:
                 self.history.append(HistoryRow(self._steps, len(self.entries), values[0], size))
 
     def best_of(self, subsets: Iterable[Subset]) -> Subset | None:
-        """Visit them, and return the best."""
+        """Visit the subsets, and return the best of them, or None if there are none."""
         subsets = iter(subsets)
         best = []
-        while some := list(islice(subsets, LARGEST_BATCH)):
-            self.visit(some)
-            best.append(min(some, key=self.key))
+        while batch := list(islice(subsets, LARGEST_BATCH)):
+            self.visit(batch)
+            best.append(min(batch, key=self.key))
         return min(best, key=self.key, default=None)
 
     def _enter(self, batch: list[Subset]) -> None:
+        """Evaluate and record one batch, and set the size of the next by its speed. Raise Stop if time has run out."""
         if new := [subset for subset in batch if subset not in self.known]:
             start = time.monotonic()
             if start >= self._deadline and self.best is not None:
@@ -119,6 +122,7 @@ class Archive:
         self.on_batch(self, new)
 
     def _record(self, batch: list[Subset]) -> None:
+        """Move the subsets' values from `known` into `entries`, and update the best."""
         if not batch:
             return
         goal = self.goal

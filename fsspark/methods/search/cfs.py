@@ -11,7 +11,10 @@ from fsspark.methods.evaluation.rows import Rows
 
 @dataclass(frozen=True)
 class Merit:
-    """From symmetrical uncertainties, whose counts were added over the rows once; it needs no rows after that."""
+    """The measure of correlation-based feature selection (Hall, 1999).
+
+    It is made of symmetrical uncertainties, whose counts were added over the rows once. It needs no rows after that.
+    """
 
     with_class: FloatArray
     between: FloatArray
@@ -20,7 +23,7 @@ class Merit:
         return None
 
     def statistics(self, prepared: None, subsets: Sequence[Array], partial: bool) -> Iterator[float]:
-        """k mean(r_cf) / sqrt(k + k(k - 1) mean(r_ff))."""
+        """Yield each subset's merit, k mean(r_cf) / sqrt(k + k(k - 1) mean(r_ff))."""
         for subset in subsets:
             pairs = self.between[np.ix_(subset, subset)]
             yield float(
@@ -28,7 +31,7 @@ class Merit:
             )
 
     def add(self, one: float, other: float) -> float:
-        """Every shard of rows gives the whole value."""
+        """Return either value, since every shard of rows gives the whole merit."""
         return one
 
     def values(self, statistics: float) -> list[float]:

@@ -14,6 +14,7 @@ def _amount(count: int) -> str:
 
 
 def _check(plan: Plan, count: int, archive: Archive, size: int) -> None:
+    """Refuse a search that needs `count` subsets, if that is more than the plan allows."""
     if count > plan.refuse_over:
         n = archive.lattice.n
         size = min(size, n // 2) if count > math.comb(n, size) else size
@@ -25,7 +26,7 @@ def _check(plan: Plan, count: int, archive: Archive, size: int) -> None:
 
 
 def breadth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
-    """Layer by layer. Looking for the smallest, it stops at the layer that settles the matter."""
+    """Visit the subsets size by size. Looking for the smallest, stop at the size that settles the matter."""
     lattice = archive.lattice
     goal = archive.goal
     if not goal.smallest:
@@ -41,7 +42,7 @@ def breadth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 
 def depth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
-    """By a stack. A subset changes only features after the last that changed, so each is reached once."""
+    """Visit the subsets depth first. Each changes only features after the last that changed, so it is reached once."""
     lattice = archive.lattice
     if not (forward and archive.goal.smallest):
         largest = lattice.cap if forward else lattice.n
@@ -67,7 +68,10 @@ def depth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 
 def branch_and_bound(archive: Archive, plan: Plan, forward: bool) -> Walk:
-    """Backward and depth-first, best child first. With a monotone measure, nothing below a miss can do better."""
+    """Search backward and depth first, best child first, pruning below any subset that misses.
+
+    With a monotone measure, nothing below a miss can do better (Narendra and Fukunaga, 1977).
+    """
     lattice = archive.lattice
     goal = archive.goal
 

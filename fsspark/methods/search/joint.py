@@ -13,12 +13,12 @@ from fsspark.methods.evaluation.rows import Rows
 
 
 def inconsistency(table: Array, n: int) -> float:
-    """The share of observations outside their group's majority class."""
+    """Return the share of observations outside their group's majority class. `table` is (groups, classes)."""
     return 1 - np.maximum.reduce(table.T).sum() / n
 
 
 def alone(table: Array, n: int) -> float:
-    """The share of observations that are the only one in their group. It judges a search, and is not searched by."""
+    """Return the share of observations that are the only one in their group. It only judges a search's result."""
     return float(np.count_nonzero(table.sum(axis=1) == 1) / n)
 
 
@@ -50,7 +50,7 @@ class Groups(NamedTuple):
 
 
 def _renumber(groups: Array, count: int) -> tuple[Array, int]:
-    """The same groups, numbered with no gaps."""
+    """Return the same groups numbered with no gaps, and how many there are."""
     if count > 16 * len(groups):
         used, groups = np.unique(groups, return_inverse=True)
         return groups, len(used)
@@ -63,10 +63,12 @@ def _renumber(groups: Array, count: int) -> tuple[Array, int]:
 
 @dataclass(frozen=True)
 class JointMeasure:
+    """The measures that come from the class counts of each joint value of a subset."""
+
     names: tuple[str, ...]
     classes: int
     observations: int
-    """Their number, or their weight where they are `weighted`."""
+    """The number of observations, or their weight where they are `weighted`."""
     weighted: bool = False
 
     def prepare(self, rows: Rows) -> Patterns:
@@ -82,7 +84,10 @@ class JointMeasure:
         )
 
     def statistics(self, prepared: Patterns, subsets: Sequence[Array], partial: bool) -> Iterator[Groups]:
-        """A subset's groups refine those of its longest prefix in common with the subset before it."""
+        """Yield the class counts of each subset's joint values.
+
+        A subset's groups refine those of its longest prefix in common with the subset before it.
+        """
         codes, classes, weights, sizes = prepared
         path: list[int] = []
         stack = [(np.zeros(len(classes), np.intp), 1)]

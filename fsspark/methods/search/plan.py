@@ -48,6 +48,7 @@ class Patience:
         self._best: tuple[float, ...] | None = None
 
     def runs_out(self, found: Subset | None) -> bool:
+        """Count a step whose best subset was `found`, and return whether too many in a row have gained nothing."""
         if found is not None and found.bit_count() > self._archive.lattice.cap:
             return False
         key = None if found is None else self._archive.key(found)[:-1]  # a better name is no gain

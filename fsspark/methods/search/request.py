@@ -22,10 +22,11 @@ OWN_OPTIONS = {
     "population": ["genetic"],
     "generations": ["genetic"],
 }
-"""The strategies that read each."""
+"""For each option that only some strategies read, those strategies."""
 
 
 def settled(options: Options) -> Options:
+    """Return the options with the search's direction, measure and objective filled in. Refuse a senseless search."""
     strategy = options.strategy
     if (default := kind_for(options).search_measure) is None:
         raise InputError("A search cannot take --text-column with --table. Use select, or drop one of the two.")

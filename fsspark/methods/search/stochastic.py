@@ -14,7 +14,10 @@ PARENT_SHARE = 0.1
 
 
 def random_draws(archive: Archive, plan: Plan, forward: bool) -> Walk:
-    """RAND, or LVF when looking for the smallest: no draw is larger than the best so far. No subset is drawn twice."""
+    """Draw subsets at random, and evaluate none twice.
+
+    This is RAND or, when looking for the smallest, LVF, in which no draw is larger than the best so far.
+    """
     lattice = archive.lattice
     random = np.random.default_rng(plan.seed)
     while True:
@@ -29,7 +32,7 @@ def random_draws(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 
 def genetic(archive: Archive, plan: Plan, forward: bool) -> Walk:
-    """Each generation is one batch: an elite, and children of parents drawn by fitness."""
+    """Run a genetic algorithm. Each generation is one batch: an elite, and children of parents drawn by fitness."""
     breeder = _Breeder(archive, plan)
     patience = Patience(archive, plan.patience)
     population = breeder.founders()
@@ -56,7 +59,10 @@ class _Breeder:
         self.place = np.argsort(plan.ranking)
 
     def founders(self) -> list[Subset]:
-        """The top of the ranking; then half with that ranking jumbled more and more, and half at random."""
+        """Return the first generation.
+
+        It has the top of the ranking, then half with that ranking jumbled more and more, and half at random.
+        """
         n = self.lattice.n
         cap = self.lattice.cap
         random = self.random
@@ -82,13 +88,14 @@ class _Breeder:
         return list(children)
 
     def _cross(self, mother: Array, father: Array) -> Array:
-        """What both have, and a random half of what only one has."""
+        """Return a child with the features that both parents have, and a random half of those that only one has."""
         child = mother & father
         disputed = np.flatnonzero(mother ^ father)
         child[self.random.permutation(disputed)[: (len(disputed) + self.random.integers(2)) // 2]] = True
         return child
 
     def _mutate(self, flags: Array) -> Array:
+        """Return the flags with a few features gained and lost at random."""
         inside, outside = (self.random.permutation(np.flatnonzero(side)) for side in (flags, ~flags))
         gained, lost = self.random.poisson(1 + len(inside) / 200, 2)
         gained = min(gained, len(outside), self.lattice.cap)

@@ -13,9 +13,9 @@ STEPWISE = ("forward", "backward", "bidirectional")
 class StrategySpec(NamedTuple):
     strategy: Strategy
     directions: tuple[str, ...]
-    """The first is the default."""
+    """The directions that it can go in. The first is the default."""
     budget: int = 2_000_000
-    """Evaluations, where the user sets no limit."""
+    """The most evaluations, where the user sets no limit."""
 
 
 STRATEGIES = {
@@ -32,7 +32,7 @@ STRATEGIES = {
 
 
 def run(strategy: str, direction: str, archive: Archive, plan: Plan) -> Outcome:
-    """Search; the answer is `archive.best`. Two directions take turns until one ends with an answer."""
+    """Run a search, whose answer is then `archive.best`. Two directions take turns until one ends with an answer."""
     ways = (True, False) if direction == "bidirectional" else (direction != "backward",)
     walks = [STRATEGIES[strategy].strategy(archive, plan, forward) for forward in ways]
     try:

@@ -48,11 +48,11 @@ class Resumable(NamedTuple):
     """What a checkpoint must know of a search."""
 
     identity: dict[str, Any]
-    """It differs if the data or the candidates do."""
+    """Facts that differ if the data or the candidates do."""
     features: list[str]
-    """Those that the search chooses among, in name order."""
+    """The features that the search chooses among, in name order."""
     with_screened: Callable[[], list[str]]
-    """Returns those, and the columns that were left out."""
+    """Returns those features together with the columns that were left out."""
     evaluate: Evaluator
 
 
@@ -66,7 +66,7 @@ class Checkpoint(Protocol):
 
 
 class Search:
-    """`data` and `features` are what the search may see: the corpus without its held-out rows."""
+    """One subset search. `data` and `features` are what it may see: the corpus without its held-out rows."""
 
     options: Options
     _whole: Corpus
@@ -86,7 +86,7 @@ class Search:
             self.options = replace(self.options, measure=(measure,))
 
     def _shows_nothing(self) -> bool:
-        """Whether the best features make the rows consistent only by setting each row apart, as noise would."""
+        """Return whether the best features make the rows consistent only by setting each apart, as noise would."""
         if self.options.measure != ("inconsistency",) or self.options.strategy == "branch-and-bound":
             return False
         order = [at for at in positions(pa.array(list(self._scores)), self._free).tolist() if at >= 0][:PROBED]
@@ -102,6 +102,7 @@ class Search:
         return bool(alone[enough] >= 0.5 and np.log(np.maximum(states, 1)).sum() > np.log(4 * self.documents))
 
     def _prepare(self, whole: Dataset, options: Options) -> None:
+        """Deal the folds, hold out rows, and shortlist the candidates."""
         self.options = options
         self._kind = kind_for(options)
         self._whole = whole.corpus
@@ -149,6 +150,7 @@ class Search:
         return given if given is not None else "linear" if regresses else NAIVE_BAYES
 
     def run(self, checkpoint: Checkpoint | None = None) -> Selection:
+        """Search, and return the best subset. A `checkpoint` supplies known values and receives the new ones."""
         options = self.options
         assert options.strategy is not None and options.direction is not None
         identity: dict[str, Any] = {"digest": f"{self._counts.digest:x}", "features": self._space.names.to_pylist()}
@@ -186,6 +188,8 @@ class Search:
         return sorted({*self._free.to_pylist(), *screened}.difference(self.features.included))
 
     def _reporter(self, checkpoint: Checkpoint | None) -> Callable[[Archive, Sequence[Subset]], None]:
+        """Return the function that saves each batch to the checkpoint and reports the progress."""
+
         def report(archive: Archive, new: Sequence[Subset]) -> None:
             if checkpoint and new:
                 checkpoint.add({subset: archive.entries[subset].values for subset in new})
@@ -224,6 +228,7 @@ class Search:
         return selection_of(self.features, f"{options.strategy} search", Ranked(names, scores, more))
 
     def _check_groups(self, subset: Subset) -> None:
+        """Warn if the subset sets most rows apart, since a measure of joint values then shows nothing."""
         alone = self._evaluator([(self.data.corpus, constant(0))], 1, "auto", ["alone"])([subset])[0, 0]
         if alone >= MOSTLY_ALONE:
             journal.warn(
@@ -234,7 +239,7 @@ class Search:
             )
 
     def _held_out(self, subset: Subset) -> dict[str, Any]:
-        """The measure on the held-out rows, and how well a model of the subset predicts them, beside a guess."""
+        """Return the measure on the held-out rows, and how well a model of the subset and a guess predict them."""
         folds = self._folds
         options = self.options
         held_out = (self._whole.where(lambda batch: folds.of(batch) == HELD_OUT), constant(0))
@@ -263,7 +268,11 @@ class Search:
         }
 
     def _in_order(self, archive: Archive, outcome: Outcome, best: Subset) -> tuple[list[str], list[float]]:
-        """As a greedy search added them, with the measure at each step; otherwise by the default ranking."""
+        """Return the best subset's names and scores.
+
+        They are as a greedy search added them, with the measure at each step, and otherwise as the default ranking has
+        them.
+        """
         if best in outcome.path:
             added = dict.fromkeys(self.features.included, archive.entries[outcome.path[0]].values[0])
             for before, after in pairwise(outcome.path[: outcome.path.index(best) + 1]):

@@ -30,22 +30,25 @@ class Lattice:
         return (1 << self.n) - 1
 
     def of(self, features: Iterable[int]) -> Subset:
+        """Return the subset of the features with these numbers."""
         return sum(1 << (self.n - 1 - int(feature)) for feature in features)
 
     def to_bytes(self, subset: Subset) -> bytes:
         return subset.to_bytes((self.n + 7) // 8, "big")
 
     def flags(self, subset: Subset) -> Array:
+        """Return whether each feature is in the subset, shape (n,)."""
         return np.unpackbits(np.frombuffer(self.to_bytes(subset), np.uint8))[-self.n % 8 :].view(bool)
 
     def from_flags(self, flags: Array) -> Subset:
         return int.from_bytes(np.packbits(flags).tobytes(), "big") >> (-self.n % 8)
 
     def members(self, subset: Subset) -> Array:
+        """Return the numbers of the subset's features."""
         return self.flags(subset).nonzero()[0]
 
     def columns(self, subset: Subset) -> Array:
-        """The subset's columns of the data, with those that are included."""
+        """Return the subset's columns of the data, with those that are included."""
         if not self.included:
             return self.members(subset)
         return np.union1d(
@@ -53,21 +56,22 @@ class Lattice:
         )
 
     def bits(self, subset: Subset) -> list[Subset]:
-        """Each member as a subset of one, in name order."""
+        """Return each member as a subset of one, in name order."""
         return [1 << (self.n - 1 - feature) for feature in self.members(subset).tolist()]
 
     def start(self, forward: bool) -> Subset:
         return 0 if forward else self.full
 
     def moves(self, subset: Subset, forward: bool, most: int = 1) -> Iterator[Subset]:
-        """The subsets with up to `most` features more (within the cap) or fewer."""
+        """Yield the subsets with up to `most` features more (within the cap) or, going backward, fewer."""
         free = self.bits(self.full ^ subset if forward else subset)
         for size in range(1, (min(most, self.cap - subset.bit_count()) if forward else most) + 1):
             yield from (subset ^ sum(change) for change in combinations(free, size))
 
     def layer(self, size: int) -> Iterator[Subset]:
+        """Return every subset of this size."""
         return map(sum, combinations(self.bits(self.full), size))
 
     def count(self, largest: int) -> int:
-        """How many subsets have at most so many features."""
+        """Return how many subsets have at most `largest` features."""
         return sum(math.comb(self.n, size) for size in range(largest + 1)) if largest < self.n else 1 << self.n
