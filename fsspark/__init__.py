@@ -1,10 +1,26 @@
 """Exact, fast feature selection, on a laptop or on Apache Spark.
 
->>> corpus = fsspark.read("tickets.csv", text="body", label="queue")
->>> selection = fsspark.select(corpus, k=500)
-
 `fsspark.sklearn` has selectors for scikit-learn, and `fsspark.ml` for Spark ML. Names are imported when first used, so
 that `--help`, executors and servers load only what they need.
+
+Examples
+--------
+The examples of this package use two small sets of made-up data:
+
+- `tickets.csv` holds 300 support tickets, each with a `body` of text and a `queue`: billing, login or shipping.
+  `tickets` is the same as a pandas DataFrame.
+- `customers` is a pandas DataFrame of 600 rows. Its label `churn` depends on the category `plan` and on the number of
+  `calls`. The columns `age` and `region` are noise.
+
+They also take `corpus`, `table` and `selection` from here, and `spark` is a Spark session. Without
+`engine="embedded"`, a call would run on Spark wherever a session is active.
+
+>>> import fsspark
+>>> corpus = fsspark.read("tickets.csv", text="body", label="queue", engine="embedded")
+>>> table = fsspark.read(customers, label="churn", table=True, engine="embedded")
+>>> selection = fsspark.select(corpus, k=3)
+>>> selection.features
+['refund', 'password', 'parcel']
 """
 
 from importlib import import_module

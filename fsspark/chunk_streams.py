@@ -26,4 +26,5 @@ class _Raw(io.RawIOBase):
 
 
 def as_file(chunks: Iterable[bytes]) -> io.BufferedReader:
+    """Return a file that reads the chunks in turn, once."""
     return io.BufferedReader(_Raw(chunks), 1 << 16)

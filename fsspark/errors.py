@@ -10,7 +10,21 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Bad input or options. The message is one line that names the cause and the remedy."""
+    """The error for bad input or options. Its message is one line that names the cause and the remedy.
+
+    Parameters
+    ----------
+    message : str
+        The cause and the remedy. Line breaks become spaces.
+
+    Examples
+    --------
+    >>> try:
+    ...     fsspark.select(corpus, k=0)
+    ... except fsspark.InputError as error:
+    ...     print(error)
+    k= must be at least 1, not 0.
+    """
 
     def __init__(self, message: str) -> None:
         super().__init__(" ".join(message.splitlines()))
@@ -35,7 +49,7 @@ _NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 @contextmanager
 def writing_to(place: object, alternative: str = "write elsewhere") -> Iterator[None]:
-    """Turns a full disk, or a lack of permission, into an error that names the place."""
+    """Turn a full disk, or a lack of permission, into an error that names the place."""
     try:
         yield
     except OSError as error:
@@ -56,13 +70,13 @@ def extra_module(name: str, extra: str, user: str) -> Any:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """' Did you mean ...?' for the nearest known name, or nothing where none is near."""
+    """Return " Did you mean ...?" for the nearest known name, or an empty string where none is near."""
     nearest = get_close_matches(name, list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 def listing(names: Iterable[str], limit: int = 12) -> str:
-    """A short, quoted list of users' names, for a message."""
+    """Return the first `limit` names, quoted and shortened for a message, and the number of the rest."""
     names = list(names)
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(repr(name[:60]) for name in names[:limit]) + more

@@ -52,22 +52,24 @@ class Location(ABC):
 
     @property
     def uri(self) -> str:
-        """The path for Spark's writers."""
+        """Return the path as a URI, as Spark's writers need it."""
         return f"file://{self.path}" if self.path.startswith("/") else self.path
 
     def holds(self, other: "Location") -> bool:
+        """Return whether the other location is this one or lies below it."""
         return f"{other.real()}/".startswith(f"{self.real().rstrip('/')}/")
 
     def real(self) -> str:
+        """Return the path with any symbolic links resolved."""
         return self.path
 
     def qualified(self) -> "Location":
-        """The same place, spelt as the files below it will be."""
+        """Return this location, spelt as the paths of the files below it will be."""
         return self
 
     @abstractmethod
     def at(self, path: str) -> "Location":
-        """Another path on the same file system."""
+        """Return the location of another path on the same file system."""
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -77,16 +79,16 @@ class Location(ABC):
 
     @abstractmethod
     def children(self) -> list["Location"]:
-        """What a folder holds, by name; nothing if there is no such folder."""
+        """Return what this folder holds, sorted by name, or nothing if there is no such folder."""
 
     def before_wildcards(self) -> tuple["Location", tuple[str, ...]]:
-        """As a glob: the folder that it starts in, and the rest of its parts."""
+        """Split the path, as a glob, into the folder before its first wildcard and the remaining parts."""
         parts = self.path.split("/")
         fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?\[{]", part)), len(parts))
         return self.at("/".join(parts[:fixed]) or "/").qualified(), tuple(parts[fixed:])
 
     def matches(self) -> list["Location"]:
-        """What the path matches as a glob, by the rules of Python's `glob`."""
+        """Return the files and folders that the path matches as a glob, by the rules of Python's `glob`."""
         root, pattern = self.before_wildcards()
         if not pattern or not root.is_folder():
             return []
@@ -96,23 +98,23 @@ class Location(ABC):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps others who ask the same out of this folder, where the file system can."""
+        """Hold an exclusive advisory lock on this folder, where the file system has locks."""
         yield
 
     def try_writing(self) -> None:
-        """Fails as a write into this folder would, and leaves nothing behind."""
+        """Raise the error that a write into this folder would raise, if any, and leave nothing behind."""
         probe = self.at(temporary_beside((self / "probe").path))
         probe.write(b"")
         probe.delete()
 
     def look_again(self, paths: Collection[str]) -> Iterator[File]:
-        """Those of these files that are still there. It may look no further than this file or folder."""
+        """Yield those of these files that still exist. Files outside this location may be missed."""
         now = self.at(self.path)
         return (file for file in (now.walk() if now.exists() else ()) if file.path in paths)
 
     @abstractmethod
     def walk(self) -> Iterator[File]:
-        """This file, or every file below this folder."""
+        """Yield this file, or every file below this folder."""
 
     @abstractmethod
     def read(self) -> bytes: ...
@@ -136,7 +138,7 @@ def alternatives(pattern: str) -> list[str]:
 
 
 def fits_glob(names: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
-    """By the rules of Python's `glob`, under which no wildcard matches a leading dot."""
+    """Return whether a path's parts match a glob's. As in Python's `glob`, no wildcard matches a leading dot."""
     if not names or not pattern:
         return not names and pattern in ((), ("**",))
     visible = not names[0].startswith(".") or pattern[0].startswith(".")
@@ -146,6 +148,7 @@ def fits_glob(names: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
 
 
 def temporary_beside(path: str) -> str:
+    """Return a unique, hidden path in the same folder as this one."""
     folder, _, name = path.rpartition("/")
     return f"{folder}/.{name}.{uuid.uuid4().hex}.tmp"
 
@@ -231,7 +234,7 @@ class LocalLocation(Location):
 
 
 class StoreLocation(Location):
-    """On an object store, where one write is atomic and a folder is only the start of some names."""
+    """A location on an object store, where one write is atomic and a folder is only the start of some names."""
 
     def at(self, path: str) -> Location:
         return StoreLocation(path)
@@ -278,13 +281,14 @@ class StoreLocation(Location):
 
 
 def _store(path: str) -> tuple[Any, str]:
+    """Return the file system of an object store's URI, and the path within it."""
     key = path.partition("://")[2]
     return _connection(key.partition("/")[0], os.getpid()), key.rstrip("/")
 
 
 @lru_cache(maxsize=None)  # noqa: UP033
 def _connection(bucket: str, process: int) -> Any:
-    """One for each process, since a forked worker must not talk over its parent's sockets."""
+    """Return the bucket's file system, cached by process: a forked worker must not use its parent's sockets."""
     from pyarrow.fs import S3FileSystem, resolve_s3_region
 
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
@@ -296,7 +300,7 @@ def _connection(bucket: str, process: int) -> Any:
 
 
 def opened(path: str) -> pa.NativeFile:
-    """A file that can be read at any place, on the driver or on a worker."""
+    """Open a file for random access, on the driver or on a worker."""
     if not scheme_of(path):
         return pa.OSFile(path)
     store, key = _store(path)
@@ -305,7 +309,7 @@ def opened(path: str) -> pa.NativeFile:
 
 @contextmanager
 def created(path: str) -> Iterator[Any]:
-    """A file to write, which appears whole or not at all. A writer that dies may leave a hidden file."""
+    """Yield a file to write, which appears whole or not at all. A writer that dies may leave a hidden file."""
     if scheme_of(path):
         store, key = _store(path)
         yield (content := pa.BufferOutputStream())  # closing a store's own stream would publish what it had so far
@@ -326,17 +330,18 @@ def created(path: str) -> Iterator[Any]:
 
 
 def scheme_of(path: str) -> str | None:
-    found = re.match(r"([a-zA-Z][\w+.-]+):/", path)
-    return found[1].lower() if found else None
+    match = re.match(r"([a-zA-Z][\w+.-]+):/", path)
+    return match[1].lower() if match else None
 
 
 def split_uri(uri: str) -> tuple[str, str]:
-    """The scheme with its authority, if there is one; and the path, without empty parts and dots."""
+    """Split a URI into its scheme with any authority, and its path without empty parts and dots."""
     scheme, authority, path = re.findall(r"(?s)([^:]*):(?://([^/]*))?(.*)", uri)[0]
     return f"{scheme.lower()}:{'//' * bool(authority)}{authority}", posixpath.normpath("/" + path.lstrip("/"))
 
 
 def canonical(uri: str) -> str:
+    """Return the URI with a lower-case scheme and a normalised path."""
     start, path = split_uri(uri)
     return start + (path.rstrip("/") if "//" in start else path)
 
@@ -346,7 +351,7 @@ def needs_hadoop(path: str) -> bool:
 
 
 def locate(path: str | os.PathLike[str]) -> Location:
-    """A path that needs no Spark. An engine's own `locate` reaches further."""
+    """Return the location of a path that needs no Spark. An engine's own `locate` reaches more file systems."""
     path = os.fspath(path)
     if needs_hadoop(path):
         raise InputError(f"{path} is not a local path: pass a Spark session to read it.")

@@ -16,15 +16,17 @@ from fsspark.text.dataset import read_text
 
 @dataclass(frozen=True)
 class Kind:
+    """One kind of input: how it is read, and the defaults that suit it."""
+
     name: str
     read: Callable[[Corpus], Dataset]
     unread: Callable[[Options], set[str]]
-    """The options that mean nothing to it."""
+    """Returns the names of the options that mean nothing to this kind."""
     hint: str
-    """For a user who asks for what belongs to the other kind."""
+    """What to tell a user who asks for something that belongs to another kind."""
     default_method: Callable[[Options], str]
     counted_method: str | None
-    """The default where only counts may be read: of stored counts, and of `rescore`."""
+    """The default method where only counts may be read: for stored counts, and for `rescore`."""
     unlabelled_method: str | None
     """What `auto` stands for where there is no label."""
     compared_methods: tuple[str, ...]
@@ -32,13 +34,13 @@ class Kind:
     cuts_by_chance: bool
     """Whether it takes -k auto."""
     search_measure: str | None
-    """None where it has no search."""
+    """The default measure of a subset search, or None where this kind has no search."""
     search_candidates: int | None
-    """None for all."""
+    """How many features a search chooses among by default, or None for all."""
     one_feature_predicts: bool
     """Whether a model of a single feature can beat a guess, so that a greedy search has somewhere to start."""
     held_out_model: str | None
-    """What tests a subset that was not found with a model. None for the one that a search would use."""
+    """The model that tests a subset that was found without one. None means the model that a search would use."""
 
 
 def _of_groups(*groups: str) -> set[str]:
@@ -46,13 +48,16 @@ def _of_groups(*groups: str) -> set[str]:
 
 
 def _unread_by_terms(options: Options) -> set[str]:
-    """A numeric target, times and weights are read as a table's numbers are."""
+    """Return the table options that terms do not read.
+
+    A few are read after all where there is a numeric target, times or weights, which are parsed as a table's are.
+    """
     has_numbers = options.target == "numeric" or options.time_column or options.weight_column
     return _of_groups("table") - ({"missing", "decimal", "date_format", "bins"} if has_numbers else set())
 
 
 def _method_of_tables(options: Options) -> str:
-    """The options that belong to `ig` make it the default."""
+    """Return a table's default method: `ig` if a threshold, a p-value or --adjust is given, and else `auto`."""
     return "ig" if options.threshold is not None or options.p_value is not None or options.value("adjust") else "auto"
 
 
@@ -106,9 +111,11 @@ def kind_for(options: Options) -> Kind:
 
 
 def dataset_of(corpus: Corpus, options: Options, takes_either: bool = False, selects: bool = False) -> Dataset:
-    """Sparse features that hold amounts are read again as a table. The dataset's options then say so.
+    """Read the corpus as the kind of dataset that the options ask for.
 
-    Where the caller `selects` by `auto`, which needs each document's terms again, those are kept as they are counted.
+    If the caller `takes_either` kind, sparse features that hold amounts are read again as a table. The dataset's
+    options then say so. Where the caller `selects` by `auto`, which needs each document's terms again, those are kept
+    as they are counted.
     """
     by_auto = kind_for(options) is TERMS and (options.method or TERMS.default_method(options)) == "auto"
     corpus = replace(corpus, keeps_tokens=selects and by_auto)
@@ -119,7 +126,7 @@ def dataset_of(corpus: Corpus, options: Options, takes_either: bool = False, sel
 
 
 def table_options(corpus: Corpus, columns: Collection[str]) -> Options | None:
-    """Those that read these sparse features as a table, if they are one."""
+    """Return the options that read these sparse features as a table, or None if they do not hold amounts."""
     options = corpus.options
     if not holds_amounts(corpus):
         return None

@@ -14,7 +14,17 @@ _stage: ContextVar[str] = ContextVar("stage", default="Working")
 
 
 class FsSparkWarning(UserWarning):
-    """Something in the data or the options that the user should know of."""
+    """The category of warnings about something in the data or the options that the user should know of.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", fsspark.FsSparkWarning)
+    ...     everything = fsspark.select(corpus, "chi2", k=500)
+    >>> print(caught[0].message)
+    Asked for 500 features, but there are only 14: all are kept.
+    """
 
 
 class TooFewFeaturesWarning(FsSparkWarning):
@@ -69,7 +79,10 @@ def recording(listener: Listener | None = None) -> Iterator[Journal]:
 
 @contextmanager
 def spelling(respell: Callable[[str], str], errors: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """Rewrites the warnings and these errors for the user's way in. Where one way in calls another, the outer holds."""
+    """Rewrite warnings and these errors with `respell`, so that they name options as the user's interface does.
+
+    Where one interface calls another, the outer one's spelling holds.
+    """
     if _respell.get() is not None:
         yield
         return
@@ -85,6 +98,7 @@ def spelling(respell: Callable[[str], str], errors: tuple[type[Exception], ...] 
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
+    """Report a named stage of the work to the listener, and add its time to the journal."""
     journal = _current()
     start = time.perf_counter()
     journal.listener.begin(name)
@@ -109,7 +123,7 @@ def run_named(id: str) -> None:
 
 @contextmanager
 def repeating() -> Iterator[None]:
-    """Work on a part of what has been checked whole. Its warnings would say the same again, so they are dropped."""
+    """Drop notes and warnings during work on a part of data that has been checked whole, since they would repeat."""
     journal = _current()
     token = _active.set(journal)
     before = journal.muted
@@ -122,10 +136,12 @@ def repeating() -> Iterator[None]:
 
 
 def advance(done: float, total: float | None, detail: str = "") -> None:
+    """Report the progress of the current stage. `total` is None where it is not known."""
     _current().listener.advance(done, total, detail)
 
 
 def note(message: str) -> None:
+    """Record a note and pass it to the listener, unless the run has had it already."""
     journal = _current()
     if message not in journal.notes and not journal.muted:
         journal.notes.append(message)
@@ -133,7 +149,10 @@ def note(message: str) -> None:
 
 
 def warn(message: str, first: bool = False, category: type[FsSparkWarning] = FsSparkWarning) -> None:
-    """`first` is for what should stop a reader: it stands before the other warnings."""
+    """Record a warning and pass it to the listener, unless the run has had it already.
+
+    `first` is for what should stop a reader: it stands before the other warnings.
+    """
     journal = _current()
     if message not in journal.warnings and not journal.muted:
         journal.warnings.insert(0 if first else len(journal.warnings), message)

@@ -10,7 +10,7 @@ from fsspark.errors import InputError, ResourceError
 from fsspark.options import SPECS, flag
 
 KEYWORDS = {"text_column": "text", "label_column": "label"}
-"""Those that Python has under another name."""
+"""The options whose Python keyword has another name."""
 
 _OTHER_FLAGS = {"-m": "method", "--model": "model", "-o": "out", "--to": "to"}
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -29,51 +29,56 @@ def camel(name: str) -> str:
     return first + "".join(map(str.capitalize, rest))
 
 
-def _literal(name: str, found: re.Match[str]) -> str | None:
-    """The word after a flag as Python writes it, if that is the option's value."""
-    value = found["value"]
+def _literal(name: str, match: re.Match[str]) -> str | None:
+    """Return the word after a flag as a Python literal, or None if that word is not the option's value."""
+    value = match["value"]
     spec = SPECS.get(name)
     if value is None or (spec and spec.kind is bool):
         return None
     if value[0] in "'\"" or (spec and spec.kind is not str and re.fullmatch(r"[\d.,e-]*\d", value)):
         return value if value[0] in "'\"" else value.replace(",", "")
-    ends_a_clause = re.match(r"[.,;:]|$| (?:--|-k|or |to |allows |needs |and )", found.string[found.end() :])
+    ends_a_clause = re.match(r"[.,;:]|$| (?:--|-k|or |to |allows |needs |and )", match.string[match.end() :])
     named = name in _NAMED_VALUES and ends_a_clause and value not in _NOT_VALUES and value[0] != "-"
     return (
         f'"{value}"'
-        if named or found["joint"] == "=" or (spec and (value in spec.choices or spec.also(value)))
+        if named or match["joint"] == "=" or (spec and (value in spec.choices or spec.also(value)))
         else None
     )
 
 
 def respelt(message: str, spell: Callable[[str], str], alone: str) -> str:
-    """The message with each flag replaced, outside quotes. `alone` follows an option that has no value."""
+    """Return the message with each flag outside quotes replaced. `alone` follows an option that has no value."""
     names = {flag(name): name for name in SPECS} | _OTHER_FLAGS
 
-    def replaced(found: re.Match[str]) -> str:
-        if (name := names.get(found["flag"])) is None:
-            return found[0]
-        if (literal := _literal(name, found)) is not None:
+    def replaced(match: re.Match[str]) -> str:
+        if (name := names.get(match["flag"])) is None:
+            return match[0]
+        if (literal := _literal(name, match)) is not None:
             return f"{spell(name)}={literal}"
-        rest = respelt(found[0][len(found["flag"]) :], spell, alone)
+        rest = respelt(match[0][len(match["flag"]) :], spell, alone)
         return f"{spell(name)}{'=True' if name in SPECS and SPECS[name].kind is bool else alone}{rest}"
 
     return _TOKEN.sub(replaced, message)
 
 
 def as_keywords(message: str, keywords: Mapping[str, str] = KEYWORDS) -> str:
+    """Return the message with its flags written as Python keywords."""
     return respelt(message, lambda name: keywords.get(name, name), "=")
 
 
 def as_params(message: str, columns: Mapping[str, str]) -> str:
-    """`columns` are the Params that stand for the options that name a column."""
+    """Return the message with its flags written as Spark ML Params. `columns` has those of the column options."""
     return respelt(message.replace(" (or --model)", ""), lambda name: columns.get(name, camel(name)), "")
 
 
 def in_python(**keywords: str) -> _GeneratorContextManager[None]:
-    """For a public function, as a decorator. `keywords` are its own names for options."""
+    """Return a decorator for a public function, whose messages then name options as keywords.
+
+    `keywords` maps options to the function's own names for them.
+    """
     return journal.spelling(partial(as_keywords, keywords=KEYWORDS | keywords), (InputError, ResourceError))
 
 
 def in_spark_ml(**columns: str) -> _GeneratorContextManager[None]:
+    """Return a decorator for a method of an Estimator or a Model, whose messages then name options as Params."""
     return journal.spelling(partial(as_params, columns=columns), (InputError, ResourceError))

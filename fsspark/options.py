@@ -17,6 +17,8 @@ SMALLEST_BIN = 0.05
 
 @dataclass(frozen=True)
 class Spec:
+    """The declaration of one option: its default, its group, its type, its help and its limits."""
+
     default: Any
     group: str
     kind: type
@@ -27,9 +29,10 @@ class Spec:
     many: bool = False
     short: str = ""
     also: Callable[[Any], bool] = lambda value: False
-    """Values that it takes beside those of its kind."""
+    """Returns whether a value is allowed although it is not of the option's `kind`."""
 
     def check(self, name: str, value: Any) -> Any:
+        """Return the value in the option's own type, as a tuple if it takes many. Raise InputError if it is bad."""
         if not self.many:
             return self._one(name, value)
         if isinstance(value, Mapping):
@@ -66,6 +69,7 @@ def flag(name: str) -> str:
 
 
 def option(default: Any, group: str, kind: type, help: str, **rest: Any) -> Any:
+    """Return a dataclass field that declares an option. A default of () means that it takes many values."""
     return field(default=default, metadata={"spec": Spec(default, group, kind, help, many=default == (), **rest)})
 
 
@@ -123,7 +127,7 @@ class TableOptions:
 
     @property
     def smallest_bin(self) -> float | None:
-        """The least share of the rows in a bin, whatever the method, or None."""
+        """Return the least share of the rows in a bin, whatever the method, or None if there is no limit."""
         return SMALLEST_BIN if self.min_bin is None and self.binning == "monotone" else self.min_bin
 
 
@@ -184,7 +188,7 @@ class WorkOptions:
 
     @property
     def budget(self) -> int:
-        """`memory` in bytes."""
+        """Return `memory` in bytes."""
         return int(self.memory * 2**20)
 
 
@@ -308,22 +312,26 @@ class Options(
     TableOptions,
     InputOptions,
 ):
-    """Every group. Commands and methods hold this; the layers below them take only the group that they need."""
+    """All the options. Commands and methods hold this; the layers below them take only the group that they need."""
 
     given: frozenset[str] = field(default=frozenset(), compare=False)
     """The options that the user named for this call. Unlike those of a shared file, each must be read."""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """The values of those that methods declare for themselves, with `setting`."""
+    """The values of the options that methods declare for themselves, with `setting`."""
 
     def value(self, name: str) -> Any:
+        """Return the value of any option by its name, including one that a method declares."""
         return self.settings.get(name, SPECS[name].default) if SPECS[name].group == "method" else getattr(self, name)
 
     def as_defaults(self) -> "Options":
-        """The same values, as a configuration file or a corpus holds them."""
+        """Return the same values with none marked as `given`, as a configuration file or a corpus holds them."""
         return replace(self, given=frozenset())
 
     def updated(self, **changes: Any) -> "Options":
-        """These options with checked changes. None leaves an option alone, and a new cut-off replaces the old."""
+        """Return these options with checked changes.
+
+        None leaves an option alone, and a new cut-off replaces the old.
+        """
         if "model" in changes:
             changes["classifier"] = changes.pop("model")
         for name in changes.keys() - SPECS.keys():
@@ -340,11 +348,12 @@ class Options(
         return options
 
     def of_groups(self, *groups: str) -> dict[str, Any]:
-        """The values of these groups, as JSON has them."""
+        """Return the values of the options in these groups, in the types of JSON."""
         values = {name: self.value(name) for name, spec in SPECS.items() if spec.group in groups}
         return {name: bool(value) if name == "table" else _as_json(value) for name, value in values.items()}
 
     def _check_text(self) -> None:
+        """Refuse an encoding, a separator, a pattern or a choice of label columns that cannot be used."""
         try:
             "".encode(self.encoding)
         except LookupError:
@@ -373,7 +382,7 @@ SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Op
 
 
 def setting(name: str, default: Any, kind: type, help: str, **limits: Any) -> str:
-    """Declares an option that belongs to some methods, in their line of the table. Returns its name."""
+    """Declare an option that belongs to some methods, in their entry of the registry, and return its name."""
     SPECS[name] = Spec(default, "method", kind, help, **limits)
     return name
 

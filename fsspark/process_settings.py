@@ -44,12 +44,13 @@ def _field_limit(most: int) -> Iterator[None]:
 
 
 def csv_field_limit(most: int) -> SharedSetting:
+    """Return a context in which the `csv` module reads fields of up to `most` characters."""
     return SharedSetting(lambda: _field_limit(most))
 
 
 WARNING_FILTERS = SharedSetting(warnings.catch_warnings)
-"""Whatever is done to the filters within this, by us or by a library in any of our threads, is undone."""
+"""A context that undoes whatever is done to the warning filters within it, by us or by a library, in any thread."""
 
 
 ONE_BLAS_THREAD = SharedSetting(lambda: threadpool_limits(1, "blas"))
-"""For a long series of small products, between which idle threads would spin."""
+"""A context with one BLAS thread, for a long series of small products, between which idle threads would spin."""

@@ -29,7 +29,7 @@ from fsspark.text.tokens import Tokeniser
 
 _PER_FEATURE = ("scores", "df", "categories", "partners", "idf", "bins")
 FROM_SPARKS_LIBSVM = "numFeatures"
-"""In the metadata of the column that Spark's LIBSVM reader makes."""
+"""The key in a column's metadata that shows that Spark's LIBSVM reader made it."""
 
 
 def _has_strings(documents: Iterable[Any]) -> bool:
@@ -38,15 +38,51 @@ def _has_strings(documents: Iterable[Any]) -> bool:
 
 @dataclass(frozen=True, repr=False)
 class Selection:
-    """Slot i of a vector is features[i]. The lists that run beside `features` are empty where they do not apply.
+    """The chosen features, best first, and all that is needed to apply them.
 
-    >>> selection = fsspark.select(fsspark.read("tickets.csv"), k=500)
-    >>> matrix = selection.vectorise(["My card was charged twice"], values="tfidf")
+    Get one from `fsspark.select`, `fsspark.search`, a run or `Selection.load`. Slot i of a vector is `features[i]`. The
+    lists that run beside `features` are empty where they do not apply.
+
+    Attributes
+    ----------
+    method : str
+        The method that chose the features.
+    kind : {"text", "tokens", "sparse", "table", "mixed"}
+        The input that it applies to. A table with columns of text is "mixed".
+    features : list of str
+        The names of the terms or columns.
+    scores : list of float
+        Each feature's score by the method.
+    df : list of int
+        The number of documents that hold each term, or of rows in which each column is not missing.
+    documents : int
+        The number of documents or rows that it was selected from.
+    categories : list of str
+        The category that each term points to.
+    partners : list of str
+        For the method "mst", the feature that each is most strongly tied to.
+    idf, bins, tokeniser, text_columns
+        What makes vectors: each term's inverse document frequency, each column's coding, how text is cut into terms,
+        and the columns that held the text.
+    details : dict
+        What the method found on the way, such as the "verdicts" of "auto" on a table.
+    tables : dict of pyarrow.Table
+        Larger results, such as the "history" of a search. `save` leaves them out.
+    about : dict
+        What the report says of the data. `save` leaves it out.
+
+    Examples
+    --------
+    >>> selection = fsspark.select(corpus, k=3)
+    >>> selection
+    <Selection of 3 by auto: 'refund', 'password', 'parcel'>
+    >>> selection.categories
+    ['billing', 'login', 'shipping']
     """
 
     method: str
     kind: str
-    """What it applies to: text, tokens, sparse, table, or mixed for a table with columns of text."""
+    """The input that it applies to: text, tokens, sparse, table, or mixed for a table with columns of text."""
     features: list[str]
     scores: list[float]
     df: list[int]
@@ -62,7 +98,7 @@ class Selection:
     details: dict[str, Any] = field(default_factory=dict, compare=False)
     """What the method found on the way, such as a search's value or term strength's threshold."""
     tables: dict[str, pa.Table] = field(default_factory=dict, compare=False)
-    """Such as the `edges` of a tree, or the `history` of a search. A run stores these as Parquet."""
+    """Larger results, such as the `edges` of a tree or the `history` of a search. A run stores these as Parquet."""
     about: dict[str, Any] = field(default_factory=dict, compare=False)
     """What its report says of the data, as a manifest would. It is not saved."""
 
@@ -79,7 +115,7 @@ class Selection:
         return selection_html(self.to_json(), self.about)
 
     def _of(self, names: Iterable[str]) -> "Selection":
-        """A selection of the named features, with their scores, idf and bins."""
+        """Return a selection of the named features, with their scores, idf and bins."""
         fitted = vars(self)["_fitted"]
         names = list(names)
         place = {name: at for at, name in enumerate(fitted)}
@@ -92,21 +128,47 @@ class Selection:
         return replace(self, features=names, **parts)
 
     def _in_step(self) -> "Selection":
-        """Itself, unless someone has changed `features` in place."""
+        """Return this selection or, if `features` was changed in place, a copy whose other lists match it."""
         whole = self.features == vars(self)["_fitted"] and {len(self.idf), len(self.bins)} <= {0, len(self)}
         return self if whole else self._of(self.features)
 
     def first(self, k: int) -> "Selection":
-        """A new Selection of the first k features.
+        """Return a new selection of the first k features.
 
-        >>> selection.first(100).features
+        Parameters
+        ----------
+        k : int
+            How many features to keep.
+
+        Returns
+        -------
+        Selection
+            Its scores, idf and bins are in step with its features.
+
+        Examples
+        --------
+        >>> selection.first(2).features
+        ['refund', 'password']
         """
         return self._of(self.features[:k])
 
     def without(self, features: str | Iterable[str]) -> "Selection":
-        """A new Selection without these features, with its scores, idf and bins in step.
+        """Return a new selection without some features.
 
-        >>> selection.without(["regards", "sincerely"])
+        Parameters
+        ----------
+        features : str or iterable of str
+            The features to drop. Each must be in the selection.
+
+        Returns
+        -------
+        Selection
+            Its scores, idf and bins are in step with its features.
+
+        Examples
+        --------
+        >>> selection.without("password").features
+        ['refund', 'parcel']
         """
         dropped = {features} if isinstance(features, str) else set(features)
         for name in sorted(dropped - set(self.features)):
@@ -114,14 +176,25 @@ class Selection:
         return self._of(name for name in self.features if name not in dropped)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each feature, as in selection.csv.
+        """Return the features as a table, as in a run's selection.csv.
 
-        >>> selection.to_pandas().head()
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each feature, with its rank, name, score, df and category, and any stability, verdict or partner.
+
+        Examples
+        --------
+        >>> selection.to_pandas()[["rank", "feature", "df", "category"]]
+           rank   feature  df  category
+        0     1    refund  96   billing
+        1     2  password  89     login
+        2     3    parcel  78  shipping
         """
         return pa.table(self.columns()).to_pandas()
 
     def columns(self) -> dict[str, list[Any]]:
-        """The columns of selection.csv."""
+        """Return the columns of selection.csv, by name."""
         chosen = self._in_step()
         columns: dict[str, list[Any]] = {"rank": list(range(1, len(chosen) + 1)), "feature": chosen.features}
         columns |= {"score": chosen.scores, "df": chosen.df, "category": chosen.categories or [""] * len(chosen)}
@@ -134,11 +207,26 @@ class Selection:
 
     @in_python()
     def keep_columns(self, frame: Any) -> Any:
-        """The selected columns of a pandas, Polars, Arrow or Spark table, unchanged, in the same kind of table.
+        """Return the selected columns of a table, unchanged. Only a table's selection has columns.
 
         A group gives its columns, and a column of text is kept if any of its terms is selected.
 
-        >>> model.fit(selection.keep_columns(frame), frame["churn"])
+        Parameters
+        ----------
+        frame : table
+            A pandas, Polars, Arrow or Spark table.
+
+        Returns
+        -------
+        table
+            It is of the same kind as `frame`.
+
+        Examples
+        --------
+        >>> fsspark.select(table).keep_columns(customers).head(2)
+           calls     plan
+        0      7   yearly
+        1      7  monthly
         """
         if self.kind not in ("table", "mixed"):
             raise InputError("Only a table's selection has columns to keep. For terms, use `vectorise` or `transform`.")
@@ -152,20 +240,47 @@ class Selection:
         return frame[names] if hasattr(frame, "iloc") else frame.select(names)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one page that opens offline.
+        """Write the selection's report, as one HTML page that opens offline.
 
+        Parameters
+        ----------
+        path : path
+            The file to create or replace.
+
+        Examples
+        --------
+        >>> from pathlib import Path
         >>> selection.report("report.html")
+        >>> "3 terms selected" in Path("report.html").read_text("utf-8")
+        True
         """
         locate(path).write(selection_page(self.to_json(), self.about, self.tables).encode(errors="backslashreplace"))
 
     @in_python()
     def vectorise(self, documents: Any, values: str | None = None) -> csr_matrix:
-        """A SciPy matrix, with a row for each string, list of tokens, {index: value} or {column: cell}.
+        """Turn documents or rows into a sparse matrix of the selected features. This needs no Spark.
 
-        `documents` may also be a pandas, Polars or Arrow table. `values` is count, binary or tfidf; for a table's
-        selection, codes, raw or woe. This needs no Spark.
+        Parameters
+        ----------
+        documents : list or table
+            A list of strings, of lists of tokens, of {index: value} or of {column: cell}; or a pandas, Polars or Arrow
+            table.
+        values : str, optional
+            What the matrix holds: "count", "binary" or "tfidf" for terms, and "codes", "raw" or "woe" for columns. The
+            default is the first of each, unless a Spark ML selector was fitted with another.
 
-        >>> selection.vectorise(["My card was charged twice"], values="tfidf")
+        Returns
+        -------
+        scipy.sparse.csr_matrix
+            Its shape is (documents, features).
+
+        Examples
+        --------
+        >>> selection.features
+        ['refund', 'password', 'parcel']
+        >>> selection.vectorise(["Refund, please: I want a refund", "I lost my password"]).toarray()
+        array([[2., 0., 0.],
+               [0., 1., 0.]])
         """
         if isinstance(documents, str | Mapping):
             raise InputError("Give a list of documents, not a single one.")
@@ -190,12 +305,32 @@ class Selection:
     def transform(
         self, frame: Any, values: str | None = None, text: str | Sequence[str] | None = None, output: str = "features"
     ) -> Any:
-        """The table with a column of vectors added. `text` defaults to the columns that were fitted.
+        """Return a table with a column of vectors added.
 
-        A Spark DataFrame gains Spark ML vectors. Any other table becomes a pandas one, with a NumPy array in
-        each row; `vectorise` gives the same as one sparse matrix.
+        Parameters
+        ----------
+        frame : table
+            A pandas, Polars, Arrow or Spark table.
+        values : str, optional
+            What the vectors hold, as for `vectorise`.
+        text : str or list of str, optional
+            The columns of text. The default is those that were fitted.
+        output : str, default "features"
+            The name of the new column.
 
-        >>> vectors = selection.transform(df, values="tfidf")
+        Returns
+        -------
+        DataFrame
+            A Spark DataFrame gains Spark ML vectors. Any other table becomes a pandas one, with a NumPy array in each
+            row; `vectorise` gives the same as one sparse matrix.
+
+        Examples
+        --------
+        >>> selection.transform(tickets, values="binary")[["queue", "features"]].head(3)
+              queue         features
+        0   billing  [1.0, 0.0, 0.0]
+        1     login  [0.0, 1.0, 0.0]
+        2  shipping  [0.0, 0.0, 0.0]
         """
         options = Options().updated(text_column=text)
         if not is_spark(frame, "DataFrame"):
@@ -225,7 +360,35 @@ class Selection:
         values: str | None = None,
         keep: str | Sequence[str] = (),
     ) -> str:
-        """Return a SELECT that gives the values of `vectorise`, with a column for each feature."""
+        """Return a SELECT that gives the values of `vectorise`, with a column for each feature.
+
+        SQL cannot reproduce terms exactly, so a selection that holds any is refused.
+
+        Parameters
+        ----------
+        source : str or list of str
+            The table to select from, as a dotted name or as the parts of its name.
+        dialect : {"duckdb", "spark", "postgres"}, default "duckdb"
+            The SQL to write.
+        values : {"codes", "raw", "woe"}, optional
+            What the columns hold, as for `vectorise`.
+        keep : str or list of str, optional
+            Further columns to pass through, such as a key.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import duckdb, pyarrow
+        >>> query = fsspark.select(table).to_sql("customers", values="codes", keep="region")
+        >>> result = duckdb.connect().register("customers", pyarrow.table(customers)).sql(query)
+        >>> result.columns
+        ['region', 'calls', 'plan']
+        >>> result.limit(2).fetchall()
+        [('north', 7, 1), ('north', 7, 0)]
+        """
         from fsspark.sql.queries import select
 
         chosen = self._in_step()
@@ -238,13 +401,13 @@ class Selection:
         return select(chosen.codings, parts, dialect, self.check_values(values), kept)
 
     def renumbered(self) -> "Selection":
-        """For vectors from Spark's LIBSVM reader, which takes 1 from each of the file's indices."""
+        """Return the selection for vectors from Spark's LIBSVM reader, which takes 1 from each of a file's indices."""
         if self.details.get("numbering") != "libsvm":
             return self
         return self._renamed(lambda name: str(int(name) - 1))
 
     def by_slot(self) -> "Selection":
-        """One that was fitted on a vector with names, with the index of each slot in place of its name."""
+        """Return the selection with each slot's index in place of its name, if it was fitted on named slots."""
         return self._renamed(lambda name: str(self.details["slots"][name])) if "slots" in self.details else self
 
     def _renamed(self, new: Callable[[str], str]) -> "Selection":
@@ -254,22 +417,26 @@ class Selection:
 
         chosen = self._in_step()
         bins = [*map(renamed, chosen.bins)]
-        details = {key: own for key, own in self.details.items() if key != "slots"}
+        details = {key: value for key, value in self.details.items() if key != "slots"}
         features = [coding.name for coding in bins] or [*map(new, chosen.features)]
         return replace(chosen, features=features, bins=bins, details=details)
 
     @property
     def codings(self) -> list[Coding]:
-        """Of the features that are columns."""
+        """Return the codings of the features that are columns."""
         return [coding for coding in self._in_step().bins if coding]
 
     @property
     def inputs(self) -> list[str]:
-        """The features, with each group's columns in its place."""
-        return [own.name for coding in self.codings for own in coding.inputs] if self.kind == "table" else self.features
+        """Return the names of the features, with each group of a table replaced by its columns."""
+        return (
+            [column.name for coding in self.codings for column in coding.inputs]
+            if self.kind == "table"
+            else self.features
+        )
 
     def encoders(self) -> list[VectorEncoder]:
-        """Each makes the next few slots of a vector from some of the input's columns."""
+        """Return the encoders, each of which makes some slots of a vector from some of the input's columns."""
         return self._slots().encoders
 
     def _slots(self) -> Slots:
@@ -284,13 +451,17 @@ class Selection:
     def vectors_for(
         self, names: Sequence[str], options: InputOptions, file: str, values: str | None = None, fixed: bool = True
     ) -> Vectors:
-        """Its encoders, each with its columns among those of this input."""
+        """Return what makes vectors of an input with these column names: the encoders, each with its columns.
+
+        `file` is what an error calls the input.
+        """
         encoders, places = self._slots()
         encoders = [replace(own, fixed=fixed) if isinstance(own, ColumnVectors) else own for own in encoders]
         parts = [(encoder, encoder.columns_in(names, options, file, fixed)) for encoder in encoders]
         return Vectors(parts, self.check_values(values), places)
 
     def check_values(self, values: str | None) -> str:
+        """Return `values`, or this selection's default for None. Raise InputError if it cannot give those."""
         allowed = [name for encoder in self.encoders() for name in encoder.values]
         allowed += TermVectors.values if self.kind == "mixed" else ()
         if values is not None and values not in allowed:
@@ -300,7 +471,7 @@ class Selection:
         return values or str(self.details.get("values", allowed[0]))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds what selection.json does, and so names no class but this one."""
+        """Return what selection.json holds, with `tables` and `about`, so a pickle names no other class of ours."""
         return {"format_version": FORMAT_VERSION, "saved": self.to_json(), "tables": self.tables, "about": self.about}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -312,24 +483,53 @@ class Selection:
     def to_json(self) -> dict[str, Any]:
         chosen = self._in_step()
         plain = {each.name: getattr(chosen, each.name) for each in fields(self) if each.name not in ("tables", "about")}
-        return plain | {"bins": [own and own.to_json() for own in chosen.bins], "tokeniser": self.tokeniser.to_json()}
+        return plain | {
+            "bins": [coding and coding.to_json() for coding in chosen.bins],
+            "tokeniser": self.tokeniser.to_json(),
+        }
 
     def save(self, path: str | os.PathLike[str], spark: Any = None) -> None:
-        """Write a selection.json. A session is needed only for a file system that only Spark can reach.
+        """Write the selection as JSON, in the form of a run's selection.json.
 
+        Parameters
+        ----------
+        path : path
+            The file to create or replace.
+        spark : SparkSession, optional
+            It is needed only for a file system that only Spark can reach.
+
+        Examples
+        --------
         >>> selection.save("selection.json")
+        >>> fsspark.Selection.load("selection.json") == selection
+        True
         """
         engine_of(spark).locate(path).write(self.to_text().encode())
 
     def to_text(self) -> str:
-        """What selection.json holds."""
+        """Return the text of selection.json."""
         return json_text(self.to_json(), indent=None)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], spark: Any = None) -> "Selection":
-        """Read a selection.json.
+        """Read a selection from the file that `save`, a run or a saved Spark ML model wrote.
 
-        >>> selection = fsspark.Selection.load("selection.json")
+        Parameters
+        ----------
+        path : path
+            The selection.json.
+        spark : SparkSession, optional
+            It is needed only for a file system that only Spark can reach.
+
+        Returns
+        -------
+        Selection
+
+        Examples
+        --------
+        >>> selection.save("selection.json")
+        >>> fsspark.Selection.load("selection.json").features
+        ['refund', 'password', 'parcel']
         """
         file = engine_of(spark).locate(path)
         parts = [part for part in file.children() if part.name.startswith("part-")]  # as Spark Connect saves a model's
@@ -337,7 +537,7 @@ class Selection:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Selection":
-        bins = [own and Coding.from_json(own) for own in saved["bins"]]
+        bins = [coding and Coding.from_json(coding) for coding in saved["bins"]]
         tokeniser = Tokeniser.from_json(saved["tokeniser"])
         plain = {key: part for key, part in saved.items() if key != "format_version"}
         return replace(cls(**plain), bins=bins, tokeniser=tokeniser)

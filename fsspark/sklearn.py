@@ -37,17 +37,48 @@ __all__ = ["ColumnSelector", "FeatureVectorizer", "TermVectorizer"]
 
 
 class ColumnSelector(SelectorMixin, Selector):
-    """Keeps the best columns of a frame, an array or a sparse matrix, unchanged and in their order.
+    """Keep the best columns of a frame, an array or a sparse matrix, unchanged and in their order.
 
-    `method` and `k` are those of `fsspark.select`. `target` is "classes" or "numeric". `include`
-    and `ban` name columns, which in an array are x0, x1 and so on. `model` serves permutation, rfe and boruta.
-    `feature_group`, `time_column` and `group_column` are the options of those names, and name columns of X.
-    `options` holds any other keyword of `select`, or a `strategy` and the keywords of `search`. A sparse matrix
-    of counts or weights of terms is judged by presence, and one of amounts as a table; `table` in `options` decides.
+    A sparse matrix of counts or weights of terms is judged by presence, and one of amounts as a table. To decide that
+    yourself, set `table` in `options`.
 
-    After `fit`, `selection_` is the Selection, best first.
+    Parameters
+    ----------
+    method : str, optional
+        The method, as for `fsspark.select`.
+    k : int or "auto", default "auto"
+        How many columns to keep.
+    target : {"classes", "numeric"}, optional
+        What y is. By default its values decide.
+    include, ban : list of str, optional
+        Columns that are always kept, and columns that never are. Those of an array are x0, x1 and so on.
+    model : str or estimator, optional
+        The model of the methods "permutation", "rfe" and "boruta".
+    feature_group : dict or list of str, optional
+        Columns of X that are one feature, as {"at": ["x", "y"]}.
+    time_column, group_column : str, optional
+        The column of X that says when each row arose, and that of the subject that rows repeat.
+    seed : int, default 0
+        The seed of folds, samples and random searches.
+    options : dict, optional
+        Any other keywords of `fsspark.select`, or a `strategy` and the keywords of `fsspark.search`.
 
-    >>> make_pipeline(ColumnSelector(k=10), model).fit(frame, churn)
+    Attributes
+    ----------
+    selection_ : Selection
+        The selected features, best first.
+    support_ : ndarray of bool, shape (columns,)
+        Which columns are kept.
+
+    Examples
+    --------
+    >>> from fsspark.sklearn import ColumnSelector
+    >>> X = customers.drop(columns="churn")
+    >>> selector = ColumnSelector().fit(X, customers["churn"])
+    >>> selector.get_feature_names_out().tolist()
+    ['plan', 'calls']
+    >>> selector.transform(X).shape
+    (600, 2)
     """
 
     feature_group = time_column = group_column = None  # for a pickle that lacks them
@@ -80,6 +111,7 @@ class ColumnSelector(SelectorMixin, Selector):
         self.group_column = group_column
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "ColumnSelector":
+        """Select columns of X by the labels y, and return self."""
         values = X if hasattr(X, "columns") else check_array(X, "csr", dtype=None, ensure_min_samples=2, **ANY_VALUE)
         note_columns(self, X if hasattr(X, "columns") else values)
         check_order(X, y)
@@ -105,7 +137,11 @@ class ColumnSelector(SelectorMixin, Selector):
         return self
 
     def transform(self, X: Any) -> Any:
-        """scikit-learn checks only names that are strings, so columns with others are put back in their order."""
+        """Return the selected columns of X.
+
+        scikit-learn checks only names that are strings, so columns with others are first put back in their fitted
+        order.
+        """
         fitted = getattr(self, "_columns", None)
         if fitted and hasattr(X, "iloc") and X.columns.is_unique and set(X.columns) == set(fitted):
             X = X[fitted]
@@ -142,14 +178,56 @@ def _as_output(frame: Any, output: str) -> Any:
 
 
 class TermVectorizer(TransformerMixin, Selector):
-    """Turns strings, or lists of tokens, into a sparse matrix of the best terms.
+    """Turn strings, or lists of tokens, into a sparse matrix of the best terms.
 
-    `method` and `k` are those of `fsspark.select`, and `values` is "count", "binary" or "tfidf". The other keywords are
-    the options of the same names, and `options` holds any more.
+    Parameters
+    ----------
+    method : str, optional
+        The method, as for `fsspark.select`.
+    k : int, default 1000
+        How many terms to keep.
+    values : {"count", "binary", "tfidf"}, default "count"
+        What the matrix holds.
+    stop_words : str, optional
+        A language, such as "english", or a file of words to drop.
+    stem : str, optional
+        A Snowball stemmer, such as "english".
+    ngrams : int, default 1
+        Also count runs of up to this many words.
+    char_ngrams : str, int or pair of int, optional
+        Make the terms runs of so many characters within words, as (3, 5).
+    tokenizer : str or callable, optional
+        A tokenizer.json of Hugging Face, or a function from a text to its tokens.
+    min_df : int, default 2
+        Drop the terms that are in fewer documents.
+    max_df : float, default 1.0
+        Drop the terms that are in more than this share of the documents.
+    target : {"classes", "numeric"}, optional
+        What y is. By default its values decide.
+    include, ban : list of str, optional
+        Terms that are always selected, and terms that never are.
+    seed : int, default 0
+        The seed of folds, samples and random searches.
+    options : dict, optional
+        Any other keywords of `fsspark.select`, or a `strategy` and the keywords of `fsspark.search`.
 
-    After `fit`, `selection_` is the Selection, and `vocabulary_` gives each term's column.
+    Attributes
+    ----------
+    selection_ : Selection
+        The selected terms, best first.
+    vocabulary_ : dict
+        Each term's column in the matrix.
 
-    >>> make_pipeline(TermVectorizer("least-squares", k=300, values="tfidf"), model).fit(texts, labels)
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from fsspark.sklearn import TermVectorizer
+    >>> pipeline = make_pipeline(TermVectorizer(k=3, values="tfidf"), LogisticRegression())
+    >>> pipeline.fit(tickets["body"], tickets["queue"]).predict(["I forgot my password"]).tolist()
+    ['login']
+    >>> pipeline[0].vocabulary_
+    {'refund': 0, 'password': 1, 'parcel': 2}
     """
 
     char_ngrams = None  # for a pickle that lacks these
@@ -196,12 +274,13 @@ class TermVectorizer(TransformerMixin, Selector):
         if not callable(self.tokenizer):
             return documents
         tokens = [[] if text is None else list(self.tokenizer(text)) for text in documents.to_pylist()]
-        if not all(isinstance(token, str) for own in tokens for token in own):
+        if not all(isinstance(token, str) for document in tokens for token in document):
             raise InputError("--tokenizer must return strings. Convert its tokens with str.")
         return pa.array(tokens, pa.list_(pa.string()))
 
     @in_python()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "TermVectorizer":
+        """Select terms of the documents X by the labels y, and return self."""
         check_order(X, y)
         self.selection_ = self._select(pa.table({"text": self._documents(X)}), y, sample_weight)
         if callable(self.tokenizer):
@@ -218,7 +297,7 @@ class TermVectorizer(TransformerMixin, Selector):
         return self.fit(documents, y, **fit_params).transform(documents)
 
     def transform(self, X: Any) -> Any:
-        """A sparse matrix or, where `set_output` asks for a frame, a dense one."""
+        """Return the documents' matrix, shape (documents, terms). It is sparse unless `set_output` asks for a frame."""
         check_is_fitted(self)
         return self._as_asked(self.selection_.vectorise(self._documents(X), self.values))
 
@@ -237,26 +316,61 @@ class TermVectorizer(TransformerMixin, Selector):
 
 
 def _has_inputs_of(selection: Selection, table: pa.Table) -> bool:
+    """Return whether the table has every column that the selection reads."""
     header = Header(table.column_names)
     inputs = {
-        header.source(own.name) if own.nested else own.name for coding in selection.codings for own in coding.inputs
+        header.source(column.name) if column.nested else column.name
+        for coding in selection.codings
+        for column in coding.inputs
     }
     return inputs.union(selection.text_columns) <= set(table.column_names)
 
 
 class FeatureVectorizer(TransformerMixin, Selector):
-    """Turns a raw frame into a matrix of its best columns and terms, which a linear model can take as it is.
+    """Turn a raw frame into a matrix of its best columns and terms, which a linear model can take as it is.
 
-    The matrix is sparse, unless all that was selected is numbers.
+    A number is standardised, with its mean for a missing one, and a category has an indicator for each value. The
+    matrix is sparse, unless all that was selected is numbers or `values` is "woe". `get_feature_names_out` names its
+    columns.
 
-    `text` names the columns of text, and `k` counts columns and terms together. A number is standardised, with its mean
-    for a missing one. A category has an indicator for each value, and a term holds its `values`: "density" is
-    (1 + ln tf) over the root of the text's relative length, and the others are those of `TermVectorizer`. The other
-    keywords are the options of the same names, and `options` holds any more.
+    Parameters
+    ----------
+    text : str or list of str, optional
+        The columns of text.
+    k : int or "auto", default "auto"
+        How many features to keep, counting columns and terms together.
+    method : str, optional
+        The method, as for `fsspark.select`.
+    values : {"density", "count", "binary", "tfidf", "woe"}, default "density"
+        What a term holds. Its "density" is (1 + ln tf) over the root of the text's relative length. With "woe", which
+        takes no text, each column holds its weight of evidence.
+    binning, min_bin, cuts, event : optional
+        How numbers are binned, and the class that the weight of evidence is about: see docs/options.md.
+    target : {"classes", "numeric"}, optional
+        What y is. By default its values decide.
+    include, ban : list of str, optional
+        Features that are always selected, and features that never are.
+    feature_group, time_column, group_column : optional
+        As for `ColumnSelector`.
+    seed : int, default 0
+        The seed of folds, samples and random searches.
+    options : dict, optional
+        Any other keywords of `fsspark.select`.
 
-    After `fit`, `selection_` is the Selection, and `get_feature_names_out` names the columns of the matrix.
+    Attributes
+    ----------
+    selection_ : Selection
+        The selected columns and terms, best first.
 
-    >>> make_pipeline(FeatureVectorizer(text=["title", "review"], k=100), LogisticRegression()).fit(frame, liked)
+    Examples
+    --------
+    >>> from fsspark.sklearn import FeatureVectorizer
+    >>> X = customers.drop(columns="churn")
+    >>> vectorizer = FeatureVectorizer().fit(X, customers["churn"])
+    >>> vectorizer.get_feature_names_out().tolist()
+    ['calls', 'plan=monthly', 'plan=yearly']
+    >>> vectorizer.transform(X).shape
+    (600, 3)
     """
 
     _is_dense = False  # for a pickle that lacks these
@@ -301,6 +415,7 @@ class FeatureVectorizer(TransformerMixin, Selector):
 
     @in_python()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "FeatureVectorizer":
+        """Select columns and terms of X by the labels y, learn how to scale them, and return self."""
         if self.values not in (allowed := ("density", *TermVectors.values, "woe")):
             raise InputError(f"--values cannot be {self.values!r}: use one of {listing(allowed)}.")
         if self.values == "woe" and self.text:
@@ -321,11 +436,11 @@ class FeatureVectorizer(TransformerMixin, Selector):
         return self
 
     def _terms(self) -> dict[str, list[str]]:
-        """The selected terms of each text that has any."""
+        """Return the selected terms of each column of text that has any."""
         texts = self.selection_.text_columns
         features = self.selection_.features
-        found = {text: [name for name in features if source_of(name, texts)[0] == text] for text in texts}
-        return {text: names for text, names in found.items() if names}
+        by_text = {text: [name for name in features if source_of(name, texts)[0] == text] for text in texts}
+        return {text: names for text, names in by_text.items() if names}
 
     def _content(self, table: pa.Table) -> pa.Table:
         columns = ColumnVectors(self.selection_.codings)
@@ -333,7 +448,7 @@ class FeatureVectorizer(TransformerMixin, Selector):
 
     @in_python()
     def transform(self, X: Any) -> Any:
-        """The columns come first, and then the terms of each text. X must have the columns that were fitted."""
+        """Return the matrix of X: first the columns, then each text's terms. X must have the fitted columns."""
         check_is_fitted(self)
         table = table_of(X)
         selection = self.selection_
@@ -359,7 +474,7 @@ class FeatureVectorizer(TransformerMixin, Selector):
         if self.values == "woe":
             return np.array(self.selection_.features, object)
         terms = [name for names in self._terms().values() for name in names]
-        return np.array([*(name for own in self.columns_.values() for name in own["names"]), *terms], object)
+        return np.array([*(name for column in self.columns_.values() for name in column["names"]), *terms], object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

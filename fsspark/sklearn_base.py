@@ -29,10 +29,13 @@ WEIGHT = "fsspark weight"
 
 
 class Selector(BaseEstimator):
+    """The base of the estimators, which turns X, y and the parameters into a call of `select` or `search`."""
+
     options: dict[str, Any] | None
 
     @in_python()
     def _select(self, features: pa.Table, y: Any, sample_weight: Any, **reading: Any) -> Selection:
+        """Return the selection from this table of features. `reading` holds keywords of `fsspark.read`."""
         given = {
             name: value
             for name, value in self.get_params(deep=False).items()
@@ -64,6 +67,7 @@ class Selector(BaseEstimator):
             return api.search(corpus, **given) if "strategy" in given else api.select(corpus, **given)
 
     def _as_asked(self, matrix: csr_matrix) -> Any:
+        """Return the matrix as it is, or dense where `set_output` asks for a frame."""
         return matrix if self._output() == "default" else matrix.toarray()
 
     def _output(self) -> str:
@@ -72,7 +76,7 @@ class Selector(BaseEstimator):
 
 
 class _AllMayBeKept(journal.Listener):
-    """As with scikit-learn's own selectors in a pipeline, k may be more than there are."""
+    """A listener that does not warn when k exceeds the features, as is usual in a scikit-learn pipeline."""
 
     def warn(self, message: str, category: type[journal.FsSparkWarning]) -> None:
         if category is not journal.TooFewFeaturesWarning:
@@ -80,7 +84,7 @@ class _AllMayBeKept(journal.Listener):
 
 
 def _labels(y: Any) -> pa.Array:
-    """Labels, lists of them, or a matrix of indicators."""
+    """Return y as an Arrow column. It may hold labels, lists of labels, or a matrix of indicators."""
     if isinstance(y, list) and y and isinstance(y[0], list | tuple | set) and len({*map(len, y)}) > 1:
         return pa.array([list(labels) for labels in y])
     is_categorical = str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
@@ -116,7 +120,7 @@ def _weights(sample_weight: Any, rows: int) -> pa.Array:
 
 
 def check_order(X: Any, y: Any) -> None:
-    """Rows are paired by position, as everywhere in scikit-learn."""
+    """Warn if X and y have one index in different orders: rows are paired by position, as in all of scikit-learn."""
     if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index) and set(X.index) == set(y.index):
         journal.warn(
             "The indexes of X and y differ in order, and rows are paired by position. To pair them by index, "
@@ -144,6 +148,7 @@ def input_names(estimator: Any, given: Any) -> list[str]:
 
 
 def documents_of(X: Any) -> pa.Array:
+    """Return X as an Arrow column of documents. X is a sequence of them, or a table of columns of text."""
     if isinstance(X, str):
         raise ValueError("Give a list of documents, not a single one.")
     if hasattr(X, "columns"):
@@ -157,7 +162,7 @@ def text_of(table: pa.Table, name: str) -> pa.Array:
 
 
 def table_of(X: Any) -> pa.Table:
-    """The columns of an array are x0, x1 and so on."""
+    """Return X as an Arrow table. The columns of an array are named x0, x1 and so on."""
     if hasattr(X, "columns"):
         return as_table(X)
     values = check_array(X, dtype=None, **ANY_VALUE)

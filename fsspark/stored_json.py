@@ -23,6 +23,7 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def json_text(content: dict[str, Any], indent: int | None, version: int = FORMAT_VERSION) -> str:
+    """Return the content as JSON, with its format version and, from version 2, its checksum."""
     content = {"format_version": version} | content
     content |= {"checksum": _checksum(content)} if version > 1 else {}
     return f"{json.dumps(content, indent=indent, allow_nan=False)}\n"
@@ -52,6 +53,7 @@ def load_json(file: Location) -> dict[str, Any]:
 
 
 def parse_json(text: str | bytes, file: object) -> dict[str, Any]:
+    """Return the content of a stored file, once its version and checksum are checked. `file` is for messages."""
     try:
         content: dict[str, Any] = json.loads(text)
         version = content["format_version"]
@@ -66,7 +68,7 @@ def parse_json(text: str | bytes, file: object) -> dict[str, Any]:
 
 @contextmanager
 def passed_over_if_damaged(consequence: str = "It is passed over.") -> Iterator[None]:
-    """For what the work can do without. A warning names the damage."""
+    """Turn a DamageError into a warning that names the damage, around what the work can do without."""
     try:
         yield
     except DamageError as error:

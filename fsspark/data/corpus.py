@@ -44,7 +44,25 @@ class Labelling:
 
 @dataclass(frozen=True)
 class Corpus:
-    """Documents or table rows, from `fsspark.read`. Nothing is read until a job needs them."""
+    """Documents or table rows, from `fsspark.read`. Nothing is read until a job needs them.
+
+    Give it to `fsspark.select`, `search`, `evaluate`, `score` or `count`, as often as you like.
+
+    Attributes
+    ----------
+    options : Options
+        The options that `read` was given. Those that are not for input are the defaults of later calls.
+    spark : SparkSession or None
+        The session that it runs on, or None on the embedded engine.
+
+    Examples
+    --------
+    >>> corpus = fsspark.read("tickets.csv", text="body", label="queue", engine="embedded", k=2)
+    >>> corpus
+    <Corpus of 1 file(s) on the embedded engine>
+    >>> fsspark.select(corpus).features
+    ['refund', 'password']
+    """
 
     engine: Engine
     source: Source

@@ -25,7 +25,7 @@ def _converter(name: str) -> Callable[[Any], Any]:
 
 
 def option_params(*names: str) -> Callable[[P], P]:
-    """Gives a class a Param for each of these options, and every Param that it has a getter and a setter."""
+    """Return a decorator that adds a Param for each of these options, and a getter and a setter for every Param."""
 
     def accessors(cls: P, name: str) -> None:
         def getter(self: Params) -> Any:
@@ -52,11 +52,13 @@ def option_params(*names: str) -> Callable[[P], P]:
 
 
 def defaults(params: Params) -> dict[str, Any]:
+    """Return the declared default of each option that is one of these Params, leaving out the cut-offs."""
     declared = ((camel(name), SPECS[name].default) for name in SPECS if name not in CUTS)
     return {name: value for name, value in declared if params.hasParam(name) and value not in (None, ())}
 
 
 def options_of(params: Params, **more: Any) -> Options:
+    """Return the Options that the set Params stand for, with `more` options on top."""
     given = [name for name in SPECS if params.hasParam(camel(name)) and params.isSet(camel(name))]
     for role, name in SIZE_PARAMS.items():
         if params.isSet(name) and params.getOrDefault(name):  # as in pyspark.ml, an empty name is none

@@ -45,6 +45,7 @@ M = TypeVar("M", bound=Params)
 
 
 def _names(*groups: str) -> list[str]:
+    """Return the options of these groups that become Params."""
     unfit = ("tree", "resume", "weight_column", "count_column", "examples")
     return [name for name, spec in SPECS.items() if spec.group in groups and name not in unfit]
 
@@ -106,7 +107,7 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         categorical = (*by_name(options.categorical), *(names.get(slot, slot) for slot in nominal))
         options = replace(options, include=by_name(options.include), ban=by_name(options.ban), categorical=categorical)
         cuts = (text.rpartition("=") for text in options.cuts)
-        options = replace(options, cuts=tuple(f"{by_name([slot])[0]}={own}" for slot, _, own in cuts))
+        options = replace(options, cuts=tuple(f"{by_name([slot])[0]}={points}" for slot, _, points in cuts))
         if options.strategy and options.method:
             raise InputError("Set method or strategy, not both.")
         check_request("search" if options.strategy else "select", options)
@@ -133,10 +134,11 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         return replace(selection, details=selection.details | details)
 
     def _fitted(self, model: M) -> M:
-        """As in pyspark.ml, a model has its Estimator's id and Params."""
+        """Return the model with this Estimator's id and Params, as is the custom of pyspark.ml."""
         return self._copyValues(model._resetUid(self.uid))
 
     def _column(self, frame: DataFrame, param: str) -> str:
+        """Return the name of the frame's column that a Param names. Raise InputError if there is none."""
         if (name := Header(frame.columns).find(self.getOrDefault(param))) is None:
             raise Header(frame.columns).lacks("The DataFrame", self.getOrDefault(param), param)
         return name
@@ -176,7 +178,7 @@ class _Reader(DefaultParamsReader[Any]):
 
 
 class _SelectorModel(_Common, Model, MLReadable[Any], MLWritable):
-    """`selection` is the fitted Selection, which also applies without Spark."""
+    """The base of the Models. `selection` is the fitted Selection, which also applies without Spark."""
 
     def __init__(self, selection: Selection | None = None, **params: Any) -> None:
         super().__init__(**params)
@@ -199,9 +201,33 @@ class _TermParams(HasInputCol):
 
 @option_params()
 class TermSelectorModel(_SelectorModel, _TermParams):
+    """The Model that `TermSelector` fits. It adds a column of sparse vectors of the selected terms.
+
+    Parameters
+    ----------
+    selection : Selection, optional
+        The selection to apply.
+    **params
+        The Params of `TermSelector`. The model reads `inputCol`, `outputCol` and `values`.
+
+    Attributes
+    ----------
+    vocabulary : list of str
+        The selected terms, in the order of the vectors' slots.
+    selection : Selection
+        The fitted selection, which also applies without Spark.
+
+    Examples
+    --------
+    >>> from fsspark.ml import TermSelectorModel
+    >>> model = TermSelectorModel(selection, inputCol="body", outputCol="terms")
+    >>> model.transform(spark.createDataFrame([("I lost my password",)], ["body"])).first()["terms"]
+    SparseVector(3, {1: 1.0})
+    """
+
     @property
     def vocabulary(self) -> list[str]:
-        """The selected terms, in the order of the vectors' slots."""
+        """Return the selected terms, in the order of the vectors' slots."""
         return self.selection.features
 
     @in_spark_ml(text_column="inputCol", label_column="labelCol", **SIZE_PARAMS)
@@ -211,9 +237,30 @@ class TermSelectorModel(_SelectorModel, _TermParams):
 
 @option_params()
 class TermSelector(_Selector, _TermParams):
-    """Selects terms of a column of text or tokens. Its model adds a column of sparse vectors.
+    """An Estimator that selects terms of a column of text or tokens. Its model adds a column of sparse vectors.
 
-    Params are the options in camel case: TermSelector(inputCol="body", method="chi2-max", k=500, minDf=5).
+    Parameters
+    ----------
+    inputCol : str, default "text"
+        The column of text or tokens.
+    labelCol, weightCol, countCol, outputCol : str, optional
+        The columns of the labels (by default "label"), of sampling weights, of how many identical rows each row stands
+        for, and of the new vectors.
+    method : str, optional
+        The method, as for `fsspark.select`. Set `strategy` in its place for a subset search.
+    k : int, optional
+        How many terms to keep. The default is 1000.
+    values : {"count", "binary", "tfidf"}, default "count"
+        What the vectors hold.
+    **params
+        Other options of docs/options.md in camel case, such as `minDf` and `stopWords`.
+
+    Examples
+    --------
+    >>> from fsspark.ml import TermSelector
+    >>> frame = spark.createDataFrame(tickets.to_dict("records"))
+    >>> TermSelector(inputCol="body", labelCol="queue", k=3).fit(frame).vocabulary
+    ['refund', 'password', 'parcel']
     """
 
     @in_spark_ml(text_column="inputCol", label_column="labelCol", **SIZE_PARAMS)
@@ -244,9 +291,38 @@ class _FeatureParams(HasFeaturesCol):
 
 @option_params()
 class FeatureSelectorModel(_SelectorModel, _FeatureParams):
+    """The Model that `FeatureSelector` fits. It adds a column of vectors of the selected slots, best first.
+
+    Parameters
+    ----------
+    selection : Selection, optional
+        The selection to apply.
+    **params
+        The Params of `FeatureSelector`. The model reads `featuresCol`, `outputCol` and `values`.
+
+    Attributes
+    ----------
+    selectedFeatures : list of int
+        The indices of the selected slots, in the order of the output.
+    selection : Selection
+        The fitted selection, which also applies without Spark.
+
+    Examples
+    --------
+    >>> from pyspark.ml.feature import VectorAssembler
+    >>> from fsspark.ml import FeatureSelector
+    >>> assembler = VectorAssembler(inputCols=["age", "calls"], outputCol="features")
+    >>> frame = assembler.transform(spark.createDataFrame(customers.to_dict("records")))
+    >>> model = FeatureSelector(labelCol="churn", outputCol="best", method="f-test", k=1).fit(frame)
+    >>> model.selectedFeatures
+    [1]
+    >>> model.transform(frame).first()["best"].toArray()
+    array([7.])
+    """
+
     @property
     def selectedFeatures(self) -> list[int]:
-        """The selected indices, in the order of the vectors' slots."""
+        """Return the selected indices, in the order of the output vectors' slots."""
         return [int(name) for name in self.selection.by_slot().inputs]
 
     @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)
@@ -267,10 +343,35 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
 
 @option_params()
 class FeatureSelector(_Selector, _FeatureParams):
-    """Selects slots of a vector column. Its model adds a column of shorter vectors.
+    """An Estimator that selects slots of a vector column. Its model adds a column of shorter vectors.
 
-    Slots that hold amounts are a table's columns. Counts and weights of terms are judged by their presence. The Param
-    `table` overrides that choice. Features take the names in the column's attributes, which the output keeps.
+    Features take the names in the column's attributes, which the output keeps.
+
+    Parameters
+    ----------
+    featuresCol : str, default "features"
+        The column of vectors.
+    labelCol, weightCol, countCol, outputCol : str, optional
+        The columns of the labels (by default "label"), of sampling weights, of how many identical rows each row stands
+        for, and of the new vectors.
+    method : str, optional
+        The method, as for `fsspark.select`. Set `strategy` in its place for a subset search.
+    k : int or "auto", optional
+        How many slots to keep, as for `fsspark.select`.
+    table : bool, optional
+        Whether the slots are a table's columns. If it is not set, slots that hold amounts are, and counts and weights
+        of terms are judged by their presence.
+    **params
+        Other options of docs/options.md in camel case, such as `pValue`, `categorical` and `values`.
+
+    Examples
+    --------
+    >>> from pyspark.ml.feature import VectorAssembler
+    >>> from fsspark.ml import FeatureSelector
+    >>> assembler = VectorAssembler(inputCols=["age", "calls"], outputCol="features")
+    >>> frame = assembler.transform(spark.createDataFrame(customers.to_dict("records")))
+    >>> FeatureSelector(labelCol="churn", method="f-test", k=1).fit(frame).selection.features
+    ['calls']
     """
 
     @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)

@@ -32,15 +32,18 @@ def _digest(content: Any) -> str:
 
 
 def _chosen(options: Options) -> dict[str, Any]:
+    """Return the options that decide a search's course and are not at their defaults."""
     defaults, given = (each.of_groups(*GROUPS["search"]) | {"seed": each.seed} for each in (Options(), options))
     return {name: value for name, value in given.items() if value != defaults[name] and name not in MAY_CHANGE}
 
 
 def _about(data: dict[str, Any], options: Options) -> dict[str, Any]:
+    """Return what identifies a checkpoint: a digest of the data, and the options that decide the search's course."""
     return {"data": _digest(data), "options": _chosen(options)}
 
 
 def _values_in(folder: Location) -> dict[Subset, Sequence[float]]:
+    """Return the values of each subset that a checkpoint's folder holds. A damaged part is passed over."""
     known: dict[Subset, Sequence[float]] = {}
     for file in folder.children():
         if file.name.startswith("part-"):
@@ -53,6 +56,8 @@ def _values_in(folder: Location) -> dict[Subset, Sequence[float]]:
 
 
 class Checkpoints:
+    """The checkpoints in one OUT. It opens that of a search, and saves new values to it every few seconds."""
+
     def __init__(self, out: Location) -> None:
         self._root = self._folder = out / "checkpoints"
         self._about: dict[str, Any] = {}
@@ -62,11 +67,11 @@ class Checkpoints:
 
     def _saved(self) -> list[tuple[Location, dict[str, Any]]]:
         """Return the folder of each checkpoint, and what that is of."""
-        found = []
+        checkpoints = []
         for folder in self._root.children():
             with passed_over_if_damaged():
-                found += [(folder, load_json(folder / ABOUT))] if (folder / ABOUT).exists() else []
-        return found
+                checkpoints += [(folder, load_json(folder / ABOUT))] if (folder / ABOUT).exists() else []
+        return checkpoints
 
     def open(self, search: Resumable, options: Options) -> Values:
         """Return the values that the search resumes from, and save its new ones from now on."""
@@ -89,7 +94,7 @@ class Checkpoints:
     ) -> Values:
         """Return the values of an earlier version's checkpoint. Formats 1 and 2 numbered the screened columns too."""
         chosen = _chosen(options)
-        folders = [own for own, about in saved if about["options"] == chosen and about.get("rules", 1) < RULES]
+        folders = [place for place, about in saved if about["options"] == chosen and about.get("rules", 1) < RULES]
         if not folders:
             self._explain_absence(chosen)
             return {}
@@ -102,6 +107,7 @@ class Checkpoints:
         return {}
 
     def _explain_absence(self, chosen: dict[str, Any]) -> None:
+        """Warn if there is no checkpoint at all, and otherwise raise an error that names what has changed."""
         others = [about["options"] for _, about in self._saved()]
         if not others:
             journal.warn("There is no checkpoint to resume, so the search starts afresh.")

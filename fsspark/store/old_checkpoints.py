@@ -20,15 +20,17 @@ def migrated(
     today's `features` is dropped. In both lists, the last feature has the lowest bit.
     """
     bits = {name: 1 << at for at, name in enumerate(reversed(features))}
-    found: Values = {}
+    renumbered: Values = {}
     for subset, values in stored.items():
         names = [name for at, name in enumerate(reversed(former)) if subset >> at & 1]
         if len(names) < subset.bit_count():
             return {}
         if all(name in bits for name in names):
-            found[sum(bits[name] for name in names)] = values
-    by_size = sorted(found, key=lambda subset: (-subset.bit_count(), subset))
+            renumbered[sum(bits[name] for name in names)] = values
+    by_size = sorted(renumbered, key=lambda subset: (-subset.bit_count(), subset))
     checked = by_size[:: len(by_size) // CHECKED + 1]
     return (
-        found if checked and np.allclose(evaluate(checked), [found[subset] for subset in checked], 1e-9, 1e-12) else {}
+        renumbered
+        if checked and np.allclose(evaluate(checked), [renumbered[subset] for subset in checked], 1e-9, 1e-12)
+        else {}
     )

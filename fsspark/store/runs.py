@@ -35,7 +35,7 @@ def now() -> str:
 
 @contextmanager
 def unless_gone(file: Location) -> Iterator[None]:
-    """A failure to read is no fault where another run has just removed the file."""
+    """Suppress an error if the file no longer exists, since another run may have just removed it."""
     try:
         yield
     except Exception:
@@ -45,9 +45,35 @@ def unless_gone(file: Location) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Run:
-    """A published run: its `id`, `path`, `manifest`, `selection` and `counts()`.
+    """The folder of files that one command wrote. Get one from `fsspark.load` or `fsspark.runs`.
 
-    >>> selection = fsspark.load("out").selection
+    Parameters
+    ----------
+    folder : Location
+        The run's folder.
+    spark : SparkSession, optional
+        The session that `counts` uses by default.
+
+    Attributes
+    ----------
+    id : str
+        The folder's name, which begins with the time when the run started.
+    path : str
+        The folder's absolute path or URI.
+    manifest : dict
+        The content of manifest.json: the command, its options, what it read, and its warnings.
+    selection : Selection
+        The selection that the run made or applied. A run that has none raises InputError.
+    is_latest : bool
+        Whether LATEST names this run.
+
+    Examples
+    --------
+    >>> run = fsspark.rescore("tickets.csv", "out", text="body", label="queue", k=3, engine="embedded")
+    >>> run.manifest["command"], run.manifest["documents"]
+    ('rescore', 300)
+    >>> run.counts()
+    <Counts of 300 documents in 3 categories>
     """
 
     folder: Location
@@ -69,7 +95,7 @@ class Run:
 
     @property
     def started(self) -> datetime | None:
-        """From the id; None for a folder that is not named as a run."""
+        """Return the time in the id, or None for a folder that is not named as a run."""
         try:
             return datetime.strptime(self.id.rpartition("-")[0], ID_TIME).replace(tzinfo=timezone.utc)
         except ValueError:
@@ -77,6 +103,7 @@ class Run:
 
     @property
     def whole(self) -> bool:
+        """Return whether the run was finished, which its manifest shows."""
         return (self.folder / MANIFEST).exists()
 
     @property
@@ -89,13 +116,13 @@ class Run:
 
     @property
     def built_on(self) -> str | None:
-        """The id that LATEST held when the run began. Older manifests have it only for `rescore`."""
+        """Return the id that LATEST held when the run began. Older manifests have it only for `rescore`."""
         id: str | None = self.manifest.get("built_on") or self.manifest.get("changes", {}).get("since")
         return id
 
     @property
     def stopped(self) -> list[str]:
-        """The reasons of the guards that stopped it."""
+        """Return the reasons of the guards that stopped the run, if any did."""
         return list(self.manifest.get("stopped_by_guards", []))
 
     @property
@@ -104,11 +131,11 @@ class Run:
 
     @property
     def standing(self) -> int:
-        """LATEST never moves to a run of less: from one that makes a selection, to one that applies one, to none."""
+        """Return 2 if the run made a selection, 1 if it applied one, and else 0. LATEST never moves to a lower one."""
         return self.selects + self.makes_a_selection
 
     def objections(self) -> list[str]:
-        """Why guards kept it from being published, with how to accept it. Empty if they did not."""
+        """Return lines that say why guards kept the run from being published, and how to accept it; or no lines."""
         if not self.stopped or self.is_latest:
             return []
         command = shlex.join(["fsspark", "rollback", self._out, "--to", self.id])
@@ -120,6 +147,7 @@ class Run:
 
     @cached_property
     def selects(self) -> bool:
+        """Return whether the run holds a selection, which it made or applied."""
         return (self.folder / "selection.json").exists()
 
     @cached_property
@@ -132,7 +160,7 @@ class Run:
         return replace(Selection.from_json(load_json(self.folder / "selection.json")), about=self.manifest)
 
     def counts(self, spark: Any = None) -> Counts:
-        """Its term counts, on this session, or else on the one that it was loaded with, or else embedded."""
+        """Load the run's term counts: on this session, or else on the one that it was loaded with, or else embedded."""
         if not (self.folder / "counts.json").exists():
             raise InputError(f"{self.path} stores no term counts. Give the data itself as the input.")
         return Counts.load(spark or self.spark, self.folder.uri)
@@ -140,6 +168,8 @@ class Run:
 
 @dataclass(frozen=True)
 class Output:
+    """A folder of runs (OUT), with its LATEST pointer and its state."""
+
     folder: Location
     spark: Any = None
 
@@ -147,42 +177,49 @@ class Output:
         return Run(self.folder / "runs" / id, self.spark)
 
     def state_of(self, id: str) -> Location:
-        """What OUT keeps for one run, apart from its folder because it is as sensitive as the data."""
+        """Return the folder of one run's state. It is apart from the run's because it is as sensitive as the data."""
         return self.folder / "state" / "runs" / id
 
     def folders(self) -> list[Run]:
-        """Every folder that is named as a run, whole or not, in the order of the ids."""
+        """Return every folder that is named as a run, whole or not, in the order of the ids."""
         runs = (Run(folder, self.spark) for folder in (self.folder / "runs").children())
         return [run for run in runs if run.started]
 
     def runs(self, after: str = "") -> list[Run]:
-        """The whole runs, or those with a later id, in the order of building. A damaged one is named and left out."""
-        found = {}
+        """Return the whole runs with an id later than `after`, in the order of building.
+
+        A damaged one is named in a warning and left out.
+        """
+        by_id = {}
         for run in self.folders():
             if run.id > after and run.whole:
                 with passed_over_if_damaged(), unless_gone(run.folder / MANIFEST):
-                    found[run.id] = run, run.built_on, run.selects
+                    by_id[run.id] = run, run.built_on, run.selects
 
         def place(id: str) -> tuple[str, int]:
-            """An older release named a run by the clock alone, so it may have an earlier id than its base."""
+            """Return a key that sorts a run after its base.
+
+            An older release named a run by the clock alone, so it may have an earlier id than its base.
+            """
             line = [id]
-            while (base := found[line[-1]][1]) in found and base not in line:
+            while (base := by_id[line[-1]][1]) in by_id and base not in line:
                 line.append(str(base))
             return max(line), line.index(max(line))
 
-        ordered = all(base is None or base < id for id, (_, base, _) in found.items())
-        return [found[id][0] for id in (found if ordered else sorted(found, key=place))]
+        ordered = all(base is None or base < id for id, (_, base, _) in by_id.items())
+        return [by_id[id][0] for id in (by_id if ordered else sorted(by_id, key=place))]
 
     def published(self, runs: list[Run]) -> list[Run]:
-        """Those that no guard stopped, or that the user has accepted since."""
+        """Return those of the runs that no guard stopped, or that the user has accepted since."""
         served = {self.latest_id(), *(run.built_on for run in runs)}
         return [run for run in runs if not run.stopped or run.id in served or self.has_served(run)]
 
     def has_served(self, run: Run) -> bool:
-        """Whether LATEST once named this run of `rescore`. For one of an older release, that is presumed."""
+        """Return whether LATEST once named this run of `rescore`. For one of an older release, that is presumed."""
         return (self.state_of(run.id) / "served").exists() or not ("built_on" in run.manifest or run.stopped)
 
     def latest_id(self) -> str | None:
+        """Return the id in LATEST, or None if there is no such file. It waits a little for one that is half written."""
         pointer = self.folder / "LATEST"
         for seconds in PATIENCE:
             if not pointer.exists():
@@ -194,7 +231,7 @@ class Output:
         raise DamageError(f"{pointer} is empty or half written. Repair it with `fsspark rollback`, or run `rescore`.")
 
     def recover(self) -> bool:
-        """Point a LATEST that is empty or half written at the newest published run. Says whether it had to."""
+        """Point a LATEST that is empty or half written at the newest published run. Return whether it had to."""
         try:
             self.latest_id()
         except DamageError:
@@ -238,19 +275,22 @@ class Output:
             self.point_to(run)
 
     def remove(self, run: Run) -> None:
-        """The manifest goes first, so a run that is half removed is never taken for whole."""
+        """Delete a run and its state. The manifest goes first, so a half-removed run is never taken for whole."""
         (run.folder / MANIFEST).delete()
         self.state_of(run.id).delete()
         run.folder.delete()
 
     def _new_id(self) -> str:
-        """The time, or just after the newest id if the clock has been set back. So ids are in the order of building."""
+        """Return an id from the time, or from just after the newest id if the clock has been set back.
+
+        So ids are in the order of building.
+        """
         earlier = [run.started + timedelta(microseconds=1) for run in self.folders()[-1:] if run.started]
         return f"{max([datetime.now(timezone.utc), *earlier]).strftime(ID_TIME)}-{uuid.uuid4().hex[:4]}"
 
     @contextmanager
     def draft(self, command: str, base: Run | None = None) -> Iterator[Run]:
-        """A new run's folder, which is removed if the run fails. A claim keeps it and its base from being pruned."""
+        """Yield a new run, which is removed if it fails. A claim in OUT/running keeps it and its base from pruning."""
         run = self.run(self._new_id())
         journal.run_named(run.id)
         claim = self.folder / "running" / run.id
@@ -271,7 +311,7 @@ class Output:
 
 
 def find_run(path: str | os.PathLike[str], spark: Any = None) -> Run | None:
-    """The run in this folder, or the latest one of this OUT."""
+    """Return the run in this folder, or the latest one if it is an OUT, or else None."""
     folder = engine_of(spark).locate(path)
     if not folder.is_folder():
         return None
@@ -282,9 +322,24 @@ def find_run(path: str | os.PathLike[str], spark: Any = None) -> Run | None:
 
 @in_python()
 def load(path: str | os.PathLike[str], spark: Any = None) -> Run:
-    """A run, by its own folder or as the latest in an OUT. A session is needed only for Hadoop's file systems.
+    """Load a run from its own folder, or the latest run from a folder of runs.
 
-    >>> fsspark.load("out").manifest["documents"]
+    Parameters
+    ----------
+    path : path
+        A run's folder, or the folder that a command wrote its runs to.
+    spark : SparkSession, optional
+        It is needed only for Hadoop's file systems.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> run = fsspark.rescore("tickets.csv", "out", text="body", label="queue", k=3, engine="embedded")
+    >>> fsspark.load("out").selection.features
+    ['refund', 'password', 'parcel']
     """
     run = find_run(path, spark)
     if run is None:

@@ -12,15 +12,16 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def _as_text(cell: Any) -> Any:
-    """Control characters are spelt out. An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    """Return a cell with its control characters spelt out, and an apostrophe where it could run as a formula."""
     if not isinstance(cell, str):
         return cell
-    cell = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], cell)
+    cell = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], cell)
     risky = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith("\t")
     return f"'{cell}" if risky else cell
 
 
 def sheet(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
+    """Return the rows as the bytes of a CSV file."""
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *([*map(_as_text, row)] for row in rows)])
     return text.getvalue().encode()

@@ -43,7 +43,23 @@ SKETCH = 1024
 class Counts:
     """Document counts of terms, by category. They serve any ranking without the text, and unpruned ones add.
 
-    >>> total = fsspark.Counts.load("january") + fsspark.count(fsspark.read("february.csv"))
+    Get them from `fsspark.count`, a run or `Counts.load`. Counts with weights cannot be added.
+
+    Attributes
+    ----------
+    totals : Totals
+        The number of `documents`, and the `sizes` of the categories.
+    spark : SparkSession or None
+        The session that holds them, or None on the embedded engine.
+
+    Examples
+    --------
+    >>> january = fsspark.count(fsspark.read(tickets[:100], text="body", label="queue", engine="embedded"))
+    >>> february = fsspark.count(fsspark.read(tickets[100:], text="body", label="queue", engine="embedded"))
+    >>> january + february
+    <Counts of 300 documents in 3 categories>
+    >>> fsspark.select(january + february, "chi2", k=3).features
+    ['refund', 'password', 'parcel']
     """
 
     shards: Blocks[Tally]
@@ -124,7 +140,19 @@ class Counts:
         return not any(dotted.collect())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write counts.parquet and counts.json to a folder that has none."""
+        """Write counts.parquet and counts.json to a folder that has none.
+
+        Parameters
+        ----------
+        path : path
+            The folder. Counts that are there already are never overwritten.
+
+        Examples
+        --------
+        >>> fsspark.count(corpus).save("january")
+        >>> fsspark.Counts.load("january")
+        <Counts of 300 documents in 3 categories>
+        """
         folder = self.engine.locate(path)
         if (folder / "counts.parquet").exists():
             raise InputError(f"{folder} already holds counts, and nothing is overwritten. Choose another folder.")
@@ -150,7 +178,25 @@ class Counts:
 
     @classmethod
     def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":
-        """Return saved counts: `Counts.load(path)` on the embedded engine, or `Counts.load(spark, path)`."""
+        """Return saved counts: `Counts.load(path)` on the embedded engine, or `Counts.load(spark, path)`.
+
+        Parameters
+        ----------
+        spark : SparkSession, optional
+            The session to load them on. It is left out for the embedded engine.
+        path : path
+            The folder that `save` wrote, or that of a run which stores counts.
+
+        Returns
+        -------
+        Counts
+
+        Examples
+        --------
+        >>> fsspark.count(corpus).save("january")
+        >>> fsspark.Counts.load("january").totals.documents
+        300
+        """
         engine = engine_of(None if path is None else spark)
         folder = engine.locate(spark if path is None else path)
         about = load_json(folder / "counts.json")
