@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -113,3 +115,24 @@ def test_adding_a_source_of_features(extended):
     found = fsspark.select(read(table, table=True))
     assert found.features == ["extras.size"]
     assert found.vectorise(table[:2], "raw").toarray().tolist() == [[1], [2]]
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+
+
+@pytest.mark.slow
+def test_the_api_reference_has_the_parameters_and_the_examples(tmp_path):
+    modules = ["fsspark", "fsspark.sklearn", "fsspark.ml"]
+    subprocess.run([sys.executable, "-m", "pdoc", "--docformat", "numpy", "-o", tmp_path, *modules], check=True)
+    section = (tmp_path / "fsspark.html").read_text().partition('<section id="select">')[2].partition("</section>")[0]
+    assert "Parameters" in section
+    assert "Examples" in section

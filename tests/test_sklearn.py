@@ -117,6 +117,9 @@ def test_the_api_shows_itself(eight):
         "json",
         "quiet",
         "verbose",
+        "source",
+        "dialect",
+        "keep_columns",
     }
 
 

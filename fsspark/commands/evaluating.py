@@ -40,6 +40,13 @@ def _select_command(inputs: Sequence[str], out: str, corpus: Corpus, options: Op
     for option in [*options.of_groups(*set(GROUPS["select"]) - {"select"}), *["seed"] * seeded]:
         value = options.value(option)
         if value != SPECS[option].default and option not in unread:
-            values = value if SPECS[option].many else [value]
-            words += [flag(option)] if value is True else [f"{flag(option)}={item}" for item in values]
+            words += _flags(option, value)
     return shlex.join(words)
+
+
+def _flags(option: str, value: Any) -> list[str]:
+    """Return the words that give an option this value on the command line."""
+    if isinstance(value, bool):
+        return [flag(option if value else f"no_{option}")]
+    values = value if SPECS[option].many else [value]
+    return [f"{flag(option)}={item}" for item in values]

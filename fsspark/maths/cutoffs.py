@@ -42,7 +42,7 @@ def ranked_by_category(table: pa.Table, depth: int) -> pa.Table:
 
 @dataclass(frozen=True)
 class Cut:
-    """Where a ranking ends. One of the four limits is set."""
+    """Where a ranking ends. At most one of the four limits is set, and with none it keeps everything."""
 
     k: int | None = None
     percent: float | None = None

@@ -177,7 +177,7 @@ class Counts:
         save_json(folder / "counts.json", about)
 
     @classmethod
-    def load(cls, spark: Any, path: str | os.PathLike[str] | None = None) -> "Counts":
+    def load(cls, spark: Any = None, path: str | os.PathLike[str] | None = None) -> "Counts":
         """Return saved counts: `Counts.load(path)` on the embedded engine, or `Counts.load(spark, path)`.
 
         Parameters

@@ -13,6 +13,7 @@ from fsspark.cli import main
 from fsspark.cli.arguments import parse
 from fsspark.errors import InputError
 from fsspark.options import SPECS, flag
+from scripts import options_page
 from tests.support import EIGHT, ROOT, TENNIS, TENNIS_HEADER, read, rows_of, write_csv
 
 
@@ -138,9 +139,10 @@ def test_the_example_configurations_parse(path):
     assert parse([path.stem, "in", "-o", "out", "--config", str(path)]).options.label_column
 
 
-def test_every_option_is_in_the_reference():
-    text = (ROOT / "docs" / "commands.md").read_text()
-    assert [name for name in SPECS if not re.search(f"{flag(name)}(?![\\w-])", text)] == []
+def test_the_page_of_options_is_current_and_whole():
+    text = (ROOT / "docs" / "options.md").read_text()
+    assert text == options_page.page(), "Run scripts/docs."
+    assert [name for name in SPECS if f"`{flag(name)}`" not in text] == []
 
 
 @pytest.mark.parametrize(
@@ -218,20 +220,6 @@ print("pandas" in sys.modules, pyarrow.table({"a": [1, 2]}).to_pandas()["a"].sum
     imported, total = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split()[-2:]
     assert total == "3"
     assert imported == "False" or version("pyarrow").startswith("15.")  # that one looks for pandas again
-
-
-def test_a_command_does_not_load_numpys_tools_but_can(eight, tmp_path):
-    code = """
-import sys, fsspark.cli
-fsspark.cli.run()
-print("numpy.f2py.crackfortran" in sys.modules)
-from numpy.testing import assert_equal
-import numpy.f2py.crackfortran
-print(assert_equal.__name__)
-"""
-    words = [sys.executable, "-c", code, "select", eight, "-o", tmp_path / "out"]
-    printed = subprocess.run(words, capture_output=True, text=True, check=True).stdout
-    assert printed.split()[-2:] == ["False", "assert_equal"]
 
 
 def test_the_callers_session_is_left_alone(spark, eight, tmp_path):

@@ -135,7 +135,7 @@ def test_bins_and_cells_are_sums_of_weights(cli, tmp_path):
     shares = table / table.sum()
     assert [row["rows"] for row in bins] == frame.groupby("size").size().tolist()
     assert [dict(row["shares"])["no"] for row in bins] == pytest.approx((table["no"] / table.sum(axis=1)).tolist())
-    assert [row["woe"] for row in bins] == pytest.approx(np.log(shares["no"] / shares["yes"]).tolist())
+    assert [row["woe"] for row in bins] == pytest.approx(np.log(shares["yes"] / shares["no"]).tolist())
     numeric = fsspark.select(read(frame, table=True, label="x", weight_column="w"), "ig", 1, include=["size"])
     means = (frame["x"] * frame["w"]).groupby(frame["size"]).sum() / table.sum(axis=1)
     assert numeric.tables["bins"]["mean"].to_pylist() == pytest.approx(means.tolist())

@@ -60,7 +60,7 @@ def test_shuffled_labels_give_chance(tmp_path):
 def test_the_recommended_command_makes_the_recommended_selection(cli, tmp_path):
     header, rows = random_table(0, rows=300)
     path = write_csv(tmp_path / "it's $(here).csv", rows, [*header[:-1], "the target"])
-    options = ("--table", "--label-column", "the target", "--folds", 2, "--classifier", "knn")
+    options = ("--table", "--label-column", "the target", "--folds", 2, "--classifier", "knn", "--no-fold-labels")
     done = cli("evaluate", path, *options, "-m", "jmi,pil", "-k", "1,2,4", "--tolerance", 0.05)
     advice = done.manifest["evaluation"]["recommendation"]
     curves = list(csv.DictReader((done.folder / "curves.csv").open()))
