@@ -94,7 +94,8 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
     categorical = categories_in(file)
     zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
     unread = [] if reading.floats or categorical else _float_features(schema, columns, reading)
-    at = 0
+    rows_before = 0
+    done = rows.start
     columns = columns if not unread else sorted({*columns} - {*unread})
     if repeated := _stored_once(file, schema, columns):
         file = pq.ParquetFile(
@@ -102,9 +103,9 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
         )
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
-        start = at
-        at = at + group.num_rows
-        if max(start, rows.start) >= min(at, rows.stop):
+        wanted = range(max(rows.start - rows_before, 0), min(rows.stop - rows_before, group.num_rows))
+        rows_before += group.num_rows
+        if not wanted:
             continue
         by_bytes = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
         size = (
@@ -112,22 +113,19 @@ def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
             if reading.options.table
             else min(by_bytes, 4096)
         )
-        for batch in _spelt_out(_batches(file, number, columns, max(size, 1)), repeated):
-            if start + len(batch) > rows.start:
-                table = pa.Table.from_batches([batch[max(rows.start - start, 0) : rows.stop - start]])
-                for field in zoned:
-                    table = table.set_column(
-                        table.column_names.index(field.name), field, table[field.name].cast(field.type)
-                    )
-                if unread:
-                    empty = [pa.nulls(len(table), pa.float64())] * len(unread)
-                    table = pa.table(table.columns + empty, names=table.column_names + unread)
-                reading.found_at(range(first := max(start, rows.start) + 1, first + len(table)), "row")
-                reading.log.categorical |= categorical
-                yield table
-            start += len(batch)
-            if start >= rows.stop:
-                return
+        for batch in _spelt_out(_batches(file, number, columns, wanted, max(size, 1)), repeated):
+            table = pa.Table.from_batches([batch])
+            for field in zoned:
+                table = table.set_column(
+                    table.column_names.index(field.name), field, table[field.name].cast(field.type)
+                )
+            if unread:
+                empty = [pa.nulls(len(table), pa.float64())] * len(unread)
+                table = pa.table(table.columns + empty, names=table.column_names + unread)
+            reading.found_at(range(done + 1, done + 1 + len(table)), "row")
+            reading.log.categorical |= categorical
+            done += len(table)
+            yield table
 
 
 def _stored_once(file: pq.ParquetFile, schema: pa.Schema, columns: list[str]) -> list[str]:
@@ -157,19 +155,29 @@ def _spelt_out(batches: Iterable[pa.RecordBatch], repeated: list[str]) -> Iterat
             yield pa.record_batch(arrays, names=batch.schema.names, metadata=batch.schema.metadata)
 
 
-def _batches(file: pq.ParquetFile, group: int, columns: list[str], size: int) -> Iterable[pa.RecordBatch]:
-    """Return the batches of a row group.
+def _batches(file: pq.ParquetFile, group: int, columns: list[str], rows: range, size: int) -> Iterator[pa.RecordBatch]:
+    """Yield these rows of a row group.
 
-    The reader of a column takes more memory than a short column does, so those are read a few at a time.
+    The reader of a column takes more memory than a short column does, so short columns are read a few at a time.
     """
-    if len(columns) <= COLUMNS_AT_ONCE or file.metadata.row_group(group).num_rows > SHORT_GROUP:
-        return file.iter_batches(size, [group], columns, use_threads=False)
-    stripes = [
-        file.read_row_group(group, columns[start : start + COLUMNS_AT_ONCE], use_threads=False)
-        for start in range(0, len(columns), COLUMNS_AT_ONCE)
-    ]
-    schema = pa.schema([field for stripe in stripes for field in stripe.schema])
-    return pa.table([column for stripe in stripes for column in stripe.columns], schema).to_batches()
+    if len(columns) > COLUMNS_AT_ONCE and file.metadata.row_group(group).num_rows <= SHORT_GROUP:
+        places = pa.array(rows)  # a slice would hold on to the other rows
+        stripes = [
+            file.read_row_group(group, columns[start : start + COLUMNS_AT_ONCE], use_threads=False).take(places)
+            for start in range(0, len(columns), COLUMNS_AT_ONCE)
+        ]
+        schema = pa.schema([field for stripe in stripes for field in stripe.schema])
+        table = pa.table([column for stripe in stripes for column in stripe.columns], schema)
+        del stripes
+        yield from table.to_batches()
+        return
+    start = 0
+    for batch in file.iter_batches(size, [group], columns, use_threads=False):
+        if start + len(batch) > rows.start:
+            yield batch[max(rows.start - start, 0) : rows.stop - start]
+        start += len(batch)
+        if start >= rows.stop:
+            return
 
 
 def _orc(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:

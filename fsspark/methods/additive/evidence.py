@@ -6,7 +6,6 @@ Each coefficient has a normal prior with the term's scale, and the likelihood is
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
 
@@ -106,7 +105,9 @@ def _averaged(fits: FloatArray, costs: FloatArray, dispersion: FloatArray) -> Ev
     factors = fits - costs
     best = factors.argmax(axis=0)
     fit = np.take_along_axis(fits, best[None], axis=0)[0]
-    return Evidence(logsumexp(factors, axis=0) - np.log(len(SCALES)), SCALES[best], fit, dispersion + 0 * fit)
+    highest = factors.max(axis=0)
+    log_mean = highest + np.log(np.exp(factors - highest).mean(axis=0))
+    return Evidence(log_mean, SCALES[best], fit, dispersion + 0 * fit)
 
 
 def if_tried(log_factor: FloatArray, tried: Array | int) -> FloatArray:

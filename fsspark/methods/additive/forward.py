@@ -13,7 +13,7 @@ from fsspark.methods.additive.alone import Alone, extended
 from fsspark.methods.additive.model import Fit, fitted
 from fsspark.methods.additive.offers import Addition, Offers
 from fsspark.methods.additive.rows import Rows
-from fsspark.methods.additive.scan import Scan, scan
+from fsspark.methods.additive.scan import Scan, scan, scan_pairs
 
 ODDS = 5
 """A feature is confirmed if its Bayes factor is so many times the number of features that were tried."""
@@ -42,6 +42,11 @@ class AddedFeature(NamedTuple):
         return self.addition.feature
 
 
+class _Scanned(NamedTuple):
+    model: list[Fit]
+    scan: Scan
+
+
 class Forward:
     """The state of a selection among `count` features, which were the best of so many `tried`."""
 
@@ -59,7 +64,7 @@ class Forward:
         self._equations = {0: [fit.equation for fit in self.model]}
         """The model's equations at the end of each round, by the number of steps so far."""
         self._prospects: list[int] = []
-        self._last: tuple[list[Fit], list[int], Scan] | None = None
+        self._last: _Scanned | None = None
         self.first_offers = self.offers()
 
     def _partners(self) -> list[int]:
@@ -69,12 +74,14 @@ class Forward:
         return list(dict.fromkeys(chosen[:PARTNERS] + chosen[-1:]))
 
     def _scan(self) -> Scan:
-        """Return the scan under the current model. The last one is reused if it has all the partners."""
+        """Return the scan under the current model. The last one is reused, and given any partners that it lacks."""
         partners = list(dict.fromkeys(self._partners() + self._prospects))
-        if self._last is None or self._last[0] is not self.model or not set(partners) <= set(self._last[1]):
-            effects = self._last and self._last[2].design_effects
-            self._last = self.model, partners, scan(self.rows, self.model, partners, effects)
-        return self._last[2]
+        if self._last is None or self._last.model is not self.model:
+            effects = None if self._last is None else self._last.scan.design_effects
+            self._last = _Scanned(self.model, scan(self.rows, self.model, partners, effects))
+        if missing := [partner for partner in partners if partner not in self._last.scan.pairs]:
+            self._last.scan.pairs.update(scan_pairs(self.rows, self.model, missing, self._last.scan.design_effects))
+        return self._last.scan
 
     def offers(self) -> Offers:
         """Return what each feature offers the model as it is."""

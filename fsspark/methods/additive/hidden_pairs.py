@@ -56,14 +56,16 @@ def prospects(rows: Rows, model: list[Fit], columns: IntArray) -> list[int]:
     shares = np.array(
         [np.bincount(_quarters(column), column.rows, QUARTERS)[1:] / column.rows.sum() for column in inputs]
     )
-    margins = np.outer(shares.ravel(), sums.diagonal())
-    sums -= margins + margins.T
     whitening = _whitening(shares)
-    count = len(columns)
-    half = whitening.transpose(0, 2, 1) @ sums.reshape(count, QUARTERS - 1, -1)
-    white = half.reshape(-1, count, QUARTERS - 1).transpose(1, 0, 2) @ whitening
-    squares = np.square(white).reshape(count, count, -1).sum(axis=2) / (SCORE_UNITS**2 * frame.weight)
     freedom = np.count_nonzero(whitening.any(axis=1), axis=1)
-    surprise = np.sqrt(squares) - np.sqrt(np.outer(freedom, freedom))
-    surprise[np.tril_indices(count)] = -np.inf
-    return list(columns[top_positions(surprise.max(axis=1)[:-1], PROSPECTS)].tolist())
+    count = len(columns)
+    shape = (count, QUARTERS - 1)
+    margins = sums.diagonal().reshape(shape)
+    highest = []
+    for at, products in enumerate(sums.reshape(*shape, *shape)[:-1]):
+        later = slice(at + 1, count)
+        expected = np.multiply.outer(shares[at], margins[later]) + np.multiply.outer(margins[at], shares[later])
+        white = whitening[at].T @ (products[:, later] - expected).transpose(1, 0, 2) @ whitening[later]
+        chi_squares = np.square(white).sum(axis=(1, 2)) / (SCORE_UNITS**2 * frame.weight)
+        highest.append(np.max(np.sqrt(chi_squares) - np.sqrt(freedom[at] * freedom[later])))
+    return list(columns[top_positions(np.array(highest), PROSPECTS)].tolist())

@@ -100,17 +100,27 @@ def _of_rows(residuals: Sequence[Residuals], frame: Frame, block: Block) -> list
     return [of_question.of_rows(frame, block, number) for number, of_question in enumerate(residuals)]
 
 
+def _in_pairs(
+    partners: Sequence[int], frame: Frame, stripe: Stripe, block: Block, of_rows: list[FloatArray]
+) -> list[FloatArray]:
+    """Return one block's sums by pairs of levels, for each partner. Words are in no pairs."""
+    asked = [block.asked(question) for question in frame.questions]
+    return [
+        np.stack(
+            [_by_levels(frame, stripe, block, *question, partner) for question in zip(asked, of_rows, strict=True)]
+        )
+        for partner in (partners if stripe.inputs.columns else ())
+    ]
+
+
 def _summed(partners: Sequence[int], frame: Frame, stripe: Stripe, block: Block, of_rows: list[FloatArray]) -> _Sums:
     """Return one block's sums for the inputs of one stripe."""
     singly = []
-    in_pairs = []
-    partners = partners if stripe.inputs.columns else ()
     for question, values in zip(frame.questions, of_rows, strict=True):
         asked = block.asked(question)
         dealings = zip(block.groups[:, asked], frame.design.counts, strict=True)
         singly.append([by_cell(stripe, block, asked, values, groups, count) for groups, count in dealings])
-        in_pairs.append([_by_levels(frame, stripe, block, asked, values, partner) for partner in partners])
-    return _Sums([*map(np.stack, zip(*singly, strict=True))], [*map(np.stack, zip(*in_pairs, strict=True))])
+    return _Sums([*map(np.stack, zip(*singly, strict=True))], _in_pairs(partners, frame, stripe, block, of_rows))
 
 
 class Scan(NamedTuple):
@@ -139,18 +149,34 @@ def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int], known_effect
     effects = {partner: 1.0 if known_effects is None else known_effects[:, [partner]] for partner in partners}
     judge = partial(_judged, residuals, effects)
     parts = rows.by_stripe(partial(_of_rows, residuals), partial(_summed, partners), judge)
-
-    def joined(evidences: Iterable[Evidence]) -> Evidence:
-        return Evidence(*(np.concatenate(arrays, axis=1) for arrays in zip(*evidences, strict=True)))
-
     return Scan(
-        {shape: joined(part.shapes[shape] for part in parts) for shape in parts[0].shapes},
+        {shape: _joined(part.shapes[shape] for part in parts) for shape in parts[0].shapes},
         {shape: np.concatenate([part.freedom[shape] for part in parts], axis=1) for shape in parts[0].freedom},
-        {partner: joined(part.pairs[partner] for part in parts if part.pairs) for partner in partners},
+        {partner: _joined(part.pairs[partner] for part in parts if part.pairs) for partner in partners},
         np.concatenate([part.splits for part in parts], axis=1),
         {input: arrays for part in parts for input, arrays in part.cells.items()},
         np.concatenate([part.design_effects for part in parts], axis=1),
     )
+
+
+def scan_pairs(rows: Rows, model: Sequence[Fit], partners: Sequence[int], effects: FloatArray) -> dict[int, Evidence]:
+    """Return the `pairs` of a scan for further partners. `effects` are that scan's design effects."""
+    residuals = [Residuals.of(fit, rows.frame) for fit in model]
+    dispersion = np.array([[of_question.dispersion] for of_question in residuals])
+
+    def judged(frame: Frame, stripe: Stripe, sums: list[FloatArray]) -> list[Evidence]:
+        return [
+            _of_pairs(stripe.inputs, cells, dispersion, np.maximum(effects[:, stripe.columns], effects[:, [partner]]))
+            for partner, cells in zip(partners, sums, strict=False)
+        ]
+
+    parts = rows.by_stripe(partial(_of_rows, residuals), partial(_in_pairs, partners), judged)
+    return {partner: _joined(part[at] for part in parts if part) for at, partner in enumerate(partners)}
+
+
+def _joined(evidences: Iterable[Evidence]) -> Evidence:
+    """Return the evidence for the inputs of several stripes, one after another."""
+    return Evidence(*(np.concatenate(arrays, axis=1) for arrays in zip(*evidences, strict=True)))
 
 
 def _judged(
