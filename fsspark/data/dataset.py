@@ -9,7 +9,7 @@ import pyarrow as pa
 from fsspark.data.checks import check_labels, has_classes
 from fsspark.data.corpus import Corpus, Filter
 from fsspark.data.design import Design
-from fsspark.data.features import Features
+from fsspark.data.features import Features, Reporting
 from fsspark.data.names import Header
 from fsspark.data.records import ReadLog
 from fsspark.data.totals import Totals
@@ -106,7 +106,7 @@ class Dataset(ABC):
         """Return tables for the report about the leading features of a selection, which may take another pass."""
         return {}
 
-    def describe(self, features: Features) -> dict[str, Any]:
+    def describe(self, features: Reporting) -> dict[str, Any]:
         """Return a summary of the data, for a manifest or a report."""
         return {
             "kind": self.content,

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark.data.dataset import Dataset, Together
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates, Features
 from fsspark.maths.arrays import Array, top_positions
 from fsspark.maths.cutoffs import Cut
 
@@ -23,7 +23,7 @@ class Ranked(NamedTuple):
     together: Together | None = None
 
     @classmethod
-    def of(cls, rank: Callable[[Any, Cut], pa.Table], features: Features, cut: Cut) -> "Ranked":
+    def of(cls, rank: Callable[[Any, Cut], pa.Table], features: Candidates, cut: Cut) -> "Ranked":
         """Return the features that `rank` keeps under the cut, with those that are included put first."""
         scores = dict(zip(*rank(features, cut).select(["feature", "score"]).to_pydict().values(), strict=True))
         if first := features.included:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from fsspark.data.checks import has_classes
 from fsspark.data.dataset import Dataset
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.maths.arrays import positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.table.periods import count_periods
@@ -14,7 +14,7 @@ from fsspark.table.periods import count_periods
 OTHERS = 1000
 
 
-def by_period(data: Dataset, features: Features, selected: Sequence[str]) -> dict[str, pa.Table]:
+def by_period(data: Dataset, features: Candidates, selected: Sequence[str]) -> dict[str, pa.Table]:
     """Return the table of periods.parquet under its name, or nothing where the rows have no times."""
     if data.options.time_column is None:
         return {}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.maths.arrays import rounded
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
@@ -21,7 +21,7 @@ Attempt = Callable[[Space, Cut, float], Ranked | None]
 
 
 def widening(
-    attempt: Attempt, features: Features, labels: bool, cut: Cut, bound: str | None, candidates: int | None
+    attempt: Attempt, features: Candidates, labels: bool, cut: Cut, bound: str | None, candidates: int | None
 ) -> Ranked:
     """Run the attempt on ever longer shortlists, until its result is proved to be that of all the features.
 

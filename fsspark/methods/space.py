@@ -14,7 +14,7 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Together
 from fsspark.data.documents import Documents, amounts, coalesced
 from fsspark.data.encoder import Encoder, Weigh
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks, Shared
 from fsspark.maths.arrays import Array, IntArray, positions, presence, weigh_columns
@@ -27,7 +27,7 @@ from fsspark.text.kept_tokens import KeptTokens
 T = TypeVar("T")
 
 
-def candidates_of(features: Features, labels: bool, size: int | None) -> Features:
+def candidates_of(features: Candidates, labels: bool, size: int | None) -> Candidates:
     """Return all the features, or the best `size` by information gain (without labels, by df) and the included."""
     if size is None or size >= features.count:
         return features
@@ -51,7 +51,7 @@ class Space:
     totals: Totals
 
     @classmethod
-    def of(cls, features: Features, labels: bool, names: Sequence[str] | None = None) -> "Space":
+    def of(cls, features: Candidates, labels: bool, names: Sequence[str] | None = None) -> "Space":
         """Return the space of every feature, or of the named ones and those that must be included."""
         ordered_names, df, encoder = features.encoder(None if names is None else sorted({*names, *features.included}))
         included = (
@@ -68,7 +68,7 @@ class Space:
         )
 
     @classmethod
-    def shortlisted(cls, features: Features, labels: bool, size: int | None) -> "Space":
+    def shortlisted(cls, features: Candidates, labels: bool, size: int | None) -> "Space":
         """Return the space of the candidates that `candidates_of` gives."""
         return cls.of(candidates_of(features, labels, size), labels)
 

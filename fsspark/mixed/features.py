@@ -1,22 +1,21 @@
 """Columns and the terms of some texts, as one set of features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fsspark.data.corpus import Corpus
-from fsspark.data.features import Features, Keeping
+from fsspark.data.features import Keeping
 from fsspark.engines.base import Blocks
 from fsspark.engines.parquet import write_table, write_tables
 from fsspark.files import Location
 from fsspark.maths.arrays import FloatArray, IntArray
-from fsspark.maths.chance import LEVEL
 from fsspark.maths.cutoffs import Cut, by_significance, ranked
 from fsspark.mixed.encoder import MixedEncoder
 from fsspark.mixed.names import COLUMNS, by_source, source_of, term_name
@@ -24,6 +23,8 @@ from fsspark.table.columns import ACCOUNT, Columns
 from fsspark.table.encoder import TableEncoder
 from fsspark.text.terms import Terms
 
+T = TypeVar("T")
+Part = Columns | Terms
 SCORES = pa.schema(
     {"feature": pa.string(), "df": pa.int64(), "values": pa.int64()}
     | dict.fromkeys(("ig", "gain_ratio", "chi2", "p_value"), pa.float64())
@@ -41,6 +42,8 @@ def _as_scores(source: str, table: pa.Table) -> pa.Table:
 
 
 class Mixed:
+    """A table's columns and the terms of its texts. Each is a part, under COLUMNS or under the name of its text."""
+
     frequencies = True
     schema = SCORES
 
@@ -48,10 +51,13 @@ class Mixed:
         self, corpus: Corpus, columns: Columns | None, texts: dict[str, Terms], included: Sequence[str]
     ) -> None:
         self._corpus = corpus
+        self._all_columns = columns
+        self._all_texts = texts
         self._texts = list(texts)
+        self._whole: dict[str, Part] = {COLUMNS: columns, **texts} if columns else dict(texts)
+        self._parts = self._whole
+        """The parts of this view, which `among` and `without` narrow."""
         self.included = included
-        self._parts: dict[str, Any] = {COLUMNS: columns, **texts} if columns else dict(texts)
-        self._whole = self._parts
         first = texts[self._texts[0]]
         self.totals = first.totals
         self.documents = first.documents
@@ -64,23 +70,25 @@ class Mixed:
     @property
     def columns(self) -> Columns | None:
         """The columns, or None where none may be chosen."""
-        return self._filled().get(COLUMNS)
+        return next((part for part in self._filled().values() if isinstance(part, Columns)), None)
 
     @property
     def texts(self) -> dict[str, Terms]:
         """The texts that have any term which may be chosen."""
-        return {source: part for source, part in self._filled().items() if source != COLUMNS}
+        return {source: part for source, part in self._filled().items() if isinstance(part, Terms)}
 
-    def _filled(self) -> dict[str, Any]:
+    def _filled(self) -> dict[str, Part]:
+        """Return the parts that have any feature which may be chosen."""
         return {source: part for source, part in self._parts.items() if part.count}
 
-    def _changed(self, change: Callable[[str, Any], Features]) -> "Mixed":
+    def _changed(self, change: Callable[[str, Part], Part]) -> "Mixed":
+        """Return a view in which each part is what `change` makes of its source and of itself."""
         view = copy(self)
         view._parts = {source: change(source, part) for source, part in self._parts.items()}
         return view
 
-    def _each(self, names: Sequence[str], work: Callable[[Any, list[str]], Any]) -> list[Any]:
-        """Return a result for each name, in order, from `work`, which gives a list for one part's own names."""
+    def _each(self, names: Sequence[str], work: Callable[[Part, list[str]], Iterable[T]]) -> list[T]:
+        """Return a result for each name, in order, from `work`, which gives those for one part's own names."""
         results = {
             source: iter(work(self._whole[source], its_names))
             for source, its_names in by_source(names, self._texts).items()
@@ -90,7 +98,7 @@ class Mixed:
 
     def scores(self) -> Blocks[pa.Table]:
         parts = [
-            (part.tested_scores() if source else part.scores()).map(partial(_as_scores, source))
+            (part.tested_scores() if isinstance(part, Terms) else part.scores()).map(partial(_as_scores, source))
             for source, part in self._parts.items()
         ]
         return self._corpus.engine.union(parts)
@@ -103,7 +111,7 @@ class Mixed:
             top = part.top(column, each)
             if column != "chi2":
                 top = top.select(["feature", "score"]).append_column("p_value", [np.ones(len(top))])
-            elif "p_value" not in top.column_names:
+            elif isinstance(part, Terms) and "p_value" not in top.column_names:
                 top = part.among(top["feature"].to_pylist()).significant(1.0)
             tops.append(pa.table([_named(source, top["feature"]), top["score"], top["p_value"]], schema=tops[0].schema))
         return cut.apply((by_significance if column == "chi2" else ranked)(pa.concat_tables(tops)), self.count)
@@ -131,55 +139,55 @@ class Mixed:
         return self._changed(lambda source, part: part.without(names_by_source[source]))
 
     def beyond_chance(self) -> "Mixed":
-        level = LEVEL / self.count
-
-        def telling(source: str, part: Any) -> Any:
-            if not source:
-                return part.beyond_chance()
-            return part.among(sorted({*part.significant(level)["feature"].to_pylist(), *part.included}))
-
-        return self._changed(telling)
+        return self._changed(
+            lambda _, part: part.beyond_chance(self.count) if isinstance(part, Terms) else part.beyond_chance()
+        )
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
         columns = by_source(names, self._texts)[COLUMNS]
-        return list(self._whole[COLUMNS].within_chance(columns)) if columns else []
+        return self._whole[COLUMNS].within_chance(columns) if columns else []
 
     def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
-        held = {source_of(name, self._texts): own for name, own in zip(names.to_pylist(), df.tolist(), strict=True)}
-        sources = {id(part): source for source, part in self._whole.items()}
-
-        def of(part: Any, own: list[str]) -> FloatArray:
-            return np.asarray(part.bits(pa.array(own), np.array([held[sources[id(part)], name] for name in own])))
-
-        return np.array(self._each(names.to_pylist(), of))
+        df_by_source: dict[str, list[int]] = {}
+        for name, count in zip(names.to_pylist(), df.tolist(), strict=True):
+            df_by_source.setdefault(source_of(name, self._texts)[0], []).append(count)
+        df_by_part = {self._whole[source]: np.array(counts) for source, counts in df_by_source.items()}
+        return np.array(self._each(names.to_pylist(), lambda part, own: part.bits(pa.array(own), df_by_part[part])))
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         middles, spans = np.array(self._each(names, lambda part, own: np.transpose(part.centres(own)))).T
         return middles, spans
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, MixedEncoder]:
-        if names is None:
-            encoders = {source: part.encoder(None) for source, part in self._filled().items()}
-        else:
-            encoders = {
-                source: self._whole[source].encoder(own) for source, own in by_source(names, self._texts).items() if own
-            }
-        every = pa.concat_arrays([_named(source, own[0]) for source, own in encoders.items()])
-        df = np.concatenate([own[1] for own in encoders.values()])
+        wanted = dict.fromkeys(self._filled()) if names is None else by_source(names, self._texts)
+        parts = self._parts if names is None else self._whole
+        named = []
+        df = []
+        columns = TableEncoder(())
+        texts = {}
+        for source, its_names in wanted.items():
+            if its_names == []:
+                continue
+            in_order, its_df, encoder = parts[source].encoder(its_names)
+            named.append(_named(source, in_order))
+            df.append(its_df)
+            if isinstance(encoder, TableEncoder):
+                columns = encoder
+            else:
+                texts[source] = encoder
+        every = pa.concat_arrays(named)
         order = pc.sort_indices(every).to_numpy()
-        columns = encoders.pop(COLUMNS)[2] if COLUMNS in encoders else TableEncoder(())
         codes = tuple(np.arange(coding.size - 1) for coding in columns.codings)
-        texts = {source: own[2] for source, own in encoders.items()}
-        return every.take(order), df[order], MixedEncoder(columns, codes, texts, np.argsort(order))
+        return every.take(order), np.concatenate(df)[order], MixedEncoder(columns, codes, texts, np.argsort(order))
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        def rows(part: Any, own: list[str]) -> list[dict[str, Any]]:
+        def rows(part: Part, own: list[str]) -> list[dict[str, Any]]:
             fields = {key: value for key, value in part.describe(own).items() if key in blank and value}
             return [blank | {key: values[at] for key, values in fields.items()} for at in range(len(own))]
 
         blank = {"df": 0, "bins": None, "idf": 0.0, "categories": ""}
         described = self._each(names, rows)
-        tokeniser = self._whole[self._texts[0]].counts.tokeniser
+        tokeniser = self._all_texts[self._texts[0]].counts.tokeniser
         fields: dict[str, Any] = {key: [row[key] for row in described] for key in blank}
         if COLUMNS in self._whole:
             fields["details"] = self._whole[COLUMNS].describe([])["details"]
@@ -193,7 +201,7 @@ class Mixed:
     def account(self, selected: Sequence[str]) -> pa.Table:
         """Return the rows of columns.parquet, with one for each text."""
         chosen = by_source(selected, self._texts)
-        rows = self._whole[COLUMNS].account(chosen[COLUMNS]).to_pylist() if COLUMNS in self._whole else []
+        rows = self._all_columns.account(chosen[COLUMNS]).to_pylist() if self._all_columns else []
         rows = [row for row in rows if source_of(term_name(row["feature"], ""), self._texts)[0] == COLUMNS]
         for text in self._texts:
             terms = self._whole[text].scored
@@ -211,7 +219,7 @@ class Mixed:
         for name, table in self.accounts(selected).items():
             write_table(table, folder / f"{name}.parquet")
         places: dict[str, list[tuple[int, str]]] = {}
-        summaries = {source: part.summary() for source, part in self._filled().items() if source}
+        summaries = {source: terms.summary() for source, terms in self.texts.items()}
         for source, summary in summaries.items():
             for category, terms in summary["markers"].items():
                 places.setdefault(category, []).extend(enumerate(term_name(source, term) for term in terms))

@@ -15,7 +15,6 @@ from fsspark.data.checks import has_classes
 from fsspark.data.features import Keeping
 from fsspark.engines.base import Blocks
 from fsspark.engines.parquet import DRIVER, write_folders
-from fsspark.errors import InputError
 from fsspark.files import Location
 from fsspark.maths.arrays import (
     Array,
@@ -219,13 +218,17 @@ class Terms:
         restricted.count = self.count - len(names)
         return restricted
 
-    def beyond_chance(self) -> "Terms":
-        raise InputError("-k auto needs a table. For terms, use -m chi2 --p-value.")
+    def beyond_chance(self, tried: int | None = None) -> "Terms":
+        """Return a view of the included terms, and those that beat chance among so many `tried`, or among these."""
+        passing = self.significant(LEVEL / (tried or self.count))["feature"].to_pylist()
+        return self.among(sorted({*passing, *self.included}))
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
+        """Return no term, since each has only two values."""
         return []
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        """Return no table, since the terms are too many to be accounted for one by one."""
         return {}
 
     def _each_of(self, names: Sequence[str] | None, work: Callable[[Tally], pa.Table]) -> pa.Table:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fsspark.maths.arrays import FloatArray, divide_or_zero
 from fsspark.maths.sums import in_units
-from fsspark.methods.additive.model import Equation, Sums, Term, fitted, newton, pointwise
+from fsspark.methods.additive.model import Equation, Sums, Term, fitted, newton
 from fsspark.methods.additive.offers import Addition
 from fsspark.methods.additive.rows import Block, Frame, Rows
 from fsspark.methods.additive.scan import by_cell
@@ -31,7 +31,7 @@ class Alone:
         self._rows = rows
         self._sums = rows.total(_answers_by_cell)
         weights, answers = self._sums[:, : rows.frame.inputs.offsets[1]].sum(axis=1).T
-        intercepts = 0 * weights if rows.frame.numeric else np.log((answers + 1e-9) / (weights - answers + 1e-9))
+        intercepts = rows.frame.family.intercepts(weights, answers)
         starts = {number: Equation((), np.array([intercept])) for number, intercept in enumerate(intercepts)}
         self.empty_model = list(fitted(rows, starts).values())
         self._fits: dict[int, tuple[float, dict[int, Equation]]] = {}
@@ -59,8 +59,8 @@ class Alone:
             weights, answers = self._sums[number, cells].T
             means = divide_or_zero(answers, weights)
             design = np.hstack([np.ones((len(weights), 1)), *(self._columns(term) for term in equation.terms)])
-            fits, residuals, curvatures = pointwise(means, design @ equation.coefficients, bool(frame.numeric))
-            before = pointwise(means, empty.equation.coefficients + 0 * means, bool(frame.numeric))[0]
+            fits, residuals, curvatures = frame.family.pointwise(means, design @ equation.coefficients)
+            before = frame.family.pointwise(means, empty.equation.coefficients + 0 * means).log_likelihoods
             sums.append(
                 empty.sums._replace(
                     log_likelihood=empty.sums.log_likelihood + float(weights @ (fits - before)),

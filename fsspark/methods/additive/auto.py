@@ -1,6 +1,5 @@
 """`auto` on a table, with or without text beside its columns: from its features to a ranking with verdicts."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fsspark import journal
 from fsspark.data.dataset import Dataset
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.maths.arrays import Array, rounded
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.additive.forward import AddedFeature, Forward
@@ -45,7 +44,8 @@ def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
     included = [place[name] for name in features.included]
     suspects = [place[name] for name in data.leaks if name in place and name not in features.included]
     suspects = suspects if len(suspects) < len(names) - len(included) else []
-    unit = (2 if data.numeric else 1 / math.log(2)) / rows.frame.weight
+    family = rows.frame.family
+    unit = family.score_of_a_nat / rows.frame.weight
     most = max(cut.most(features.count), len(included))
     with journal.stage("Adding features"), ONE_BLAS_THREAD:
         forward = Forward(rows, len(names), features.count - len(suspects))
@@ -63,11 +63,11 @@ def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
         others = sorted({column.feature for column in coder.inputs.columns}.difference(order))
         verdicts |= zip(others, judge.of_others(others, order), strict=True)
     scores = [steps[at].net * unit if at in steps else 0.0 for at in order]
-    whole = 1.0 if data.numeric else -sum(fit.objective for fit in forward.alone.empty_model) * unit
+    whole = family.whole(sum(fit.objective for fit in forward.alone.empty_model) / rows.frame.weight)
     gain = {
         "scores": scores + curve[len(order) - len(suspects) :],
         "whole": whole,
-        "unit": "shares of the variance" if data.numeric else "bits for each row",
+        "unit": family.unit,
     }
     details = {"weighed": len(names), "gain": gain}
     return _ranked(
@@ -75,7 +75,7 @@ def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
     )
 
 
-def _coder(data: Dataset, features: Features, most_words: int) -> tuple[list[str], Coder]:
+def _coder(data: Dataset, features: Candidates, most_words: int) -> tuple[list[str], Coder]:
     """Return the names of the candidates, in order, and what codes their rows."""
     assert isinstance(features, Columns | Mixed)
     columns = features.columns if isinstance(features, Mixed) else features

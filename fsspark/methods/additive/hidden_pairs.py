@@ -49,8 +49,7 @@ def prospects(rows: Rows, model: list[Fit], columns: IntArray) -> list[int]:
     if len(columns) < 2:
         return []
     frame = rows.frame
-    _, _, weighted_squares = model[0].sums.squares
-    unit = (weighted_squares / frame.weight) ** 0.5 / SCORE_UNITS or 1.0
+    unit = (model[0].sums.squares.scores / frame.weight) ** 0.5 / SCORE_UNITS or 1.0
     sums = rows.total(partial(_products, Residuals.of(model[0], frame), columns, unit))
     inputs = [frame.inputs.columns[at] for at in columns]
     shares = np.array(

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import scipy  # which loads linalg when that is first used
 from scipy.sparse import csr_matrix, hstack
-from scipy.special import expit
 
 from fsspark.maths.arrays import Array, FloatArray, offsets_of
 from fsspark.maths.sums import gram, in_units
+from fsspark.methods.additive.families import Squares
 from fsspark.methods.additive.inputs import Inputs
 from fsspark.methods.additive.rows import Block, Frame, Rows
 
@@ -83,8 +83,7 @@ class Sums(NamedTuple):
     log_likelihood: float
     gradient: FloatArray
     curvature: FloatArray
-    squares: FloatArray
-    """Σw, Σwr² and Σw²r²."""
+    squares: Squares
     by_stretch: FloatArray
     """Σwr and the curvature's own sum in each stretch of time, shape (2, stretches)."""
 
@@ -127,16 +126,6 @@ class Equation:
         return Equation((*self.terms, *terms), np.append(self.coefficients, zeros))
 
 
-def pointwise(answers: FloatArray, predictor: FloatArray, numeric: bool) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return each row's log-likelihood, its residual, and its curvature, by least squares or by the logistic law."""
-    if numeric:
-        residuals = answers - predictor
-        return -(residuals**2) / 2, residuals, np.ones(len(answers))
-    chances = expit(predictor)
-    log_likelihoods = answers * predictor - np.maximum(predictor, 0) + np.log(np.maximum(chances, 1 - chances))
-    return log_likelihoods, answers - chances, chances * (1 - chances)
-
-
 def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Sums]:
     """Return each equation's sums over one block."""
     sums = []
@@ -145,7 +134,7 @@ def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Su
         design = equation.design(frame, block, asked)
         weights = block.weights[asked]
         answers = frame.answers(block, frame.questions[number])
-        log_likelihoods, residuals, curvatures = pointwise(answers, design @ equation.coefficients, bool(frame.numeric))
+        log_likelihoods, residuals, curvatures = frame.family.pointwise(answers, design @ equation.coefficients)
         scores = in_units(weights * residuals, frame.weight * LINE_ROOM)
         information = in_units(weights * curvatures, frame.weight * LINE_ROOM**2)
         squares = [weights, weights * residuals**2, (weights * residuals) ** 2]
@@ -155,7 +144,7 @@ def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Su
                 float(in_units(weights * log_likelihoods, frame.weight * LINE_ROOM).sum()),
                 design.T @ scores,
                 gram(design, information),
-                np.array([in_units(part, frame.weight * frame.heaviest).sum() for part in squares]),
+                Squares(*(in_units(part, frame.weight * frame.heaviest).sum() for part in squares)),
                 np.array([np.bincount(stretches, part, frame.design.stretches) for part in (scores, information)]),
             )
         )
@@ -193,13 +182,6 @@ class Fit(NamedTuple):
         equation = replace(self.equation, coefficients=self.equation.coefficients + self.step)
         return self._replace(equation=equation, objective=self.objective + self.expected_gain, step=0 * self.step)
 
-    def dispersion(self, numeric: bool) -> float:
-        """Return the variance of a score over its information, for independent rows."""
-        weight, squares, weighted_squares = self.sums.squares
-        if numeric:
-            return max(float(weighted_squares / weight), 1e-12)
-        return float(weighted_squares / squares) if weighted_squares and squares else 1.0
-
 
 Summing = Callable[[dict[int, Equation]], list[Sums]]
 
@@ -216,7 +198,7 @@ def newton(equations: dict[int, Equation], sums_of: Summing, frame: Frame) -> di
             if number in best and not fit.objective >= best[number].objective:
                 fit = best[number]._replace(step=best[number].step / 2)
             best[number] = fit
-            if fit.expected_gain > SETTLED * fit.dispersion(bool(frame.numeric)):
+            if fit.expected_gain > SETTLED * frame.family.dispersion(fit.sums.squares):
                 equations[number] = replace(fit.equation, coefficients=fit.equation.coefficients + fit.step)
         if not equations:
             break

@@ -16,6 +16,7 @@ from fsspark.engines.base import Blocks
 from fsspark.engines.pool import on_threads
 from fsspark.maths.arrays import Array, FloatArray, IntArray, gathered, presence, row_indices, unchunked
 from fsspark.maths.sums import in_units
+from fsspark.methods.additive.families import Family, Gaussian, Logistic
 from fsspark.methods.additive.inputs import Inputs, Stripe
 from fsspark.methods.additive.questions import Question, Questions
 from fsspark.table.encoder import TableEncoder
@@ -125,16 +126,13 @@ class Frame:
     design: Design
     weight: float
     """The total weight of all the observations."""
-    heaviest: float = 1.0
-    numeric: tuple[float, float] | None = None
-    """The mean and the standard deviation of a numeric target."""
+    heaviest: float
+    family: Family
 
     def answers(self, block: Block, question: Question) -> FloatArray:
         """Return the answers of the observations that the question is put to: 0 or 1, or the standardised target."""
         asked = block.asked(question)
-        if self.numeric is None:
-            return (block.leaves[asked] >= question.first_yes).astype(np.float64)
-        return (block.numbers[asked] - self.numeric[0]) / self.numeric[1]
+        return self.family.answers(block.leaves[asked], block.numbers[asked], question)
 
 
 class Rows:
@@ -155,11 +153,11 @@ class Rows:
             self._held = [*regrouped(iter(blocks.collect_large(size)))]
         weight = float(totals.masses.sum() / totals.mass * totals.labelled)
         heaviest = float(max(measure for _, measure in measures))
-        self._know(Frame(coder.inputs, coder.questions.questions, coder.design, weight, heaviest))
+        self._know(Frame(coder.inputs, coder.questions.questions, coder.design, weight, heaviest, Logistic()))
         if coder.target is not None:
             mean = self.total(partial(_moment, 0.0, 1)) / weight
             variance = self.total(partial(_moment, mean, 2)) / weight
-            self._know(replace(self.frame, numeric=(mean, variance**0.5 or 1.0)))
+            self._know(replace(self.frame, family=Gaussian(mean, variance**0.5 or 1.0)))
 
     def _know(self, frame: Frame) -> None:
         self.frame = frame

@@ -14,7 +14,7 @@ from fsspark.maths.sums import in_units, sum_by_cell
 from fsspark.methods.additive.changes import with_changes
 from fsspark.methods.additive.evidence import Cells, Evidence, of_any, of_effects, of_slopes
 from fsspark.methods.additive.inputs import Inputs, Stripe
-from fsspark.methods.additive.model import Equation, Fit, Shape, pointwise
+from fsspark.methods.additive.model import Equation, Fit, Shape
 from fsspark.methods.additive.rows import Block, Frame, Rows
 
 MOST_EFFECTS = 256
@@ -32,9 +32,8 @@ class Residuals(NamedTuple):
     @classmethod
     def of(cls, fit: Fit, frame: Frame) -> "Residuals":
         means = divide_or_zero(*fit.sums.by_stretch)
-        dispersion = fit.dispersion(bool(frame.numeric))
-        if frame.numeric and frame.design.in_time[0]:
-            dispersion *= max(1 - float(divide_or_zero(means @ fit.sums.by_stretch[0], fit.sums.squares[1])), 1e-6)
+        between = float(divide_or_zero(means @ fit.sums.by_stretch[0], np.array(fit.sums.squares.residuals)))
+        dispersion = frame.family.dispersion(fit.sums.squares, between if frame.design.in_time[0] else 0.0)
         return cls(fit.equation, dispersion, means)
 
     def of_rows(self, frame: Frame, block: Block, number: int) -> FloatArray:
@@ -46,11 +45,11 @@ class Residuals(NamedTuple):
         question = frame.questions[number]
         asked = block.asked(question)
         predictor = self.equation.predictor(frame, block, asked)
-        _, residuals, curvatures = pointwise(frame.answers(block, question), predictor, bool(frame.numeric))
+        _, residuals, curvatures = frame.family.pointwise(frame.answers(block, question), predictor)
         means = self.stretch_means[frame.design.stretches_of(block.groups[:, asked])]
         scores = block.weights[asked] * (residuals - curvatures * means)
         variances = (2 * self.dispersion * block.weights[asked] * curvatures + scores**2) / 3
-        scale = self.dispersion if frame.numeric else frame.heaviest
+        scale = frame.family.variance_scale(self.dispersion, frame.heaviest)
         return np.column_stack([in_units(scores, 4 * frame.weight), in_units(variances, 4 * frame.weight * scale)])
 
 

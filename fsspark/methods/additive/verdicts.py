@@ -42,7 +42,7 @@ class Judge:
         return bool(self._forward.first_offers.evidence[feature] > self._forward.bar)
 
     def _amount(self, score: float) -> str:
-        return f"{score:.1%} of the variance" if self._forward.rows.frame.numeric else f"{score:.2g} bits"
+        return self._forward.rows.frame.family.spelt(score)
 
     def of_selected(self, feature: int, step: AddedFeature | None, asked_for: bool) -> Verdict:
         """Return the verdict on a feature that the model took in this step, or that only fills the size asked for."""

@@ -12,7 +12,7 @@ from fsspark.data.corpus import Corpus
 from fsspark.data.dataset import Dataset
 from fsspark.data.documents import Documents
 from fsspark.data.encoder import TERM, Encoder
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.data.totals import Totals
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
@@ -104,7 +104,7 @@ def _adds_over_rows(space: Space, validation: Validation, model: Any) -> bool:
 
 
 def sample_for(
-    data: Dataset, features: Features, totals: Totals, validation: Validation, model: Any
+    data: Dataset, features: Candidates, totals: Totals, validation: Validation, model: Any
 ) -> ModelSample | None:
     """Return the sample of rows with these totals that the model can hold, or None where it can hold them all.
 

@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 
 from fsspark import journal
 from fsspark.data.dataset import Dataset
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.maths.arrays import FloatArray, row_indices, top_positions
 from fsspark.maths.cutoffs import Cut
 from fsspark.maths.moments import significant
@@ -28,7 +28,7 @@ BORUTA_ROUNDS = 100
 ROUNDS_AT_ONCE = 4
 
 
-def _prepared(data: Dataset, features: Features, default: str, folded: bool = False) -> tuple[Space, "Wrapped", Rows]:
+def _prepared(data: Dataset, features: Candidates, default: str, folded: bool = False) -> tuple[Space, "Wrapped", Rows]:
     """Return the candidates, the measure of the user's model or the `default` one, and the rows, on the driver."""
     options = data.options
     space = Space.shortlisted(features, True, options.candidates)
@@ -54,7 +54,7 @@ def _cut(space: Space, scores: FloatArray, cut: Cut) -> Ranked:
     return Ranked(space.named(kept), scores[kept])
 
 
-def relieff(data: Dataset, features: Features, cut: Cut, neighbours: int) -> Ranked:
+def relieff(data: Dataset, features: Candidates, cut: Cut, neighbours: int) -> Ranked:
     """Rank the features by their ReliefF weights (Kononenko, 1994)."""
     from fsspark.methods.models.relief import Relief
 
@@ -77,7 +77,7 @@ def relieff(data: Dataset, features: Features, cut: Cut, neighbours: int) -> Ran
     return _cut(space, significant(sum(parts)), cut)
 
 
-def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def permutation(data: Dataset, features: Candidates, cut: Cut) -> Ranked:
     """Rank the features by how much worse a model does on its test folds when each is shuffled."""
     from fsspark.methods.models.importance import losses
 
@@ -105,7 +105,7 @@ def permutation(data: Dataset, features: Features, cut: Cut) -> Ranked:
     return _cut(space, np.concatenate(parts).reshape(measure.folds, -1).mean(axis=0), cut)
 
 
-def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def rfe(data: Dataset, features: Candidates, cut: Cut) -> Ranked:
     """Select by recursive feature elimination (Guyon and others, 2002), dropping the weakest feature in each fit.
 
     Each fit needs the one before, so they run in turn; a model that can use several cores is given them.
@@ -128,7 +128,7 @@ def rfe(data: Dataset, features: Features, cut: Cut) -> Ranked:
     return Ranked(space.named(left[order]), weights[order])
 
 
-def boruta(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def boruta(data: Dataset, features: Candidates, cut: Cut) -> Ranked:
     """Return the features that Boruta confirms, and then the tentative ones. A score is a mean importance."""
     from fsspark.methods.models.importance import CONFIRMED, REJECTED, TENTATIVE, against_shadows, decidable, verdicts
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 from fsspark import journal
 from fsspark.data.dataset import Dataset
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.engines.base import Blocks
 from fsspark.errors import InputError
 from fsspark.maths.arrays import FloatArray, divide_or_zero, rounded
@@ -25,7 +25,7 @@ SPARE = 4
 """A task keeps this many times its share of the pairs that are needed."""
 
 
-def term_strength(data: Dataset, features: Features, cut: Cut, similarity: float | None, related: float) -> Ranked:
+def term_strength(data: Dataset, features: Candidates, cut: Cut, similarity: float | None, related: float) -> Ranked:
     """Rank terms by how often a document that is related to one with the term has it too."""
     options = data.options
     documents = features.documents

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from fsspark import journal
 from fsspark.data.dataset import Dataset
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, FloatArray, IntArray
 from fsspark.maths.cutoffs import Cut
@@ -38,7 +38,7 @@ def _pairs(data: Dataset, space: Space, weight: str) -> tuple[Cooccurrence, Pair
     return counts, PairWeights(counts.variables, weight)
 
 
-def mst(data: Dataset, features: Features, cut: Cut, weight: str, tree: bool) -> Ranked:
+def mst(data: Dataset, features: Candidates, cut: Cut, weight: str, tree: bool) -> Ranked:
     """Rank the features by their heaviest edge in the maximum spanning tree.
 
     No edge weighs more than the entropy of either end, so a shortlist can do. PMI has no such bound, and the whole tree
@@ -90,7 +90,7 @@ def _mst(data: Dataset, weight: str, tree: bool, space: Space, cut: Cut, ceiling
     return Ranked(space.named(kept), scores, {"partners": names, "tables": tables}, space.together(counts))
 
 
-def pil(data: Dataset, features: Features, cut: Cut, weight: str) -> Ranked:
+def pil(data: Dataset, features: Candidates, cut: Cut, weight: str) -> Ranked:
     """Select by removing, one at a time, the feature that shares the least information with those that remain."""
     space = Space.shortlisted(features, False, data.options.candidates)
     counts, pairs = _pairs(data, space, weight)

@@ -1,20 +1,20 @@
 """Methods that judge features one at a time."""
 
 from fsspark.data.dataset import Dataset
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates
 from fsspark.errors import InputError
 from fsspark.maths.cutoffs import Cut
 from fsspark.methods.method import Ranked
 from fsspark.text.terms import Terms
 
 
-def by_column(column: str, data: Dataset, features: Features, cut: Cut, adjust: bool = False) -> Ranked:
+def by_column(column: str, data: Dataset, features: Candidates, cut: Cut, adjust: bool = False) -> Ranked:
     """Rank the features by a column of scores.parquet or, with `adjust`, by its form adjusted for chance."""
     column = f"adjusted_{column}" if adjust else column
     return Ranked.of(lambda some, cut: some.top(column, cut), features, cut)
 
 
-def information_value(data: Dataset, features: Features, cut: Cut) -> Ranked:
+def information_value(data: Dataset, features: Candidates, cut: Cut) -> Ranked:
     if data.numeric or len(data.totals.sizes) != 2:
         found = "is a number" if data.numeric else f"has {len(data.totals.sizes):,}"
         raise InputError(f"iv needs two classes, and the label {found}. Use -m ig.")

@@ -11,7 +11,7 @@ from fsspark.data.dataset import Dataset
 from fsspark.data.documents import unit_of_amounts
 from fsspark.data.effects import design_effects
 from fsspark.data.encoder import Weigh
-from fsspark.data.features import Features
+from fsspark.data.features import Candidates, Features
 from fsspark.engines.machine import usable_cores
 from fsspark.engines.pool import on_threads
 from fsspark.errors import InputError
@@ -58,7 +58,7 @@ def added(
     return Ranked(space.named(np.array(chosen)), scores, together=space.together(counts) if counts else None)
 
 
-def informative(name: str, data: Dataset, features: Features, cut: Cut, adjust: bool) -> Ranked:
+def informative(name: str, data: Dataset, features: Candidates, cut: Cut, adjust: bool) -> Ranked:
     """Select greedily by mrmr, jmi or cmim.
 
     The shortlist has these bounds: mrmr is at most I(X; Y), unless it is adjusted, and what X adds to a chosen feature
