@@ -229,8 +229,6 @@ class Coding:
         if self.cuts is None:
             codes = nearest(numbers, np.array(self.numbers, np.float64))
             codes = np.where(codes < 0, self.size, codes)
-        elif len(self.cuts) < 32 < len(numbers) / 256 and not self.folded:  # quicker than a search
-            codes = sum(((numbers > cut).view(np.uint8) for cut in self.cuts), np.zeros(len(numbers), np.uint8))
         else:
             codes = np.searchsorted(self.cuts, numbers)
         if self.cuts is not None and odd.any():

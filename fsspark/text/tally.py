@@ -141,15 +141,9 @@ class Tally:
         return np.asarray(self.counts @ (columns < (UNLABELLED if labelled_only else FIRST_CATEGORY)).astype(np.int64))
 
     def cells(self, categories: tuple[str, ...] | None = None) -> csr_matrix:
-        """Return the A cells, which count each term's documents in each category, shape (features, categories).
-
-        Categories that it holds side by side are a slice, which is quick.
-        """
-        wanted = self.categories if categories is None else categories
-        start = self.categories.index(wanted[0]) if wanted and wanted[0] in self.categories else 0
-        if self.categories[start : start + len(wanted)] != wanted:
-            return self.aligned(wanted).cells()
-        return self.counts[:, FIRST_CATEGORY + start : FIRST_CATEGORY + start + len(wanted)].sorted_indices()
+        """Return the A cells, which count each term's documents in each category, shape (features, categories)."""
+        tally = self if categories in (None, self.categories) else self.aligned(categories)
+        return tally.counts[:, FIRST_CATEGORY:].sorted_indices()
 
     def totals(self) -> Totals:
         row = column_totals(self.only(pa.array([EVERY])).counts).tolist()

@@ -15,7 +15,6 @@ from fsspark.maths.arrays import (
     IntArray,
     distinct,
     move_columns,
-    offsets_of,
     ranges,
     rounded,
     row_indices,
@@ -254,16 +253,8 @@ class _Cells(NamedTuple):
 
 
 def _best_cells(cells: _Cells, depth: int) -> _Cells:
-    """Return the best `depth` cells of each category. A floor for each large category saves sorting most of them."""
-    cells = cells.take(np.argsort(cells.categories.astype(np.uint16), kind="stable"))
-    keys = -rounded(cells.scores)
-    ends = offsets_of(np.bincount(cells.categories))
-    near = np.ones(len(keys), bool)
-    for category in np.flatnonzero(np.diff(ends) > 2 * depth + 100).tolist():
-        span = slice(ends[category], ends[category + 1])
-        near[span] = keys[span] <= np.partition(keys[span], depth - 1)[depth - 1]
-    cells = cells.take(near)
-    cells = cells.take(np.lexsort((cells.terms, keys[near], cells.categories)))
+    """Return the best `depth` cells of each category."""
+    cells = cells.take(np.lexsort((cells.terms, -rounded(cells.scores), cells.categories)))
     return cells.take(np.arange(len(cells.terms)) - np.searchsorted(cells.categories, cells.categories) < depth)
 
 

@@ -33,6 +33,7 @@ SUITES = {
     "nightly": ("rescore",),
     "guards": ("drift",),
     "cost": ("cost",),
+    "serving": ("monotone", "spark_transform", "embeddings", "char_ngrams"),
     "chance": ("calibration", "error_rates", "later_rows"),
 }
 HOMES = {name: module for module, names in SUITES.items() for name in names}

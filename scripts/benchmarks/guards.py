@@ -23,6 +23,8 @@ class History(NamedTuple):
     of_a_new_class: pd.DataFrame
     label: str
     options: dict[str, Any]
+    flag: str = "TX_DURING_NIGHT"
+    """The column of a table that a leak overwrites with the label."""
 
 
 def _corpus(bench: Bench, name: str, new_class: str) -> History:
@@ -37,6 +39,19 @@ def _fraud(bench: Bench) -> History:
     old = rows[: len(rows) * 3 // 4]
     later = rows[len(rows) * 3 // 4 :]
     return History(old, later, later[-100:].assign(TX_FRAUD=2), "TX_FRAUD", {"table": True, "label": "TX_FRAUD"})
+
+
+def _subjects() -> History:
+    """Return 2,000 subjects with 20 rows each, in order. A subject keeps its label, and most of each of its numbers."""
+    random = np.random.default_rng(0)
+    traits = random.normal(size=(2000, 6))
+    labels = (traits[:, :3].sum(axis=1) + random.normal(size=2000) > 0).astype(int)
+    rows = pd.DataFrame(traits.repeat(20, axis=0) + random.normal(0, 0.3, (40_000, 6))).add_prefix("x")
+    rows = rows.assign(
+        flag=random.integers(2, size=40_000), subject=np.arange(2000).repeat(20), label=labels.repeat(20)
+    )
+    options = {"table": True, "group_column": "subject"}
+    return History(rows[:30_000], rows[30_000:], rows[-100:].assign(label=2), "label", options, "flag")
 
 
 def _nights(history: History, random: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -60,7 +75,7 @@ def _nights(history: History, random: np.random.Generator) -> Iterator[tuple[str
             elif kind == "leaked by code":
                 night["text"] += " " + labels.map(lambda names: " ".join(name.encode().hex() for name in names))
             elif kind == "leaked into a column":
-                night["TX_DURING_NIGHT"] = night[label]
+                night[history.flag] = night[label]
             yield kind, night
 
 
@@ -71,6 +86,7 @@ def drift(bench: Bench) -> None:
         "reuters": _corpus(bench, "reuters", "coffee"),
         "intents": _corpus(bench, "intents", "weather"),
         "fraud": _fraud(bench),
+        "subjects": _subjects(),
     }
     warnings.simplefilter("ignore", fsspark.FsSparkWarning)
     for name, history in histories.items():

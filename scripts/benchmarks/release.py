@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 METHODS = ("mst", "pil", "term-strength", "least-squares", "mrmr", "jmi", "cmim")
 
 
-def _trees(bench: Any) -> dict[str, dict[str, Any]]:
+def trees_of(bench: Any) -> dict[str, dict[str, Any]]:
     """For each tree, the arguments that make a subprocess use it."""
 
     def install(folder: Path) -> None:
@@ -56,7 +56,7 @@ def against_release(bench: Any) -> None:
     inputs = [bench.copies(10), bench.split("newsgroups"), days_of(bench), scripts["greek"], scripts["han"]]
     with ExitStack() as stack:
         sessions = {}
-        for name, tree in _trees(bench).items():
+        for name, tree in trees_of(bench).items():
             command = [sys.executable, "-m", "benchmarks.release", bench.scratch(f"out-{name}"), *inputs]
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **tree)
             sessions[name] = stack.enter_context(process)
@@ -76,7 +76,10 @@ def tables_against_release(bench: Any) -> None:
     for path in (tall_table(bench), wide_table(bench)):
         run = partial(subprocess.run, ["fsspark", "select", path, *flags], check=True)
         bench.race(
-            {f"{path.stem}, {name}": partial(run, capture_output=True, **tree) for name, tree in _trees(bench).items()}
+            {
+                f"{path.stem}, {name}": partial(run, capture_output=True, **tree)
+                for name, tree in trees_of(bench).items()
+            }
         )
 
 
@@ -96,7 +99,7 @@ def commands_against_release(bench: Any) -> None:
     from benchmarks.tables import floats
 
     days = days_of(bench, copies=10)
-    trees = _trees(bench)
+    trees = trees_of(bench)
     news = bench.split("newsgroups")
     tables = bench.data / "tables"
 

@@ -27,10 +27,6 @@ FEWEST_ROWS = 512
 """The fewest rows in a batch of a wide table: each column has a fixed cost, so such a table gets larger batches."""
 
 
-FEW_CELLS = 128
-"""Fewer cells than this are quicker to handle in Python than in Arrow."""
-
-
 def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
     batches = _batches(chunks, reading)
     while True:
@@ -94,7 +90,7 @@ def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row
     """Yield the cells of a run of records at a time, in the order of the file. `before` lines have been read."""
     quote = dialect(reading, header.delimiter).get("quotechar", "")
     while run := _run(lines, before, reading):
-        cells = None if row_names or len(run) * header.extent < FEW_CELLS else plain_cells(run, header, quote)
+        cells = None if row_names else plain_cells(run, header, quote)
         used = len(run)
         if cells is None:
             rows, used = _rows(run, lines, header, before, reading, row_names)
@@ -234,10 +230,6 @@ def _table(held: list[pa.Array], header: Row) -> pa.Table:
     width = header.extent
     rows = len(flat) // header.extent
     named = [at for at, name in enumerate(header.cells) if name]
-    if len(flat) < FEW_CELLS:
-        cells = flat.to_pylist()
-        turned = pa.array([cell for at in named for cell in cells[at::width]], pa.string())
-        return pa.table([turned.slice(at * rows, rows) for at in range(len(named))], [header.cells[at] for at in named])
     step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
     by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
     columns: list[pa.Array] = []
