@@ -16,6 +16,7 @@ from fsspark.engines.choice import engine_of, is_spark
 from fsspark.engines.spark_types import vector_field
 from fsspark.errors import InputError, listing, suggestion
 from fsspark.files import locate
+from fsspark.maths.arrays import to_ipc
 from fsspark.messages import in_python
 from fsspark.mixed.mixed_vectors import mixed_slots
 from fsspark.options import InputOptions, Options
@@ -471,13 +472,17 @@ class Selection:
         return values or str(self.details.get("values", allowed[0]))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return what selection.json holds, with `tables` and `about`, so a pickle names no other class of ours."""
-        return {"format_version": FORMAT_VERSION, "saved": self.to_json(), "tables": self.tables, "about": self.about}
+        """Return what selection.json holds, with `tables` and `about`, as plain values that name no other class."""
+        tables = {name: to_ipc(table).to_pybytes() for name, table in self.tables.items()}
+        return {"format_version": FORMAT_VERSION, "saved": self.to_json(), "tables": tables, "about": self.about}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "format_version" in state:  # version 0.2 pickled the fields themselves
             check_version("The pickled selection", state["format_version"])
-            state = vars(self.from_json(state["saved"])) | {"tables": state["tables"], "about": state["about"]}
+            tables = state["tables"]
+            if state["format_version"] >= 5:  # earlier ones pickled Arrow's tables themselves
+                tables = {name: pa.ipc.open_stream(data).read_all() for name, data in tables.items()}
+            state = vars(self.from_json(state["saved"])) | {"tables": tables, "about": state["about"]}
         vars(self).update(state)
 
     def to_json(self) -> dict[str, Any]:

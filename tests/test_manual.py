@@ -131,8 +131,7 @@ def test_every_link_leads_to_a_page_and_a_heading():
 
 @pytest.mark.slow
 def test_the_api_reference_has_the_parameters_and_the_examples(tmp_path):
-    modules = ["fsspark", "fsspark.sklearn", "fsspark.ml"]
-    subprocess.run([sys.executable, "-m", "pdoc", "--docformat", "numpy", "-o", tmp_path, *modules], check=True)
+    subprocess.run([sys.executable, ROOT / "scripts" / "api_reference.py", tmp_path], check=True)
     section = (tmp_path / "fsspark.html").read_text().partition('<section id="select">')[2].partition("</section>")[0]
     assert "Parameters" in section
     assert "Examples" in section

@@ -11,8 +11,9 @@ Expression = Any
 
 def number(value: float) -> Expression:
     """Return a literal that every engine reads as just this float."""
-    digits = repr(float(value))
-    return exp.Literal.number(digits if "e" in digits else f"{digits}e0")
+    digits = repr(abs(float(value)))
+    size = exp.Literal.number(digits if "e" in digits else f"{digits}e0")
+    return exp.Neg(this=size) if value < 0 else size  # SQLGlot would rewrite a negative one as a decimal
 
 
 def text(value: str) -> Expression:

@@ -16,27 +16,36 @@ LARGEST_SINGLE = float(np.finfo(np.float32).max)
 def codes_of_numbers(coding: Coding, column: Expression, results: Sequence[Expression]) -> Expression:
     """Return the result for the code of each row's number. `results` has one for each code, and one for unseen."""
     value = as_double(column)
-    branches = [(_is_missing(coding, value), results[coding.size - 1])]
+    missing = results[coding.size - 1]
+    branches = _named_missing(coding, value, missing)
     branches += _matching(value, coding.sentinels, results[coding.ordered :])
     if coding.cuts is None:
-        return case(branches + _matching(value, coding.numbers or (), results), results[coding.size])
+        branches += _matching(value, coding.numbers or (), results)
+        return case([*branches, (_is_a_number(value), results[coding.size])], missing)
     branches += [(value <= number(cut), result) for cut, result in zip(coding.cuts, results, strict=False)]
-    return case(branches, results[len(coding.cuts)])
+    return case([*branches, (_is_a_number(value), results[len(coding.cuts)])], missing)
 
 
 def raw_numbers(coding: Coding, column: Expression) -> Expression:
     """Return each row's number, with null for a missing one and for a sentinel, and a finite one for an infinity."""
     value = as_double(column)
     low, high = coding.finite or (-LARGEST, LARGEST)
-    branches = [(_is_missing(coding, value), exp.null())]
+    branches = _named_missing(coding, value, exp.null())
     branches += _matching(value, coding.sentinels, [exp.null()] * len(coding.sentinels))
-    return case([*branches, (value <= number(-LARGEST), number(low)), (value >= number(LARGEST), number(high))], value)
+    branches += [(value <= number(-LARGEST), number(low)), (value < number(LARGEST), value)]
+    return case([*branches, (_is_a_number(value), number(high))])
 
 
-def _is_missing(coding: Coding, value: Expression) -> Expression:
+def _is_a_number(value: Expression) -> Expression:
+    """Return the condition that a value is neither null nor NaN, which every dialect sorts above infinity."""
+    return value <= as_double(exp.Literal.string("Infinity"))
+
+
+def _named_missing(coding: Coding, value: Expression, result: Expression) -> list[tuple[Expression, Expression]]:
+    """Return a branch for the numbers that --missing names, if there are any."""
     named = parse_numbers(pa.array(coding.missing, pa.string()), ".")
-    missing = [as_double(exp.Literal.string("NaN")), *map(number, named[np.isfinite(named)].tolist())]
-    return exp.or_(value.is_(exp.null()), value.isin(*missing))
+    numbers = [*map(number, named[np.isfinite(named)].tolist())]
+    return [(value.isin(*numbers), result)] if numbers else []
 
 
 def _matching(
@@ -47,7 +56,8 @@ def _matching(
     near = []
     for known_number, result in zip(known, results, strict=False):
         if abs(known_number) == LARGEST:
-            exact.append((value >= number(known_number) if known_number > 0 else value <= number(known_number), result))
+            is_highest = exp.and_(value >= number(LARGEST), _is_a_number(value))
+            exact.append((is_highest if known_number > 0 else value <= number(-LARGEST), result))
             continue
         exact.append((value.eq(number(known_number)), result))
         if 0 < abs(known_number) < LARGEST_SINGLE:

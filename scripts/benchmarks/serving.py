@@ -58,9 +58,10 @@ def monotone(bench: Bench) -> None:
 TRANSFORM = f"""
 import sys, time, fsspark
 spark = fsspark.local_session(master="{MASTER}")
-selection = fsspark.select(fsspark.read(sys.argv[1], table=True, engine="embedded", sample=0.01), "ig", 20)
+table = fsspark.read(sys.argv[1], table=True, engine="embedded")
+selection = fsspark.select(table, "ig", 20, binning="quantile", adjust=True)
 frame = spark.read.parquet(sys.argv[1])
-for _ in range(2):
+for _ in range(3):
     start = time.perf_counter()
     selection.transform(frame).select("features").write.mode("overwrite").parquet(sys.argv[2])
 print(time.perf_counter() - start)
@@ -68,7 +69,7 @@ print(time.perf_counter() - start)
 
 
 def spark_transform(bench: Bench) -> None:
-    """Vectors of 20 columns for a million rows, from Parquet to Parquet in a warm session, against --release."""
+    """The codes of 20 columns for a million rows, from Parquet to Parquet in a warm session, against --release."""
 
     def run(tree: dict[str, Any]) -> Timed:
         words = [sys.executable, "-c", TRANSFORM, str(floats(bench, 1_000_000, 20)), str(bench.scratch())]
@@ -94,6 +95,10 @@ def embeddings(bench: Bench) -> None:
     bench.race({"auto": partial(command, "select", path, "--table", "-o", bench.scratch())}, rounds=1)
 
 
+COUNT = """
+import sys, fsspark
+fsspark.count(fsspark.read(sys.argv[1], engine="embedded"), char_ngrams="3-5")
+"""
 CHAR_WB = """
 import sys, pandas
 from sklearn.feature_extraction.text import CountVectorizer
@@ -107,9 +112,10 @@ def char_ngrams(bench: Bench) -> None:
     path = bench.split("newsgroups")
     bench.race(
         {
-            "chi2": partial(command, "select", path, "--char-ngrams", "3-5", "-m", "chi2", "-o", bench.scratch()),
-            "scikit-learn, which only counts": partial(
-                subprocess.run, [sys.executable, "-c", CHAR_WB, path], check=True
+            "counting": partial(subprocess.run, [sys.executable, "-c", COUNT, path], check=True),
+            "a whole select": partial(
+                command, "select", path, "--char-ngrams=3-5", "-m", "chi2", "-o", bench.scratch()
             ),
+            "scikit-learn's counting": partial(subprocess.run, [sys.executable, "-c", CHAR_WB, path], check=True),
         }
     )

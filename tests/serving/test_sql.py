@@ -126,6 +126,14 @@ def test_the_query_gives_the_values_of_vectorise(request, seed, dialect):
             assert [table.take([at]).to_pylist()[0].get(name) for at in wrong[:5]] == [], (name, values)
 
 
+def test_a_number_just_at_a_long_cut_is_below_it(request):
+    cuts = np.sort(np.random.default_rng(0).normal(size=200))
+    table = pa.table({"x": np.repeat(cuts, 2), "label": [0, 1] * 200})
+    selection = fsspark.select(read(table, table=True), "ig", 1, cuts=f"x={','.join(map(repr, cuts.tolist()))}")
+    _, rows = on_duckdb(table, selection.to_sql(SOURCE), request)
+    assert [code for (code,) in rows] == np.arange(200).repeat(2).tolist()
+
+
 def test_the_command(cli, tmp_path, capsys):
     reviews(0).to_parquet(path := tmp_path / "in.parquet")
     run = cli("select", path, "--table", "--exclude", "title,review", "-k", 2).folder

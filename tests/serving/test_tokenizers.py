@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 from huggingface_hub import hf_hub_download
 from sklearn.feature_extraction.text import CountVectorizer
-from tokenizers import Tokenizer
 
 import fsspark
 from fsspark.sklearn import TermVectorizer
@@ -20,6 +19,13 @@ from tests.support import EIGHT, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::fsspark.FsSparkWarning")
 LABELS, TEXTS = map(list, zip(*EIGHT, strict=True))
+WORD_PIECES = [
+    ["Die", "Kr", "##edit", "##kar", "##tena", "##bre", "##chn", "##ung", "ist", "fa", "##ls", "##ch"],
+    ["Das", "Fußball", "##spiel", "war", "s", "##ch", "##ön"],
+    ["語", "Kr", "##edit", "##kar", "##te"],
+    ["Fußball", "!"],
+]
+"""What the library itself makes of the texts in the test of a trained tokenizer."""
 
 
 @pytest.mark.parametrize("lengths", [(1, 1), (2, 4), (3, 5), (5, 5)])
@@ -49,7 +55,7 @@ def test_a_trained_tokenizer_is_stored_in_the_selection(cli, tmp_path):
     texts = ["Die Kreditkartenabrechnung ist falsch " * 200, "Das Fußballspiel war schön", "語 Kreditkarte", "Fußball!"]
     pd.DataFrame({"text": texts * 2, "label": [*"ab"] * 4}).to_csv(tmp_path / "in.csv", index=False)
     run = cli("select", tmp_path / "in.csv", "--tokenizer", file, "-m", "chi2").folder
-    tokens = [Tokenizer.from_file(str(file)).encode(text, add_special_tokens=False).tokens for text in texts]
+    tokens = [WORD_PIECES[0] * 200, *WORD_PIECES[1:]]
     features = fsspark.load(run).selection.features
     assert set(features) == set().union(*tokens)
     (tmp_path / "tokenizer.json").unlink()
