@@ -38,16 +38,20 @@ def features_table(
     others = {"score": selection["scores"]} | beside_scores(selection)
     if stability := selection["details"].get("stability"):
         others["stability"] = [stability["shares"][name] for name in features]
-    if stand_ins := _stand_ins(accounts):
+    if stand_ins := _stand_ins(accounts, dict(zip(features, selection["scores"], strict=True))):
         others["could stand in"] = [stand_ins.get(name, "") for name in features]
     return {"title": "The selected features", "total": len(features), "columns": _ranked(features, **others)}
 
 
-def _stand_ins(accounts: Sequence[dict[str, Any]]) -> dict[str, str]:
-    """Return, for each selected feature, the columns that repeat it. The strongest comes first."""
+def _stand_ins(accounts: Sequence[dict[str, Any]], scores: dict[str, float]) -> dict[str, str]:
+    """Return, for each selected feature, the columns that repeat it and alone tell at least half of its score.
+
+    The strongest comes first.
+    """
     repeating: dict[str, list[str]] = {}
     for row in sorted((row for row in accounts if row.get("repeats")), key=lambda row: -row["alone"]):
-        repeating.setdefault(row["repeats"], []).append(row["feature"])
+        if row["alone"] >= scores.get(row["repeats"], 0) / 2:
+            repeating.setdefault(row["repeats"], []).append(row["feature"])
     return {
         name: ", ".join(columns[:MOST_STAND_INS])
         + (f" and {len(columns) - MOST_STAND_INS:,} more" * (len(columns) > MOST_STAND_INS))

@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -56,6 +58,19 @@ def test_search_and_sort(cli, eight, report):
     assert column(page, 2) == ["bank", "loan"]
     assert page.inner_text("#shown") == "2 of 7"
     assert page.locator("#markers tr").first.locator(".term").all_text_contents() == ["bank", "loan"]
+
+
+def test_a_phone_shows_the_verdict_and_only_a_close_column_as_a_stand_in(cli, tmp_path, report):
+    cause, near, far, chance = np.random.default_rng(0).normal(size=(4, 4000))
+    columns = {"cause": cause, "twin": cause + near / 3, "echo": cause + 2 * far, "label": cause + chance > 0}
+    pd.DataFrame(columns).to_csv(tmp_path / "in.csv", index=False)
+    page = report(cli("select", tmp_path / "in.csv", "--table"))
+    page.set_viewport_size({"width": 390, "height": 800})
+    shown = page.locator("#features tbody td:visible").all_text_contents()
+    assert shown[1] == "cause"
+    assert shown[3:] == ["confirmed", "twin"]
+    assert page.locator("#columns tr", has_text="echo").locator("td").nth(1).inner_text() == "redundant"
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_hostile_names_stay_text(cli, tmp_path, report):

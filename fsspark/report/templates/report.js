@@ -2,6 +2,7 @@
 const PAGE = 200, SCORE = 2;
 const DECIMALS = { minimumFractionDigits: 4, maximumFractionDigits: 4 };
 const SIGNIFICANT = { minimumSignificantDigits: 5, maximumSignificantDigits: 5 };
+const ONLY_IF_WIDE = ["total", "alone"];
 const byId = (id) => document.getElementById(id);
 const columns = JSON.parse(byId("data").textContent);
 const rows = columns[0][1].map((_, row) => columns.map(([, values]) => values[row]));
@@ -15,6 +16,7 @@ function add(parent, tag, column, text = "") {
   const element = parent.appendChild(document.createElement(tag));
   element.textContent = text;
   if (numeric[column]) element.className = "number";
+  if (ONLY_IF_WIDE.includes(columns[column][0])) element.classList.add("wide");
   return element;
 }
 
