@@ -1,5 +1,6 @@
 """From a selection's codings to one SELECT."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -69,8 +70,11 @@ def select(codings: Sequence[Coding], source: Sequence[str], dialect: str, value
         if why := obstacle(coding):
             raise InputError(f"SQL cannot reproduce {coding.name!r} exactly: it {why}. Leave it out of the selection.")
     names = [*keep, *(coding.name for coding in codings)]
-    if twice := [name for name in keep if names.count(name) > 1]:
-        raise InputError(f"The query would have two columns named {twice[0]!r}. Drop it from --keep-columns.")
+    as_read = Counter(name if dialect == "postgres" else name.lower() for name in names)  # the others ignore case
+    if twice := [name for name, count in as_read.items() if count > 1]:
+        raise InputError(
+            f"The query would have two columns named {twice[0]!r}. Drop one from --keep-columns, or rename it."
+        )
     if not names:
         raise InputError("The selection is empty, so the query would have no column.")
     _check_names([*names, *source, *(own.name for coding in codings for own in coding.inputs)], dialect)

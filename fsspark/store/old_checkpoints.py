@@ -29,8 +29,6 @@ def migrated(
             renumbered[sum(bits[name] for name in names)] = values
     by_size = sorted(renumbered, key=lambda subset: (-subset.bit_count(), subset))
     checked = by_size[:: len(by_size) // CHECKED + 1]
-    return (
-        renumbered
-        if checked and np.allclose(evaluate(checked), [renumbered[subset] for subset in checked], 1e-9, 1e-12)
-        else {}
-    )
+    stored_values = [renumbered[subset] for subset in checked]
+    still_hold = checked and np.allclose(evaluate(checked), stored_values, rtol=1e-9, atol=1e-12, equal_nan=True)
+    return renumbered if still_hold else {}

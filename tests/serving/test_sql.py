@@ -164,6 +164,13 @@ def test_what_sql_cannot_reproduce_is_refused_by_name(cells, why):
         selection.to_sql("t")
 
 
+def test_names_that_differ_in_case_are_one_where_the_engine_ignores_case():
+    selection = fsspark.select(read(pd.DataFrame({"age": [1, 2] * 20, "label": [*"ab"] * 20}), table=True))
+    assert '"Age"' in selection.to_sql("people", "postgres", keep="Age")
+    with pytest.raises(fsspark.InputError, match="two columns named 'age'"):
+        selection.to_sql("people", "duckdb", keep="Age")
+
+
 def test_a_term_is_refused_and_so_is_a_name_that_would_be_changed():
     with pytest.raises(fsspark.InputError, match="'review:love' exactly: it is a term"):
         fsspark.select(read(reviews(0), table=True, text="review", include="review:love"), k=2).to_sql("t")

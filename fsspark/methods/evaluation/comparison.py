@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -44,13 +44,8 @@ GUESS = "guess"
 Split = tuple[Dataset, Corpus]
 
 
-class _Result(NamedTuple):
-    curves: list[dict[str, Any]]
-    baseline: float
-    recommendation: dict[str, Any] | None
-
-
-class Evaluation(_Result):
+@dataclass(frozen=True)
+class Evaluation:
     """The result of `fsspark.evaluate`: a model's quality with each selection, and a recommendation.
 
     Attributes
@@ -82,13 +77,16 @@ class Evaluation(_Result):
     2
     """
 
-    metric: str = "f1-micro"
+    curves: list[dict[str, Any]]
+    baseline: float
+    recommendation: dict[str, Any] | None
+    metric: str
     with_leak: Sequence[dict[str, Any]] = ()
     model_rows: int | None = None
 
     def to_json(self) -> dict[str, Any]:
-        optional = {"with_leak": self.with_leak, "model_rows": self.model_rows}
-        return self._asdict() | {"metric": self.metric} | {name: value for name, value in optional.items() if value}
+        """Return the manifest's `evaluation`, without the optional fields that are empty."""
+        return {name: value for name, value in vars(self).items() if value or name not in ("with_leak", "model_rows")}
 
     def to_pandas(self) -> Any:
         """Return the curves as a pandas DataFrame, with a row for each method and size."""
@@ -170,11 +168,8 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
         advice["by_class"] = {name: {"f1": float(f1.mean()), "spread": _spread(f1)} for name, f1 in each}
     else:
         journal.warn("No selection beats a guess by more than chance would, so nothing is recommended.", first=True)
-    result = Evaluation(points, points[0][metric.replace("-", "_")], advice)
-    result.metric = metric
-    result.with_leak = with_leak
-    result.model_rows = judge.sample and judge.sample.rows
-    return result
+    baseline = points[0][metric.replace("-", "_")]
+    return Evaluation(points, baseline, advice, metric, with_leak, judge.sample.rows if judge.sample else None)
 
 
 def _features(data: Dataset) -> Features:
@@ -199,7 +194,7 @@ def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
         check_labels(counts.log, counts.totals, data.options)
     if counts.log.kinds != data.log.kinds:
         raise InputError("The test set is of another kind than the input. Give inputs of one kind.")
-    for name in {name for names in data.log.headers.values() for name in names} - counts.log.columns:
+    for name in sorted({name for names in data.log.headers.values() for name in names} - counts.log.columns):
         raise InputError(f"The test set lacks the column {name!r}. Add it, or leave it out with --exclude.")
     if counts.totals.unlabelled:
         journal.warn(f"Left out {counts.totals.unlabelled:,} test document(s) that have no label.")
