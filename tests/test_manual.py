@@ -74,6 +74,7 @@ def test_serving(spark, tmp_path, monkeypatch):
     assert [
         list(row.features) for row in spark.read.parquet(f"{tmp_path}/scored").sort("id").collect()
     ] == expected.tolist()
+    assert names["log_odds"] == pytest.approx(names["scorecard"].decision_function(names["inputs"]))
     assert names["chances"] == pytest.approx(names["scorecard"].predict_proba(names["inputs"]))
 
 

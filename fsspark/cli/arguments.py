@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fsspark.cli.parser import COMMANDS, build_parser, options_of
-from fsspark.errors import InputError, suggestion
+from fsspark.errors import InputError, listing, suggestion
 from fsspark.options import COMMA_LISTS, SPECS, Options, flag
 
 if sys.version_info >= (3, 11):
@@ -49,6 +49,12 @@ def read_config(path: str) -> dict[str, Any]:
     return config
 
 
+def _hint(unknown: str, command: str) -> str:
+    """Return a sentence that names the commands which take this flag, or else the nearest flag of this command."""
+    takers = [other for other in COMMANDS if unknown in map(flag, options_of(other))]
+    return f" It is for {listing(takers)}." if takers else suggestion(unknown, map(flag, options_of(command)))
+
+
 def parse(arguments: Sequence[str]) -> Request:
     if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
         raise InputError(
@@ -60,7 +66,7 @@ def parse(arguments: Sequence[str]) -> Request:
     command = parsed.command
     for word in rest:
         if word.startswith("-") or not COMMANDS[command].publishes or command == "demo":
-            hint = suggestion(word.partition("=")[0], map(flag, options_of(command)))
+            hint = _hint(word.partition("=")[0], command)
             raise InputError(f"`fsspark {command}` does not take {word}.{hint} See `fsspark {command} --help-all`.")
     config = read_config(parsed.config) if parsed.config else {}
     inputs = config.pop("input", [])

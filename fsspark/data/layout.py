@@ -170,9 +170,10 @@ def _content_by(layout: Layout, table: pa.Table, options: InputOptions, decoded:
     return content
 
 
-def content_of(table: pa.Table, names: Sequence[str], as_table: bool) -> Any:
+def content_of(table: pa.Table, names: Sequence[str], as_table: bool, nesting: Nesting | None = None) -> Any:
+    """Return the named columns as a table's cells, or else as one text. `nesting` learns of the nested ones."""
     if as_table:
-        return _table_of(table, names, False, Nesting())
+        return _table_of(table, names, False, Nesting() if nesting is None else nesting)
     parts = [_content(name, column_of(table, name)) for name in names] or [pa.nulls(len(table), pa.string())]
     if len(parts) == 1:
         return parts[0]

@@ -66,9 +66,12 @@ def select(codings: Sequence[Coding], source: Sequence[str], dialect: str, value
         )
     if not 0 < len(source) <= 3 or not all(source):
         raise InputError("--from needs the name of a table, such as customers or sales.customers.")
-    for coding in codings:
-        if why := obstacle(coding):
-            raise InputError(f"SQL cannot reproduce {coding.name!r} exactly: it {why}. Leave it out of the selection.")
+    if refused := [coding for coding in codings if obstacle(coding)]:
+        others = f" Nor can it reproduce {listing(coding.name for coding in refused[1:])}." if refused[1:] else ""
+        raise InputError(
+            f"SQL cannot reproduce {refused[0].name!r} exactly: it {obstacle(refused[0])}.{others} "
+            f"Leave {'them' if others else 'it'} out of the selection."
+        )
     names = [*keep, *(coding.name for coding in codings)]
     as_read = Counter(name if dialect == "postgres" else name.lower() for name in names)  # the others ignore case
     if twice := [name for name, count in as_read.items() if count > 1]:

@@ -240,6 +240,10 @@ class Coding:
         codes[np.isnan(numbers) & ~odd] = self.size - 1
         return codes
 
+    def codes_of_counted(self, values: pa.Array) -> IntArray:
+        """Return the code of each value as it was counted: a word, or a number. A date is then its seconds."""
+        return (self if values.type == pa.string() else replace(self, date_format=None)).codes(values)
+
     def _tells_long_numbers_apart(self) -> bool:
         """Return whether it has a word that is a whole number which no float holds."""
         words = pa.array(self.words, pa.string())

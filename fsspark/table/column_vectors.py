@@ -12,7 +12,8 @@ from scipy.sparse import csr_matrix
 from fsspark.data.documents import SPARSE, ZERO_WHERE_ABSENT
 from fsspark.data.layout import content_of
 from fsspark.data.memory import as_column
-from fsspark.data.names import Header
+from fsspark.data.names import Header, lies_within
+from fsspark.data.nested.sources import Nesting
 from fsspark.engines.spark_types import is_list, is_vector
 from fsspark.errors import InputError
 from fsspark.maths.arrays import Array, offsets_of
@@ -59,7 +60,9 @@ class ColumnVectors:
     def content(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
         """Return the cells that it reads, under the names that were fitted."""
         present = set(table.column_names)
-        content = content_of(table, [name for name in dict.fromkeys(columns) if name in present], as_table=True)
+        sources = [name for name in dict.fromkeys(columns) if name in present]
+        nesting = Nesting()
+        content = content_of(table, sources, as_table=True, nesting=nesting)
         if content.schema.metadata == ZERO_WHERE_ABSENT:
             return content
         spread = Header(content.column_names)
@@ -69,9 +72,12 @@ class ColumnVectors:
             name = name if coding.is_flag else spread.find(name) or name
             if content.schema.get_field_index(name) >= 0:
                 cells[coding.name] = content[name]
-            elif column in present and not coding.is_flag and _is_lacking(table[column], self.fixed):
+            elif coding.is_flag:
+                _check_holds_tags(name, content, nesting)
+            elif column in present and _is_lacking(table[column], self.fixed):
+                cause = ", or its lists differ in length" if coding.name.endswith("]") else ""
                 raise InputError(
-                    f"Column {column!r} lacks the selected {coding.name!r}, or its lists differ in length."
+                    f"Column {column!r} lacks the selected {coding.name!r}{cause}. Give it, even if it is null."
                 )
         return pa.table(cells or {"": pa.nulls(len(table))})
 
@@ -101,8 +107,20 @@ class ColumnVectors:
         return cells & named | single.intersection(columns)
 
 
+def _check_holds_tags(flag: str, content: pa.Table, nesting: Nesting) -> None:
+    """Refuse a flag that is absent because its column holds something other than lists of strings."""
+    of_single_values = (name for name in content.column_names if lies_within(flag, name))
+    wrong = [name for name in of_single_values if content[name].null_count < len(content) and not nesting.is_flag(name)]
+    wrong += [name for name in nesting.lengths if flag.startswith(f"{name}:") and name not in nesting.with_flags]
+    if wrong:
+        raise InputError(
+            f"Column {wrong[0]!r} held lists of strings when it was fitted, and some row now has something else. "
+            "Give each row a list, or nothing."
+        )
+
+
 def _is_lacking(nested: pa.ChunkedArray, fixed: bool) -> bool:
     """Return whether it is a fault that a nested column does not give some field or position."""
     if is_list(nested.type):
         return bool(len(pc.list_flatten(nested)))
-    return nested.null_count < len(nested) and (fixed or is_vector(nested.type))
+    return nested.null_count < len(nested) and (fixed or is_vector(nested.type) or not pa.types.is_struct(nested.type))

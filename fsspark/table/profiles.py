@@ -118,7 +118,7 @@ def _as_asked(
     counted = values.weighed or values.cells
     for binning in BINNINGS:
         coding = codings[binning]
-        weights = np.bincount(coding.codes(cells)[counted.values], counted.counts, coding.size)[: coding.size]
+        weights = np.bincount(coding.codes_of_counted(cells)[counted.values], counted.counts, coding.size)[: coding.size]
         codings[binning] = without_small_bins(coding, weights / totals.masses.sum(), rules.smallest_bin)[0]
     tabled, rescored = recoded(profile, codings, values._replace(lows=cells), totals)
     return tabled, rescored._replace(are_codes=profile.are_codes)
@@ -202,7 +202,7 @@ def recoded(
     """
     tables = {}
     for binning, coding in codings.items():
-        codes = coding.codes(values.lows)
+        codes = coding.codes_of_counted(values.lows)
         cells, weighed = (
             own and added_cells(own._replace(values=codes[own.values])) for own in (values.cells, values.weighed)
         )

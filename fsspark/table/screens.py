@@ -115,7 +115,8 @@ def constants(table: Screening) -> Reasons:
         if not column.facts.distinct:
             yield column.name, "constant: empty in every row"
         elif column.facts.distinct == 1 and column.facts.df == table.counts.totals.documents:
-            yield column.name, "constant: one value"
+            only = "--cuts puts every row in one bin" if column.facts.uncounted else "one value"
+            yield column.name, f"constant: {only}"
         elif (
             0
             < (facts := column.facts).high - facts.low

@@ -119,3 +119,14 @@ def test_a_selected_field_or_position_that_is_gone_is_refused(change):
     selection = fsspark.select(read(pd.DataFrame(records()), table=True))
     with pytest.raises(fsspark.InputError, match="lacks the selected"):
         selection.vectorise([records(4)[3] | change])
+
+
+@pytest.mark.parametrize("odd", ["", "gold", [1], {"gold": 1}])
+def test_a_row_without_a_list_never_changes_the_tags_of_another(odd):
+    selection = fsspark.select(read(pd.DataFrame(records()), table=True), k=1, include="tags:gold")
+    rows = [{"tags": [" gold"]}, {"tags": []}, {"tags": None}]
+    assert selection.vectorise(rows).toarray().tolist() == [[1], [0], [0]]
+    assert selection.vectorise(rows[1:]).nnz == 0
+    for batch in ([*rows, {"tags": odd}], [{"tags": odd}]):
+        with pytest.raises(fsspark.InputError, match="held lists of strings"):
+            selection.vectorise(batch)

@@ -74,6 +74,32 @@ def test_the_users_own_cuts_are_counted_exactly(rows):
     assert found.scores == [pytest.approx(information_value(codes, frame["label"]))]
 
 
+@pytest.mark.parametrize("options", [{"binning": "monotone"}, {"min_bin": 0.2}, {}])
+@pytest.mark.parametrize("kind", ["text", "typed", "duration"])
+def test_dates_and_durations_are_binned_as_their_numbers_are(kind, options):
+    random = np.random.default_rng(0)
+    days = random.integers(1000, size=600)
+    label = random.random(600) < days / 1000
+    spans = pd.to_timedelta(days, "D")
+    dates = pd.Timestamp("2022-01-01") + spans
+    cells = {"text": dates.strftime("%Y-%m-%d"), "typed": dates, "duration": spans}[kind]
+    cuts = ["x=365,730", "x=365d,730d" if kind == "duration" else "x=2023-01-01,2024-01-01"]
+    codes = []
+    for column, its_cuts in zip((days, cells), cuts, strict=True):
+        frame = pd.DataFrame({"x": column, "label": label})
+        selection = fsspark.select(read(frame, table=True), "iv", **options or {"cuts": its_cuts})
+        codes.append(selection.vectorise(frame).toarray().ravel().tolist())
+        assert selection.bins[0].rows[:-1] == tuple(np.bincount(codes[-1]))
+    assert codes[0] == codes[1]
+    assert len(set(codes[0])) > 2
+
+
+def test_cuts_that_part_no_rows_are_named_as_the_cause():
+    frame = pd.DataFrame({"x": np.linspace(0, 1, 60), "other": [*"ab"] * 30, "label": [*"ab"] * 30})
+    reasons = fsspark.select(read(frame, table=True), cuts="x=25,50").tables["columns"].to_pandas()
+    assert reasons.set_index("feature")["reason"]["x"] == "constant: --cuts puts every row in one bin"
+
+
 @pytest.mark.parametrize(
     ("names", "event", "expected"),
     [((0, 1), None, "1"), (("No", "Yes"), None, "Yes"), (("good", "bad"), None, "good"), ((0, 1), 0, "0")],

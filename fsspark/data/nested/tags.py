@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fsspark.data.nested.spread import Spread, check_size
 from fsspark.engines.spark_types import is_list
@@ -16,7 +17,7 @@ def tags(column: pa.Array) -> Spread | None:
     kind = items.type.value_type if pa.types.is_dictionary(items.type) else items.type
     if str(kind) not in ("string", "large_string", "string_view", "null"):
         return None
-    names, ids = distinct(items.cast(pa.string()))
+    names, ids = distinct(pc.utf8_trim_whitespace(items.cast(pa.string())))
     check_size(len(column), len(names), "To select among so many values, name it with --text-column.")
     held = np.zeros((len(names), len(column)))
     held[ids, row_indices(offsets)] = 1
