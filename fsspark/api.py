@@ -56,7 +56,8 @@ class Frame(Protocol):
     """A pandas, Polars, Arrow or Spark table."""
 
     @property
-    def columns(self) -> Any: ...
+    def columns(self) -> Any:
+        """The table's columns, or their names."""
 
 
 Source = Path | Sequence[Path] | Frame
@@ -165,6 +166,7 @@ def read(*arguments: Any, **keywords: Any) -> Corpus:
 
 @in_python()
 def _read(spark: Any, /, source: Any, text: Columns | None = None, label: str | None = None, **keywords: Any) -> Corpus:
+    """Return the corpus that `read` describes, and start Spark if the source needs it."""
     options = Options().updated(**{"text_column": text, "label_column": label} | keywords)
     spark = source.sparkSession if is_spark(source, "DataFrame") else None if options.engine == "embedded" else spark
     refuse(_unread_in_python(spark, source) | unread_by_the_kind(options), options)
@@ -274,7 +276,7 @@ def select(
     include, ban : str or list of str, optional
         Features that are always selected, and features that never are.
     stop_words, stem : str, optional
-        For text, the language whose stop words are dropped, and that of the stemmer, such as "english".
+        For text, the language whose stop words are dropped, and the stemmer's language, such as "english".
     ngrams : int, default 1
         For text, also count runs of up to this many words.
     min_df : int, default 2
@@ -398,11 +400,11 @@ def evaluate(
     with (
         journal.recording(),
         _dataset("evaluate", corpus, changes, tested=test is not None) as dataset,
-        test.at_rest() if test else nullcontext() as tested,
+        test.at_rest() if test else nullcontext() as test_corpus,
     ):
-        if tested and dataset.options.table and not tested.options.table:  # sparse values, read as a table
-            tested = replace(tested, options=dataset.options)
-        return comparison.evaluate(dataset, tested)
+        if test_corpus and dataset.options.table and not test_corpus.options.table:  # sparse values, read as a table
+            test_corpus = replace(test_corpus, options=dataset.options)
+        return comparison.evaluate(dataset, test_corpus)
 
 
 @in_python()
@@ -578,8 +580,10 @@ def _command(command: str, source: Any, out: Path, spark: Any, keywords: Any) ->
     options = _updated(Options(), keywords)
     spark = source.sparkSession if is_spark(source, "DataFrame") else spark
     refuse(_unread_in_python(spark, source), options)
-    wanted = on_spark(command, source, os.fspath(out), options)
-    return workflow(command)(_session(options) if spark is None and wanted else spark, source, os.fspath(out), options)
+    spark_is_needed = on_spark(command, source, os.fspath(out), options)
+    return workflow(command)(
+        _session(options) if spark is None and spark_is_needed else spark, source, os.fspath(out), options
+    )
 
 
 def _with_report(selection: Selection, data: Dataset, features: Features, notes: journal.Journal) -> Selection:
@@ -602,10 +606,10 @@ def _dataset(command: str, data: Corpus | Counts, changes: Any, tested: bool = F
         raise InputError(f"This needs a corpus or counts, not a {type(data).__name__}. Pass it to fsspark.read first.")
     defaults = data.options.as_defaults() if isinstance(data, Corpus) else Options()
     options = _updated(defaults, changes)
-    settled = ("input", "run") if isinstance(data, Corpus) else ("input", "run", "tokens")
+    settled_groups = ("input", "run") if isinstance(data, Corpus) else ("input", "run", "tokens")
     for name in sorted(options.given - {"target", "seed"}):
         stays_off = options.value(name) is False and not defaults.value(name) and name != "fold_labels"
-        if SPECS[name].group in settled and not stays_off:
+        if SPECS[name].group in settled_groups and not stays_off:
             raise InputError(f"It is too late for {flag(name)} here: give it to fsspark.read.")
     check_request(command, options)
     if tested:

@@ -6,14 +6,18 @@ from typing import Any
 
 
 class _Raw(io.RawIOBase):
+    """A raw binary stream over an iterable of chunks."""
+
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = iter(chunks)
         self._rest = memoryview(b"")
 
     def readable(self) -> bool:
+        """Return True, as `io` asks of a stream that can be read."""
         return True
 
     def readinto(self, buffer: Any) -> int:
+        """Copy the next bytes into the buffer, and return their number, which is 0 at the end."""
         while not self._rest:
             chunk = next(self._chunks, None)
             if chunk is None:

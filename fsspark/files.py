@@ -24,6 +24,8 @@ OBJECT_STORES = ("s3",)
 
 
 class File(NamedTuple):
+    """A file as it was listed: its path, its size in bytes, and its time of modification in seconds."""
+
     path: str
     size: int
     modified: float
@@ -48,6 +50,7 @@ class Location(ABC):
 
     @property
     def name(self) -> str:
+        """The last part of the path."""
         return self.path.rpartition("/")[2]
 
     @property
@@ -72,10 +75,12 @@ class Location(ABC):
         """Return the location of another path on the same file system."""
 
     @abstractmethod
-    def exists(self) -> bool: ...
+    def exists(self) -> bool:
+        """Return whether there is a file or a folder at this path."""
 
     @abstractmethod
-    def is_folder(self) -> bool: ...
+    def is_folder(self) -> bool:
+        """Return whether there is a folder at this path."""
 
     @abstractmethod
     def children(self) -> list["Location"]:
@@ -84,8 +89,8 @@ class Location(ABC):
     def before_wildcards(self) -> tuple["Location", tuple[str, ...]]:
         """Split the path, as a glob, into the folder before its first wildcard and the remaining parts."""
         parts = self.path.split("/")
-        fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?\[{]", part)), len(parts))
-        return self.at("/".join(parts[:fixed]) or "/").qualified(), tuple(parts[fixed:])
+        first_wildcard = next((at for at, part in enumerate(parts) if re.search(r"[*?\[{]", part)), len(parts))
+        return self.at("/".join(parts[:first_wildcard]) or "/").qualified(), tuple(parts[first_wildcard:])
 
     def matches(self) -> list["Location"]:
         """Return the files and folders that the path matches as a glob, by the rules of Python's `glob`."""
@@ -108,7 +113,7 @@ class Location(ABC):
         probe.delete()
 
     def look_again(self, paths: Collection[str]) -> Iterator[File]:
-        """Yield those of these files that still exist. Files outside this location may be missed."""
+        """Yield the files at these paths as they are now, if they exist. Any outside this location may be missed."""
         now = self.at(self.path)
         return (file for file in (now.walk() if now.exists() else ()) if file.path in paths)
 
@@ -117,18 +122,20 @@ class Location(ABC):
         """Yield this file, or every file below this folder."""
 
     @abstractmethod
-    def read(self) -> bytes: ...
+    def read(self) -> bytes:
+        """Return the file's bytes."""
 
     @abstractmethod
     def write(self, data: bytes) -> None:
         """Create or replace the file in one step, so that no reader sees a part of it."""
 
     @abstractmethod
-    def delete(self) -> None: ...
+    def delete(self) -> None:
+        """Remove the file, or the folder and all that it holds. It need not exist."""
 
 
 def alternatives(pattern: str) -> list[str]:
-    """Return the globs of Python's that one of Hadoop's stands for: a{b,c} is ab and ac, and [^x] is [!x]."""
+    """Return the Python globs that a Hadoop glob stands for: a{b,c} is ab and ac, and [^x] is [!x]."""
     innermost = re.search(r"\{([^{}]*)\}", pattern)
     if innermost is None:
         return [pattern.replace("[^", "[!")]
@@ -154,19 +161,25 @@ def temporary_beside(path: str) -> str:
 
 
 def _local_file(path: str) -> File:
+    """Return the size and the times of a local file."""
     status = os.stat(path)
     return File(path, status.st_size, status.st_mtime, status.st_ctime_ns)
 
 
 class LocalLocation(Location):
+    """A location on this machine's file system."""
+
     def at(self, path: str) -> Location:
+        """Return the location of another local path."""
         return LocalLocation(path)
 
     def real(self) -> str:
+        """Return the path with any symbolic links resolved."""
         return os.path.realpath(self.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """Hold an exclusive advisory lock on this folder, where the platform and the mount have locks."""
         if find_spec("fcntl") is None:
             yield
             return
@@ -183,20 +196,26 @@ class LocalLocation(Location):
             os.close(folder)
 
     def exists(self) -> bool:
+        """Return whether there is a file or a folder at this path."""
         return os.path.exists(self.path)
 
     def is_folder(self) -> bool:
+        """Return whether there is a folder at this path."""
         return os.path.isdir(self.path)
 
     def children(self) -> list[Location]:
+        """Return what this folder holds, sorted by name, or nothing if there is no such folder."""
         return [self / name for name in sorted(os.listdir(self.path))] if self.is_folder() else []
 
     def matches(self) -> list[Location]:
+        """Return the files and folders that the path matches as a glob, sorted."""
         here = os.getcwd() + "/"  # brackets in the working folder's name are not part of the pattern
         pattern = glob.escape(here) + self.path[len(here) :] if self.path.startswith(here) else self.path
         return [self.at(path) for path in sorted(glob.glob(pattern, recursive=True))]
 
     def walk(self) -> Iterator[File]:
+        """Yield this file, or every file below this folder. A folder that cannot be read is an error."""
+
         def refuse(error: OSError) -> None:
             raise error
 
@@ -208,25 +227,30 @@ class LocalLocation(Location):
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
     def look_again(self, paths: Collection[str]) -> Iterator[File]:
+        """Yield the files at these paths as they are now, if they still exist."""
         for path in paths:
             with suppress(OSError):
                 yield _local_file(path)
 
     def try_writing(self) -> None:
+        """Raise if a file cannot be made in this folder or, where it is absent, in the nearest one above it."""
         nearest = next(folder for folder in (Path(self.path), *Path(self.path).parents) if os.path.exists(folder))
         with writing_to(nearest, "choose another -o"):
             tempfile.TemporaryFile(dir=nearest).close()
 
     def read(self) -> bytes:
+        """Return the file's bytes."""
         return Path(self.path).read_bytes()
 
     def write(self, data: bytes) -> None:
+        """Create or replace the file in one step, once its bytes are on the disk."""
         with created(self.path) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
 
     def delete(self) -> None:
+        """Remove the file, or the folder and all that it holds. It need not exist."""
         if self.is_folder():
             shutil.rmtree(self.path, ignore_errors=True)
         else:
@@ -237,9 +261,11 @@ class StoreLocation(Location):
     """A location on an object store, where one write is atomic and a folder is only the start of some names."""
 
     def at(self, path: str) -> Location:
+        """Return the location of another URI on an object store."""
         return StoreLocation(path)
 
     def _info(self) -> Any:
+        """Return pyarrow's FileInfo for this path."""
         store, key = _store(self.path)
         try:
             return store.get_file_info(key)
@@ -247,34 +273,42 @@ class StoreLocation(Location):
             raise InputError(f"Cannot reach {self}: {error}. Check the path and the AWS settings.") from None
 
     def _below(self, recursive: bool) -> list[Any]:
+        """Return pyarrow's FileInfo for each entry in this folder or, if `recursive`, anywhere below it."""
         from pyarrow.fs import FileSelector
 
         store, key = _store(self.path)
         return list(store.get_file_info(FileSelector(key, allow_not_found=True, recursive=recursive)))
 
     def exists(self) -> bool:
+        """Return whether there is an object or a folder at this path."""
         return bool(self._info().type.name != "NotFound")
 
     def is_folder(self) -> bool:
+        """Return whether there is a folder at this path."""
         return bool(self._info().type.name == "Directory")
 
     def children(self) -> list[Location]:
+        """Return what this folder holds, sorted by name, or nothing if there is no such folder."""
         return [self / name for name in sorted(info.base_name for info in self._below(recursive=False))]
 
     def walk(self) -> Iterator[File]:
+        """Yield this object, or every object below this folder."""
         for info in self._below(recursive=True) if self.is_folder() else [self._info()]:
             if info.is_file:  # a listing has milliseconds, and one object's own time has none
                 yield File(f"{scheme_of(self.path)}://{info.path}", info.size, float(info.mtime_ns // 10**9))
 
     def read(self) -> bytes:
+        """Return the object's bytes."""
         with opened(self.path) as file:
             return bytes(file.read())
 
     def write(self, data: bytes) -> None:
+        """Create or replace the object in one step."""
         with created(self.path) as file:
             file.write(data)
 
     def delete(self) -> None:
+        """Remove the object, or the folder and all that it holds. It need not exist."""
         store, key = _store(self.path)
         with suppress(FileNotFoundError):
             (store.delete_dir if self.is_folder() else store.delete_file)(key)
@@ -330,6 +364,7 @@ def created(path: str) -> Iterator[Any]:
 
 
 def scheme_of(path: str) -> str | None:
+    """Return the scheme of a URI in lower case, or None for a plain path."""
     match = re.match(r"([a-zA-Z][\w+.-]+):/", path)
     return match[1].lower() if match else None
 
@@ -347,6 +382,7 @@ def canonical(uri: str) -> str:
 
 
 def needs_hadoop(path: str) -> bool:
+    """Return whether the path has a scheme that only Hadoop's file systems can open."""
     return scheme_of(path) not in (None, "file", *OBJECT_STORES)
 
 

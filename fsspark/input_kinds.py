@@ -44,6 +44,7 @@ class Kind:
 
 
 def _of_groups(*groups: str) -> set[str]:
+    """Return the names of the options in these groups."""
     return {name for name, spec in SPECS.items() if spec.group in groups}
 
 
@@ -107,6 +108,7 @@ MIXED = replace(
 
 
 def kind_for(options: Options) -> Kind:
+    """Return the kind of input that the options ask for: terms, a table, or a table with text."""
     return TERMS if not options.table else MIXED if options.text_column else TABLES
 
 
@@ -133,5 +135,5 @@ def table_options(corpus: Corpus, columns: Collection[str]) -> Options | None:
     journal.note(
         "The sparse values are amounts, so they are read as a table. To count their presence, pass --no-table."
     )
-    read = Layout.of(sorted(columns), options, "The input", fixed=False).columns()
-    return replace(options, table=True, text_column=(), exclude=tuple(sorted(set(columns).difference(read))))
+    needed_columns = Layout.of(sorted(columns), options, "The input", fixed=False).columns()
+    return replace(options, table=True, text_column=(), exclude=tuple(sorted(set(columns).difference(needed_columns))))

@@ -34,17 +34,23 @@ class TooFewFeaturesWarning(FsSparkWarning):
 class Listener:
     """Receives a run's news. This one passes on warnings and ignores the rest."""
 
-    def begin(self, stage: str) -> None: ...
+    def begin(self, stage: str) -> None:
+        """Take note that a stage has begun."""
 
-    def end(self) -> None: ...
+    def end(self) -> None:
+        """Take note that the innermost stage has ended."""
 
-    def run_named(self, id: str) -> None: ...
+    def run_named(self, id: str) -> None:
+        """Take note of the id that the run has been given."""
 
-    def advance(self, done: float, total: float | None, detail: str) -> None: ...
+    def advance(self, done: float, total: float | None, detail: str) -> None:
+        """Take note of the current stage's progress. `total` is None where it is not known."""
 
-    def note(self, message: str) -> None: ...
+    def note(self, message: str) -> None:
+        """Take note of a remark that needs no action."""
 
     def warn(self, message: str, category: type[FsSparkWarning]) -> None:
+        """Issue a Python warning, which names options as the caller's interface does."""
         warnings.warn((_respell.get() or str)(message), category, stacklevel=4)
 
 
@@ -63,6 +69,7 @@ _active: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 
 def _current() -> Journal:
+    """Return the journal that is recording, or else a new one that nothing keeps."""
     return _active.get() or Journal(Listener())
 
 
@@ -126,12 +133,12 @@ def repeating() -> Iterator[None]:
     """Drop notes and warnings during work on a part of data that has been checked whole, since they would repeat."""
     journal = _current()
     token = _active.set(journal)
-    before = journal.muted
+    was_muted = journal.muted
     journal.muted = True
     try:
         yield
     finally:
-        journal.muted = before
+        journal.muted = was_muted
         _active.reset(token)
 
 

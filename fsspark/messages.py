@@ -25,6 +25,7 @@ _NAMED_VALUES = ("method", "measure", "strategy", "format", "model", "classifier
 
 
 def camel(name: str) -> str:
+    """Return a snake_case name in camelCase."""
     first, *rest = name.split("_")
     return first + "".join(map(str.capitalize, rest))
 
@@ -38,10 +39,10 @@ def _literal(name: str, match: re.Match[str]) -> str | None:
     if value[0] in "'\"" or (spec and spec.kind is not str and re.fullmatch(r"[\d.,e-]*\d", value)):
         return value if value[0] in "'\"" else value.replace(",", "")
     ends_a_clause = re.match(r"[.,;:]|$| (?:--|-k|or |to |allows |needs |and )", match.string[match.end() :])
-    named = name in _NAMED_VALUES and ends_a_clause and value not in _NOT_VALUES and value[0] != "-"
+    is_bare_value = name in _NAMED_VALUES and ends_a_clause and value not in _NOT_VALUES and value[0] != "-"
     return (
         f'"{value}"'
-        if named or match["joint"] == "=" or (spec and (value in spec.choices or spec.also(value)))
+        if is_bare_value or match["joint"] == "=" or (spec and (value in spec.choices or spec.also(value)))
         else None
     )
 
@@ -51,6 +52,7 @@ def respelt(message: str, spell: Callable[[str], str], alone: str) -> str:
     names = {flag(name): name for name in SPECS} | _OTHER_FLAGS
 
     def replaced(match: re.Match[str]) -> str:
+        """Return the matched flag and its value as the interface spells them. Other text is unchanged."""
         if (name := names.get(match["flag"])) is None:
             return match[0]
         if (literal := _literal(name, match)) is not None:
@@ -67,7 +69,7 @@ def as_keywords(message: str, keywords: Mapping[str, str] = KEYWORDS) -> str:
 
 
 def as_params(message: str, columns: Mapping[str, str]) -> str:
-    """Return the message with its flags written as Spark ML Params. `columns` has those of the column options."""
+    """Return the message with its flags written as Spark ML Params. `columns` has the column options' Params."""
     return respelt(message.replace(" (or --model)", ""), lambda name: columns.get(name, camel(name)), "")
 
 

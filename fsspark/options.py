@@ -40,6 +40,7 @@ class Spec:
         return tuple(self._one(name, item) for item in (value if isinstance(value, list | tuple) else [value]))
 
     def _one(self, name: str, value: Any) -> Any:
+        """Return a single value in the option's own type. Raise InputError if it is bad."""
         if self.also(value):
             return value
         value = value.item() if hasattr(value, "item") else str(value) if isinstance(value, Path) else value
@@ -48,8 +49,8 @@ class Spec:
         if self.kind is float and type(value) is int:
             value = float(value)
         if type(value) is not self.kind:
-            wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[self.kind]
-            raise InputError(f"{flag(name)} must be {wanted}, not {value!r}.")
+            type_in_words = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[self.kind]
+            raise InputError(f"{flag(name)} must be {type_in_words}, not {value!r}.")
         if self.choices and value not in self.choices:
             raise InputError(f"{flag(name)} cannot be {value!r}: use one of {listing(self.choices)}.")
         if isinstance(value, int | float) and not (self.low <= value <= self.high and abs(value) < float("inf")):
@@ -59,12 +60,14 @@ class Spec:
 
 
 def _as_text(value: Any, name: str) -> str:
+    """Return a Python value as it would be written for this option on the command line."""
     if name in ("feature_group", "cuts") and isinstance(value, list | tuple):
         return ",".join(map(str, value))
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def flag(name: str) -> str:
+    """Return the command line's flag for an option, such as --min-df for min_df."""
     return "-k" if name == "k" else "--" + name.replace("_", "-")
 
 
@@ -104,6 +107,7 @@ class InputOptions:
 
     @property
     def separator(self) -> str | None:
+        """The character that --delimiter names, where `tab` stands for a tab, or None if it is not given."""
         return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
 
 
@@ -138,9 +142,9 @@ class TokenOptions:
     stop_words: str | None = option(None, "tokens", str, "a language, such as english, or a file of words to drop")
     stem: str | None = option(None, "tokens", str, "Snowball stemmer, such as english")
     ngrams: int = option(1, "tokens", int, "also count runs of up to this many words", low=1, high=8)
-    drop_numbers: bool = option(False, "tokens", bool, "drop tokens that are all digits")
+    drop_numbers: bool = option(default=False, group="tokens", kind=bool, help="drop tokens that are all digits")
     strip: tuple[str, ...] = option((), "tokens", str, "remove these from the text first", choices=("urls", "emails", "handles"))  # noqa: E501
-    emoji: bool = option(False, "tokens", bool, "count each emoji as a token")
+    emoji: bool = option(default=False, group="tokens", kind=bool, help="count each emoji as a token")
     token_pattern: str | None = option(None, "tokens", str, "regular expression that matches a token")
     char_ngrams: str | None = option(None, "tokens", str, "terms are runs of so many characters within words, as 3-5")
     tokenizer: str | None = option(None, "tokens", str, "a tokenizer.json of Hugging Face, to cut text into tokens")
@@ -204,7 +208,7 @@ class SearchOptions:
     max_features: int | None = option(None, "search", int, "largest subset", low=1)
     delta: float = option(0.0, "search", float, "branch-and-bound: relax the pruning by this much", low=0)
     look_ahead: int = option(1, "search", int, "greedy: weigh moves of up to this many features", low=1)
-    floating: bool = option(False, "search", bool, "greedy: take back moves where that helps")
+    floating: bool = option(default=False, group="search", kind=bool, help="greedy: take back moves where that helps")
     width: int = option(5, "search", int, "beam: subsets kept in each layer", low=1)
     patience: int = option(5, "search", int, "expansions or generations without a gain before stopping", low=1)
     population: int = option(200, "search", int, "genetic: subsets in a generation", low=4)
@@ -214,7 +218,7 @@ class SearchOptions:
     evaluator: str = option("auto", "search", str, "where subsets are scored", choices=("auto", "driver", "subsets", "rows"))  # noqa: E501
     max_evaluations: int | None = option(None, "search", int, "stop after this many subsets", low=1)
     max_seconds: float | None = option(None, "search", float, "stop after this long", low=0)
-    resume: bool = option(False, "search", bool, "continue from the checkpoint in OUT")
+    resume: bool = option(default=False, group="search", kind=bool, help="continue from the checkpoint in OUT")
 
 
 @dataclass(frozen=True)
@@ -244,7 +248,7 @@ class RescoreOptions:
     window: str | None = option(None, "rescore", str, "use only recent files or partitions, such as 30d or 12h")
     window_by: str = option("auto", "rescore", str, "what dates a file", choices=("auto", "partition", "modified"))
     keep: int | None = option(None, "rescore", int, "published runs to keep (default: all)", low=1)
-    recount: bool = option(False, "rescore", bool, "count every file again")
+    recount: bool = option(default=False, group="rescore", kind=bool, help="count every file again")
     max_churn: float | None = option(None, "rescore", float, "guard: share of the selection replaced", low=0, high=1)
     max_drift: float = option(0.5, "rescore", float, "guard: how unlike the old documents the new may be; 1 is off", low=0, high=1)  # noqa: E501
     max_shrink: float = option(0.5, "rescore", float, "guard: share of the documents that may go; 1 is off", low=0, high=1)  # noqa: E501
@@ -280,12 +284,13 @@ class RunOptions:
     master: str | None = option(None, "run", str, "Spark master, such as yarn or local[*]")
     conf: tuple[str, ...] = option((), "run", str, "Spark setting, as KEY=VALUE")
     seed: int = option(0, "run", int, "seed of folds, samples and random searches", low=0)
-    json: bool = option(False, "run", bool, "print the manifest as JSON, and nothing else")
-    quiet: bool = option(False, "run", bool, "no progress or notes")
-    verbose: bool = option(False, "run", bool, "show Spark's log, and tracebacks")
+    json: bool = option(default=False, group="run", kind=bool, help="print the manifest as JSON, and nothing else")
+    quiet: bool = option(default=False, group="run", kind=bool, help="no progress or notes")
+    verbose: bool = option(default=False, group="run", kind=bool, help="show Spark's log, and tracebacks")
 
     @property
     def spark_settings(self) -> dict[str, Any]:
+        """The settings of --conf, by key."""
         for text in self.conf:
             if "=" not in text:
                 raise InputError(f"--conf needs KEY=VALUE, not {text!r}.")
@@ -315,7 +320,7 @@ class Options(
     """All the options. Commands and methods hold this; the layers below them take only the group that they need."""
 
     given: frozenset[str] = field(default=frozenset(), compare=False)
-    """The options that the user named for this call. Unlike those of a shared file, each must be read."""
+    """The options that the user named for this call. Unlike a shared file's options, each must be read."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The values of the options that methods declare for themselves, with `setting`."""
 
@@ -341,9 +346,9 @@ class Options(
         if len(cuts) > 1:
             raise InputError(f"Give one cut-off, not {' and '.join(cuts)}.")
         cleared: dict[str, Any] = dict.fromkeys(CUTS if cuts else ())
-        given = self.given.difference(cleared).union(checked)
+        given_names = self.given.difference(cleared).union(checked)
         settings = {name: checked.pop(name) for name in list(checked) if SPECS[name].group == "method"}
-        options = replace(self, **cleared | checked, given=given, settings={**self.settings, **settings})
+        options = replace(self, **cleared | checked, given=given_names, settings={**self.settings, **settings})
         options._check_text()
         return options
 
@@ -375,10 +380,11 @@ class Options(
 
 
 def _as_json(value: Any) -> Any:
+    """Return an option's value in the types of JSON: a tuple as a list, and an estimator as its repr."""
     return list(value) if isinstance(value, tuple) else repr(value) if hasattr(value, "get_params") else value
 
 
-SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options) if each.metadata}
+SPECS: dict[str, Spec] = {entry.name: entry.metadata["spec"] for entry in fields(Options) if entry.metadata}
 
 
 def setting(name: str, default: Any, kind: type, help: str, **limits: Any) -> str:

@@ -36,11 +36,12 @@ class SharedSetting:
 
 @contextmanager
 def _field_limit(most: int) -> Iterator[None]:
-    before = csv.field_size_limit(most)
+    """Raise the `csv` module's limit on a field to `most` characters, and restore it afterwards."""
+    previous_limit = csv.field_size_limit(most)
     try:
         yield
     finally:
-        csv.field_size_limit(before)
+        csv.field_size_limit(previous_limit)
 
 
 def csv_field_limit(most: int) -> SharedSetting:

@@ -1,4 +1,7 @@
-"""A selection: the chosen features, and all that is needed to apply them, with Spark or without."""
+"""A selection: the chosen features, and all that is needed to apply them, with Spark or without.
+
+A slot is one position in the output vector. A coding says how the cells of a table's column become codes.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +37,7 @@ FROM_SPARKS_LIBSVM = "numFeatures"
 
 
 def _has_strings(documents: Iterable[Any]) -> bool:
+    """Return whether any of the documents is a string."""
     return any(isinstance(document, str) for document in documents)
 
 
@@ -113,25 +117,31 @@ class Selection:
         return f"<Selection of {len(self):,} by {self.method}: {listing(self.features, 8)}>"
 
     def _repr_html_(self) -> str:
+        """Return the HTML that a notebook shows for the selection."""
         return selection_html(self.to_json(), self.about)
 
     def _of(self, names: Iterable[str]) -> "Selection":
         """Return a selection of the named features, with their scores, idf and bins."""
-        fitted = vars(self)["_fitted"]
+        fitted_features = vars(self)["_fitted"]
         names = list(names)
-        place = {name: at for at, name in enumerate(fitted)}
-        beside = {name: getattr(self, name) for name in _PER_FEATURE}
-        if any(part and (len(part) != len(fitted) or not place.keys() >= set(names)) for part in beside.values()):
+        place = {name: at for at, name in enumerate(fitted_features)}
+        per_feature = {name: getattr(self, name) for name in _PER_FEATURE}
+        if any(
+            part and (len(part) != len(fitted_features) or not place.keys() >= set(names))
+            for part in per_feature.values()
+        ):
             raise InputError(
                 "The list of features no longer fits their scores. Use `without`, or select with `include`."
             )
-        parts: dict[str, Any] = {key: part and [part[place[name]] for name in names] for key, part in beside.items()}
+        parts: dict[str, Any] = {
+            key: part and [part[place[name]] for name in names] for key, part in per_feature.items()
+        }
         return replace(self, features=names, **parts)
 
     def _in_step(self) -> "Selection":
         """Return this selection or, if `features` was changed in place, a copy whose other lists match it."""
-        whole = self.features == vars(self)["_fitted"] and {len(self.idf), len(self.bins)} <= {0, len(self)}
-        return self if whole else self._of(self.features)
+        is_in_step = self.features == vars(self)["_fitted"] and {len(self.idf), len(self.bins)} <= {0, len(self)}
+        return self if is_in_step else self._of(self.features)
 
     def first(self, k: int) -> "Selection":
         """Return a new selection of the first k features.
@@ -196,15 +206,19 @@ class Selection:
 
     def columns(self) -> dict[str, list[Any]]:
         """Return the columns of selection.csv, by name."""
-        chosen = self._in_step()
-        columns: dict[str, list[Any]] = {"rank": list(range(1, len(chosen) + 1)), "feature": chosen.features}
-        columns |= {"score": chosen.scores, "df": chosen.df, "category": chosen.categories or [""] * len(chosen)}
+        selection = self._in_step()
+        columns: dict[str, list[Any]] = {"rank": list(range(1, len(selection) + 1)), "feature": selection.features}
+        columns |= {
+            "score": selection.scores,
+            "df": selection.df,
+            "category": selection.categories or [""] * len(selection),
+        }
         if stability := self.details.get("stability"):
-            columns["stability"] = [stability["shares"][name] for name in chosen.features]
+            columns["stability"] = [stability["shares"][name] for name in selection.features]
         for name, key in (("verdict", "verdicts"), ("alone", "alone")):
             if key in self.details:
-                columns[name] = [self.details[key].get(feature) for feature in chosen.features]
-        return columns | ({"partner": chosen.partners} if chosen.partners else {})
+                columns[name] = [self.details[key].get(feature) for feature in selection.features]
+        return columns | ({"partner": selection.partners} if selection.partners else {})
 
     @in_python()
     def keep_columns(self, frame: Any) -> Any:
@@ -231,9 +245,14 @@ class Selection:
         """
         if self.kind not in ("table", "mixed"):
             raise InputError("Only a table's selection has columns to keep. For terms, use `vectorise` or `transform`.")
-        given = {str(name): name for name in column_names(frame)}
-        read = self.vectors_for(list(given), InputOptions(), "The DataFrame").columns
-        names = list(dict.fromkeys(given[name if name in given else Header(list(given)).source(name)] for name in read))
+        frame_names = {str(name): name for name in column_names(frame)}
+        needed_columns = self.vectors_for(list(frame_names), InputOptions(), "The DataFrame").columns
+        names = list(
+            dict.fromkeys(
+                frame_names[name if name in frame_names else Header(list(frame_names)).source(name)]
+                for name in needed_columns
+            )
+        )
         if is_spark(frame, "DataFrame"):
             from fsspark.engines.spark.frames import quoted
 
@@ -296,10 +315,10 @@ class Selection:
         if hasattr(documents, "columns"):
             table = as_table(documents)
             return self.by_slot().vectors_for(table.column_names, InputOptions(), "The DataFrame", values).of(table)
-        chosen = self.by_slot()
+        selection = self.by_slot()
         options = InputOptions(text_column=() if self.kind in ("table", "mixed") else ("text",))
-        vectors = partial(chosen.vectors_for, options=options, file="The input", values=values)
-        table = chosen.encoders()[0].table_of(documents, lambda names: vectors(names).columns)
+        vectors = partial(selection.vectors_for, options=options, file="The input", values=values)
+        table = selection.encoders()[0].table_of(documents, lambda names: vectors(names).columns)
         return vectors(table.column_names).of(table)
 
     @in_python()
@@ -392,14 +411,14 @@ class Selection:
         """
         from fsspark.sql.queries import select
 
-        chosen = self._in_step()
-        if terms := [name for at, name in enumerate(chosen.features) if not (chosen.bins and chosen.bins[at])]:
+        selection = self._in_step()
+        if terms := [name for at, name in enumerate(selection.features) if not (selection.bins and selection.bins[at])]:
             raise InputError(f"SQL cannot reproduce {terms[0]!r} exactly: it is a term. Leave it out of the selection.")
-        if values is not None and values not in (allowed := ColumnVectors(chosen.codings).values):
+        if values is not None and values not in (allowed := ColumnVectors(selection.codings).values):
             raise InputError(f"--values cannot be {values!r} for this selection: use one of {listing(allowed)}.")
         parts = source.split(".") if isinstance(source, str) else list(source)
-        kept = [keep] if isinstance(keep, str) else list(keep)
-        return select(chosen.codings, parts, dialect, self.check_values(values), kept)
+        kept_columns = [keep] if isinstance(keep, str) else list(keep)
+        return select(selection.codings, parts, dialect, self.check_values(values), kept_columns)
 
     def renumbered(self) -> "Selection":
         """Return the selection for vectors from Spark's LIBSVM reader, which takes 1 from each of a file's indices."""
@@ -411,16 +430,19 @@ class Selection:
         """Return the selection with each slot's index in place of its name, if it was fitted on named slots."""
         return self._renamed(lambda name: str(self.details["slots"][name])) if "slots" in self.details else self
 
-    def _renamed(self, new: Callable[[str], str]) -> "Selection":
-        def renamed(coding: Coding) -> Coding:
-            members = tuple(map(renamed, coding.members))
-            return replace(coding, members=members) if members else replace(coding, name=new(coding.name))
+    def _renamed(self, new_name: Callable[[str], str]) -> "Selection":
+        """Return the selection with `new_name` applied to the name of each term or column, also within groups."""
 
-        chosen = self._in_step()
-        bins = [*map(renamed, chosen.bins)]
+        def renamed(coding: Coding) -> Coding:
+            """Return the coding with its column, or each of its members, renamed."""
+            members = tuple(map(renamed, coding.members))
+            return replace(coding, members=members) if members else replace(coding, name=new_name(coding.name))
+
+        selection = self._in_step()
+        bins = [*map(renamed, selection.bins)]
         details = {key: value for key, value in self.details.items() if key != "slots"}
-        features = [coding.name for coding in bins] or [*map(new, chosen.features)]
-        return replace(chosen, features=features, bins=bins, details=details)
+        features = [coding.name for coding in bins] or [*map(new_name, selection.features)]
+        return replace(selection, features=features, bins=bins, details=details)
 
     @property
     def codings(self) -> list[Coding]:
@@ -441,13 +463,14 @@ class Selection:
         return self._slots().encoders
 
     def _slots(self) -> Slots:
-        chosen = self._in_step()
+        """Return the encoders that fill a vector, and where in the vector their outputs go."""
+        selection = self._in_step()
         if self.kind == "table":
-            return Slots([ColumnVectors(chosen.codings)])
+            return Slots([ColumnVectors(selection.codings)])
         if self.kind == "mixed":
-            return mixed_slots(chosen.features, chosen.codings, chosen.idf, self.tokeniser, self.text_columns)
-        terms = TermEncoder(self.tokeniser, vars(chosen)["_terms"])
-        return Slots([TermVectors(self.kind, terms, chosen.idf, tuple(self.text_columns))])
+            return mixed_slots(selection.features, selection.codings, selection.idf, self.tokeniser, self.text_columns)
+        terms = TermEncoder(self.tokeniser, vars(selection)["_terms"])
+        return Slots([TermVectors(self.kind, terms, selection.idf, tuple(self.text_columns))])
 
     def vectors_for(
         self, names: Sequence[str], options: InputOptions, file: str, values: str | None = None, fixed: bool = True
@@ -457,7 +480,9 @@ class Selection:
         `file` is what an error calls the input.
         """
         encoders, places = self._slots()
-        encoders = [replace(own, fixed=fixed) if isinstance(own, ColumnVectors) else own for own in encoders]
+        encoders = [
+            replace(encoder, fixed=fixed) if isinstance(encoder, ColumnVectors) else encoder for encoder in encoders
+        ]
         parts = [(encoder, encoder.columns_in(names, options, file, fixed)) for encoder in encoders]
         return Vectors(parts, self.check_values(values), places)
 
@@ -486,10 +511,15 @@ class Selection:
         vars(self).update(state)
 
     def to_json(self) -> dict[str, Any]:
-        chosen = self._in_step()
-        plain = {each.name: getattr(chosen, each.name) for each in fields(self) if each.name not in ("tables", "about")}
-        return plain | {
-            "bins": [coding and coding.to_json() for coding in chosen.bins],
+        """Return the content of selection.json: every field but `tables` and `about`."""
+        selection = self._in_step()
+        values = {
+            entry.name: getattr(selection, entry.name)
+            for entry in fields(self)
+            if entry.name not in ("tables", "about")
+        }
+        return values | {
+            "bins": [coding and coding.to_json() for coding in selection.bins],
             "tokeniser": self.tokeniser.to_json(),
         }
 
@@ -542,7 +572,8 @@ class Selection:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Selection":
+        """Return the selection that `to_json` described."""
         bins = [coding and Coding.from_json(coding) for coding in saved["bins"]]
         tokeniser = Tokeniser.from_json(saved["tokeniser"])
-        plain = {key: part for key, part in saved.items() if key != "format_version"}
-        return replace(cls(**plain), bins=bins, tokeniser=tokeniser)
+        values = {key: part for key, part in saved.items() if key != "format_version"}
+        return replace(cls(**values), bins=bins, tokeniser=tokeniser)

@@ -57,7 +57,7 @@ class ColumnSelector(SelectorMixin, Selector):
     feature_group : dict or list of str, optional
         Columns of X that are one feature, as {"at": ["x", "y"]}.
     time_column, group_column : str, optional
-        The column of X that says when each row arose, and that of the subject that rows repeat.
+        The column of X that says when each row arose, and the column of the subject that rows repeat.
     seed : int, default 0
         The seed of folds, samples and random searches.
     options : dict, optional
@@ -121,10 +121,10 @@ class ColumnSelector(SelectorMixin, Selector):
         if options.get("text_column"):
             raise InputError("ColumnSelector keeps whole columns. For the terms of a text, use FeatureVectorizer.")
         if issparse(values) and not any(map(options.get, ("table", "feature_group", *ROLES))):
-            numbered = {
+            steering_by_index = {
                 key: [name.removeprefix("x") for name in getattr(self, key) or ()] for key in ("include", "ban")
             }
-            selector = type(self)(**self.get_params(deep=False) | numbered)
+            selector = type(self)(**self.get_params(deep=False) | steering_by_index)
             self.selection_ = selector._select(
                 pa.table({"features": as_vectors(csr_matrix(values))}), y, sample_weight, min_df=1
             )
@@ -142,18 +142,25 @@ class ColumnSelector(SelectorMixin, Selector):
         scikit-learn checks only names that are strings, so columns with others are first put back in their fitted
         order.
         """
-        fitted = getattr(self, "_columns", None)
-        if fitted and hasattr(X, "iloc") and X.columns.is_unique and set(X.columns) == set(fitted):
-            X = X[fitted]
+        fitted_columns = getattr(self, "_columns", None)
+        if fitted_columns and hasattr(X, "iloc") and X.columns.is_unique and set(X.columns) == set(fitted_columns):
+            X = X[fitted_columns]
         if not hasattr(X, "columns"):
             return super().transform(X)
         check_is_fitted(self)
         note_columns(self, X, fitting=False)
-        kept = self.get_support(indices=True).tolist()
-        frame = X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept] if hasattr(X, "to_arrow") else X.select(kept)
+        kept_indices = self.get_support(indices=True).tolist()
+        frame = (
+            X.iloc[:, kept_indices]
+            if hasattr(X, "iloc")
+            else X[:, kept_indices]
+            if hasattr(X, "to_arrow")
+            else X.select(kept_indices)
+        )
         return _as_output(frame, self._output())
 
     def _get_support_mask(self) -> Array:
+        """Return whether each column is kept, as SelectorMixin asks."""
         check_is_fitted(self)
         return self.support_
 
@@ -164,6 +171,7 @@ class ColumnSelector(SelectorMixin, Selector):
         return tags
 
     def _more_tags(self) -> dict[str, Any]:
+        """Return the estimator's tags, for scikit-learn before 1.6."""
         return {"allow_nan": True, "requires_y": True}
 
 
@@ -302,6 +310,7 @@ class TermVectorizer(TransformerMixin, Selector):
         return self._as_asked(self.selection_.vectorise(self._documents(X), self.values))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the selected terms, in the order of the matrix's columns."""
         check_is_fitted(self)
         return np.array(self.selection_.features, object)
 
@@ -312,6 +321,7 @@ class TermVectorizer(TransformerMixin, Selector):
         return tags
 
     def _more_tags(self) -> dict[str, Any]:
+        """Return the estimator's tags, for scikit-learn before 1.6."""
         return {"X_types": ["string"]}
 
 
@@ -429,10 +439,12 @@ class FeatureVectorizer(TransformerMixin, Selector):
             self.selection_.check_values("woe")
             return self
         content = self._content(table)
-        self.columns_ = {own.name: fitted(own, content) for coding in self.selection_.codings for own in coding.inputs}
+        self.columns_ = {
+            column.name: fitted(column, content) for coding in self.selection_.codings for column in coding.inputs
+        }
         sizes = {text: lengths(text_of(table, text)) for text in self._terms()}
-        self.lengths_ = {text: float(own.sum() / np.count_nonzero(own)) for text, own in sizes.items()}
-        self._is_dense = not sizes and not any("codes" in own for own in self.columns_.values())
+        self.lengths_ = {text: float(by_row.sum() / np.count_nonzero(by_row)) for text, by_row in sizes.items()}
+        self._is_dense = not sizes and not any("codes" in column for column in self.columns_.values())
         return self
 
     def _terms(self) -> dict[str, list[str]]:
@@ -443,8 +455,10 @@ class FeatureVectorizer(TransformerMixin, Selector):
         return {text: names for text, names in by_text.items() if names}
 
     def _content(self, table: pa.Table) -> pa.Table:
+        """Return the cells of the table's columns that the selection reads."""
         columns = ColumnVectors(self.selection_.codings)
-        return columns.content(table, columns.columns_in(table.column_names, InputOptions(), "The DataFrame", True))
+        names = columns.columns_in(table.column_names, InputOptions(), "The DataFrame", fixed=True)
+        return columns.content(table, names)
 
     @in_python()
     def transform(self, X: Any) -> Any:
@@ -458,17 +472,20 @@ class FeatureVectorizer(TransformerMixin, Selector):
         if self.values == "woe":
             return selection.vectorise(table, "woe").toarray()
         content = self._content(table)
-        inputs = [own for coding in selection.codings for own in coding.inputs]
-        blocks = [slots(own, self.columns_[own.name], content) for own in inputs]
+        inputs = [column for coding in selection.codings for column in coding.inputs]
+        blocks = [slots(column, self.columns_[column.name], content) for column in inputs]
         for text, names in self._terms().items():
-            dense = self.values == "density"
-            own = selection.without(set(selection.features).difference(names))
-            terms = own.vectorise(table, "count" if dense else self.values)
-            blocks.append(densities(terms, lengths(text_of(table, text)) / self.lengths_[text]) if dense else terms)
+            as_density = self.values == "density"
+            text_selection = selection.without(set(selection.features).difference(names))
+            terms = text_selection.vectorise(table, "count" if as_density else self.values)
+            blocks.append(
+                densities(terms, lengths(text_of(table, text)) / self.lengths_[text]) if as_density else terms
+            )
         matrix = joined(blocks, len(table))
         return matrix.toarray() if self._is_dense else self._as_asked(matrix)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the name of each column of the matrix that `transform` gives."""
         check_is_fitted(self)
         input_names(self, input_features)
         if self.values == "woe":
@@ -482,4 +499,5 @@ class FeatureVectorizer(TransformerMixin, Selector):
         return tags
 
     def _more_tags(self) -> dict[str, Any]:
+        """Return the estimator's tags, for scikit-learn before 1.6."""
         return {"allow_nan": True, "requires_y": True}

@@ -36,20 +36,20 @@ class Selector(BaseEstimator):
     @in_python()
     def _select(self, features: pa.Table, y: Any, sample_weight: Any, **reading: Any) -> Selection:
         """Return the selection from this table of features. `reading` holds keywords of `fsspark.read`."""
-        given = {
+        parameters = {
             name: value
             for name, value in self.get_params(deep=False).items()
             if name not in ("options", "values", "text") and not (name == "tokenizer" and callable(value))
         }
-        given = {name: value for name, value in given.items() if value is not None} | (self.options or {})
-        if given.get("engine") not in (None, "embedded"):
+        parameters = {name: value for name, value in parameters.items() if value is not None} | (self.options or {})
+        if parameters.get("engine") not in (None, "embedded"):
             raise InputError(f"{type(self).__name__} runs embedded. Drop --engine, or use fsspark.ml on Spark.")
         default_k = signature(type(self)).parameters["k"].default
-        has_another_cut = given.keys() & {"percent", "threshold", "p_value", "strategy"}
-        if has_another_cut and given.get("k") == default_k and "k" not in (self.options or {}):
-            given.pop("k", None)
+        has_another_cut = parameters.keys() & {"percent", "threshold", "p_value", "strategy"}
+        if has_another_cut and parameters.get("k") == default_k and "k" not in (self.options or {}):
+            parameters.pop("k", None)
         if y is None and (
-            "strategy" in given or registry.METHODS[method_name(Options().updated(**reading | given))].labels
+            "strategy" in parameters or registry.METHODS[method_name(Options().updated(**reading | parameters))].labels
         ):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if y is not None:
@@ -60,11 +60,11 @@ class Selector(BaseEstimator):
             weights = _weights(sample_weight, len(features))
             features = features.append_column(WEIGHT, weights)
             reading = reading | {"weight_column": WEIGHT}
-        at_reading = {name for name in given if name in SPECS and SPECS[name].group in ("input", "run")}
-        keywords: Any = reading | {name: given.pop(name) for name in at_reading} | {"engine": "embedded"}
+        reading_options = {name for name in parameters if name in SPECS and SPECS[name].group in ("input", "run")}
+        keywords: Any = reading | {name: parameters.pop(name) for name in reading_options} | {"engine": "embedded"}
         corpus = api.read(features, **keywords)
         with journal.recording(_AllMayBeKept()):
-            return api.search(corpus, **given) if "strategy" in given else api.select(corpus, **given)
+            return api.search(corpus, **parameters) if "strategy" in parameters else api.select(corpus, **parameters)
 
     def _as_asked(self, matrix: csr_matrix) -> Any:
         """Return the matrix as it is, or dense where `set_output` asks for a frame."""
@@ -79,6 +79,7 @@ class _AllMayBeKept(journal.Listener):
     """A listener that does not warn when k exceeds the features, as is usual in a scikit-learn pipeline."""
 
     def warn(self, message: str, category: type[journal.FsSparkWarning]) -> None:
+        """Issue the warning, unless it is that there are too few features."""
         if category is not journal.TooFewFeaturesWarning:
             super().warn(message, category)
 
@@ -109,6 +110,7 @@ def _labels(y: Any) -> pa.Array:
 
 
 def _weights(sample_weight: Any, rows: int) -> pa.Array:
+    """Return `sample_weight` as an Arrow column with a weight for each row. Raise if the weights are bad."""
     weights = np.asarray(np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, np.float64)
     if weights.shape != (rows,):
         raise ValueError(
@@ -142,9 +144,9 @@ def note_columns(estimator: Any, X: Any, fitting: bool = True) -> None:
         estimator._validate_data(X, cast_to_ndarray=False, reset=fitting)
 
 
-def input_names(estimator: Any, given: Any) -> list[str]:
-    """Return the names of the fitted columns. Any that are `given`, as to `get_feature_names_out`, must fit them."""
-    return list(OneToOneFeatureMixin.get_feature_names_out(estimator, given))
+def input_names(estimator: Any, input_features: Any) -> list[str]:
+    """Return the names of the fitted columns. Raise if `input_features` is given and does not fit them."""
+    return list(OneToOneFeatureMixin.get_feature_names_out(estimator, input_features))
 
 
 def documents_of(X: Any) -> pa.Array:
@@ -158,6 +160,7 @@ def documents_of(X: Any) -> pa.Array:
 
 
 def text_of(table: pa.Table, name: str) -> pa.Array:
+    """Return the table's column of this name, or the field at this path, as text or tokens."""
     return content_of(table, [Header(table.column_names).reach(name) or name], as_table=False)
 
 

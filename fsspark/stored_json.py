@@ -19,6 +19,7 @@ READ_BY_PEOPLE = 1
 
 
 def _checksum(content: dict[str, Any]) -> str:
+    """Return the first 16 hexadecimal digits of the SHA-256 of the content's JSON."""
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
@@ -30,10 +31,12 @@ def json_text(content: dict[str, Any], indent: int | None, version: int = FORMAT
 
 
 def save_json(file: Location, content: dict[str, Any], indent: int | None = 2, version: int = FORMAT_VERSION) -> None:
+    """Write the content to the file, as `json_text` spells it."""
     file.write(json_text(content, indent, version).encode())
 
 
 def check_version(stored: object, version: int) -> None:
+    """Raise if this fsspark cannot read the format version. `stored` is what the error calls the file."""
     if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{stored} has format version {version}; this fsspark reads up to {FORMAT_VERSION}. Upgrade fsspark."
@@ -41,11 +44,13 @@ def check_version(stored: object, version: int) -> None:
 
 
 def _damaged(file: object, error: Exception) -> DamageError:
+    """Return the error to raise for a stored file that is missing or cannot be parsed."""
     remedy = "Restore it, or make the run again; for `rescore`, pass --recount."
     return DamageError(f"{file} is missing or damaged ({error}).", remedy)
 
 
 def load_json(file: Location) -> dict[str, Any]:
+    """Return the checked content of a stored file. Raise DamageError if it is missing or damaged."""
     try:
         return parse_json(file.read(), file)
     except FileNotFoundError as error:

@@ -77,6 +77,7 @@ def _interruptible() -> Iterator[None]:
 
 
 def _execute(request: "Request", terminal: Terminal) -> int:
+    """Run the request on its engine, print the result, and return the exit status."""
     from fsspark.cli import results
     from fsspark.cli.parser import COMMANDS
     from fsspark.commands.dispatch import on_spark, workflow
@@ -97,9 +98,9 @@ def _execute(request: "Request", terminal: Terminal) -> int:
         with terminal.watching(engine.running_tasks):
             run = workflow(command)(engine, inputs, out, options)
         results.show(results.of_run(run, options.json))
-        for line in (stopped := run.objections()):
+        for line in (objections := run.objections()):
             terminal.error(line)
-        return GUARDED if stopped else DONE
+        return GUARDED if objections else DONE
 
 
 def _cause(error: Exception) -> str:

@@ -17,7 +17,7 @@ from fsspark.options import COMMA_LISTS, GROUPS, SPECS, flag
 class Command(NamedTuple):
     help: str
     everyday: str = ""
-    """The options that --help shows, beside those of EVERYDAY. --help-all shows the rest."""
+    """The options that --help shows, beside the options in EVERYDAY. --help-all shows the rest."""
     publishes: bool = True
 
 
@@ -94,19 +94,24 @@ PLACEHOLDERS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises InputError where argparse would exit."""
+
     def __init__(self, **settings: Any) -> None:
         layout = partial(argparse.RawDescriptionHelpFormatter, max_help_position=32)
         super().__init__(**settings, formatter_class=layout, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
+        """Raise argparse's message as an InputError."""
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
 def options_of(command: str) -> list[str]:
+    """Return the names of the options that the command takes."""
     return [name for name, spec in SPECS.items() if spec.group in (*GROUPS[command], "run")]
 
 
 def _placeholder(name: str) -> str:
+    """Return what stands for the option's value in the help, such as N or COLUMN."""
     spec = SPECS[name]
     word = next((word for word, names in PLACEHOLDERS.items() if name in names), None)
     word = "|".join(spec.choices) or word or {int: "N", float: "X", str: "NAME"}[spec.kind]
@@ -114,6 +119,7 @@ def _placeholder(name: str) -> str:
 
 
 def _help(name: str) -> str:
+    """Return the option's line of help, with its default, escaped for argparse."""
     spec = SPECS[name]
     text = f"{', '.join(methods_that_take(name))}: {spec.help}" if spec.group == "method" else spec.help
     if spec.kind is not bool and spec.default not in (None, ()):
@@ -122,6 +128,7 @@ def _help(name: str) -> str:
 
 
 def _add_options(parser: argparse.ArgumentParser, command: str, everything: bool) -> None:
+    """Add the command's options to its parser. Unless `everything` is set, the help shows only everyday ones."""
     order = sorted((*GROUPS[command], "run"), key=lambda group: (*FIRST_GROUPS, group).index(group))
     groups = {group: parser.add_argument_group(TITLES.get(group, group)) for group in order}
     parser.add_argument("--help-all", action="help", help="show every option")
@@ -139,11 +146,13 @@ def _add_options(parser: argparse.ArgumentParser, command: str, everything: bool
 
 
 def _listed(names: Iterable[str], title: str = "") -> str:
+    """Return the names as wrapped and indented lines of help, after any title."""
     indents = {"initial_indent": f"  {title:<25}" if title else "  ", "subsequent_indent": " " * (27 if title else 2)}
     return textwrap.fill(", ".join(names), 80, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
 
 
 def _epilog(command: str) -> str | None:
+    """Return the end of a command's help, which lists its methods or its strategies and measures, or None."""
     if command == "search":
         return "\n".join(["strategies:", _listed(STRATEGIES), "measures:", _listed(MEASURES)])
     if "method" not in GROUPS[command]:

@@ -28,21 +28,23 @@ def show(lines: Iterable[str]) -> None:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return the rows drawn as a table of text, with numbers aligned to the right."""
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for at, name in enumerate(header):
-        numeric = all(not isinstance(row[at], str) or not row[at] for row in rows)
-        table.add_column(name, justify="right" if numeric else "left", overflow="fold")
+        is_numeric = all(not isinstance(row[at], str) or not row[at] for row in rows)
+        table.add_column(name, justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(_cell(cell)) for cell in row))
     console = Console(highlight=False)
     console.width = console.width if console.is_terminal else 200
-    with console.capture() as drawn:
+    with console.capture() as capture:
         console.print(table)
-    return drawn.get()
+    return capture.get()
 
 
 def _cell(cell: Any) -> str:
+    """Return the text of a cell: a printable string, or a number with its thousands marked."""
     if isinstance(cell, str):
         return printable(cell)
     return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.4f}"
@@ -64,18 +66,19 @@ def of_run(run: Run, as_json: bool) -> Iterator[str]:
     elif "best" in manifest:
         yield _table(["feature", "ig"], list(manifest["best"].items())[:TOP])
     elif manifest["command"] != "transform" and manifest["selected"]:
-        chosen = run.selection
+        selection = run.selection
         columns: dict[str, Sequence[Any]] = {
-            "#": range(1, len(chosen) + 1),
-            "feature": chosen.features,
-            "score": chosen.scores,
+            "#": range(1, len(selection) + 1),
+            "feature": selection.features,
+            "score": selection.scores,
         }
-        columns |= beside_scores(chosen.to_json())
+        columns |= beside_scores(selection.to_json())
         yield _table(list(columns), zip(*(column[:TOP] for column in columns.values()), strict=True))
     yield from map(printable, [*headlines(manifest), f"Run:    {run.path}", f"Report: {run.path}/report.html"])
 
 
 def _curves(metric: str, points: list[dict[str, Any]]) -> str:
+    """Return a table of text that gives the metric for each method and size."""
     sizes = sorted({point["k"] for point in points[1:-1]})
     rows: dict[str, dict[int, float]] = {}
     for point in points[1:-1]:

@@ -25,6 +25,7 @@ def printable(text: str) -> str:
 
 
 def _stderr() -> Any:
+    """Return the stream for messages: Python's stderr or, under spark-submit, the JVM's."""
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         return sys.stderr
     from fsspark.engines.spark.jvm import SubmitStderr
@@ -56,11 +57,13 @@ class Terminal(Listener):
         self._run = ""
 
     def run_named(self, id: str) -> None:
+        """Put the run's id at the start of later lines in a log."""
         self._run = f"run {id} "
         if not self._console.is_terminal:
             self.note("Making the run's folder")
 
     def begin(self, stage: str) -> None:
+        """Enter a stage: show it on the bar, or log it if it is new."""
         if not self._console.is_terminal and stage not in self._logged_stages:
             self._logged_stages.add(stage)
             self.note(stage)
@@ -69,15 +72,18 @@ class Terminal(Listener):
             self._show(0, None, "")
 
     def end(self) -> None:
+        """Leave the innermost stage."""
         self._stages.pop()
         if self._counted_at is not None and len(self._stages) < self._counted_at:
             self._counted_at = None
 
     def advance(self, done: float, total: float | None, detail: str) -> None:
+        """Show the progress that the current stage counts for itself."""
         self._counted_at = len(self._stages)
         self._show(done, total, detail)
 
     def _show(self, done: float, total: float | None, detail: str) -> None:
+        """Update the bar or, where there is none, log the progress now and then."""
         stage = (self._stages[: self._counted_at] or ["Working"])[-1]
         self._bar.update(self._task, completed=min(done, 0.999 * total) if total else 0, stage=stage, detail=detail)
         self._bar.tasks[0].total = total
@@ -98,6 +104,7 @@ class Terminal(Listener):
         stop = threading.Event()
 
         def watch() -> None:
+            """Show Spark's count of tasks twice a second, until told to stop."""
             with suppress(Exception):  # if Spark dies, the main thread says why
                 while not stop.wait(0.5) and not self._quiet:
                     done, total = tasks()
@@ -117,13 +124,16 @@ class Terminal(Listener):
                 self._bar.stop()
 
     def note(self, message: str) -> None:
+        """Print a note, unless --quiet is given. In a log it has the time and the run's id."""
         if not self._console.is_terminal:
             message = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {self._run}{message}"
         if not self._quiet:
             self._console.print(Text(printable(message), "dim"))
 
     def warn(self, message: str, category: type[Warning] = Warning) -> None:
+        """Print a warning."""
         self._console.print(Text.assemble(("warning: ", "yellow"), printable(message)))
 
     def error(self, message: str) -> None:
+        """Print an error."""
         self._console.print(Text.assemble(("error: ", "bold red"), printable(message)))

@@ -9,6 +9,7 @@ from fsspark.text.token_options import tokeniser_of
 
 
 def check_options(command: str, options: Options) -> None:
+    """Raise InputError for any option, or combination of them, that the command cannot take."""
     tokeniser_of(options)
     check_format(options.format)
     check_request(command, options)
@@ -27,6 +28,7 @@ def run_to_apply(options: Options) -> str:
 
 
 def check_window(options: Options) -> None:
+    """Raise if --window is not a length of time, or if --window-by does not suit the input."""
     if options.window is not None:
         window_length(options.window)
         if options.format == "catalog" and options.window_by == "modified":

@@ -27,6 +27,7 @@ def docstrings() -> Iterator[tuple[str, str]]:
 
 
 def demo(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    """Select terms from the docstrings, and return the published run."""
     journal.note("The corpus is the docstrings of Python's standard library, each labelled with its package.")
     return select(
         engine, pa.table(list(zip(*docstrings(), strict=True)), names=["label", "text"]), out, options, "demo"

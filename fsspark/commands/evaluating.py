@@ -16,13 +16,16 @@ from fsspark.store.sheets import sheet
 
 
 def evaluate(engine: Any, inputs: Sequence[str], out: str, options: Options) -> Run:
+    """Compare methods and sizes, write their curves and a recommendation, and return the published run."""
     with job(engine, "evaluate", out, options) as work:
         data = work.dataset(inputs)
         options = data.options
         result = comparison.evaluate(data, work.corpus(list(options.test)) if options.test else None)
         if advice := result.recommendation:
-            chosen = comparison.options_of(advice["method"], options.updated(ban=(*options.ban, *advice["ban"])))
-            advice["command"] = _select_command(inputs, out, data.corpus, chosen.updated(k=advice["k"]))
+            method_options = comparison.options_of(
+                advice["method"], options.updated(ban=(*options.ban, *advice["ban"]))
+            )
+            advice["command"] = _select_command(inputs, out, data.corpus, method_options.updated(k=advice["k"]))
         work.facts["evaluation"] = result.to_json()
         with work.draft() as run:
             work.write_scores(run, data, data.features(labels=True), advice["features"] if advice else (), Keeping())
@@ -34,12 +37,12 @@ def _select_command(inputs: Sequence[str], out: str, corpus: Corpus, options: Op
     """Return the command that makes the recommended selection, with the options that shaped it."""
     name = str(options.method)
     words = ["fsspark", "select", *inputs, "-o", out, "-m", name, "-k", str(options.k)]
-    unread = unread_by_methods([name], options) | unread_by_the_kind(options)
-    unread |= unread_by_formats(corpus)
-    seeded = registry.METHODS[name].fits or options.sample is not None
-    for option in [*options.of_groups(*set(GROUPS["select"]) - {"select"}), *["seed"] * seeded]:
+    unread_options = unread_by_methods([name], options) | unread_by_the_kind(options)
+    unread_options |= unread_by_formats(corpus)
+    uses_seed = registry.METHODS[name].fits or options.sample is not None
+    for option in [*options.of_groups(*set(GROUPS["select"]) - {"select"}), *["seed"] * uses_seed]:
         value = options.value(option)
-        if value != SPECS[option].default and option not in unread:
+        if value != SPECS[option].default and option not in unread_options:
             words += _flags(option, value)
     return shlex.join(words)
 

@@ -38,6 +38,7 @@ MOST_SKIPPED = 1000
 
 
 def _check_writable(out: Location) -> None:
+    """Raise InputError if runs cannot be written to this folder."""
     if out.exists() and not out.is_folder():
         raise InputError(f"{out} is a file. Give a folder to -o.")
     try:
@@ -45,8 +46,8 @@ def _check_writable(out: Location) -> None:
         for name in ("runs", "running", "state") if isinstance(out, LocalLocation) else ():
             (out / name).try_writing()
     except OSError as error:
-        named = isinstance(error, ResourceError)
-        raise InputError(str(error) if named else f"Cannot write to {out}: {error}. Choose another -o.") from None
+        has_remedy = isinstance(error, ResourceError)
+        raise InputError(str(error) if has_remedy else f"Cannot write to {out}: {error}. Choose another -o.") from None
 
 
 class Job:
@@ -70,10 +71,12 @@ class Job:
         self._start = time.perf_counter()
 
     def check_unchanged(self) -> None:
+        """Raise if any input has changed since it was opened."""
         for source in self.sources:
             source.check_unchanged()
 
     def draft(self, base: Run | None = None) -> AbstractContextManager[Run]:
+        """Return a context that yields a new, unpublished run of this command."""
         return self.output.draft(self.command, base)
 
     def corpus(self, inputs: Any) -> Corpus:
@@ -96,20 +99,22 @@ class Job:
         return corpus
 
     def dataset(self, inputs: Any) -> Dataset:
-        """Return the dataset of the inputs or, where they are earlier runs, that of the sum of their counts."""
+        """Return the dataset of the inputs or, where they are earlier runs, the dataset of the sum of their counts."""
         names = paths_in(inputs) if self.options.format is None else []
         input_runs = [find_run(name, self.engine) for name in names]
         if not any(input_runs):
             corpus = self.corpus(inputs)
-            read = dataset_of(corpus, self.options, suits_a_table(self.command, self.options), self.command == "select")
-            self.options = read.options
-            return read
+            dataset = dataset_of(
+                corpus, self.options, suits_a_table(self.command, self.options), self.command == "select"
+            )
+            self.options = dataset.options
+            return dataset
         if not all(input_runs):
-            other = names[input_runs.index(None)]
+            data_path = names[input_runs.index(None)]
             remedy = "Run `fsspark score` on the data, and then give the runs."
-            if "*" in other:
+            if "*" in data_path:
                 remedy = "A pattern is taken for data, so name each run, or let the shell expand it."
-            raise InputError(f"The inputs mix runs and data: {other} is not a run. {remedy}")
+            raise InputError(f"The inputs mix runs and data: {data_path} is not a run. {remedy}")
         runs = {run.id if run.started else run.folder.real(): run for run in input_runs if run}.values()
         defaults = Options().of_groups("input", "roles")
         for name, value in (
@@ -118,8 +123,8 @@ class Job:
             if value != defaults[name] and any(run.manifest["options"].get(name) != value for run in runs):
                 raise InputError(f"The run was counted with another {flag(name)}. Drop it, or give the data itself.")
         counts = reduce(add, [run.counts(self.engine) for run in runs])
-        asked = tokeniser_of(self.options)
-        if asked != Tokeniser() and not asked.has_the_options_of(counts.tokeniser):
+        tokeniser = tokeniser_of(self.options)
+        if tokeniser != Tokeniser() and not tokeniser.has_the_options_of(counts.tokeniser):
             raise InputError("The run was counted with other tokeniser options. Drop these, or give the corpus itself.")
         self.facts["inputs"] = [run.path for run in runs]
         data = TextData(counts, self.options)
@@ -140,6 +145,7 @@ class Job:
     def write_scores(
         self, run: Run, data: Dataset, features: Features, selected: Sequence[str], keeping: Keeping
     ) -> None:
+        """Write the scores, the summary and any tables by period to the run, and note the data's facts."""
         self.facts |= data.describe(features)
         self.account(run, data.log, data.skipped)
         with journal.stage("Writing scores"):
@@ -149,6 +155,7 @@ class Job:
                 write_table(table, run.folder / f"{name}.parquet")
 
     def write_selection(self, run: Run, selection: Selection) -> None:
+        """Write the selection's JSON, CSV and tables to the run, and note its facts for the manifest."""
         (run.folder / "selection.json").write(selection.to_text().encode())
         (run.folder / "selection.csv").write(selection_sheet(selection))
         for name, table in selection.tables.items():

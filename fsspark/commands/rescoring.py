@@ -29,6 +29,7 @@ from fsspark.store.runs import MANIFEST, Run, unless_gone
 
 
 def rescore(engine: Any, inputs: Sequence[str], out: str, options: Options) -> Run:
+    """Select again from the inputs, and return the new run, or the last one if nothing has changed."""
     check_window(options)
     options = replace(
         options, include=tuple(listed(options.include, "--include")), ban=tuple(listed(options.ban, "--ban"))
@@ -66,8 +67,10 @@ def _in_pieces(corpus: Corpus, names: list[str]) -> tuple[Corpus, list[Piece]]:
 
 def _may_be_a_table(pieces: list[Piece], base: Base, options: Options) -> bool:
     """Return whether the input is LIBSVM that may be read as a table. Once counted as terms, it needs --recount."""
-    counted = base.state is not None and not base.state.recipe["table"] and not options.recount
-    return {piece.format for piece in pieces} == {"libsvm"} and not counted and suits_a_table("rescore", options)
+    counted_as_terms = base.state is not None and not base.state.recipe["table"] and not options.recount
+    return (
+        {piece.format for piece in pieces} == {"libsvm"} and not counted_as_terms and suits_a_table("rescore", options)
+    )
 
 
 def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
@@ -76,9 +79,9 @@ def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
     latest = base.latest
     if latest is None or latest is not base.served or options.recount:
         return None
-    same = latest is base.counted and update.changes_nothing and latest.manifest["version"] == __version__
+    is_unchanged = latest is base.counted and update.changes_nothing and latest.manifest["version"] == __version__
     if (
-        same
+        is_unchanged
         and _asks_the_same(latest, options)
         and not tripped_guards(Case(options, latest.manifest | {"changes": {}}))
     ):
@@ -94,7 +97,7 @@ def _already_answered(work: Job, base: Base, update: Update) -> Run | None:
 def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
     """Update the counts, select, and write the run. It becomes LATEST unless a guard trips."""
     options = work.options
-    published = base.judged_against
+    reference_run = base.judged_against
     data = update.dataset(run)
     method = options.method or base.inherited_method(options) or kind_for(options).counted_method
     selection = make_selection(data, replace(options, method=method), explain=bool(options.examples))
@@ -105,9 +108,11 @@ def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
     if base.served:
         work.facts["changes"] = changes_since(base.served, selection, work.facts["categories"])
     repeats = None if options.recount else base.rolled_back_with(selection)
-    stopped = tripped_guards(Case(options, work.facts, published.manifest if published else None, judgement, repeats))
-    work.facts["stopped_by_guards"] = stopped
-    work.publish(run, latest=not stopped)
+    tripped = tripped_guards(
+        Case(options, work.facts, reference_run.manifest if reference_run else None, judgement, repeats)
+    )
+    work.facts["stopped_by_guards"] = tripped
+    work.publish(run, latest=not tripped)
     with unless_gone(run.folder / MANIFEST):  # read for the caller, while the draft's claim still protects it
         _ = run.manifest, run.selection
 
@@ -115,5 +120,7 @@ def _publish(work: Job, run: Run, base: Base, update: Update) -> None:
 def _asks_the_same(run: Run, options: Options) -> bool:
     """Return whether the run was made with these options, leaving aside those that belong to `rescore` alone."""
     groups = [group for group in GROUPS["rescore"] if group != "rescore"]
-    asked = Options().of_groups(*groups) | run.manifest["options"]
-    return all(asked[name] == value for name, value in (options.of_groups(*groups) | {"seed": options.seed}).items())
+    run_options = Options().of_groups(*groups) | run.manifest["options"]
+    return all(
+        run_options[name] == value for name, value in (options.of_groups(*groups) | {"seed": options.seed}).items()
+    )

@@ -11,6 +11,7 @@ from fsspark.store.runs import Run
 
 
 def search(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    """Search for a subset, with checkpoints in the folder of runs, and return the published run."""
     with job(engine, "search", out, options) as work:
         checkpoints = Checkpoints(work.output.folder)
         problem = Search(work.dataset(inputs))

@@ -13,6 +13,7 @@ from fsspark.store.runs import Run
 
 
 def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
+    """Score every feature, and return the published run."""
     with job(engine, "score", out, options) as work:
         data = work.dataset(inputs)
         features = data.features(labels=True)
@@ -24,6 +25,7 @@ def score(engine: Any, inputs: Any, out: str, options: Options) -> Run:
 
 
 def select(engine: Any, inputs: Any, out: str, options: Options, command: str = "select") -> Run:
+    """Select features, and return the published run, whose manifest names `command`."""
     with job(engine, command, out, options) as work:
         data = work.dataset(inputs)
         selection = make_selection(data, explain=True)
@@ -33,5 +35,6 @@ def select(engine: Any, inputs: Any, out: str, options: Options, command: str = 
 
 
 def write_selected(work: Job, run: Run, data: Dataset, selection: Selection, keeping: Keeping) -> None:
+    """Write the selection to the run, with the scores of the features as its method saw them."""
     work.write_scores(run, data, registry.METHODS[selection.method].features(data), selection.features, keeping)
     work.write_selection(run, selection)

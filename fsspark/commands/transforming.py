@@ -39,18 +39,20 @@ class _Read(NamedTuple):
     log: ReadLog
 
     def plus(self, other: "_Read") -> "_Read":
+        """Return what two parts of the first pass found together."""
         return _Read(_unify([self.schema, other.schema]), self.rows + other.rows, self.log.add(other.log))
 
 
 def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
-    fitted = load(run_to_apply(options), engine)
-    selection = replace(fitted.selection, about={})
-    trained = fitted.manifest["options"]
+    """Write the records with the vectors of an earlier run's selection, and return the published run."""
+    fitted_run = load(run_to_apply(options), engine)
+    selection = replace(fitted_run.selection, about={})
+    fitted_options = fitted_run.manifest["options"]
     selection.check_values(options.values)
     options = replace(
         options,
-        label_column=options.label_column or trained.get("label_column"),
-        exclude=options.exclude or (*trained.get("exclude", ()), *filter(None, map(trained.get, ROLES))),
+        label_column=options.label_column or fitted_options.get("label_column"),
+        exclude=options.exclude or (*fitted_options.get("exclude", ()), *filter(None, map(fitted_options.get, ROLES))),
     )
     for encoder in selection.encoders():
         options = encoder.reading(options)
@@ -61,11 +63,13 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
         shared = work.engine.share(selection)
 
         def look(records: Records) -> _Read:
+            """Return the batch's columns to pass through, its number of rows, and its log."""
             records.log.columns.update(records.table.column_names)
-            kept = records.table.select(_kept(records, shared.value, options))
-            return _Read(_unify([kept.schema]), len(records.table), records.log)
+            passed_columns = records.table.select(_kept(records, shared.value, options))
+            return _Read(_unify([passed_columns.schema]), len(records.table), records.log)
 
         def convert(records: Records) -> tuple[pa.Table, Array]:
+            """Return the batch's output table, and its counts of empty vectors and of each code."""
             matrix, coverage = _vectors_for(records, shared.value, options).with_coverage(records.table)
             columns = [_column(records.table, field) for field in first_pass.schema]
             return pa.table([*columns, as_vectors(matrix)], schema=schema), coverage
@@ -87,7 +91,7 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
                 "documents": first_pass.rows,
                 "categories": {},
                 "features": len(selection),
-                "applied": fitted.path,
+                "applied": fitted_run.path,
             }
             work.facts |= _coverage(selection, converted.map(lambda pair: pair[1]).fold(np.add), first_pass.rows)
             if options.output_table:
@@ -99,6 +103,7 @@ def transform(engine: Any, inputs: Any, out: str, options: Options) -> Run:
 
 
 def _vectors_for(records: Records, selection: Selection, options: Options) -> Vectors:
+    """Return what makes the selection's vectors from the columns of these records."""
     table = records.table
     if FROM_SPARKS_LIBSVM.encode() in (table.schema.metadata or {}).get(PARQUET_KEY, b""):
         selection = selection.renumbered()
@@ -108,29 +113,34 @@ def _vectors_for(records: Records, selection: Selection, options: Options) -> Ve
 
 def _coverage(selection: Selection, counts: Array, rows: int) -> dict[str, Any]:
     """Return the share of empty vectors, and each column's share of unseen values and its shift. Warn of many."""
-    empty = float(counts[0] / rows)
-    by_code = np.split(counts[1:], np.cumsum([own.size + 1 for own in selection.codings], dtype=int))[:-1]
+    empty_share = float(counts[0] / rows)
+    by_code = np.split(counts[1:], np.cumsum([coding.size + 1 for coding in selection.codings], dtype=int))[:-1]
     pairs = zip(selection.codings, by_code, strict=True)
-    unseen = {coding.name: float(own[coding.unlisted_code] / rows) for coding, own in pairs}
-    if strange := [own.name for own in selection.codings if unseen[own.name] > own.unlisted_share + MANY_UNSEEN]:
+    unseen_shares = {coding.name: float(code_counts[coding.unlisted_code] / rows) for coding, code_counts in pairs}
+    if often_unseen := [
+        coding.name for coding in selection.codings if unseen_shares[coding.name] > coding.unlisted_share + MANY_UNSEEN
+    ]:
         journal.warn(
-            f"In {listing(strange)}, up to {max(unseen.values()):.0%} of the values were never seen in "
+            f"In {listing(often_unseen)}, up to {max(unseen_shares.values()):.0%} of the values were never seen in "
             "fitting. Check how they are spelt."
         )
-    if empty > MANY_EMPTY:
+    if empty_share > MANY_EMPTY:
         journal.warn(
-            f"{empty:.0%} of the vectors are empty: their records hold nothing that the selection knows. "
+            f"{empty_share:.0%} of the vectors are empty: their records hold nothing that the selection knows. "
             "Check the input's columns."
         )
-    return {"empty_vectors": empty, "unseen": unseen, "shift": shift_of(selection.codings, by_code)}
+    return {"empty_vectors": empty_share, "unseen": unseen_shares, "shift": shift_of(selection.codings, by_code)}
 
 
 def _kept(records: Records, selection: Selection, options: Options) -> list[str]:
     """Return the names of the columns that pass through to the output."""
     header = Header(records.table.column_names)
-    named = [records.label or header.label(options), *map(header.find, (*options.exclude, *options.label_columns))]
-    named += records.indicators
-    return _vectors_for(records, selection, options).passed_on(records.table.schema, set(filter(None, named)))
+    named_columns = [
+        records.label or header.label(options),
+        *map(header.find, (*options.exclude, *options.label_columns)),
+    ]
+    named_columns += records.indicators
+    return _vectors_for(records, selection, options).passed_on(records.table.schema, set(filter(None, named_columns)))
 
 
 def _unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
@@ -140,9 +150,9 @@ def _unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
     """
     kinds: dict[str, pa.DataType] = {}
     for field in (field for schema in schemas for field in storable(schema)):
-        before = kinds.setdefault(field.name, field.type)
-        if before != field.type:
-            kinds[field.name] = next(filter(pa.types.is_list, (before, field.type)), pa.string())
+        earlier_type = kinds.setdefault(field.name, field.type)
+        if earlier_type != field.type:
+            kinds[field.name] = next(filter(pa.types.is_list, (earlier_type, field.type)), pa.string())
     return pa.schema(kinds.items())
 
 
