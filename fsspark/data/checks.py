@@ -28,16 +28,16 @@ def check_records(log: ReadLog, documents: int) -> None:
         raise InputError(f"The inputs mix {' and '.join(sorted(log.kinds))}. Give inputs of one kind.")
     if len(log.headers) > 1:
         (first, names), (second, others) = sorted(log.headers.items())
-        odd = listing(sorted(set(names) ^ set(others)))
-        raise InputError(f"{first} and {second} differ in their columns: {odd}. Rename or --exclude them.")
+        differences = listing(sorted(set(names) ^ set(others)))
+        raise InputError(f"{first} and {second} differ in their columns: {differences}. Rename or --exclude them.")
 
 
 def check_columns(log: ReadLog, options: InputOptions, categorical: Iterable[str]) -> None:
     """Raise if a column that --label-column, --label-columns, --exclude or --categorical names does not exist."""
     header = Header(sorted(log.columns))
-    named = [(options.label_column, "--label-column")] + [(name, "--exclude") for name in options.exclude]
-    named += [(name, "--label-columns") for name in options.label_columns]
-    for name, flag in named + [(name, "--categorical") for name in categorical]:
+    named_columns = [(options.label_column, "--label-column")] + [(name, "--exclude") for name in options.exclude]
+    named_columns += [(name, "--label-columns") for name in options.label_columns]
+    for name, flag in named_columns + [(name, "--categorical") for name in categorical]:
         if name is not None and log.columns and header.find(name) is None:
             raise header.lacks("The input", name, flag)
 
@@ -47,8 +47,10 @@ def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
     for file, names in log.unlabelled.items():
         raise Header(names).lacks(file, options.label_column or LABEL_NAMES[0], "--label-column")
     if len(log.label_columns) > 1:
-        found = listing(sorted(log.label_columns))
-        raise InputError(f"Records differ in which label column they have: {found}. Choose one with --label-column.")
+        column_names = listing(sorted(log.label_columns))
+        raise InputError(
+            f"Records differ in which label column they have: {column_names}. Choose one with --label-column."
+        )
     if not totals.labelled:
         raise InputError(
             f"No document has a label; the columns are {listing(sorted(log.columns))}. "
@@ -66,11 +68,13 @@ def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
         )
     if totals.unlabelled:
         journal.warn(f"Left out {totals.unlabelled:,} document(s) that have no label.")
-    if options.fold_labels is None and (alike := lookalikes(totals.categories)):
-        journal.warn(f"Some labels are nearly the same: {listing(alike)}. --fold-labels merges them.")
+    if options.fold_labels is None and (similar_labels := lookalikes(totals.categories)):
+        journal.warn(f"Some labels are nearly the same: {listing(similar_labels)}. --fold-labels merges them.")
     spellings = {fold_label(name): name for name in totals.categories}
-    from_0 = "0" in spellings and len(spellings) > 2 and all(name.isdigit() for name in spellings.keys() - {"-1"})
-    for name in map(spellings.get, sorted(spellings.keys() & {"na", "n/a", "null", "nan", *["-1"] * from_0})):
+    numbered_from_0 = (
+        "0" in spellings and len(spellings) > 2 and all(name.isdigit() for name in spellings.keys() - {"-1"})
+    )
+    for name in map(spellings.get, sorted(spellings.keys() & {"na", "n/a", "null", "nan", *["-1"] * numbered_from_0})):
         journal.warn(f"The label {name!r} is counted as a class. If it means no label, pass --unlabelled={name}.")
     if LabelForm.of(log.label_shapes).indicators:
         journal.note(
@@ -79,8 +83,9 @@ def check_labels(log: ReadLog, totals: Totals, options: InputOptions) -> None:
 
 
 def labels_look_like_identifiers(totals: Totals) -> bool:
-    lone = sum(size == 1 for size in totals.sizes.values())
-    return totals.labelled >= 100 and lone >= 0.8 * max(totals.labelled, len(totals.sizes))
+    """Return whether there are at least 100 labelled rows, and 80% of them have a label of their own."""
+    singletons = sum(size == 1 for size in totals.sizes.values())
+    return totals.labelled >= 100 and singletons >= 0.8 * max(totals.labelled, len(totals.sizes))
 
 
 def has_classes(totals: Totals) -> bool:

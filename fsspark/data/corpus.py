@@ -39,7 +39,7 @@ class Labelling:
 
     form: LabelForm = field(default_factory=LabelForm)
     known: tuple[str, ...] = ()
-    """Spellings that its classes must take, as a test set takes those of the training set."""
+    """Spellings that its classes must take, as a test set takes the training set's spellings."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Corpus:
     reading: Options | None = None
     """The options that read whole rows, where there is a `post_filter`."""
     keeps_tokens: bool = False
-    """Whether the pass that counts terms should keep those of each document, for a method that needs them again."""
+    """Whether the pass that counts terms should keep each document's terms, for a method that needs them again."""
     stored: Blocks[Documents | ReadLog] | None = None
     """Its documents and their logs, where those are kept on the workers. The source is then read no more."""
 
@@ -96,6 +96,7 @@ class Corpus:
         return session_of(self.engine)
 
     def where(self, wanted: Filter) -> "Corpus":
+        """Return the corpus of the documents that also pass this filter."""
         return replace(self, filters=(*self.filters, wanted))
 
     def narrowed(self, options: Options, post_filter: BatchFunction) -> "Corpus":
@@ -110,6 +111,7 @@ class Corpus:
         return replace(self, options=options)
 
     def only(self, pieces: Sequence[Piece]) -> "Corpus":
+        """Return the corpus of just these pieces: files, parts of files, or partitions."""
         return replace(self, source=self.source.only(pieces))
 
     @contextmanager
@@ -131,12 +133,13 @@ class Corpus:
     def with_folds(self, folds_of: Callable[[Documents], Array]) -> "Corpus":
         """Return the corpus in which the documents have their `folds`. It is read once, and kept on the workers."""
 
-        def dealt(batches: Iterator[Documents], log: ReadLog) -> Iterator[Documents | ReadLog]:
+        def with_fold_numbers(batches: Iterator[Documents], log: ReadLog) -> Iterator[Documents | ReadLog]:
+            """Yield each batch with its folds, and then the partition's log."""
             for batch in batches:
                 yield replace(batch.take(np.arange(len(batch))), folds=folds_of(batch))  # a slice would pickle whole
             yield log
 
-        return replace(self, stored=self.logged_scan(dealt).keep(), filters=(), post_filter=None)
+        return replace(self, stored=self.logged_scan(with_fold_numbers).keep(), filters=(), post_filter=None)
 
     def scan(self, work: Callable[[Iterator[Documents]], Iterable[T]]) -> Blocks[T]:
         """Return what `work` makes of each partition's documents."""
@@ -173,6 +176,7 @@ class Corpus:
         return result
 
     def label_form(self, log: ReadLog) -> LabelForm:
+        """Return the way of reading the label cells that this log calls for."""
         return LabelForm.settled(log, self.options, self.labelling.known)
 
 
@@ -197,8 +201,8 @@ def _filtered(
     """Yield the documents that pass the filters, after `post_filter`. The log then has the kinds that it gave."""
     kinds = set()
     for documents in batches:
-        for wanted in filters:
-            documents = documents[wanted(documents)] if len(documents) else documents
+        for row_filter in filters:
+            documents = documents[row_filter(documents)] if len(documents) else documents
         if len(documents):
             documents = post_filter(documents) if post_filter else documents
             kinds.add(kind_of(documents.content))
@@ -212,9 +216,11 @@ def _of_stored(
     post_filter: BatchFunction | None,
     blocks: Iterator[Documents | ReadLog],
 ) -> Iterable[T]:
+    """Return what `work` makes of one partition's stored documents, after the filters."""
     log = ReadLog()
 
     def batches() -> Iterator[Documents]:
+        """Yield the stored documents, and add the stored logs to `log`."""
         for block in blocks:
             if isinstance(block, ReadLog):
                 log.add(block)
@@ -226,6 +232,8 @@ def _of_stored(
 
 @dataclass(frozen=True)
 class _Reader:
+    """The step from records to filtered batches of documents."""
+
     options: InputOptions
     form: LabelForm
     weighing: Weighing | None
@@ -237,22 +245,25 @@ class _Reader:
         return _filtered(coalesced(self._converted(batches, log), SMALLEST_BATCH), self.filters, self.post_filter, log)
 
     def _converted(self, batches: Iterable[Records], log: ReadLog) -> Iterator[Documents]:
-        """Yield the records as documents. Those with weights or counts are not joined, so a bad one keeps its place."""
+        """Yield the records as documents.
+
+        Batches with weights or counts are not joined, so an error can name its row.
+        """
         skip = self.options.on_bad_record == "skip"
-        counted = self.options.count_column is not None
-        for alike in ([records] for records in batches) if self.weighing or counted else small_runs(batches):
+        has_counts = self.options.count_column is not None
+        for parts in ([records] for records in batches) if self.weighing or has_counts else small_runs(batches):
             try:
-                documents = documents_of(records := Records.joined(alike), self.options, self.form)
+                documents = documents_of(records := Records.joined(parts), self.options, self.form)
             except InputError:
-                for one in alike:  # to name the right file
-                    documents_of(one, self.options, self.form)
+                for part in parts:  # to name the right file
+                    documents_of(part, self.options, self.form)
                 raise
             log.add(records.log)
-            if counted:
+            if has_counts:
                 documents = with_counts(documents, records, log, skip)
             if self.weighing:
                 documents = self.weighing.applied(documents, records, log, skip)
-            for batch in repeated(documents) if counted else [documents]:
+            for batch in repeated(documents) if has_counts else [documents]:
                 yield reduce(lambda documents, step: step(documents), self.steps, batch)
 
 
@@ -260,15 +271,16 @@ def paths_in(inputs: Any) -> list[str]:
     """Return the paths or tables that were named; none for a DataFrame."""
     if is_spark(inputs, "DataFrame") or is_frame(inputs):
         return []
-    given = [inputs] if isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable) else list(inputs)
-    if not given or isinstance(inputs, dict) or not all(isinstance(name, str | os.PathLike) for name in given):
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable) else list(inputs)
+    if not paths or isinstance(inputs, dict) or not all(isinstance(name, str | os.PathLike) for name in paths):
         raise InputError(
             f"Cannot read a {type(inputs).__name__}. Give paths, or a pandas, Polars, Arrow or Spark table."
         )
-    return [os.fspath(name) for name in given]
+    return [os.fspath(name) for name in paths]
 
 
 def open_corpus(engine: Engine, inputs: Any, options: Options) -> Corpus:
+    """Return the corpus of these files, catalog tables or rows in memory, with any --sample applied."""
     names = paths_in(inputs)
     if is_spark(inputs, "DataFrame") or (names and options.format == "catalog"):
         corpus = Corpus(engine, _frame_source(engine, inputs, names, options), options)
@@ -292,10 +304,11 @@ def _frame_source(engine: Engine, frame: Any, tables: list[str], options: Option
 
 
 def _files(engine: Engine, names: list[str], options: Options) -> Corpus:
-    found = list_inputs([engine.locate(name) for name in names], options.format)
-    for warning in found.warnings:
+    """Return the corpus of the files that these paths lead to, and warn of any that are skipped."""
+    file_listing = list_inputs([engine.locate(name) for name in names], options.format)
+    for warning in file_listing.warnings:
         journal.warn(warning)
-    if found.skipped:
-        examples = listing((path.rpartition("/")[2] for path in sorted(found.skipped)), 5)
-        journal.warn(f"Skipped {len(found.skipped):,} file(s) that are not part of the data: {examples}.")
-    return Corpus(engine, FileSource(engine, found.pieces, options, found.listed), options, found)
+    if file_listing.skipped:
+        examples = listing((path.rpartition("/")[2] for path in sorted(file_listing.skipped)), 5)
+        journal.warn(f"Skipped {len(file_listing.skipped):,} file(s) that are not part of the data: {examples}.")
+    return Corpus(engine, FileSource(engine, file_listing.pieces, options, file_listing.listed), options, file_listing)

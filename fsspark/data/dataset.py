@@ -42,6 +42,7 @@ class Dataset(ABC):
 
     @property
     def corpus(self) -> Corpus:
+        """The corpus that was counted. Stored counts have none, and raise InputError."""
         if self._corpus is None:
             raise InputError("This needs the documents, not stored counts. Give the corpus itself as the input.")
         return self._corpus
@@ -54,10 +55,12 @@ class Dataset(ABC):
         return self._design
 
     def find_design(self) -> Design:
+        """Return the design of the sample. By default every row is independent."""
         return Design()
 
     @property
     def has_documents(self) -> bool:
+        """Whether the documents can be read again, which stored counts do not allow."""
         return self._corpus is not None
 
     @property
@@ -73,6 +76,7 @@ class Dataset(ABC):
 
     @property
     def skipped(self) -> list[str]:
+        """The paths of the files that were listed and not read, sorted."""
         return sorted(self._corpus.listing.skipped) if self._corpus else []
 
     def features(self, labels: bool, binning: str = "mdl") -> Features:
@@ -88,7 +92,8 @@ class Dataset(ABC):
         """Like `features`, but does not check the labels, and returns an empty set rather than raising."""
 
     @abstractmethod
-    def nothing_left(self) -> InputError: ...
+    def nothing_left(self) -> InputError:
+        """Return the error to raise when no feature is left to choose from."""
 
     @abstractmethod
     def read_again(self, corpus: Corpus, whole: bool = True) -> "Dataset":
@@ -98,6 +103,7 @@ class Dataset(ABC):
         """
 
     def part(self, wanted: Filter) -> "Dataset":
+        """Return the dataset of the documents that pass this filter, counted anew."""
         return self.read_again(self.corpus.where(wanted), whole=False)
 
     def explain(

@@ -35,7 +35,7 @@ class Dealing(NamedTuple):
         return self.filled >= (FEWEST_STRETCHES if self.in_time else 1)
 
     def groups_of(self, documents: Documents) -> Array:
-        """Return each row's group. That of a row on its own is one past the last."""
+        """Return each row's group. A row on its own gets the number after the last group."""
         if self.units_of is None:
             return np.full(len(documents), self.groups)
         units = self.units_of(documents)
@@ -44,8 +44,10 @@ class Dealing(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
+    """The dealings of a sample's rows into groups."""
+
     dealings: tuple[Dealing, ...] = ()
-    """The ways of grouping the rows, with that by time first. There is none where the rows are independent."""
+    """The ways of grouping the rows, with the dealing by time first. There is none where the rows are independent."""
 
     @property
     def counts(self) -> list[int]:
@@ -54,6 +56,7 @@ class Design:
 
     @property
     def in_time(self) -> list[bool]:
+        """Whether each dealing is by stretch of time."""
         return [dealing.in_time for dealing in self.dealings] or [False]
 
     @property

@@ -38,6 +38,8 @@ def sparse_values(content: pa.Array) -> tuple[pa.Array, csr_matrix]:
 
 @dataclass(frozen=True)
 class Documents:
+    """A batch of documents or table rows, held by column."""
+
     content: Any
     """An Arrow array of strings, TOKENS or SPARSE; or an Arrow table of string and float64 columns."""
     labels: pa.Array
@@ -58,11 +60,12 @@ class Documents:
 
     @classmethod
     def joined(cls, parts: Sequence["Documents"]) -> "Documents":
+        """Return the batches as one."""
         if len(parts) == 1:
             return parts[0]
         join = pa.concat_tables if kind_of(parts[0].content) == "table" else pa.concat_arrays
-        content, *beside = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(join(list(content)), *map(_joined, beside))
+        content, *other_fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(join(list(content)), *map(_joined, other_fields))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -71,8 +74,9 @@ class Documents:
         """Return the documents in a slice, or where a mask is true."""
 
         def pick(column: Any) -> Any:
-            plain = isinstance(rows, slice) or isinstance(column, np.ndarray)
-            return column[rows] if plain else column.filter(pa.array(rows))
+            """Return the wanted rows of one field."""
+            is_indexable = isinstance(rows, slice) or isinstance(column, np.ndarray)
+            return column[rows] if is_indexable else column.filter(pa.array(rows))
 
         if not isinstance(rows, slice) and rows.all():
             return self
@@ -109,20 +113,21 @@ class Documents:
         assert self.groups is not None
         names, ids = distinct(self.groups)
         by_row = digests(names.to_pylist())[ids]
-        alone = flags(self.groups.is_null())
-        if alone.any():
-            by_row[alone] = self[alone].keys() if keys is None else keys[alone]
+        has_no_group = flags(self.groups.is_null())
+        if has_no_group.any():
+            by_row[has_no_group] = self[has_no_group].keys() if keys is None else keys[has_no_group]
         return by_row
 
     def identities(self, keys: Array) -> Array:
         """Return a digest of each row's key, labels, and time or group."""
-        beside = self.groups if self.times is None else self.times
-        groups = [None] * len(self) if beside is None else beside.to_pylist()
+        times_or_groups = self.groups if self.times is None else self.times
+        groups = [None] * len(self) if times_or_groups is None else times_or_groups.to_pylist()
         labels = map(sorted, self.labels.to_pylist()) if self.target is None else self.target.tolist()
         return digests([*zip(keys.tolist(), labels, groups, strict=True)])
 
 
 def _joined(parts: Sequence[Any]) -> Any:
+    """Return the parts of one field as one array, or None where the field is absent."""
     if parts[0] is None:
         return None
     return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else pa.concat_arrays(list(parts))
@@ -132,10 +137,12 @@ class NumericTarget(Protocol):
     """A label that is a number."""
 
     @property
-    def low(self) -> float: ...
+    def low(self) -> float:
+        """The lowest number."""
 
     @property
-    def high(self) -> float: ...
+    def high(self) -> float:
+        """The highest number."""
 
     @property
     def unit(self) -> float:
@@ -172,9 +179,11 @@ class Calendar(Protocol):
         """The coding of the time column, whose `raw` reads the times."""
 
     @property
-    def names(self) -> tuple[str, ...]: ...
+    def names(self) -> tuple[str, ...]:
+        """The name of each period."""
 
-    def periods(self, documents: Documents) -> Array: ...
+    def periods(self, documents: Documents) -> Array:
+        """Return the number of each document's period."""
 
 
 def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
@@ -184,13 +193,15 @@ def coalesced(batches: Iterable[Documents], size: int) -> Iterator[Documents]:
     """
 
     def shape(batch: Documents) -> tuple[Any, Any]:
+        """Return what two batches must share to be joined: their columns or kind, and the type of their weights."""
         return getattr(batch.content, "schema", None) or kind_of(batch.content), getattr(batch.weights, "type", None)
 
-    for _, alike in groupby(batches, shape):
-        yield from map(Documents.joined, gathered(alike, _bytes, size))
+    for _, same_shape in groupby(batches, shape):
+        yield from map(Documents.joined, gathered(same_shape, _bytes, size))
 
 
 def _bytes(batch: Documents) -> int:
+    """Return about how many bytes the batch takes."""
     content = batch.content
     size = 8 * len(batch) * content.num_columns if isinstance(content, pa.Table) else content.nbytes
     return int(size + batch.labels.nbytes + 1000)

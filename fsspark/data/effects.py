@@ -1,4 +1,8 @@
-"""One pass that counts features in the groups of a design, and each feature's design effect from that."""
+"""One pass that counts features in the groups of a design, and each feature's design effect from that.
+
+A dealing is one way of putting independent units, such as subjects, into groups. A slot is one value of one feature. A
+shard is the run of features that one task finishes.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -26,7 +30,7 @@ CHUNK_BYTES = 32 << 20
 CELLS_AT_ONCE = 1 << 20
 CELLS_OF_A_SHARD = 1 << 26
 Part = tuple[csr_matrix, IntArray]
-"""The weight of some slots in each place, and that of each place. A place is a class in one group of one dealing."""
+"""The weight of some slots in each place, and each place's total. A place is a class in one group of one dealing."""
 
 
 def design_effects(corpus: Corpus, design: Design, encoder: Encoder, totals: Totals) -> Effects:
@@ -41,12 +45,14 @@ def design_effects(corpus: Corpus, design: Design, encoder: Encoder, totals: Tot
     shared = corpus.engine.share(tabling)
 
     def counted(batches: Iterator[Documents]) -> Iterator[tuple[int, tuple[int, Part]]]:
+        """Yield each batch's counts for each shard, addressed to that shard's task."""
         for batch in coalesced(batches, CHUNK_BYTES):
             cells, sizes = shared.value.count(batch)
             for shard, (start, stop) in enumerate(pairwise(shared.value.offsets[edges])):
                 yield shard, (shard, (cells[:, start:stop], sizes))
 
     def finished(parts: Iterable[tuple[int, Part]]) -> Iterator[tuple[int, Effects]]:
+        """Add up the counts of each shard, and yield its number with its features' effects."""
         sums: dict[int, Part] = {}
         for shard, part in parts:
             sums[shard] = (sums[shard][0] + part[0], sums[shard][1] + part[1]) if shard in sums else part
@@ -73,17 +79,21 @@ class _Tabling:
 
     @property
     def classes(self) -> int:
+        """The number of classes, after any beyond MOST_CLASSES are merged."""
         return min(len(self.totals.sizes), MOST_CLASSES)
 
     @property
     def offsets(self) -> IntArray:
+        """Where each feature's slots start, after any values beyond MOST_VALUES are merged."""
         return offsets_of(np.minimum(np.diff(self.encoder.offsets), MOST_VALUES))
 
     @property
     def places(self) -> IntArray:
+        """Where each dealing's places start."""
         return offsets_of([(dealing.groups + 2) * self.classes for dealing in self.dealings])
 
     def count(self, documents: Documents) -> Part:
+        """Return the weight of each slot in each place, shape (places, slots), and the weight of each place."""
         totals = self.totals
         labels = documents.memberships(totals.categories)[1]
         rows = row_indices(labels.indptr)
@@ -96,14 +106,17 @@ class _Tabling:
             groups = dealing.groups_of(documents)[rows].astype(np.int64)
             shape = ((dealing.groups + 2) * self.classes, len(documents))
             places = groups * self.classes + classes
-            alone = groups == dealing.groups
-            parts = [(counts, (places, rows)), (squares[alone], (places[alone] + self.classes, rows[alone]))]
+            has_no_group = groups == dealing.groups
+            parts = [
+                (counts, (places, rows)),
+                (squares[has_no_group], (places[has_no_group] + self.classes, rows[has_no_group])),
+            ]
             by_dealing.append(reduce(add, (csr_matrix(part, shape) for part in parts)))
         by_place = vstack(by_dealing, "csr")
         features = row_indices(self.encoder.offsets)
         slots = self.offsets[features] + (np.arange(len(features)) - self.encoder.offsets[features]) % MOST_VALUES
-        merging = ones(slots, np.arange(len(slots) + 1), int(self.offsets[-1]))
-        return by_place @ self.encoder.incidence(documents.content) @ merging, row_totals(by_place)
+        merge_matrix = ones(slots, np.arange(len(slots) + 1), int(self.offsets[-1]))
+        return by_place @ self.encoder.incidence(documents.content) @ merge_matrix, row_totals(by_place)
 
     def effects(self, first: int, stop: int, part: Part) -> Effects:
         """Return the effects on this run of features, from the sums of their slots."""
@@ -112,16 +125,16 @@ class _Tabling:
         widths = np.diff(offsets)
         fields = np.empty((len(Effects._fields), len(widths)))
         for width in np.unique(widths).tolist():
-            alike = np.flatnonzero(widths == width)
+            same_width = np.flatnonzero(widths == width)
             for features in np.array_split(
-                alike, min(len(alike) * width * cells.shape[1] // CELLS_AT_ONCE + 1, len(alike))
+                same_width, min(len(same_width) * width * cells.shape[1] // CELLS_AT_ONCE + 1, len(same_width))
             ):
-                held = (
+                slot_counts = (
                     cells[(offsets[features, None] + np.arange(width)).ravel()]
                     .toarray()
                     .reshape(len(features), width, -1)
                 )
-                tables = np.concatenate([held, part[1] - held.sum(axis=1, keepdims=True)], axis=1)
+                tables = np.concatenate([slot_counts, part[1] - slot_counts.sum(axis=1, keepdims=True)], axis=1)
                 fields[:, features] = self._of_tables(tables * self.totals.class_rows_per_unit.max())
         return Effects(*fields)
 

@@ -1,4 +1,7 @@
-"""Documents as rows of a matrix over a fixed list of features."""
+"""Documents as rows of a matrix over a fixed list of features.
+
+A slot is one column of the matrix that `incidence` gives: a term, or one code of a table's column.
+"""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -12,21 +15,29 @@ TERM = -1
 
 
 class Encoder(Protocol):
+    """What turns the content of documents into rows of numbers, for a fixed list of features."""
+
     @property
     def offsets(self) -> IntArray:
-        """Where each feature's columns start in `incidence`."""
+        """Where each feature's slots start in `incidence`, followed by the number of slots."""
 
     @property
     def implied(self) -> bool:
-        """Whether a feature has one more state, that of holding none of its columns."""
+        """Whether a feature has one more state than it has slots: the state in which a row holds none of them."""
 
     @property
     def code_offsets(self) -> IntArray | None:
-        """Where `encode` gives codes, the offsets of a column for each, and one for a value never seen."""
+        """Where each feature's indicators start, with one for each code and one for a value never seen.
+
+        It is None where `encode` does not give codes.
+        """
 
     @property
     def indicators(self) -> tuple[int, ...] | None:
-        """Where there are columns, how many indicators a model makes of each feature; 0 for a number, or TERM."""
+        """How many indicators a model makes of each feature: 0 for a number, and TERM for a term.
+
+        It is None where all the features are terms.
+        """
 
     def encode(self, content: Any) -> Any:
         """Return the features' values, shape (documents, features)."""

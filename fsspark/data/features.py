@@ -50,7 +50,7 @@ class Candidates(Protocol):
         """Return a view restricted to the named features."""
 
     def without(self: Self, names: Sequence[str]) -> Self:
-        """Return a view without the named features, which are among these."""
+        """Return a view without the named features, each of which must be in this view."""
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, Encoder]:
         """Return the names, in name order, the df and the encoder of these features, or of all."""

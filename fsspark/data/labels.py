@@ -63,9 +63,9 @@ class LabelForm(NamedTuple):
         aliases = (
             {} if options.fold_labels is False else commonest_spellings({**counts, **dict.fromkeys(known, np.inf)})
         )
-        blank = {name for name in counts if name.casefold() in NO_LABEL}
-        if all(_NUMBER_OR_ANSWER.fullmatch(fold_label(name)) for name in counts.keys() - blank):
-            aliases |= dict.fromkeys(blank, "")
+        missing_spellings = {name for name in counts if name.casefold() in NO_LABEL}
+        if all(_NUMBER_OR_ANSWER.fullmatch(fold_label(name)) for name in counts.keys() - missing_spellings):
+            aliases |= dict.fromkeys(missing_spellings, "")
         return form._replace(aliases=tuple(sorted(pair for pair in aliases.items() if pair[0] in counts)))
 
 
@@ -77,25 +77,25 @@ def label_lists(column: pa.Array, options: InputOptions, form: LabelForm, log: R
     if not is_list(column.type):
         column = _spelt(column)
         cells = pc.utf8_trim_whitespace(column)
-        written = _written_lists(cells, shapes)
-        if written is not None:
-            _note_shapes(*unpack(written), shapes)
-        if written is None or not form.written_lists:
+        parsed_lists = _written_lists(cells, shapes)
+        if parsed_lists is not None:
+            _note_shapes(*unpack(parsed_lists), shapes)
+        if parsed_lists is None or not form.written_lists:
             return _cleaned(cells, np.arange(len(cells) + 1), options, form, log)
-        column = written
+        column = parsed_lists
     items, offsets = unpack(column)
     items = _spelt(items)
     _note_shapes(items, offsets, shapes)
     if form.indicators:
-        held = flags(pc.is_in(pc.ascii_lower(items), pa.array(["1", "1.0", "true"])))
-        places = pa.array((np.arange(len(items)) - offsets[row_indices(offsets)])[held]).cast(pa.string())
-        items, offsets = unpack(_with_negatives(places, offsets_of(held)[offsets], np.diff(offsets) > 0))
+        is_set = flags(pc.is_in(pc.ascii_lower(items), pa.array(["1", "1.0", "true"])))
+        places = pa.array((np.arange(len(items)) - offsets[row_indices(offsets)])[is_set]).cast(pa.string())
+        items, offsets = unpack(_with_negatives(places, offsets_of(is_set)[offsets], np.diff(offsets) > 0))
     return _cleaned(items, offsets, options, form, log)
 
 
 def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Array:
     """Return each row's list of labels, from a column of flags for each label."""
-    held = []
+    flag_columns = []
     answered = np.zeros(len(columns[0]), bool)
     for name, column in zip(names, columns, strict=True):
         values, ids = distinct(_spelt(column).fill_null(""))
@@ -104,9 +104,9 @@ def indicator_labels(columns: Sequence[pa.Array], names: Sequence[str]) -> pa.Ar
             raise InputError(
                 f"the label column {name!r} holds {values[meanings.index(None)].as_py()[:60]!r}, not 0 or 1."
             )
-        held.append(np.array(meanings, bool)[ids])
+        flag_columns.append(np.array(meanings, bool)[ids])
         answered |= flags(pc.not_equal(pc.utf8_trim_whitespace(values), ""))[ids]
-    members = np.column_stack(held)
+    members = np.column_stack(flag_columns)
     return _with_negatives(pa.array(names).take(members.nonzero()[1]), offsets_of(members.sum(axis=1)), answered)
 
 
@@ -118,7 +118,10 @@ def _with_negatives(labels: pa.Array, offsets: Array, answered: Array) -> pa.Arr
 
 
 def _dense(vectors: pa.Array) -> pa.Array:
+    """Return Spark ML vectors, dense or sparse, as lists of floats."""
+
     def values(row: dict[str, Any]) -> Any:
+        """Return all the values of one vector."""
         return row["values"] if row["type"] else np.bincount(row["indices"], row["values"], row["size"]).tolist()
 
     return pa.array([row and values(row) for row in vectors.to_pylist()], pa.list_(pa.float64()))
@@ -130,16 +133,16 @@ def _spelt(items: pa.Array) -> pa.Array:
         raise InputError(f"the label column holds {items.type}. Name another, or a field as a.b, with --label-column.")
     if not pa.types.is_floating(items.type):
         return as_words(items)
-    spelt = pc.if_else(pc.is_nan(items), None, items).cast(pa.string())
-    return pc.replace_substring_regex(spelt, r"^(-?\d+)$", r"\1.0")
+    strings = pc.if_else(pc.is_nan(items), None, items).cast(pa.string())
+    return pc.replace_substring_regex(strings, r"^(-?\d+)$", r"\1.0")
 
 
 def _written_lists(cells: pa.Array, shapes: set[str]) -> pa.Array | None:
     """Return the cells as lists, if each that is not empty is a list as JSON, Python or NumPy writes it."""
-    filled = flags(pc.not_equal(cells, ""))
-    if not filled.any():
+    is_filled = flags(pc.not_equal(cells, ""))
+    if not is_filled.any():
         return None
-    if flags(pc.starts_with(cells, "["))[filled].all():
+    if flags(pc.starts_with(cells, "["))[is_filled].all():
         texts, ids = distinct(cells.fill_null(""))
         if all(not text or _LIST.fullmatch(text) for text in texts.to_pylist()):
             shapes.add(WRITTEN_LIST)
@@ -149,6 +152,7 @@ def _written_lists(cells: pa.Array, shapes: set[str]) -> pa.Array | None:
 
 
 def _items(text: str) -> Iterable[str]:
+    """Yield the items of a list as JSON, Python or NumPy writes it, without their quotes."""
     for item in re.findall(_ITEM, text):
         try:
             yield json.loads(item) if item[0] == '"' else ast.literal_eval(item) if item[0] == "'" else item.rstrip(".")
@@ -157,6 +161,7 @@ def _items(text: str) -> Iterable[str]:
 
 
 def _note_shapes(items: pa.Array, offsets: Array, shapes: set[str]) -> None:
+    """Add to `shapes` what these lists are: "N bits" for each length if all are 0 or 1, and else "names"."""
     if all(value is not None and fold_label(value) in _BITS for value in pc.unique(items).to_pylist()):
         shapes.update(f"{length} bits" for length in np.unique(np.diff(offsets)) if length)
     else:
@@ -171,13 +176,13 @@ def _cleaned(items: pa.Array, offsets: Array, options: InputOptions, form: Label
     if options.label_separator:
         parts, starts = unpack(pc.split_pattern(values, options.label_separator))
     parts = composed(pc.utf8_trim_whitespace(parts))
-    nothing = ["", *options.unlabelled]
-    nothing += [f"{value}.0" for value in options.unlabelled if re.fullmatch(r"-?\d+", value)]
+    no_label = ["", *options.unlabelled]
+    no_label += [f"{value}.0" for value in options.unlabelled if re.fullmatch(r"-?\d+", value)]
     if options.fold_labels:
         parts = pa.array([part and fold_label(part) for part in parts.to_pylist()], pa.string())
-        nothing = [*map(fold_label, nothing)]
+        no_label = [*map(fold_label, no_label)]
     names = Ragged.of(parts, starts)
-    names = names.keep(flags(pc.is_valid(names.strings)) & ~flags(pc.is_in(names.strings, pa.array(nothing))))
+    names = names.keep(flags(pc.is_valid(names.strings)) & ~flags(pc.is_in(names.strings, pa.array(no_label))))
     cells = Ragged(values, ids, offsets).matrix()
     members = cells @ names.matrix()
     if len(names.strings) > MOST_SPELLINGS:

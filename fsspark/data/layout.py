@@ -41,39 +41,46 @@ class Layout(NamedTuple):
     def of(
         cls, names: Sequence[str], options: InputOptions, file: str, fixed: bool = True, label: str | None = None
     ) -> "Layout":
+        """Return the layout of an input with these column names.
+
+        If they are `fixed`, as a header's are, a column that the options name and the input lacks is an error.
+        """
         header = Header(names)
-        named = roles(options)
+        role_names = roles(options)
         label = label or header.label(options)
         indicators = [header.reach(name) for name in options.label_columns]
-        beside = {role: header.reach(name) for role, name in named.items()}
+        role_columns = {role: header.reach(name) for role, name in role_names.items()}
         texts = header.texts(options) if options.text_column or not options.table else []
         content = texts
         if options.table:
-            others = [*filter(None, (label, *beside.values(), *indicators, *texts))]
+            others = [*filter(None, (label, *role_columns.values(), *indicators, *texts))]
             left_out = {"", *others, *map(header.source, others), *map(header.find, options.exclude)}
             content = [*(n for n in names if n not in left_out and not _PANDAS_INDEX.fullmatch(n)), *texts]
         needs = [
             ("--text-column", options.text_column or TEXT_NAMES[:1], texts),
             ("--label-columns", options.label_columns, indicators),
-            *((flag(role), [name], [beside[role]]) for role, name in named.items()),
+            *((flag(role), [name], [role_columns[role]]) for role, name in role_names.items()),
         ]
-        for option, wanted, found in needs if fixed else ():
-            for name, column in zip(wanted, found, strict=False):
+        for option, wanted_names, found_columns in needs if fixed else ():
+            for name, column in zip(wanted_names, found_columns, strict=False):
                 if column is None:
                     raise header.lacks(file, name, option)
-        layout = cls([*filter(None, content)], label, [*filter(None, indicators)], beside, [*filter(None, texts)])
-        if len(set(names)) < len(names) and (twice := [name for name in layout.columns() if names.count(name) > 1]):
-            raise InputError(f"{file} has two columns named {twice[0]!r}. {header.other_remedy(file)}Rename one.")
+        layout = cls([*filter(None, content)], label, [*filter(None, indicators)], role_columns, [*filter(None, texts)])
+        if len(set(names)) < len(names) and (
+            duplicates := [name for name in layout.columns() if names.count(name) > 1]
+        ):
+            raise InputError(f"{file} has two columns named {duplicates[0]!r}. {header.other_remedy(file)}Rename one.")
         return layout
 
     def columns(self) -> list[str]:
+        """Return every column that plays a part, each once."""
         return list(dict.fromkeys(filter(None, (*self.content, self.label, *self.roles.values(), *self.indicators))))
 
     def sources(self, names: Sequence[str]) -> list[str]:
         """Return the columns to read, which for a path are those that it leads into."""
-        present = set(names)
+        name_set = set(names)
         header = Header(names)
-        return list(dict.fromkeys(name if name in present else header.source(name) for name in self.columns()))
+        return list(dict.fromkeys(name if name in name_set else header.source(name) for name in self.columns()))
 
 
 def column_of(table: pa.Table, name: str | None) -> pa.Array:
@@ -113,10 +120,10 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
             labels = indicator_labels([column_of(table, name) for name in layout.indicators], layout.indicators)
         else:
             labels = label_lists(column_of(table, layout.label), options, form, log)
-        beside = {role: column_of(table, name) for role, name in layout.roles.items()}
-        groups, times = (as_words(beside[role]) if role in beside else None for role in _AS_WORDS)
+        role_cells = {role: column_of(table, name) for role, name in layout.roles.items()}
+        groups, times = (as_words(role_cells[role]) if role in role_cells else None for role in _AS_WORDS)
         weights, counts = (
-            as_cells(name, beside[role]) if role in beside else None for role, name in AS_NUMBERS.items()
+            as_cells(name, role_cells[role]) if role in role_cells else None for role, name in AS_NUMBERS.items()
         )
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError) as error:
         raise InputError(f"{file}: a column cannot be read as text or numbers: {error}. Convert it.") from None
@@ -133,14 +140,16 @@ def documents_of(records: Records, options: InputOptions, form: LabelForm = Labe
 
 def _without_excluded(content: pa.Table, excluded: Sequence[str], log: ReadLog) -> pa.Table:
     """Return the content without the fields, values and positions of nested columns that --exclude names."""
-    unwanted = {folded(name) for name in excluded}
-    parts = [name for name in content.column_names if folded(name) in unwanted]
-    outer = [name for name in log.nesting.lengths if folded(name) in unwanted]
-    log.columns.update(parts, outer)
-    kept = [
-        name for name in content.column_names if name not in parts and not any(lies_within(name, own) for own in outer)
+    excluded_names = {folded(name) for name in excluded}
+    parts = [name for name in content.column_names if folded(name) in excluded_names]
+    parents = [name for name in log.nesting.lengths if folded(name) in excluded_names]
+    log.columns.update(parts, parents)
+    kept_names = [
+        name
+        for name in content.column_names
+        if name not in parts and not any(lies_within(name, parent) for parent in parents)
     ]
-    return content.select(kept) if kept else pa.table({"": pa.nulls(len(content), pa.string())})
+    return content.select(kept_names) if kept_names else pa.table({"": pa.nulls(len(content), pa.string())})
 
 
 def _declared_types(table: pa.Table, label: str | None, records: Records) -> set[str]:
@@ -173,7 +182,7 @@ def _content_by(layout: Layout, table: pa.Table, options: InputOptions, decoded:
 def content_of(table: pa.Table, names: Sequence[str], as_table: bool, nesting: Nesting | None = None) -> Any:
     """Return the named columns as a table's cells, or else as one text. `nesting` learns of the nested ones."""
     if as_table:
-        return _table_of(table, names, False, Nesting() if nesting is None else nesting)
+        return _table_of(table, names, decoded=False, nesting=Nesting() if nesting is None else nesting)
     parts = [_content(name, column_of(table, name)) for name in names] or [pa.nulls(len(table), pa.string())]
     if len(parts) == 1:
         return parts[0]
@@ -197,8 +206,8 @@ def _table_of(table: pa.Table, names: Sequence[str], decoded: bool, nesting: Nes
             table.validate(full=True)
         return table
     cells = {}
-    for outer, nested in zip(names, table.columns, strict=True):
-        for name, column in nesting.flattened(outer, unchunked(nested)):
+    for parent, parent_column in zip(names, table.columns, strict=True):
+        for name, column in nesting.flattened(parent, unchunked(parent_column)):
             if name in cells:
                 raise InputError(f"two columns, one of them nested, both give the name {name!r}. Rename one.")
             cells[name] = as_cells(name, column)
@@ -206,6 +215,7 @@ def _table_of(table: pa.Table, names: Sequence[str], decoded: bool, nesting: Nes
 
 
 def _spread(features: pa.Array) -> pa.Table:
+    """Return sparse features as a table, with a column for each index that occurs and 0 where it is absent."""
     names, values = sparse_values(features)
     if values.shape[0] * values.shape[1] > MOST_CELLS:
         raise InputError("the features are too many and too sparse to be a table. Drop --table.")

@@ -1,4 +1,4 @@
-"""Tables that are already in memory: those of pandas, Polars and Arrow."""
+"""Tables that are already in memory, from pandas, Polars or Arrow."""
 
 from typing import Any
 
@@ -8,10 +8,12 @@ from fsspark.errors import InputError
 
 
 def is_frame(data: Any) -> bool:
+    """Return whether the data is a table of pandas, Polars or Arrow, or one that can give an Arrow stream."""
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "iloc") or _is_lazy(data)
 
 
 def _is_lazy(data: Any) -> bool:
+    """Return whether the data is a lazy frame of Polars."""
     return hasattr(data, "collect_schema") and hasattr(data, "collect")
 
 
@@ -28,12 +30,14 @@ def _from_polars(data: Any) -> Any:
 
 
 def _in_arrow(data: Any) -> Any:
+    """Return the data in Arrow's form if it can convert itself, and otherwise as it is."""
     if type(data).__module__.startswith("polars"):
         return _from_polars(data)
     return data.to_arrow() if hasattr(data, "to_arrow") else data
 
 
 def column_names(frame: Any) -> list[Any]:
+    """Return the names of the columns of a pandas, Polars, Arrow or Spark table."""
     if _is_lazy(frame):
         return list(frame.collect_schema())
     return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
@@ -56,6 +60,7 @@ def as_table(data: Any) -> pa.Table:
 
 
 def as_column(cells: Any) -> pa.Array:
+    """Return a series, an array or a list as an Arrow array. Cells of mixed types become strings."""
     if str(getattr(getattr(getattr(cells, "dtype", None), "categories", cells), "dtype", "")).startswith(
         ("interval", "period")
     ):
@@ -67,4 +72,5 @@ def as_column(cells: Any) -> pa.Array:
 
 
 def _spelt(cell: Any) -> str | None:
+    """Return the cell as a string, or None if it is missing."""
     return None if str(cell) in ("None", "nan", "NaT", "<NA>") else str(cell)

@@ -35,7 +35,7 @@ def roles(options: InputOptions) -> dict[str, str]:
 
 
 def lies_within(name: str, column: str) -> bool:
-    """Return whether the name is that of a field, a value or a position of this nested column."""
+    """Return whether the name stands for a field, a value or a position of this nested column."""
     return name.startswith((f"{column}.", f"{column}:", f"{column}["))
 
 
@@ -61,23 +61,25 @@ class Header:
 
     def source(self, name: str) -> str:
         """Return the column of this name, or else the nested one that it lies within, or else the name itself."""
-        outer = (name[: mark.start()] for mark in re.finditer(r"[.:\[]", name))
-        return self.find(name, *outer) or name
+        prefixes = (name[: mark.start()] for mark in re.finditer(r"[.:\[]", name))
+        return self.find(name, *prefixes) or name
 
     def texts(self, options: InputOptions) -> list[str | None]:
+        """Return the column of each text, or None where it is absent. By default it is one of TEXT_NAMES."""
         return [self.reach(name) for name in options.text_column] or [self.find(*TEXT_NAMES)]
 
     def label(self, options: InputOptions) -> str | None:
+        """Return the column of labels, or None if it is absent or --label-columns is given."""
         if options.label_columns:
             return None
         return self.reach(options.label_column) if options.label_column else self.find(*LABEL_NAMES)
 
     def lacks(self, file: str, name: str, flag: str) -> InputError:
         """Return the error to raise when the file has no column of the name that this flag gave."""
-        known = [name for name in self.names if name]
+        columns = [name for name in self.names if name]
         remedy = f"Name the right one with {flag}" + (", or pass --table." if flag == "--text-column" else ".")
-        found = f"{file} has no column {name!r}; it has {listing(known)}.{suggestion(name, known)}"
-        return InputError(f"{found} {self.other_remedy(file)}{remedy}")
+        cause = f"{file} has no column {name!r}; it has {listing(columns)}.{suggestion(name, columns)}"
+        return InputError(f"{cause} {self.other_remedy(file)}{remedy}")
 
     def other_remedy(self, file: str) -> str:
         """Return advice for names that may not be a header's, such as to pass --delimiter or --columns, or else ''."""

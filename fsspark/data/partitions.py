@@ -22,6 +22,8 @@ PARTITION = "fsspark partition"
 
 @dataclass(frozen=True)
 class PartitionSource(Source):
+    """Some partitions of catalog tables, with any SQL condition on their rows."""
+
     engine: SparkEngine
     tables: dict[str, PartitionedTable]
     condition: str | None
@@ -40,22 +42,31 @@ class PartitionSource(Source):
         return cls(engine, tables, condition, sorted(pieces))
 
     def only(self, pieces: Sequence[Piece]) -> Source:
+        """Return the source of just these partitions."""
         return replace(self, pieces=pieces)
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        """Return what the reader's work makes of the records of these partitions."""
         parts = []
         for name, table in self.tables.items():
-            paths = {table.partitions[p.path].spelt: p.path for p in self.pieces if p.path in table.partitions}
+            paths = {
+                table.partitions[piece.path].spelt: piece.path
+                for piece in self.pieces
+                if piece.path in table.partitions
+            }
             names = table.rows.columns
-            needed = Layout.of(names, reader.options, f"The table {name}").sources(names)
+            needed_columns = Layout.of(names, reader.options, f"The table {name}").sources(names)
             rows = table.rows_of(paths.values(), PARTITION)
-            parts.append(self.engine.from_frame(rows, partial(_read, reader, paths, names), [*needed, PARTITION]))
+            parts.append(
+                self.engine.from_frame(rows, partial(_read, reader, paths, names), [*needed_columns, PARTITION])
+            )
         return self.engine.union(parts)
 
     def check_unchanged(self) -> None:
-        now = set(self.listed(self.engine, list(self.tables), self.condition).pieces)
+        """Raise if any of these partitions has changed or gone since it was listed."""
+        current_pieces = set(self.listed(self.engine, list(self.tables), self.condition).pieces)
         for piece in self.pieces:
-            if piece not in now:
+            if piece not in current_pieces:
                 raise changed_while_read(piece)
 
 

@@ -25,6 +25,7 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 def compression_of(path: str) -> str | None:
+    """Return the path's suffix of compression, such as ".gz", or None."""
     suffix = path[path.rfind(".") :].lower()
     return suffix if suffix in COMPRESSIONS else None
 
@@ -54,6 +55,7 @@ class Piece(NamedTuple):
 
     @property
     def compression(self) -> str | None:
+        """The file's suffix of compression, such as ".gz", or None."""
         return compression_of(self.path)
 
 
@@ -93,6 +95,7 @@ class ReadLog:
     """The sum of the hashes of a Spark DataFrame's rows, to tell whether two passes saw the same. It is not stored."""
 
     def add(self, other: "ReadLog") -> "ReadLog":
+        """Add another log to this one, in place, and return this one."""
         if other.rejected:
             self.rejected.update(other.rejected)
         if other.samples:
@@ -116,29 +119,34 @@ class ReadLog:
         return self
 
     def reject(self, file: str, at: int, unit: str, reason: str) -> None:
+        """Count a rejected record, and keep its place if it is among the first. `unit` is "line" or "row"."""
         self.rejected[reason] += 1
         if len(self.samples) < SAMPLES:
             self.samples.append({"file": file, "at": at, "unit": unit, "reason": reason})
 
     def count_labels(self, counts: Mapping[str, int]) -> None:
+        """Add these counts of the labels' spellings. Past MOST_SPELLINGS they all become TOO_MANY."""
         self.label_counts.update(counts)
         if len(self.label_counts) > MOST_SPELLINGS or "" in self.label_counts:
             self.label_counts = Counter(TOO_MANY)
 
     @classmethod
     def sum(cls, logs: Iterable["ReadLog"]) -> "ReadLog":
+        """Return a new log that is the sum of these."""
         return reduce(cls.add, logs, cls())
 
     def to_json(self) -> dict[str, Any]:
-        passing = ("kernels", "digest", "label_counts", "label_types", "nesting")
-        stored = {name: value for name, value in vars(self).items() if value and name not in passing}
-        return {name: sorted(value) if isinstance(value, set) else value for name, value in stored.items()}
+        """Return the fields that are stored and not empty, in the types of JSON."""
+        not_stored = ("kernels", "digest", "label_counts", "label_types", "nesting")
+        values = {name: value for name, value in vars(self).items() if value and name not in not_stored}
+        return {name: sorted(value) if isinstance(value, set) else value for name, value in values.items()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "ReadLog":
+        """Return the log that `to_json` described, without any content of rejected records."""
         empty = cls()
         log = cls(**{name: type(getattr(empty, name))(value) for name, value in saved.items()})
-        log.samples = [{key: value for key, value in each.items() if key != "record"} for each in log.samples]
+        log.samples = [{key: value for key, value in sample.items() if key != "record"} for sample in log.samples]
         return log
 
 
@@ -173,13 +181,14 @@ class Records(NamedTuple):
 
 def small_runs(batches: Iterable[Records]) -> Iterator[list[Records]]:
     """Yield small batches of one shape together, since a batch has a fixed cost. A large one comes alone."""
-    for _, alike in groupby(
+    for _, same_shape in groupby(
         batches, lambda records: (records.table.schema, records.table.schema.metadata, *records[3:-1])
     ):
-        yield from gathered(alike, lambda records: records.table.get_total_buffer_size() + 1024, SMALL_BATCH)
+        yield from gathered(same_shape, lambda records: records.table.get_total_buffer_size() + 1024, SMALL_BATCH)
 
 
 def _unpickled(data: pa.Buffer, *rest: Any) -> Records:
+    """Return the records that `Records.__reduce__` described."""
     return Records(pa.ipc.open_stream(data).read_all(), *rest)
 
 
@@ -213,11 +222,12 @@ class Reading:
     def reject(self, at: int, reason: str, problem: str, unit: str = "line") -> None:
         """Raise for a bad record or, if the user chose to skip those, enter it in the log."""
         if self.options.on_bad_record == "fail":
-            other = f" If the file is not {self.piece.format}, pass --format." if at == 1 else ""
-            raise self.refuse(at, f"{problem}{other} Correct it, or pass --on-bad-record skip.", unit)
+            format_hint = f" If the file is not {self.piece.format}, pass --format." if at == 1 else ""
+            raise self.refuse(at, f"{problem}{format_hint} Correct it, or pass --on-bad-record skip.", unit)
         self.log.reject(self.piece.path, at, unit, reason)
 
     def warn(self, kind: str, message: str) -> None:
+        """Enter a warning about this file in the log, unless it has one of this kind."""
         self.log.warnings.setdefault(kind, f"{self.piece.path}: {message}")
 
     def batch(self, table: pa.Table, fixed: bool = True) -> Records:
@@ -233,9 +243,11 @@ class Reading:
         return Records(table, self.piece.path, log, fixed, places=(self._unit, places * (len(places) == len(table))))
 
     def too_large(self, at: int | None) -> InputError:
+        """Return the error to raise for a record that is over LARGEST_RECORD."""
         return self.refuse(at, f"a record is over the limit of {LARGEST_RECORD >> 20} MB. Split or remove it.")
 
     def undecodable(self, error: UnicodeError, lines_before: int) -> InputError:
+        """Return the error to raise for bytes that are not in the file's encoding, with their line."""
         if isinstance(error, UnicodeDecodeError):
             lines_before += error.object[: error.start].count(b"\n")
         remedy = "Name its encoding with --encoding, such as cp1252 or utf-16."

@@ -1,4 +1,4 @@
-"""Rows that each stand for many. Each is repeated as it is read, so the result is that of the repeated rows."""
+"""Rows that each stand for many. Each is repeated as it is read, so the result is the same as for the copies."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,12 +22,15 @@ _THOUSANDS = r"^\d{1,3}(,\d{3})+$"
 def with_counts(documents: Documents, records: Records, log: ReadLog, skip: bool) -> Documents:
     """Return the documents with whole numbers for the cells of their counts. A bad count that is skipped is 0."""
     numbers = _numbers(documents.counts)
-    good = (numbers >= 0) & (numbers <= LARGEST_COUNT) & (numbers == np.floor(numbers))
-    refuse_cells(documents.counts, ~good, "count", f"a whole number from 0 to {LARGEST_COUNT:,}", records, log, skip)
-    return replace(documents, counts=np.where(good, numbers, 0).astype(np.int64))
+    is_valid = (numbers >= 0) & (numbers <= LARGEST_COUNT) & (numbers == np.floor(numbers))
+    refuse_cells(
+        documents.counts, ~is_valid, "count", f"a whole number from 0 to {LARGEST_COUNT:,}", records, log, skip
+    )
+    return replace(documents, counts=np.where(is_valid, numbers, 0).astype(np.int64))
 
 
 def _numbers(cells: pa.Array) -> FloatArray:
+    """Return the cells of a count column as floats, with NaN for text that is not a count."""
     if pa.types.is_string(cells.type):
         cells = pc.utf8_trim_whitespace(cells)
         cells = pc.if_else(pc.match_substring_regex(cells, _THOUSANDS), pc.replace_substring(cells, ",", ""), cells)

@@ -25,12 +25,15 @@ BRIEF_FILE_BYTES = 3 << 20
 
 
 def changed_while_read(piece: Piece) -> InputError:
+    """Return the error to raise for a file or a partition that changed during the run."""
     return InputError(
         f"{piece.path} changed while it was being read, so there is no result. Run again once it is at rest."
     )
 
 
 class Source(Protocol):
+    """Where a corpus gets its records."""
+
     @property
     def costly(self) -> bool:
         """Whether its records are better kept than read again."""
@@ -69,32 +72,39 @@ class FrameSource(Source):
 
     @property
     def _needed(self) -> list[str]:
+        """The columns of the DataFrame that the options read."""
         return Layout.of(self.frame.columns, self.options, self.name).sources(self.frame.columns)
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        """Return what the reader's work makes of each partition's records, whose logs hold their rows' hashes."""
         name = self.name
         names = self.frame.columns
-        needed = None if reader.every_column else Layout.of(names, reader.options, name).sources(names)
+        needed_columns = None if reader.every_column else Layout.of(names, reader.options, name).sources(names)
         self._passes += 1
 
         def as_records(table: pa.Table) -> Records:
+            """Return the table as records, with its last column, the rows' hashes, summed into the log."""
             log = ReadLog(columns=set(names), digest=pc.sum(table[-1], min_count=0).as_py())
             return Records(table.remove_column(table.num_columns - 1), name, log)
 
-        hashed = spark_engine(self.engine).with_hashes(self.frame, needed, self._needed)
-        return spark_engine(self.engine).from_frame(hashed, lambda tables: reader.work(map(as_records, tables)))
+        hashed_frame = spark_engine(self.engine).with_hashes(self.frame, needed_columns, self._needed)
+        return spark_engine(self.engine).from_frame(hashed_frame, lambda tables: reader.work(map(as_records, tables)))
 
     def as_of_now(self) -> Source:
+        """Return a copy that remembers no earlier pass."""
         return replace(self)
 
     def note_pass(self, log: ReadLog) -> None:
+        """Raise if this pass saw other rows than the passes before it."""
         self._compare(log.digest or 0)
 
     def check_unchanged(self) -> None:
+        """Hash the rows again if the DataFrame may have been computed twice, and raise if they differ."""
         if self._digest is not None and (self._passes > 1 or not spark_engine(self.engine).keeps_blocks):
             self._compare(spark_engine(self.engine).sum_of_hashes(self.frame, self._needed))
 
     def _compare(self, digest: int) -> None:
+        """Remember the digest of a pass, and raise if an earlier pass had another."""
         if self._digest not in (None, digest):
             raise InputError(
                 f"{self.name} gave different rows in two passes, so there is no result. Run again once it is at rest "
@@ -105,15 +115,20 @@ class FrameSource(Source):
 
 @dataclass(frozen=True)
 class MemorySource(Source):
+    """An Arrow table that the driver holds."""
+
     engine: Engine
     table: pa.Table
     costly = False
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        """Return what the reader's work makes of the table, which is cut into a slice for each task."""
         names = self.table.column_names
         name = "The DataFrame"
-        needed = set(Layout.of(names, reader.options, name).sources(names))
-        table = self.table.select([at for at, column in enumerate(names) if reader.every_column or column in needed])
+        needed_columns = set(Layout.of(names, reader.options, name).sources(names))
+        table = self.table.select(
+            [at for at, column in enumerate(names) if reader.every_column or column in needed_columns]
+        )
         size = table.get_total_buffer_size()
         tasks = max(splitting.task_count([Piece("", "csv", size)], self.engine.cores), 1)
         step = max(len(table) * 4 * BATCH_BYTES // max(size, 1), 1)
@@ -132,28 +147,36 @@ class MemorySource(Source):
 
 @dataclass(frozen=True)
 class KeptSource(Source):
+    """Records that were read once from `origin`, and are kept on the workers."""
+
     blocks: Blocks[Records]
     origin: Source | None = None
     costly = False
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
+        """Return what the reader's work makes of each partition's kept records."""
         return self.blocks.map_partitions(reader.work)
 
     def only(self, pieces: Sequence[Piece]) -> Source:
+        """Return a source of just these pieces of the origin, which reads them anew."""
         assert self.origin is not None
         return self.origin.only(pieces)
 
     def note_pass(self, log: ReadLog) -> None:
+        """Pass the log of a whole pass to the origin."""
         if self.origin:
             self.origin.note_pass(log)
 
     def check_unchanged(self) -> None:
+        """Raise if the origin has changed."""
         if self.origin:
             self.origin.check_unchanged()
 
 
 @dataclass(frozen=True)
 class FileSource(Source):
+    """Files, which workers open themselves where they can, and otherwise get from Spark."""
+
     engine: Engine
     pieces: Sequence[Piece]
     options: InputOptions
@@ -164,54 +187,65 @@ class FileSource(Source):
 
     @property
     def costly(self) -> bool:
+        """Whether the records are better kept: some file is not columnar, or only Spark can open it."""
         return not all(piece.direct and FORMATS[piece.format].splits == "rows" for piece in self.pieces)
 
     def records(self, reader: PieceReader[T]) -> Blocks[T]:
-        remote = [piece for piece in self.pieces if not piece.direct]
+        """Return what the reader's work makes of each task's records."""
+        remote_pieces = [piece for piece in self.pieces if not piece.direct]
         parts = []
-        if remote:
+        if remote_pieces:
             from fsspark.data.readers.remote import remote_records  # it imports PySpark
 
-            parts = remote_records(spark_engine(self.engine), remote, reader)
+            parts = remote_records(spark_engine(self.engine), remote_pieces, reader)
         if not self._tasks:
-            self._tasks.extend(self._dealt())
+            self._tasks.extend(self._pieces_by_task())
         if self._tasks or not parts:
-            brief = sum(map(splitting.weight, self.pieces)) < BRIEF_FILE_BYTES
-            brief &= not getattr(self.options, "token_pattern", None)  # a user's pattern may be slow, and holds the GIL
-            tasks = replace(self.engine.spread(self._tasks, INPUT), use_threads=brief)
+            is_brief = sum(map(splitting.weight, self.pieces)) < BRIEF_FILE_BYTES
+            is_brief &= not getattr(
+                self.options, "token_pattern", None
+            )  # a user's pattern may be slow, and holds the GIL
+            tasks = replace(self.engine.spread(self._tasks, INPUT), use_threads=is_brief)
             parts.append(tasks.flat_map(lambda task: reader.read((piece, None) for piece in task)))
         return self.engine.union(parts)
 
     def only(self, pieces: Sequence[Piece]) -> Source:
+        """Return the source of just these pieces."""
         return replace(self, pieces=pieces)
 
     def as_of_now(self) -> Source:
-        pieces = [now or then for then, now in zip(self.pieces, self._look_again(), strict=True)]
+        """Return the source with each file's present size and times."""
+        pieces = [
+            current_piece or listed_piece
+            for listed_piece, current_piece in zip(self.pieces, self._look_again(), strict=True)
+        ]
         return self if pieces == self.pieces else replace(self, pieces=pieces)
 
     def check_unchanged(self) -> None:
-        for then, now in zip(self.pieces, self._look_again(), strict=True):
-            if now != then:
-                raise changed_while_read(then)
+        """Raise if any file has changed or gone since it was listed."""
+        for listed_piece, current_piece in zip(self.pieces, self._look_again(), strict=True):
+            if current_piece != listed_piece:
+                raise changed_while_read(listed_piece)
 
     def _look_again(self) -> Iterator[Piece | None]:
         """Return each piece as it is now, or None where it is gone.
 
         A file system lists its files once for each root.
         """
-        unseen = {piece.path for piece in self.pieces}
-        current = {}
+        unseen_paths = {piece.path for piece in self.pieces}
+        current_files = {}
         for root in self.roots:
-            if unseen:
-                files = {file.path: file for file in root.look_again(unseen)}
-                unseen.difference_update(files)
-                current.update(files)
+            if unseen_paths:
+                files = {file.path: file for file in root.look_again(unseen_paths)}
+                unseen_paths.difference_update(files)
+                current_files.update(files)
         return (
-            piece._replace(**current[piece.path]._asdict()) if piece.path in current else None for piece in self.pieces
+            piece._replace(**current_files[piece.path]._asdict()) if piece.path in current_files else None
+            for piece in self.pieces
         )
 
-    def _dealt(self) -> list[list[Piece]]:
-        """Return the pieces that Python opens, with large files split, dealt to tasks."""
+    def _pieces_by_task(self) -> list[list[Piece]]:
+        """Return each task's share of the pieces that Python opens itself, with large files split."""
         options = self.options
         files = [piece for piece in self.pieces if piece.direct]
         if not files:
@@ -219,14 +253,16 @@ class FileSource(Source):
         tasks = splitting.task_count(files, self.engine.cores)
         share = sum(map(splitting.weight, files)) / tasks
         pieces = []
-        large = []
+        large_files = []
         for file in files:
             parts = 1 if file.compression else math.ceil(splitting.weight(file) / share - 0.25)
             if parts > 1 and splitting.can_split_text(file, options):
-                large.append((file, parts))
+                large_files.append((file, parts))
             else:
                 by_rows = parts > 1 and FORMATS[file.format].splits == "rows"
                 pieces += splitting.split_columnar(file, parts) if by_rows else [file]
-        if large:
-            pieces += self.engine.spread(large).flat_map(lambda job: splitting.split_text(*job, options)).collect()
+        if large_files:
+            pieces += (
+                self.engine.spread(large_files).flat_map(lambda job: splitting.split_text(*job, options)).collect()
+            )
         return splitting.deal(sorted(pieces, key=lambda piece: (piece.path, piece.start)), tasks)

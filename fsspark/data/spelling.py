@@ -19,11 +19,11 @@ _CASE_MATTERS = re.compile(r"[^\W\d_]|(?:([^\W\d_])\1)+")
 
 def composed(texts: pa.Array) -> pa.Array:
     """Return the texts in Unicode's form NFC, so that the same text is the same string."""
-    other = ~flags(pc.string_is_ascii(texts).fill_null(True))
-    if not other.any():
+    is_not_ascii = ~flags(pc.string_is_ascii(texts).fill_null(True))
+    if not is_not_ascii.any():
         return texts
-    changed = [unicodedata.normalize("NFC", text) for text in texts.filter(pa.array(other)).to_pylist()]
-    return pc.replace_with_mask(texts, pa.array(other), pa.array(changed, pa.string()))
+    composed_texts = [unicodedata.normalize("NFC", text) for text in texts.filter(pa.array(is_not_ascii)).to_pylist()]
+    return pc.replace_with_mask(texts, pa.array(is_not_ascii), pa.array(composed_texts, pa.string()))
 
 
 def fold_label(name: str) -> str:
@@ -62,4 +62,4 @@ def lookalikes(names: Iterable[str]) -> list[str]:
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(fold_label(name), []).append(name)
-    return [name for alike in spellings.values() if len(alike) > 1 for name in alike]
+    return [name for group in spellings.values() if len(group) > 1 for name in group]

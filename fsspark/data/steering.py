@@ -20,6 +20,7 @@ def apart(included: list[str], banned: list[str]) -> tuple[list[str], list[str]]
 
 
 def lines_of(name: str, flag: str) -> list[str]:
+    """Return the lines of a UTF-8 file. `flag` is the option that an error names."""
     try:
         if Path(name).is_fifo():  # a run reads the words more than once, and would find a pipe empty
             raise InputError(f"{flag} cannot read the pipe {name}. Save the words to a file.")

@@ -1,4 +1,7 @@
-"""How many documents there are, and how many in each category."""
+"""How many documents there are, and how many in each category.
+
+Weights are held as whole numbers of a small unit, so that their sums are exact.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -27,6 +30,7 @@ class Totals:
 
     @classmethod
     def of(cls, documents: Documents) -> "Totals":
+        """Return the totals of a batch of documents."""
         labelled = int(documents.labelled().sum())
         names, sizes = pc.value_counts(documents.labels.flatten()).flatten()
         check_category_count(len(names))
@@ -46,14 +50,17 @@ class Totals:
 
     @property
     def documents(self) -> int:
+        """The number of documents, with labels or without."""
         return self.labelled + self.unlabelled
 
     @property
     def categories(self) -> tuple[str, ...]:
+        """The names of the categories, sorted."""
         return tuple(sorted(self.sizes))
 
     @property
     def multi_label(self) -> bool:
+        """Whether any document has more than one label."""
         return self.sizes.total() > self.labelled
 
     @property
@@ -63,6 +70,7 @@ class Totals:
 
     @property
     def size_array(self) -> IntArray:
+        """The number of documents in each category, in the order of `categories`."""
         return np.array([self.sizes[name] for name in self.categories], np.int64)
 
     @property
@@ -105,11 +113,13 @@ class Totals:
 
 
 def check_category_count(count: int) -> None:
+    """Raise if there are more than MOST_CATEGORIES categories."""
     if count > MOST_CATEGORIES:
         raise too_many_categories()
 
 
 def too_many_categories() -> InputError:
+    """Return the error to raise when there are more than MOST_CATEGORIES categories."""
     return InputError(
         f"There are more than {MOST_CATEGORIES:,} categories, which is the limit. The label column may be an "
         "identifier: name the right one with --label-column. For a quantity, pass --target numeric."

@@ -23,6 +23,7 @@ TYPED_DURATION = r"^0d (-?\d+)[mun]?s$"
 
 
 def is_categorical(kind: pa.DataType) -> bool:
+    """Return whether the type declares a column to be categories, as a dictionary type does."""
     return bool(pa.types.is_dictionary(kind))
 
 
@@ -44,6 +45,7 @@ def as_words(column: Any) -> Any:
 
 
 def _cells(column: Any) -> Any:
+    """Return a column as float64 where that loses nothing, and otherwise as strings."""
     column = _plain(column)
     kind = column.type
     if pa.types.is_floating(kind):
@@ -73,6 +75,7 @@ def _plain(column: Any) -> Any:
 
 
 def _from_extension(column: pa.ExtensionArray) -> pa.Array:
+    """Return a column of an extension type in a plain type that keeps its meaning."""
     name = column.type.extension_name
     if name == "arrow.uuid":
         return _each_spelt(column.storage, lambda data: str(uuid.UUID(bytes=data)))
@@ -80,7 +83,7 @@ def _from_extension(column: pa.ExtensionArray) -> pa.Array:
         return column.storage.cast(pa.bool_())
     if name.startswith("pandas."):  # intervals and periods, which are registered only where pandas is at hand
         values = column.type.to_pandas_dtype().__from_arrow__(column)
-        return pa.array(values.astype(str), pa.string(), mask=np.asarray(values.isna()))
+        return pa.array(np.asarray(values.astype(str), object), pa.string(), mask=np.asarray(values.isna()))
     return _plain(column.storage)
 
 
@@ -97,6 +100,7 @@ def _numbers_or_digits(column: Any) -> Any:
 
 
 def _strings(column: Any) -> Any:
+    """Return a column of single values as valid strings. A nested one raises TypeError."""
     kind = column.type
     if pa.types.is_nested(kind):
         raise TypeError(f"{kind} is nested")
@@ -108,6 +112,7 @@ def _strings(column: Any) -> Any:
 
 
 def _text_or_hexadecimal(data: bytes) -> str:
+    """Return the bytes as text if they are UTF-8, and otherwise as 0x and their hexadecimal digits."""
     try:
         return data.decode()
     except UnicodeDecodeError:
@@ -115,9 +120,11 @@ def _text_or_hexadecimal(data: bytes) -> str:
 
 
 def _each_spelt(column: Any, spell: Callable[[Any], str]) -> pa.Array:
+    """Return the column as strings, by calling `spell` once for each distinct value."""
     values, ids = distinct(_whole(column))
     return pa.array([None if value is None else spell(value) for value in values.to_pylist()], pa.string()).take(ids)
 
 
 def _whole(column: Any) -> pa.Array:
+    """Return the column as one array, whether or not it is chunked."""
     return unchunked(column) if isinstance(column, pa.ChunkedArray) else column

@@ -1,4 +1,7 @@
-"""Applying a selection: encoders that each turn some of a table's columns into some slots of a vector."""
+"""Applying a selection: encoders that each turn some of a table's columns into some slots of a vector.
+
+A slot is one position in the output vector.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -12,6 +15,8 @@ from fsspark.options import InputOptions, Options
 
 
 class VectorEncoder(Protocol):
+    """What fills some slots of a vector from some columns of the input."""
+
     @property
     def values(self) -> tuple[str, ...]:
         """What its slots can hold. The first is the default."""
@@ -25,7 +30,8 @@ class VectorEncoder(Protocol):
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
         """Return which of these columns it reads. Unless they are `fixed`, as a header's are, one may be absent."""
 
-    def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix: ...
+    def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix:
+        """Return the table's values in this encoder's slots, shape (rows, slots)."""
 
     def coverage(
         self, table: pa.Table, columns: Sequence[str], vectors: csr_matrix, values: str
@@ -54,31 +60,36 @@ class Vectors(NamedTuple):
     """The place in the vector of each of the encoders' slots, where they are not in order."""
 
     def _values(self, encoder: VectorEncoder) -> str:
+        """Return what this encoder's slots hold: `values` if it has those, and otherwise its default."""
         return self.values if self.values in encoder.values else encoder.values[0]
 
     def _joined(self, blocks: list[csr_matrix]) -> csr_matrix:
+        """Return the encoders' matrices side by side, with each slot in its place."""
         matrix = blocks[0] if len(blocks) == 1 else hstack(blocks, "csr")
         return matrix if self.places is None else move_columns(matrix, self.places, len(self.places))
 
     @property
     def columns(self) -> list[str]:
+        """The input's columns that the encoders read."""
         return [name for _, columns in self.parts for name in columns]
 
     def of(self, table: pa.Table) -> csr_matrix:
+        """Return the vectors of the table's rows, shape (rows, slots)."""
         return self._joined([encoder.encode(table, columns, self._values(encoder)) for encoder, columns in self.parts])
 
     def with_coverage(self, table: pa.Table) -> tuple[csr_matrix, Array]:
         """Return the vectors, and an array that holds how many are empty, followed by the rows of each code."""
         blocks = []
-        empty = np.ones(len(table), bool)
+        is_empty = np.ones(len(table), bool)
         by_code = []
         for encoder, columns in self.parts:
             blocks.append(encoder.encode(table, columns, self._values(encoder)))
-            blank, counts = encoder.coverage(table, columns, blocks[-1], self._values(encoder))
-            empty &= blank
+            is_blank, counts = encoder.coverage(table, columns, blocks[-1], self._values(encoder))
+            is_empty &= is_blank
             by_code.append(counts)
-        return self._joined(blocks), np.concatenate([[empty.sum()], *by_code])
+        return self._joined(blocks), np.concatenate([[is_empty.sum()], *by_code])
 
     def passed_on(self, schema: pa.Schema, named: set[str]) -> list[str]:
-        wanted = [encoder.passed_on(schema, columns, named) for encoder, columns in self.parts]
-        return [name for name in schema.names if name and all(name in names for names in wanted)]
+        """Return the columns that every encoder lets `transform` write beside the vectors, in the schema's order."""
+        by_encoder = [encoder.passed_on(schema, columns, named) for encoder, columns in self.parts]
+        return [name for name in schema.names if name and all(name in names for names in by_encoder)]

@@ -33,16 +33,17 @@ class Weighing:
 
     @property
     def unit(self) -> float:
+        """The weight that one unit stands for."""
         return self.largest / self._units_of_the_largest
 
     def applied(self, documents: Documents, records: Records, log: ReadLog, skip: bool) -> Documents:
-        """Return the documents of these records that have a weight above 0, with that in units."""
+        """Return the documents of these records that have a weight above 0, with their weights in units."""
         numbers = self.numbers(documents.weights)
-        good = is_a_weight(numbers)
-        refuse_cells(documents.weights, ~good, "weight", "a finite number that is not negative", records, log, skip)
-        kept = good & (numbers > 0)
-        units = np.maximum(np.rint(numbers[kept] / self.largest * self._units_of_the_largest), 1)
-        return replace(documents if kept.all() else documents[kept], weights=units.astype(np.int64))
+        is_valid = is_a_weight(numbers)
+        refuse_cells(documents.weights, ~is_valid, "weight", "a finite number that is not negative", records, log, skip)
+        is_kept = is_valid & (numbers > 0)
+        units = np.maximum(np.rint(numbers[is_kept] / self.largest * self._units_of_the_largest), 1)
+        return replace(documents if is_kept.all() else documents[is_kept], weights=units.astype(np.int64))
 
 
 def refuse_cells(cells: pa.Array, bad: Array, role: str, rule: str, records: Records, log: ReadLog, skip: bool) -> None:

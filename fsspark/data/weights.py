@@ -1,4 +1,7 @@
-"""Sums of the documents' weights."""
+"""Sums of the documents' weights.
+
+A weight is held as a whole number of small units, so that the sums are exact.
+"""
 
 from collections import Counter
 from typing import NamedTuple
@@ -19,11 +22,13 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, documents: Documents) -> "Weights":
+        """Return the sums of the weights of a batch of documents."""
         categories, members = documents.memberships()
         by_class = dict(zip(categories, (members.T @ documents.weights).tolist(), strict=True))
         return cls(int(documents.weights[documents.labelled()].sum()), squares_of(documents), Counter(by_class))
 
     def plus(self, other: "Weights") -> "Weights":
+        """Return the sums over the documents of both."""
         return Weights(self.total + other.total, self.squares + other.squares, self.by_class + other.by_class)
 
 

@@ -34,6 +34,7 @@ def positions(column: pa.Array) -> Spread | None:
 
 
 def _is_number(kind: pa.DataType) -> bool:
+    """Return whether the type is a float, an integer or a decimal."""
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind))
 
 

@@ -30,6 +30,7 @@ class Nesting:
         return bool(self.lengths)
 
     def add(self, other: "Nesting") -> None:
+        """Add what another Nesting has seen to this one, in place."""
         for name, lengths in other.lengths.items():
             self.lengths[name] = self.lengths.get(name, frozenset()) | lengths
         self.with_flags |= other.with_flags
@@ -45,11 +46,11 @@ class Nesting:
 
     def is_flag(self, name: str) -> bool:
         """Return whether the column is one of a nested column's flags."""
-        return any(name.startswith(f"{nested}:") for nested in self.with_flags)
+        return any(name.startswith(f"{parent}:") for parent in self.with_flags)
 
     def holds(self, name: str) -> bool:
         """Return whether the column was spread from a nested one."""
-        return any(lies_within(name, nested) for nested in self.lengths)
+        return any(lies_within(name, parent) for parent in self.lengths)
 
     def flattened(self, name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         """Yield the columns of single values that this one holds, with their names, and note what is seen."""

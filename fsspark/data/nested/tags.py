@@ -19,7 +19,7 @@ def tags(column: pa.Array) -> Spread | None:
         return None
     names, ids = distinct(pc.utf8_trim_whitespace(items.cast(pa.string())))
     check_size(len(column), len(names), "To select among so many values, name it with --text-column.")
-    held = np.zeros((len(names), len(column)))
-    held[ids, row_indices(offsets)] = 1
-    columns = {f":{name}": pa.array(flags) for name, flags in zip(names.to_pylist(), held, strict=True) if name}
+    indicators = np.zeros((len(names), len(column)))
+    indicators[ids, row_indices(offsets)] = 1
+    columns = {f":{name}": pa.array(flags) for name, flags in zip(names.to_pylist(), indicators, strict=True) if name}
     return Spread(dict(sorted(columns.items())), are_flags=True)

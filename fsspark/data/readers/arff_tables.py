@@ -21,28 +21,29 @@ _JAVA_FIELDS |= {"ss": "%S", "SSS": "%f", "hh": "%I", "a": "%p", "Z": "%z", "M":
 
 
 def read_arff(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Yield the records of an ARFF file, in batches."""
     import arff
 
     lines = enumerate((line.removeprefix("\ufeff") for line in decoded(short_lines(chunks, reading), reading)), 1)
     try:
         header, patterns = _header(lines)
-        declared = arff.load(header)
-        attributes = declared["attributes"]
+        declarations = arff.load(header)
+        attributes = declarations["attributes"]
         names = [name for name, _ in attributes]
         kinds = [pa.float64() if kind in ("NUMERIC", "REAL") else pa.string() for _, kind in attributes]
-        nominal = {name for name, kind in attributes if isinstance(kind, list)}
+        nominal_names = {name for name, kind in attributes if isinstance(kind, list)}
         label = Header(names).label(reading.options) or (None if reading.options.label_column else names[-1])
-        indicators = _meka_labels(declared["relation"], names, reading.options)
+        indicators = _meka_labels(declarations["relation"], names, reading.options)
         for rows in gathered(_rows(header, lines, reading), lambda row: 8 * len(row) + len(str(row[0])), BATCH_BYTES):
-            reading.log.categorical |= nominal
+            reading.log.categorical |= nominal_names
             columns = [
                 pa.array([_in_iso(cell, patterns[name]) for cell in cells] if name in patterns else cells).cast(kind)
                 for name, cells, kind in zip(names, zip(*rows, strict=True), kinds, strict=True)
             ]
             yield reading.batch(pa.table(columns, names=names))._replace(label=label, indicators=indicators)
         if reading.log.rejected:
-            empty = pa.schema(zip(names, kinds, strict=True)).empty_table()
-            yield reading.batch(empty)._replace(label=label, indicators=indicators)
+            empty_table = pa.schema(zip(names, kinds, strict=True)).empty_table()
+            yield reading.batch(empty_table)._replace(label=label, indicators=indicators)
     except UnicodeError as error:
         raise reading.undecodable(error, 0) from None
     except arff.ArffException as error:
@@ -66,15 +67,18 @@ def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], dict[str, str]
     patterns = {}
     for _, line in lines:
         header.append(_UNTYPED.sub(r"\1string", line))
-        if (found := _UNTYPED.match(line)) and (java := found[3].strip().strip("\"'")):
-            fields = re.sub(r"\\?'(\w*)\\?'|([a-zA-Z])\2*", lambda part: part[1] or _JAVA_FIELDS.get(part[0], ""), java)
-            patterns[found[2].strip("\"'")] = fields
+        if (match := _UNTYPED.match(line)) and (java_pattern := match[3].strip().strip("\"'")):
+            fields = re.sub(
+                r"\\?'(\w*)\\?'|([a-zA-Z])\2*", lambda part: part[1] or _JAVA_FIELDS.get(part[0], ""), java_pattern
+            )
+            patterns[match[2].strip("\"'")] = fields
         if line.strip().lower().startswith("@data"):
             break
     return header, patterns
 
 
 def _in_iso(cell: str | None, pattern: str) -> str | None:
+    """Return a date of this pattern in ISO form, or the cell as it is if it does not fit."""
     with suppress(ValueError, TypeError, re.error):
         return datetime.strptime(cell, pattern).isoformat(" ")  # type: ignore[arg-type]
     return cell
@@ -84,11 +88,12 @@ def _rows(header: list[str], lines: Iterator[tuple[int, str]], reading: Reading)
     """Yield the valid rows. liac-arff stops at a bad row, so it is started again after each."""
     import arff
 
-    latest = 0
+    line_number = 0
 
     def rest() -> Iterator[str]:
-        nonlocal latest
-        for latest, line in lines:  # noqa: B007
+        """Yield the lines that are left, and note the number of each."""
+        nonlocal line_number
+        for line_number, line in lines:  # noqa: B007
             yield line
 
     while True:
@@ -97,5 +102,5 @@ def _rows(header: list[str], lines: Iterator[tuple[int, str]], reading: Reading)
             return
         except arff.ArffException as error:
             reading.reject(
-                latest, "invalid ARFF", f"this is not valid ARFF: {re.sub(r',? at line -?[0-9]+', '', str(error))}"
+                line_number, "invalid ARFF", f"this is not valid ARFF: {re.sub(r',? at line -?[0-9]+', '', str(error))}"
             )

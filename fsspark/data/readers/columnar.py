@@ -22,16 +22,19 @@ LARGEST_UNPACKED = 1 << 30
 
 
 def read_parquet(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Yield the records of a piece of a Parquet file, in batches."""
     return _read(_parquet, chunks, reading)
 
 
 def read_orc(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Yield the records of a piece of an ORC file, in batches."""
     return _read(_orc, chunks, reading)
 
 
 def _read(
     tables: Callable[[pa.NativeFile, Reading], Iterator[pa.Table]], chunks: Iterable[bytes], reading: Reading
 ) -> Iterator[Records]:
+    """Open the piece, unpacking it if need be, and yield as records what `tables` reads from it."""
     piece = reading.piece
     unpacked = pa.BufferReader(whole_file(chunks, reading, LARGEST_UNPACKED)) if piece.compression else None
     try:
@@ -42,10 +45,11 @@ def _read(
 
 
 def wanted_columns(names: list[str], reading: Reading) -> list[str]:
-    given = [name for name, _ in reading.piece.columns if name not in names]
-    needed = set(Layout.of(names + given, reading.options, reading.piece.path).sources(names))
+    """Return which of a file's columns must be read, and note all their names in the log."""
+    path_columns = [name for name, _ in reading.piece.columns if name not in names]
+    needed_columns = set(Layout.of(names + path_columns, reading.options, reading.piece.path).sources(names))
     reading.log.columns.update(names)
-    return names if reading.every_column else [name for name in names if name in needed]
+    return names if reading.every_column else [name for name in names if name in needed_columns]
 
 
 def _share(count: int, reading: Reading) -> range:
@@ -59,19 +63,23 @@ def schema_of(file: pq.ParquetFile) -> pa.Schema:
     They are instants, which Arrow would take for times without a zone.
     """
     schema = file.schema_arrow
-    stored = file.schema
+    parquet_schema = file.schema
     if not any(pa.types.is_timestamp(kind) for kind in schema.types):
         return schema
-    instants = {column.path for column in map(stored.column, range(len(stored))) if column.physical_type == "INT96"}
+    instants = {
+        column.path
+        for column in map(parquet_schema.column, range(len(parquet_schema)))
+        if column.physical_type == "INT96"
+    }
     return pa.schema(
         [field.with_type(pa.timestamp("us", "UTC")) if field.name in instants else field for field in schema]
     )
 
 
 def categories_in(file: pq.ParquetFile) -> set[str]:
-    """Return the columns that were written as categories. Arrow itself reads back only those of strings as such."""
-    written = (file.metadata.metadata or {}).get(b"ARROW:schema")
-    schema = pa.ipc.read_schema(pa.py_buffer(b64decode(written))) if written else pa.schema([])
+    """Return the columns that were written as categories. Arrow itself reads back only string columns as such."""
+    encoded_schema = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    schema = pa.ipc.read_schema(pa.py_buffer(b64decode(encoded_schema))) if encoded_schema else pa.schema([])
     return {field.name for field in schema if is_categorical(field.type)}
 
 
@@ -86,45 +94,51 @@ def _float_features(schema: pa.Schema, columns: list[str], reading: Reading) -> 
 
 
 def _parquet(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
+    """Yield the piece's rows of a Parquet file, as tables of the wanted columns."""
     settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
     file = pq.ParquetFile(source, buffer_size=4096, pre_buffer=False, **settings)  # each column has such a buffer
     schema = schema_of(file)
     columns = wanted_columns(schema.names, reading)
     rows = _share(file.metadata.num_rows, reading)
     categorical = categories_in(file)
-    zoned = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
-    unread = [] if reading.floats or categorical else _float_features(schema, columns, reading)
+    zoned_fields = [field for field in schema if field.type == pa.timestamp("us", "UTC") and field.name in columns]
+    unread_columns = [] if reading.floats or categorical else _float_features(schema, columns, reading)
     rows_before = 0
-    done = rows.start
-    columns = columns if not unread else sorted({*columns} - {*unread})
-    if repeated := _stored_once(file, schema, columns):
+    rows_done = rows.start
+    columns = columns if not unread_columns else sorted({*columns} - {*unread_columns})
+    if dictionary_columns := _stored_once(file, schema, columns):
         file = pq.ParquetFile(
-            source, metadata=file.metadata, read_dictionary=repeated, buffer_size=4096, pre_buffer=False, **settings
+            source,
+            metadata=file.metadata,
+            read_dictionary=dictionary_columns,
+            buffer_size=4096,
+            pre_buffer=False,
+            **settings,
         )
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
-        wanted = range(max(rows.start - rows_before, 0), min(rows.stop - rows_before, group.num_rows))
+        group_rows = range(max(rows.start - rows_before, 0), min(rows.stop - rows_before, group.num_rows))
         rows_before += group.num_rows
-        if not wanted:
+        if not group_rows:
             continue
         by_bytes = BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
         size = (
-            min(max(BATCH_CELLS // max(len(columns) + len(unread), 1), 1024), 32 * by_bytes)
+            min(max(BATCH_CELLS // max(len(columns) + len(unread_columns), 1), 1024), 32 * by_bytes)
             if reading.options.table
             else min(by_bytes, 4096)
         )
-        for batch in _spelt_out(_batches(file, number, columns, wanted, max(size, 1)), repeated):
+        for batch in _spelt_out(_batches(file, number, columns, group_rows, max(size, 1)), dictionary_columns):
             table = pa.Table.from_batches([batch])
-            for field in zoned:
+            for field in zoned_fields:
                 table = table.set_column(
                     table.column_names.index(field.name), field, table[field.name].cast(field.type)
                 )
-            if unread:
-                empty = [pa.nulls(len(table), pa.float64())] * len(unread)
-                table = pa.table(table.columns + empty, names=table.column_names + unread)
-            reading.found_at(range(done + 1, done + 1 + len(table)), "row")
+            if unread_columns:
+                null_columns = [pa.nulls(len(table), pa.float64())] * len(unread_columns)
+                table = pa.table(table.columns + null_columns, names=table.column_names + unread_columns)
+            reading.found_at(range(rows_done + 1, rows_done + 1 + len(table)), "row")
             reading.log.categorical |= categorical
-            done += len(table)
+            rows_done += len(table)
             yield table
 
 
@@ -142,16 +156,18 @@ def _stored_once(file: pq.ParquetFile, schema: pa.Schema, columns: list[str]) ->
     return sorted(paths)
 
 
-def _spelt_out(batches: Iterable[pa.RecordBatch], repeated: list[str]) -> Iterator[pa.RecordBatch]:
+def _spelt_out(batches: Iterable[pa.RecordBatch], dictionary_columns: list[str]) -> Iterator[pa.RecordBatch]:
     """Yield the batches with strings in place of these columns' dictionaries, a few rows at a time."""
     for batch in batches:
-        if not repeated:
+        if not dictionary_columns:
             yield batch
             continue
-        lengths = (pc.binary_length(batch[name].dictionary).take(batch[name].indices) for name in repeated)
-        for rows in spans(np.sum([each.fill_null(0).to_numpy() for each in lengths], axis=0), 4 * BATCH_BYTES):
+        lengths = (pc.binary_length(batch[name].dictionary).take(batch[name].indices) for name in dictionary_columns)
+        for rows in spans(
+            np.sum([column_lengths.fill_null(0).to_numpy() for column_lengths in lengths], axis=0), 4 * BATCH_BYTES
+        ):
             columns = zip(batch.schema.names, batch[rows].columns, strict=True)
-            arrays = [column.dictionary_decode() if name in repeated else column for name, column in columns]
+            arrays = [column.dictionary_decode() if name in dictionary_columns else column for name, column in columns]
             yield pa.record_batch(arrays, names=batch.schema.names, metadata=batch.schema.metadata)
 
 
@@ -162,13 +178,13 @@ def _batches(file: pq.ParquetFile, group: int, columns: list[str], rows: range, 
     """
     if len(columns) > COLUMNS_AT_ONCE and file.metadata.row_group(group).num_rows <= SHORT_GROUP:
         places = pa.array(rows)  # a slice would hold on to the other rows
-        stripes = [
+        parts = [
             file.read_row_group(group, columns[start : start + COLUMNS_AT_ONCE], use_threads=False).take(places)
             for start in range(0, len(columns), COLUMNS_AT_ONCE)
         ]
-        schema = pa.schema([field for stripe in stripes for field in stripe.schema])
-        table = pa.table([column for stripe in stripes for column in stripe.columns], schema)
-        del stripes
+        schema = pa.schema([field for part in parts for field in part.schema])
+        table = pa.table([column for part in parts for column in part.columns], schema)
+        del parts
         yield from table.to_batches()
         return
     start = 0
@@ -181,6 +197,7 @@ def _batches(file: pq.ParquetFile, group: int, columns: list[str], rows: range, 
 
 
 def _orc(source: pa.NativeFile, reading: Reading) -> Iterator[pa.Table]:
+    """Yield the piece's stripes, which are ORC's groups of rows, as tables of the wanted columns."""
     from pyarrow.orc import ORCFile
 
     file = ORCFile(source)

@@ -18,6 +18,7 @@ def is_unfinished(path: str) -> bool:
 
 
 def managed_table(folder: Location | str) -> InputError:
+    """Return the error to raise for a path in a table whose log says which of its files count."""
     return InputError(
         f"{folder} is a managed table, whose files may be stale. Read it with --format catalog, and give its name "
         f"in the catalog in place of the path or, for Delta, 'delta.`{folder}`'."
@@ -37,10 +38,12 @@ def check_not_managed(match: Location, checked: set[str]) -> None:
 
 
 def is_iceberg_log(path: str) -> bool:
+    """Return whether the path names a file of Iceberg's metadata."""
     return path.endswith((".metadata.json", ".metadata.json.gz"))
 
 
 def _is_managed(folder: Location) -> bool:
+    """Return whether the folder holds the log of a Delta, Hudi, Iceberg or streaming table."""
     with suppress(Exception):  # a folder above the input need not be readable
         if any((folder / log).exists() for log in TABLE_LOGS):
             return True
@@ -69,20 +72,21 @@ def uncommitted(paths: list[str], place: Location) -> set[str]:
     by_folder: dict[str, list[tuple[str, str]]] = {}
     for match in filter(None, map(_TRANSACTION.fullmatch, paths)):
         by_folder.setdefault(match[1], []).append((match[2], match[3]))
-    out = set()
+    ruled_out = set()
     for folder, files in by_folder.items():
         marks = {mark.name: mark for mark in place.at(folder).children()}
         commits = {name: _commit(mark) for name, mark in marks.items() if name.startswith("_committed_")}
-        removed = {name for commit in commits.values() for name in commit.get("removed", ())}
+        removed_names = {name for commit in commits.values() for name in commit.get("removed", ())}
         for name, transaction in files:
             commit = commits.get(f"_committed_{transaction}")
-            added = name in commit.get("added", [name]) if commit else f"_started_{transaction}" not in marks
-            if name in removed or not added:
-                out.add(f"{folder}/{name}")
-    return out
+            is_added = name in commit.get("added", [name]) if commit else f"_started_{transaction}" not in marks
+            if name in removed_names or not is_added:
+                ruled_out.add(f"{folder}/{name}")
+    return ruled_out
 
 
 def _commit(mark: Location) -> dict[str, list[str]]:
+    """Return the names of the files that a commit's mark lists as added and as removed."""
     try:
         return {"removed": []} | dict(json.loads(mark.read()))
     except (ValueError, TypeError):

@@ -28,6 +28,7 @@ FEWEST_ROWS = 512
 
 
 def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Yield the records of a piece of a CSV or TSV file, in batches."""
     batches = _batches(chunks, reading)
     while True:
         with _LONG_FIELDS:  # not across a yield, where the caller may fail and never come back
@@ -38,6 +39,7 @@ def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Record
 
 
 def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Find the header, and yield the piece's records in batches, without any rows of units or totals."""
     piece = reading.piece
     lines: Iterator[str] = decoded(short_lines(chunks, reading), reading)
     top = _top(decoded(chunks_of(reading, whole=True), reading) if piece.start else lines, reading)
@@ -52,38 +54,41 @@ def _batches(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
         check_no_type_rows(top[header.stop :], header.delimiter, header.stop, reading)
         if any(bool(line.strip(f"{header.delimiter} \t\r\n")) for line in top[: header.start]):
             reading.log.notes.add(f"The header is on line {header.start + 1}, and what stands above it is not read.")
-    named = [at for at, name in enumerate(header.cells) if name]
-    Layout.of([header.cells[at] for at in named] + [name for name, _ in piece.columns], reading.options, piece.path)
+    named_places = [at for at, name in enumerate(header.cells) if name]
+    Layout.of(
+        [header.cells[at] for at in named_places] + [name for name, _ in piece.columns], reading.options, piece.path
+    )
     escape = reading.options.escape or ("\\" if row_names else None)  # R escapes quotes too
     if escape and (quote := dialect(reading, header.delimiter).get("quotechar")) not in (None, escape):
         lines = _unescaped(lines, header.delimiter, quote, escape)
-    held: list[pa.Array] = []
+    pending_cells: list[pa.Array] = []
     rows = 0
     size = 0
-    whole = not piece.start
-    most = BATCH_BYTES * (4 if reading.options.table else 1)
-    width = header.extent
+    starts_the_file = not piece.start
+    most_bytes = BATCH_BYTES * (4 if reading.options.table else 1)
+    width = header.width
     cleans = reading.options.table and not reading.every_column
 
     def table(ends_the_file: bool = False) -> pa.Table:
-        found = _table(held, header)
-        return without_false_head(found, ends_the_file, reading) if cleans and whole else found
+        """Return the pending cells as a table, without any false rows under the file's header."""
+        batch = _table(pending_cells, header)
+        return without_false_head(batch, ends_the_file, reading) if cleans and starts_the_file else batch
 
     for cells in _cells(lines, header, piece.line or header.stop, reading, row_names):
-        held.append(cells)
+        pending_cells.append(cells)
         rows = rows + len(cells) // width
         size = size + cells.nbytes
         enough_rows = rows >= FEWEST_ROWS or width < FEWEST_ROWS
-        if size > WIDE_BATCH_BYTES or (enough_rows and (size > most or rows * width > BATCH_CELLS)):
+        if size > WIDE_BATCH_BYTES or (enough_rows and (size > most_bytes or rows * width > BATCH_CELLS)):
             yield reading.batch(table())._replace(decoded=True)
             rows = 0
             size = 0
-            whole = False
+            starts_the_file = False
     ends_the_file = (piece.stop or piece.size) >= piece.size
-    last = table(ends_the_file)
+    last_batch = table(ends_the_file)
     if cleans and ends_the_file:
-        last = without_totals(last, whole, reading)
-    yield reading.batch(last)._replace(decoded=True)
+        last_batch = without_totals(last_batch, starts_the_file, reading)
+    yield reading.batch(last_batch)._replace(decoded=True)
 
 
 def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool) -> Iterator[pa.Array]:
@@ -91,13 +96,13 @@ def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row
     quote = dialect(reading, header.delimiter).get("quotechar", "")
     while run := _run(lines, before, reading):
         cells = None if row_names else plain_cells(run, header, quote)
-        used = len(run)
+        lines_used = len(run)
         if cells is None:
-            rows, used = _rows(run, lines, header, before, reading, row_names)
+            rows, lines_used = _rows(run, lines, header, before, reading, row_names)
             cells = pa.array(list(chain.from_iterable(rows)), pa.string())
         else:
-            reading.found_at(range(before + 1, before + 1 + used))
-        before += used
+            reading.found_at(range(before + 1, before + 1 + lines_used))
+        before += lines_used
         yield cells
 
 
@@ -117,6 +122,7 @@ def _run(lines: Iterator[str], before: int, reading: Reading) -> list[str]:
 
 
 def find_header_of(chunks: Iterable[bytes], reading: Reading) -> Row | None:
+    """Return the header of the file that starts with these chunks, or None if the file is blank."""
     with _LONG_FIELDS:
         return find_header(_top(decoded(short_lines(chunks, reading), reading), reading), reading)
 
@@ -143,24 +149,24 @@ def _unescaped(lines: Iterator[str], delimiter: str, quote: str, escape: str) ->
     """
     q, e, d = map(re.escape, (quote, escape, delimiter))
     field = re.compile(rf"(?:^|(?<={d})) *{q}(?:{e}.|{q}{q}|[^{q}])*({q})?", re.DOTALL)
-    standard = partial(re.compile(rf"{e}([{q}{e}])").sub, lambda found: found[1] * (1 + (found[1] == quote)))
-    inside = False
+    to_standard = partial(re.compile(rf"{e}([{q}{e}])").sub, lambda match: match[1] * (1 + (match[1] == quote)))
+    in_quotes = False
     for line in lines:
-        text = quote * inside + line
-        yield field.sub(lambda found: standard(found[0]), text)[inside:]
-        inside = any(found[1] is None for found in field.finditer(text))
+        text = quote * in_quotes + line
+        yield field.sub(lambda match: to_standard(match[0]), text)[in_quotes:]
+        in_quotes = any(match[1] is None for match in field.finditer(text))
 
 
 def _rows(
     run: list[str], rest: Iterator[str], header: Row, before: int, reading: Reading, row_names: bool
 ) -> tuple[list[list[str]], int]:
     """Return the records that start in a run of lines, each as wide as the header's named part, and the lines used."""
-    latest = [""]
+    last_line = [""]
     rows = []
-    width = header.extent
-    reader = csv.reader(_remembering(chain(run, rest), latest), strict=True, **dialect(reading, header.delimiter))
+    width = header.width
+    reader = csv.reader(_remembering(chain(run, rest), last_line), strict=True, **dialect(reading, header.delimiter))
     names = header.cells[:width]
-    unnamed = [at for at, name in enumerate(header.cells) if not name]
+    unnamed_places = [at for at, name in enumerate(header.cells) if not name]
     while reader.line_num < len(run):
         line = before + reader.line_num + 1
         try:
@@ -168,34 +174,37 @@ def _rows(
         except UnicodeError as error:
             raise reading.undecodable(error, before + reader.line_num) from None
         except csv.Error as error:
-            _check_escapes(latest[0], line, reading)
-            runs_on = before + reader.line_num > line or latest[0].count(reader.dialect.quotechar or '"') % 2 == 1
+            _check_escapes(last_line[0], line, reading)
+            runs_on = before + reader.line_num > line or last_line[0].count(reader.dialect.quotechar or '"') % 2 == 1
             _bad_quote(str(error), line, runs_on, reading)
             continue
         if not row or not (row[0].strip() or "".join(row).strip()):
             continue
         row = row[1:] if row_names else row
         if len(row) != width and (len(row) < width or "".join(row[len(header.cells) :]).strip()):
-            _check_escapes(latest[0], line, reading)
+            _check_escapes(last_line[0], line, reading)
             problem = (
                 f"the row has {len(row)} field(s), and {'--columns' if header.stop == 0 else 'the header'} has {width}."
             )
-            if reader.dialect.quoting == csv.QUOTE_NONE and not reading.options.quote and '"' in latest[0]:
+            if reader.dialect.quoting == csv.QUOTE_NONE and not reading.options.quote and '"' in last_line[0]:
                 problem += " If its fields are quoted, pass --quote '\"'."
             reading.reject(line, "wrong number of fields", problem)
         elif row[0].lstrip("\ufeff").strip() == names[0] and width > 1 and _repeats(row, names):
             reading.log.notes.add("A line that repeats the header is not read.")
         else:
-            if unnamed and any(at < len(row) and row[at].strip() and (at or not row[0].isdigit()) for at in unnamed):
+            if unnamed_places and any(
+                at < len(row) and row[at].strip() and (at or not row[0].isdigit()) for at in unnamed_places
+            ):
                 reading.warn("unnamed", f"line {line} has text in a column without a name, which is not read.")
             rows.append(row if len(row) == width else row[:width])
             reading.found_at([line])
     return rows, reader.line_num
 
 
-def _remembering(lines: Iterator[str], latest: list[str]) -> Iterator[str]:
-    for latest[0] in lines:
-        yield latest[0]
+def _remembering(lines: Iterator[str], last_line: list[str]) -> Iterator[str]:
+    """Yield the lines, and keep the last that was yielded in `last_line[0]`."""
+    for last_line[0] in lines:
+        yield last_line[0]
 
 
 def _check_escapes(text: str, line: int, reading: Reading) -> None:
@@ -205,6 +214,7 @@ def _check_escapes(text: str, line: int, reading: Reading) -> None:
 
 
 def _repeats(row: list[str], names: list[str]) -> bool:
+    """Return whether the row's cells after the first are the header's names."""
     return [cell.strip() for cell in row[1 : len(names)]] == names[1:]
 
 
@@ -223,18 +233,18 @@ def _bad_quote(error: str, first: int, runs_on: bool, reading: Reading) -> None:
     reading.reject(first, "bad quoting", problem)
 
 
-def _table(held: list[pa.Array], header: Row) -> pa.Table:
-    """Return a table of the cells in `held`, which are in the order of the file, and empty `held`."""
-    flat = pa.concat_arrays(held or [pa.array([], pa.string())])
-    held.clear()
-    width = header.extent
-    rows = len(flat) // header.extent
-    named = [at for at, name in enumerate(header.cells) if name]
+def _table(pending_cells: list[pa.Array], header: Row) -> pa.Table:
+    """Return a table of `pending_cells`, which are in the order of the file, and empty that list."""
+    cells = pa.concat_arrays(pending_cells or [pa.array([], pa.string())])
+    pending_cells.clear()
+    width = header.width
+    rows = len(cells) // header.width
+    named_places = [at for at, name in enumerate(header.cells) if name]
     step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
     by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
     columns: list[pa.Array] = []
     for first in range(0, width, step):
         count = min(step, width - first)
-        stripe = flat.slice(first).take(by_column[: count * rows])
-        columns += (stripe.slice(at * rows, rows) for at in range(count))
-    return pa.table([columns[at] for at in named], names=[header.cells[at] for at in named])
+        column_cells = cells.slice(first).take(by_column[: count * rows])
+        columns += (column_cells.slice(at * rows, rows) for at in range(count))
+    return pa.table([columns[at] for at in named_places], names=[header.cells[at] for at in named_places])

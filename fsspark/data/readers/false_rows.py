@@ -38,6 +38,7 @@ def without_false_head(table: pa.Table, whole: bool, reading: Reading) -> pa.Tab
 
 
 def _first_rows(table: pa.Table) -> list[list[str]]:
+    """Return the trimmed cells of the table's first ROWS_LOOKED_AT rows."""
     rows = zip(*(column[:ROWS_LOOKED_AT].to_pylist() for column in table.columns), strict=True)
     return [[cell.strip() for cell in row] for row in rows]
 
@@ -50,12 +51,15 @@ def _without_further_headers(table: pa.Table, reading: Reading) -> pa.Table:
     if len(table) < 2 * MOST_HEADER_ROWS or all(_NUMBER.match(column[0].as_py()) for column in table.columns[:3]):
         return table
     rows = _first_rows(table)
-    below = zip(*rows[MOST_HEADER_ROWS:], strict=True)
-    numeric = [at for at, cells in enumerate(below) if any(cells) and all(map(_NUMBER.match, filter(None, cells)))]
+    columns_below = zip(*rows[MOST_HEADER_ROWS:], strict=True)
+    numeric_places = [
+        at for at, cells in enumerate(columns_below) if any(cells) and all(map(_NUMBER.match, filter(None, cells)))
+    ]
 
     def is_header(row: list[str]) -> bool:
-        words = {row[at] for at in numeric if row[at] and not _NUMBER.match(row[at])}
-        return len({word for word in words if word.lower() not in NO_LABEL}) == len(numeric) > 1 and all(row)
+        """Return whether the row is full, and has a different word above each of several columns of numbers."""
+        words = {row[at] for at in numeric_places if row[at] and not _NUMBER.match(row[at])}
+        return len({word for word in words if word.lower() not in NO_LABEL}) == len(numeric_places) > 1 and all(row)
 
     count = len(list(takewhile(is_header, rows[:MOST_HEADER_ROWS])))
     if count:
@@ -68,10 +72,10 @@ def _without_units(table: pa.Table, reading: Reading) -> pa.Table:
     if len(table) < 4 or any(_NUMBER.match(column[0].as_py()) for column in table.columns[:3]):
         return table
     units, *records = _first_rows(table)
-    below = [[record[at] for record in records if record[at]] for at, unit in enumerate(units) if unit]
-    if not below or any(_NUMBER.match(unit) or unit.lower() in NO_LABEL for unit in units):
+    columns_below = [[record[at] for record in records if record[at]] for at, unit in enumerate(units) if unit]
+    if not columns_below or any(_NUMBER.match(unit) or unit.lower() in NO_LABEL for unit in units):
         return table
-    if not all(cells and all(map(_NUMBER.match, cells)) for cells in below):
+    if not all(cells and all(map(_NUMBER.match, cells)) for cells in columns_below):
         return table
     reading.log.notes.add("The row under the header gives units, so it is left out.")
     return table[1:]
@@ -90,12 +94,12 @@ def _is_totals(table: pa.Table, row: int, whole: bool) -> bool:
     if len(table) < 4:
         return False
     starts = [column[row].as_py().strip() for column in table.columns[:3]]
-    named = any(map(_TOTAL.fullmatch, starts))
-    if not named and (starts[0] or not whole):
+    is_named = any(map(_TOTAL.fullmatch, starts))
+    if not is_named and (starts[0] or not whole):
         return False
     columns = (column.to_pylist() for column in table.columns[:200])
-    sums = [found for cells in columns if (found := _is_a_sum(cells.pop(row), cells, whole)) is not None]
-    return sum(sums) >= (1 if named else max(2, len(sums) / 2))
+    sums = [is_sum for cells in columns if (is_sum := _is_a_sum(cells.pop(row), cells, whole)) is not None]
+    return sum(sums) >= (1 if is_named else max(2, len(sums) / 2))
 
 
 def _is_a_sum(total_cell: str, cells: list[str], whole: bool) -> bool | None:
@@ -104,12 +108,12 @@ def _is_a_sum(total_cell: str, cells: list[str], whole: bool) -> bool | None:
     Unless they are the `whole` column, it need only reach their sum. Where one is not a plain number, only their digits
     count.
     """
-    filled = [cell for cell in cells if cell.strip()]
+    filled_cells = [cell for cell in cells if cell.strip()]
     for digits in (str, lambda cell: re.sub(r"[^\d-]", "", cell)):
         with suppress(ValueError, OverflowError):
-            amounts = [float(digits(cell)) for cell in filled]
-            last = float(digits(total_cell))
+            amounts = [float(digits(cell)) for cell in filled_cells]
+            claimed_total = float(digits(total_cell))
             total = math.fsum(amounts)
             if sum(map(bool, amounts)) >= 3:
-                return math.isclose(last, total, rel_tol=1e-4) if whole else last >= total > 0
+                return math.isclose(claimed_total, total, rel_tol=1e-4) if whole else claimed_total >= total > 0
     return None

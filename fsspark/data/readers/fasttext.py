@@ -14,6 +14,7 @@ _LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 
 
 def read_fasttext(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Yield the lines as records with the columns `label` and `text`, in batches."""
     lines = (line for _, line in numbered_lines(chunks, reading))
     for batch in gathered(lines, len, BATCH_BYTES):
         labels = pa.array([[label.rstrip(",") for label in _LABEL.findall(line)] for line in batch], TOKENS)

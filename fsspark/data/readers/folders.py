@@ -16,6 +16,7 @@ def read_documents(files: Iterable[tuple[Iterable[bytes], Reading]]) -> Iterator
 
 
 def _text(chunks: Iterable[bytes], reading: Reading) -> str:
+    """Return the whole text of one document's file."""
     data = whole_file(chunks, reading, LARGEST_RECORD)
     try:
         return data.decode(reading.options.encoding).removeprefix("\ufeff")
@@ -24,5 +25,6 @@ def _text(chunks: Iterable[bytes], reading: Reading) -> str:
 
 
 def _batch(rows: list[tuple[str, str | None, str]]) -> Records:
+    """Return rows of a path, a label and a text as records, under the name of the last file."""
     columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
     return Records(pa.table(columns, names=["file", "label", "text"]), rows[-1][0], ReadLog())

@@ -24,6 +24,8 @@ Opened = tuple[Piece, Iterable[bytes] | None]
 
 
 class Format(NamedTuple):
+    """A format of files: its suffixes, its reader, and how it can be split."""
+
     suffixes: tuple[str, ...]
     read: Callable[[Iterable[bytes], Reading], Iterator[Records]]
     splits: str | None = None
@@ -60,6 +62,7 @@ def format_of(path: str) -> str | None:
 
 
 def check_format(name: str | None) -> None:
+    """Raise if --format names no known format."""
     if name not in (None, "catalog", *FORMATS):
         raise InputError(f"--format cannot be {name!r}: use one of {listing([*FORMATS, 'catalog'], 99)}.")
 
@@ -74,8 +77,8 @@ def read_pieces(
     """Yield the pieces' records. `by_file` keeps each batch to one file; otherwise class folders share batches."""
     readings = ((chunks, Reading(piece, options, every_column, floats)) for piece, chunks in pieces)
     files = ((chunks_of(reading) if chunks is None else chunks, reading) for chunks, reading in readings)
-    for together, run in groupby(files, lambda file: file[1].piece.format == "folders" and not by_file):
-        if together:
+    for shares_batches, run in groupby(files, lambda file: file[1].piece.format == "folders" and not by_file):
+        if shares_batches:
             yield from read_documents(run)
         else:
             yield from (
@@ -95,7 +98,9 @@ class PieceReader(Generic[T]):
     """If false, a format that knows a table's column to be of floats may leave its cells empty."""
 
     def records(self, pieces: Iterable[Opened]) -> Iterator[Records]:
+        """Return the records of these pieces, in batches."""
         return read_pieces(pieces, self.options, self.every_column, self.by_file, self.floats)
 
     def read(self, pieces: Iterable[Opened]) -> Iterable[T]:
+        """Return what `work` makes of the records of these pieces."""
         return self.work(self.records(pieces))

@@ -34,6 +34,8 @@ _NUMBERED = re.compile(r"[^.]*\d[^.]*")
 
 @dataclass
 class Listing:
+    """What listing the inputs found: the files to read, the paths that were skipped, and any warnings."""
+
     pieces: list[Piece] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -49,34 +51,34 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
     A path that exists is taken literally, and any other as a glob. A file named twice is read once.
     """
     check_format(format)
-    found = Listing()
-    checked = set[str]()
-    for given in inputs:
-        exists = given.exists()
-        matches = [given.qualified()] if exists else _matches(given)
+    result = Listing()
+    checked_folders = set[str]()
+    for location in inputs:
+        exists = location.exists()
+        matches = [location.qualified()] if exists else _matches(location)
         if not matches:
-            raise InputError(f"{given} does not exist, and matches no file as a glob. Check the path.")
-        root, pattern = (matches[0], ()) if exists else given.before_wildcards()
-        found.roots += matches
-        found.listed += [root] if len(matches) > 10 else matches
-        before = len(found.pieces)
+            raise InputError(f"{location} does not exist, and matches no file as a glob. Check the path.")
+        root, pattern = (matches[0], ()) if exists else location.before_wildcards()
+        result.roots += matches
+        result.listed += [root] if len(matches) > 10 else matches
+        pieces_before = len(result.pieces)
         asks_for_private = any(part.startswith("_") for part in pattern)
         for match in matches:
-            check_not_managed(match, checked)
+            check_not_managed(match, checked_folders)
             by_wildcard = [] if asks_for_private else match.path[len(root.path.rstrip("/")) + 1 :].split("/")
             if match.path.endswith(FOLDER_MARK):
                 continue
             if is_unfinished(match.path) or (_is_private(by_wildcard) and not _is_document(match, format)):
                 for file in match.walk():
-                    _skip(found, file.path)
+                    _skip(result, file.path)
             elif match.is_folder():
-                _add_folder(found, match, format, [] if exists else match.path.split("/"))
+                _add_folder(result, match, format, [] if exists else match.path.split("/"))
             else:
-                _add_file(found, match, format, matched=not exists)
-        check_not_transactional([*(piece.path for piece in found.pieces[before:]), *found.skipped])
-        if out := uncommitted([piece.path for piece in found.pieces[before:]], root):
-            found.pieces = [piece for piece in found.pieces if piece.path not in out]
-            found.skipped += sorted(out)
+                _add_file(result, match, format, matched=not exists)
+        check_not_transactional([*(piece.path for piece in result.pieces[pieces_before:]), *result.skipped])
+        if ruled_out := uncommitted([piece.path for piece in result.pieces[pieces_before:]], root):
+            result.pieces = [piece for piece in result.pieces if piece.path not in ruled_out]
+            result.skipped += sorted(ruled_out)
     real_folder = cache(os.path.realpath)
 
     def identity(piece: Piece) -> str:
@@ -86,8 +88,10 @@ def list_inputs(inputs: Sequence[Location], format: str | None) -> Listing:
             return piece.path
         return os.path.realpath(piece.path) if os.path.islink(piece.path) else f"{real_folder(folder)}/{name}"
 
-    found.pieces = sorted({identity(p): p for p in sorted(found.pieces, key=lambda p: p.path, reverse=True)}.values())
-    return found
+    result.pieces = sorted(
+        {identity(piece): piece for piece in sorted(result.pieces, key=lambda piece: piece.path, reverse=True)}.values()
+    )
+    return result
 
 
 def _matches(glob: Location) -> list[Location]:
@@ -109,18 +113,21 @@ def _is_document(match: Location, format: str | None) -> bool:
     return not match.name.startswith(MARKERS) and (format == "folders" or (not format and match.name.endswith(".txt")))
 
 
-def _skip(found: Listing, path: str) -> None:
+def _skip(result: Listing, path: str) -> None:
+    """Note the path as skipped, unless it is a checksum or a writer's marker."""
     name = path.rpartition("/")[2]
     if not (name.endswith(".crc") or name.startswith(MARKERS)):
-        found.skipped.append(path)
+        result.skipped.append(path)
 
 
 def _partitions(folders: Sequence[str]) -> tuple[tuple[str, str | None], ...]:
+    """Return the key and the value of each folder that is named key=value. Hive's null is None."""
     pairs = [map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder[1:]]
     return tuple((key, None if value == "__HIVE_DEFAULT_PARTITION__" else value) for key, value in pairs)
 
 
 def _piece(file: File, format: str, folders: Sequence[str], direct: bool) -> Piece:
+    """Return the file as a piece, with the label or the partitions that its folders give."""
     columns = (("label", folders[0]),) if format == "folders" else _partitions(folders)
     return Piece(file.path, format, file.size, file.modified, columns, direct=direct, changed=file.changed)
 
@@ -134,24 +141,25 @@ def _format_within(location: Location, file: File) -> str | None:
     start = next(chunks_of(reading), b"").lstrip(b"\xef\xbb\xbf \r\n")
     if piece.compression == ".zip":
         with file_of(reading) as archive:
-            if named := format_of(data_members(ZipFile(archive))[0].filename):
-                return named
+            if inner_format := format_of(data_members(ZipFile(archive))[0].filename):
+                return inner_format
     return next((name for name, format in FORMATS.items() if format.starts and start.startswith(format.starts)), None)
 
 
-def _add_file(found: Listing, location: Location, format: str | None, matched: bool) -> None:
+def _add_file(result: Listing, location: Location, format: str | None, matched: bool) -> None:
+    """Add one file to the listing. `matched` is whether a glob found it, so that its folders may be partitions."""
     file = next(location.walk())
     format = format or format_of(file.path) or _format_within(location, file)
     format = format or ("folders" if matched and file.path.endswith(".txt") else None)
     if format is None:
         raise InputError(f"The name of {file.path} does not tell its format. Pass --format: {listing(FORMATS)}.")
     folders = file.path.split("/")[:-1]
-    found.pieces.append(
+    result.pieces.append(
         _piece(file, format, folders[-1:] if format == "folders" else folders if matched else [], location.direct)
     )
 
 
-def _add_folder(found: Listing, root: Location, format: str | None, above: list[str]) -> None:
+def _add_folder(result: Listing, root: Location, format: str | None, above: list[str]) -> None:
     """Add the folder's files to the listing.
 
     The folders `above` it, which a glob went through, may be partitions too.
@@ -164,45 +172,49 @@ def _add_folder(found: Listing, root: Location, format: str | None, above: list[
         if file.path.endswith(FOLDER_MARK):
             continue
         if is_unfinished(file.path):
-            found.skipped.append(file.path)
+            result.skipped.append(file.path)
         elif any(part.startswith((".", "~$")) or part.lower() in SYSTEM_FILES for part in parts):
-            _skip(found, file.path)
+            _skip(result, file.path)
         else:
             files[file] = parts
     paths = {file.path for file in files}
-    unpacked = {file for file in files if file.path.endswith(".zip") and file.path[:-4] in paths}
-    named = {file: None if file in unpacked else format_of(file.path) for file in files}
-    nested = [
-        named[file] or "=" in parts[0]
+    unpacked_archives = {file for file in files if file.path.endswith(".zip") and file.path[:-4] in paths}
+    formats = {file: None if file in unpacked_archives else format_of(file.path) for file in files}
+    nested_formats = [
+        formats[file] or "=" in parts[0]
         for file, parts in files.items()
         if len(parts) > 1 and not parts[-1].startswith(MARKERS)
     ]
-    if format is None and 2 * nested.count(False) > len(nested):
+    if format is None and 2 * nested_formats.count(False) > len(nested_formats):
         format = "folders"
-        if 2 * sum(bool(_DATED.fullmatch("/".join(parts[:-1]))) for parts in files.values()) > len(nested):
+        if 2 * sum(bool(_DATED.fullmatch("/".join(parts[:-1]))) for parts in files.values()) > len(nested_formats):
             raise InputError(
                 f"The files in {root} have no suffix, and their folders look like dates, not classes. "
                 "Name their format with --format, such as jsonl or, if each is a document, folders."
             )
     if format == "folders":
-        wanted = {file for file, parts in files.items() if len(parts) > 1}
-        if deep := [file.path for file, parts in files.items() if len(parts) > 2]:
-            found.warnings.append(
-                f"Files lie in folders within a class, such as {min(deep)}: the top one is the label."
+        wanted_files = {file for file, parts in files.items() if len(parts) > 1}
+        if deep_paths := [file.path for file, parts in files.items() if len(parts) > 2]:
+            result.warnings.append(
+                f"Files lie in folders within a class, such as {min(deep_paths)}: the top one is the label."
             )
     else:
         data = [file for file, parts in files.items() if not _is_private(parts)]
-        wanted = {file for file in data if named[file] and format in (None, named[file])}
+        wanted_files = {file for file in data if formats[file] and format in (None, formats[file])}
         if format:  # Hive and Hadoop number their files, and give them no suffix
-            wanted = wanted | {file for file in data if _NUMBERED.fullmatch(files[file][-1])} if wanted else set(data)
-    if files and not wanted and any(file.size for file in files):
+            wanted_files = (
+                wanted_files | {file for file in data if _NUMBERED.fullmatch(files[file][-1])}
+                if wanted_files
+                else set(data)
+            )
+    if files and not wanted_files and any(file.size for file in files):
         raise InputError(
             f"{root} holds no data file that its name identifies, and no class folders. "
             "Pass --format, or give the folder that holds the class folders."
         )
     for file, parts in files.items():
-        if file in wanted:
+        if file in wanted_files:
             folders = parts[:-1] if format == "folders" else [*above, *parts[:-1]]
-            found.pieces.append(_piece(file, format or named[file] or "", folders, root.direct))
+            result.pieces.append(_piece(file, format or formats[file] or "", folders, root.direct))
         else:
-            _skip(found, file.path)
+            _skip(result, file.path)

@@ -21,6 +21,7 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Return the pairs of a JSON object as a dict. A key that appears twice raises ValueError."""
     record = dict(pairs)
     if len(record) < len(pairs):
         raise ValueError("a key appears twice")
@@ -56,30 +57,36 @@ def is_array(start: bytes) -> bool:
 
 
 def read_json(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Yield the records of JSON Lines or of a JSON array, in batches."""
     chunks = iter(chunks)
-    first = next(chunks, b"")
-    parse = _array if is_array(first) and not reading.piece.start else _lines
+    first_chunk = next(chunks, b"")
+    parse = _array if is_array(first_chunk) and not reading.piece.start else _lines
     batch = _Batch(reading)
     size = 0
-    for line, record, text in _by_rows(parse(chain([first], chunks), reading), reading.options):
+    for line, record, text in _by_rows(parse(chain([first_chunk], chunks), reading), reading.options):
         batch.add(line, record)
         size += len(text)
         if size > BATCH_BYTES:
             yield reading.batch(batch.flush(), fixed=False)
             size = 0
-    last = reading.batch(batch.flush(), fixed=False)
+    last_batch = reading.batch(batch.flush(), fixed=False)
     if batch.spellings:
         names = [*batch.spellings.values(), *(name for name, _ in reading.piece.columns)]
         Layout.of(list(dict.fromkeys(names)), reading.options, reading.piece.path)
-    yield last
+    yield last_batch
 
 
 def _by_rows(parsed: Parsed, options: InputOptions) -> Parsed:
     """Return the records, or the rows of a lone object that holds {row: cell} for each column, as pandas writes it."""
     start = list(islice(parsed, 2))
     line, columns, _ = start[0] if len(start) == 1 else (0, None, "")
-    nested = any("." in name for name in named_columns(options))
-    if columns and type(columns) is dict and not nested and all(type(cells) is dict for cells in columns.values()):
+    names_a_field = any("." in name for name in named_columns(options))
+    if (
+        columns
+        and type(columns) is dict
+        and not names_a_field
+        and all(type(cells) is dict for cells in columns.values())
+    ):
         rows = list(next(iter(columns.values())))
         if all(list(cells) == rows for cells in columns.values()):
             records = ({name: cells[row] for name, cells in columns.items()} for row in rows)
@@ -88,12 +95,14 @@ def _by_rows(parsed: Parsed, options: InputOptions) -> Parsed:
 
 
 def _fault(error: Exception) -> str:
+    """Return a sentence that says why a record could not be parsed."""
     if isinstance(error, RecursionError):
         return f"the record is nested past the limit of {DEEPEST} levels."
     return f"this is not valid JSON ({error.msg if isinstance(error, json.JSONDecodeError) else error})."
 
 
 def _lines(chunks: Iterable[bytes], reading: Reading) -> Parsed:
+    """Yield the number, the value and the text of each line that is valid JSON, and reject the others."""
     for number, line in numbered_lines(chunks, reading):
         try:
             yield number, _DECODER.decode(line), line
@@ -141,27 +150,28 @@ def _array(chunks: Iterable[bytes], reading: Reading) -> Parsed:
                 if ended or not cut_short:
                     raise reading.refuse(line, f"{_fault(error)} Correct it.") from None
         elif mark or (ended and expected):
-            wanted = " or ".join(expected) or "nothing more"
-            raise reading.refuse(line, f"an array of JSON objects needs {wanted} here. Correct it.")
+            expected_marks = " or ".join(expected) or "nothing more"
+            raise reading.refuse(line, f"an array of JSON objects needs {expected_marks} here. Correct it.")
         elif ended:
             return
         if len(text) - at > LARGEST_RECORD:
             raise reading.too_large(line)
         try:
-            more = stream.read(max(CHUNK, len(text) - at))
+            next_text = stream.read(max(CHUNK, len(text) - at))
         except UnicodeError as error:
             raise reading.undecodable(error, line - 1 + text.count("\n", at)) from None
-        text = text[at:] + more
+        text = text[at:] + next_text
         at = 0
-        ended = not more
+        ended = not next_text
 
 
 def _depth(value: Any) -> int:
+    """Return how many levels of objects and lists the value has."""
     depth = 0
     layer = [value]
-    while layer := [each for each in layer if isinstance(each, dict | list)]:
+    while layer := [node for node in layer if isinstance(node, dict | list)]:
         depth = depth + 1
-        layer = [item for each in layer for item in (each.values() if type(each) is dict else each)]
+        layer = [item for node in layer for item in (node.values() if type(node) is dict else node)]
     return depth
 
 
@@ -178,6 +188,7 @@ class _Batch:
         self._dotted = [name for name in named_columns(reading.options) if "." in name]
 
     def add(self, line: int, record: Any) -> None:
+        """Add a record to the batch, or reject it if its types do not fit."""
         try:
             if type(record) is not dict:
                 raise ValueError("the record is not a JSON object")
@@ -214,14 +225,15 @@ class _Batch:
         return self._plans[keys]
 
     def _cell(self, value: Any, name: str, role: str) -> Any:
+        """Return a field's value as `column_of_cells` takes it, by its role: cell, text, label or other."""
         if value is None:
             return None
         if role == "cell":
             return self._nested_cell(value, name)
-        listed = type(value) is list
-        if role == "text" and self._tokenised.setdefault(name, listed) != listed:
+        is_list = type(value) is list
+        if role == "text" and self._tokenised.setdefault(name, is_list) != is_list:
             raise ValueError(f"{name!r} is text in some records and a list in others")
-        if listed and role in ("label", "text"):
+        if is_list and role in ("label", "text"):
             return [_scalar(item, name) for item in value if item is not None]
         return json.dumps(value).encode() if role == "other" and type(value) in (dict, list) else _scalar(value, name)
 
@@ -241,6 +253,7 @@ class _Batch:
         )
 
     def flush(self) -> pa.Table:
+        """Return the records as a table, and empty the batch."""
         rows = self.rows
         self.rows = []
         names = dict.fromkeys(name for row in rows for name in row)
@@ -263,6 +276,7 @@ def _item(value: Any) -> Any:
 
 
 def _scalar(value: Any, name: str) -> bytes:
+    """Return a single JSON value as bytes of text. A list or an object raises ValueError."""
     if type(value) in (dict, list):
         raise ValueError(f"{name!r} holds a list or an object where a single value is needed")
     return (value if isinstance(value, str) else json.dumps(value)).encode()

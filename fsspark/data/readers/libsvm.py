@@ -14,6 +14,7 @@ Line = tuple[list[str], list[tuple[int, float]]]
 
 
 def read_libsvm(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Yield the lines as records with the columns `label` and `features`, in batches."""
     rows: list[Line] = []
     size = 0
     for number, line in numbered_lines(chunks, reading):
@@ -34,6 +35,7 @@ def read_libsvm(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
 
 
 def _parse(fields: list[str]) -> Line:
+    """Return the labels and the (index, value) pairs of one line's fields. A bad field raises ValueError."""
     labels = ""
     while fields and ":" not in fields[0] and (not labels or labels.endswith(",")):
         labels += fields.pop(0)
@@ -59,5 +61,6 @@ def label_as_number(label: str) -> str:
 
 
 def _table(rows: list[Line]) -> pa.Table:
+    """Return parsed lines as a table with the columns `label` and `features`."""
     labels, features = zip(*rows, strict=True) if rows else ((), ())
     return pa.table({"label": pa.array(labels, TOKENS), "features": pa.array(features, SPARSE)})

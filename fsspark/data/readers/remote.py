@@ -59,6 +59,7 @@ def remote_records(engine: SparkEngine, pieces: Sequence[Piece], reader: PieceRe
 
 
 def _load(engine: SparkEngine, pieces: Sequence[Piece], format: str, **options: Any) -> DataFrame:
+    """Return Spark's DataFrame of these files, in which a missing or corrupt file is an error."""
     frame: DataFrame = engine.session.read.load([literal(piece.path) for piece in pieces], format, **STRICT, **options)
     return frame
 
@@ -68,12 +69,13 @@ def _by_the_driver(engine: SparkEngine, pieces: list[Piece], reader: PieceReader
     for piece in pieces:
         if piece.size > LARGEST_RECORD:
             raise InputError(f"{piece.path}: Spark does not read files whose names start with _ or a dot. Rename it.")
-    fetched = [piece._replace(data=engine.locate(piece.path).read() if piece.size else b"") for piece in pieces]
-    tasks = splitting.deal(fetched, splitting.task_count(fetched, engine.cores))
+    fetched_pieces = [piece._replace(data=engine.locate(piece.path).read() if piece.size else b"") for piece in pieces]
+    tasks = splitting.deal(fetched_pieces, splitting.task_count(fetched_pieces, engine.cores))
     yield engine.spread(tasks).flat_map(lambda task: reader.read((piece, None) for piece in task))
 
 
 def _whole_files(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> Iterator[Blocks[T]]:
+    """Yield the work on files that Spark hands to a worker whole."""
     for piece in pieces:
         if piece.size > LARGEST_WHOLE:
             remedy = "Split it, unpack it, or compress it with gzip."
@@ -85,6 +87,7 @@ def _whole_files(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T
     by_path = engine.share({piece.path: piece for piece in pieces})
 
     def files(tables: Iterator[pa.Table]) -> Iterator[tuple[Piece, None]]:
+        """Yield each file as a piece that holds its content."""
         for table in tables:
             for path, content in zip(*table.columns, strict=True):
                 yield by_path.value[canonical(unquote(path.as_py()))]._replace(data=content.as_py()), None
@@ -101,22 +104,22 @@ def _columnar(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) 
 
     A file with a needed column that Spark would not read as Arrow does goes whole to a worker, for Arrow to read.
     """
-    alike: dict[Any, list[Piece]] = {}
+    by_schema: dict[Any, list[Piece]] = {}
     for_arrow = []
     for piece in pieces:
         types = _column_types(engine, piece)
-        wanted = wanted_columns(list(types), Reading(piece, reader.options, reader.every_column)) if types else []
-        if not types or any(types[name] is None for name in wanted):
+        columns = wanted_columns(list(types), Reading(piece, reader.options, reader.every_column)) if types else []
+        if not types or any(types[name] is None for name in columns):
             for_arrow.append(piece)
         else:
-            schema = StructType([types[name] for name in wanted])
-            alike.setdefault((piece.format, tuple(types), schema.json()), []).append(piece)
+            schema = StructType([types[name] for name in columns])
+            by_schema.setdefault((piece.format, tuple(types), schema.json()), []).append(piece)
     if for_arrow:
         yield from _whole_files(engine, for_arrow, reader)
-    for (format, names, saved), files in alike.items():
-        frame = _load(engine, files, format, schema=StructType.fromJson(json.loads(saved)))
+    for (format, names, schema_json), files in by_schema.items():
+        frame = _load(engine, files, format, schema=StructType.fromJson(json.loads(schema_json)))
         frame = frame.selectExpr("*", f"_metadata.file_path AS `{FILE}`")
-        categorical = {field["name"] for field in json.loads(saved)["fields"] if CATEGORICAL in field["metadata"]}
+        categorical = {field["name"] for field in json.loads(schema_json)["fields"] if CATEGORICAL in field["metadata"]}
         by_path = {piece.path: piece for piece in files}
         yield engine.from_frame(frame, partial(_rows, by_path, names, categorical, reader))
 
@@ -152,6 +155,8 @@ def _rows(
     reader: PieceReader[T],
     tables: Iterator[pa.Table],
 ) -> Any:
+    """Return the reader's work on the rows that Spark read from columnar files, in batches that keep to one file."""
+
     def records() -> Iterator[Records]:
         for table in tables:
             for file in pc.unique(table[FILE]).to_pylist():
@@ -173,19 +178,19 @@ def _text(engine: SparkEngine, pieces: list[Piece], reader: PieceReader[T]) -> I
     routes: dict[tuple[str, bool], list[Piece]] = {}
     of_lines = []
     for piece in pieces:
-        array = FORMATS[piece.format].read is read_json and _is_array(engine, piece)
-        splits = not array and splitting.can_split_text(piece, reader.options)
+        holds_an_array = FORMATS[piece.format].read is read_json and _is_array(engine, piece)
+        splits = not holds_an_array and splitting.can_split_text(piece, reader.options)
         if splits and FORMATS[piece.format].splits == "lines":
             of_lines.append(piece)
         else:
-            dealt = splits and splitting.weight(piece) > 1.25 * share
-            routes.setdefault(("}" if array else "\n", dealt), []).append(piece)
+            is_dealt_out = splits and splitting.weight(piece) > 1.25 * share
+            routes.setdefault(("}" if holds_an_array else "\n", is_dealt_out), []).append(piece)
     if of_lines:
         yield _splits_of_lines(engine, of_lines, reader)
-    for (separator, dealt), files in routes.items():
-        if dealt:
-            parts = _streams(engine, files, separator, partial(_dealt, reader, tasks))
-            yield parts.shuffle(tasks).map_partitions(lambda some: reader.work(_records_of(reader, some)))
+    for (separator, is_dealt_out), files in routes.items():
+        if is_dealt_out:
+            parts = _streams(engine, files, separator, partial(_parts_for_tasks, reader, tasks))
+            yield parts.shuffle(tasks).map_partitions(lambda task_parts: reader.work(_records_of(reader, task_parts)))
         else:
             yield _streams(engine, files, separator, reader.read)
 
@@ -206,28 +211,35 @@ def _splits_of_lines(engine: SparkEngine, pieces: list[Piece], reader: PieceRead
     by_path = {piece.path: piece for piece in pieces}
 
     def lines_in(tables: Iterator[pa.Table]) -> Iterator[_Lines]:
+        """Yield the lines of each split of each file, joined into blocks."""
         for table in tables:
             for start in pc.unique(table["start"]).to_pylist():
                 for path, text in _runs([table.filter(pc.equal(table["start"], start))], b"\n"):
                     yield _Lines(canonical(path), start, text)
 
-    kept = engine.from_frame(_lines(engine, pieces, "\n"), lines_in).keep()
+    kept_lines = engine.from_frame(_lines(engine, pieces, "\n"), lines_in).keep()
     lines_before: dict[tuple[str, int], int] = {}
     lines_so_far: Counter[str] = Counter()
-    for path, start, count in sorted(kept.map(lambda some: (*some[:2], len(some.text.splitlines()))).collect()):
+    for path, start, count in sorted(
+        kept_lines.map(lambda block: (*block[:2], len(block.text.splitlines()))).collect()
+    ):
         lines_before.setdefault((path, start), lines_so_far[path])
         lines_so_far[path] += count
 
     def splits(blocks: Iterator[_Lines]) -> Iterator[Stream]:
-        for (path, start), run in groupby(blocks, lambda some: (some.path, some.start)):
+        """Yield each split as a piece that knows how many lines precede it, with its bytes."""
+        for (path, start), run in groupby(blocks, lambda block: (block.path, block.start)):
             piece = by_path[path]._replace(start=start, line=lines_before.get((path, start), 0))
-            yield piece, (some.text for some in run)
+            yield piece, (block.text for block in run)
 
-    return kept.map_partitions(lambda blocks: reader.read(splits(blocks)))
+    return kept_lines.map_partitions(lambda blocks: reader.read(splits(blocks)))
 
 
-def _dealt(reader: PieceReader[Any], tasks: int, files: Iterable[Stream]) -> Iterator[tuple[int, Part]]:
+def _parts_for_tasks(reader: PieceReader[Any], tasks: int, files: Iterable[Stream]) -> Iterator[tuple[int, Part]]:
+    """Cut the files into parts, and return each part with the number of its task, taking the tasks in turn."""
+
     def parts() -> Iterator[Part]:
+        """Yield each part as a piece with its bytes or, where it cannot be cut, as records."""
         for file, chunks in files:
             for piece, content in splitting.split_stream(
                 file, chunks, min(DEALT_BYTES, file.size // tasks), reader.options
@@ -241,15 +253,18 @@ def _dealt(reader: PieceReader[Any], tasks: int, files: Iterable[Stream]) -> Ite
 
 
 def _records_of(reader: PieceReader[Any], parts: Iterable[Part]) -> Iterator[Records]:
+    """Yield the records of these parts, parsing any that are still bytes."""
     for part in parts:
         yield from [part] if isinstance(part, Records) else reader.records([(part[0], [part[1]])])
 
 
 def _is_array(engine: SparkEngine, piece: Piece) -> bool:
+    """Return whether the file is one JSON array, judging by what precedes its first brace."""
     return is_array(bytes(_lines(engine, [piece], "{").where("start = 0").head()["line"]))  # type: ignore[index]
 
 
 def _lines(engine: SparkEngine, pieces: Sequence[Piece], separator: str) -> DataFrame:
+    """Return a DataFrame with a row for each line: its file, the start of its split, and its bytes."""
     columns = ("_metadata.file_path AS file", "_metadata.file_block_start AS start", "CAST(value AS BINARY) AS line")
     return _load(engine, pieces, "text", lineSep=separator).selectExpr(*columns)
 
@@ -285,6 +300,7 @@ def _streams(
         yield mark * (size == piece.size and not piece.compression)
 
     def files(tables: Iterator[pa.Table]) -> Iterator[Stream]:
+        """Yield each file's piece with the stream of its bytes."""
         for path, runs in groupby(_runs(tables, mark), lambda run: run[0]):
             piece = by_path[canonical(path)]
             yield piece, filter(None, exactly(piece, (chunk for _, chunk in runs)))

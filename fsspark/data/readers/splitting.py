@@ -35,6 +35,7 @@ def weight(piece: Piece) -> float:
 
 
 def task_count(pieces: Sequence[Piece], cores: int) -> int:
+    """Return how many tasks should read the pieces: a multiple of the cores, unless there is too little work."""
     total = sum(map(weight, pieces))
     return min(cores * math.ceil(total / cores / TASK_BYTES), math.ceil(total / SMALLEST_TASK))
 
@@ -48,12 +49,16 @@ def deal(pieces: Sequence[Piece], tasks: int) -> list[list[Piece]]:
 
 
 def split_columnar(piece: Piece, parts: int) -> list[Piece]:
+    """Return so many pieces of a columnar file, each with an equal share of its rows."""
     return [piece._replace(start=part / parts, stop=(part + 1) / parts) for part in range(parts)]
 
 
 def can_split_text(piece: Piece, options: InputOptions) -> bool:
-    plain = codecs.lookup(options.encoding).name in ("utf-8", "ascii", "cp1252", "iso8859-1") and not piece.compression
-    return plain and piece.size > SMALLEST_TEXT_SPLIT and FORMATS[piece.format].splits in ("lines", "fields")
+    """Return whether the file is large, uncompressed text that can be cut between records by its bytes."""
+    is_plain = (
+        codecs.lookup(options.encoding).name in ("utf-8", "ascii", "cp1252", "iso8859-1") and not piece.compression
+    )
+    return is_plain and piece.size > SMALLEST_TEXT_SPLIT and FORMATS[piece.format].splits in ("lines", "fields")
 
 
 class _Marks(NamedTuple):
@@ -77,16 +82,17 @@ def _marks_of(chunks: Iterator[bytes], reading: Reading) -> _Marks | None:
 
 def _scanned(chunks: Iterable[bytes], marks: _Marks) -> Iterator[tuple[Array, Array]]:
     """Yield each chunk, after the last byte of the one before, and the places of its quotes."""
-    last = b"\n"
+    last_byte = b"\n"
     for number, chunk in enumerate(chunks):
         if number == 0 and chunk.startswith(codecs.BOM_UTF8) and marks.borders:
             chunk = bytes(marks.borders[:1] * 3) + chunk[3:]
-        data = np.frombuffer(last + chunk, np.uint8)
-        last = chunk[-1:]
+        data = np.frombuffer(last_byte + chunk, np.uint8)
+        last_byte = chunk[-1:]
         yield data, np.zeros(0, np.int64) if marks.quote is None else np.flatnonzero(data[1:] == marks.quote) + 1
 
 
 def _record_ends(data: Array, quotes: Array, inside: int) -> Array:
+    """Return the places of the line feeds that are outside quotes. `inside` is 1 if the chunk starts in quotes."""
     ends = np.flatnonzero(data[1:] == 10) + 1
     return ends[(np.searchsorted(quotes, ends) + inside) % 2 == 0]
 
@@ -100,17 +106,17 @@ def _cuts(chunks: Iterable[bytes], marks: _Marks, step: int) -> Iterator[tuple[i
     offset = 0
     lines = 0
     inside = 0
-    wanted = step
+    next_cut = step
     for data, quotes in _scanned(chunks, marks):
         if not _regular(data, quotes, inside, marks):
             return
         cut = None
-        if wanted - offset < len(data) - 1:
+        if next_cut - offset < len(data) - 1:
             ends = _record_ends(data, quotes, inside)
-            ends = ends[ends > wanted - offset]
-            if len(ends) and (before := lines + _line_ends(data[: ends[0] + 1])) >= marks.header_lines:
-                cut = (offset + int(ends[0]), before)
-                wanted = wanted + step
+            ends = ends[ends > next_cut - offset]
+            if len(ends) and (lines_before := lines + _line_ends(data[: ends[0] + 1])) >= marks.header_lines:
+                cut = (offset + int(ends[0]), lines_before)
+                next_cut = next_cut + step
         yield cut
         offset = offset + len(data) - 1
         lines = lines + _line_ends(data)
@@ -133,27 +139,30 @@ def split_stream(
     piece: Piece, chunks: Iterator[bytes], step: int, options: InputOptions
 ) -> Iterator[tuple[Piece, bytes | Iterator[bytes]]]:
     """Like `split_text`, for a stream. Yield each piece with its bytes, and the last with what is left to come."""
-    held = bytearray()
-    while held.count(b"\n") < HEADER_LINES and len(held) < LONGEST_HEAD and (chunk := next(chunks, None)) is not None:
-        held += chunk
-    piece = piece._replace(data=b"".join(bytes(held).splitlines(keepends=True)[:HEADER_LINES]))
+    buffer = bytearray()
+    while (
+        buffer.count(b"\n") < HEADER_LINES and len(buffer) < LONGEST_HEAD and (chunk := next(chunks, None)) is not None
+    ):
+        buffer += chunk
+    piece = piece._replace(data=b"".join(bytes(buffer).splitlines(keepends=True)[:HEADER_LINES]))
 
     def holding() -> Iterator[bytes]:
-        yield bytes(held)
+        """Yield the chunks, and keep each in the buffer until it has been given out in a piece."""
+        yield bytes(buffer)
         for chunk in chunks:
-            held.extend(chunk)
+            buffer.extend(chunk)
             yield chunk
 
-    marks = _marks_of(iter([bytes(held)]), Reading(piece, options))
+    marks = _marks_of(iter([bytes(buffer)]), Reading(piece, options))
     for cut in _cuts(holding(), marks, step) if marks else ():
         if cut is not None:
             size = cut[0] - int(piece.start)
-            yield piece, bytes(held[:size])
-            del held[:size]
+            yield piece, bytes(buffer[:size])
+            del buffer[:size]
             piece = piece._replace(start=cut[0], line=cut[1])
-        elif len(held) > step + LARGEST_RECORD:  # the reader will say what is wrong
+        elif len(buffer) > step + LARGEST_RECORD:  # the reader will say what is wrong
             break
-    yield piece, chain([bytes(held)], chunks)
+    yield piece, chain([bytes(buffer)], chunks)
 
 
 def _regular(data: Array, quotes: Array, inside: int, marks: _Marks) -> bool:

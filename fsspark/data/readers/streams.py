@@ -24,12 +24,14 @@ FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.
 
 
 def data_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Return the files in a zip archive that are not hidden."""
     hidden = (".", "__MACOSX")
     files = (member for member in archive.infolist() if not member.is_dir())
     return [member for member in files if not any(part.startswith(hidden) for part in member.filename.split("/"))]
 
 
 def _only_member(file: Any, reading: Reading) -> Any:
+    """Open the one data file in a zip archive. An archive with more or fewer is refused."""
     archive = zipfile.ZipFile(file)
     if len(members := data_members(archive)) != 1:
         raise reading.refuse(
@@ -50,6 +52,7 @@ UNPACKERS: dict[str | None, Callable[[Any, Reading], Any]] = {
 
 
 def check_unpacked(size: int, reading: Reading) -> None:
+    """Raise if so many unpacked bytes are too many for an archive of the piece's size."""
     if size > max(MOST_RATIO * reading.piece.size, SURELY_FINE):
         problem = (
             f"it unpacks to over {MOST_RATIO} times its size, which is the limit. If it is sound, unpack it first."
@@ -59,6 +62,7 @@ def check_unpacked(size: int, reading: Reading) -> None:
 
 @contextmanager
 def file_of(reading: Reading) -> Iterator[pa.NativeFile]:
+    """Yield the piece's file, or the content that it holds, open for random access."""
     piece = reading.piece
     try:
         with opened(piece.path) if piece.data is None else pa.BufferReader(piece.data) as file:
@@ -70,17 +74,17 @@ def file_of(reading: Reading) -> Iterator[pa.NativeFile]:
 def chunks_of(reading: Reading, whole: bool = False) -> Iterator[bytes]:
     """Yield the bytes of a piece, or of its whole file."""
     piece = reading.piece
-    done = 0
-    wanted = float("inf") if whole or piece.stop is None else piece.stop - piece.start
-    most = CHUNK if piece.compression else min(CHUNK, piece.size + 4096)
+    bytes_read = 0
+    bytes_wanted = float("inf") if whole or piece.stop is None else piece.stop - piece.start
+    chunk_size = CHUNK if piece.compression else min(CHUNK, piece.size + 4096)
     try:
         with file_of(reading) as file:
             if piece.start and not whole:
                 file.seek(int(piece.start))
             source = UNPACKERS[piece.compression](file, reading)
-            while chunk := source.read(int(min(most, wanted - done))):
-                done += len(chunk)
-                check_unpacked(done, reading)
+            while chunk := source.read(int(min(chunk_size, bytes_wanted - bytes_read))):
+                bytes_read += len(chunk)
+                check_unpacked(bytes_read, reading)
                 yield chunk
     except FAULTS as error:
         raise reading.refuse(None, f"cannot be read: {error}. Restore or remove the file.") from None
@@ -123,6 +127,7 @@ SIGNATURES = {
 
 
 def _check_signature(start: bytes, reading: Reading) -> None:
+    """Raise if the first bytes are those of a known binary format."""
     for signature, problem in SIGNATURES.items():
         if start.startswith(signature):
             raise reading.refuse(None, problem)

@@ -26,30 +26,32 @@ _UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]
 
 
 def read_workbook(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
+    """Return the records of the sheet that --sheet names, or of the first, in batches."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     data = io.BytesIO(whole_file(chunks, reading, LARGEST_WORKBOOK))
-    wanted = reading.options.sheet
+    wanted_sheet = reading.options.sheet
     try:
         _check_size(data, reading)
         book = CalamineWorkbook.from_filelike(data)
-        name = Header(book.sheet_names).find(wanted) if wanted else book.sheet_names[0]
+        name = Header(book.sheet_names).find(wanted_sheet) if wanted_sheet else book.sheet_names[0]
         if name is None:
             raise reading.refuse(
-                None, f"there is no sheet {wanted!r}. Give --sheet one of {listing(book.sheet_names)}."
+                None, f"there is no sheet {wanted_sheet!r}. Give --sheet one of {listing(book.sheet_names)}."
             )
         _check_sheet(data, name, reading)
         rows = _unmerged(book.get_sheet_by_name(name))
     except (CalamineError, zipfile.BadZipFile, OSError, ElementTree.ParseError) as error:
         raise reading.refuse(None, f"cannot be read as a workbook: {error}. Restore it, or pass --format.") from None
-    if not wanted and len(book.sheet_names) > 1:
+    if not wanted_sheet and len(book.sheet_names) > 1:
         reading.log.notes.add(f"Only the first sheet, {name!r}, is read. --sheet names another.")
     reading.options = replace(reading.options, encoding="utf-8", delimiter=",", quote='"', escape=None)
     reading.piece = reading.piece._replace(format="csv")
-    return read_delimited((_as_csv(some, reading) for some in gathered(rows, len, 100_000)), reading)
+    return read_delimited((_as_csv(batch, reading) for batch in gathered(rows, len, 100_000)), reading)
 
 
 def _check_size(data: io.BytesIO, reading: Reading) -> None:
+    """Raise if the workbook unpacks to too many bytes, and otherwise rewind it."""
     if zipfile.is_zipfile(data):
         size = sum(member.file_size for member in zipfile.ZipFile(data).infolist())
         check_unpacked(size, reading)
@@ -94,6 +96,7 @@ def _check_sheet(data: io.BytesIO, name: str, reading: Reading) -> None:
 
 
 def _whole_cells(sheet: IO[bytes]) -> bytes:
+    """Return the next few megabytes of a sheet's XML, up to the end of a cell."""
     part = bytearray(sheet.read(4 << 20))
     while not part.endswith(b"</c>") and len(part) < 5 << 20 and (more := sheet.read(1)):
         part += more
@@ -103,16 +106,19 @@ def _whole_cells(sheet: IO[bytes]) -> bytes:
 def _unmerged(sheet: Any) -> list[list[Any]]:
     """Return the sheet's rows, with a cell that is merged over several rows repeated in each."""
     rows = sheet.to_python()
-    (top, left) = sheet.start or (0, 0)
+    (top_row, left_column) = sheet.start or (0, 0)
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-        if 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
-            for row in rows[first - top + 1 : last - top + 1]:
-                row[column - left] = rows[first - top][column - left]
+        if 0 <= first - top_row < len(rows) and 0 <= column - left_column < len(rows[0]):
+            for row in rows[first - top_row + 1 : last - top_row + 1]:
+                row[column - left_column] = rows[first - top_row][column - left_column]
     return list(rows)
 
 
 def _as_csv(rows: list[list[Any]], reading: Reading) -> bytes:
+    """Return the rows as CSV, with every field quoted."""
+
     def spelt(number: float) -> int | str:
+        """Return a whole number as an int, and any other as text."""
         if number.is_integer():
             return int(number)
         return without_a_locale(str(number), reading.decimal) if reading.options.table else str(number)
