@@ -26,10 +26,12 @@ SMALLEST_PARTITION = 16 << 20
 
 
 def unchanged(number: int, blocks: Iterator[T]) -> Iterator[T]:
+    """Return the blocks as they are. It is the step of blocks that have no work pending."""
     return blocks
 
 
 def _every(step: int, first: int, number: int, blocks: Iterator[T]) -> Iterator[T]:
+    """Return the blocks of every `step`-th partition from `first`, and none of any other partition."""
     return blocks if number % step == first else iter(())
 
 
@@ -41,8 +43,9 @@ class Shared(Generic[T]):
 
     @property
     def value(self) -> T:
-        found: T = self.held
-        return found
+        """The value itself."""
+        value: T = self.held
+        return value
 
 
 @dataclass(frozen=True)
@@ -59,17 +62,21 @@ class Blocks(Generic[T]):
     """A hint that work on these, and on what is made of them, is too short to be worth starting a process for."""
 
     def map_numbered(self, work: Callable[[int, Iterator[T]], Iterable[U]]) -> "Blocks[U]":
-        before = self.step
-        return replace(self, step=lambda number, blocks: work(number, iter(before(number, blocks))))  # type: ignore[return-value]
+        """Return what `work` makes of each partition's number and blocks."""
+        earlier_step = self.step
+        return replace(self, step=lambda number, blocks: work(number, iter(earlier_step(number, blocks))))  # type: ignore[return-value]
 
     def map_partitions(self, work: Callable[[Iterator[T]], Iterable[U]]) -> "Blocks[U]":
+        """Return what `work` makes of each partition's blocks."""
         return self.map_numbered(lambda _, blocks: work(blocks))
 
     def map(self, work: Callable[[T], U]) -> "Blocks[U]":
+        """Return what `work` makes of each block."""
         return self.map_partitions(partial(map, work))
 
     def flat_map(self, work: Callable[[T], Iterable[U]]) -> "Blocks[U]":
-        return self.map_partitions(lambda blocks: (made for block in blocks for made in work(block)))
+        """Return all the blocks that `work` yields for each block."""
+        return self.map_partitions(lambda blocks: (result for block in blocks for result in work(block)))
 
     def shuffle(self: "Blocks[tuple[int, U]]", partitions: int) -> "Blocks[U]":
         """Return the blocks, each moved to the partition that it names, where they arrive in no particular order."""
@@ -108,6 +115,7 @@ class Blocks(Generic[T]):
         """
 
         def merged(blocks: Iterator[T]) -> list[T]:
+            """Return a list that holds the total of the blocks, or an empty one if there are none."""
             for first in blocks:
                 return [total(chain([first], blocks))]
             return []
@@ -120,6 +128,8 @@ class Blocks(Generic[T]):
 
 
 class Engine(ABC):
+    """What runs work on partitions of blocks: this machine, or Spark."""
+
     name: str
     """The engine's name, as the manifest gives it."""
     seconds_of_a_job: float
@@ -129,7 +139,8 @@ class Engine(ABC):
 
     @property
     @abstractmethod
-    def cores(self) -> int: ...
+    def cores(self) -> int:
+        """How many tasks can run at once."""
 
     def holds_on_the_driver(self, size: float, budget: float) -> bool:
         """Return whether rows of so many bytes are brought to the driver, which saves a job for each pass."""
@@ -140,23 +151,28 @@ class Engine(ABC):
         """Return a partition for each item. Spark's own pages show the `name`."""
 
     @abstractmethod
-    def share(self, value: T) -> Shared[T]: ...
+    def share(self, value: T) -> Shared[T]:
+        """Return a handle by which tasks get the value, which is sent to each worker once."""
 
     @abstractmethod
-    def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]: ...
+    def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]:
+        """Return the partitions of all the parts, in order."""
 
     @abstractmethod
-    def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]: ...
+    def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
+        """Return the blocks in so many partitions, each in the one whose number it is paired with."""
 
     @abstractmethod
     def coalesce(self, blocks: Blocks[T], partitions: int) -> Blocks[T]:
         """Return the same blocks in fewer partitions, without a shuffle."""
 
     @abstractmethod
-    def keep(self, blocks: Blocks[T]) -> Blocks[T]: ...
+    def keep(self, blocks: Blocks[T]) -> Blocks[T]:
+        """Return the same blocks, computed once and kept."""
 
     @abstractmethod
-    def collect(self, blocks: Blocks[T]) -> list[T]: ...
+    def collect(self, blocks: Blocks[T]) -> list[T]:
+        """Return every block to the driver, in the order of the partitions."""
 
     @abstractmethod
     def to_frame(self, tables: Blocks[pa.Table], schema: pa.Schema) -> Any:
@@ -180,7 +196,8 @@ class Engine(ABC):
         """Return the finished and the total tasks of what is running now, as far as they are known."""
 
     @abstractmethod
-    def locate(self, path: str | os.PathLike[str]) -> Location: ...
+    def locate(self, path: str | os.PathLike[str]) -> Location:
+        """Return the location of a path, on any file system that this engine can reach."""
 
     def whole_waves(self, tasks: float) -> int:
         """Return at least so many tasks, in a number that keeps every core busy to the end."""

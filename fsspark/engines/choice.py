@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fsspark.engines.base import Engine
 from fsspark.engines.embedded import EmbeddedEngine
-from fsspark.engines.startup import is_submitted
+from fsspark.engines.startup import launched_by_spark_submit
 from fsspark.errors import InputError
 from fsspark.files import needs_hadoop
 from fsspark.options import Options, flag
@@ -50,13 +50,20 @@ def spark_engine(engine: Engine) -> "SparkEngine":
 
 def needs_spark(options: Options, paths: Sequence[str], catalog: bool = False) -> bool:
     """Return whether Spark is asked for, or is needed to reach these paths. Size never decides it."""
-    unreachable = [path for path in paths if needs_hadoop(path)]
-    asked = [flag(name) for name in ("remote", "master", "conf", "output_table") if getattr(options, name)]
+    hadoop_paths = [path for path in paths if needs_hadoop(path)]
+    spark_flags = [flag(name) for name in ("remote", "master", "conf", "output_table") if getattr(options, name)]
     if options.engine == "embedded":
-        for cause in (*asked, *unreachable, *["--format catalog"] * catalog):
+        for cause in (*spark_flags, *hadoop_paths, *["--format catalog"] * catalog):
             raise InputError(f"{cause} needs Spark, so it cannot go with --engine embedded. Drop one of them.")
         return False
-    if options.engine or asked or unreachable or catalog or is_submitted() or os.environ.get("SPARK_REMOTE"):
+    if (
+        options.engine
+        or spark_flags
+        or hadoop_paths
+        or catalog
+        or launched_by_spark_submit()
+        or os.environ.get("SPARK_REMOTE")
+    ):
         return True
     if "pyspark.sql" in sys.modules:
         from fsspark.engines.spark.session import active_session
@@ -67,6 +74,7 @@ def needs_spark(options: Options, paths: Sequence[str], catalog: bool = False) -
 
 
 def require_pyspark() -> None:
+    """Raise InputError if PySpark is not installed."""
     if find_spec("pyspark") is None:
         raise InputError(
             "This needs Spark, and PySpark is not installed. Install pyspark, or pyspark-client for --remote."

@@ -32,12 +32,13 @@ def _limits(*files: str) -> list[list[int]]:
 @cache
 def usable_memory() -> float:
     """Return the bytes of memory that this process may use."""
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**40
-    return min([physical, *(limit for [limit] in _limits("memory.max") + _limits("memory.limit_in_bytes"))])
+    physical_memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**40
+    return min([physical_memory, *(limit for [limit] in _limits("memory.max") + _limits("memory.limit_in_bytes"))])
 
 
 @cache
 def _allowed_cores() -> float:
+    """Return how many workers the memory and any quota of processor time allow."""
     quotas = _limits("cpu.max") + _limits("cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min([usable_memory() // WORKER_BYTES, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 
@@ -49,6 +50,7 @@ def _allowed_threads() -> float:
 
 
 def usable_cores() -> int:
+    """Return how many tasks to run at once, within the limits on cores, memory and threads."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(int(min(cores, _allowed_cores(), _allowed_threads())), 1)
 

@@ -23,6 +23,7 @@ DRIVER = "driver"
 
 
 def write_tables(tables: Blocks[pa.Table], schema: pa.Schema, folder: Location) -> None:
+    """Write the tables as the parts of one Parquet folder."""
     write_folders(tables.map(lambda table: ("", table)), {"": (folder, schema)})
 
 
@@ -40,7 +41,7 @@ def write_folders(tables: Blocks[tuple[str, Any]], folders: Mapping[str, tuple[L
     def write(number: int, partition: Iterator[tuple[str, Any]]) -> list[tuple[str, list[Any]]]:
         """Write one partition's parts. A task that is run twice writes the same part twice."""
         part = f"part-{number:05}.parquet"
-        returned = []
+        driver_blocks = []
         with ExitStack() as stack:
             writers = {
                 name: stack.enter_context(_writer(stack.enter_context(created(f"{path}/{part}")), schema))
@@ -48,19 +49,20 @@ def write_folders(tables: Blocks[tuple[str, Any]], folders: Mapping[str, tuple[L
             }
             for name, table in partition:
                 if name == DRIVER:
-                    returned.append(table)
+                    driver_blocks.append(table)
                 else:
                     writers[name].write_table(table)
-        return [(part, returned)]
+        return [(part, driver_blocks)]
 
     parts = dict(tables.map_numbered(write).collect() or write(0, iter(())))
     for folder, _ in folders.values():
         if not parts.keys() <= {part.name for part in folder.children()}:
             raise OSError(f"the executors wrote to a {folder} that the driver cannot see: use a shared file system")
-    return [block for returned in parts.values() for block in returned]
+    return [block for driver_blocks in parts.values() for block in driver_blocks]
 
 
 def _named(wanted: str, pair: tuple[str, pa.Table]) -> list[pa.Table]:
+    """Return a list of the pair's table if it is addressed to this name, and an empty one otherwise."""
     return [pair[1]] * (pair[0] == wanted)
 
 
@@ -84,6 +86,7 @@ def write_table(table: pa.Table, file: Location) -> None:
 
 @contextmanager
 def _checked(path: str) -> Iterator[None]:
+    """Turn an error in reading this path into a DamageError."""
     try:
         yield
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
@@ -94,6 +97,7 @@ def _checked(path: str) -> Iterator[None]:
 
 
 def read_table(file: Location) -> pa.Table:
+    """Return a whole Parquet file on the driver, with its checksums verified."""
     with _checked(file.path):
         return pq.ParquetFile(pa.BufferReader(file.read()), page_checksum_verification=True).read()
 
@@ -106,6 +110,7 @@ def read_tables(
         return spark_engine(engine).read_parquet(folder, schema, only)
 
     def read(part: str) -> Iterator[pa.Table]:
+        """Yield the wanted rows of one part, as checked tables."""
         with _checked(part), opened(part) as source:
             file = pq.ParquetFile(source, page_checksum_verification=True)
             groups = [
@@ -119,9 +124,10 @@ def read_tables(
                 yield table if only is None else _rows_of(table, *only)
 
     parts = [part.path for part in folder.children() if part.name.startswith("part-")]
-    brief = not parts or sum(file.size for file in folder.walk()) < BRIEF_BYTES
-    return replace(engine.spread(parts), use_threads=brief).flat_map(read)
+    is_brief = not parts or sum(file.size for file in folder.walk()) < BRIEF_BYTES
+    return replace(engine.spread(parts), use_threads=is_brief).flat_map(read)
 
 
 def _rows_of(table: pa.Table, column: str, values: list[str]) -> pa.Table:
+    """Return the rows whose cell in this column is one of the values."""
     return table.filter(pc.is_in(table[column], value_set=pa.array(values)))

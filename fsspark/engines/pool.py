@@ -42,29 +42,30 @@ def run_tasks(
     with ExitStack() as stack:
         pool: Executor
         if workers <= 1:
-            pending = map(task, range(count))
+            pending_results = map(task, range(count))
         elif not use_threads and _may_fork():
             spool = Spool()  # the pool would wait for ever for the rest of a long message from a worker that has died
             job = (lambda number: spool.put(task(number)), os.getpid())
-            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, job)
+            pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _initialise_worker, job)
             stack.callback(_stop, pool)
             # A cancelled future would trip the pool when it finds its workers gone, so `pool.map` will not do.
             with WARNING_FILTERS:  # Python 3.12 warns of any other thread, and `_may_fork` has judged those
                 warnings.filterwarnings("ignore", ".*is multi-threaded, use of fork", DeprecationWarning)
-                futures = [pool.submit(_perform, number) for number in range(count)]
-            pending = spool.get(future.result() for future in futures)  # type: ignore[assignment]
+                futures = [pool.submit(_run_task, number) for number in range(count)]
+            pending_results = spool.get(future.result() for future in futures)  # type: ignore[assignment]
         else:
             stack.enter_context(WARNING_FILTERS)  # tasks that overlap restore each other's filters
             pool = ThreadPoolExecutor(workers)
             stack.callback(pool.shutdown, cancel_futures=True)
-            pending = pool.map(task, range(count))  # type: ignore[assignment]
-        for result in pending:
+            pending_results = pool.map(task, range(count))  # type: ignore[assignment]
+        for result in pending_results:
             results.append(result)
             advance(len(results))
     return results
 
 
 def on_threads(work: Callable[[S], T], items: Sequence[S]) -> list[T]:
+    """Return what `work` makes of each item, computed on threads."""
     return run_tasks(lambda at: work(items[at]), len(items), use_threads=True)
 
 
@@ -76,9 +77,9 @@ def _may_fork() -> bool:
     Daemon threads that have never run a job, such as a notebook's or a progress bar's, are taken to be harmless.
     A daemon process may have no children.
     """
-    others = set(threading.enumerate()) - {threading.current_thread()}
-    alone = all(thread.daemon and thread not in _callers for thread in others)
-    return alone and can_fork() and not multiprocessing.current_process().daemon
+    other_threads = set(threading.enumerate()) - {threading.current_thread()}
+    others_are_harmless = all(thread.daemon and thread not in _callers for thread in other_threads)
+    return others_are_harmless and can_fork() and not multiprocessing.current_process().daemon
 
 
 def _stop(pool: Any) -> None:
@@ -91,7 +92,8 @@ def _stop(pool: Any) -> None:
     pool.shutdown()
 
 
-def _begin(task: Callable[[int], Place], driver: int) -> None:
+def _initialise_worker(task: Callable[[int], Place], driver: int) -> None:
+    """Set up a forked worker: keep its task, leave Ctrl-C to the driver, and end it if the driver dies."""
     global _task
     _task = task
     gc.freeze()  # a collection would write to every page that the worker shares with the driver
@@ -112,5 +114,6 @@ def _one_thread_each() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"  # for a library that the worker has yet to load
 
 
-def _perform(number: int) -> Place:
+def _run_task(number: int) -> Place:
+    """Run one numbered task in a forked worker, and return where its result lies in the spool."""
     return _task(number)

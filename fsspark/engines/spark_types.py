@@ -41,6 +41,7 @@ _NAMES = {
 
 
 def is_vector(kind: pa.DataType) -> bool:
+    """Return whether the type is the struct in which Spark ML stores a vector."""
     return bool(pa.types.is_struct(kind)) and [field.name for field in kind] == [field.name for field in VECTOR]
 
 
@@ -50,23 +51,26 @@ def vector_entries(vectors: pa.StructArray) -> tuple[np.ndarray[Any, Any], pa.Ar
     values, offsets = unpack(fields["values"])
     rows = row_indices(offsets)
     indices = np.arange(len(values)) - offsets[rows]
-    sparse = flags(pc.equal(fields["type"], 0))
-    indices[sparse[rows]] = fields["indices"].filter(pa.array(sparse)).flatten().to_numpy()
+    is_sparse = flags(pc.equal(fields["type"], 0))
+    indices[is_sparse[rows]] = fields["indices"].filter(pa.array(is_sparse)).flatten().to_numpy()
     return indices, values, offsets
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Return whether the type is any of Arrow's lists: plain, large or of a fixed size."""
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def vector_field(name: str, features: Sequence[str]) -> pa.Field:
-    about: dict[str, Any] = {"num_attrs": len(features)}
+    """Return the field of a column of vectors, with Spark ML's metadata on their size and their features' names."""
+    attributes: dict[str, Any] = {"num_attrs": len(features)}
     if len(features) <= MOST_NAMES:
-        about["attrs"] = {"numeric": [{"idx": at, "name": feature} for at, feature in enumerate(features)]}
-    return pa.field(name, VECTOR, metadata={METADATA_KEY: json.dumps({"ml_attr": about})})
+        attributes["attrs"] = {"numeric": [{"idx": at, "name": feature} for at, feature in enumerate(features)]}
+    return pa.field(name, VECTOR, metadata={METADATA_KEY: json.dumps({"ml_attr": attributes})})
 
 
 def as_vectors(matrix: csr_matrix) -> pa.Array:
+    """Return the matrix's rows as sparse Spark ML vectors."""
     rows, width = matrix.shape
     kind = [pa.array(np.zeros(rows, np.int8)), pa.array(np.full(rows, width, np.int32))]
     entries = [pack(pa.array(items), matrix.indptr) for items in (matrix.indices.astype(np.int32), matrix.data * 1.0)]
@@ -86,8 +90,8 @@ def spark_reads(kind: pa.DataType) -> bool:
         return bool(kind.unit != "ns" and kind.tz in (None, "UTC"))
     if pa.types.is_duration(kind):  # Parquet holds only the count
         return False
-    unsigned = pa.types.is_unsigned_integer(kind)
-    return bool(kind in _NAMES or kind == pa.large_string() or pa.types.is_decimal128(kind) or unsigned)
+    is_unsigned = pa.types.is_unsigned_integer(kind)
+    return bool(kind in _NAMES or kind == pa.large_string() or pa.types.is_decimal128(kind) or is_unsigned)
 
 
 def storable(schema: pa.Schema) -> pa.Schema:
@@ -96,6 +100,7 @@ def storable(schema: pa.Schema) -> pa.Schema:
 
 
 def _nearest(kind: pa.DataType) -> pa.DataType:
+    """Return the nearest type that Spark can read from Parquet. Where none is near, it is the string."""
     if kind in _NAMES or pa.types.is_decimal128(kind):
         return kind
     if is_vector(kind):
@@ -120,19 +125,21 @@ def _nearest(kind: pa.DataType) -> pa.DataType:
 
 
 def spark_metadata(field: pa.Field) -> dict[str, Any]:
+    """Return the metadata that Spark should give this field."""
     return dict(json.loads((field.metadata or {}).get(METADATA_KEY, "{}")))
 
 
 def spark_schema(fields: pa.Schema | pa.StructType) -> dict[str, Any]:
     """Return Spark's JSON for a storable schema."""
-    described = [
+    descriptions = [
         {"name": field.name, "type": _type(field.type), "nullable": field.nullable, "metadata": spark_metadata(field)}
         for field in fields
     ]
-    return {"type": "struct", "fields": described}
+    return {"type": "struct", "fields": descriptions}
 
 
 def _type(kind: pa.DataType) -> Any:
+    """Return Spark's JSON for a storable type."""
     if is_vector(kind):
         classes = {"class": "org.apache.spark.ml.linalg.VectorUDT", "pyClass": "pyspark.ml.linalg.VectorUDT"}
         return {"type": "udt", **classes, "sqlType": spark_schema(VECTOR)}

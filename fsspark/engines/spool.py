@@ -21,6 +21,7 @@ Place = tuple[int, int]
 
 
 def _writing() -> AbstractContextManager[None]:
+    """Return a context in which a full or forbidden temporary folder raises an error that names it."""
     return writing_to(f"the temporary folder {tempfile.gettempdir()}", "name another with TMPDIR")
 
 
@@ -35,6 +36,7 @@ class Spool:
         weakref.finalize(self, self._file.close)
 
     def put(self, block: Any) -> Place:
+        """Append the block, and return its place: the first byte and the length."""
         data = memoryview(pickle.dumps(block, 5))
         with self._lock:
             start = self._end[0]
@@ -46,9 +48,11 @@ class Spool:
         return start, len(data)
 
     def get(self, places: Iterable[Place]) -> Iterator[Any]:
+        """Return the blocks at these places, each read when it is needed."""
         return (pickle.loads(self._read(start, start + size)) for start, size in places)
 
     def _write(self, data: memoryview, at: int) -> int:
+        """Write as much of the data as one call will at this position, and return the number of bytes written."""
         if can_fork():
             return os.pwrite(self._file.fileno(), data, at)
         with self._lock:
@@ -60,6 +64,7 @@ class Spool:
         return b"".join(self._read_some(at, min(end - at, 1 << 30)) for at in range(start, end, 1 << 30))
 
     def _read_some(self, at: int, size: int) -> bytes:
+        """Return `size` bytes from this position."""
         if can_fork():
             return os.pread(self._file.fileno(), size, at)
         with self._lock:

@@ -23,7 +23,10 @@ def prepare_process(module: str) -> None:
 
 
 class _NoPandas(MetaPathFinder):
+    """An import hook that makes pandas seem not to be installed."""
+
     def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        """Refuse to import pandas, and leave any other module to the other finders."""
         if name == "pandas":
             raise ModuleNotFoundError(name=name)
 
@@ -49,5 +52,6 @@ def start_arrow_without_pandas() -> None:
         sys.meta_path.remove(finder)
 
 
-def is_submitted() -> bool:
+def launched_by_spark_submit() -> bool:
+    """Return whether spark-submit started this process, which then already has a JVM."""
     return "PYSPARK_GATEWAY_PORT" in os.environ

@@ -42,6 +42,7 @@ def top_positions(scores: Array, k: int | None = None) -> IntArray:
 
 
 def divide_or_zero(top: Any, bottom: Any) -> FloatArray:
+    """Return top / bottom, with 0 wherever `bottom` is 0."""
     out = np.zeros(np.broadcast_shapes(np.shape(top), np.shape(bottom)))
     return np.divide(top, bottom, out=out, where=np.not_equal(bottom, 0))
 
@@ -72,13 +73,16 @@ class Extents(NamedTuple):
 
     @classmethod
     def whole(cls, length: int) -> "Extents":
+        """Return the one stretch that covers an array of this length."""
         return cls(np.array([0]), np.array([length]))
 
     @property
     def lengths(self) -> IntArray:
+        """The length of each stretch."""
         return self.stops - self.starts
 
     def where(self, wanted: Array | slice) -> "Extents":
+        """Return the stretches that a mask, a list of positions or a slice picks."""
         return Extents(self.starts[wanted], self.stops[wanted])
 
     def among(self, positions: Array) -> "Extents":
@@ -86,12 +90,13 @@ class Extents(NamedTuple):
         return Extents(positions.searchsorted(self.starts), positions.searchsorted(self.stops))
 
     def slices(self) -> list[slice]:
+        """Return each stretch as a slice."""
         return list(map(slice, self.starts.tolist(), self.stops.tolist()))
 
     def sums(self, integers: Array) -> IntArray:
         """Return the sum of the integers in each stretch."""
-        running = offsets_of(integers)
-        return running[self.stops] - running[self.starts]
+        running_sums = offsets_of(integers)
+        return running_sums[self.stops] - running_sums[self.starts]
 
 
 def spans(sizes: Array, limit: float) -> Iterator[slice]:
@@ -103,17 +108,17 @@ def spans(sizes: Array, limit: float) -> Iterator[slice]:
 
 def gathered(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> Iterator[list[T]]:
     """Yield consecutive items of a stream, in lists that each end on reaching `limit`."""
-    held: list[T] = []
+    batch: list[T] = []
     size = 0.0
     for item in items:
-        held.append(item)
+        batch.append(item)
         size += size_of(item)
         if size >= limit:
-            yield held
-            held = []
+            yield batch
+            batch = []
             size = 0.0
-    if held:
-        yield held
+    if batch:
+        yield batch
 
 
 def unchunked(column: pa.ChunkedArray) -> pa.Array:
@@ -127,6 +132,7 @@ def unpack(lists: pa.Array) -> tuple[pa.Array, IntArray]:
 
 
 def pack(items: pa.Array, offsets: Array) -> pa.Array:
+    """Return an Arrow list array from its items and offsets. It is the inverse of `unpack`."""
     return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items)
 
 
@@ -146,6 +152,7 @@ def to_ipc(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:
     """Return the rows as an Arrow IPC stream. It is measured first, since a buffer that grows is copied repeatedly."""
 
     def write(sink: pa.NativeFile) -> int:
+        """Write the rows to the sink, and return the number of bytes."""
         with pa.ipc.new_stream(sink, rows.schema) as stream:
             stream.write(rows)
         return int(sink.tell())
@@ -176,8 +183,8 @@ def hashes(strings: pa.Array) -> Array:
     """Return a 32-bit hash of each string, which is the same in every process."""
     data = strings.fill_null("").view(pa.binary())
     step = 1 << 14
-    each = chain.from_iterable(data[at : at + step].to_pylist() for at in range(0, len(data), step))
-    return np.fromiter(map(zlib.crc32, each), np.uint64, len(data))
+    byte_strings = chain.from_iterable(data[at : at + step].to_pylist() for at in range(0, len(data), step))
+    return np.fromiter(map(zlib.crc32, byte_strings), np.uint64, len(data))
 
 
 def distinct(values: pa.Array) -> tuple[pa.Array, Array]:
@@ -190,8 +197,8 @@ def distinct_rows(codes: Array) -> tuple[Array, Array]:
     """Return the first row with each distinct content, and which of those each row equals."""
     if not codes.shape[1]:
         return np.zeros(1, int), np.zeros(len(codes), int)
-    whole = np.ascontiguousarray(codes).view(f"V{codes.shape[1] * codes.itemsize}").ravel()
-    return np.unique(whole, return_index=True, return_inverse=True)[1:]
+    row_bytes = np.ascontiguousarray(codes).view(f"V{codes.shape[1] * codes.itemsize}").ravel()
+    return np.unique(row_bytes, return_index=True, return_inverse=True)[1:]
 
 
 def positions(values: pa.Array, among: pa.Array) -> Array:
@@ -215,12 +222,14 @@ def weigh_columns(matrix: csr_matrix, weights: Array) -> csr_matrix:
 
 
 def column_totals(counts: csr_matrix) -> IntArray:
+    """Return the sum of each column of a matrix of whole numbers."""
     totals = np.zeros(counts.shape[1], np.int64)
     np.add.at(totals, counts.indices, counts.data.astype(np.int64, copy=False))
     return totals
 
 
 def row_totals(counts: csr_matrix) -> IntArray:
+    """Return the sum of each row of a matrix of whole numbers."""
     return np.diff(offsets_of(counts.data)[counts.indptr])
 
 
@@ -232,11 +241,14 @@ def sum_rows(matrix: csr_matrix, targets: Array, height: int) -> csr_matrix:
 def move_columns(matrix: csr_matrix, targets: Array, width: int) -> csr_matrix:
     """Return the matrix with column j moved to column targets[j], or dropped where that is -1."""
     columns = targets[matrix.indices]
-    kept = columns >= 0
-    moved = csr_matrix((matrix.data[kept], columns[kept], offsets_of(kept)[matrix.indptr]), (matrix.shape[0], width))
-    moved.sort_indices()
-    return moved
+    is_kept = columns >= 0
+    result = csr_matrix(
+        (matrix.data[is_kept], columns[is_kept], offsets_of(is_kept)[matrix.indptr]), (matrix.shape[0], width)
+    )
+    result.sort_indices()
+    return result
 
 
 def sparse_bytes(matrix: csr_matrix) -> int:
+    """Return the bytes that the matrix's three arrays take."""
     return matrix.data.nbytes + matrix.indices.nbytes + matrix.indptr.nbytes

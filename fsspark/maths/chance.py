@@ -53,6 +53,7 @@ def _summed(a: FloatArray, b: FloatArray, n: float) -> FloatArray:
 
 
 def _log_choose(n: Any, k: FloatArray) -> FloatArray:
+    """Return the natural logarithm of the binomial coefficient of n and k."""
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
 

@@ -66,8 +66,8 @@ class Cut:
         """Return how many of the lowest p-values, given in rising order, are kept out of so many tests."""
         assert self.p_value is not None
         if self.correction == "fdr":  # Benjamini-Hochberg
-            below = np.flatnonzero(p_values <= self.p_value * np.arange(1, len(p_values) + 1) / tests)
-            return int(below[-1]) + 1 if len(below) else 0
+            passing_ranks = np.flatnonzero(p_values <= self.p_value * np.arange(1, len(p_values) + 1) / tests)
+            return int(passing_ranks[-1]) + 1 if len(passing_ranks) else 0
         return int((p_values < self.p_value / (tests if self.correction == "fwe" else 1)).sum())
 
     def apply(self, ranking: pa.Table, features: int) -> pa.Table:
@@ -86,18 +86,18 @@ def round_robin(
 
     `queues` holds each category's best terms, at most `depth` of them. None means that one ran dry: ask for more.
     """
-    taken: dict[str, float] = {}
+    taken_scores: dict[str, float] = {}
     turns = [(iter(queue), len(queue) == depth) for queue in queues]
     while True:
         scores = []
         for queue, has_more in turns:
-            choice = next((entry for entry in queue if entry[0] not in taken), None)
+            choice = next((entry for entry in queue if entry[0] not in taken_scores), None)
             if choice is not None:
-                taken[choice[0]] = choice[1]
+                taken_scores[choice[0]] = choice[1]
                 scores.append(choice[1])
             elif has_more:
                 return None
-            if len(taken) == k:
-                return taken.items()
+            if len(taken_scores) == k:
+                return taken_scores.items()
         if not scores or (cut.threshold is not None and not cut.clears(max(scores))):
-            return taken.items()
+            return taken_scores.items()

@@ -25,6 +25,7 @@ class Effects(NamedTuple):
 
     @classmethod
     def none(cls, count: int) -> "Effects":
+        """Return the effects of independent rows, which change no test, for so many features."""
         return cls(np.ones(count), np.ones(count), np.ones(count), np.full(count, np.inf))
 
     @classmethod
@@ -34,6 +35,7 @@ class Effects(NamedTuple):
         return cls(np.max(inflation, axis=0), *(np.min(part, axis=0) for part in others))
 
     def take(self, features: Array | list[int]) -> "Effects":
+        """Return the effects on the features at these positions."""
         return Effects(*(part[features] for part in self))
 
     def beyond_chance(self, gain: FloatArray, expected: FloatArray) -> FloatArray:
@@ -66,26 +68,35 @@ def effects_of(grouped: FloatArray, alone: FloatArray, squares: FloatArray, in_t
     rows = sizes.sum(axis=1, keepdims=True)
     shares = divide_or_zero(sizes, rows)
     centred = (parts - shares * total).reshape(*parts.shape[:2], table[0].size)
-    left = 1 - np.square(shares).sum(axis=(1, 2, 3))
+    centring_factor = 1 - np.square(shares).sum(axis=(1, 2, 3))
 
     of_a_row = (1 - of_values) * (1 - of_classes) * per_root**2
-    variance = divide_or_zero(np.square(centred).sum(axis=(1, 2)), left) + (squares * of_a_row).sum(axis=(1, 2))
-    independent = (table * of_a_row).sum(axis=(1, 2)) - divide_or_zero(statistic, rows.ravel())
+    variance = divide_or_zero(np.square(centred).sum(axis=(1, 2)), centring_factor) + (squares * of_a_row).sum(
+        axis=(1, 2)
+    )
+    independent_variance = (table * of_a_row).sum(axis=(1, 2)) - divide_or_zero(statistic, rows.ravel())
     within = np.ones(len(table))
     if in_time:
-        kept = divide_or_zero(((sizes * p * (1 - p) * q * (1 - q)).sum(axis=1) * per_root**2).sum(axis=(1, 2)), freedom)
+        variance_kept = divide_or_zero(
+            ((sizes * p * (1 - p) * q * (1 - q)).sum(axis=1) * per_root**2).sum(axis=(1, 2)), freedom
+        )
         pearson = np.square((table - expected) * per_root).sum(axis=(1, 2))
-        within = np.minimum(divide_or_zero(statistic, kept * pearson), 1)
-        independent = independent * kept
+        within = np.minimum(divide_or_zero(statistic, variance_kept * pearson), 1)
+        independent_variance = independent_variance * variance_kept
     if groups == np.inf and in_time:
         return Effects.none(len(table))._replace(within=within)
-    inflation = np.maximum(divide_or_zero(variance, independent * (independent > 1e-9)), 1)
-    evenness = divide_or_zero(variance**2, np.maximum(_squared_eigenvalues(centred, left) * freedom, variance**2))
+    inflation = np.maximum(divide_or_zero(variance, independent_variance * (independent_variance > 1e-9)), 1)
+    evenness = divide_or_zero(
+        variance**2, np.maximum(_squared_eigenvalues(centred, centring_factor) * freedom, variance**2)
+    )
     return Effects(inflation, within, np.where(variance > 0, evenness, 1), np.full(len(table), groups))
 
 
-def _squared_eigenvalues(centred: FloatArray, left: FloatArray) -> FloatArray:
-    """Return the sum of the squared eigenvalues of the covariance, from the products of different groups' parts."""
-    short = centred if centred.shape[1] < centred.shape[2] else centred.transpose(0, 2, 1)
-    every = np.square(short @ short.transpose(0, 2, 1)).sum(axis=(1, 2))
-    return divide_or_zero(every - np.square(np.square(centred).sum(axis=2)).sum(axis=1), left)
+def _squared_eigenvalues(centred: FloatArray, centring_factor: FloatArray) -> FloatArray:
+    """Return the sum of the squared eigenvalues of the covariance, from the products of different groups' parts.
+
+    `centring_factor` is 1 less the sum of the groups' squared shares of the rows.
+    """
+    wide_matrix = centred if centred.shape[1] < centred.shape[2] else centred.transpose(0, 2, 1)
+    squared_products = np.square(wide_matrix @ wide_matrix.transpose(0, 2, 1)).sum(axis=(1, 2))
+    return divide_or_zero(squared_products - np.square(np.square(centred).sum(axis=2)).sum(axis=1), centring_factor)

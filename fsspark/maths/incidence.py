@@ -2,6 +2,9 @@
 
 A term is one column, and its absence is implied. A table's feature is a run of columns, one for each of its codes.
 Beside terms, its last code is implied too. Where rows have weights, every sum over the rows is by weight.
+
+A state is implied where it has no column: a row is in it by holding none of the feature's columns. Entropies are whole
+numbers of UNITs, which are 2^-56 bits.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,29 +46,36 @@ class Incidence:
 
     @classmethod
     def stack(cls, parts: Sequence["Incidence"]) -> "Incidence":
+        """Return the rows of all the parts as one block."""
         values = vstack([part.values for part in parts], "csr")
         labels = vstack([part.labels for part in parts], "csr")
-        return cls(values, labels, None if parts[0].weights is None else np.concatenate([own.weights for own in parts]))
+        return cls(
+            values, labels, None if parts[0].weights is None else np.concatenate([part.weights for part in parts])
+        )
 
     def observations(self) -> "Incidence":
         """Return a row for each document-label pair."""
         labels = self.labels
         rows = row_indices(self.labels.indptr)
-        apart = csr_matrix((labels.data, labels.indices, np.arange(labels.nnz + 1)), (labels.nnz, labels.shape[1]))
-        return Incidence(self.values[rows], apart, None if self.weights is None else self.weights[rows])
+        single_labels = csr_matrix(
+            (labels.data, labels.indices, np.arange(labels.nnz + 1)), (labels.nnz, labels.shape[1])
+        )
+        return Incidence(self.values[rows], single_labels, None if self.weights is None else self.weights[rows])
 
     def _weighed(self, by_column: csr_matrix) -> csr_matrix:
+        """Return a matrix of the shape (any, rows) with each row's entries multiplied by its weight."""
         return by_column if self.weights is None else weigh_columns(by_column, self.weights)
 
     @cached_property
     def _by_column(self) -> csr_matrix:
+        """The values transposed, shape (columns, rows)."""
         return self.values.T.tocsr()
 
     @cached_property
     def kernel(self) -> PairKernel | None:
         """The compiled kernel for columns of 0 and 1, or None. It knows the classes where each row has just one."""
-        single = self.labels.shape[1] and (np.diff(self.labels.indptr) == 1).all()
-        classes = self.labels.indices if single else None
+        has_single_labels = self.labels.shape[1] and (np.diff(self.labels.indptr) == 1).all()
+        classes = self.labels.indices if has_single_labels else None
         return PairKernel(self.values, classes, self.weights) if suits_kernel(self.values) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -77,10 +87,12 @@ class Incidence:
 
     @cached_property
     def _is_binary(self) -> bool:
+        """Whether every stored value is a 32-bit 1."""
         return bool(self.values.dtype == np.int32 and (self.values.data == 1).all())
 
     @cached_property
     def _floats(self) -> csr_matrix:
+        """The values transposed and as floats, shape (columns, rows)."""
         return self._by_column.astype(np.float64)
 
     def products(self, columns: Array) -> Array:
@@ -99,6 +111,7 @@ class Incidence:
         return dense_product(self._floats, mixtures if self.weights is None else mixtures * self.weights[:, None])
 
     def among(self, columns: Array) -> "Incidence":
+        """Return the same rows with only these columns."""
         return Incidence(self.values[:, columns], self.labels, self.weights)
 
     def together(self, columns: Array, by_class: bool = False) -> csr_matrix:
@@ -112,6 +125,7 @@ class Incidence:
 
 
 def _of_ones(columns: Array, offsets: Array, width: int, labels: csr_matrix, weights: IntArray | None) -> Incidence:
+    """Return the block that `Incidence.__reduce__` described, with a 1 at each of these places."""
     return Incidence(ones(columns.astype(offsets.dtype), offsets, width), labels, weights)
 
 
@@ -134,6 +148,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, total: "SparseMoments") -> "Moments":
+        """Return the finished sums, with a dense entry for each column."""
         sums, squares, work = total.by_column[:3].toarray()
         return cls(total.rows, total.nbytes, sums, squares, work, total.by_column[3:].T.tocsr(), total.sizes)
 
@@ -148,19 +163,26 @@ class SparseMoments(NamedTuple):
 
     @classmethod
     def of(cls, block: Incidence) -> "SparseMoments":
+        """Return the sums over the rows of one block."""
         values = block.values
         labels = block.labels
-        held = block.values.data.astype(np.int64)
+        entries = block.values.data.astype(np.int64)
         weights = np.ones(values.shape[0], np.int64) if block.weights is None else block.weights
 
         def summed(cells: IntArray, by_row: Array) -> Array:
+            """Return each column's sum of these cells, each multiplied by its row's factor."""
             return np.asarray(by_row @ csr_matrix((cells, values.indices, values.indptr), values.shape))
 
-        totals = [summed(held, weights), summed(held**2, weights), summed(np.ones_like(held), np.diff(values.indptr))]
+        totals = [
+            summed(entries, weights),
+            summed(entries**2, weights),
+            summed(np.ones_like(entries), np.diff(values.indptr)),
+        ]
         by_column = vstack([csr_matrix(np.stack(totals)), labels.T.tocsr().astype(np.int64) @ values], "csr")
         return cls(int(weights.sum()), sparse_bytes(values), by_column, column_totals(labels))
 
     def plus(self, other: "SparseMoments") -> "SparseMoments":
+        """Return the sums over the rows of both."""
         return SparseMoments(*map(add, self, other))
 
 
@@ -172,7 +194,7 @@ class Variables:
     counts: IntArray
     n: int
     implied: bool
-    """Whether a feature has one more state, that of holding none of its columns."""
+    """Whether a feature has one more state, in which a row holds none of its columns."""
     rows_per_unit: float = 1.0
     """How many rows a unit of the counts stands for."""
 
@@ -190,6 +212,7 @@ class Variables:
         return np.flatnonzero(np.diff(self.offsets) != 1)
 
     def columns(self, features: Array) -> IntArray:
+        """Return the columns of these features, in order."""
         return ranges(self.offsets[features], self.offsets[features + 1] - self.offsets[features])
 
     def _of_wide(self, counts: csr_matrix) -> csr_matrix:
@@ -199,6 +222,7 @@ class Variables:
 
     @cached_property
     def entropies(self) -> IntArray:
+        """The entropy of each feature, in UNITs."""
         return self.joint_entropies(csr_matrix(self.counts), np.array([self.n]))
 
     def gain(self, counts: csr_matrix, sizes: Array) -> FloatArray:
@@ -219,10 +243,10 @@ class Variables:
 
     def _shares_lacking(self, counts: csr_matrix, sizes: Array) -> IntArray:
         """Return, for each column, the shares of the rows that lack it in each state."""
-        whole = entropy_shares(sizes, self.n)
+        state_shares = entropy_shares(sizes, self.n)
         lengths = np.diff(counts.indptr)
-        changes = entropy_shares(sizes.repeat(lengths) - counts.data, self.n) - whole.repeat(lengths)
-        total = np.full(counts.shape[1], whole.sum())
+        changes = entropy_shares(sizes.repeat(lengths) - counts.data, self.n) - state_shares.repeat(lengths)
+        total = np.full(counts.shape[1], state_shares.sum())
         np.add.at(total, counts.indices, changes)
         return total
 

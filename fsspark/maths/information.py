@@ -44,15 +44,17 @@ def plain_shares(counts: FloatArray, n: float) -> FloatArray:
 
 
 def _shares(counts: Any, n: int) -> IntArray:
+    """Return -p log p of each count out of n, in whole UNITs, by the kernel if there is one."""
     values = np.array(counts, np.float64, order="C")
-    whole = float(max(n, 1))
+    total = float(max(n, 1))
     if _kernel:
-        _kernel.shares(values, whole)
-    return np.rint(values if _kernel else plain_shares(values, whole)).astype(np.int64)
+        _kernel.shares(values, total)
+    return np.rint(values if _kernel else plain_shares(values, total)).astype(np.int64)
 
 
 @lru_cache(maxsize=4)
 def _lookup(n: int) -> IntArray:
+    """Return -p log p, in UNITs, of every count from 0 to n."""
     return _shares(np.arange(n + 1), n)
 
 
@@ -72,6 +74,7 @@ def entropy(counts: Array, n: int) -> FloatArray:
 
 
 def binary_entropy_units(count: Any, n: int) -> IntArray:
+    """Return the entropy, in UNITs, of an event that occurs `count` times out of n."""
     return entropy_shares(count, n) + entropy_shares(n - count, n)
 
 

@@ -17,10 +17,12 @@ class KeySample(NamedTuple):
 
     @classmethod
     def of(cls, keys: Array) -> "KeySample":
+        """Return the sample of these keys, of which there is one for each row."""
         scrambled, rows = np.unique(splitmix64(keys), return_counts=True)
         return cls(scrambled[:MOST_KEYS], rows[:MOST_KEYS])
 
     def plus(self, other: "KeySample") -> "KeySample":
+        """Return the sample of the rows of both."""
         keys, places = np.unique(np.append(self.keys, other.keys), return_inverse=True)
         rows = np.bincount(places, np.append(self.rows, other.rows)).astype(np.int64)
         return KeySample(keys[:MOST_KEYS], rows[:MOST_KEYS])

@@ -53,9 +53,9 @@ def correlations(sums: FloatArray) -> FloatArray:
 def f_statistic(explained: FloatArray, groups: Array, n: Array) -> tuple[FloatArray, FloatArray]:
     """Return F and its p-value, from the share of the variance that so many groups explain. A line counts as two."""
     explained = np.clip(explained, 0, 1 - PERFECT)
-    tested = (groups > 1) & (n > groups)
-    f = significant(divide_or_zero(explained * (n - groups), (1 - explained) * (groups - 1)) * tested)
-    return f, np.where(tested, fdtrc(np.maximum(groups - 1, 1), np.maximum(n - groups, 1), f), 1.0)
+    is_testable = (groups > 1) & (n > groups)
+    f = significant(divide_or_zero(explained * (n - groups), (1 - explained) * (groups - 1)) * is_testable)
+    return f, np.where(is_testable, fdtrc(np.maximum(groups - 1, 1), np.maximum(n - groups, 1), f), 1.0)
 
 
 def explained_by_groups(between: Array, n: Array, total: Array, squares: FloatArray) -> FloatArray:

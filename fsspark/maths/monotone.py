@@ -14,12 +14,12 @@ def monotone_cuts(shares: FloatArray, sizes: FloatArray, least: float) -> IntArr
     `shares` has each fine bin's share of each of two classes, shape (bins, 2). Each merged bin holds both classes, and
     its `sizes` add up to at `least` so much.
     """
-    running = np.cumsum(np.vstack([np.zeros(3), np.column_stack([shares, sizes])]), axis=0)
-    one, other, size = (running[None, :] - running[:, None]).transpose(2, 0, 1)
+    running_sums = np.cumsum(np.vstack([np.zeros(3), np.column_stack([shares, sizes])]), axis=0)
+    one, other, size = (running_sums[None, :] - running_sums[:, None]).transpose(2, 0, 1)
     allowed = (one > 1e-15) & (other > 1e-15) & (size >= least * (1 - 1e-12))
     woe = rounded(np.log(np.where(allowed, divide_or_zero(one, other), 1)))
     values = np.where(allowed, (one - other) * woe, -np.inf)
-    return max(_rising(woe, values), _rising(-woe, values), key=lambda found: round(found[0], 12))[1]
+    return max(_rising(woe, values), _rising(-woe, values), key=lambda solution: round(solution[0], 12))[1]
 
 
 def _rising(woe: FloatArray, values: FloatArray) -> tuple[float, IntArray]:

@@ -16,6 +16,7 @@ class Packed:
     counts: Array
 
     def plus(self, other: "Packed") -> "Packed":
+        """Return the sum of the two arrays. Where their types agree, this one is changed in place."""
         if self.counts.dtype != other.counts.dtype:
             return Packed(self.counts + other.counts)
         self.counts += other.counts
@@ -23,15 +24,16 @@ class Packed:
 
     def __reduce__(self) -> tuple[Any, ...]:
         counts = self.counts
-        narrow = np.min_scalar_type(counts.max(initial=0)) if counts.dtype.kind == "u" else counts.dtype
+        narrow_type = np.min_scalar_type(counts.max(initial=0)) if counts.dtype.kind == "u" else counts.dtype
         data = (
-            pa.compress(np.ascontiguousarray(counts, narrow).data.cast("B"), "lz4", asbytes=True)
+            pa.compress(np.ascontiguousarray(counts, narrow_type).data.cast("B"), "lz4", asbytes=True)
             if counts.size
             else b""
         )
-        return _unpacked, (data, narrow, counts.shape, counts.dtype)
+        return _unpacked, (data, narrow_type, counts.shape, counts.dtype)
 
 
-def _unpacked(data: bytes, narrow: np.dtype[Any], shape: tuple[int, ...], wide: np.dtype[Any]) -> Packed:
-    plain = pa.decompress(data, int(np.prod(shape)) * narrow.itemsize, "lz4") if data else b""
-    return Packed(np.frombuffer(plain, narrow).reshape(shape).astype(wide))
+def _unpacked(data: bytes, narrow_type: np.dtype[Any], shape: tuple[int, ...], wide_type: np.dtype[Any]) -> Packed:
+    """Return the counts that `Packed.__reduce__` compressed, in their first type."""
+    raw_bytes = pa.decompress(data, int(np.prod(shape)) * narrow_type.itemsize, "lz4") if data else b""
+    return Packed(np.frombuffer(raw_bytes, narrow_type).reshape(shape).astype(wide_type))

@@ -1,4 +1,7 @@
-"""The compiled kernel for pairs of terms. Each call gives the bits that the plain path makes of a co-occurrence row."""
+"""The compiled kernel for pairs of terms. Each call gives the bits that the plain path makes of a co-occurrence row.
+
+Entropies are whole numbers of UNITs, which are 2^-56 bits.
+"""
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -11,14 +14,17 @@ _kernel = load_kernel("fsspark.maths", "_pairs")
 
 
 def suits_kernel(matrix: csr_matrix) -> bool:
+    """Return whether the kernel was built, and the matrix is small enough for its 32-bit indices."""
     return _kernel is not None and max(matrix.nnz, *matrix.shape) < 2**31 - 2
 
 
 def _int32(numbers: Array) -> Array:
+    """Return the numbers as contiguous 32-bit integers, as the kernel takes them."""
     return np.ascontiguousarray(numbers, np.int32)
 
 
 def _parts(matrix: csr_matrix) -> tuple[FloatArray, Array, Array]:
+    """Return the matrix's data, indices and row offsets, as the kernel takes them."""
     return matrix.data, _int32(matrix.indices), _int32(matrix.indptr)
 
 
@@ -61,17 +67,17 @@ class PairKernel:
             presence = presence[order]
             weights = None if weights is None else weights[order]
         self._df = np.bincount(presence.indices, minlength=presence.shape[1])
-        given = map(_int32, (presence.indices, presence.indptr, ends))
-        self._matrix = _kernel.matrix(*given, entropy_shares(np.arange(n + 1), n), presence.shape[1])
+        arrays = map(_int32, (presence.indices, presence.indptr, ends))
+        self._matrix = _kernel.matrix(*arrays, entropy_shares(np.arange(n + 1), n), presence.shape[1])
         if weights is not None:
             _kernel.weigh(self._matrix, weights.astype(np.float64))
 
     def neighbours(self, terms: Array, component: Array | None, depth: int) -> tuple[IntArray, FloatArray]:
         """Return each term's heaviest edges to other components: their ends and weights, shape (terms, depth)."""
-        packed = _kernel.neighbours(
+        edge_bytes = _kernel.neighbours(
             self._matrix, _int32(terms), _int32(terms[:0] if component is None else component), depth
         )
-        partners, units = np.frombuffer(packed, np.int64).reshape(-1, 2, depth).transpose(1, 0, 2)
+        partners, units = np.frombuffer(edge_bytes, np.int64).reshape(-1, 2, depth).transpose(1, 0, 2)
         return partners, np.where(partners < 0, -np.inf, bits(units))
 
     def corrections(self, terms: Array, scale: float) -> IntArray:
@@ -83,12 +89,12 @@ class PairKernel:
     def eliminate(self, sums: IntArray, names: Array, scale: float, removals: int) -> Array:
         """Return the terms that are left after so many of PIL's removals.
 
-        It changes their sums to those over each other.
+        It changes each survivor's entry in `sums` to its sum over the other survivors.
 
         `names` are the terms' places in name order, by which ties go.
         """
-        left = _kernel.eliminate(self._matrix, sums, _int32(names), scale, removals)
-        return np.flatnonzero(np.frombuffer(left, np.int32))
+        survivor_flags = _kernel.eliminate(self._matrix, sums, _int32(names), scale, removals)
+        return np.flatnonzero(np.frombuffer(survivor_flags, np.int32))
 
     def joint_entropies(self, term: int) -> IntArray:
         """Return H(X, term) for every term X, in UNITs."""

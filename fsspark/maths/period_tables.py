@@ -1,4 +1,8 @@
-"""Features against the classes, period by period."""
+"""Features against the classes, period by period.
+
+A slot is a term, or one code of a column. A feature's implied state has no slot: a row is in it by holding none of the
+feature's slots.
+"""
 
 from dataclasses import dataclass
 
@@ -25,6 +29,7 @@ class PeriodTables:
     implied: bool
 
     def _period(self, at: int) -> csr_matrix:
+        """Return the weight of each slot in each class in one period, shape (classes, slots)."""
         return self.cells[at * self.sizes.shape[1] : (at + 1) * self.sizes.shape[1]]
 
     def gains(self) -> FloatArray:
@@ -45,7 +50,10 @@ class PeriodTables:
 
     def psi(self) -> FloatArray:
         """Return the population stability index of each period against all rows, shape (periods, features)."""
-        held, starts = self._states(self.held, self.rows)
-        each = zip(held, self.rows, strict=True)
-        parts = [stability_parts(counts, held.sum(axis=0), np.array([rows, self.rows.sum()])) for counts, rows in each]
+        state_rows, starts = self._states(self.held, self.rows)
+        by_period = zip(state_rows, self.rows, strict=True)
+        parts = [
+            stability_parts(counts, state_rows.sum(axis=0), np.array([rows, self.rows.sum()]))
+            for counts, rows in by_period
+        ]
         return np.add.reduceat(parts, starts, axis=1)

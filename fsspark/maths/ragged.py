@@ -18,18 +18,20 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of(cls, items: pa.Array, offsets: Array) -> "Ragged":
+        """Return the rows that these items and offsets describe."""
         return cls(*distinct(items), offsets)
 
     def matrix(self) -> csr_matrix:
+        """Return a 1 for each item of each row, shape (rows, distinct strings)."""
         return ones(self.ids, self.offsets, len(self.strings))
 
     def keep(self, wanted: Array) -> "Ragged":
         """Return the rows with only the strings for which the mask `wanted` is true."""
         if wanted.all():
             return self
-        kept = wanted[self.ids]
-        ids = (np.cumsum(wanted) - 1)[self.ids[kept]]
-        return Ragged(self.strings.filter(pa.array(wanted)), ids, offsets_of(kept)[self.offsets])
+        is_kept = wanted[self.ids]
+        ids = (np.cumsum(wanted) - 1)[self.ids[is_kept]]
+        return Ragged(self.strings.filter(pa.array(wanted)), ids, offsets_of(is_kept)[self.offsets])
 
     def among(self, strings: pa.Array) -> "Ragged":
         """Return the rows with only these strings, numbered by their places."""
@@ -38,5 +40,5 @@ class Ragged(NamedTuple):
 
     def rename(self, strings: pa.Array) -> "Ragged":
         """Return the rows with each distinct string replaced by its entry in `strings`. Equal ones are merged."""
-        merged, ids = distinct(strings)
-        return Ragged(merged, ids[self.ids], self.offsets)
+        distinct_strings, ids = distinct(strings)
+        return Ragged(distinct_strings, ids[self.ids], self.offsets)

@@ -23,15 +23,18 @@ class Contingency(NamedTuple):
     """How many rows a unit counts for, where the cells are sums of weights."""
 
     def cells(self) -> tuple[Any, Any, Any, Any]:
+        """Return the cells A (the term and the category), B (only the term), C (only the category) and D (neither)."""
         b = self.df - self.a
         c = self.size - self.a
         return self.a, b, c, self.n - self.df - c
 
     def joint_entropy(self) -> IntArray:
+        """Return the entropy of the four cells, in whole units of 2^-56 bits."""
         a, b, c, d = (entropy_shares(cell, self.n) for cell in self.cells())
         return a + b + c + d
 
     def float_cells(self) -> list[FloatArray]:
+        """Return the four cells as floats."""
         return [np.asarray(cell, np.float64) for cell in self.cells()]
 
 
@@ -68,8 +71,8 @@ def bi_normal_separation(table: Contingency) -> FloatArray:
 def _quantile(rates: FloatArray) -> FloatArray:
     """Return Φ⁻¹ of the clipped rates. Most terms are rare, so most rates are clipped and share one value."""
     quantiles = np.full(rates.shape, ndtri(BNS_CLIP))
-    inside = rates > BNS_CLIP
-    quantiles[inside] = ndtri(np.minimum(rates[inside], 1 - BNS_CLIP))
+    is_unclipped = rates > BNS_CLIP
+    quantiles[is_unclipped] = ndtri(np.minimum(rates[is_unclipped], 1 - BNS_CLIP))
     return quantiles
 
 

@@ -35,9 +35,11 @@ class Tables(Protocol):
         """Return the sum, over each table's classes, of a function of their sizes."""
         return function(self.sizes).sum()
 
-    def by_row(self, of_cells: Array) -> Array: ...
+    def by_row(self, of_cells: Array) -> Array:
+        """Return, for each row of each table, the sum of its cells' values."""
 
-    def by_table(self, of_rows: Array) -> Array: ...
+    def by_table(self, of_rows: Array) -> Array:
+        """Return, for each table, the sum of its rows' values."""
 
 
 class DenseTables(Tables):
@@ -50,15 +52,19 @@ class DenseTables(Tables):
         self.n = n
 
     def margins(self) -> tuple[Array, Array]:
+        """Return the total of each cell's row, and of its class."""
         return self.rows[..., None], self.sizes
 
     def unlisted(self) -> Any:
+        """Return 0, since every cell is listed."""
         return 0
 
     def by_row(self, of_cells: Array) -> Array:
+        """Return, for each row of each table, the sum of its cells' values."""
         return of_cells.sum(axis=-1)
 
     def by_table(self, of_rows: Array) -> Array:
+        """Return, for each table, the sum of its rows' values."""
         return of_rows.sum(axis=-1)
 
 
@@ -78,17 +84,21 @@ class SparseTables(Tables):
         self.rows = self.by_row(cells.astype(np.int64))
 
     def margins(self) -> tuple[Array, Array]:
+        """Return the total of each cell's row, and of its class."""
         return self.rows[self._row_of], self.sizes[self._class_of]
 
     def unlisted(self) -> Any:
+        """Return, for each row, the observations of the classes in which it has no cell."""
         return self.n - self.by_row(self.sizes[self._class_of])
 
     def by_row(self, of_cells: Array) -> Array:
+        """Return, for each row of each table, the sum of its cells' values."""
         totals = np.zeros(self._offsets[-1], of_cells.dtype)
         np.add.at(totals, self._row_of, of_cells)
         return totals
 
     def by_table(self, of_rows: Array) -> Array:
+        """Return, for each table, the sum of its rows' values."""
         return np.add.reduceat(of_rows, self._offsets[:-1])
 
 
@@ -103,27 +113,34 @@ class PresenceTables(Tables):
         self.n = int(sizes.sum())
         self.rows_per_unit = rows_per_unit
         ends = present.indptr[1:]
-        listed = sizes[present.indices]
-        held, covered = (np.diff(offsets_of(part)[present.indptr]) for part in (present.data, listed))
-        self._classes = np.insert(listed, ends, self.n - covered)
+        listed_sizes = sizes[present.indices]
+        term_totals, listed_totals = (
+            np.diff(offsets_of(part)[present.indptr]) for part in (present.data, listed_sizes)
+        )
+        self._classes = np.insert(listed_sizes, ends, self.n - listed_totals)
         with_term = np.insert(present.data, ends, 0)
         self._offsets = present.indptr + np.arange(len(present.indptr))
         self.cells = np.stack([with_term, self._classes - with_term]).T
-        self.rows = np.stack([held, self.n - held]).T
+        self.rows = np.stack([term_totals, self.n - term_totals]).T
 
     def margins(self) -> tuple[Array, Array]:
+        """Return the total of each cell's row, and of its class."""
         return self.rows.T.repeat(np.diff(self._offsets), axis=1).T, self._classes[:, None]
 
     def unlisted(self) -> Any:
+        """Return 0, since the classes that lack a term are listed as one."""
         return 0
 
     def of_classes(self, function: Callable[[Array], Array]) -> Any:
+        """Return the sum of a function of the classes' sizes in each table, after the merging."""
         return self.by_row(function(self._classes))
 
     def by_row(self, of_cells: Array) -> Array:
+        """Return, for each row of each table, the sum of its cells' values."""
         return np.add.reduceat(of_cells.T, self._offsets[:-1], axis=-1).T
 
     def by_table(self, of_rows: Array) -> Array:
+        """Return, for each table, the sum of the values of its two rows."""
         return of_rows[:, 0] + of_rows[:, 1]
 
     def classes_in_cells(self) -> IntArray:
@@ -134,10 +151,12 @@ class PresenceTables(Tables):
 
 
 def _value_entropy(tables: Tables) -> Array:
+    """Return the entropy of each table's values, in whole units of 2^-56 bits."""
     return tables.by_table(entropy_shares(tables.rows, tables.n))
 
 
 def _expected_cells(tables: Tables) -> FloatArray:
+    """Return each cell's expected count if the values and the classes were independent."""
     return np.asarray(np.multiply(*tables.margins(), dtype=np.float64) / tables.n)
 
 
@@ -156,8 +175,8 @@ def gain_ratio(tables: Tables) -> FloatArray:
 def pearson(tables: Tables) -> FloatArray:
     """Return χ² = Σ (observed - expected)² / expected. A cell of 0 adds just what was expected of it."""
     expected = _expected_cells(tables)
-    listed = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
-    return tables.by_table(listed + tables.rows * (tables.unlisted() / tables.n)) * tables.rows_per_unit
+    of_listed_cells = tables.by_row(divide_or_zero((tables.cells - expected) ** 2, expected))
+    return tables.by_table(of_listed_cells + tables.rows * (tables.unlisted() / tables.n)) * tables.rows_per_unit
 
 
 def chance_of_the_table(tables: Tables) -> FloatArray:
@@ -187,13 +206,13 @@ def clear_gain(tables: PresenceTables) -> FloatArray:
     Chance gives a little to every class, so this tells a term that marks one class from a common and lucky one.
     It is kept between a tenth of the adjusted gain and all of it.
     """
-    adjusted = adjusted_gain(tables)
-    others = np.count_nonzero(tables.sizes) - 1
-    if others < 2:
-        return adjusted
+    adjusted_gains = adjusted_gain(tables)
+    other_classes = np.count_nonzero(tables.sizes) - 1
+    if other_classes < 2:
+        return adjusted_gains
     shares = tables.by_table(rel_entr(tables.cells, _expected_cells(tables))) / np.log(2)
-    clear = np.maximum(shares - tables.classes_in_cells() * np.log2(others) / tables.rows_per_unit, 0)
-    return np.minimum(adjusted, np.maximum(tables.by_row(clear) / tables.n, adjusted / 10))
+    clear_shares = np.maximum(shares - tables.classes_in_cells() * np.log2(other_classes) / tables.rows_per_unit, 0)
+    return np.minimum(adjusted_gains, np.maximum(tables.by_row(clear_shares) / tables.n, adjusted_gains / 10))
 
 
 TABLE_SCORES: dict[str, Callable[[Tables], FloatArray]] = {

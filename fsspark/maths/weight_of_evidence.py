@@ -10,8 +10,8 @@ def evidence(events: Array, others: Array, sizes: Array, rows_per_unit: float = 
 
     A bin that lacks a class gets one more row, shared as the classes are, so its weight has the sign of its rate.
     """
-    added = ((events == 0) | (others == 0)) / (rows_per_unit * (sizes[0] + sizes[1]))
-    return _divergence(events / sizes[0] + added, others / sizes[1] + added)
+    added_share = ((events == 0) | (others == 0)) / (rows_per_unit * (sizes[0] + sizes[1]))
+    return _divergence(events / sizes[0] + added_share, others / sizes[1] + added_share)
 
 
 def stability_parts(new: Array, old: Array, sizes: Array) -> FloatArray:
@@ -21,6 +21,6 @@ def stability_parts(new: Array, old: Array, sizes: Array) -> FloatArray:
 
 
 def _divergence(one: FloatArray, other: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the log of the ratio of two shares, and that times their difference (Jeffreys' divergence)."""
+    """Return the log of the ratio of two shares, and that log times their difference (Jeffreys' divergence)."""
     logs = np.log(one / other)
     return logs, logs * (one - other)

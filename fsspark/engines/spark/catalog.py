@@ -15,6 +15,7 @@ USE_A_METASTORE = f"To use a Hive metastore, set {CATALOG_SETTING}=hive and spar
 
 
 def first_line(error: Exception) -> str:
+    """Return the first line of the error's message."""
     return str(error).strip().splitlines()[0]
 
 
@@ -36,6 +37,7 @@ def read_tables(session: Any, names: Sequence[str]) -> DataFrame:
 
 
 def _lacks_a_metastore(session: Any) -> bool:
+    """Return whether the session is known not to use a Hive metastore."""
     with suppress(PySparkException):  # a shared server may not tell
         return bool(session.conf.get(CATALOG_SETTING) != "hive")
     return False
@@ -75,10 +77,10 @@ def check_new_table(session: Any, name: str) -> None:
     """Refuse a name that is taken, or that is no table's name."""
     try:
         with _unlogged_errors():
-            taken = session.catalog.tableExists(name)
+            exists = session.catalog.tableExists(name)
     except AnalysisException as error:
         raise InputError(f"--output-table {name!r} cannot name a table: {first_line(error)}") from None
-    if taken:
+    if exists:
         raise InputError(f"The table {name} already exists. Drop it, or give --output-table another name.")
 
 
@@ -97,5 +99,6 @@ def create_table(frame: DataFrame, name: str) -> None:
 
 
 def _with_vectors_as_structs(frame: DataFrame) -> DataFrame:
+    """Return the frame with each column of Spark ML vectors as a plain struct."""
     vectors = [field.name for field in frame.schema if field.dataType.simpleString() == "vector"]
     return frame.withColumns({name: functions.unwrap_udt(frame[frame.columns.index(name)]) for name in vectors})

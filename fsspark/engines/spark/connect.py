@@ -55,22 +55,25 @@ class _Source(NamedTuple):
 
 @dataclass(frozen=True)
 class _Artifact(Shared[T]):
-    """`held` is the name of a file that the server gives to every worker."""
+    """A shared value in a file that the server gives to every worker. `held` is the file's name."""
 
     @property
     def value(self) -> T:
-        found: T = _load(self.held)
-        return found
+        """The value, which a worker loads from the file."""
+        value: T = _load(self.held)
+        return value
 
 
 @lru_cache(maxsize=3)
 def _load(name: str) -> Any:
+    """Return the value that is pickled in the artifact of this name."""
     from pyspark import SparkFiles
 
     return pickle.loads(Path(SparkFiles.get(name)).read_bytes())
 
 
 def _partition() -> int:
+    """Return the number of the partition that this task works on."""
     context = TaskContext.get()
     assert context is not None
     return context.partitionId()
@@ -85,12 +88,15 @@ def _applied(blocks: Blocks[Any], schema: Any) -> DataFrame:
     """Return the DataFrame of these blocks, which must be record batches."""
     (frame, read) = blocks.source
     step = blocks.step
-    made: DataFrame = frame.mapInArrow(lambda batches: iter(step(_partition(), iter(read(batches)))), schema)
-    return made
+    result: DataFrame = frame.mapInArrow(lambda batches: iter(step(_partition(), iter(read(batches)))), schema)
+    return result
 
 
 def _rows(blocks: Blocks[tuple[int, Any]]) -> DataFrame:
+    """Return a DataFrame of the blocks' fragments, with the partition that each block names in `target`."""
+
     def rows(task: int, numbered: Iterator[tuple[int, Any]]) -> Iterator[pa.RecordBatch]:
+        """Yield the fragments of a task's blocks, a few to a row."""
         for (target, _), parts in groupby(fragments(task, numbered), lambda pair: (pair[0], pair[1][0])):
             for group in gathered((part for _, part in parts), lambda _: 1, FRAGMENTS_AT_ONCE):
                 columns = [pa.array([target], pa.int32()), pa.array([pickle.dumps(group, 5)], pa.binary())]
@@ -100,6 +106,7 @@ def _rows(blocks: Blocks[tuple[int, Any]]) -> DataFrame:
 
 
 def _unmoved(blocks: Blocks[Any]) -> DataFrame:
+    """Return a DataFrame of the fragments of blocks that name no partition."""
     return _rows(blocks.map(lambda block: (0, block)))
 
 
@@ -108,6 +115,7 @@ def keys_of_partitions(count: int) -> list[int]:
     """Return, for each partition, an int that Spark's hash (Murmur3, seed 42) sends there."""
 
     def rotated(bits: Any, by: int) -> Any:
+        """Return 32-bit numbers rotated to the left by so many bits."""
         return (bits << np.uint32(by)) | (bits >> np.uint32(32 - by))
 
     keys = np.arange(64 * count, dtype=np.uint32)
@@ -119,6 +127,8 @@ def keys_of_partitions(count: int) -> list[int]:
 
 
 class ConnectEngine(SparkEngine):
+    """The engine on a client of Spark Connect."""
+
     name = "connect"
 
     def __init__(self, session: Any) -> None:
@@ -127,18 +137,22 @@ class ConnectEngine(SparkEngine):
 
     @property
     def cores(self) -> int:
+        """How many tasks can run at once, by the server's default parallelism."""
         return _cores(self.session)
 
     def spread(self, items: Sequence[T], name: str = "tasks") -> Blocks[T]:
+        """Return a partition for each item."""
         shared = self.share([pickle.dumps(item, 5) for item in items])
         count = len(items)
 
         def read(batches: Iterable[pa.RecordBatch]) -> Iterator[T]:
+            """Return the items whose numbers are in these batches."""
             return (pickle.loads(shared.value[at]) for batch in batches for at in batch.column(0).to_pylist())
 
         return Blocks(self, _Source(self.session.range(0, count, 1, max(count, 1)), read), max(count, 1))
 
     def share(self, value: T) -> Shared[T]:
+        """Return a handle by which tasks get the value. A small one travels with them, and a large one as a file."""
         data = pickled(value)
         if len(data) <= LARGEST_IN_A_CLOSURE:
             return Shared(value)
@@ -150,17 +164,20 @@ class ConnectEngine(SparkEngine):
         return _Artifact(name)
 
     def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]:
+        """Return the partitions of all the parts, in order."""
         if len(parts) == 1:
             return parts[0]
-        whole = reduce(lambda one, other: one.union(other), map(_unmoved, parts))
-        return Blocks(self, _Source(whole, _blocks_of), sum(part.partitions for part in parts), needs=tuple(parts))
+        frame = reduce(lambda one, other: one.union(other), map(_unmoved, parts))
+        return Blocks(self, _Source(frame, _blocks_of), sum(part.partitions for part in parts), needs=tuple(parts))
 
     def shuffle(self, blocks: Blocks[tuple[int, T]], partitions: int) -> Blocks[T]:
+        """Return the blocks in so many partitions, each in the one whose number it is paired with."""
         keys = keys_of_partitions(partitions)
         rows = _rows(blocks.map(lambda pair: (keys[pair[0] % partitions], pair[1])))
         return Blocks(self, _Source(rows.repartition(partitions, "target"), _blocks_of), partitions, needs=(blocks,))
 
     def coalesce(self, blocks: Blocks[T], partitions: int) -> Blocks[T]:
+        """Return the same blocks in fewer partitions, without a shuffle."""
         return Blocks(self, _Source(_unmoved(blocks).coalesce(partitions), _blocks_of), partitions, needs=(blocks,))
 
     def keep(self, blocks: Blocks[T]) -> Blocks[T]:
@@ -179,44 +196,60 @@ class ConnectEngine(SparkEngine):
         return blocks
 
     def collect(self, blocks: Blocks[T]) -> list[T]:
-        def signed(number: int, made: Iterator[T]) -> Iterator[tuple[int, str, T]]:
+        """Return every block to the driver, in the order of the partitions, and count the executors that sent them."""
+
+        def signed(number: int, results: Iterator[T]) -> Iterator[tuple[int, str, T]]:
+            """Return each block with its partition's number and a name for its executor."""
             executor = f"{socket.gethostname()} {os.getppid()}"  # an executor's workers have one parent
-            return ((number, executor, block) for block in made)
+            return ((number, executor, block) for block in results)
 
         with explained():
             rows = _unmoved(blocks.map_numbered(signed)).collect()
-        signed_blocks = sorted(joined(part for row in rows for part in pickle.loads(row[1])), key=lambda each: each[0])
+        signed_blocks = sorted(
+            joined(part for row in rows for part in pickle.loads(row[1])), key=lambda entry: entry[0]
+        )
         self._tasks.update(executor for _, executor, _ in signed_blocks)
         return [block for *_, block in signed_blocks]
 
     def from_frame(
         self, frame: DataFrame, work: Callable[[Iterator[pa.Table]], Iterable[T]], columns: Sequence[str] | None = None
     ) -> Blocks[T]:
+        """Return what `work` makes of each partition's Arrow tables, of these columns or of all."""
         frame = frame if columns is None else pick(frame, columns)
         names = frame.columns
         source = _Source(plainly_named(frame), lambda batches: work(tables_of(batches, names)))
         return Blocks(self, source, UNKNOWN_PARTITIONS)
 
     def to_frame(self, tables: Blocks[pa.Table], schema: pa.Schema) -> DataFrame:
+        """Return the tables as a Spark DataFrame."""
         frame: Any = _applied(tables.flat_map(lambda table: table.to_batches(ROWS_AT_ONCE)), struct_of(schema))
         frame._fsspark_needs = tables  # without it the frame is still right, but counts again
         return frame
 
     def locate(self, path: str | os.PathLike[str]) -> Location:
+        """Return the location of a path. One on Hadoop's file systems can only be listed and read."""
         path = os.fspath(path)
         return ListedLocation(path, self.session) if needs_hadoop(path) else locate(path)
 
     def tasks_by_executor(self) -> dict[str, int]:
+        """Return how many blocks each executor has sent, which stands in for its tasks."""
         return dict(self._tasks)
 
     def running_tasks(self) -> tuple[int, int]:
+        """Return no tasks, since a client cannot see them."""
         return 0, 0
 
     def describe(self, before: dict[str, int]) -> dict[str, Any]:
-        used = len(self._tasks - Counter(before))
-        return {"version": self.session.version, "master": f"sc://{self.session.client.host}", "executors": used}
+        """Return the manifest's `spark` entry, with the number of executors that have worked since `before`."""
+        executors_used = len(self._tasks - Counter(before))
+        return {
+            "version": self.session.version,
+            "master": f"sc://{self.session.client.host}",
+            "executors": executors_used,
+        }
 
 
 @lru_cache(maxsize=1)
 def _cores(session: Any) -> int:
+    """Return the server's default parallelism, which is the number of partitions that it gives a range."""
     return int(session.range(1 << 16).selectExpr("spark_partition_id()").distinct().count())

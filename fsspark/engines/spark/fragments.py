@@ -22,9 +22,9 @@ def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[in
     A block's arrays are cut where they lie, and not copied whole.
     """
     for serial, (target, block) in enumerate(blocks):
-        written: list[Any] = []
-        pickle.dump(block, SimpleNamespace(write=written.append), 5)
-        views = [pickle.PickleBuffer(data).raw() for data in written]
+        buffers: list[Any] = []
+        pickle.dump(block, SimpleNamespace(write=buffers.append), 5)
+        views = [pickle.PickleBuffer(data).raw() for data in buffers]
         start = 0
         size = sum(map(len, views))
         for part in (view[at : at + FRAGMENT] for view in views for at in range(0, len(view), FRAGMENT)):
@@ -34,11 +34,11 @@ def fragments(task: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[tuple[in
 
 def joined(parts: Iterable[Fragment]) -> Iterator[Any]:
     """Yield each block once all its fragments have arrived."""
-    held: dict[tuple[int, int], dict[int, bytes]] = {}
-    arrived: Counter[tuple[int, int]] = Counter()
+    parts_by_block: dict[tuple[int, int], dict[int, bytes]] = {}
+    bytes_arrived: Counter[tuple[int, int]] = Counter()
     for block, start, size, data in parts:
-        held.setdefault(block, {})[start] = data
-        arrived[block] += len(data)
-        if arrived[block] == size:
-            del arrived[block]
-            yield pickle.load(as_file(data for _, data in sorted(held.pop(block).items())))
+        parts_by_block.setdefault(block, {})[start] = data
+        bytes_arrived[block] += len(data)
+        if bytes_arrived[block] == size:
+            del bytes_arrived[block]
+            yield pickle.load(as_file(data for _, data in sorted(parts_by_block.pop(block).items())))

@@ -39,6 +39,7 @@ def plainly_named(frame: DataFrame) -> DataFrame:
 
 
 def quoted(name: str) -> str:
+    """Return the name as a quoted identifier of Spark's SQL."""
     return "`" + name.replace("`", "``") + "`"
 
 
@@ -49,17 +50,19 @@ def pick(frame: DataFrame, names: Sequence[str]) -> DataFrame:
 
 
 def struct_of(schema: pa.Schema) -> StructType:
+    """Return Spark's schema for a storable Arrow schema."""
     return StructType.fromJson(spark_schema(schema))
 
 
 def tables_of(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[pa.Table]:
+    """Return each batch as a table with these column names."""
     return (pa.Table.from_batches([batch]).rename_columns(names) for batch in batches)
 
 
 def hashable(column: str, kind: DataType) -> str:
     """Return SQL for a column's cells in a form that Spark can hash, which a map and a variant are not."""
-    spelt = kind.simpleString()
-    return f"CAST({column} AS STRING)" if "map<" in spelt or "variant" in spelt else column
+    type_name = kind.simpleString()
+    return f"CAST({column} AS STRING)" if "map<" in type_name or "variant" in type_name else column
 
 
 @cache
@@ -86,6 +89,7 @@ class SparkEngine(Engine):
         self.session = session
 
     def setting(self, name: str, default: str) -> str:
+        """Return the value of one of the session's settings, or the default if it is not set or not told."""
         with suppress(PySparkException):  # a shared server may not tell
             return str(self.session.conf.get(name, default))
         return default
@@ -96,6 +100,7 @@ class SparkEngine(Engine):
 
     @cached_property
     def largest_result(self) -> float:
+        """How many bytes one job may bring to the driver, by spark.driver.maxResultSize."""
         setting = self.setting("spark.driver.maxResultSize", "1g").lower()
         number, unit = re.findall(r"(\d+)\s*([kmgtp]?)", setting)[0]
         return int(number) * 1024 ** "_kmgtp".index(unit or "_") or math.inf
@@ -109,12 +114,13 @@ class SparkEngine(Engine):
     def with_hashes(self, frame: DataFrame, columns: Sequence[str] | None, hashed: Sequence[str]) -> DataFrame:
         """Return these columns, or all, and after them a 32-bit hash of each row's `hashed` columns."""
         position = {name: at for at, name in enumerate(frame.columns)}
-        kept = range(len(frame.columns)) if columns is None else [position[name] for name in columns]
+        kept_places = range(len(frame.columns)) if columns is None else [position[name] for name in columns]
         cells = [hashable(f"c{position[name]}", frame.schema[name].dataType) for name in hashed] or ["0"]
-        chosen = plainly_named(frame).selectExpr(*(f"c{at}" for at in kept), f"hash({', '.join(cells)})")
-        return chosen.toDF(*(frame.columns if columns is None else columns), "fsspark hash")
+        hashed_frame = plainly_named(frame).selectExpr(*(f"c{at}" for at in kept_places), f"hash({', '.join(cells)})")
+        return hashed_frame.toDF(*(frame.columns if columns is None else columns), "fsspark hash")
 
     def sum_of_hashes(self, frame: DataFrame, hashed: Sequence[str]) -> int:
+        """Return the sum over the rows of the hash of their `hashed` columns."""
         with self.job():
             return int(self.with_hashes(frame, [], hashed).groupBy().sum().collect()[0][0] or 0)
 
@@ -123,20 +129,25 @@ class SparkEngine(Engine):
         return catalog.filtered(catalog.read_tables(self.session, names), condition)
 
     def rows_where(self, frame: DataFrame, condition: str | None) -> DataFrame:
+        """Return the rows that meet a SQL condition, or all of them where there is none."""
         return catalog.filtered(frame, condition)
 
     def check_new_table(self, name: str) -> None:
+        """Raise if this name cannot be given to a new table of the catalog."""
         catalog.check_new_table(self.session, name)
 
     def create_table(self, tables: Blocks[pa.Table], schema: pa.Schema, name: str) -> None:
+        """Write the tables as a new table of the catalog."""
         with self.job():
             catalog.create_table(self.to_frame(tables, schema), name)
 
     def write_parquet(self, tables: Blocks[pa.Table], schema: pa.Schema, folder: Location) -> None:
+        """Write the tables to a Parquet folder, through Spark's writer."""
         with self.job():
             self.to_frame(tables, schema).write.parquet(folder.uri)
 
     def read_parquet(self, folder: Location, schema: pa.Schema, only: tuple[str, list[str]] | None) -> Blocks[pa.Table]:
+        """Return a Parquet folder's rows; with `only`, those whose named column holds one of the values."""
         reader = self.session.read.options(**STRICT, **{"parquet.page.verify-checksum.enabled": True})
         frame = reader.schema(struct_of(schema)).parquet(literal(folder.uri))
         frame = frame if only is None else frame.where(frame[only[0]].isin(only[1]))

@@ -17,7 +17,7 @@ from pyspark.sql import SparkSession
 from fsspark.engines.machine import usable_memory
 from fsspark.engines.spark.catalog import CATALOG_SETTING, USE_A_METASTORE
 from fsspark.engines.spark.lazy_session import LazySession
-from fsspark.engines.startup import is_submitted
+from fsspark.engines.startup import launched_by_spark_submit
 from fsspark.errors import InputError
 from fsspark.options import Options, RunOptions
 
@@ -43,16 +43,16 @@ def classic_session(options: Options) -> Iterator[SparkSession]:
     if SparkContext._active_spark_context is not None:
         yield SparkSession.builder.getOrCreate()
         return
-    submitted = is_submitted()
-    if submitted and (options.master or options.conf):
+    under_spark_submit = launched_by_spark_submit()
+    if under_spark_submit and (options.master or options.conf):
         raise InputError("Under spark-submit, give --master and --conf to spark-submit itself, before the job's name.")
-    spark = _submitted_session() if submitted else start_classic(options, for_one_run=True)
+    spark = _submitted_session() if under_spark_submit else start_classic(options, for_one_run=True)
     with tempfile.TemporaryDirectory(prefix="fsspark-") as scratch:
         try:
             context = spark.sparkContext
             if options.output_table:
                 _check_tables_last(context.getConf())
-            if not submitted and not str(context.master).startswith("local") and PACKAGE.is_dir():
+            if not under_spark_submit and not str(context.master).startswith("local") and PACKAGE.is_dir():
                 context.addPyFile(shutil.make_archive(f"{scratch}/fsspark", "zip", PACKAGE.parent, PACKAGE.name))
             yield spark
         finally:
@@ -60,6 +60,7 @@ def classic_session(options: Options) -> Iterator[SparkSession]:
 
 
 def _submitted_session() -> SparkSession:
+    """Return the session on spark-submit's JVM, with the site's metastore if it has one."""
     return SparkSession.builder.config(map={**_metastore_settings(SparkConf())}).getOrCreate()
 
 
@@ -99,20 +100,20 @@ def _runs_installed_code() -> bool:
 
     It may not, if the program has changed its own path.
     """
-    same = "import sys, importlib.util as u; sys.exit(any(u.find_spec(n).origin != f for n, f in {!r}.items()))"
+    script = "import sys, importlib.util as u; sys.exit(any(u.find_spec(n).origin != f for n, f in {!r}.items()))"
     files = {name: sys.modules[name].__file__ for name in ("fsspark", "pyspark")}
-    asked = subprocess.run([sys.executable, "-c", same.format(files)], cwd=os.sep, capture_output=True, check=False)
-    return asked.returncode == 0
+    process = subprocess.run([sys.executable, "-c", script.format(files)], cwd=os.sep, capture_output=True, check=False)
+    return process.returncode == 0
 
 
 @contextmanager
 def _environment_restored() -> Iterator[None]:
     """Restore the variables that PySpark reads from the environment as it starts, and has no more need of after."""
-    before = {name: os.environ.get(name) for name in ("JAVA_HOME", "SPARK_LOCAL_IP", "PYSPARK_PYTHON")}
+    saved_values = {name: os.environ.get(name) for name in ("JAVA_HOME", "SPARK_LOCAL_IP", "PYSPARK_PYTHON")}
     try:
         yield
     finally:
-        for name, value in before.items():
+        for name, value in saved_values.items():
             os.environ.pop(name, None)
             os.environ.update({} if value is None else {name: value})
 
@@ -125,8 +126,8 @@ def start_classic(options: RunOptions, for_one_run: bool) -> Any:
     """
     _find_java()
     settings = {"spark.app.name": "fsspark", "spark.ui.showConsoleProgress": "false"}
-    given = options.spark_settings
-    settings["spark.master"] = options.master or given.get("spark.master", "local[*]")
+    users_settings = options.spark_settings
+    settings["spark.master"] = options.master or users_settings.get("spark.master", "local[*]")
     if settings["spark.master"].startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
@@ -138,7 +139,7 @@ def start_classic(options: RunOptions, for_one_run: bool) -> Any:
         }
         settings |= READY_WORKERS if _runs_installed_code() else {}
         settings |= ONE_LOCAL_RUN if for_one_run else {}
-    settings |= {**given, "spark.master": settings["spark.master"]}
+    settings |= {**users_settings, "spark.master": settings["spark.master"]}
     with nullcontext() if options.verbose else _stderr_of_children_aside():
         settings |= _metastore_settings(SparkConf().setAll(list(settings.items())))
         if for_one_run:
@@ -155,6 +156,7 @@ class SubmitStderr(io.TextIOBase):
         self._stream = jvm.java.lang.System.err
 
     def write(self, text: str) -> int:
+        """Write the text to the JVM's stderr, and return its length."""
         data = text.encode(errors="backslashreplace")
         self._stream.write(data, 0, len(data))
         return len(text)
@@ -165,14 +167,14 @@ def _stderr_of_children_aside() -> Iterator[None]:
     """Send stderr to a file, which is shown only if the start fails. The JVM keeps the stderr that it starts with."""
     sys.stderr.flush()
     with tempfile.TemporaryFile() as log:
-        saved = os.dup(2)
+        saved_stderr = os.dup(2)
         os.dup2(log.fileno(), 2)
         try:
             yield
         except Exception as error:
             log.seek(0)
-            said = [*str(error).splitlines()[:2], *log.read().decode(errors="replace").splitlines()[:4]]
-            raise RuntimeError(f"Spark did not start: {' '.join(said)}") from error
+            first_lines = [*str(error).splitlines()[:2], *log.read().decode(errors="replace").splitlines()[:4]]
+            raise RuntimeError(f"Spark did not start: {' '.join(first_lines)}") from error
         finally:
-            os.dup2(saved, 2)
-            os.close(saved)
+            os.dup2(saved_stderr, 2)
+            os.close(saved_stderr)

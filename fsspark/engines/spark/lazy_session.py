@@ -17,6 +17,7 @@ class LazySession:
 
     @cached_property
     def _session(self) -> SparkSession:
+        """The session on this context, which is started at the first use."""
         session = SparkSession.builder.getOrCreate()
         self.stop = session.stop
         return session

@@ -31,9 +31,11 @@ def _ask(releases: Releases, release: Callable[[], Any], process: int) -> None:
 
 @cache
 def _releases() -> Releases:
+    """Return the queue of releases to make. The first call starts the thread that serves it."""
     releases: Releases = SimpleQueue()
 
     def serve() -> None:
+        """Make each release in the queue, and signal when it is done."""
         while True:
             release, done = releases.get()
             with suppress(Exception):  # the session has stopped, and everything with it

@@ -22,17 +22,19 @@ def _query(session: Any, glob: str) -> list[File] | None:
     try:
         frame = session.read.load(glob, "binaryFile", **EVERY_NAME)
         rows = frame.selectExpr("_metadata.file_path", "length", "unix_millis(modificationTime)").collect()
-        known = dict.fromkeys(frame.inputFiles(), (0, 0)) | {path: (size, time) for path, size, time in rows}
+        sizes_and_times = dict.fromkeys(frame.inputFiles(), (0, 0)) | {path: (size, time) for path, size, time in rows}
     except AnalysisException:
         return None
     return list(
         {
-            (path := canonical(unquote(uri))): File(path, size, time / 1000) for uri, (size, time) in known.items()
+            (path := canonical(unquote(uri))): File(path, size, time / 1000)
+            for uri, (size, time) in sizes_and_times.items()
         }.values()
     )
 
 
 def _listing(session: Any, path: str) -> list[File] | None:
+    """Return the files at or under a path, hidden ones included, sorted; or None if there is no such path."""
     files = _query(session, literal(path))
     if files and tuple(map(int, session.version.split(".")[:2])) < LISTS_EVERY_NAME:
         # It does list a hidden folder that is asked for by a glob, such as the log of a Delta table.
@@ -58,55 +60,66 @@ class ListedLocation(Location):
     def _files(self) -> list[File] | None:
         """Return the files at or under this path, or None where there is no such path."""
         path = split_uri(self.path)[1]
-        below = f"{path.rstrip('/')}/"
+        prefix = f"{path.rstrip('/')}/"
         for root, files in self._listings.items():
             if path == root:
                 return files
             if path.startswith(f"{root.rstrip('/')}/"):
                 at, start, stop = (
                     bisect_left(files, key, key=lambda file: split_uri(file.path)[1])
-                    for key in (path, below, f"{below[:-1]}0")  # 0 is the character after /
+                    for key in (path, prefix, f"{prefix[:-1]}0")  # 0 is the character after /
                 )
                 return files[start:stop] or [file for file in files[at : at + 1] if file.path.endswith(path)] or None
-        if (listed := _listing(self._session, self.path)) is not None:
-            self._listings[path] = listed
-        return listed
+        if (listed_files := _listing(self._session, self.path)) is not None:
+            self._listings[path] = listed_files
+        return listed_files
 
     def qualified(self) -> Location:
+        """Return this location with the scheme and the authority that the server gives its files."""
         files = self._files()
         return self.at(split_uri(files[0].path)[0] + split_uri(self.path)[1]) if files else self
 
     def at(self, path: str) -> Location:
+        """Return the location of another path, which shares this one's listings."""
         return ListedLocation(path, self._session, self._listings)
 
     def exists(self) -> bool:
+        """Return whether there is a file or a folder at this path."""
         return self._files() is not None
 
     def is_folder(self) -> bool:
+        """Return whether the path exists and is not a single file."""
         files = self._files()
         return files is not None and [split_uri(file.path)[1] for file in files[:2]] != [split_uri(self.path)[1]]
 
     def children(self) -> list[Location]:
+        """Return the files and the folders of files in this folder, sorted by name."""
         start = len(self.qualified().path.rstrip("/")) + 1
         return [self / name for name in sorted({file.path[start:].partition("/")[0] for file in self.walk()} - {""})]
 
     def walk(self) -> Iterator[File]:
+        """Return this file, or every file below this folder, as last listed."""
         return iter(self._files() or ())
 
     def look_again(self, paths: Collection[str]) -> Iterator[File]:
+        """Return the files at these paths that a new listing of this location finds."""
         return (file for file in ListedLocation(self.path, self._session).walk() if file.path in paths)
 
     def read(self) -> bytes:
+        """Return the file's bytes, by a query."""
         with suppress(AnalysisException):
             row = self._session.read.load(literal(self.path), "binaryFile", **EVERY_NAME).first()
             return b"" if row is None else bytes(row.content)
         raise FileNotFoundError(self.path)
 
     def write(self, data: bytes) -> NoReturn:
+        """Raise InputError, since a client cannot write here."""
         self.try_writing()
 
     def delete(self) -> NoReturn:
+        """Raise InputError, since a client cannot delete here."""
         self.try_writing()
 
     def try_writing(self) -> NoReturn:
+        """Raise InputError, since a client cannot write here."""
         raise InputError(f"Spark Connect cannot write to {self}. Give a mounted path or an s3:// one.")

@@ -13,6 +13,7 @@ ARCHIVES = ("pyspark.zip", "py4j-", "spark-core")
 
 
 def main() -> None:
+    """Import what the workers will need, and then run PySpark's own daemon."""
     _prefer_installed_pyspark()
     if sys.platform == "linux":  # elsewhere a fork is not safe once these libraries are loaded
         gc.disable()

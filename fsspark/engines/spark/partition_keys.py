@@ -55,22 +55,27 @@ class Key(NamedTuple):
     def among(self, values: set[str | None]) -> Column:
         """Return a condition for the rows with these values, in a form by which a source skips other partitions."""
         cells = functions.col(quoted(self.column))
-        known = sorted(value for value in values if value is not None)
+        non_null_values = sorted(value for value in values if value is not None)
         if self.period is None:
-            conditions = [cells.isin([functions.lit(value).cast(self.kind) for value in known])] if known else []
+            conditions = (
+                [cells.isin([functions.lit(value).cast(self.kind) for value in non_null_values])]
+                if non_null_values
+                else []
+            )
         else:
-            spans = _spans([date.fromisoformat(value) for value in known], self.period.unit)
+            spans = _spans([date.fromisoformat(value) for value in non_null_values], self.period.unit)
             conditions = [(cells >= self._midnight(start)) & (cells < self._midnight(stop)) for start, stop in spans]
         return _any_of(conditions + [cells.isNull()] * (None in values))
 
     def _midnight(self, day: date) -> Column:
+        """Return the start of the day, in UTC, as a literal of the column's type."""
         zone = " 00:00:00Z" if isinstance(self.kind, TimestampType) else ""
         return functions.lit(f"{day}{zone}").cast(self.kind)
 
     def folder(self, value: str | None) -> str:
         """Return the name that a folder of this partition would have."""
-        spelt = HIVE_NULL if value is None else value[: self.period.digits] if self.period else quote(value, " :")
-        return f"{self.name}={spelt}"
+        text = HIVE_NULL if value is None else value[: self.period.digits] if self.period else quote(value, " :")
+        return f"{self.name}={text}"
 
 
 def _spans(starts: list[date], unit: str) -> list[tuple[date, date]]:
@@ -86,7 +91,7 @@ def _spans(starts: list[date], unit: str) -> list[tuple[date, date]]:
 
 
 def _any_of(conditions: Sequence[Column]) -> Column:
-    """Return their disjunction as a balanced tree, since Spark overflows its stack on a long chain."""
+    """Return the OR of the conditions as a balanced tree, since Spark overflows its stack on a long chain."""
     if len(conditions) <= 1:
         return conditions[0] if conditions else functions.lit(False)
     half = len(conditions) // 2

@@ -27,6 +27,8 @@ EXACTLY_SPELT = (StringType, IntegralType, DateType, BooleanType)
 
 
 class Partition(NamedTuple):
+    """One partition: the values of its keys, its size in bytes, and its stamp."""
+
     spelt: str
     """The values of its keys, as a JSON list of strings."""
     size: int
@@ -34,6 +36,7 @@ class Partition(NamedTuple):
 
     @property
     def values(self) -> list[str | None]:
+        """The value of each key, as a string or None."""
         return list(json.loads(self.spelt))
 
 
@@ -48,11 +51,11 @@ class PartitionedTable:
 
     def rows_of(self, paths: Iterable[str], column: str) -> DataFrame:
         """Return the rows of these partitions, with a further column that holds each row's `Partition.spelt`."""
-        wanted = [self.partitions[path] for path in paths]
+        wanted_partitions = [self.partitions[path] for path in paths]
         rows = self.rows.withColumn(column, _spelt([key.of_rows() for key in self.keys]))
         for at, key in enumerate(self.keys):
-            rows = rows.where(key.among({partition.values[at] for partition in wanted}))
-        return rows.where(functions.col(quoted(column)).isin([partition.spelt for partition in wanted]))
+            rows = rows.where(key.among({partition.values[at] for partition in wanted_partitions}))
+        return rows.where(functions.col(quoted(column)).isin([partition.spelt for partition in wanted_partitions]))
 
 
 class Contents(NamedTuple):
@@ -63,8 +66,11 @@ class Contents(NamedTuple):
 
     @classmethod
     def of(cls, frame: DataFrame, values: dict[Key, Column], size: Column, identity: Sequence[Column]) -> "Contents":
-        named = [value.alias(key.name) for key, value in values.items()]
-        return cls(list(values), frame.select(*named, size.alias(SIZE), functions.xxhash64(*identity).alias(STAMP)))
+        """Return the frame's contents, from each key's value, the size, and the columns that the stamp hashes."""
+        key_columns = [value.alias(key.name) for key, value in values.items()]
+        return cls(
+            list(values), frame.select(*key_columns, size.alias(SIZE), functions.xxhash64(*identity).alias(STAMP))
+        )
 
 
 def list_partitions(engine: SparkEngine, name: str, condition: str | None) -> PartitionedTable:
@@ -77,9 +83,9 @@ def list_partitions(engine: SparkEngine, name: str, condition: str | None) -> Pa
         rows = filtered(table, condition)
         lister = LISTERS.get(provider)
         contents = _meeting(lister(engine, name, table), rows, condition) if lister else _rows(rows, [])
-        spelt = _spelt([functions.col(quoted(key.name)) for key in contents.keys])
+        key_values = _spelt([functions.col(quoted(key.name)) for key in contents.keys])
         sums = functions.sum(SIZE), functions.sum(functions.col(STAMP).cast("decimal(38, 0)"))
-        rows_by_key = contents.frame.groupBy(spelt.alias("values")).agg(*sums).collect()
+        rows_by_key = contents.frame.groupBy(key_values.alias("values")).agg(*sums).collect()
     partitions = {}
     for values, size, stamp in rows_by_key:
         folders = map(Key.folder, contents.keys, json.loads(values))
@@ -88,6 +94,7 @@ def list_partitions(engine: SparkEngine, name: str, condition: str | None) -> Pa
 
 
 def _spelt(values: Sequence[Column]) -> Column:
+    """Return a column that holds these values as a JSON list of strings."""
     if not values:
         return functions.lit("[]")
     return functions.to_json(functions.array(*(value.cast("string") for value in values)))
@@ -105,6 +112,7 @@ def _meeting(files: Contents, rows: DataFrame, condition: str | None) -> Content
 
 
 def _rows(rows: DataFrame, keys: list[Key]) -> Contents:
+    """Return the table's contents as its rows, each stamped with a hash of its cells."""
     cells = [functions.expr(hashable(quoted(field.name), field.dataType)) for field in rows.schema]
     return Contents.of(rows, {key: key.of_rows() for key in keys}, functions.lit(ROW_BYTES), cells)
 
@@ -117,26 +125,32 @@ def _described(session: Any, name: str) -> dict[str, str]:
 
 
 def _column_keys(table: DataFrame, names: Iterable[str]) -> list[Key]:
+    """Return a key for each of the named columns whose type is EXACTLY_SPELT."""
     keys = [Key(name, name, table.schema[name].dataType) for name in names]
     return [key for key in keys if isinstance(key.kind, EXACTLY_SPELT)]
 
 
 def _iceberg_files(engine: SparkEngine, name: str, table: DataFrame) -> Contents:
-    """Return its files of data and of deletes, from its manifests.
+    """Return an Iceberg table's files of data and of deletes, from its manifests.
 
     A field is a key only if every partition spec in use has it. Buckets and truncations are no keys.
     """
     files = engine.session.table(f"{name}.files")
     fields = files.schema["partition"].dataType.names if "partition" in files.columns else []
-    stored = {field: f"partition.{quoted(field)}" for field in fields}
-    filled = files.groupBy("spec_id").agg(functions.count("*"), *map(functions.count, stored.values())).collect()
-    shared = [field for at, field in enumerate(fields) if all(spec[2 + at] for spec in filled)]
-    values = {key: functions.expr(stored[key.name]) for key in _column_keys(table, set(shared) & set(table.columns))}
-    for field in set(shared).difference(table.columns):
+    field_paths = {field: f"partition.{quoted(field)}" for field in fields}
+    counts_by_spec = (
+        files.groupBy("spec_id").agg(functions.count("*"), *map(functions.count, field_paths.values())).collect()
+    )
+    shared_fields = [field for at, field in enumerate(fields) if all(spec[2 + at] for spec in counts_by_spec)]
+    values = {
+        key: functions.expr(field_paths[key.name])
+        for key in _column_keys(table, set(shared_fields) & set(table.columns))
+    }
+    for field in set(shared_fields).difference(table.columns):
         column, _, transform = field.rpartition("_")
         if column in table.columns and (period := PERIODS.get(transform)):
             key = Key(field, column, table.schema[column].dataType, period)
-            values[key] = functions.expr(period.first_day.format(stored[field]))
+            values[key] = functions.expr(period.first_day.format(field_paths[field]))
     in_order = dict(sorted(values.items(), key=lambda item: fields.index(item[0].name)))
     identity = [files["file_path"], files["record_count"], functions.lit(table.schema.json())]
     return Contents.of(files, in_order, files["file_size_in_bytes"], identity)
@@ -154,15 +168,18 @@ def _folder_files(engine: SparkEngine, name: str, table: DataFrame) -> Contents:
     """Return the files in the folder that the catalog gives for each partition."""
     session = engine.session
     names = [column.name for column in session.catalog.listColumns(name) if column.isPartition]
-    listed = [row[0].split("/") for row in session.sql(f"SHOW PARTITIONS {name}").collect()] if names else [[]]
+    partition_folders = (
+        [row[0].split("/") for row in session.sql(f"SHOW PARTITIONS {name}").collect()] if names else [[]]
+    )
     files = []
-    for folders in listed:
+    for folders in partition_folders:
         values = [unquote(folder.partition("=")[2]) for folder in folders]
         spec = ", ".join(f"{quoted(key)} = {_string(value)}" for key, value in zip(names, values, strict=True))
-        folder = engine.locate(_described(session, f"{name} PARTITION ({spec})" if spec else name)["Location"])
+        location = _described(session, f"{name} PARTITION ({spec})" if spec else name)["Location"]
         cells = [None if value == HIVE_NULL else value for value in values]
-        for file in folder.walk() if folder.exists() else ():
-            files.append((cells, file.size, f"{file.path} {file.size} {file.modified}"))
+        for folder in map(engine.locate, {location, unquote(location)}):  # Spark 3.5 gives a URI, and Spark 4 a path
+            for file in folder.walk() if folder.exists() else ():
+                files.append((cells, file.size, f"{file.path} {file.size} {file.modified}"))
     frame = session.createDataFrame(files, "cells array<string>, size long, file string")
     keys = {key: frame["cells"][names.index(key.name)].cast(key.kind) for key in _column_keys(table, names)}
     return Contents.of(frame, keys, frame["size"], [frame["file"], functions.lit(table.schema.json())])

@@ -39,10 +39,12 @@ def session_for(options: Options) -> Iterator[SparkSession]:
 
 
 def _server(options: RunOptions) -> str | None:
+    """Return the address of the Spark Connect server to use, from --remote or SPARK_REMOTE, or None."""
     return options.remote or (None if options.master else os.environ.get("SPARK_REMOTE"))
 
 
 def _connect(url: str, options: RunOptions) -> SparkSession:
+    """Return a new session on the Spark Connect server at this address."""
     if options.master:
         raise InputError("--master does not go with --remote: the server has its own. Drop one of them.")
     if not url.startswith("sc://"):
@@ -53,12 +55,14 @@ def _connect(url: str, options: RunOptions) -> SparkSession:
 
 
 def start(options: RunOptions, for_one_run: bool = False) -> Any:
+    """Return a new session: on a Spark Connect server if one is named, and otherwise a classic one."""
     if url := _server(options):
         return _connect(url, options)
     return _classic().start_classic(options, for_one_run)
 
 
 def _classic() -> Any:
+    """Return the module that starts classic sessions. Raise if this PySpark is only a client."""
     if find_spec("py4j") is None:
         raise InputError("This PySpark is only a client of Spark Connect. Pass --remote, or install pyspark.")
     from fsspark.engines.spark import jvm

@@ -1,4 +1,7 @@
-"""Adding a column of Spark ML vectors to a DataFrame, as `withColumn` would."""
+"""Adding a column of Spark ML vectors to a DataFrame, as `withColumn` would.
+
+A slot is one position in a vector.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,6 +22,7 @@ SPARE_COLUMN = "fsspark row"
 
 
 def _check_is_new(frame: DataFrame, output: pa.Field) -> None:
+    """Raise if the frame already has a column of the output's name."""
     if output.name in frame.columns:
         raise InputError(f"The DataFrame already has a column {output.name!r}. Name another output column.")
 
@@ -46,15 +50,17 @@ def add_vectors(
     kinds = [frame.schema[name].dataType for name in columns]
 
     if input_size is not None:
-        declared = frame.schema[names[0]].metadata.get("ml_attr", {}).get("num_attrs", input_size)
-        _check_sizes([declared], input_size)
+        declared_size = frame.schema[names[0]].metadata.get("ml_attr", {}).get("num_attrs", input_size)
+        _check_sizes([declared_size], input_size)
 
     def by_arrow(_: pa.Array, *cells: pa.Array) -> pa.Array:
+        """Return the vectors of a batch of Arrow columns. The first column is the spare one, and is not read."""
         if input_size is not None and pa.types.is_struct(cells[0].type):
             _check_sizes(_sizes(cells[0]), input_size)
         return as_vectors(vectors_of(pa.table(list(cells), names=names)))
 
     def by_pandas(spare, *cells):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN002, ANN202  # PySpark reads annotations
+        """Return the fields of the vectors of a batch of pandas columns."""
         return pa.RecordBatch.from_struct_array(by_arrow(spare, *map(_from_pandas, cells, kinds))).to_pandas()
 
     library: Any = functions
@@ -65,8 +71,8 @@ def add_vectors(
         struct = "type tinyint, size int, indices array<int>, values array<double>"
         fields = library.pandas_udf(by_pandas, struct)(*cells)
         vectors = library.udf(lambda row: SparseVector(*row[1:]), VectorUDT())(fields)
-    named = vectors.alias(output.name, metadata=spark_metadata(output))
-    return _row_by_row(frame).select("*", named).drop(SPARE_COLUMN)
+    output_column = vectors.alias(output.name, metadata=spark_metadata(output))
+    return _row_by_row(frame).select("*", output_column).drop(SPARE_COLUMN)
 
 
 def vector_size(frame: DataFrame, column: str) -> int | None:
@@ -85,6 +91,7 @@ def _sizes(vectors: pa.StructArray) -> list[int]:
 
 
 def _check_sizes(sizes: Sequence[int], fitted: int) -> None:
+    """Raise if any of the sizes differs from the size of the vectors that the model was fitted on."""
     for size in sizes:
         if size != fitted:
             raise InputError(f"The model was fitted on vectors of {fitted:,} slots, and is given one of {size:,}.")
@@ -102,6 +109,7 @@ def _row_by_row(frame: DataFrame) -> DataFrame:
 
 
 def _from_pandas(cells: Any, kind: Any) -> pa.Array:
+    """Return what a pandas UDF is given for a column of this Spark type as an Arrow array."""
     if cells.ndim == 2:  # a struct, as a vector is
         return pa.array(cells.to_dict("records"), to_arrow_type(kind), from_pandas=True)
     return pa.array(cells, to_arrow_type(kind), from_pandas=True)
