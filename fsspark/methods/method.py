@@ -26,10 +26,12 @@ class Ranked(NamedTuple):
     def of(cls, rank: Callable[[Any, Cut], pa.Table], features: Candidates, cut: Cut) -> "Ranked":
         """Return the features that `rank` keeps under the cut, with those that are included put first."""
         scores = dict(zip(*rank(features, cut).select(["feature", "score"]).to_pydict().values(), strict=True))
-        if first := features.included:
-            theirs = rank(features.among(first), Cut(k=len(first))).select(["feature", "score"]).to_pydict()
-            scores = dict.fromkeys(first, 0.0) | dict(zip(*theirs.values(), strict=True)) | scores
-        names = list(scores)[: max(cut.most(features.count), len(first))]
+        if included := features.included:
+            included_ranking = (
+                rank(features.among(included), Cut(k=len(included))).select(["feature", "score"]).to_pydict()
+            )
+            scores = dict.fromkeys(included, 0.0) | dict(zip(*included_ranking.values(), strict=True)) | scores
+        names = list(scores)[: max(cut.most(features.count), len(included))]
         return cls(names, [scores[name] for name in names])
 
 
@@ -75,7 +77,7 @@ class Method:
 
 
 def best_of(scores: Array, cut: Cut, first: Sequence[int]) -> Array:
-    """Return the positions in `first`, and then those of the best scores, as far as the cut keeps them."""
+    """Return the positions in `first`, and then the positions of the best scores, as far as the cut keeps them."""
     most = max(cut.most(len(scores)), len(first))
     order = top_positions(scores, most)
     order = order if cut.threshold is None else order[cut.clears(scores[order])]

@@ -18,8 +18,8 @@ def by_period(data: Dataset, features: Candidates, selected: Sequence[str]) -> d
     """Return the table of periods.parquet under its name, or nothing where the rows have no times."""
     if data.options.time_column is None:
         return {}
-    leading = features.top("ig" if has_classes(data.totals) else "df", Cut(k=min(OTHERS, features.count)))
-    wanted = list(dict.fromkeys([*selected, *leading["feature"].to_pylist()]))
-    names, _, encoder = features.encoder(wanted)
-    order = positions(pa.array(wanted, pa.string()), names).tolist()
+    best_features = features.top("ig" if has_classes(data.totals) else "df", Cut(k=min(OTHERS, features.count)))
+    wanted_names = list(dict.fromkeys([*selected, *best_features["feature"].to_pylist()]))
+    names, _, encoder = features.encoder(wanted_names)
+    order = positions(pa.array(wanted_names, pa.string()), names).tolist()
     return {"periods": count_periods(data.corpus, encoder, data.totals).table(names.to_pylist(), order)}

@@ -25,7 +25,7 @@ BY_CATEGORY = "rank terms by category"
 UNLABELLED = "need no labels"
 REDUNDANCY = "avoid redundancy"
 MODEL = "ask a model"
-ADJUST = setting("adjust", False, bool, "subtract the gain that chance would give")
+ADJUST = setting("adjust", default=False, kind=bool, help="subtract the gain that chance would give")
 WEIGHT = setting("weight", "mi", str, "weight of a pair", choices=("mi", "pmi"))
 TERMS = ("terms",)
 TESTS = ("k", "percent", "threshold", "p_value")
@@ -48,6 +48,7 @@ def _ranking(column: str, help: str, score: str, **traits: Any) -> Method:
 
 
 def _auto(data: Dataset, features: Any, cut: Cut) -> Ranked:
+    """Return the ranking by `auto`, which has one method for tables and another for terms."""
     return auto_columns(data, features, cut) if data.options.table else auto_terms(data, features, cut)
 
 
@@ -101,7 +102,7 @@ METHODS: dict[str, Method] = {
         mst,
         UNLABELLED,
         "the weight of the feature's strongest tie, to its partner",
-        options=(WEIGHT, setting("tree", False, bool, "also write the maximum spanning tree")),
+        options=(WEIGHT, setting("tree", default=False, kind=bool, help="also write the maximum spanning tree")),
         labels=False,
         weighs_rows=False,
     ),
@@ -142,7 +143,7 @@ METHODS: dict[str, Method] = {
         options=(
             setting("ridge", 1.0, float, "added to each feature's variance", low=0),
             setting("balance", 0.0, float, "1 weighs all categories alike", low=0, high=1),
-            setting("term_frequency", False, bool, "1 + floor(log2 tf) in place of presence"),
+            setting("term_frequency", default=False, kind=bool, help="1 + floor(log2 tf) in place of presence"),
         ),
         kinds=EVERY,
     ),
@@ -206,4 +207,5 @@ def meaning_of(selection: Selection) -> str:
 
 
 def methods_that_take(option: str) -> list[str]:
+    """Return the names of the methods that read this option."""
     return [name for name, method in METHODS.items() if method.takes(option)]

@@ -23,7 +23,7 @@ Attempt = Callable[[Space, Cut, float], Ranked | None]
 def widening(
     attempt: Attempt, features: Candidates, labels: bool, cut: Cut, bound: str | None, candidates: int | None
 ) -> Ranked:
-    """Run the attempt on ever longer shortlists, until its result is proved to be that of all the features.
+    """Run the attempt on ever longer shortlists, until its result is proved to hold for all the features.
 
     `bound` names the score that orders the shortlist. With none, all the features are weighed at once.
     """

@@ -89,6 +89,7 @@ class Space:
         matrix = counts.whole.values
 
         def together(names: Sequence[str]) -> Array | None:
+            """Return how many documents hold each pair of the named features, or None if one is not in the space."""
             if (columns := positions(pa.array(names, pa.string()), self.names)).min() < 0:
                 return None
             return np.asarray((presence(matrix[:, columns]).T @ presence(matrix[:, columns])).toarray())
@@ -124,6 +125,7 @@ class Space:
         target = corpus.target if numeric else None
 
         def incidence(values: csr_matrix, documents: Documents, labels: csr_matrix) -> Incidence:
+            """Return the values with their labels, which carry the weights or the numeric target."""
             if target is not None:
                 labels = csr_matrix(amounts(documents, target)[:, None])
             elif documents.weights is not None:
@@ -132,13 +134,15 @@ class Space:
             return block.observations() if observations else block
 
         def of_documents(encoder: Encoder, documents: Documents, labels: csr_matrix) -> Incidence:
+            """Return the block of a batch of documents."""
             return incidence(encoder.incidence(documents.content, weigh), documents, labels)
 
-        def of_tokens(terms: Shared[pa.Array], categories: tuple[str, ...], kept: KeptTokens) -> list[Incidence]:
-            labelled = kept.documents.labelled()
-            documents = kept.documents[labelled]
-            values = kept.presence_of(terms.value)
-            values = values if labelled.all() else values[labelled]
+        def of_tokens(terms: Shared[pa.Array], categories: tuple[str, ...], kept_tokens: KeptTokens) -> list[Incidence]:
+            """Return a list of the block of a batch's kept tokens, or an empty one if no document has a label."""
+            is_labelled = kept_tokens.documents.labelled()
+            documents = kept_tokens.documents[is_labelled]
+            values = kept_tokens.presence_of(terms.value)
+            values = values if is_labelled.all() else values[is_labelled]
             return [incidence(values, documents, documents.memberships(categories)[1])] if len(documents) else []
 
         rows = self.totals.documents

@@ -1,4 +1,7 @@
-"""How much of a selection stays the same on random halves of its independent units."""
+"""How much of a selection stays the same on random halves of its independent units.
+
+A unit is a subject, a set of copies, a stretch of time, or else a row. A dealing is one way of grouping them.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -31,11 +34,11 @@ def _half(design: Design, seed: int, repeat: int, documents: Documents) -> Array
     if documents.groups is not None:
         return uniform(documents.group_keys(), seed, f"half {repeat}") < 0.5
     keys = documents.identities(documents.keys()).copy()
-    labelled = documents.labelled()
+    is_labelled = documents.labelled()
     for dealing in design.dealings:
-        if dealing.judges and dealing.units_of and labelled.any():
-            units = dealing.units_of(documents[labelled]).astype(np.uint64) + np.uint64(dealing.in_time)
-            keys[labelled] = np.where(units > 0, units, keys[labelled])
+        if dealing.judges and dealing.units_of and is_labelled.any():
+            units = dealing.units_of(documents[is_labelled]).astype(np.uint64) + np.uint64(dealing.in_time)
+            keys[is_labelled] = np.where(units > 0, units, keys[is_labelled])
     return uniform(keys, seed, f"half {repeat}") < 0.5
 
 
@@ -43,12 +46,12 @@ def with_stability(
     selection: Selection, data: Dataset, features: int, repeats: int, select: Callable[[Dataset], Selection]
 ) -> Selection:
     """Repeat `select` on random halves of the data, and return the selection with its stability added."""
-    chosen: Counter[str] = Counter(dict.fromkeys(selection.features, 0))
+    times_chosen: Counter[str] = Counter(dict.fromkeys(selection.features, 0))
     with journal.stage("Repeating on halves"), journal.repeating():
         for repeat in range(repeats):
             journal.advance(repeat, repeats, f"{repeat:,} of {repeats:,}")
-            chosen.update(select(data.part(partial(_half, data.design, data.options.seed, repeat))).features)
-    shares = {name: count / repeats for name, count in chosen.items()}
+            times_chosen.update(select(data.part(partial(_half, data.design, data.options.seed, repeat))).features)
+    shares = {name: count / repeats for name, count in times_chosen.items()}
     index = nogueira(np.array(list(shares.values())), repeats, max(features, len(shares)))
     facts = {"index": index, "repeats": repeats, "shares": {name: shares[name] for name in selection.features}}
     table = pa.table({"feature": pa.array(shares, pa.string()), "share": pa.array(shares.values(), pa.float64())})

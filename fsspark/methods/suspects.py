@@ -17,14 +17,14 @@ def beside_suspects(
     if not 0 < len(suspects) < features.count - len(included):
         return pick(features, cut)
     most = max(cut.most(features.count), len(included))
-    first = included + suspects
-    leading = pick(features.among(first), Cut(k=min(most, len(first))))
-    if most <= len(leading.features):
-        return leading
-    counted = cut.k is not None or cut.percent is not None
+    first_names = included + suspects
+    first_ranking = pick(features.among(first_names), Cut(k=min(most, len(first_names))))
+    if most <= len(first_ranking.features):
+        return first_ranking
+    has_a_size = cut.k is not None or cut.percent is not None
     others = features.without(suspects)
-    rest = pick(others, Cut(k=most - len(leading.features) + len(included)) if counted else cut)
-    scores = dict(zip(leading.features, leading.scores, strict=True)) | dict(
-        zip(rest.features, rest.scores, strict=True)
+    other_ranking = pick(others, Cut(k=most - len(first_ranking.features) + len(included)) if has_a_size else cut)
+    scores = dict(zip(first_ranking.features, first_ranking.scores, strict=True)) | dict(
+        zip(other_ranking.features, other_ranking.scores, strict=True)
     )
-    return rest._replace(features=list(scores), scores=list(scores.values()))
+    return other_ranking._replace(features=list(scores), scores=list(scores.values()))

@@ -58,9 +58,9 @@ def unread_by_formats(corpus: Corpus) -> dict[str, str]:
     formats = {piece.format for piece in corpus.listing.pieces}
     if corpus.listing.roots and not formats:
         return {}
-    unread = FORMAT_OPTIONS.difference(*(FORMATS[format].options for format in formats))
-    unread |= {"encoding"} if formats <= BINARY_FORMATS else set()
-    return dict.fromkeys(unread, f"does not apply to {' or '.join(sorted(formats)) or 'a DataFrame'}")
+    unread_options = FORMAT_OPTIONS.difference(*(FORMATS[format].options for format in formats))
+    unread_options |= {"encoding"} if formats <= BINARY_FORMATS else set()
+    return dict.fromkeys(unread_options, f"does not apply to {' or '.join(sorted(formats)) or 'a DataFrame'}")
 
 
 def refuse(faults: dict[str, str], options: Options) -> None:
@@ -71,6 +71,7 @@ def refuse(faults: dict[str, str], options: Options) -> None:
 
 
 def _of_the_command(command: str, options: Options) -> dict[str, str]:
+    """Return, for each option that the command does not read or that lacks its companion, the reason why."""
     others = {name for name, spec in SPECS.items() if spec.group not in (*GROUPS[command], "run")}
     faults = dict.fromkeys(others.difference(ALWAYS_READ), f"does not apply to {command}")
     return faults | {name: f"needs {flag(other)}" for name, other in NEEDS.items() if options.value(other) is None}
@@ -88,10 +89,10 @@ def unread_by_methods(names: list[str], options: Options, judged: bool = False) 
     Where the methods are `judged` by a model, that model reads the options for models and folds.
     """
     groups = ("method",) if judged else ("method", "model")
-    optional = ["candidates", *(name for name, spec in SPECS.items() if spec.group in groups)]
+    optional_names = ["candidates", *(name for name, spec in SPECS.items() if spec.group in groups)]
     faults = {
         option: f"applies to {listing(methods_that_take(option), 99)}, not to {listing(names)}"
-        for option in optional
+        for option in optional_names
         if not any(METHODS[name].takes(option) for name in names)
     }
     if options.value("similarity") is not None:
@@ -107,6 +108,7 @@ def unread_with_a_test_set(options: Options) -> dict[str, str]:
 
 
 def _of_the_search(options: Options) -> dict[str, str]:
+    """Return, for each option that this search's strategy or measure does not read, the reason why."""
     faults = {
         name: f"belongs to --strategy {' or '.join(readers)}, not {options.strategy}"
         for name, readers in OWN_OPTIONS.items()

@@ -1,4 +1,8 @@
-"""What a feature tells alone. A model of one column needs only the sums in its cells, and so no pass of its own."""
+"""What a feature tells alone. A model of one column needs only the sums in its cells, and so no pass of its own.
+
+A question is one yes-or-no fork among the classes, with an equation of its own. A cell is one value or bin of an input,
+and a stripe is a run of inputs that are summed at once.
+"""
 
 from functools import partial
 
@@ -16,11 +20,13 @@ def _answers_by_cell(frame: Frame, block: Block) -> FloatArray:
     """Return the weight of each cell, and the weighted sum of its answers, shape (questions, cells, 2)."""
     sums = []
     for question in frame.questions:
-        asked = block.asked(question)
-        weights = block.weights[asked]
+        asked_rows = block.asked(question)
+        weights = block.weights[asked_rows]
         values = in_units(np.column_stack([weights, weights * frame.answers(block, question)]), 2 * frame.weight)
         groups = np.zeros(len(weights), np.int32)
-        sums.append(np.vstack([by_cell(stripe, block, asked, values, groups, 1)[0] for stripe in frame.inputs.stripes]))
+        sums.append(
+            np.vstack([by_cell(stripe, block, asked_rows, values, groups, 1)[0] for stripe in frame.inputs.stripes])
+        )
     return np.stack(sums)
 
 
@@ -50,20 +56,22 @@ class Alone:
         return self._fits[addition.feature]
 
     def _from_cells(self, input: int, equations: dict[int, Equation]) -> list[Sums]:
-        """Return each equation's sums from those in the cells of one input, without a pass over the rows."""
+        """Return each equation's sums, computed from one input's sums by cell, without a pass over the rows."""
         frame = self._rows.frame
         cells = slice(*frame.inputs.offsets[input : input + 2])
         sums = []
         for number, equation in equations.items():
-            empty = self.empty_model[number]
+            empty_fit = self.empty_model[number]
             weights, answers = self._sums[number, cells].T
             means = divide_or_zero(answers, weights)
             design = np.hstack([np.ones((len(weights), 1)), *(self._columns(term) for term in equation.terms)])
             fits, residuals, curvatures = frame.family.pointwise(means, design @ equation.coefficients)
-            before = frame.family.pointwise(means, empty.equation.coefficients + 0 * means).log_likelihoods
+            empty_log_likelihoods = frame.family.pointwise(
+                means, empty_fit.equation.coefficients + 0 * means
+            ).log_likelihoods
             sums.append(
-                empty.sums._replace(
-                    log_likelihood=empty.sums.log_likelihood + float(weights @ (fits - before)),
+                empty_fit.sums._replace(
+                    log_likelihood=empty_fit.sums.log_likelihood + float(weights @ (fits - empty_log_likelihoods)),
                     gradient=(weights * residuals) @ design,
                     curvature=design.T * (weights * curvatures) @ design,
                 )
@@ -83,7 +91,7 @@ class Alone:
 
 def extended(model: list[Equation], additions: list[Addition], frame: Frame) -> dict[int, Equation]:
     """Return the equations that these additions change, with their new coefficients at 0."""
-    new: dict[int, list[Term]] = {}
+    new_terms: dict[int, list[Term]] = {}
     for number, term in (numbered_term for addition in additions for numbered_term in addition.terms):
-        new.setdefault(number, []).append(term)
-    return {number: model[number].extended(terms, frame.inputs) for number, terms in new.items()}
+        new_terms.setdefault(number, []).append(term)
+    return {number: model[number].extended(terms, frame.inputs) for number, terms in new_terms.items()}

@@ -29,7 +29,7 @@ MOST_WORDS = 20_000
 
 def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
     """Return the included features, any suspected leaks, and then the others as the model took them."""
-    candidates = candidates_of(features, True, data.options.candidates)
+    candidates = candidates_of(features, labels=True, size=data.options.candidates)
     with journal.stage("Coding the rows"):
         names, coder = _coder(
             data, candidates, max(MOST_WORDS, cut.most(features.count) * (cut != Cut(by_chance=True)))
@@ -63,10 +63,10 @@ def auto_columns(data: Dataset, features: Columns | Mixed, cut: Cut) -> Ranked:
         others = sorted({column.feature for column in coder.inputs.columns}.difference(order))
         verdicts |= zip(others, judge.of_others(others, order), strict=True)
     scores = [steps[at].net * unit if at in steps else 0.0 for at in order]
-    whole = family.whole(sum(fit.objective for fit in forward.alone.empty_model) / rows.frame.weight)
+    whole_score = family.whole(sum(fit.objective for fit in forward.alone.empty_model) / rows.frame.weight)
     gain = {
         "scores": scores + curve[len(order) - len(suspects) :],
-        "whole": whole,
+        "whole": whole_score,
         "unit": family.unit,
     }
     details = {"weighed": len(names), "gain": gain}
@@ -82,10 +82,10 @@ def _coder(data: Dataset, features: Candidates, most_words: int) -> tuple[list[s
     grids = columns.grids() if columns else {}
     texts = {}
     for text, terms in features.texts.items() if isinstance(features, Mixed) else ():
-        leading = terms.leading("ig", most_words)[0] if terms.count > most_words else None
-        if leading is not None:
+        leading_terms = terms.leading("ig", most_words)[0] if terms.count > most_words else None
+        if leading_terms is not None:
             journal.note(f"Only the {most_words:,} terms of {text!r} that tell most alone were tried.")
-        texts[text] = terms.encoder(leading and sorted({*leading, *terms.included}))[2]
+        texts[text] = terms.encoder(leading_terms and sorted({*leading_terms, *terms.included}))[2]
     words = [term_name(text, term) for text, encoder in texts.items() for term in encoder.features.to_pylist()]
     names = sorted([*grids, *words])
     place = {name: at for at, name in enumerate(names)}
@@ -102,11 +102,11 @@ def _ordered(forward: Forward, allowed: Array, included: list[int], cut: Cut, mo
     """Return the features that the cut keeps. The model may have gone past them."""
     for feature in included:
         forward.add([feature])
-    counted = cut.k is not None or cut.percent is not None
+    has_a_size = cut.k is not None or cut.percent is not None
     rounds = forward.rounds(allowed)
-    while (len(forward.steps) < most or not counted) and next(rounds, True) is None:
-        journal.advance(len(forward.steps), most if counted else None, f"{len(forward.steps):,} features")
-        if not counted and cut.clears(0.0) == cut.by_chance and not is_useful(forward, forward.steps[-1]):
+    while (len(forward.steps) < most or not has_a_size) and next(rounds, True) is None:
+        journal.advance(len(forward.steps), most if has_a_size else None, f"{len(forward.steps):,} features")
+        if not has_a_size and cut.clears(0.0) == cut.by_chance and not is_useful(forward, forward.steps[-1]):
             break
     steps = forward.steps
     if cut.by_chance:
@@ -115,10 +115,10 @@ def _ordered(forward: Forward, allowed: Array, included: list[int], cut: Cut, mo
             journal.advance(len(steps), most)
     elif not cut.clears(0.0):
         most = max((at for at, step in enumerate(steps, 1) if cut.clears(step.net * unit)), default=0)
-    taken = [step.feature for step in steps]
-    rest = np.flatnonzero(allowed & ~np.isin(np.arange(len(allowed)), taken))
+    taken_features = [step.feature for step in steps]
+    rest = np.flatnonzero(allowed & ~np.isin(np.arange(len(allowed)), taken_features))
     by_evidence = rest[np.argsort(-rounded(forward.first_offers.evidence[rest]), kind="stable")]
-    return [*taken, *by_evidence.tolist()][: max(most, len(included))]
+    return [*taken_features, *by_evidence.tolist()][: max(most, len(included))]
 
 
 def _beside_the_others(forward: Forward, suspects: Sequence[int]) -> dict[int, AddedFeature]:
@@ -140,7 +140,7 @@ def _ranked(
     """Return the ranking, with the verdicts in its details and in its table of columns."""
     columns = features.columns if isinstance(features, Mixed) else features
     details["verdicts"] = {name: verdicts[name].verdict for name in names}
-    counts = Counter(judged.verdict for judged in verdicts.values())
+    counts = Counter(judgement.verdict for judgement in verdicts.values())
     details["verdict_counts"] = {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
     details["alone"] = {name: verdicts[name].alone for name in names}
     table = with_verdicts(features.account(names), verdicts, names, columns.remarks() if columns else {})

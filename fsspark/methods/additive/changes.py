@@ -1,7 +1,9 @@
 """The evidence for a term from how the label changes between stretches of time.
 
 Levels of persistent series agree by luck, and their changes do not (Granger and Newbold, J. Econometrics 1974). So the
-changes of the mean residual are regressed on those of the term's cells, under Zellner's g-prior.
+changes of the mean residual are regressed on the changes in the term's cells, under Zellner's g-prior.
+
+A question is one yes-or-no fork among the classes, and a cell is one value or bin of an input.
 """
 
 import numpy as np
@@ -19,12 +21,12 @@ G = 4.0 ** np.arange(1, 5)
 def with_changes(
     within: dict[Shape, Evidence], inputs: Inputs, variances: FloatArray, means: FloatArray
 ) -> dict[Shape, Evidence]:
-    """Return the evidence within stretches, with that of the changes added for the shape that fits them best.
+    """Return the evidence within stretches, plus the evidence of the changes for the shape that fits them best.
 
     `variances` has the shape (questions, stretches, cells), and `means` has each stretch's mean residual.
     """
     log_factors, spreads = np.zeros((2, len(within), len(means), len(inputs)))
-    for number, (of_cells, own) in enumerate(zip(variances, means, strict=True)):
+    for number, (of_cells, stretch_means) in enumerate(zip(variances, means, strict=True)):
         sizes = of_cells[:, : inputs.offsets[1]].sum(axis=1)
         shares = np.diff(of_cells[sizes > 0] / sizes[sizes > 0, None], axis=0)
         designs = {
@@ -33,17 +35,19 @@ def with_changes(
             "values": (shares, inputs.offsets),
         }
         for at, shape in enumerate(within):
-            log_factors[at, number], spreads[at, number] = _regressed(np.diff(own[sizes > 0]), *designs[shape])
+            log_factors[at, number], spreads[at, number] = _regressed(
+                np.diff(stretch_means[sizes > 0]), *designs[shape]
+            )
     is_best = log_factors.argmax(axis=0) == np.arange(len(within))[:, None, None]
-    added = is_best * if_tried(log_factors, len(within) * len(means))
+    added_factors = is_best * if_tried(log_factors, len(within) * len(means))
     scales = SCALES[SCALES.searchsorted(spreads).clip(max=len(SCALES) - 1)]
     return {
-        shape: own._replace(
-            log_factor=own.log_factor + more,
-            fit=own.fit + more,
-            scale=np.where(more > 0, np.maximum(own.scale, scale), own.scale),
+        shape: evidence._replace(
+            log_factor=evidence.log_factor + added_factor,
+            fit=evidence.fit + added_factor,
+            scale=np.where(added_factor > 0, np.maximum(evidence.scale, scale), evidence.scale),
         )
-        for (shape, own), more, scale in zip(within.items(), added, scales, strict=True)
+        for (shape, evidence), added_factor, scale in zip(within.items(), added_factors, scales, strict=True)
     }
 
 
@@ -60,10 +64,12 @@ def _regressed(changes: FloatArray, columns: FloatArray, offsets: IntArray) -> t
         design = (columns - columns.mean(axis=0))[:, offsets[runs, None] + np.arange(width)].transpose(1, 0, 2)
         directions, lengths, _ = np.linalg.svd(design, full_matrices=False)
         lengths = lengths * (lengths > 1e-6)
-        along = (changes @ directions) * (lengths > 0)
-        left = 1 - np.minimum(divide_or_zero(np.square(along).sum(axis=1), changes.var() * len(changes)), 1)
+        projections = (changes @ directions) * (lengths > 0)
+        unexplained_share = 1 - np.minimum(
+            divide_or_zero(np.square(projections).sum(axis=1), changes.var() * len(changes)), 1
+        )
         rank = np.count_nonzero(lengths, axis=1)
-        by_g = (freedom - rank) * np.log1p(G[:, None]) - freedom * np.log1p(G[:, None] * left)
+        by_g = (freedom - rank) * np.log1p(G[:, None]) - freedom * np.log1p(G[:, None] * unexplained_share)
         log_factors[runs] = logsumexp(by_g / 2, axis=0) - np.log(len(G))
-        spreads[runs] = np.sqrt(np.square(divide_or_zero(along, lengths)).mean(axis=1))
+        spreads[runs] = np.sqrt(np.square(divide_or_zero(projections, lengths)).mean(axis=1))
     return log_factors, spreads

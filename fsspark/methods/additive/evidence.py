@@ -1,6 +1,9 @@
 """The Bayes factor for adding a term to the model, from the score and the information of its coefficients.
 
 Each coefficient has a normal prior with the term's scale, and the likelihood is taken to be normal too.
+
+A cell is one value or bin of an input, and a parent is a run of cells that share a free mean. A question is one
+yes-or-no fork among the classes.
 """
 
 from typing import NamedTuple
@@ -77,26 +80,27 @@ def of_effects(scores: FloatArray, variances: FloatArray, dispersion: FloatArray
     fits = []
     costs = []
     for scale in SCALES:
-        left = 1 / (1 + scale**2 * information)
-        scores_left = scores * left
-        parents_left = cells.by_parent(information * left) + TINY
-        of_means = cells.by_parent(scores_left) ** 2 / parents_left
-        fits.append(scale**2 * cells.by_term(scores * scores_left) + np.add.reduceat(of_means, cells.terms[:-1], -1))
+        prior_share = 1 / (1 + scale**2 * information)
+        shrunk_scores = scores * prior_share
+        shrunk_information = cells.by_parent(information * prior_share) + TINY
+        of_means = cells.by_parent(shrunk_scores) ** 2 / shrunk_information
+        fits.append(scale**2 * cells.by_term(scores * shrunk_scores) + np.add.reduceat(of_means, cells.terms[:-1], -1))
         costs.append(
-            np.add.reduceat(np.log(parents_left / of_parents), cells.terms[:-1], -1) - cells.by_term(np.log(left))
+            np.add.reduceat(np.log(shrunk_information / of_parents), cells.terms[:-1], -1)
+            - cells.by_term(np.log(prior_share))
         )
     return _averaged(np.array(fits) / 2, np.array(costs) / 2, dispersion)
 
 
-def of_any(each: Evidence, possible: Array, cells: Cells) -> tuple[Evidence, IntArray]:
-    """Return the evidence for a term that is one of its cells' own, each as likely as the next, and the best cell."""
+def of_any(by_cell: Evidence, possible: Array, cells: Cells) -> tuple[Evidence, IntArray]:
+    """Return the evidence for a term of any one of an input's cells, all equally likely, and the best cell."""
     starts = cells.parents[:-1]
-    log_factors = np.where(possible, each.log_factor, -1 / TINY)
+    log_factors = np.where(possible, by_cell.log_factor, -1 / TINY)
     highest = cells.of_terms(np.maximum.reduceat(log_factors, starts, axis=-1))
     places = np.arange(log_factors.shape[-1])
     best = np.minimum.reduceat(np.where(log_factors >= highest - 1e-9, places, places[-1]), starts, axis=-1)
     mean = divide_or_zero(cells.by_term(np.exp(log_factors - highest) * possible), cells.by_term(possible * 1.0))
-    of_best = Evidence(*(np.take_along_axis(part, best, axis=-1) for part in each))
+    of_best = Evidence(*(np.take_along_axis(part, best, axis=-1) for part in by_cell))
     return of_best._replace(log_factor=of_best.log_factor + np.log(mean + TINY)), best - starts
 
 

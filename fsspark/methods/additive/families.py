@@ -1,6 +1,7 @@
 """The two families of the model, as in a generalised linear model: logistic for classes, and Gaussian for a number.
 
-All that depends on the kind of target is here.
+All that depends on the kind of target is here. A question is one yes-or-no fork in the tree of classes, whose leaves
+are the classes.
 """
 
 import math
@@ -51,6 +52,7 @@ class Logistic:
         return np.log((answers + 1e-9) / (weights - answers + 1e-9))
 
     def pointwise(self, answers: FloatArray, predictor: FloatArray) -> Pointwise:
+        """Return each row's log-likelihood, residual and curvature, from its answer and its log-odds."""
         chances = expit(predictor)
         log_likelihoods = answers * predictor - np.maximum(predictor, 0) + np.log(np.maximum(chances, 1 - chances))
         return Pointwise(log_likelihoods, answers - chances, chances * (1 - chances))
@@ -82,12 +84,15 @@ class Gaussian:
     score_of_a_nat = 2.0
 
     def answers(self, leaves: IntArray, numbers: FloatArray, question: Question) -> FloatArray:
+        """Return each row's standardised target."""
         return (numbers - self.mean) / self.deviation
 
     def intercepts(self, weights: FloatArray, answers: FloatArray) -> FloatArray:
+        """Return the best constant predictor, which is 0 for a standardised target."""
         return np.zeros(len(weights))
 
     def pointwise(self, answers: FloatArray, predictor: FloatArray) -> Pointwise:
+        """Return each row's log-likelihood, residual and curvature, from its answer and its predicted mean."""
         residuals = answers - predictor
         return Pointwise(-(residuals**2) / 2, residuals, np.ones(len(answers)))
 
@@ -96,6 +101,7 @@ class Gaussian:
         return max(float(squares.scores / squares.weight), 1e-12) * max(1 - between, 1e-6)
 
     def variance_scale(self, dispersion: float, heaviest: float) -> float:
+        """Return about how large the variance of a score can be for each unit of weight: the dispersion."""
         return dispersion
 
     def whole(self, log_likelihood: float) -> float:
@@ -103,6 +109,7 @@ class Gaussian:
         return 1.0
 
     def spelt(self, score: float) -> str:
+        """Return a score as words for a sentence."""
         return f"{score:.1%} of the variance"
 
 

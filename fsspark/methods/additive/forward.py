@@ -1,4 +1,8 @@
-"""Forward selection: each step adds the feature that offers most, and fits the model again."""
+"""Forward selection: each step adds the feature that offers most, and fits the model again.
+
+A scan is a pass that gives the evidence for every term that could be added. A partner is a chosen column that the
+others are tried in pairs with, and a prospect is a column that may belong to a pair of which neither is chosen yet.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -33,16 +37,19 @@ class AddedFeature(NamedTuple):
     net: float
     """The gain less the cost of naming the feature, and at least 0."""
     evidence: float
-    """The log of its Bayes factor or, for the first of a pair, that of the pair over the number of features."""
+    """The log of its Bayes factor or, for the first of a pair, of the pair's factor over the number of features."""
     partner: int | None = None
     """For the first of a pair, the second feature."""
 
     @property
     def feature(self) -> int:
+        """The feature that the step added."""
         return self.addition.feature
 
 
 class _Scanned(NamedTuple):
+    """A scan, with the model that it was made under."""
+
     model: list[Fit]
     scan: Scan
 
@@ -70,8 +77,8 @@ class Forward:
     def _partners(self) -> list[int]:
         """Return the chosen columns that others are paired with: the first few, and the latest."""
         of_columns = self._inputs.features[: len(self._inputs.columns)]
-        chosen = [int(at) for step in self.steps for at in np.flatnonzero(of_columns == step.feature)]
-        return list(dict.fromkeys(chosen[:PARTNERS] + chosen[-1:]))
+        chosen_columns = [int(at) for step in self.steps for at in np.flatnonzero(of_columns == step.feature)]
+        return list(dict.fromkeys(chosen_columns[:PARTNERS] + chosen_columns[-1:]))
 
     def _scan(self) -> Scan:
         """Return the scan under the current model. The last one is reused, and given any partners that it lacks."""
@@ -79,8 +86,10 @@ class Forward:
         if self._last is None or self._last.model is not self.model:
             effects = None if self._last is None else self._last.scan.design_effects
             self._last = _Scanned(self.model, scan(self.rows, self.model, partners, effects))
-        if missing := [partner for partner in partners if partner not in self._last.scan.pairs]:
-            self._last.scan.pairs.update(scan_pairs(self.rows, self.model, missing, self._last.scan.design_effects))
+        if missing_partners := [partner for partner in partners if partner not in self._last.scan.pairs]:
+            self._last.scan.pairs.update(
+                scan_pairs(self.rows, self.model, missing_partners, self._last.scan.design_effects)
+            )
         return self._last.scan
 
     def offers(self) -> Offers:
@@ -114,10 +123,10 @@ class Forward:
             steps = [
                 self._step(addition, gain * share, offers) for addition, share in zip(additions, shares, strict=True)
             ]
-            paying = steps[:1] + [step for step in steps[1:] if step.gain > offers.value[step.feature] / 2]
-            if len(paying) == len(steps):
+            paying_steps = steps[:1] + [step for step in steps[1:] if step.gain > offers.value[step.feature] / 2]
+            if len(paying_steps) == len(steps):
                 break
-            additions = [step.addition for step in paying]
+            additions = [step.addition for step in paying_steps]
         self.model = [fits.get(number, fit) for number, fit in enumerate(self.model)] if fits else self.model
         self.steps += steps
         self._equations[len(self.steps)] = [fit.equation for fit in self.model]
@@ -135,61 +144,65 @@ class Forward:
         return statistics / (statistics.sum() or 1)
 
     def go_back_to(self, size: int) -> None:
-        """Make the model that of the first so many steps."""
+        """Return the model to what it was after the first so many steps."""
         if size >= len(self.steps):
             return
         self.steps = self.steps[:size]
         self._prospects = []
-        self._equations = {steps: saved for steps, saved in self._equations.items() if steps <= size}
+        self._equations = {steps: step_equations for steps, step_equations in self._equations.items() if steps <= size}
         start = max(self._equations)
-        later = [step.addition for step in self.steps[start:]]
-        equations = dict(enumerate(self._equations[start])) | extended(self._equations[start], later, self.rows.frame)
+        later_additions = [step.addition for step in self.steps[start:]]
+        equations = dict(enumerate(self._equations[start])) | extended(
+            self._equations[start], later_additions, self.rows.frame
+        )
         self.model = list(fitted(self.rows, equations).values())
 
     def rounds(self, allowed: Array) -> Iterator[None]:
         """Add some of the allowed features in each round, for as long as any has evidence."""
         searched_at = -1
-        while (left := allowed & ~np.isin(np.arange(self._count), [step.feature for step in self.steps])).any():
+        while (is_candidate := allowed & ~np.isin(np.arange(self._count), [step.feature for step in self.steps])).any():
             if max(len(fit.equation.coefficients) for fit in self.model) > MOST_COEFFICIENTS:
                 journal.note(
                     f"The model is full after {len(self.steps):,} features. The rest follow by what they tell alone."
                 )
                 return
             offers = self.offers()
-            confirmed = sum(step.evidence > self.bar for step in self.steps)
-            runs_dry = not (offers.evidence[left] > self.bar).any()
-            if confirmed > searched_at and (runs_dry or (searched_at < 0 and self.steps)):
-                searched_at = confirmed
-                self._prospects = hidden_pairs.prospects(self.rows, self.model, self._columns_to_pair(left))
-            best = self._ranking(offers, left)
-            if not self._add_a_pair(offers, left, best[0]):
+            confirmed_steps = sum(step.evidence > self.bar for step in self.steps)
+            runs_dry = not (offers.evidence[is_candidate] > self.bar).any()
+            if confirmed_steps > searched_at and (runs_dry or (searched_at < 0 and self.steps)):
+                searched_at = confirmed_steps
+                self._prospects = hidden_pairs.prospects(self.rows, self.model, self._columns_to_pair(is_candidate))
+            best = self._ranking(offers, is_candidate)
+            if not self._add_a_pair(offers, is_candidate, best[0]):
                 if offers.evidence[best[0]] <= 0:
                     return
-                alike = (offers.evidence[best] > self.bar) == (offers.evidence[best[0]] > self.bar)
-                self.add(best[alike & (offers.evidence[best] > 0)][: 1 + len(self.steps) // GROWTH].tolist())
+                is_like_the_best = (offers.evidence[best] > self.bar) == (offers.evidence[best[0]] > self.bar)
+                self.add(best[is_like_the_best & (offers.evidence[best] > 0)][: 1 + len(self.steps) // GROWTH].tolist())
             yield
 
-    def _ranking(self, offers: Offers, left: Array) -> IntArray:
-        """Return the features that are left: the confirmed by their value, and then the others by their evidence."""
-        confirmed = np.flatnonzero(left & (offers.evidence > self.bar))
-        others = np.flatnonzero(left & (offers.evidence <= self.bar))
-        values = offers.value[confirmed]
+    def _ranking(self, offers: Offers, is_candidate: Array) -> IntArray:
+        """Return the candidates in order: the confirmed ones by their value, and then the others by their evidence."""
+        confirmed_features = np.flatnonzero(is_candidate & (offers.evidence > self.bar))
+        others = np.flatnonzero(is_candidate & (offers.evidence <= self.bar))
+        values = offers.value[confirmed_features]
         if not self.steps:
-            words = np.isin(confirmed, self._inputs.features_of_words)
+            words = np.isin(confirmed_features, self._inputs.features_of_words)
             lesser_words = np.flatnonzero(words)[top_positions(values[words])[WORDS_FITTED_ALONE:]]
             values = np.array(
                 [
                     0 if at in lesser_words else self.step_alone(feature).net
-                    for at, feature in enumerate(confirmed.tolist())
+                    for at, feature in enumerate(confirmed_features.tolist())
                 ]
             )
         order = np.argsort(-rounded(values / self.rows.frame.weight), kind="stable")
-        return np.append(confirmed[order], others[np.argsort(-rounded(offers.evidence[others]), kind="stable")])
+        return np.append(
+            confirmed_features[order], others[np.argsort(-rounded(offers.evidence[others]), kind="stable")]
+        )
 
-    def _columns_to_pair(self, left: Array) -> IntArray:
-        """Return the columns to try in every pair: of those that are left, the ones that tell most alone."""
+    def _columns_to_pair(self, is_candidate: Array) -> IntArray:
+        """Return the columns to try in every pair: the candidates that tell most alone."""
         features = self._inputs.features[: len(self._inputs.columns)]
-        columns = np.flatnonzero(left[features])
+        columns = np.flatnonzero(is_candidate[features])
         if len(columns) > hidden_pairs.MOST_COLUMNS:
             journal.note(
                 f"Only the {hidden_pairs.MOST_COLUMNS:,} columns that tell most alone were tried in every pair. The "
@@ -197,18 +210,20 @@ class Forward:
             )
         return np.sort(columns[top_positions(self.first_offers.evidence[features[columns]], hidden_pairs.MOST_COLUMNS)])
 
-    def _add_a_pair(self, offers: Offers, left: Array, best: int) -> bool:
+    def _add_a_pair(self, offers: Offers, is_candidate: Array, best: int) -> bool:
         """Add a confirmed pair, if half of its value is more than the best single feature's. Return whether it did."""
         frame = self.rows.frame
         features = self._inputs.features[: len(self._inputs.columns)]
         confirmed_pairs = []
-        for first in (at for at in self._prospects if left[features[at]]):
-            together = Offers(frame, self._scan()._replace(shapes={}, freedom={}), [first], self._count)
-            second = int(np.argmax(np.where(left, together.evidence, -np.inf)))
-            evidence = float(together.evidence[second]) - self.naming
+        for first in (at for at in self._prospects if is_candidate[features[at]]):
+            pair_offers = Offers(frame, self._scan()._replace(shapes={}, freedom={}), [first], self._count)
+            second = int(np.argmax(np.where(is_candidate, pair_offers.evidence, -np.inf)))
+            evidence = float(pair_offers.evidence[second]) - self.naming
             if evidence > self.bar:
                 pair = sorted([int(features[first]), second], key=lambda feature: -offers.value[feature])
-                confirmed_pairs.append((float(together.value[second] + offers.value[pair[0]]), evidence, pair, first))
+                confirmed_pairs.append(
+                    (float(pair_offers.value[second] + offers.value[pair[0]]), evidence, pair, first)
+                )
         self._prospects = [first for *_, first in confirmed_pairs]
         if not confirmed_pairs:
             return False

@@ -1,4 +1,8 @@
-"""Looking among all the pairs of columns for those that tell together what neither tells alone."""
+"""Looking among all the pairs of columns for those that tell together what neither tells alone.
+
+A column's levels are a few coarse groups of its values. The first question is the fork among the classes that is put to
+every row.
+"""
 
 from functools import partial
 
@@ -31,8 +35,8 @@ def _products(residuals: Residuals, columns: IntArray, unit: float, frame: Frame
     sums = np.zeros((len(columns) * (QUARTERS - 1),) * 2)
     for start in range(0, len(scores), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
-        held = quarters[:, None, rows] == np.arange(1, QUARTERS, dtype=np.uint8)[:, None]
-        indicators = held.reshape(len(sums), -1).astype(np.float32)
+        in_quarter = quarters[:, None, rows] == np.arange(1, QUARTERS, dtype=np.uint8)[:, None]
+        indicators = in_quarter.reshape(len(sums), -1).astype(np.float32)
         sums += (indicators * scores[rows]) @ indicators.T
     return sums
 
@@ -60,11 +64,15 @@ def prospects(rows: Rows, model: list[Fit], columns: IntArray) -> list[int]:
     count = len(columns)
     shape = (count, QUARTERS - 1)
     margins = sums.diagonal().reshape(shape)
-    highest = []
+    highest_scores = []
     for at, products in enumerate(sums.reshape(*shape, *shape)[:-1]):
-        later = slice(at + 1, count)
-        expected = np.multiply.outer(shares[at], margins[later]) + np.multiply.outer(margins[at], shares[later])
-        white = whitening[at].T @ (products[:, later] - expected).transpose(1, 0, 2) @ whitening[later]
-        chi_squares = np.square(white).sum(axis=(1, 2)) / (SCORE_UNITS**2 * frame.weight)
-        highest.append(np.max(np.sqrt(chi_squares) - np.sqrt(freedom[at] * freedom[later])))
-    return list(columns[top_positions(np.array(highest), PROSPECTS)].tolist())
+        later_columns = slice(at + 1, count)
+        expected = np.multiply.outer(shares[at], margins[later_columns]) + np.multiply.outer(
+            margins[at], shares[later_columns]
+        )
+        whitened_products = (
+            whitening[at].T @ (products[:, later_columns] - expected).transpose(1, 0, 2) @ whitening[later_columns]
+        )
+        chi_squares = np.square(whitened_products).sum(axis=(1, 2)) / (SCORE_UNITS**2 * frame.weight)
+        highest_scores.append(np.max(np.sqrt(chi_squares) - np.sqrt(freedom[at] * freedom[later_columns])))
+    return list(columns[top_positions(np.array(highest_scores), PROSPECTS)].tolist())

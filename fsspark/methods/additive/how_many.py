@@ -23,13 +23,13 @@ def is_useful(forward: Forward, step: AddedFeature) -> bool:
 def how_many(forward: Forward, included: int, allowed: Array) -> int:
     """Return how many features give nearly all the gain of the useful steps, or more where the rows are few."""
     steps = forward.steps
-    useful = next((at for at in range(included, len(steps)) if not is_useful(forward, steps[at])), len(steps))
-    running = np.cumsum([0.0, *(step.gain for step in steps[:useful])])
-    enough = int(np.argmax(running >= NEARLY_ALL * running[-1]))
+    useful_steps = next((at for at in range(included, len(steps)) if not is_useful(forward, steps[at])), len(steps))
+    running_gain = np.cumsum([0.0, *(step.gain for step in steps[:useful_steps])])
+    enough_steps = int(np.argmax(running_gain >= NEARLY_ALL * running_gain[-1]))
     evidence = forward.first_offers.evidence[allowed]
-    matter = forward.first_offers.value[allowed] >= WORTH_KEEPING * running[-1]
-    unjudged = _probably_tell(evidence, forward.naming) & (evidence / 2 <= forward.bar) & matter
-    return max(enough, min(int(unjudged.sum()), int(forward.rows.frame.weight / 2)))
+    would_matter = forward.first_offers.value[allowed] >= WORTH_KEEPING * running_gain[-1]
+    is_unjudged = _probably_tell(evidence, forward.naming) & (evidence / 2 <= forward.bar) & would_matter
+    return max(enough_steps, min(int(is_unjudged.sum()), int(forward.rows.frame.weight / 2)))
 
 
 def _probably_tell(evidence: FloatArray, naming: float) -> Array:

@@ -1,4 +1,8 @@
-"""The inputs of the model, and the shapes that the effect of each can take: a line, steps, its values, or a split."""
+"""The inputs of the model, and the shapes that the effect of each can take: a line, steps, its values, or a split.
+
+An input is one column of a feature, or one word. Its cells are its values or bins. A stripe is a run of inputs that is
+small enough to be judged at once.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,6 +42,7 @@ class Input(NamedTuple):
 
     @classmethod
     def of(cls, feature: int, coding: Coding, rows_by_code: IntArray) -> "Input":
+        """Return the input for one column of a feature, from its coding and the rows that have each code."""
         return cls(feature, *_cells(coding.words is not None, coding.ordered, rows_by_code.tobytes()))
 
     def side(self, cell: int) -> FloatArray:
@@ -56,17 +61,17 @@ def _cells(are_words: bool, ordered_codes: int, rows_of_codes: bytes) -> tuple[A
     cell_of_code = np.full(len(rows_by_code) + 1, max(len(codes) - 1, 0), np.uint16)
     cell_of_code[codes] = np.arange(len(codes))
     rows = np.bincount(cell_of_code[:-1], rows_by_code).astype(np.int64)
-    ordered = int(np.count_nonzero(codes < ordered_codes))
-    ranks = (np.cumsum(rows[:ordered]) - rows[:ordered] / 2) / max(rows[:ordered].sum(), 1)
+    ordered_cells = int(np.count_nonzero(codes < ordered_codes))
+    ranks = (np.cumsum(rows[:ordered_cells]) - rows[:ordered_cells] / 2) / max(rows[:ordered_cells].sum(), 1)
     line = np.zeros(len(rows))
     step = np.zeros(len(rows), np.int64)
     level = np.minimum(np.arange(len(rows)), STEPS - 1)
-    if ordered > 2:
-        line[:ordered] = np.rint(ndtri(ranks) / LINE_UNIT) * LINE_UNIT
-    if ordered > STEPS:
-        step = _numbered(np.append((ranks * STEPS).astype(int), STEPS + np.arange(len(rows) - ordered)))
-        level = _numbered(np.append((ranks * QUARTERS).astype(int), np.full(len(rows) - ordered, QUARTERS)))
-    side_start = np.arange(len(rows)) * (np.arange(len(rows)) >= ordered)
+    if ordered_cells > 2:
+        line[:ordered_cells] = np.rint(ndtri(ranks) / LINE_UNIT) * LINE_UNIT
+    if ordered_cells > STEPS:
+        step = _numbered(np.append((ranks * STEPS).astype(int), STEPS + np.arange(len(rows) - ordered_cells)))
+        level = _numbered(np.append((ranks * QUARTERS).astype(int), np.full(len(rows) - ordered_cells, QUARTERS)))
+    side_start = np.arange(len(rows)) * (np.arange(len(rows)) >= ordered_cells)
     return cell_of_code, line, step, level, rows, side_start
 
 
@@ -86,6 +91,7 @@ class Inputs:
         return len(self.features)
 
     def _joined(self, of_columns: list[Array], of_words: float) -> Array:
+        """Return a value for every cell: the columns' arrays, and then `of_words` for both cells of each word."""
         return np.concatenate([*of_columns, np.full(2 * len(self.features_of_words), of_words)])
 
     @cached_property
@@ -100,6 +106,7 @@ class Inputs:
 
     @cached_property
     def column_offsets(self) -> IntArray:
+        """Return where each column's cells start, and where the last one's end."""
         return self.offsets[: len(self.columns) + 1].astype(np.int64)
 
     @cached_property
@@ -126,15 +133,17 @@ class Inputs:
 
     @cached_property
     def _side_starts(self) -> IntArray:
+        """Return the first cell of the side that a split at each cell sets apart, numbered through all the inputs."""
         return self._joined([column.side_start for column in self.columns], 0) + self.offsets[row_indices(self.offsets)]
 
     def by_side(self, values: FloatArray) -> FloatArray:
         """Return, for each cell, the sum of the values in the side that a split at that cell sets apart."""
-        running = np.cumsum(values, axis=-1)
-        return running - (running - values)[..., self._side_starts]
+        running_sums = np.cumsum(values, axis=-1)
+        return running_sums - (running_sums - values)[..., self._side_starts]
 
     @cached_property
     def level_offsets(self) -> IntArray:
+        """Return where each column's levels start, and where the last one's end."""
         return offsets_of([int(column.level[-1]) + 1 for column in self.columns])
 
     @cached_property
@@ -144,6 +153,7 @@ class Inputs:
         return (within_column + self.level_offsets[row_indices(self.column_offsets)]).astype(np.int32)
 
     def is_word(self, input: int) -> bool:
+        """Return whether the input with this number is a word, and not a column."""
         return input >= len(self.columns)
 
     @cached_property

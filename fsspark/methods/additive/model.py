@@ -1,4 +1,8 @@
-"""The model: for each question, an intercept and some terms, fitted by Newton's method to the penalised likelihood."""
+"""The model: for each question, an intercept and some terms, fitted by Newton's method to the penalised likelihood.
+
+A question is one yes-or-no fork among the classes, and `asked_rows` is the slice of a block's rows that it is put to.
+An input is a column or a word, and its cells are its values or bins.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +49,10 @@ class Term(NamedTuple):
         return int(column.step[-1] + 1 if self.shape == "steps" else len(column.rows))
 
     def entries(self, inputs: Inputs, codes: Array) -> tuple[Array | int, FloatArray | float]:
-        """Return each row's coefficient among the term's own, and its factor. `codes` are those of every column."""
+        """Return which of the term's coefficients each row has, and that coefficient's factor.
+
+        `codes` has every column.
+        """
         column = inputs.columns[self.input]
         cells = codes[self.input]
         if self.factors is not None:
@@ -57,7 +64,7 @@ class Term(NamedTuple):
 
 
 def design_of(terms: Sequence[Term], inputs: Inputs, codes: Array, words: csr_matrix) -> csr_matrix:
-    """Return the design matrix: a column for the intercept, and then those of each term."""
+    """Return the design matrix: a column for the intercept, and then each term's columns."""
     starts = 1 + offsets_of([term.width(inputs) for term in terms])
     of_columns = [at for at, term in enumerate(terms) if not inputs.is_word(term.input)]
     of_words = [at for at, term in enumerate(terms) if inputs.is_word(term.input)]
@@ -71,10 +78,10 @@ def design_of(terms: Sequence[Term], inputs: Inputs, codes: Array, words: csr_ma
     design = csr_matrix((factors.T.ravel(), indices.T.ravel(), offsets), (count, starts[-1]))
     if not of_words:
         return design
-    held = words[:, [terms[at].input - len(inputs.columns) for at in of_words]]
-    both = hstack([design, held], "csr")
+    word_columns = words[:, [terms[at].input - len(inputs.columns) for at in of_words]]
+    joined_design = hstack([design, word_columns], "csr")
     places = np.append(np.arange(starts[-1]), starts[of_words]).astype(np.int32)
-    return csr_matrix((both.data, places[both.indices], both.indptr), design.shape)
+    return csr_matrix((joined_design.data, places[joined_design.indices], joined_design.indptr), design.shape)
 
 
 class Sums(NamedTuple):
@@ -95,13 +102,14 @@ class Equation:
     terms: tuple[Term, ...]
     coefficients: FloatArray
 
-    def design(self, frame: Frame, block: Block, asked: slice) -> csr_matrix:
-        return design_of(self.terms, frame.inputs, block.codes[:, asked], block.words[asked])
+    def design(self, frame: Frame, block: Block, asked_rows: slice) -> csr_matrix:
+        """Return the design matrix of the block's asked rows, shape (rows, coefficients)."""
+        return design_of(self.terms, frame.inputs, block.codes[:, asked_rows], block.words[asked_rows])
 
-    def predictor(self, frame: Frame, block: Block, asked: slice) -> FloatArray:
+    def predictor(self, frame: Frame, block: Block, asked_rows: slice) -> FloatArray:
         """Return each row's log-odds, or its predicted number."""
         inputs = frame.inputs
-        predicted = np.full(asked.stop - asked.start, self.coefficients[0])
+        predictions = np.full(asked_rows.stop - asked_rows.start, self.coefficients[0])
         of_words = np.zeros(block.words.shape[1])
         start = 1
         for term in self.terms:
@@ -110,12 +118,12 @@ class Equation:
             if inputs.is_word(term.input):
                 of_words[term.input - len(inputs.columns)] = coefficients[0]
             else:
-                places, factors = term.entries(inputs, block.codes[:, asked])
-                predicted += coefficients.take(places) * factors
-        return predicted + block.words[asked] @ of_words if of_words.any() else predicted
+                places, factors = term.entries(inputs, block.codes[:, asked_rows])
+                predictions += coefficients.take(places) * factors
+        return predictions + block.words[asked_rows] @ of_words if of_words.any() else predictions
 
     def penalties(self, inputs: Inputs) -> FloatArray:
-        """Return the ridge penalty of each coefficient. That of the intercept is 0."""
+        """Return the ridge penalty of each coefficient. The intercept's is 0."""
         return np.append(
             0, np.repeat([term.penalty for term in self.terms], [term.width(inputs) for term in self.terms])
         )
@@ -130,15 +138,15 @@ def _sums(equations: dict[int, Equation], frame: Frame, block: Block) -> list[Su
     """Return each equation's sums over one block."""
     sums = []
     for number, equation in equations.items():
-        asked = block.asked(frame.questions[number])
-        design = equation.design(frame, block, asked)
-        weights = block.weights[asked]
+        asked_rows = block.asked(frame.questions[number])
+        design = equation.design(frame, block, asked_rows)
+        weights = block.weights[asked_rows]
         answers = frame.answers(block, frame.questions[number])
         log_likelihoods, residuals, curvatures = frame.family.pointwise(answers, design @ equation.coefficients)
         scores = in_units(weights * residuals, frame.weight * LINE_ROOM)
         information = in_units(weights * curvatures, frame.weight * LINE_ROOM**2)
         squares = [weights, weights * residuals**2, (weights * residuals) ** 2]
-        stretches = frame.design.stretches_of(block.groups[:, asked])
+        stretches = frame.design.stretches_of(block.groups[:, asked_rows])
         sums.append(
             Sums(
                 float(in_units(weights * log_likelihoods, frame.weight * LINE_ROOM).sum()),
@@ -165,10 +173,13 @@ class Fit(NamedTuple):
 
     @classmethod
     def of(cls, equation: Equation, sums: Sums, penalties: FloatArray) -> "Fit":
+        """Return the fit of an equation with these sums and ridge penalties, with Newton's next step."""
         coefficients = equation.coefficients
         gradient = sums.gradient - penalties * coefficients
-        least = 1e-10 * sums.curvature[0, 0] + 1e-12  # so that rounding cannot make it singular
-        factor = scipy.linalg.cholesky(sums.curvature + np.diag(penalties + least), lower=True, check_finite=False)
+        least_penalty = 1e-10 * sums.curvature[0, 0] + 1e-12  # so that rounding cannot make it singular
+        factor = scipy.linalg.cholesky(
+            sums.curvature + np.diag(penalties + least_penalty), lower=True, check_finite=False
+        )
         step = scipy.linalg.cho_solve((factor, True), gradient, check_finite=False)
         return cls(equation, sums, sums.log_likelihood - float(penalties @ coefficients**2) / 2, factor, step)
 
@@ -191,9 +202,9 @@ def newton(equations: dict[int, Equation], sums_of: Summing, frame: Frame) -> di
     penalties = {number: equation.penalties(frame.inputs) for number, equation in equations.items()}
     best: dict[int, Fit] = {}
     for _ in range(MOST_PASSES):
-        tried = equations
+        tried_equations = equations
         equations = {}
-        for (number, equation), sums in zip(tried.items(), sums_of(tried), strict=True):
+        for (number, equation), sums in zip(tried_equations.items(), sums_of(tried_equations), strict=True):
             fit = Fit.of(equation, sums, penalties[number])
             if number in best and not fit.objective >= best[number].objective:
                 fit = best[number]._replace(step=best[number].step / 2)
@@ -207,4 +218,8 @@ def newton(equations: dict[int, Equation], sums_of: Summing, frame: Frame) -> di
 
 def fitted(rows: Rows, equations: dict[int, Equation]) -> dict[int, Fit]:
     """Return the best fit of each of these equations, by the number of its question."""
-    return newton(equations, lambda tried: rows.total(partial(_sums, tried)), rows.frame) if equations else {}
+    return (
+        newton(equations, lambda tried_equations: rows.total(partial(_sums, tried_equations)), rows.frame)
+        if equations
+        else {}
+    )

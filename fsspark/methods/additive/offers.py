@@ -1,4 +1,8 @@
-"""What each feature offers the model, from the evidence for its terms."""
+"""What each feature offers the model, from the evidence for its terms.
+
+A term is an effect of some shape for one input (a column or a word) in the equation of one question (a yes-or-no fork
+among the classes). A partner is the other column of a term for a pair.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -45,9 +49,9 @@ class Offers:
         self._inputs = frame.inputs
         self._scan = scan
         features = frame.inputs.features
-        tried = sum((freedom > 0).sum(axis=0) for freedom in scan.freedom.values())
+        terms_tried = sum((freedom > 0).sum(axis=0) for freedom in scan.freedom.values())
         self._families = [
-            _family(shape, -1, evidence, np.maximum(tried, 1), scan.freedom[shape] > 0)
+            _family(shape, -1, evidence, np.maximum(terms_tried, 1), scan.freedom[shape] > 0)
             for shape, evidence in scan.shapes.items()
         ]
         of_columns = features[: len(frame.inputs.columns)]
@@ -69,13 +73,13 @@ class Offers:
         """The log Bayes factor, less what a design effect from few groups leaves in doubt."""
 
     def _terms(self, feature: int) -> Iterator[tuple[float, int, Term, float]]:
-        """Yield each of the feature's terms with its log-odds, its question, and what it would fit."""
+        """Yield each of the feature's terms as its log-odds, its question's number, the term, and what it would fit."""
         for input in np.flatnonzero(self._inputs.features == feature).tolist():
             for shape, partner, evidence, _, log_odds in self._families:
                 if input >= log_odds.shape[1]:
                     continue
-                likely = (log_odds[:, input] > 0) | (log_odds[:, input] == log_odds[:, input].max())
-                for number in np.flatnonzero(likely).tolist():
+                is_likely = (log_odds[:, input] > 0) | (log_odds[:, input] == log_odds[:, input].max())
+                for number in np.flatnonzero(is_likely).tolist():
                     _, scale, fit, dispersion = (float(part[number, input]) for part in evidence)
                     variance = scale**2 * (2 if self._inputs.is_word(input) else 1)  # a word's two effects are one
                     term = self._with_factors(Term(shape, input, partner, dispersion / variance), number, variance)
@@ -100,14 +104,18 @@ class Offers:
     def addition(self, feature: int) -> Addition:
         """Return the terms that are more likely there than not, or else the likeliest if the feature has evidence."""
         terms = list(self._terms(feature))
-        likely = [offered for offered in terms if offered[0] > 0]
-        if not likely and self.evidence[feature] > 0:
-            likely = [max(terms, key=lambda offered: offered[0])]
-        cost = sum(fit for *_, fit in likely) - self.value[feature] if likely else 0.0
-        return Addition(feature, [(number, term) for _, number, term, _ in likely], float(cost))
+        likely_terms = [offer for offer in terms if offer[0] > 0]
+        if not likely_terms and self.evidence[feature] > 0:
+            likely_terms = [max(terms, key=lambda offer: offer[0])]
+        cost = sum(fit for *_, fit in likely_terms) - self.value[feature] if likely_terms else 0.0
+        return Addition(feature, [(number, term) for _, number, term, _ in likely_terms], float(cost))
 
 
 def _family(shape: Shape, partner: int, evidence: Evidence, tried: Array, possible: Array) -> _Family:
+    """Return the evidence for some terms, allowing for how many were `tried`.
+
+    A term that is not `possible` has none.
+    """
     log_factor = np.where(possible, if_tried(evidence.log_factor, tried), 0.0)
     return _Family(
         shape, partner, evidence, log_factor, np.where(possible, evidence.log_factor - np.log(tried), -np.inf)

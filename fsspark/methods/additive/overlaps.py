@@ -1,4 +1,7 @@
-"""Which selected feature covers most of what another feature tells."""
+"""Which selected feature covers most of what another feature tells.
+
+A question is one yes-or-no fork among the classes, with an equation of its own.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,12 +22,12 @@ Effect = dict[int, Equation]
 
 def _predictions(effects: Sequence[Effect], frame: Frame, block: Block, number: int) -> FloatArray:
     """Return each effect's scaled and rounded prediction for one question's rows, shape (effects, rows)."""
-    asked = block.asked(frame.questions[number])
-    predictions = np.zeros((len(effects), asked.stop - asked.start))
+    asked_rows = block.asked(frame.questions[number])
+    predictions = np.zeros((len(effects), asked_rows.stop - asked_rows.start))
     for at, effect in enumerate(effects):
         if equation := effect.get(number):
             largest = max(np.abs(other.coefficients[1:]).max() for other in effect.values()) or 1.0
-            predictions[at] = (equation.predictor(frame, block, asked) - equation.coefficients[0]) / largest
+            predictions[at] = (equation.predictor(frame, block, asked_rows) - equation.coefficients[0]) / largest
     return np.rint(predictions.clip(-LARGEST, LARGEST) / UNIT**2)
 
 

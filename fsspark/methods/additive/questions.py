@@ -32,6 +32,7 @@ class Questions(NamedTuple):
 
     @property
     def leaves(self) -> int:
+        """The number of leaves in the tree of classes."""
         return self.questions[0].stop
 
 
@@ -51,8 +52,8 @@ def questions_of(weights: IntArray) -> Questions:
         if len(heap) >= MOST_QUESTIONS:
             leaves = [leaves[0] + other_leaves[0]]
         else:
-            shifted = [Question(*(end + len(leaves) for end in question)) for question in other_questions]
-            questions = [Question(0, len(leaves), len(leaves) + len(other_leaves)), *questions, *shifted]
+            shifted_questions = [Question(*(end + len(leaves) for end in question)) for question in other_questions]
+            questions = [Question(0, len(leaves), len(leaves) + len(other_leaves)), *questions, *shifted_questions]
             leaves = leaves + other_leaves
         heapq.heappush(heap, (weight + other_weight, min(first, other_first), leaves, questions))
     _, _, leaves, questions = heap[0]

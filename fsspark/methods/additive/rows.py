@@ -1,4 +1,8 @@
-"""The labelled rows as compact codes, which are read once and then summed over many times."""
+"""The labelled rows as compact codes, which are read once and then summed over many times.
+
+A question is one yes-or-no fork in the tree of classes, and a leaf is a class in that tree. A stripe is a run of inputs
+(columns or words) that are summed at once. A dealing is one way of putting dependent rows into groups.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -47,6 +51,7 @@ class Block(NamedTuple):
 
     @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        """Return the blocks as one, with its observations in the order of their leaves."""
         codes, words, leaves, numbers, weights, groups = zip(*blocks, strict=True)
         order = np.argsort(np.concatenate(leaves), kind="stable")
         return cls(
@@ -81,12 +86,14 @@ class Coder:
     design: Design
 
     def blocks(self, batches: Iterator[Documents]) -> Iterator[Block]:
+        """Return the documents as blocks of about BLOCK_ROWS observations."""
         parts = (
             self._block(batch[at : at + BLOCK_ROWS]) for batch in batches for at in range(0, len(batch), BLOCK_ROWS)
         )
         return regrouped(parts)
 
     def _block(self, documents: Documents) -> Block:
+        """Return the observations of a batch of documents, not yet in the order of their leaves."""
         if self.target is None:
             labels = documents.memberships(self.totals.categories)[1]
             rows = row_indices(labels.indptr)
@@ -112,6 +119,7 @@ def regrouped(blocks: Iterator[Block]) -> Iterator[Block]:
     """Return blocks of about BLOCK_ROWS observations, or of fewer where those would be over BLOCK_BYTES."""
 
     def fullness(block: Block) -> int:
+        """Return the block's bytes, or what its rows count for against BLOCK_BYTES if that is more."""
         return max(block.size, len(block.leaves) * (BLOCK_BYTES // BLOCK_ROWS))
 
     return map(Block.joined, gathered(blocks, fullness, BLOCK_BYTES))
@@ -131,8 +139,8 @@ class Frame:
 
     def answers(self, block: Block, question: Question) -> FloatArray:
         """Return the answers of the observations that the question is put to: 0 or 1, or the standardised target."""
-        asked = block.asked(question)
-        return self.family.answers(block.leaves[asked], block.numbers[asked], question)
+        asked_rows = block.asked(question)
+        return self.family.answers(block.leaves[asked_rows], block.numbers[asked_rows], question)
 
 
 class Rows:
@@ -160,14 +168,15 @@ class Rows:
             self._know(replace(self.frame, family=Gaussian(mean, variance**0.5 or 1.0)))
 
     def _know(self, frame: Frame) -> None:
+        """Keep the frame, and share it with the workers if they hold the blocks."""
         self.frame = frame
         self._shared = None if self._held is not None else self._engine.share(frame)
 
     def total(self, work: Callable[[Frame, Block], T]) -> T:
         """Return the sum over the blocks of what `work` gives: numbers, arrays, or lists and tuples of those."""
         if self._held is None:
-            shared: Any = self._shared
-            return self._kept.map(lambda block: work(shared.value, block)).fold(_added)
+            shared_frame: Any = self._shared
+            return self._kept.map(lambda block: work(shared_frame.value, block)).fold(_added)
         return self._on_threads(partial(work, self.frame), self._held)
 
     def _on_threads(self, work: Callable[[U], T], items: Sequence[U]) -> T:
@@ -192,12 +201,20 @@ class Rows:
             return self._by_stripe_on_workers(prepare, work, finish)
         blocks = on_threads(lambda block: (block, prepare(frame, block)), self._held)
         if len(stripes) < len(blocks):
-            return [finish(frame, own, self._on_threads(lambda two: work(frame, own, *two), blocks)) for own in stripes]  # noqa: B023
+            return [
+                finish(frame, stripe, self._on_threads(lambda pair: work(frame, stripe, *pair), blocks))  # noqa: B023
+                for stripe in stripes
+            ]
 
-        def whole(stripe: Stripe) -> V:
-            return finish(frame, stripe, reduce(_added, (work(frame, stripe, *two) for two in blocks)))
+        def of_stripe(stripe: Stripe) -> V:
+            """Return what `finish` makes of one stripe's sum over all the blocks."""
+            return finish(
+                frame,
+                stripe,
+                reduce(_added, (work(frame, stripe, *pair) for pair in blocks)),
+            )
 
-        return on_threads(whole, stripes)
+        return on_threads(of_stripe, stripes)
 
     def _by_stripe_on_workers(
         self,
@@ -205,23 +222,27 @@ class Rows:
         work: Callable[[Frame, Stripe, Block, U], T],
         finish: Callable[[Frame, Stripe, T], V],
     ) -> list[V]:
+        """Return the same as `by_stripe`, for blocks that are kept on the workers."""
         shared: Any = self._shared
         stripes = self.frame.inputs.stripes
         reducers = min(len(stripes), self._engine.cores)
 
         def parts(blocks: Iterator[Block]) -> Iterator[tuple[int, T]]:
+            """Yield each stripe's number with its work on each block."""
             for block in blocks:
                 prepared = prepare(shared.value, block)
                 for at, stripe in enumerate(shared.value.inputs.stripes):
                     yield at, work(shared.value, stripe, block, prepared)
 
         def summed(parts: Iterator[tuple[int, T]]) -> dict[int, T]:
+            """Return the sum of the parts of each stripe, by its number."""
             sums: dict[int, T] = {}
             for at, part in parts:
                 sums[at] = _added(sums[at], part) if at in sums else part
             return sums
 
         def finished(frame: Frame, sums: dict[int, T]) -> list[tuple[int, V]]:
+            """Return each stripe's number with what `finish` makes of its sum."""
             return [(at, finish(frame, frame.inputs.stripes[at], total)) for at, total in sums.items()]
 
         sums = self._kept.map_partitions(lambda blocks: summed(parts(blocks)).items())

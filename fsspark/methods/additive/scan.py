@@ -1,4 +1,9 @@
-"""One pass that sums the model's residuals in the cells of every input, and the evidence for each term that follows."""
+"""One pass that sums the model's residuals in the cells of every input, and the evidence for each term that follows.
+
+An input is a column or a word, its cells are its values or bins, and a stripe is a run of inputs that are summed at
+once. A question is one yes-or-no fork among the classes. A partner is the other column of a term for a pair. A dealing
+is one way of putting dependent rows into groups, such as stretches of time.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
@@ -31,9 +36,10 @@ class Residuals(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit, frame: Frame) -> "Residuals":
+        """Return what scores the rows under this fit of one question."""
         means = divide_or_zero(*fit.sums.by_stretch)
-        between = float(divide_or_zero(means @ fit.sums.by_stretch[0], np.array(fit.sums.squares.residuals)))
-        dispersion = frame.family.dispersion(fit.sums.squares, between if frame.design.in_time[0] else 0.0)
+        share_between = float(divide_or_zero(means @ fit.sums.by_stretch[0], np.array(fit.sums.squares.residuals)))
+        dispersion = frame.family.dispersion(fit.sums.squares, share_between if frame.design.in_time[0] else 0.0)
         return cls(fit.equation, dispersion, means)
 
     def of_rows(self, frame: Frame, block: Block, number: int) -> FloatArray:
@@ -43,17 +49,19 @@ class Residuals(NamedTuple):
         order, where the model's own variance would overrate a few rare answers or one outlier.
         """
         question = frame.questions[number]
-        asked = block.asked(question)
-        predictor = self.equation.predictor(frame, block, asked)
+        asked_rows = block.asked(question)
+        predictor = self.equation.predictor(frame, block, asked_rows)
         _, residuals, curvatures = frame.family.pointwise(frame.answers(block, question), predictor)
-        means = self.stretch_means[frame.design.stretches_of(block.groups[:, asked])]
-        scores = block.weights[asked] * (residuals - curvatures * means)
-        variances = (2 * self.dispersion * block.weights[asked] * curvatures + scores**2) / 3
+        means = self.stretch_means[frame.design.stretches_of(block.groups[:, asked_rows])]
+        scores = block.weights[asked_rows] * (residuals - curvatures * means)
+        variances = (2 * self.dispersion * block.weights[asked_rows] * curvatures + scores**2) / 3
         scale = frame.family.variance_scale(self.dispersion, frame.heaviest)
         return np.column_stack([in_units(scores, 4 * frame.weight), in_units(variances, 4 * frame.weight * scale)])
 
 
-def by_cell(stripe: Stripe, block: Block, asked: slice, values: FloatArray, groups: Array, count: int) -> FloatArray:
+def by_cell(
+    stripe: Stripe, block: Block, asked_rows: slice, values: FloatArray, groups: Array, count: int
+) -> FloatArray:
     """Return the sums of two values of each row, shape (groups, the cells of the stripe's inputs, 2)."""
     inputs = stripe.inputs
     if inputs.columns:
@@ -61,27 +69,27 @@ def by_cell(stripe: Stripe, block: Block, asked: slice, values: FloatArray, grou
         cells = np.arange(width, dtype=np.int32)
         firsts = groups.astype(np.int32) * width
         codes = block.codes[stripe.columns]
-        return sum_by_cell(codes, asked.start, inputs.offsets, cells, firsts, values, count * width).reshape(
+        return sum_by_cell(codes, asked_rows.start, inputs.offsets, cells, firsts, values, count * width).reshape(
             count, -1, 2
         )
     places = (2 * groups.astype(np.int32)[:, None] + np.arange(2)).ravel()
     by_group = csr_matrix((values.ravel(), places, 2 * np.arange(len(values) + 1)), (len(values), 2 * count))
-    present = (by_group.T @ block.words[asked]).toarray().reshape(count, 2, -1).transpose(0, 2, 1)
+    present = (by_group.T @ block.words[asked_rows]).toarray().reshape(count, 2, -1).transpose(0, 2, 1)
     absent = np.bincount(places, values.ravel(), 2 * count).reshape(count, 1, 2) - present
     return np.stack([absent, present], axis=2).reshape(count, -1, 2)
 
 
 def _by_levels(
-    frame: Frame, stripe: Stripe, block: Block, asked: slice, values: FloatArray, partner: int
+    frame: Frame, stripe: Stripe, block: Block, asked_rows: slice, values: FloatArray, partner: int
 ) -> FloatArray:
     """Return the sums in each level of the stripe's columns with each of the partner, shape (levels, partner's, 2)."""
     inputs = stripe.inputs
     levels = frame.inputs.columns[partner].level
     count = int(levels[-1]) + 1
-    firsts = levels.astype(np.int32).take(block.codes[partner, asked])
+    firsts = levels.astype(np.int32).take(block.codes[partner, asked_rows])
     size = count * int(inputs.level_offsets[-1])
     codes = block.codes[stripe.columns]
-    return sum_by_cell(codes, asked.start, inputs.offsets, inputs.levels * count, firsts, values, size).reshape(
+    return sum_by_cell(codes, asked_rows.start, inputs.offsets, inputs.levels * count, firsts, values, size).reshape(
         -1, count, 2
     )
 
@@ -96,6 +104,7 @@ class _Sums(NamedTuple):
 
 
 def _of_rows(residuals: Sequence[Residuals], frame: Frame, block: Block) -> list[FloatArray]:
+    """Return, for each question, the score and the variance of each of the block's rows that it is put to."""
     return [of_question.of_rows(frame, block, number) for number, of_question in enumerate(residuals)]
 
 
@@ -103,10 +112,10 @@ def _in_pairs(
     partners: Sequence[int], frame: Frame, stripe: Stripe, block: Block, of_rows: list[FloatArray]
 ) -> list[FloatArray]:
     """Return one block's sums by pairs of levels, for each partner. Words are in no pairs."""
-    asked = [block.asked(question) for question in frame.questions]
+    asked_rows = [block.asked(question) for question in frame.questions]
     return [
         np.stack(
-            [_by_levels(frame, stripe, block, *question, partner) for question in zip(asked, of_rows, strict=True)]
+            [_by_levels(frame, stripe, block, *question, partner) for question in zip(asked_rows, of_rows, strict=True)]
         )
         for partner in (partners if stripe.inputs.columns else ())
     ]
@@ -114,12 +123,12 @@ def _in_pairs(
 
 def _summed(partners: Sequence[int], frame: Frame, stripe: Stripe, block: Block, of_rows: list[FloatArray]) -> _Sums:
     """Return one block's sums for the inputs of one stripe."""
-    singly = []
+    by_question = []
     for question, values in zip(frame.questions, of_rows, strict=True):
-        asked = block.asked(question)
-        dealings = zip(block.groups[:, asked], frame.design.counts, strict=True)
-        singly.append([by_cell(stripe, block, asked, values, groups, count) for groups, count in dealings])
-    return _Sums([*map(np.stack, zip(*singly, strict=True))], _in_pairs(partners, frame, stripe, block, of_rows))
+        asked_rows = block.asked(question)
+        dealings = zip(block.groups[:, asked_rows], frame.design.counts, strict=True)
+        by_question.append([by_cell(stripe, block, asked_rows, values, groups, count) for groups, count in dealings])
+    return _Sums([*map(np.stack, zip(*by_question, strict=True))], _in_pairs(partners, frame, stripe, block, of_rows))
 
 
 class Scan(NamedTuple):
@@ -142,7 +151,7 @@ class Scan(NamedTuple):
 def scan(rows: Rows, model: Sequence[Fit], partners: Sequence[int], known_effects: FloatArray | None) -> Scan:
     """Return the evidence for each term that could be added to the model.
 
-    A pair has the larger design effect of its columns. That of a partner is taken from the `known_effects`.
+    A pair has the larger design effect of its columns. A partner's design effect is taken from the `known_effects`.
     """
     residuals = [Residuals.of(fit, rows.frame) for fit in model]
     effects = {partner: 1.0 if known_effects is None else known_effects[:, [partner]] for partner in partners}
@@ -164,6 +173,7 @@ def scan_pairs(rows: Rows, model: Sequence[Fit], partners: Sequence[int], effect
     dispersion = np.array([[of_question.dispersion] for of_question in residuals])
 
     def judged(frame: Frame, stripe: Stripe, sums: list[FloatArray]) -> list[Evidence]:
+        """Return the evidence for the stripe's columns in a pair with each partner."""
         return [
             _of_pairs(stripe.inputs, cells, dispersion, np.maximum(effects[:, stripe.columns], effects[:, [partner]]))
             for partner, cells in zip(partners, sums, strict=False)
@@ -181,34 +191,40 @@ def _joined(evidences: Iterable[Evidence]) -> Evidence:
 def _judged(
     residuals: Sequence[Residuals], partners: dict[int, FloatArray | float], frame: Frame, stripe: Stripe, sums: _Sums
 ) -> Scan:
-    """Return the scan of one stripe. `partners` has the design effects of each."""
+    """Return the scan of one stripe. `partners` has each partner's design effects."""
     inputs = stripe.inputs
     design = frame.design
-    dispersion = np.array([[own.dispersion] for own in residuals])
-    dealt = [_Shapes(inputs, own, in_time) for own, in_time in zip(sums.singly, design.in_time, strict=True)]
-    judging = list(compress(dealt, design.judging))
-    first = dealt[0]
+    dispersion = np.array([[of_question.dispersion] for of_question in residuals])
+    by_dealing = [
+        _Shapes(inputs, cell_sums, in_time) for cell_sums, in_time in zip(sums.singly, design.in_time, strict=True)
+    ]
+    judging_dealings = list(compress(by_dealing, design.judging))
+    first_dealing = by_dealing[0]
     shapes = {}
-    widest = np.ones((len(residuals), len(inputs)))
-    for shape in first.scores:
-        effect = reduce(np.maximum, (own.design_effect(shape) for own in judging), np.ones_like(first.freedom[shape]))
-        shapes[shape] = first.evidence(shape, dispersion, effect)
-        widest = widest if shape == "split" else np.maximum(widest, effect)
-    split, splits = of_any(shapes.pop("split"), first.freedom["split"] > 0, inputs.whole)
+    largest_effects = np.ones((len(residuals), len(inputs)))
+    for shape in first_dealing.scores:
+        effect = reduce(
+            np.maximum,
+            (dealing.design_effect(shape) for dealing in judging_dealings),
+            np.ones_like(first_dealing.freedom[shape]),
+        )
+        shapes[shape] = first_dealing.evidence(shape, dispersion, effect)
+        largest_effects = largest_effects if shape == "split" else np.maximum(largest_effects, effect)
+    split, splits = of_any(shapes.pop("split"), first_dealing.freedom["split"] > 0, inputs.whole)
     if design.in_time[0] and design.judging[0]:
-        means = np.array([own.stretch_means[:-1] for own in residuals])
+        means = np.array([of_question.stretch_means[:-1] for of_question in residuals])
         shapes = with_changes(shapes, inputs, sums.singly[0][:, :-1, :, 1], means)
-    freedom = dict(first.freedom)
+    freedom = dict(first_dealing.freedom)
     freedom["split"] = inputs.whole.by_term(freedom["split"])
     pairs = {
-        partner: _of_pairs(inputs, own, dispersion, np.maximum(widest, effect))
-        for (partner, effect), own in zip(partners.items(), sums.in_pairs, strict=False)
+        partner: _of_pairs(inputs, pair_sums, dispersion, np.maximum(largest_effects, effect))
+        for (partner, effect), pair_sums in zip(partners.items(), sums.in_pairs, strict=False)
     }
     cells = {
-        stripe.columns.start + at: first.of_cells()[..., slice(*inputs.offsets[at : at + 2])].copy()
+        stripe.columns.start + at: first_dealing.of_cells()[..., slice(*inputs.offsets[at : at + 2])].copy()
         for at in np.flatnonzero(np.diff(inputs.offsets) > MOST_EFFECTS).tolist()
     }
-    return Scan(_split_or_curve(shapes, split), freedom, pairs, splits, cells, widest)
+    return Scan(_split_or_curve(shapes, split), freedom, pairs, splits, cells, largest_effects)
 
 
 def _split_or_curve(shapes: dict[Shape, Evidence], split: Evidence) -> dict[Shape, Evidence]:
@@ -217,8 +233,8 @@ def _split_or_curve(shapes: dict[Shape, Evidence], split: Evidence) -> dict[Shap
     ruled_out: dict[Shape, Array | bool] = {"line": False, "steps": is_split, "values": is_split, "split": ~is_split}
     shapes = {**shapes, "split": split}
     return {
-        shape: own._replace(log_factor=np.where(ruled_out[shape], -np.inf, own.log_factor))
-        for shape, own in shapes.items()
+        shape: evidence._replace(log_factor=np.where(ruled_out[shape], -np.inf, evidence.log_factor))
+        for shape, evidence in shapes.items()
     }
 
 
@@ -232,21 +248,21 @@ class _Shapes:
     def __init__(self, inputs: Inputs, sums: FloatArray, in_time: bool) -> None:
         self._in_time = in_time
         self._cells = {"steps": inputs.steps, "values": inputs.values}
-        whole = inputs.whole
+        layout = inputs.whole
         by_group = sums[..., 1]
         variances = by_group.sum(axis=1, keepdims=True)
         of_groups = by_group[..., : inputs.offsets[1]].sum(axis=-1, keepdims=True)
-        line = inputs.line - whole.of_terms(
-            divide_or_zero(whole.by_term(variances * inputs.line), of_groups.sum(1)[:, None])
+        line = inputs.line - layout.of_terms(
+            divide_or_zero(layout.by_term(variances * inputs.line), of_groups.sum(1)[:, None])
         )
-        of_line = whole.by_term(by_group * line**2)
-        scores = whole.centred(sums[..., 0], variances)
-        slopes = whole.by_term(scores * line)
-        scores = scores - variances * line * whole.of_terms(divide_or_zero(slopes, of_line.sum(axis=1, keepdims=True)))
+        of_line = layout.by_term(by_group * line**2)
+        scores = layout.centred(sums[..., 0], variances)
+        slopes = layout.by_term(scores * line)
+        scores = scores - variances * line * layout.of_terms(divide_or_zero(slopes, of_line.sum(axis=1, keepdims=True)))
         of_steps = inputs.values.by_parent(by_group)
         of_splits = _of_splits(inputs, by_group, line, in_time)
         if in_time:
-            of_line = np.maximum(of_line - divide_or_zero(whole.by_term(by_group * line) ** 2, of_groups), 0)
+            of_line = np.maximum(of_line - divide_or_zero(layout.by_term(by_group * line) ** 2, of_groups), 0)
             of_steps = within_groups(of_steps, of_groups)
             by_group = within_groups(by_group, of_groups)
         self.scores: dict[Shape, FloatArray] = {
@@ -257,10 +273,10 @@ class _Shapes:
         }
         self._variances = {"line": of_line, "steps": of_steps, "values": by_group, "split": of_splits}
         self.freedom: dict[Shape, Array] = {
-            "line": (whole.by_term(np.abs(inputs.line)) > 0) * (whole.freedom(variances[:, 0]) > 0) * 1.0,
+            "line": (layout.by_term(np.abs(inputs.line)) > 0) * (layout.freedom(variances[:, 0]) > 0) * 1.0,
             "steps": inputs.steps.freedom(of_steps.sum(axis=1)),
             "values": inputs.values.freedom(by_group.sum(axis=1)),
-            "split": (of_splits.sum(axis=1) > 0) * (whole.of_terms(whole.freedom(variances[:, 0])) > 1) * 1.0,
+            "split": (of_splits.sum(axis=1) > 0) * (layout.of_terms(layout.freedom(variances[:, 0])) > 1) * 1.0,
         }
 
     def of_cells(self) -> FloatArray:
@@ -270,10 +286,11 @@ class _Shapes:
     def design_effect(self, shape: Shape) -> FloatArray:
         """Return how many times the variance of independent rows the groups show, on average over a term's cells."""
         variances = self._variances[shape]
-        dealt = slice(None if self._in_time else -1)
-        alone = 0 if self._in_time else variances[:, -1]
+        real_groups = slice(None if self._in_time else -1)
+        ungrouped_variance = 0 if self._in_time else variances[:, -1]
         ratios = divide_or_zero(
-            spread(self.scores[shape][:, dealt], variances[:, dealt]) + alone, variances.sum(axis=1)
+            spread(self.scores[shape][:, real_groups], variances[:, real_groups]) + ungrouped_variance,
+            variances.sum(axis=1),
         )
         if shape not in self._cells:
             return ratios
@@ -298,8 +315,8 @@ def _of_splits(inputs: Inputs, by_group: FloatArray, line: FloatArray, in_time: 
     share = divide_or_zero(sides.sum(axis=1, keepdims=True), total)
     variances = by_group.sum(axis=1, keepdims=True)
     of_line = inputs.whole.of_terms(inputs.whole.by_term(variances * line**2))
-    left = share * (1 - share) - divide_or_zero(inputs.by_side(variances * line) ** 2, of_line * total)
-    beyond_the_line = divide_or_zero(left * (left > 1e-9), share * (1 - share))
+    residual_variance = share * (1 - share) - divide_or_zero(inputs.by_side(variances * line) ** 2, of_line * total)
+    beyond_the_line = divide_or_zero(residual_variance * (residual_variance > 1e-9), share * (1 - share))
     if in_time:
         return within_groups(sides, of_groups) * beyond_the_line
     return np.maximum(sides * (1 - 2 * share) + of_groups * share**2, 0) * beyond_the_line
@@ -310,8 +327,8 @@ def _of_pairs(inputs: Inputs, sums: FloatArray, dispersion: FloatArray, effect: 
     questions, levels, count, _ = sums.shape
     scores = sums[..., 0]
     variances = sums[..., 1]
-    first = slice(inputs.level_offsets[1])
-    of_partner = divide_or_zero(scores[:, first].sum(axis=1), variances[:, first].sum(axis=1))
+    first_column = slice(inputs.level_offsets[1])
+    of_partner = divide_or_zero(scores[:, first_column].sum(axis=1), variances[:, first_column].sum(axis=1))
     scores = (scores - variances * of_partner[:, None]).reshape(questions, -1)
     variances = variances.reshape(questions, -1)
     cells = Cells(np.arange(levels + 1) * count, inputs.level_offsets)

@@ -18,6 +18,8 @@ VERDICTS = (CONFIRMED, TENTATIVE, REDUNDANT, MINOR, NO_SIGNAL)
 
 
 class Verdict(NamedTuple):
+    """A feature's verdict, its score alone, any selected feature that it repeats, and the reason in a sentence."""
+
     verdict: str
     alone: float
     repeats: str | None
@@ -39,47 +41,54 @@ class Judge:
         return self._forward.step_alone(feature).net * self._unit if pays else 0.0
 
     def _tells_alone(self, feature: int) -> bool:
+        """Return whether the feature would be confirmed in first place."""
         return bool(self._forward.first_offers.evidence[feature] > self._forward.bar)
 
     def _amount(self, score: float) -> str:
+        """Return a score as words for a sentence, in bits or as a share of the variance."""
         return self._forward.rows.frame.family.spelt(score)
 
     def of_selected(self, feature: int, step: AddedFeature | None, asked_for: bool) -> Verdict:
         """Return the verdict on a feature that the model took in this step, or that only fills the size asked for."""
-        alone = self._alone(feature)
+        score_alone = self._alone(feature)
         if step is not None and step.evidence > self._forward.bar:
             reason = f"It adds {self._amount(step.net * self._unit)}, which chance does not explain."
             if step.partner is not None:
                 reason = f"It tells together with {self._names[step.partner]!r}, which chance does not explain."
-            return Verdict(CONFIRMED, alone, None, reason)
+            return Verdict(CONFIRMED, score_alone, None, reason)
         if asked_for:
-            return Verdict(TENTATIVE, alone, None, "It was asked for, and what it adds could be chance.")
-        return Verdict(TENTATIVE, alone, None, "It probably helps, but the rows are too few to prove that.")
+            return Verdict(TENTATIVE, score_alone, None, "It was asked for, and what it adds could be chance.")
+        return Verdict(TENTATIVE, score_alone, None, "It probably helps, but the rows are too few to prove that.")
 
     def of_others(self, features: Sequence[int], selected: Sequence[int]) -> list[Verdict]:
         """Return the verdicts on features that were not selected: redundant, minor or no signal."""
-        first = self._forward.first_offers
+        first_offers = self._forward.first_offers
         offers = self._offers
         adds = offers.evidence > self._forward.bar
-        covered = [
-            at for at in features if self._tells_alone(at) and not adds[at] and offers.value[at] < first.value[at] / 2
+        covered_features = [
+            at
+            for at in features
+            if self._tells_alone(at) and not adds[at] and offers.value[at] < first_offers.value[at] / 2
         ]
-        repeats = self._repeated(covered, selected)
+        repeats = self._repeated(covered_features, selected)
         verdicts = []
         for feature in features:
-            alone = self._alone(feature)
+            score_alone = self._alone(feature)
             if feature in repeats:
                 covers = f"The selected features tell that already, above all {repeats[feature]!r}."
-                reason = f"Alone it tells {self._amount(alone)}. {covers}"
-                verdicts.append(Verdict(REDUNDANT, alone, repeats[feature], reason))
+                reason = f"Alone it tells {self._amount(score_alone)}. {covers}"
+                verdicts.append(Verdict(REDUNDANT, score_alone, repeats[feature], reason))
             elif adds[feature] or self._tells_alone(feature):
                 amount = self._amount(max(offers.value[feature], 0) * self._unit)
-                verdicts.append(Verdict(MINOR, alone, None, f"It would add about {amount}, which is under the cut."))
+                verdicts.append(
+                    Verdict(MINOR, score_alone, None, f"It would add about {amount}, which is under the cut.")
+                )
             else:
-                verdicts.append(Verdict(NO_SIGNAL, alone, None, self._without_signal()))
+                verdicts.append(Verdict(NO_SIGNAL, score_alone, None, self._without_signal()))
         return verdicts
 
     def _without_signal(self) -> str:
+        """Return the reason that is given for the verdict "no signal"."""
         reason = "It beats chance neither alone nor beside the selected features."
         if any(self._forward.rows.frame.design.in_time):
             return f"{reason} Only its changes within stretches of time count, since a slow drift cannot be judged."
@@ -101,13 +110,13 @@ def with_verdicts(
     columns: pa.Table, verdicts: dict[str, Verdict], selected: Sequence[str], notes: dict[str, str]
 ) -> pa.Table:
     """Return the rows of columns.parquet with these verdicts. A `note` on a column stands before its reason."""
-    chosen = set(selected)
+    selected_names = set(selected)
     rows: list[dict[str, Any]] = columns.to_pylist()
     for row in rows:
         if verdict := verdicts.get(row["feature"]):
             reason = " ".join(filter(None, [notes.get(row["feature"]), verdict.reason]))
             row |= verdict._asdict() | {
-                "status": "selected" if row["feature"] in chosen else "not selected",
+                "status": "selected" if row["feature"] in selected_names else "not selected",
                 "reason": reason,
             }
     return pa.Table.from_pylist(rows, columns.schema)

@@ -93,6 +93,7 @@ class Evaluation:
         return pa.Table.from_pylist(self.curves).to_pandas()
 
     def _repr_html_(self) -> str:
+        """Return the HTML that a notebook shows for the evaluation."""
         return evaluation_html(self.to_json())
 
 
@@ -135,37 +136,43 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
         test, counts = _without_copies(data, test, counts, likeness)
     totals = counts.totals if test is None else counts.totals + data.totals
     names = REGRESSION_MEASURES if metric in REGRESSION_MEASURES else tuple(dict.fromkeys([*COUNTED_METRICS, metric]))
-    validation = Validation(names, 1, len(totals.judged), totals.multi_label, False, metric not in REGRESSION_MEASURES)
+    validation = Validation(
+        names, 1, len(totals.judged), totals.multi_label, in_time=False, by_class=metric not in REGRESSION_MEASURES
+    )
 
     default = "linear" if validation.regresses or "log-loss" in names else "svm"
     model = default if options.classifier is None else options.classifier
     judge = _Judge(validation, totals.judged, model, sample_for(data, _features(data), totals, validation, model))
     corpus = data.corpus
-    dealt = None
+    fold_plan = None
     if test is None:
-        dealt = counts.folds(corpus, options.folds)
+        fold_plan = counts.folds(corpus, options.folds)
         with journal.stage("Dealing folds"):
-            corpus = corpus.with_folds(dealt.of)
+            corpus = corpus.with_folds(fold_plan.of)
 
-    def curves(without: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
-        banned = identifiers + without  # a fold may be too small to show an identifier for what it is
-        whole = dataset_of(corpus, replace(options, left_out=tuple(banned))) if banned else data
-        with closing(_folds(whole, corpus, dealt)) as folds:  # a fold that fails must not leave the journal muted
-            splits = [(whole, test)] if test is not None else folds
-            points, by_class = _curves(splits, count - len(without), len(included), judge, metric, options)
-        return whole, [*points[:-1], best_guess(points[-1], counts.totals)], by_class
+    def evaluated_without(excluded: list[str]) -> tuple[Dataset, list[dict[str, Any]], FloatArray]:
+        """Return the dataset without these features, the rows of its curves, and the F1 of each class.
 
-    with_leak = curves([])[1] if leaks else []
-    whole, points, by_class = curves(leaks)
+        The F1 values have the shape (folds, rows, classes).
+        """
+        banned_names = identifiers + excluded  # a fold may be too small to show an identifier for what it is
+        dataset = dataset_of(corpus, replace(options, left_out=tuple(banned_names))) if banned_names else data
+        with closing(_folds(dataset, corpus, fold_plan)) as folds:  # a fold that fails must not leave the journal muted
+            splits = [(dataset, test)] if test is not None else folds
+            points, by_class = _curves(splits, count - len(excluded), len(included), judge, metric, options)
+        return dataset, [*points[:-1], best_guess(points[-1], counts.totals)], by_class
+
+    with_leak = evaluated_without([])[1] if leaks else []
+    dataset, points, by_class = evaluated_without(leaks)
     advice = None
     folds = 1 if test else options.folds
     choice = recommended(points[1:-1], points[-1], metric, options.tolerance, counts.totals, folds)
-    if choice and (not whole.design.dealings or _any_beyond_chance(whole)):
+    if choice and (not dataset.design.dealings or _any_beyond_chance(dataset)):
         point, advice = choice
         with journal.repeating():
-            advice |= {"features": _select(whole, advice["method"], advice["k"]), "ban": identifiers + leaks}
-        each = zip(totals.judged, by_class[:, points.index(point)].T, strict=False)
-        advice["by_class"] = {name: {"f1": float(f1.mean()), "spread": _spread(f1)} for name, f1 in each}
+            advice |= {"features": _select(dataset, advice["method"], advice["k"]), "ban": identifiers + leaks}
+        f1_by_class = zip(totals.judged, by_class[:, points.index(point)].T, strict=False)
+        advice["by_class"] = {name: {"f1": float(f1.mean()), "spread": _spread(f1)} for name, f1 in f1_by_class}
     else:
         journal.warn("No selection beats a guess by more than chance would, so nothing is recommended.", first=True)
     baseline = points[0][metric.replace("-", "_")]
@@ -173,6 +180,7 @@ def evaluate(data: Dataset, test: Corpus | None) -> Evaluation:
 
 
 def _features(data: Dataset) -> Features:
+    """Return the dataset's features as a model sees them, with labels and with numbers in quantile bins."""
     return data.features(labels=True, binning="quantile")
 
 
@@ -187,9 +195,12 @@ def _any_beyond_chance(data: Dataset) -> bool:
 
 
 def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
+    """Raise if the test set cannot be judged by a model of the input, and warn of what would distort the figures."""
     check_records(counts.log, counts.totals.documents)
-    if shared := {piece.path for piece in test.listing.pieces} & {piece.path for piece in data.corpus.listing.pieces}:
-        journal.warn(f"{min(shared)} is both trained and tested on, so these figures are too high.")
+    if shared_paths := {piece.path for piece in test.listing.pieces} & {
+        piece.path for piece in data.corpus.listing.pieces
+    }:
+        journal.warn(f"{min(shared_paths)} is both trained and tested on, so these figures are too high.")
     if not counts.totals.labelled:
         check_labels(counts.log, counts.totals, data.options)
     if counts.log.kinds != data.log.kinds:
@@ -198,36 +209,38 @@ def _check_test(data: Dataset, test: Corpus, counts: FoldCounts) -> None:
         raise InputError(f"The test set lacks the column {name!r}. Add it, or leave it out with --exclude.")
     if counts.totals.unlabelled:
         journal.warn(f"Left out {counts.totals.unlabelled:,} test document(s) that have no label.")
-    known = data.totals.categories
+    training_labels = data.totals.categories
     sizes = counts.totals.sizes
-    if unknown := [name for name in counts.totals.categories if name not in known]:
-        folds = {*map(fold_label, unknown)} & {*map(fold_label, known)}
-        remedy = "Pass --fold-labels to take them as the same." if folds else "Spell them alike."
-        if len(unknown) == len(sizes):
+    if unknown_labels := [name for name in counts.totals.categories if name not in training_labels]:
+        near_matches = {*map(fold_label, unknown_labels)} & {*map(fold_label, training_labels)}
+        remedy = "Pass --fold-labels to take them as the same." if near_matches else "Spell them alike."
+        if len(unknown_labels) == len(sizes):
             raise InputError(
-                f"The test set's labels, {listing(unknown, 5)}, are none of the input's, {listing(known, 5)}. {remedy}"
+                f"The test set's labels, {listing(unknown_labels, 5)}, are none of the input's, "
+                f"{listing(training_labels, 5)}. {remedy}"
             )
-        share = sum(sizes[name] for name in unknown) / sizes.total()
+        share = sum(sizes[name] for name in unknown_labels) / sizes.total()
         journal.warn(
-            f"{share:.1%} of the test set's labels are not in the input, and count as errors: {listing(unknown, 5)}."
-            + f" {remedy}" * bool(folds)
+            f"{share:.1%} of the test set's labels are not in the input, and count as errors: "
+            f"{listing(unknown_labels, 5)}." + f" {remedy}" * bool(near_matches)
         )
 
 
 def _without_copies(data: Dataset, test: Corpus, counts: FoldCounts, likeness: Likeness) -> tuple[Corpus, FoldCounts]:
+    """Return the test set without its copies of training rows, and the counts of what is left."""
     test = likeness.without_copies(test, data.corpus)
-    left = FoldCounts.of(test)
-    if not left.totals.labelled:
+    remaining_counts = FoldCounts.of(test)
+    if not remaining_counts.totals.labelled:
         raise InputError("Every test row is a copy of a training row. Give other rows, or drop --test to use folds.")
-    if copies := counts.totals.labelled - left.totals.labelled:
+    if copies := counts.totals.labelled - remaining_counts.totals.labelled:
         journal.warn(f"Left out {copies:,} test row(s) that are copies of training rows.")
-    return test, left
+    return test, remaining_counts
 
 
-def _folds(data: Dataset, dealt: Corpus, folds: Folds | Periods | None) -> Generator[Split, None, None]:
-    """Yield each fold's training data and test rows. The documents of the `dealt` corpus have their folds."""
+def _folds(data: Dataset, folded_corpus: Corpus, folds: Folds | Periods | None) -> Generator[Split, None, None]:
+    """Yield each fold's training data and test rows. The documents of `folded_corpus` know their folds."""
     assert folds is not None
-    corpus = replace(dealt, options=data.corpus.options)
+    corpus = replace(folded_corpus, options=data.corpus.options)
     for fold in range(data.options.folds):
         journal.note(f"Fold {fold + 1} of {data.options.folds}")
         with journal.repeating():
@@ -249,13 +262,13 @@ def _curves(
     options: Options,
 ) -> tuple[list[dict[str, Any]], FloatArray]:
     """Return the rows of the curves, and the F1 of each class with the shape (folds, rows, classes)."""
-    wanted = options.sizes or {min(k, count) for k in kind_for(options).compared_sizes}
-    if max(wanted) > count:
-        journal.warn(f"Asked for {max(wanted):,} features, but there are only {count:,}: all are kept.")
+    wanted_sizes = options.sizes or {min(k, count) for k in kind_for(options).compared_sizes}
+    if max(wanted_sizes) > count:
+        journal.warn(f"Asked for {max(wanted_sizes):,} features, but there are only {count:,}: all are kept.")
     methods = methods_of(options)
-    sizes = sorted({min(max(k, included), count) for k in wanted})
+    sizes = sorted({min(max(k, included), count) for k in wanted_sizes})
     names = judge.validation.names
-    values = np.array([_score(*split, methods, sizes, judge) for split in splits])
+    values = np.array([_metrics_on_split(*split, methods, sizes, judge) for split in splits])
     rows = [{"method": method, "k": k} for method, k in [(ALL, count), *product(methods, sizes), (GUESS, 0)]]
     for row, by_fold in zip(rows, values.transpose(1, 2, 0), strict=True):
         row |= {name.replace("-", "_"): float(by_fold[at].mean()) for at, name in enumerate(names)}
@@ -263,34 +276,38 @@ def _curves(
     return rows, values[:, :, len(names) :]
 
 
-def _score(
+def _metrics_on_split(
     train: Dataset,
     test: Corpus,
     methods: list[str],
     sizes: list[int],
     judge: _Judge,
 ) -> Any:
-    """Return the metrics on one split, shape (points, values): for all features, each selection, and none.
+    """Fit and judge a model for each point of the curves on one split, and return the values, shape (points, values).
 
-    The fits run on the workers, and that of all the features starts first.
+    The points are all the features, each method at each size, and no features. The values are the metrics, followed
+    for classes by each class's F1. The fits run on the workers, and the fit of all the features starts first.
     """
     features = _features(train)
-    chosen = [selection for method in methods for selection in _selections(train, method, sizes)]
+    selections = [selection for method in methods for selection in _selections(train, method, sizes)]
     names = features.encoder(None)[0].to_pylist()
-    space = replace(Space.of(features, True, sorted({*names}.union(*chosen))), categories=judge.categories)
+    space = replace(
+        Space.of(features, labels=True, names=sorted({*names}.union(*selections))), categories=judge.categories
+    )
     lattice = Lattice(len(space), len(space))
     subsets = [
         lattice.from_flags(positions(space.names, pa.array(selected, pa.string())) >= 0)
-        for selected in (names, *chosen, [])
+        for selected in (names, *selections, [])
     ]
     parts = [(test, constant(0)), (train.corpus, constant(1))]
     evaluator = evaluator_for(train, space, parts, judge.validation, judge.model, "executors", sample=judge.sample)
     with journal.stage("Fitting models"):
-        once = list(dict.fromkeys(subsets))
-        return evaluator(once)[[once.index(subset) for subset in subsets]]
+        distinct_subsets = list(dict.fromkeys(subsets))
+        return evaluator(distinct_subsets)[[distinct_subsets.index(subset) for subset in subsets]]
 
 
 def _select(data: Dataset, method: str, k: int) -> list[str]:
+    """Return the names of the best k features by the method, or of all if there are fewer."""
     count = registry.METHODS[method].features(data).count
     return make_selection(data, options_of(method, data.options).updated(k=min(k, count))).features
 
@@ -299,5 +316,5 @@ def _selections(train: Dataset, method: str, sizes: list[int]) -> list[list[str]
     """Return the method's selection at each size. A nested method runs only once."""
     if not registry.METHODS[method].nested:
         return [_select(train, method, k) for k in sizes]
-    longest = _select(train, method, sizes[-1])
-    return [longest[:k] for k in sizes]
+    longest_selection = _select(train, method, sizes[-1])
+    return [longest_selection[:k] for k in sizes]

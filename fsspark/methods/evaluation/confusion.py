@@ -52,6 +52,7 @@ class Validation:
 
     @property
     def regresses(self) -> bool:
+        """Whether the measures are for a numeric target."""
         return self.names[0] in REGRESSION_MEASURES
 
     def trains(self, folds: Array, fold: int) -> Array:
@@ -64,27 +65,31 @@ class Validation:
         """Return the confusion counts, from each row's predicted class or, with several labels, its row of flags."""
 
         def tally(rows: Array | slice, classes: Array, wanted: Array | None = None) -> Array:
-            counted = wanted if weights is None else weights[rows] * (1 if wanted is None else wanted)
-            cells = np.bincount(folds[rows] * self.classes + classes, counted, self.folds * self.classes)
+            """Return the weight of these rows, or of the `wanted` among them, shape (folds, classes)."""
+            row_weights = wanted if weights is None else weights[rows] * (1 if wanted is None else wanted)
+            cells = np.bincount(folds[rows] * self.classes + classes, row_weights, self.folds * self.classes)
             return cells.astype(np.int64, copy=False).reshape(self.folds, self.classes)
 
-        every = slice(None)
+        all_rows = slice(None)
         if not self.multi_label:
-            hits = tally(every, predicted, predicted == labels.indices)
-            actual = tally(every, labels.indices)
-            return Confusion(hits, tally(every, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
-        owner = row_indices(labels.indptr)
-        (guesser, guess) = predicted.nonzero()
-        hit = predicted[owner, labels.indices]
-        right = (np.bincount(owner, ~hit, len(folds)) == 0) & (predicted.sum(axis=1) == np.diff(labels.indptr))
+            hits = tally(all_rows, predicted, predicted == labels.indices)
+            actual = tally(all_rows, labels.indices)
+            return Confusion(hits, tally(all_rows, predicted), actual, hits.sum(axis=1), actual.sum(axis=1))
+        label_rows = row_indices(labels.indptr)
+        (predicted_rows, predicted_classes) = predicted.nonzero()
+        is_hit = predicted[label_rows, labels.indices]
+        is_right = (np.bincount(label_rows, ~is_hit, len(folds)) == 0) & (
+            predicted.sum(axis=1) == np.diff(labels.indptr)
+        )
         return Confusion(
-            tally(owner, labels.indices, hit),
-            tally(guesser, guess),
-            tally(owner, labels.indices),
-            *(tally(every, 0 * folds, some)[:, 0] for some in (right, None)),
+            tally(label_rows, labels.indices, is_hit),
+            tally(predicted_rows, predicted_classes),
+            tally(label_rows, labels.indices),
+            *(tally(all_rows, 0 * folds, mask)[:, 0] for mask in (is_right, None)),
         )
 
     def add(self, one: Confusion, other: Confusion) -> Confusion:
+        """Return the sum of two sets of counts."""
         return Confusion(*map(np.add, one, other))
 
     def values(self, statistics: Confusion) -> list[float]:
@@ -102,5 +107,7 @@ class Validation:
         top, bottom = RATIOS[ratio](counts)
         if average == "micro":
             return divide_or_zero(top.sum(axis=1), bottom.sum(axis=1))
-        present = self.classes if self.multi_label else np.count_nonzero(counts.predicted + counts.actual, axis=1)
-        return divide_or_zero(divide_or_zero(top, bottom).sum(axis=1), present)
+        classes_present = (
+            self.classes if self.multi_label else np.count_nonzero(counts.predicted + counts.actual, axis=1)
+        )
+        return divide_or_zero(divide_or_zero(top, bottom).sum(axis=1), classes_present)

@@ -42,10 +42,11 @@ class Likeness:
 
     @classmethod
     def of(cls, data: Dataset, features: Features) -> "Likeness":
-        leading = features.leading("entropy", MOST_FEATURES)[0] if features.count > MOST_FEATURES else None
-        names, df, encoder = features.encoder(leading)
-        seen = data.engine.share((encoder.for_models(), features.bits(names, df)))
-        return cls(seen, 2 * np.log2(features.documents) + SPARE_BITS)
+        """Return what finds copies among the dataset's rows, by what a model sees of these features."""
+        leading_names = features.leading("entropy", MOST_FEATURES)[0] if features.count > MOST_FEATURES else None
+        names, df, encoder = features.encoder(leading_names)
+        shared = data.engine.share((encoder.for_models(), features.bits(names, df)))
+        return cls(shared, 2 * np.log2(features.documents) + SPARE_BITS)
 
     def _keys(self, documents: Documents) -> tuple[Array, Array]:
         """Return a hash of what a model sees of each row, and which rows hold too few bits to be unique."""
@@ -55,20 +56,21 @@ class Likeness:
 
     def keys(self, documents: Documents) -> Array:
         """Return keys that copies share. Rows of too few bits share a key only if their whole content is the same."""
-        keys, short = self._keys(documents)
-        if short.any():
-            keys[short] = documents[short].keys()
+        keys, has_few_bits = self._keys(documents)
+        if has_few_bits.any():
+            keys[has_few_bits] = documents[has_few_bits].keys()
         return keys
 
     def without_copies(self, test: Corpus, train: Corpus) -> Corpus:
         """Return the test corpus without the rows that are copies of training rows."""
         keys = train.scan(lambda batches: (self._keys(batch)[0] for batch in batches)).collect()
-        known, repeats = np.unique(np.concatenate(keys), return_counts=True)
-        rare = test.engine.share(known[repeats < BY_NATURE])
+        training_keys, repeats = np.unique(np.concatenate(keys), return_counts=True)
+        rare_keys = test.engine.share(training_keys[repeats < BY_NATURE])
 
         def is_new(documents: Documents) -> Array:
-            keys, short = self._keys(documents)
-            return np.asarray(short | ~np.isin(keys, rare.value))
+            """Return which of the documents are not copies of training rows."""
+            keys, has_few_bits = self._keys(documents)
+            return np.asarray(has_few_bits | ~np.isin(keys, rare_keys.value))
 
         return test.where(is_new)
 

@@ -1,4 +1,7 @@
-"""Scoring a batch of subsets: on the driver, with the subsets spread over the workers, or with the rows spread."""
+"""Scoring a batch of subsets: on the driver, with the subsets spread over the workers, or with the rows spread.
+
+A measure says what a subset is worth. A shard is a block of rows, as the measure has prepared it on a worker.
+"""
 
 import os
 import socket
@@ -21,11 +24,13 @@ Process = tuple[str, int]
 
 
 def _process() -> Process:
+    """Return the host and the id of this process."""
     return socket.gethostname(), os.getpid()
 
 
 def _values(measure: Measure, prepared: Any, members: Sequence[Array]) -> FloatArray:
-    return np.array([measure.values(each) for each in measure.statistics(prepared, members, partial=False)])
+    """Return the measure's values for each subset of columns on all the rows, shape (subsets, measures)."""
+    return np.array([measure.values(statistics) for statistics in measure.statistics(prepared, members, partial=False)])
 
 
 class Evaluator:
@@ -55,8 +60,8 @@ class Evaluator:
             return self._by_rows(subsets)
         if self.way == "auto" and self._seconds_each is None and len(subsets) > 1:
             return np.concatenate([self(subsets[:1]), self(subsets[1:])])
-        cheap = len(subsets) == 1 or len(subsets) * (self._seconds_each or 0) < 2 * self._engine.seconds_of_a_job
-        if self.way == "subsets" or (self.way == "auto" and not cheap):
+        is_cheap = len(subsets) == 1 or len(subsets) * (self._seconds_each or 0) < 2 * self._engine.seconds_of_a_job
+        if self.way == "subsets" or (self.way == "auto" and not is_cheap):
             return self._by_subsets(subsets)
         start = time.perf_counter()
         values = _values(self.measure, self.prepared, [self._lattice.columns(subset) for subset in subsets])
@@ -74,6 +79,7 @@ class Evaluator:
         lattice = self._lattice
 
         def score(batch: Sequence[Subset]) -> tuple[FloatArray, float, Process]:
+            """Return the values of a batch of subsets, the seconds that they took, and the process that scored them."""
             measure, prepared = shared.value
             start = time.perf_counter()
             return _values(measure, prepared, [*map(lattice.columns, batch)]), time.perf_counter() - start, _process()
@@ -83,8 +89,8 @@ class Evaluator:
         task = np.arange(len(subsets)) // max(len(subsets) // (200 * count), 1) % count
         shares = [np.flatnonzero(task == number) for number in range(count)]
         results = self._engine.spread([[subsets[at] for at in share.tolist()] for share in shares]).map(score).collect()
-        values, spent, processes = zip(*results, strict=True)
-        self._seconds_each = sum(spent) / len(subsets)
+        values, seconds, processes = zip(*results, strict=True)
+        self._seconds_each = sum(seconds) / len(subsets)
         self.processes.update(processes)
         return np.concatenate(values)[np.argsort(np.concatenate(shares))]
 
@@ -104,21 +110,25 @@ class Evaluator:
         batch = self._engine.share(subsets)
 
         def count(shards: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+            """Yield each subset's number with its statistics on each shard."""
             members = [lattice.columns(subset) for subset in batch.value]
             for prepared in shards:
                 yield from enumerate(shared.value[0].statistics(prepared, members, partial=True))
 
         def total(parts: Iterable[tuple[int, Any]]) -> dict[int, Any]:
+            """Return the sum of the statistics of each subset, by its number."""
             sums: dict[int, Any] = {}
             for at, part in parts:
                 sums[at] = shared.value[0].add(sums[at], part) if at in sums else part
             return sums
 
         def add(one: tuple[dict[int, Any], set[Process]], other: tuple[dict[int, Any], set[Process]]) -> Any:
+            """Return the sum of two partitions' statistics, and the processes of both."""
             return total([*one[0].items(), *other[0].items()]), one[1] | other[1]
 
         def finish(parts: Iterable[tuple[int, Any]]) -> list[tuple[dict[int, list[float]], Process]]:
-            return [({at: shared.value[0].values(whole) for at, whole in total(parts).items()}, _process())]
+            """Return, as a list of one, the values of these subsets by their numbers, with this process."""
+            return [({at: shared.value[0].values(statistics) for at, statistics in total(parts).items()}, _process())]
 
         parts = self._shards.map_partitions(count)
         if isinstance(self.measure, JointMeasure):  # its tables can be as long as the data, so they are never collected
@@ -126,10 +136,12 @@ class Evaluator:
             results = (
                 parts.map(lambda part: (part[0] % reducers, part)).shuffle(reducers).map_partitions(finish).collect()
             )
-            values = {at: of_subset for some, _ in results for at, of_subset in some.items()}
+            values = {at: of_subset for by_subset, _ in results for at, of_subset in by_subset.items()}
             self.processes.update(process for _, process in results)
         else:
-            sums, processes = parts.map_partitions(lambda some: [(total(some), {_process()})]).fold(add)
-            values = {at: self.measure.values(whole) for at, whole in sums.items()}
+            sums, processes = parts.map_partitions(
+                lambda partition_parts: [(total(partition_parts), {_process()})]
+            ).fold(add)
+            values = {at: self.measure.values(statistics) for at, statistics in sums.items()}
             self.processes |= processes
         return np.array([values[at] for at in range(len(subsets))])

@@ -37,17 +37,19 @@ class FoldCounts:
 
     @classmethod
     def of(cls, corpus: Corpus, keys_of: Keys = Documents.keys) -> "FoldCounts":
+        """Return the counts of a corpus, from one pass. Rows that `keys_of` gives the same key share a fold."""
         seed = corpus.options.seed
 
         def count(batches: Iterator[Documents], log: ReadLog) -> list[FoldCounts]:
+            """Return a list that holds the counts of one partition."""
             counts = cls()
             for batch in batches:
-                labelled = batch[batch.labelled()]
-                keys = keys_of(labelled)
-                identities = labelled.identities(keys)
-                weights = np.uint64(1) if labelled.weights is None else labelled.weights.astype(np.uint64)
+                labelled_rows = batch[batch.labelled()]
+                keys = keys_of(labelled_rows)
+                identities = labelled_rows.identities(keys)
+                weights = np.uint64(1) if labelled_rows.weights is None else labelled_rows.weights.astype(np.uint64)
                 digest = int((identities * weights).sum())
-                counts.add(cls(Totals.of(batch), ReadLog(), Counter(places(labelled, keys, seed)), digest))
+                counts.add(cls(Totals.of(batch), ReadLog(), Counter(places(labelled_rows, keys, seed)), digest))
             return [replace(counts, log=log)]
 
         with journal.stage("Dealing folds"):
@@ -55,6 +57,7 @@ class FoldCounts:
         return replace(total, keys=keys_of)
 
     def add(self, other: "FoldCounts") -> "FoldCounts":
+        """Add other counts to these, in place, and return these."""
         self.totals += other.totals
         self.digest = (self.digest + other.digest) % 2**64
         self.log.add(other.log)
@@ -63,6 +66,7 @@ class FoldCounts:
 
     @property
     def multi_label(self) -> bool:
+        """Whether any document has more than one label."""
         return self.totals.multi_label
 
     def folds(self, corpus: Corpus, count: int, holdout: float = 0.0) -> Folds | Periods:
@@ -89,23 +93,25 @@ class FoldCounts:
         """
         assert corpus.calendar is not None
         coding = corpus.calendar.coding
-        seen = count_numbers(corpus.where(Documents.labelled), lambda rows: coding.raw(rows.times))
-        assert seen.counts is not None and seen.highs is not None
-        if undated := self.totals.labelled - int(seen.counts.sum()):
+        times = count_numbers(corpus.where(Documents.labelled), lambda rows: coding.raw(rows.times))
+        assert times.counts is not None and times.highs is not None
+        if undated_rows := self.totals.labelled - int(times.counts.sum()):
             raise InputError(
-                f"{undated:,} row(s) have no value in --time-column {coding.name!r}. Give them one, or remove them."
+                f"{undated_rows:,} row(s) have no value in --time-column {coding.name!r}. "
+                "Give them one, or remove them."
             )
-        age = 1 - (np.cumsum(seen.counts) - seen.counts / 2) / seen.counts.sum()
+        age = 1 - (np.cumsum(times.counts) - times.counts / 2) / times.counts.sum()
         period = np.where(age < holdout, HELD_OUT, ((age - holdout) / (1 - holdout) * (count + 1)).astype(int))
-        after = np.flatnonzero(np.diff(period))
-        if len(after) < count + (holdout > 0):
+        last_places = np.flatnonzero(np.diff(period))
+        if len(last_places) < count + (holdout > 0):
             raise _too_few("distinct times", count, holdout)
         return Periods(
-            replace(coding, cuts=between(seen.highs[after], seen.values[after + 1])),
-            tuple(period[[*after, -1]].tolist()),
+            replace(coding, cuts=between(times.highs[last_places], times.values[last_places + 1])),
+            tuple(period[[*last_places, -1]].tolist()),
             corpus.options.seed,
         )
 
 
 def _too_few(what: str, count: int, holdout: float) -> InputError:
+    """Return the error to raise when there are too few of something to fill the folds."""
     return InputError(f"There are too few {what} for {count} folds{' and --holdout' * (holdout > 0)}. Lower --folds.")

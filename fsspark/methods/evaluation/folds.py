@@ -61,17 +61,21 @@ class Folds:
         strata: dict[str, Counter[int]] = {}
         for (stratum, bucket), size in sorted(fold_counts.items()):
             strata.setdefault("" if grouped else stratum, Counter())[bucket] = 1 if grouped else size
-        dealt = {}
-        for turn, (stratum, filled) in enumerate(strata.items()):
-            buckets, sizes = np.array(sorted(filled.items())).T
+        folds_by_stratum = {}
+        for turn, (stratum, bucket_sizes) in enumerate(strata.items()):
+            buckets, sizes = np.array(sorted(bucket_sizes.items())).T
             middle = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
             fold = ((middle - holdout) / (1 - holdout) * folds).astype(int)
             fold = (fold + turn * (len(sizes) < 2 * folds)) % folds  # small strata start in turn
-            dealt[stratum] = dict(
+            folds_by_stratum[stratum] = dict(
                 zip(buckets.tolist(), np.where(middle < holdout, HELD_OUT, fold).tolist(), strict=True)
             )
         return cls(
-            seed, {(stratum, bucket): dealt["" if grouped else stratum][bucket] for stratum, bucket in fold_counts}
+            seed,
+            {
+                (stratum, bucket): folds_by_stratum["" if grouped else stratum][bucket]
+                for stratum, bucket in fold_counts
+            },
         )
 
     def of(self, documents: Documents) -> Array:

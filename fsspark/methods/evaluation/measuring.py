@@ -1,4 +1,8 @@
-"""Building a measure on a corpus: its rows, and the evaluator that scores subsets of them."""
+"""Building a measure on a corpus: its rows, and the evaluator that scores subsets of them.
+
+A measure says what a subset is worth. A space is the numbered list of candidate features, and a slot is one column of a
+model's design matrix.
+"""
 
 from dataclasses import replace
 from operator import add
@@ -45,12 +49,12 @@ def metric_of(data: Dataset, model: Any = None) -> str:
     """
     model = data.options.classifier if model is None else model
     sizes = data.totals.masses
-    counted = isinstance(model, str) and model == NAIVE_BAYES
-    if data.options.metric or (data.numeric and not counted):
+    is_naive_bayes = isinstance(model, str) and model == NAIVE_BAYES
+    if data.options.metric or (data.numeric and not is_naive_bayes):
         return data.options.metric or "r2"
     if data.totals.multi_label or not len(sizes) or sizes.max() <= UNEVEN * sizes.min():
         return "f1-micro"
-    return "average-precision" if len(sizes) == 2 and not counted else "f1-macro"
+    return "average-precision" if len(sizes) == 2 and not is_naive_bayes else "f1-macro"
 
 
 def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blocks[Rows]:
@@ -69,6 +73,7 @@ def rows_of(corpus: Corpus, space: Space, folds_of: FoldsOf, keyed: bool) -> Blo
 
 
 def _keys(values: Any, labels: csr_matrix, batch: Documents) -> Array:
+    """Return a hash of each row's values, labels or target, and weight."""
     keys = splitmix64(row_keys(values)) + row_keys(labels if batch.target is None else batch.target[:, None])
     return keys if batch.weights is None else keys + splitmix64(batch.weights.view(np.uint64))
 
@@ -82,6 +87,7 @@ def _size(rows: Blocks[Rows], more_per_row: int) -> tuple[int, int]:
 
 
 def _too_large(data: Dataset, size: int) -> InputError:
+    """Return the error to raise when rows of so many bytes are over --memory."""
     return InputError(
         f"The data takes {size / 2**20:,.1f} MB, over --memory {data.options.memory:g} for one process. Raise that, "
         "--exclude columns of many values, lower --candidates, ask for a --sample, or use naive Bayes, which "
@@ -110,7 +116,7 @@ def sample_for(
 
     A model that cannot do the job is refused here, before any work.
     """
-    space = Space.of(features, True)
+    space = Space.of(features, labels=True)
     if _adds_over_rows(space, validation, model):
         return None
     _wrapped(data, space, validation, model, None)
@@ -142,37 +148,39 @@ def evaluator_for(
     `sample`, which `sample_for` gives, the model sees only that.
     """
     names = validation.names
-    bayes = isinstance(model, str) and model == NAIVE_BAYES
-    joint = names[0] in (*JOINT_MEASURES, "alone")
-    modelled = names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS
-    wrapped = modelled and (dense or not _adds_over_rows(space, validation, model))
+    is_naive_bayes = isinstance(model, str) and model == NAIVE_BAYES
+    is_joint = names[0] in (*JOINT_MEASURES, "alone")
+    uses_a_model = names[0] in WRAPPER_MEASURES or names[0].partition("-")[0] in RATIOS
+    uses_sklearn = uses_a_model and (dense or not _adds_over_rows(space, validation, model))
     if validation.regresses and not data.numeric:
         raise InputError(f"{names[0]} needs a numeric target. Pass --target numeric, or choose another measure.")
-    if wrapped and way == "rows":
+    if uses_sklearn and way == "rows":
         raise InputError("--evaluator rows works with naive Bayes and the count-based measures. Use subsets.")
-    space = replace(space, encoder=space.encoder.for_models()) if wrapped and not bayes else space
+    space = replace(space, encoder=space.encoder.for_models()) if uses_sklearn and not is_naive_bayes else space
     indicators = space.encoder.indicators or ((0,) * len(space) if dense else None)
-    slots = Slots(indicators or (), 0 if bayes else targets_of(validation))
+    slots = Slots(indicators or (), 0 if is_naive_bayes else targets_of(validation))
     with journal.stage("Building the matrix"):
-        rows = data.engine.union([rows_of(corpus, space, folds_of, wrapped) for corpus, folds_of in parts])
+        rows = data.engine.union([rows_of(corpus, space, folds_of, uses_sklearn) for corpus, folds_of in parts])
         rows = (rows if sample is None else rows.map(sample.taken)).keep()
         size, observations = _size(
-            rows, len(space) * (joint + 8 * dense) + 8 * wrapped * int(slots.widths[~slots.terms].sum())
+            rows, len(space) * (is_joint + 8 * dense) + 8 * uses_sklearn * int(slots.widths[~slots.terms].sum())
         )
         too_large = size > data.options.budget and sample is None
-        if too_large and (wrapped or way in ("driver", "subsets")):
+        if too_large and (uses_sklearn or way in ("driver", "subsets")):
             raise _too_large(data, size)
         way = "rows" if too_large else "subsets" if way == "executors" else way
         measure: Measure
-        if joint:
-            weighted = space.totals.weights is not None and "alone" not in names
+        if is_joint:
+            is_weighted = space.totals.weights is not None and "alone" not in names
             weight = (
-                rows.map(lambda block: int(np.diff(block.labels.indptr) @ block.weights)).fold(add) if weighted else 0
+                rows.map(lambda block: int(np.diff(block.labels.indptr) @ block.weights)).fold(add)
+                if is_weighted
+                else 0
             )
-            measure = JointMeasure(names, validation.classes, weight or observations, weighted)
-        elif not modelled:
+            measure = JointMeasure(names, validation.classes, weight or observations, is_weighted)
+        elif not uses_a_model:
             measure = _merit(parts[0][0], space, data.options.budget)
-        elif wrapped:
+        elif uses_sklearn:
             measure = _wrapped(data, space, validation, model, slots if indicators else None)
         else:
             offsets = space.encoder.code_offsets
@@ -181,8 +189,8 @@ def evaluator_for(
         return Evaluator(measure, rows, lattice or Lattice(len(space), len(space)), way, size)
 
 
-def _wrapped(data: Dataset, space: Space, validation: Validation, given: Any, slots: Slots | None) -> Measure:
-    """Return the measure that fits the `given` scikit-learn model. Refuse one that cannot do the job."""
+def _wrapped(data: Dataset, space: Space, validation: Validation, classifier: Any, slots: Slots | None) -> Measure:
+    """Return the measure that fits this scikit-learn model. Refuse one that cannot do the job."""
     from sklearn.utils.validation import has_fit_parameter  # scikit-learn takes a second to import
 
     from fsspark.methods.models.estimators import model_of
@@ -191,16 +199,27 @@ def _wrapped(data: Dataset, space: Space, validation: Validation, given: Any, sl
     options = data.options
     dense = slots is not None
     frequencies = space.frequencies
-    steps, model = model_of(given, options.classifier_option, options.seed, dense, frequencies, validation.regresses)
+    steps, model = model_of(
+        classifier, options.classifier_option, options.seed, dense, frequencies, validation.regresses
+    )
     if space.totals.weights and not has_fit_parameter(model, "sample_weight"):
-        raise InputError(f"--classifier {given!r} cannot honour --weight-column. Use another, such as linear or trees.")
-    mixed = slots is not None and slots.terms.any()
-    of_terms = (
-        model_of(given, options.classifier_option, options.seed, False, True, validation.regresses)[0]
-        if mixed
+        raise InputError(
+            f"--classifier {classifier!r} cannot honour --weight-column. Use another, such as linear or trees."
+        )
+    has_terms = slots is not None and slots.terms.any()
+    term_steps = (
+        model_of(
+            classifier,
+            options.classifier_option,
+            options.seed,
+            dense=False,
+            frequencies=True,
+            regresses=validation.regresses,
+        )[0]
+        if has_terms
         else None
     )
-    return Wrapped(**vars(validation), steps=steps, model=model, slots=slots, term_steps=of_terms)
+    return Wrapped(**vars(validation), steps=steps, model=model, slots=slots, term_steps=term_steps)
 
 
 def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:
@@ -213,6 +232,7 @@ def _merit(corpus: Corpus, space: Space, budget: int) -> Merit:
     entropies = variables.entropies
 
     def between(features: Array, rows: csr_matrix) -> list[Array]:
+        """Return the symmetrical uncertainty of each of these features with every feature."""
         joints = zip(features, variables.joint_with(features, rows), strict=True)
         return [symmetrical_uncertainty(entropies[feature], entropies, joint) for feature, joint in joints]
 

@@ -24,15 +24,15 @@ class ModelSample(NamedTuple):
     @classmethod
     def of(cls, sizes: IntArray, share: float, seed: int) -> "ModelSample":
         """Return the sample of this share of the rows, in which no class of these sizes has more than any other may."""
-        rising = np.sort(sizes)
-        below = np.cumsum(rising) - rising
-        most = ((share * sizes.sum() - below) / np.arange(len(sizes), 0, -1)).max()
+        sorted_sizes = np.sort(sizes)
+        rows_below = np.cumsum(sorted_sizes) - sorted_sizes
+        most = ((share * sizes.sum() - rows_below) / np.arange(len(sizes), 0, -1)).max()
         return cls(np.minimum(most / np.maximum(sizes, 1), 1), int(np.minimum(sizes, most).sum()), seed)
 
     def taken(self, rows: Rows) -> Rows:
         """Return the rows that are in the sample, with their weights."""
         chances = weigh_columns(rows.labels, self.chances).max(axis=1).toarray().ravel()
         chances[chances == 0] = self.chances.min()
-        kept = uniform(rows.keys, self.seed, "model") < chances
+        is_kept = uniform(rows.keys, self.seed, "model") < chances
         weights = np.rint((UNITS_OF_A_ROW if rows.weights is None else rows.weights) / chances).astype(np.int64)
-        return Rows(*(part[kept] for part in rows._replace(weights=weights)))
+        return Rows(*(part[is_kept] for part in rows._replace(weights=weights)))

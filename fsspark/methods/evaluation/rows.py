@@ -10,6 +10,8 @@ from fsspark.maths.arrays import Array, sparse_bytes
 
 
 class Rows(NamedTuple):
+    """A block of rows: their values, their labels, their folds, keys that order them, and any target and weights."""
+
     values: Any
     """Sparse term frequencies, or a dense table of codes or numbers."""
     labels: csr_matrix
@@ -32,6 +34,7 @@ class Rows(NamedTuple):
 
     @property
     def nbytes(self) -> int:
+        """About how many bytes the rows take."""
         return (sparse_bytes(self.values) if issparse(self.values) else self.values.nbytes) + 24 * len(self.keys)
 
 
@@ -42,8 +45,10 @@ class Measure(Protocol):
         """Return the rows in the form that is quickest to score, which is kept between batches."""
 
     def statistics(self, prepared: Any, subsets: Sequence[Array], partial: bool) -> Iterator[Any]:
-        """Yield the statistics of each subset. They are `partial` when they will be added to those of other rows."""
+        """Yield the statistics of each subset. They are `partial` when other rows' statistics will be added."""
 
-    def add(self, one: Any, other: Any) -> Any: ...
+    def add(self, one: Any, other: Any) -> Any:
+        """Return the statistics of one subset on two sets of rows together."""
 
-    def values(self, statistics: Any) -> list[float]: ...
+    def values(self, statistics: Any) -> list[float]:
+        """Return the value of each of the measure's metrics, from a subset's statistics on all the rows."""

@@ -21,6 +21,8 @@ from fsspark.process_settings import WARNING_FILTERS
 
 
 class BuiltIn(NamedTuple):
+    """A model that has a name of ours: what makes it for classes and for a number, and its settings."""
+
     classifier: Callable[..., Any]
     regressor: Callable[..., Any] | None
     settings: dict[str, Any]
@@ -34,9 +36,9 @@ BUILT_IN = {
     "knn": BuiltIn(
         neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor, {"n_neighbors": 10, "weights": "distance"}
     ),
-    "trees": BuiltIn(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor, {}, False),
-    "forest": BuiltIn(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, {"max_depth": 7}, False),
-    "naive-bayes": BuiltIn(naive_bayes.MultinomialNB, None, {}, False),
+    "trees": BuiltIn(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor, {}, scaled=False),
+    "forest": BuiltIn(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, {"max_depth": 7}, scaled=False),
+    "naive-bayes": BuiltIn(naive_bayes.MultinomialNB, None, {}, scaled=False),
 }
 
 
@@ -57,29 +59,29 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _made(given: Any, dense: bool, regresses: bool) -> Any:
+def _made(classifier: Any, dense: bool, regresses: bool) -> Any:
     """Return a new, unfitted model from a built-in name, an import path or an estimator."""
-    if not isinstance(given, str):
-        return clone(given)
-    if given in BUILT_IN:
-        maker = BUILT_IN[given].regressor if regresses else BUILT_IN[given].classifier
+    if not isinstance(classifier, str):
+        return clone(classifier)
+    if classifier in BUILT_IN:
+        maker = BUILT_IN[classifier].regressor if regresses else BUILT_IN[classifier].classifier
         if maker is None:
             raise TypeError("it cannot predict a number")
-        distance = {"metric": "euclidean" if dense else "cosine"} if given == "knn" else {}
-        return maker(**BUILT_IN[given].settings, **distance)
-    module, _, attribute = given.rpartition(".")
-    imported = getattr(import_module(module), attribute)
-    if not (isinstance(imported, type) and hasattr(imported, "fit") and hasattr(imported, "get_params")):
+        distance = {"metric": "euclidean" if dense else "cosine"} if classifier == "knn" else {}
+        return maker(**BUILT_IN[classifier].settings, **distance)
+    module, _, attribute = classifier.rpartition(".")
+    model_class = getattr(import_module(module), attribute)
+    if not (isinstance(model_class, type) and hasattr(model_class, "fit") and hasattr(model_class, "get_params")):
         raise TypeError("it is not the class of an estimator")
-    return imported()
+    return model_class()
 
 
 def model_of(
-    given: Any, settings: Sequence[str], seed: int, dense: bool, frequencies: bool, regresses: bool
+    classifier: Any, settings: Sequence[str], seed: int, dense: bool, frequencies: bool, regresses: bool
 ) -> tuple[list[Any], Any]:
     """Return the steps that prepare a subset's columns, and the model. It is tried once, so that it fails here."""
     try:
-        model = _made(given, dense, regresses)
+        model = _made(classifier, dense, regresses)
         if not (is_regressor if regresses else is_classifier)(model):
             raise TypeError("it is not a regressor, which r2 and rmse need" if regresses else "it is not a classifier")
         model.set_params(
@@ -91,17 +93,17 @@ def model_of(
         )
         model.set_params(**dict(map(_setting, settings)))
         needs_dense = dense or not _takes_sparse(model)
-        if needs_dense and not (isinstance(given, str) and given in BUILT_IN and not settings):
+        if needs_dense and not (isinstance(classifier, str) and classifier in BUILT_IN and not settings):
             _trial(model, np.asarray)
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise InputError(
-            f"--classifier {given!r} cannot be used: {error}. Give {', '.join(BUILT_IN)} or an import path such as "
-            "sklearn.tree.DecisionTreeClassifier, with --classifier-option NAME=VALUE."
+            f"--classifier {classifier!r} cannot be used: {error}. Give {', '.join(BUILT_IN)} or an import path "
+            "such as sklearn.tree.DecisionTreeClassifier, with --classifier-option NAME=VALUE."
         ) from None
-    scaled = isinstance(given, str) and given in BUILT_IN and BUILT_IN[given].scaled
+    is_scaled = isinstance(classifier, str) and classifier in BUILT_IN and BUILT_IN[classifier].scaled
     if dense:
-        return [SimpleImputer(strategy="median", keep_empty_features=True), *[StandardScaler()] * scaled], model
-    if scaled:
+        return [SimpleImputer(strategy="median", keep_empty_features=True), *[StandardScaler()] * is_scaled], model
+    if is_scaled:
         return [TfidfTransformer(sublinear_tf=True) if frequencies else MaxAbsScaler()], model
     return [FunctionTransformer(csr_matrix.toarray)] * needs_dense, model
 
@@ -113,6 +115,7 @@ def _trial(model: Any, form: Any) -> None:
 
 
 def _takes_sparse(model: Any) -> bool:
+    """Return whether the model can be fitted to a sparse matrix."""
     try:
         _trial(model, csr_matrix)
     except TypeError:

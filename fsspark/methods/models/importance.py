@@ -1,4 +1,7 @@
-"""What a fitted model makes of each feature: by its own weights, by shuffling the feature, or against shadows."""
+"""What a fitted model makes of each feature: by its own weights, by shuffling the feature, or against shadows.
+
+Here `measure` is a `Wrapped`, which fits and judges the model. A shadow is a shuffled copy of a feature.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,23 +42,24 @@ def importances(measure: Wrapped, rows: Rows, subset: Array) -> FloatArray:
 
 def losses(measure: Wrapped, rows: Rows, model: Any, fold: int, features: Array, seed: int) -> FloatArray:
     """Return how much worse the fold's metric is, on average, when each of these features is shuffled."""
-    every = np.arange(rows.values.shape[1])
-    design = measure.design(rows.values[rows.folds == fold], every)
-    offsets = measure.offsets(every)
+    all_features = np.arange(rows.values.shape[1])
+    design = measure.design(rows.values[rows.folds == fold], all_features)
+    offsets = measure.offsets(all_features)
 
     def value() -> float:
+        """Return the fold's metric for the design matrix as it is now."""
         return measure.values(measure.judge(model, design, rows, fold))[0] * measure.folds
 
-    whole = value()
+    intact_value = value()
     drops = np.zeros(len(features))
     for at, feature in enumerate(features):
         columns = slice(*offsets[feature : feature + 2])
         random = np.random.default_rng([seed, fold, feature])
-        intact = design[:, columns].copy()
+        intact_columns = design[:, columns].copy()
         for _ in range(SHUFFLES):
-            design[:, columns] = random.permutation(intact)
-            drops[at] += (whole - value()) / SHUFFLES
-        design[:, columns] = intact
+            design[:, columns] = random.permutation(intact_columns)
+            drops[at] += (intact_value - value()) / SHUFFLES
+        design[:, columns] = intact_columns
     return -drops if measure.names[0] in LOWER_IS_BETTER else drops
 
 
@@ -69,7 +73,7 @@ def against_shadows(measure: Wrapped, rows: Rows, subset: Array, seed: Sequence[
 
 
 def unbiased_importances(measure: Wrapped, rows: Rows, subset: Array, seed: int) -> FloatArray:
-    """Return each feature's squared weights or, for trees, its importance less that of a shuffled copy of it.
+    """Return each feature's squared weights or, for trees, its importance less the importance of its shadow.
 
     Trees favour a feature that offers many splits, and favour its copy as much. The difference is the actual impurity
     reduction of Nembrini, König and Wright (Bioinformatics, 2018).
@@ -92,8 +96,8 @@ def _beside_shadows(
     )
     assert measure.slots is not None
     sizes = tuple(np.take(measure.slots.sizes, np.append(subset, copied)).tolist())
-    doubled = replace(measure, model=model, slots=replace(measure.slots, sizes=sizes))
-    weights = importances(doubled, rows._replace(values=values), np.arange(values.shape[1]))
+    with_shadows = replace(measure, model=model, slots=replace(measure.slots, sizes=sizes))
+    weights = importances(with_shadows, rows._replace(values=values), np.arange(values.shape[1]))
     return weights[: len(subset)], weights[len(subset) :]
 
 

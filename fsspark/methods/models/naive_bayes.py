@@ -31,15 +31,19 @@ class Training(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, validation: Validation, offsets: IntArray | None) -> "Training":
+        """Return the training sums of one block of rows. A table has the `offsets` of its features' codes."""
         values = _columns(rows, offsets)
         if values.nnz and not values.data.min() >= 0:
             raise InputError("Naive Bayes needs values that are not negative. Choose another --classifier.")
         members = hstack([rows.labels, csr_matrix(np.ones((len(rows.folds), 1)))], "csr")
-        trained = [members.multiply(validation.trains(rows.folds, fold)[:, None]) for fold in range(validation.folds)]
-        weights = vstack([part.T for part in trained], "csr")
+        members_by_fold = [
+            members.multiply(validation.trains(rows.folds, fold)[:, None]) for fold in range(validation.folds)
+        ]
+        weights = vstack([part.T for part in members_by_fold], "csr")
         return cls(weights @ values, np.asarray(weights.sum(axis=1)).reshape(validation.folds, -1))
 
     def plus(self, other: "Training") -> "Training":
+        """Return the training sums of the rows of both."""
         return Training(self.sums + other.sums, self.sizes + other.sizes)
 
 
@@ -68,20 +72,24 @@ class NaiveBayes(Validation):
     offsets: IntArray | None = None
 
     def prepare(self, rows: Rows) -> Tested:
-        tested = rows.folds < self.folds
-        values = _columns(rows, self.offsets)[tested]
-        folds = rows.folds[tested].astype(np.intp)
+        """Return the rows of the tested folds, with each column spread into one for each fold."""
+        is_tested = rows.folds < self.folds
+        values = _columns(rows, self.offsets)[is_tested]
+        folds = rows.folds[is_tested].astype(np.intp)
         columns = values.indices.astype(np.int64) * self.folds + folds[row_indices(values.indptr)]
-        spread = csr_matrix((values.data * 1.0, columns, values.indptr), (len(folds), values.shape[1] * self.folds))
-        return Tested(spread.tocsc(), rows.labels[tested], folds)
+        spread_values = csr_matrix(
+            (values.data * 1.0, columns, values.indptr), (len(folds), values.shape[1] * self.folds)
+        )
+        return Tested(spread_values.tocsc(), rows.labels[is_tested], folds)
 
     def statistics(self, prepared: Tested, subsets: Sequence[Array], partial: bool) -> Iterator[Confusion]:
+        """Yield the confusion counts of each subset on these rows."""
         entries = np.diff(prepared.values.indptr[:: self.folds])
-        plain = self.offsets is None and not self.multi_label and self._dense is not None
-        large = [plain and entries[subset].sum() > WORTH_SHARING for subset in subsets]
-        shared = _Population(self, prepared, list(compress(subsets, large))) if sum(large) > 3 else None
-        for subset, is_large in zip(subsets, large, strict=True):
-            predicted = shared.predict(subset) if shared and is_large else self.predict(prepared, subset)
+        can_share = self.offsets is None and not self.multi_label and self._dense is not None
+        large_flags = [can_share and entries[subset].sum() > WORTH_SHARING for subset in subsets]
+        population = _Population(self, prepared, list(compress(subsets, large_flags))) if sum(large_flags) > 3 else None
+        for subset, is_large in zip(subsets, large_flags, strict=True):
+            predicted = population.predict(subset) if population and is_large else self.predict(prepared, subset)
             yield self.confusion(predicted, prepared.labels, prepared.folds)
 
     def spread(self, columns: Array) -> Array:
@@ -93,15 +101,15 @@ class NaiveBayes(Validation):
         values, _, folds = prepared
         columns = subset if self.offsets is None else ranges(self.offsets[subset], np.diff(self.offsets)[subset])
         part = values[:, self.spread(columns)]
-        touched = np.zeros(len(folds), bool)
+        has_a_value = np.zeros(len(folds), bool)
         rows = part.indices.astype(np.intp)
-        touched[rows] = True
-        active = touched.nonzero()[0]
+        has_a_value[rows] = True
+        active_rows = has_a_value.nonzero()[0]
         place = np.empty(len(folds), np.int32)
-        place[active] = np.arange(len(active))
-        part = csc_matrix((part.data, place.take(rows), part.indptr), (len(active), part.shape[1]))
+        place[active_rows] = np.arange(len(active_rows))
+        part = csc_matrix((part.data, place.take(rows), part.indptr), (len(active_rows), part.shape[1]))
         predicted = self._decide(self.priors)[folds]
-        if len(active):
+        if len(active_rows):
             totals = self.totals(columns)
             step = max(DENSE_CELLS // self.training.sizes.size, 1)
             if len(columns) <= step:
@@ -111,11 +119,12 @@ class NaiveBayes(Validation):
                     part[:, at * self.folds : (at + step) * self.folds] @ self.weights(columns[at : at + step], totals)
                     for at in range(0, len(columns), step)
                 )
-            evidence += self.priors.take(folds.take(active), axis=0)
-            predicted[active] = self._decide(evidence)
+            evidence += self.priors.take(folds.take(active_rows), axis=0)
+            predicted[active_rows] = self._decide(evidence)
         return predicted
 
     def _decide(self, scores: FloatArray) -> Array:
+        """Return the best class or, with several labels, whether each label's log-odds is positive."""
         return scores > 0 if self.multi_label else scores.argmax(axis=1)
 
     @cached_property
@@ -128,12 +137,14 @@ class NaiveBayes(Validation):
 
     @cached_property
     def _by_column(self) -> csr_matrix:
+        """The training sums, shape (columns, folds x (classes + 1))."""
         return self.training.sums.T.tocsr()
 
     @cached_property
     def _dense(self) -> FloatArray | None:
-        small = np.prod(self._by_column.shape) <= DENSE_CELLS
-        return self._by_column.toarray() if small else None
+        """The same sums as `_by_column` in a dense array, or None if that would be too large."""
+        is_small = np.prod(self._by_column.shape) <= DENSE_CELLS
+        return self._by_column.toarray() if is_small else None
 
     def counts(self, columns: Array) -> FloatArray:
         """Return these columns' training sums in each class and then in all, shape (columns, folds, classes + 1)."""
@@ -168,8 +179,8 @@ class NaiveBayes(Validation):
     def _value_counts(self) -> Array:
         """Return, for each column of a table, how many values its feature takes in the training rows of any fold."""
         assert self.offsets is not None
-        seen = np.add.reduceat(np.diff(self._by_column.indptr) > 0, self.offsets[:-1], dtype=np.int64)
-        return np.repeat(seen, np.diff(self.offsets))
+        values_seen = np.add.reduceat(np.diff(self._by_column.indptr) > 0, self.offsets[:-1], dtype=np.int64)
+        return np.repeat(values_seen, np.diff(self.offsets))
 
 
 class _Population:
@@ -185,13 +196,13 @@ class _Population:
         self._values = tested.values.astype(np.float32)
         self._by_row = tested.values.tocsr()
         terms = tested.values.shape[1] // model.folds
-        self._usual = 2 * np.bincount(np.concatenate(subsets), minlength=terms) > len(subsets)
+        self._common_terms = 2 * np.bincount(np.concatenate(subsets), minlength=terms) > len(subsets)
         self._counts = np.ascontiguousarray(model.counts(np.arange(terms))[..., :-1])
         self._logs = np.log(self._counts + 1)
         self._table = np.append(self._logs, np.ones((terms, model.folds, 1)), axis=2).astype(np.float32)
         self._in_fold = (self._folds == np.arange(model.folds)[:, None]).astype(np.float32)
         self._priors = np.pad(model.priors.T, ((0, 1), (0, 0))).astype(np.float32).take(self._folds, axis=1)
-        self._base = np.add(self._priors, self._sums(np.flatnonzero(self._usual), 1), order="C")
+        self._base = np.add(self._priors, self._sums(np.flatnonzero(self._common_terms), 1), order="C")
         largest = np.log(model.totals(np.arange(terms)).max() + terms)
         words = np.asarray(self._by_row.sum(axis=1)).ravel()
         lengths = np.diff(self._by_row.indptr)
@@ -203,28 +214,29 @@ class _Population:
         return (self._values[:, self._model.spread(columns)] @ weights.reshape(-1, weights.shape[2])).T
 
     def predict(self, subset: Array) -> Array:
+        """Return each tested row's class by its fold's model of the subset."""
         model = self._model
-        held = np.zeros(len(self._usual), bool)
-        held[subset] = True
-        changed = np.flatnonzero(held != self._usual)
-        if len(subset) < len(changed):
+        in_subset = np.zeros(len(self._common_terms), bool)
+        in_subset[subset] = True
+        changed_terms = np.flatnonzero(in_subset != self._common_terms)
+        if len(subset) < len(changed_terms):
             sums = np.add(self._priors, self._sums(subset, 1), order="C")
         else:
-            sums = np.add(self._base, self._sums(changed, 2 * held[changed] - 1), order="C")
-        log_totals = np.log(np.tensordot(held * 1.0, self._counts, 1) + len(subset))
+            sums = np.add(self._base, self._sums(changed_terms, 2 * in_subset[changed_terms] - 1), order="C")
+        log_totals = np.log(np.tensordot(in_subset * 1.0, self._counts, 1) + len(subset))
         evidence = sums[:-1]
         evidence -= log_totals.T.astype(np.float32) @ (self._in_fold * sums[-1])
-        near = (evidence >= evidence.max(axis=0) - self._doubt).view(np.uint8)
-        predicted = (near * np.arange(model.classes, dtype=np.uint16)[:, None]).max(axis=0).astype(np.intp)
-        if len(close := np.flatnonzero(near.sum(axis=0, dtype=np.uint16) != 1)):
-            predicted[close] = self._exactly(close, held, log_totals)
+        is_near_best = (evidence >= evidence.max(axis=0) - self._doubt).view(np.uint8)
+        predicted = (is_near_best * np.arange(model.classes, dtype=np.uint16)[:, None]).max(axis=0).astype(np.intp)
+        if len(close_rows := np.flatnonzero(is_near_best.sum(axis=0, dtype=np.uint16) != 1)):
+            predicted[close_rows] = self._exactly(close_rows, in_subset, log_totals)
         return predicted
 
-    def _exactly(self, rows: Array, held: Array, log_totals: FloatArray) -> Array:
-        """Return the classes of these rows under the `held` terms, worked out in double precision."""
+    def _exactly(self, rows: Array, in_subset: Array, log_totals: FloatArray) -> Array:
+        """Return the classes of these rows under the terms that are `in_subset`, worked out in double precision."""
         part = self._by_row[rows]
-        used, places = np.unique(part.indices, return_inverse=True)
-        terms, folds = np.divmod(used, self._model.folds)
-        weights = (self._logs[terms, folds] - log_totals[folds]) * held[terms, None]
-        evidence = csr_matrix((part.data, places, part.indptr), (len(rows), len(used))) @ weights
+        used_columns, places = np.unique(part.indices, return_inverse=True)
+        terms, folds = np.divmod(used_columns, self._model.folds)
+        weights = (self._logs[terms, folds] - log_totals[folds]) * in_subset[terms, None]
+        evidence = csr_matrix((part.data, places, part.indptr), (len(rows), len(used_columns))) @ weights
         return (evidence + self._model.priors[self._folds[rows]]).argmax(axis=1)

@@ -24,6 +24,7 @@ class Relief:
 
     @classmethod
     def of(cls, values: FloatArray, numeric: Array, classes: Array, neighbours: int) -> "Relief":
+        """Return the rows sorted by class, with their numbers scaled and set apart from their categories."""
         order = np.lexsort([*values.T, classes])  # so ties among neighbours do not depend on the order of the input
         numbers = values[order][:, numeric]
         numbers[:, np.isnan(numbers).all(axis=0)] = 0
@@ -59,12 +60,14 @@ class Relief:
         for label, first in enumerate(offsets_of(sizes)[:-1]):
             if not (count := min(self.neighbours, sizes[label])):
                 continue
-            within = distances[:, first : first + sizes[label]]
-            near = np.argpartition(within, count - 1, axis=1)[:, :count]
-            others = np.isfinite(np.take_along_axis(within, near, axis=1))
+            class_distances = distances[:, first : first + sizes[label]]
+            nearest_rows = np.argpartition(class_distances, count - 1, axis=1)[:, :count]
+            is_another_row = np.isfinite(np.take_along_axis(class_distances, nearest_rows, axis=1))
             share = np.where(self.classes[rows] == label, -1, sizes[label] / (n - sizes[self.classes[rows]]))
-            share = divide_or_zero(share[:, None] * others, others.sum(axis=1, keepdims=True)).ravel()
-            apart = np.abs(self.numbers[first + near] - self.numbers[rows, None])
-            total[self.numeric] += share @ apart.reshape(len(share), -1)
-            total[~self.numeric] += share @ (self.codes[first + near] != self.codes[rows, None]).reshape(len(share), -1)
+            share = divide_or_zero(share[:, None] * is_another_row, is_another_row.sum(axis=1, keepdims=True)).ravel()
+            differences = np.abs(self.numbers[first + nearest_rows] - self.numbers[rows, None])
+            total[self.numeric] += share @ differences.reshape(len(share), -1)
+            total[~self.numeric] += share @ (self.codes[first + nearest_rows] != self.codes[rows, None]).reshape(
+                len(share), -1
+            )
         return total / n

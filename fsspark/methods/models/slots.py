@@ -1,4 +1,7 @@
-"""How a table's columns become a model's. A category of many values gets no more slots than one of few."""
+"""How a table's columns become a model's. A category of many values gets no more slots than one of few.
+
+A slot is one column of a model's design matrix.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,6 +38,7 @@ class Slots:
 
     @cached_property
     def terms(self) -> Array:
+        """Return which features are terms."""
         return np.array(self.sizes, int) == TERM
 
     @cached_property
@@ -44,6 +48,7 @@ class Slots:
 
     @cached_property
     def widths(self) -> IntArray:
+        """Return how many slots each feature takes."""
         return np.where(self.by_means, self.targets, np.maximum(np.array(self.sizes, int), 1))
 
     def design(self, values: Array, subset: Array) -> FloatArray:
@@ -51,8 +56,8 @@ class Slots:
 
         The slots that are for means still hold the codes, since the means must come from the training rows.
         """
-        repeated: Any = values[:, subset.repeat(self.widths[subset])]
-        design = (repeated.toarray() if issparse(repeated) else repeated) * 1.0
+        slot_values: Any = values[:, subset.repeat(self.widths[subset])]
+        design = (slot_values.toarray() if issparse(slot_values) else slot_values) * 1.0
         for at, start in zip(subset.tolist(), offsets_of(self.widths[subset]).tolist(), strict=False):
             if (size := self.sizes[at]) and not self.by_means[at]:
                 design[:, start : start + size] = design[:, start : start + size] == np.arange(size)

@@ -1,4 +1,7 @@
-"""Any scikit-learn model as the measure of a subset."""
+"""Any scikit-learn model as the measure of a subset.
+
+A slot is one column of the model's design matrix.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,11 +45,13 @@ class Wrapped(Validation):
     """The steps that prepare the terms beside a table's columns. The terms follow those in a sparse design."""
 
     def prepare(self, rows: Rows) -> Rows:
+        """Return the rows with their values in the form from which a subset's columns are quickest to take."""
         if self.slots is None or self.term_steps is not None:
             return rows._replace(values=rows.values.astype(np.float64).tocsc())
         return rows._replace(values=rows.values.toarray() * 1.0) if issparse(rows.values) else rows
 
     def statistics(self, prepared: Rows, subsets: Sequence[Array], partial: bool) -> Iterator[Confusion]:
+        """Yield each subset's confusion counts and direct measures, from a model fitted for each fold."""
         for subset in subsets:
             design = self.design(prepared.values, subset)
             models = (
@@ -77,22 +82,22 @@ class Wrapped(Validation):
         labels = rows.labels[trained]
         target = rows.target[trained] if self.regresses else labels.toarray() if self.multi_label else labels.indices
         weights = None if rows.weights is None else rows.weights[trained] / max(rows.weights[trained].mean(), 1)
-        weighing = (
+        fit_params = (
             {} if weights is None or not has_fit_parameter(self.model, "sample_weight") else {"sample_weight": weights}
         )
-        seen = target if weights is None else target[weights > 0]
+        weighted_targets = target if weights is None else target[weights > 0]
         with _failing_clearly():
-            if not design.shape[1] or (seen == seen[:1]).all():
+            if not design.shape[1] or (weighted_targets == weighted_targets[:1]).all():
                 return (DummyRegressor() if self.regresses else DummyClassifier()).fit(
-                    design[trained], target, **weighing
+                    design[trained], target, **fit_params
                 )
             steps = clone(make_pipeline(*self._steps(subset), "passthrough"))
-            prepared = steps.fit_transform(design[trained], target)
+            model_input = steps.fit_transform(design[trained], target)
             model = clone(self.model)
-            with config_context(enable_metadata_routing=self.multi_label and bool(weighing)):
+            with config_context(enable_metadata_routing=self.multi_label and bool(fit_params)):
                 if self.multi_label:
-                    model = OneVsRestClassifier(model.set_fit_request(sample_weight=True) if weighing else model)
-                model.fit(prepared, target, **weighing)
+                    model = OneVsRestClassifier(model.set_fit_request(sample_weight=True) if fit_params else model)
+                model.fit(model_input, target, **fit_params)
             return make_pipeline(*(step for _, step in steps.steps[:-1]), model)
 
     def _steps(self, subset: Array) -> list[Any]:
@@ -111,24 +116,24 @@ class Wrapped(Validation):
 
     def judge(self, model: Any, design: Any, rows: Rows, fold: int) -> Confusion:
         """Return the model's confusion counts and direct measures on a fold. `design` has only that fold's rows."""
-        tested = rows.folds == fold
-        direct = np.zeros((len(self.names), self.folds))
-        labels = rows.labels[tested]
-        truth = rows.target[tested]
-        weights = None if rows.weights is None else rows.weights[tested]
+        is_tested = rows.folds == fold
+        direct_values = np.zeros((len(self.names), self.folds))
+        labels = rows.labels[is_tested]
+        truth = rows.target[is_tested]
+        weights = None if rows.weights is None else rows.weights[is_tested]
         with _failing_clearly():
             predicted = model.predict(design)
             for at, name in enumerate(self.names):
                 if name in REGRESSION_MEASURES:
                     r2 = r2_score(truth, predicted, sample_weight=weights)
-                    direct[at, fold] = (
+                    direct_values[at, fold] = (
                         r2 if name == "r2" else np.sqrt(np.average((truth - predicted) ** 2, weights=weights))
                     )
                 elif name in DIRECT_MEASURES:
-                    direct[at, fold] = self._of_confidence(name, model, design, labels.toarray(), weights)
+                    direct_values[at, fold] = self._of_confidence(name, model, design, labels.toarray(), weights)
         predicted = labels.indices if self.regresses else predicted.astype(bool) if self.multi_label else predicted
-        return self.confusion(predicted, labels, rows.folds[tested].astype(np.intp), weights)._replace(
-            direct=np.nan_to_num(direct)
+        return self.confusion(predicted, labels, rows.folds[is_tested].astype(np.intp), weights)._replace(
+            direct=np.nan_to_num(direct_values)
         )
 
     def _of_confidence(self, name: str, model: Any, design: Any, truth: Array, weights: Array | None) -> float:
@@ -162,8 +167,8 @@ class Wrapped(Validation):
                     or [of_a_guess]
                 )
             )
-        given = np.where(truth, scores, 1 - scores) if self.multi_label else scores[truth > 0][:, None]
-        return float(np.average(-np.log(np.maximum(given, SMALLEST_CHANCE)).mean(axis=1), weights=weights))
+        chances_of_truth = np.where(truth, scores, 1 - scores) if self.multi_label else scores[truth > 0][:, None]
+        return float(np.average(-np.log(np.maximum(chances_of_truth, SMALLEST_CHANCE)).mean(axis=1), weights=weights))
 
 
 @contextmanager

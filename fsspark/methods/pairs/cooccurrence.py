@@ -1,4 +1,8 @@
-"""Co-occurrence rows, sharded over the executors in blocks of features. No process holds features x features."""
+"""Co-occurrence rows, sharded over the executors in blocks of features. No process holds features x features.
+
+A feature's row says how often each of its columns occurs with every column. A feature's state is implied where it has
+no column, as a term's absence has none.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
@@ -59,6 +63,7 @@ class Cooccurrence:
             self.whole = Incidence.stack(self._blocks.collect_large(2 * self.moments.nbytes))
 
     def _measure(self, total: SparseMoments, offsets: IntArray, implied: bool) -> None:
+        """Keep the sums over all the rows, and each feature's cost and bound that follow from them."""
         self.moments = Moments.of(total)
         self.variables = Variables(offsets, self.moments.sums, self.moments.rows, implied, self._rows_per_unit)
         self.work = np.add.reduceat(self.moments.work, offsets[:-1])
@@ -73,16 +78,16 @@ class Cooccurrence:
 
     def among(self, features: Array) -> "Cooccurrence":
         """Return the co-occurrence of only these features, numbered afresh. A matrix on the driver needs no job."""
-        narrowed = copy(self)
+        result = copy(self)
         variables = self.variables
         columns = self.variables.columns(features)
         offsets = offsets_of(np.diff(variables.offsets)[features])
         if self.whole is None:
             blocks = self._blocks.map(lambda block: block.among(columns))
             return Cooccurrence(blocks, offsets, variables.implied, self._budget, rows_per_unit=self._rows_per_unit)
-        narrowed.whole = self.whole.among(columns)
-        narrowed._measure(SparseMoments.of(narrowed.whole), offsets, variables.implied)
-        return narrowed
+        result.whole = self.whole.among(columns)
+        result._measure(SparseMoments.of(result.whole), offsets, variables.implied)
+        return result
 
     def map(
         self,
@@ -102,7 +107,7 @@ class Cooccurrence:
         self, work: Callable[[Array, csr_matrix], IntArray], compiled: Callable[[Array, PairKernel], IntArray] | None
     ) -> IntArray:
         """Return the sum of what `map` would give for all the features."""
-        results = self._results(np.arange(len(self.variables)), work, False, compiled)
+        results = self._results(np.arange(len(self.variables)), work, by_class=False, compiled=compiled)
         return results.fold(np.add) if isinstance(results, Blocks) else reduce(np.add, results)
 
     def _results(
@@ -112,8 +117,9 @@ class Cooccurrence:
         by_class: bool,
         compiled: Callable[[Array, PairKernel], T] | None,
     ) -> Blocks[T] | Iterator[T]:
+        """Return what `map` describes: as blocks where a job is worth its cost, and otherwise as an iterator."""
         variables = self.variables
-        whole = self.whole
+        whole_matrix = self.whole
         reach = self.reach[features]
         if by_class:
             reach = np.minimum(self.work[features], reach * len(self.moments.sizes))
@@ -122,22 +128,24 @@ class Cooccurrence:
         effort = self.work[features] + 5 * sizes
 
         def rows(matrix: Incidence, block: Array) -> csr_matrix:
+            """Return the co-occurrence rows of a block of features in this matrix."""
             return matrix.together(variables.columns(block), by_class)
 
         def worked(matrix: Incidence, block: Array) -> T:
+            """Return the result for a block of features, by the kernel where it applies."""
             kernel = matrix.kernel if compiled and variables.binary else None
             return compiled(block, kernel) if compiled and kernel else work(block, rows(matrix, block))
 
-        if whole is None:
+        if whole_matrix is None:
             return self._by_shuffle([features[span] for span in spans(sizes, limit)], rows, work)
         engine = self._engine
-        brief = effort.sum() / max(PRODUCTS_A_SECOND * engine.seconds_of_a_job, 1e-9)
-        if compiled and self.kernel and 0.1 < brief < COMPILED_GAIN:  # the kernel lets threads run together
+        cost_in_jobs = effort.sum() / max(PRODUCTS_A_SECOND * engine.seconds_of_a_job, 1e-9)
+        if compiled and self.kernel and 0.1 < cost_in_jobs < COMPILED_GAIN:  # the kernel lets threads run together
             blocks = [features[span] for span in spans(effort, effort.sum() / (8 * usable_cores()) + 1)]
-            return iter(on_threads(lambda block: worked(whole, block), blocks))
-        if brief < 1:
-            return (worked(whole, features[span]) for span in spans(sizes, limit))
-        self._shared = matrix = self._shared or engine.share(whole)
+            return iter(on_threads(lambda block: worked(whole_matrix, block), blocks))
+        if cost_in_jobs < 1:
+            return (worked(whole_matrix, features[span]) for span in spans(sizes, limit))
+        self._shared = matrix = self._shared or engine.share(whole_matrix)
         job = engine.share(worked)
         shares = spans(effort, min(effort.sum() / (4 * engine.cores) + 1, MOST_IN_A_TASK))
         tasks = [[features[share][span] for span in spans(sizes[share], limit)] for share in shares]
@@ -155,10 +163,12 @@ class Cooccurrence:
         shared = self._engine.share((blocks, rows, work))
 
         def partial_sums(matrix: Incidence) -> Iterator[tuple[int, csr_matrix]]:
+            """Return each block's number with its co-occurrence rows in this share of the documents."""
             blocks, rows, _ = shared.value
             return ((number, rows(matrix, block)) for number, block in enumerate(blocks))
 
         def finish(number: int, parts: Iterable[csr_matrix]) -> list[T]:
+            """Return a list that holds the work on one block's summed rows."""
             blocks, _, work = shared.value
             return [work(blocks[number], sum(part.astype(kind, copy=False) for part in parts))]
 
@@ -178,12 +188,13 @@ class Cooccurrence:
         overflows = self.moments.rows > np.iinfo(np.uint32).max
 
         def packed(block: Incidence) -> Packed:
+            """Return the work on one block, in floats if 32-bit counts could overflow."""
             return Packed(work(block) * 1.0 if overflows else work(block))
 
         return self._blocks.map(packed).fold(Packed.plus).counts
 
     def products(self, columns: Array) -> Array:
         """Return the products of these columns with all the columns, shape (these, all)."""
-        if whole := self.whole:
-            return np.vstack(on_threads(whole.products, np.array_split(columns, usable_cores())))
+        if whole_matrix := self.whole:
+            return np.vstack(on_threads(whole_matrix.products, np.array_split(columns, usable_cores())))
         return self.summed(lambda block: block.products(columns))

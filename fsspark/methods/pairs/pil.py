@@ -1,6 +1,7 @@
 """PIL: remove, one at a time, the feature that shares the least information with those that remain.
 
 Sums are whole numbers of a small unit, so they do not depend on the order in which rows are added or taken away.
+Two features meet if some document holds both. Features with the same df are at one level.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -30,6 +31,7 @@ class WholeWeights:
         self.scale = scale
 
     def _whole(self, weights: FloatArray) -> IntArray:
+        """Return the weights as whole numbers of the unit."""
         return np.rint(weights * self.scale).astype(np.int64)
 
     def unmet(self, feature: int) -> IntArray:
@@ -37,7 +39,7 @@ class WholeWeights:
         return self._whole(self.pairs.unmet(feature))
 
     def correction(self, row: Row) -> IntArray:
-        """Return how much the row's weights exceed those of never meeting. A feature's own weight counts as 0."""
+        """Return how much the row's weights exceed the weights of never meeting. A feature's own weight counts as 0."""
         weights = np.where(row.partners == row.feature, 0.0, row.weights)
         return self._whole(weights) - self.unmet(row.feature).take(self.pairs.level.take(row.partners))
 
@@ -51,8 +53,8 @@ class WholeWeights:
         sums = np.zeros(len(self.pairs), np.int64)
         for row in rows:
             correction = self.correction(row)
-            earlier = row.partners < row.feature
-            sums[row.partners[earlier]] += correction[earlier]
+            is_earlier = row.partners < row.feature
+            sums[row.partners[is_earlier]] += correction[is_earlier]
             sums[row.feature] += correction[row.partners <= row.feature].sum()
         return sums
 
@@ -67,10 +69,10 @@ def survivors(sums: IntArray, k: int, spared: Array, sums_among: Callable[[Array
     floor = 0
     size = max(k, spared.sum() + 1, len(sums) // 16)
     while 2 * size <= len(sums):
-        leading = np.sort(order[:size])
-        if (least := sums_among(leading)[~spared[leading]].min()) <= floor:
+        leading_features = np.sort(order[:size])
+        if (least_sum := sums_among(leading_features)[~spared[leading_features]].min()) <= floor:
             break
-        floor = least
+        floor = least_sum
         size = 4 * size
     return np.flatnonzero(spared | (sums >= floor - int(SLACK * scale)))
 
@@ -84,19 +86,21 @@ def eliminate_compiled(
     the matrix, so that those which are met most share the cache.
     """
     count = len(sums)
-    raised = REMOVED * np.isin(np.arange(len(sums)), spared)
-    left = np.arange(count)
-    sums = sums + raised
-    kept = np.argsort(-column_totals(matrix.values))
-    while len(kept) > k:
-        left = left[kept]
-        sums = sums[kept]
-        matrix = matrix.among(kept)
-        progress(count - len(left))
+    spared_bonus = REMOVED * np.isin(np.arange(len(sums)), spared)
+    remaining_terms = np.arange(count)
+    sums = sums + spared_bonus
+    survivor_places = np.argsort(-column_totals(matrix.values))
+    while len(survivor_places) > k:
+        remaining_terms = remaining_terms[survivor_places]
+        sums = sums[survivor_places]
+        matrix = matrix.among(survivor_places)
+        progress(count - len(remaining_terms))
         assert matrix.kernel is not None
-        kept = matrix.kernel.eliminate(sums, left, scale, len(left) - max(k, len(left) // 3))
-    kept = kept[np.argsort(left[kept])]
-    return left[kept], (sums - raised[left])[kept] / scale
+        survivor_places = matrix.kernel.eliminate(
+            sums, remaining_terms, scale, len(remaining_terms) - max(k, len(remaining_terms) // 3)
+        )
+    survivor_places = survivor_places[np.argsort(remaining_terms[survivor_places])]
+    return remaining_terms[survivor_places], (sums - spared_bonus[remaining_terms])[survivor_places] / scale
 
 
 def eliminate(
@@ -122,16 +126,25 @@ def eliminate(
     cache: dict[int, tuple[Array, IntArray]] = {}
     first_of_level = np.unique(level, return_index=True)[1]
     unmet_row = lru_cache(16)(lambda at: whole_weights.unmet(int(first_of_level[at])).take(level))
-    for left in range(len(sums), k, -1):
-        lowest = np.flatnonzero(sums <= sums.min() + slack)
-        values = rounded(sums[lowest] / whole_weights.scale)
-        feature = int(lowest[values == values.min()][-1])
+    for features_left in range(len(sums), k, -1):
+        lowest_features = np.flatnonzero(sums <= sums.min() + slack)
+        values = rounded(sums[lowest_features] / whole_weights.scale)
+        feature = int(lowest_features[values == values.min()][-1])
         if feature not in cache:
-            progress(len(sums) - left)
-            queue = np.append(feature, np.argsort(sums, kind="stable")[: min(2 * (left - k) + 100, left - len(spared))])
-            held = np.array([len(cache[at][0]) if at in cache else -1 for at in queue.tolist()])
+            progress(len(sums) - features_left)
+            queue = np.append(
+                feature,
+                np.argsort(sums, kind="stable")[: min(2 * (features_left - k) + 100, features_left - len(spared))],
+            )
+            cached_sizes = np.array([len(cache[at][0]) if at in cache else -1 for at in queue.tolist()])
             queue = queue[
-                : max(np.searchsorted(np.cumsum(np.where(held < 0, np.minimum(cost[queue], left), held)), budget), 1)
+                : max(
+                    np.searchsorted(
+                        np.cumsum(np.where(cached_sizes < 0, np.minimum(cost[queue], features_left), cached_sizes)),
+                        budget,
+                    ),
+                    1,
+                )
             ]
             cache = {at: cache[at] for at in queue.tolist() if at in cache}
             for row in fetch(np.unique([at for at in queue.tolist() if at not in cache]), remaining):

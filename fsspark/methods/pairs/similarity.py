@@ -1,4 +1,7 @@
-"""The similarity join of term strength. Documents are dealt into groups, and a task compares two groups."""
+"""The similarity join of term strength. Documents are dealt into groups, and a task compares two groups.
+
+A tile is a square block of the cosines between two groups' documents.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -29,7 +32,9 @@ class SimilarityJoin:
         self._side = min(max(math.isqrt(budget // 128), 1), LARGEST_TILE)
         self._common = engine.share(common_terms(df, documents))
         # A task that compares a group with itself has half the work, so those come last and fill the gaps.
-        self._tasks = tasks = sorted(combinations_with_replacement(range(groups), 2), key=lambda two: two[0] == two[1])
+        self._tasks = tasks = sorted(
+            combinations_with_replacement(range(groups), 2), key=lambda pair: pair[0] == pair[1]
+        )
 
         self.tasks = len(tasks)
 
@@ -44,10 +49,10 @@ class SimilarityJoin:
                 block = block[np.diff(block.indptr) > 0]
                 keys = presence(block).astype(np.uint64) @ splitmix64(np.arange(1, block.shape[1] + 1, dtype=np.uint64))
                 parts = [block[splitmix64(keys) % np.uint64(groups) == group] for group in range(groups)]
-                for task, two in enumerate(tasks):
-                    yield from ((task, (group, parts[group])) for group in set(two) if parts[group].shape[0])
+                for task, task_groups in enumerate(tasks):
+                    yield from ((task, (group, parts[group])) for group in set(task_groups) if parts[group].shape[0])
 
-        self._dealt = vectors.map_partitions(deal).shuffle(len(tasks))
+        self._by_task = vectors.map_partitions(deal).shuffle(len(tasks))
 
     def map(self, work: Callable[[Tiles], Iterable[T]]) -> Blocks[T]:
         """Return what `work` makes of each task's tiles. Each unordered pair of documents is in exactly one."""
@@ -56,12 +61,13 @@ class SimilarityJoin:
         side = self._side
 
         def run(task: int, parts: Iterable[tuple[int, csr_matrix]]) -> Iterable[T]:
-            held: dict[int, list[csr_matrix]] = {}
+            """Return the work on the tiles of one task's groups, or nothing if a group has no documents."""
+            parts_by_group: dict[int, list[csr_matrix]] = {}
             for group, part in parts:
-                held.setdefault(group, []).append(part)
-            if len(held) < len(set(tasks[task])):
+                parts_by_group.setdefault(group, []).append(part)
+            if len(parts_by_group) < len(set(tasks[task])):
                 return []
-            left, *right = (vstack(held.pop(group), "csr") for group in sorted(held))
+            left, *right = (vstack(parts_by_group.pop(group), "csr") for group in sorted(parts_by_group))
             return work(Tiles(left, right[0] if right else left, common.value, side))
 
-        return self._dealt.map_numbered(run)
+        return self._by_task.map_numbered(run)

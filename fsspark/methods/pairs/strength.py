@@ -1,4 +1,7 @@
-"""Term strength: how often a term of one document is also in a related one. Documents are compared tile by tile."""
+"""Term strength: how often a term of one document is also in a related one. Documents are compared tile by tile.
+
+A tile is a square block of the cosines between left and right documents.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -35,7 +38,7 @@ class Tiles(NamedTuple):
 
     def cosines(self) -> Iterator[tuple[int, int, FloatArray]]:
         """Yield each tile's first row and column, and its cosines, with 0 where a pair is counted in another place."""
-        alone = self.left is self.right
+        is_one_group = self.left is self.right
         side = self.side
         heads = self.left[:, self.common]
         tails = self.left[:, ~self.common]
@@ -43,10 +46,10 @@ class Tiles(NamedTuple):
             columns = self.right[start : start + side]
             head = columns[:, self.common].toarray().T
             tail = columns[:, ~self.common].T.tocsr()
-            for first in range(0, start + 1 if alone else self.left.shape[0], side):
+            for first in range(0, start + 1 if is_one_group else self.left.shape[0], side):
                 cosines = np.ascontiguousarray(heads[first : first + side].toarray() @ head)
                 add_product(cosines, tails[first : first + side], tail)
-                yield first, start, np.triu(cosines, 1) if alone and first == start else cosines
+                yield first, start, np.triu(cosines, 1) if is_one_group and first == start else cosines
 
 
 def common_terms(df: Array, documents: int) -> Array:
@@ -62,10 +65,13 @@ def _above(floor: float, first: int, start: int, cosines: FloatArray) -> tuple[A
 
 
 def related_pairs(tiles: Tiles, least: float) -> Iterator[Pairs]:
+    """Return, tile by tile, the pairs whose cosine is above `least` and above 0."""
     return (Pairs(tiles.left, tiles.right, *_above(max(least, 0), *tile)) for tile in tiles.cosines())
 
 
 class Nearest(NamedTuple):
+    """What one task found: its largest cosines, and the pairs that it kept."""
+
     cosines: FloatArray
     pairs: Pairs
     dropped: float
@@ -74,17 +80,17 @@ class Nearest(NamedTuple):
 
 def nearest(tiles: Tiles, count: int, kept: int) -> list[Nearest]:
     """Return, as a list of one, the `count` largest positive cosines and the pairs of the `kept` largest."""
-    leading = (np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+    best_so_far = (np.zeros(0, int), np.zeros(0, int), np.zeros(0))
     floor = 0.0
     for tile in tiles.cosines():
-        rows, columns, cosines = map(np.append, leading, _above(floor, *tile))
+        rows, columns, cosines = map(np.append, best_so_far, _above(floor, *tile))
         if len(cosines) > count:
             order = np.argpartition(cosines, -count)[-count:]
             rows, columns, cosines, floor = rows[order], columns[order], cosines[order], cosines[order[0]]
-        leading = rows, columns, cosines
-    best = np.argsort(-leading[2])[:kept]
-    pairs = Pairs(tiles.left, tiles.right, *(part[best] for part in leading))
-    return [Nearest(leading[2], pairs, pairs.cosines[-1] if len(best) == kept else 0.0)]
+        best_so_far = rows, columns, cosines
+    best = np.argsort(-best_so_far[2])[:kept]
+    pairs = Pairs(tiles.left, tiles.right, *(part[best] for part in best_so_far))
+    return [Nearest(best_so_far[2], pairs, pairs.cosines[-1] if len(best) == kept else 0.0)]
 
 
 def largest(parts: Iterable[FloatArray], count: int) -> FloatArray:
@@ -95,9 +101,9 @@ def largest(parts: Iterable[FloatArray], count: int) -> FloatArray:
 
 def pair_counts(pairs: Pairs, threshold: float) -> IntArray:
     """Count the ordered related pairs with each term in both documents, and in the first, shape (2, terms)."""
-    related = rounded(pairs.cosines) >= rounded(threshold)
-    rows = pairs.rows[related]
-    columns = pairs.columns[related]
+    is_related = rounded(pairs.cosines) >= rounded(threshold)
+    rows = pairs.rows[is_related]
+    columns = pairs.columns[is_related]
     counts = np.zeros((2, pairs.left.shape[1]), np.int64)
     for span in spans(np.diff(pairs.left.indptr)[rows] + np.diff(pairs.right.indptr)[columns], TERMS_AT_ONCE):
         left = presence(pairs.left[rows[span]])

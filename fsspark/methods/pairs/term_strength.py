@@ -29,7 +29,7 @@ def term_strength(data: Dataset, features: Candidates, cut: Cut, similarity: flo
     """Rank terms by how often a document that is related to one with the term has it too."""
     options = data.options
     documents = features.documents
-    space = Space.shortlisted(features, False, options.candidates)
+    space = Space.shortlisted(features, labels=False, size=options.candidates)
     journal.note(f"Weighing {math.comb(documents, 2):,} pairs of {documents:,} documents.")
     idf = np.log(documents / space.df)
     sublinear = features.frequencies
@@ -39,13 +39,13 @@ def term_strength(data: Dataset, features: Candidates, cut: Cut, similarity: flo
     threshold, pairs = (similarity, None) if similarity else _threshold(join, documents, related)
     pairs = pairs or join.map(partial(related_pairs, least=threshold - SLACK))
     with journal.stage("Counting related pairs"):
-        counts = pairs.map(lambda some: csr_matrix(pair_counts(some, threshold)))
-        both, first = counts.fold(add, csr_matrix((2, width))).toarray()
-    if not first.any():
+        counts = pairs.map(lambda tile_pairs: csr_matrix(pair_counts(tile_pairs, threshold)))
+        in_both, in_first = counts.fold(add, csr_matrix((2, width))).toarray()
+    if not in_first.any():
         journal.warn(f"No two documents have a cosine of {threshold:g}, so every strength is 0. Lower --similarity.")
-    scores = divide_or_zero(both, first)
-    kept = best_of(scores, cut, space.included)
-    return Ranked(space.named(kept), scores[kept], {"details": {"similarity": threshold, "weighed": width}})
+    scores = divide_or_zero(in_both, in_first)
+    kept_terms = best_of(scores, cut, space.included)
+    return Ranked(space.named(kept_terms), scores[kept_terms], {"details": {"similarity": threshold, "weighed": width}})
 
 
 def _threshold(join: SimilarityJoin, documents: int, related: float) -> tuple[float, Blocks[Pairs] | None]:
@@ -53,20 +53,21 @@ def _threshold(join: SimilarityJoin, documents: int, related: float) -> tuple[fl
 
     The pairs are None if a task has had to let some of them go.
     """
-    needed = max(math.ceil(rounded(related * documents / 2)), 1)
-    most = SPARE * needed // join.tasks + 100
+    pairs_needed = max(math.ceil(rounded(related * documents / 2)), 1)
+    most = SPARE * pairs_needed // join.tasks + 100
 
     def plus(one: tuple[FloatArray, float], other: tuple[FloatArray, float]) -> tuple[FloatArray, float]:
-        return largest((one[0], other[0]), needed), max(one[1], other[1])
+        """Return the largest cosines of both, and the highest cosine that either has dropped."""
+        return largest((one[0], other[0]), pairs_needed), max(one[1], other[1])
 
     with journal.stage("Choosing the threshold"):
-        by_task = join.map(lambda tiles: nearest(tiles, max(most, needed), most)).keep()
-        top, dropped = by_task.map(lambda task: (task.cosines, task.dropped)).fold(plus, (np.zeros(0), 0.0))
-    top = largest([top], needed)
-    if (positive := int((rounded(top) > 0).sum())) < needed:
+        by_task = join.map(lambda tiles: nearest(tiles, max(most, pairs_needed), most)).keep()
+        top, highest_dropped = by_task.map(lambda task: (task.cosines, task.dropped)).fold(plus, (np.zeros(0), 0.0))
+    top = largest([top], pairs_needed)
+    if (positive_pairs := int((rounded(top) > 0).sum())) < pairs_needed:
         raise InputError(
-            f"--related {related:g} needs {needed:,} pairs of documents with a positive cosine, "
-            f"and there are {positive:,}. Lower it, or give --similarity."
+            f"--related {related:g} needs {pairs_needed:,} pairs of documents with a positive cosine, "
+            f"and there are {positive_pairs:,}. Lower it, or give --similarity."
         )
     threshold = float(rounded(top.min()))
-    return threshold, by_task.map(lambda task: task.pairs) if dropped < threshold - SLACK else None
+    return threshold, by_task.map(lambda task: task.pairs) if highest_dropped < threshold - SLACK else None

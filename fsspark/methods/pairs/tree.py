@@ -26,30 +26,30 @@ class Neighbours(NamedTuple):
 
 def neighbours(pairs: PairWeights, rows: Iterable[Row], count: int, component: Array | None, depth: int) -> Neighbours:
     """Return the heaviest edges from each row's feature to other components (by default, to other features)."""
-    heaviest = Neighbours(np.full((count, depth), -1), np.full((count, depth), -np.inf))
-    met = np.zeros(len(pairs), bool)
+    result = Neighbours(np.full((count, depth), -1), np.full((count, depth), -np.inf))
+    is_met = np.zeros(len(pairs), bool)
     for at, (feature, partners, weights) in enumerate(rows):
-        inside = partners == feature if component is None else component.take(partners) == component[feature]
-        weights[inside] = -np.inf
+        same_component = partners == feature if component is None else component.take(partners) == component[feature]
+        weights[same_component] = -np.inf
         floor = _floor(weights, depth)
-        near = np.flatnonzero(weights > floor)
-        ends = partners[near]
-        heavy = weights[near]
-        if pairs.joins_strangers and len(levels := np.flatnonzero((unmet := pairs.unmet(feature)) > floor)):
-            met[partners] = True
+        contenders = np.flatnonzero(weights > floor)
+        ends = partners[contenders]
+        edge_weights = weights[contenders]
+        if pairs.joins_strangers and len(levels := np.flatnonzero((unmet_weights := pairs.unmet(feature)) > floor)):
+            is_met[partners] = True
             strangers = pairs.at_levels(levels)
-            strangers = strangers[~met[strangers] & (strangers != feature)]
-            met[partners] = False
+            strangers = strangers[~is_met[strangers] & (strangers != feature)]
+            is_met[partners] = False
             strangers = strangers if component is None else strangers[component[strangers] != component[feature]]
             ends = np.append(ends, strangers)
-            heavy = np.append(heavy, unmet[pairs.level[strangers]])
-            near = np.flatnonzero(heavy > _floor(heavy, depth))
-            ends = ends[near]
-            heavy = heavy[near]
-        best = np.lexsort((ends, -rounded(heavy)))[:depth]
-        heaviest.partners[at, : len(best)] = ends[best]
-        heaviest.weights[at, : len(best)] = heavy[best]
-    return heaviest
+            edge_weights = np.append(edge_weights, unmet_weights[pairs.level[strangers]])
+            contenders = np.flatnonzero(edge_weights > _floor(edge_weights, depth))
+            ends = ends[contenders]
+            edge_weights = edge_weights[contenders]
+        best = np.lexsort((ends, -rounded(edge_weights)))[:depth]
+        result.partners[at, : len(best)] = ends[best]
+        result.weights[at, : len(best)] = edge_weights[best]
+    return result
 
 
 def _floor(weights: FloatArray, depth: int) -> float:
@@ -60,14 +60,18 @@ def _floor(weights: FloatArray, depth: int) -> float:
 
 
 class Edges(NamedTuple):
+    """Edges as three arrays: the lower end, the higher end and the weight of each."""
+
     sources: Array
     targets: Array
     weights: Array
 
     def take(self, rows: Array) -> "Edges":
+        """Return the edges at these positions."""
         return Edges(*(column[rows] for column in self))
 
     def order(self) -> IntArray:
+        """Return the positions of the edges in their total order, heaviest first."""
         return np.lexsort((self.targets, self.sources, -rounded(self.weights)))
 
 
@@ -85,29 +89,33 @@ def spanning_tree(known: Neighbours, refresh: Callable[[Array, Array], Neighbour
     weights = known.weights.copy()
     component = np.arange(count)
     tree = Edges(*(np.zeros(0, kind) for kind in (int, int, float)))
-    everyone = np.arange(count)
+    all_features = np.arange(count)
 
     def offers() -> tuple[IntArray, FloatArray]:
         """Return the other end and the weight of each feature's heaviest known edge out of its component."""
-        outward = (partners >= 0) & (component[partners] != component[:, None])
-        first = outward.argmax(axis=1)
-        return partners[everyone, first], np.where(outward.any(axis=1), weights[everyone, first], -np.inf)
+        leads_out = (partners >= 0) & (component[partners] != component[:, None])
+        first = leads_out.argmax(axis=1)
+        return partners[all_features, first], np.where(leads_out.any(axis=1), weights[all_features, first], -np.inf)
 
     while True:
-        active = component != np.bincount(component).argmax()
-        ends, offered = offers()
+        is_active = component != np.bincount(component).argmax()
+        ends, offered_weights = offers()
         best = np.full(count, -np.inf)
-        np.maximum.at(best, component, offered)
+        np.maximum.at(best, component, offered_weights)
         could_win = (partners[:, -1] >= 0) & (weights[:, -1] >= best[component] - SLACK)
-        if len(stale := np.flatnonzero(active & np.isinf(offered) & could_win)):
-            partners[stale], weights[stale] = refresh(stale, component)
-            ends, offered = offers()
-        offering = np.flatnonzero(active & np.isfinite(offered))
-        if not len(offering):
+        if len(stale_features := np.flatnonzero(is_active & np.isinf(offered_weights) & could_win)):
+            partners[stale_features], weights[stale_features] = refresh(stale_features, component)
+            ends, offered_weights = offers()
+        offering_features = np.flatnonzero(is_active & np.isfinite(offered_weights))
+        if not len(offering_features):
             return tree.take(tree.order())
-        edges = Edges(np.minimum(offering, ends[offering]), np.maximum(offering, ends[offering]), offered[offering])
+        edges = Edges(
+            np.minimum(offering_features, ends[offering_features]),
+            np.maximum(offering_features, ends[offering_features]),
+            offered_weights[offering_features],
+        )
         order = edges.order()
-        edges = edges.take(order[np.unique(component[offering[order]], return_index=True)[1]])
+        edges = edges.take(order[np.unique(component[offering_features[order]], return_index=True)[1]])
         edges = edges.take(np.unique(edges.sources * count + edges.targets, return_index=True)[1])
         tree = Edges(*map(np.append, tree, edges))
         links = coo_matrix((np.ones(len(tree.sources)), (tree.sources, tree.targets)), (count, count))

@@ -31,6 +31,7 @@ WORTH_A_ROUND = 0.9
 
 
 def _pairs(data: Dataset, space: Space, weight: str) -> tuple[Cooccurrence, PairWeights]:
+    """Return the co-occurrence of the space's features, and the weights of their pairs."""
     if weight == "pmi" and not space.encoder.implied:
         raise InputError("--weight pmi needs features that are present or absent, as terms are. Use --weight mi.")
     journal.note(f"Weighing {math.comb(len(space), 2):,} pairs of {len(space):,} features.")
@@ -45,7 +46,14 @@ def mst(data: Dataset, features: Candidates, cut: Cut, weight: str, tree: bool) 
     needs every term.
     """
     bound = "entropy" if weight == "mi" and not tree else None
-    return widening(partial(_mst, data, weight, tree), features, False, cut, bound, data.options.candidates)
+    return widening(
+        partial(_mst, data, weight, tree),
+        features,
+        labels=False,
+        cut=cut,
+        bound=bound,
+        candidates=data.options.candidates,
+    )
 
 
 def _mst(data: Dataset, weight: str, tree: bool, space: Space, cut: Cut, ceiling: float) -> Ranked | None:
@@ -58,6 +66,8 @@ def _mst(data: Dataset, weight: str, tree: bool, space: Space, cut: Cut, ceiling
     step = int(min(data.engine.largest_result / (32 * depth), len(space))) + 1
 
     def look(wanted: Array, component: Array | None = None) -> Neighbours:
+        """Return the heaviest edges from the wanted features to other components, or to other features."""
+
         def nearest(block: Array, rows: csr_matrix) -> Neighbours:
             return neighbours(pairs, pairs.rows(block, rows), len(block), component, depth)
 
@@ -71,71 +81,80 @@ def _mst(data: Dataset, weight: str, tree: bool, space: Space, cut: Cut, ceiling
         return Neighbours(*map(np.concatenate, zip(*parts, strict=True)))
 
     with journal.stage("Weighing pairs"):
-        known = look(np.arange(len(space)))
-    heaviest = known.weights[:, 0]
-    kept = best_of(heaviest, cut, space.included)
-    if not beats(heaviest[kept].min() if len(kept) == cut.k else -np.inf, ceiling, cut) or not all(
-        beats(heaviest[at], ceiling, Cut()) for at in space.included
-    ):
+        known_edges = look(np.arange(len(space)))
+    heaviest_weights = known_edges.weights[:, 0]
+    kept_features = best_of(heaviest_weights, cut, space.included)
+    if not beats(
+        heaviest_weights[kept_features].min() if len(kept_features) == cut.k else -np.inf, ceiling, cut
+    ) or not all(beats(heaviest_weights[at], ceiling, Cut()) for at in space.included):
         return None
     tables = {}
     if tree:
         with journal.stage("Joining the tree"):
-            sources, targets, weights = spanning_tree(known, look)
+            sources, targets, weights = spanning_tree(known_edges, look)
         ends = {"source": space.names.take(sources), "target": space.names.take(targets)}
         tables["edges"] = pa.table(ends | {"weight": weights})
-    partners = known.partners[kept, 0]
+    partners = known_edges.partners[kept_features, 0]
     names = [name if at >= 0 else "" for at, name in zip(partners, space.named(np.maximum(partners, 0)), strict=True)]
-    scores = np.where(partners >= 0, heaviest[kept], 0.0)
-    return Ranked(space.named(kept), scores, {"partners": names, "tables": tables}, space.together(counts))
+    scores = np.where(partners >= 0, heaviest_weights[kept_features], 0.0)
+    return Ranked(space.named(kept_features), scores, {"partners": names, "tables": tables}, space.together(counts))
 
 
 def pil(data: Dataset, features: Candidates, cut: Cut, weight: str) -> Ranked:
     """Select by removing, one at a time, the feature that shares the least information with those that remain."""
-    space = Space.shortlisted(features, False, data.options.candidates)
+    space = Space.shortlisted(features, labels=False, size=data.options.candidates)
     counts, pairs = _pairs(data, space, weight)
     together = space.together(counts)
     k = max(cut.most(len(space)), len(space.included))
     scale = scale_of(pairs)
 
     def sums_of(counts: Cooccurrence) -> IntArray:
-        whole = WholeWeights(PairWeights(counts.variables, weight), scale)
+        """Return each feature's sum of weights with the others in this co-occurrence, in whole units."""
+        whole_weights = WholeWeights(PairWeights(counts.variables, weight), scale)
 
         def plain(block: Array, rows: csr_matrix) -> IntArray:
-            return whole.corrections(whole.pairs.rows(block, rows))
+            return whole_weights.corrections(whole_weights.pairs.rows(block, rows))
 
         def compiled(block: Array, kernel: PairKernel) -> IntArray:
             return kernel.corrections(block, scale)
 
-        return whole.unmet_sums() + counts.total(plain, compiled if weight == "mi" else None)
+        return whole_weights.unmet_sums() + counts.total(plain, compiled if weight == "mi" else None)
 
     with journal.stage("Weighing pairs"):
-        left = np.arange(len(space))
+        remaining_features = np.arange(len(space))
         sums = sums_of(counts)
-        spared = np.isin(np.arange(len(space)), space.included)
-        while weight == "mi" and len(left) > max(2 * k, QUICK_ALONE if counts.kernel else 0):
-            core = survivors(sums, k, spared[left], lambda block: sums_of(counts.among(block)), scale)  # noqa: B023
-            if len(core) > WORTH_A_ROUND * len(left):
+        is_spared = np.isin(np.arange(len(space)), space.included)
+        while weight == "mi" and len(remaining_features) > max(2 * k, QUICK_ALONE if counts.kernel else 0):
+            core = survivors(sums, k, is_spared[remaining_features], lambda block: sums_of(counts.among(block)), scale)  # noqa: B023
+            if len(core) > WORTH_A_ROUND * len(remaining_features):
                 break
-            left = left[core]
+            remaining_features = remaining_features[core]
             counts = counts.among(core)
             sums = sums_of(counts)
-    kept, scores = _one_by_one(
-        data, counts, WholeWeights(PairWeights(counts.variables, weight), scale), sums, k, spared[left]
+    survivor_places, scores = _one_by_one(
+        data, counts, WholeWeights(PairWeights(counts.variables, weight), scale), sums, k, is_spared[remaining_features]
     )
-    order = best_of(scores, Cut(), np.searchsorted(left[kept], space.included).tolist())
-    return Ranked(space.named(left[kept][order]), scores[order], {"details": {"weighed": len(space)}}, together)
+    order = best_of(scores, Cut(), np.searchsorted(remaining_features[survivor_places], space.included).tolist())
+    return Ranked(
+        space.named(remaining_features[survivor_places][order]),
+        scores[order],
+        {"details": {"weighed": len(space)}},
+        together,
+    )
 
 
 def _one_by_one(
-    data: Dataset, counts: Cooccurrence, whole: WholeWeights, sums: IntArray, k: int, spared: Array
+    data: Dataset, counts: Cooccurrence, whole_weights: WholeWeights, sums: IntArray, k: int, spared: Array
 ) -> tuple[IntArray, FloatArray]:
     """Remove features singly until k remain. Return those, and their sums over each other."""
-    pairs = whole.pairs
+    pairs = whole_weights.pairs
     implied = pairs.variables.implied
 
     def fetch(wanted: Array, remaining: Array) -> Iterator[Row]:
+        """Yield the rows of weights of the wanted features."""
+
         def trim(block: Array, rows: csr_matrix) -> tuple[Array, csr_matrix]:
+            """Return the block with its rows in their narrowest type and, for terms, without the removed partners."""
             if implied:
                 rows.data *= remaining[rows.indices]
                 rows.eliminate_zeros()
@@ -150,6 +169,8 @@ def _one_by_one(
 
     with journal.stage("Removing features"):
         if counts.whole and counts.kernel and pairs.joins_strangers:
-            return eliminate_compiled(counts.whole, sums, whole.scale, k, progress, np.flatnonzero(spared).tolist())
+            return eliminate_compiled(
+                counts.whole, sums, whole_weights.scale, k, progress, np.flatnonzero(spared).tolist()
+            )
         budget = min(data.options.budget, data.engine.largest_result) / BYTES_PER_FETCHED_WEIGHT
-        return eliminate(whole, sums, k, fetch, counts.reach, budget, progress, np.flatnonzero(spared).tolist())
+        return eliminate(whole_weights, sums, k, fetch, counts.reach, budget, progress, np.flatnonzero(spared).tolist())

@@ -1,4 +1,7 @@
-"""The weight I(i, j) of each pair of features, a row at a time."""
+"""The weight I(i, j) of each pair of features, a row at a time.
+
+Two features meet if some document holds both. Terms are the features whose absence is `implied`: it has no column.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -33,8 +36,8 @@ class PairWeights:
         self.variables = variables
         self.name = name
         df = variables.counts if variables.implied else np.zeros(len(variables), np.int64)
-        falling, self.level, self.level_sizes = np.unique(-df, return_inverse=True, return_counts=True)
-        self._dfs = -falling
+        negated_dfs, self.level, self.level_sizes = np.unique(-df, return_inverse=True, return_counts=True)
+        self._dfs = -negated_dfs
         self._df = df
         self._by_level = np.argsort(self.level, kind="stable")
         self._level_ends = offsets_of(self.level_sizes)
@@ -74,8 +77,8 @@ class PairWeights:
         if df not in self._unmet:
             if len(self._unmet) * len(self._dfs) > 1 << 21:
                 self._unmet.clear()
-            possible = np.where(self._dfs + df <= n, self._dfs, 0) * self.joins_strangers
-            self._unmet[df] = expected_information(Contingency(0, df, possible, n))
+            possible_dfs = np.where(self._dfs + df <= n, self._dfs, 0) * self.joins_strangers
+            self._unmet[df] = expected_information(Contingency(0, df, possible_dfs, n))
         return self._unmet[df]
 
     def at_levels(self, levels: Array) -> Array:

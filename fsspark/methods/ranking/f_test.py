@@ -26,64 +26,67 @@ from fsspark.methods.space import Space
 
 
 def f_test(data: Dataset, features: Features, cut: Cut) -> Ranked:
-    """Rank by F: that of ANOVA between a number and classes, or that of regression between two numbers.
+    """Rank by the F statistic of ANOVA between a number and classes, or of regression between two numbers.
 
     In ANOVA, either the number or the classes may be the target.
     """
     if data.options.feature_group and not data.numeric:
         raise InputError("f-test cannot compare a --feature-group with classes. Drop it, or use -m chi2.")
-    space = Space.shortlisted(features, True, data.options.candidates)
+    space = Space.shortlisted(features, labels=True, size=data.options.candidates)
     effects = design_effects(data.corpus, data.design, space.encoder, space.totals)
     space = replace(space, encoder=space.encoder.for_models())
     target = data.corpus.target
     widths = np.array(space.encoder.indicators or np.zeros(len(space), int))
-    numeric = widths == 0
+    is_numeric = widths == 0
     (middles, spans) = features.centres(space.names.to_pylist())
     rows_per_unit = space.totals.rows_per_unit
-    if target is None and not numeric.all():
+    if target is None and not is_numeric.all():
         journal.warn(
-            f"f-test cannot compare the categories of {listing(space.named(np.flatnonzero(~numeric)))} with "
+            f"f-test cannot compare the categories of {listing(space.named(np.flatnonzero(~is_numeric)))} with "
             "classes, so they score 0. Use -m chi2."
         )
 
     def count(encoder: Encoder, documents: Documents, labels: csr_matrix) -> _Sums:
+        """Return the sums over one batch of documents."""
         values = encoder.encode(documents.content)
         if not issparse(values):
-            codes = values[:, ~numeric].astype(np.int64)
-            values = ((values - middles) / spans)[:, numeric]
+            codes = values[:, ~is_numeric].astype(np.int64)
+            values = ((values - middles) / spans)[:, is_numeric]
         weights = np.ones(len(documents)) if documents.weights is None else documents.weights * rows_per_unit
         if target is None or documents.target is None:
             return _Sums.of(values, weigh_columns(labels.T.tocsr(), weights))
         y = on_unit_scale(documents, target) - 0.5
         powers = csr_matrix(np.stack([y**0, y, y**2]) * weights)
-        by_code = (powers @ one_hot(codes, offsets_of(widths[~numeric]))).toarray() if not numeric.all() else 0.0
+        by_code = (powers @ one_hot(codes, offsets_of(widths[~is_numeric]))).toarray() if not is_numeric.all() else 0.0
         return _Sums.of(values, powers)._replace(by_code=by_code)
 
     with journal.stage("Summing"):
-        sums = space.scan(data.corpus, count).fold(lambda *two: _Sums(*map(add, *two)))
+        sums = space.scan(data.corpus, count).fold(lambda *pair: _Sums(*map(add, *pair)))
     f = np.zeros(len(space))
     p = np.ones(len(space))
 
     def test(tested: Array, explained: FloatArray, groups: Array, n: Array) -> None:
-        f[tested], plain = f_statistic(explained, groups, n)
+        """Fill in F and its p-value, under the design's effects, for the features that are `tested`."""
+        f[tested], independent_p = f_statistic(explained, groups, n)
         freedom = np.maximum(groups - 1, 1)
-        their_effects = effects.take(tested)
-        their_effects = their_effects._replace(
-            evenness=their_effects.evenness * _evenness_of_classes(space.totals)
+        tested_effects = effects.take(tested)
+        tested_effects = tested_effects._replace(
+            evenness=tested_effects.evenness * _evenness_of_classes(space.totals)
             if target is None
-            else their_effects.evenness
+            else tested_effects.evenness
         )
-        p[tested] = np.maximum(plain, tail_under_design(f[tested] * freedom, freedom, their_effects))
+        p[tested] = np.maximum(independent_p, tail_under_design(f[tested] * freedom, freedom, tested_effects))
 
-    test(numeric, *(sums.of_classes() if target is None else sums.of_lines()))
-    if target is not None and not numeric.all():
-        test(~numeric, *sums.of_categories(offsets_of(widths[~numeric])))
+    test(is_numeric, *(sums.of_classes() if target is None else sums.of_lines()))
+    if target is not None and not is_numeric.all():
+        test(~is_numeric, *sums.of_categories(offsets_of(widths[~is_numeric])))
 
-    def rank(among: Features, cut: Cut) -> pa.Table:
+    def rank(view: Features, cut: Cut) -> pa.Table:
+        """Return what the cut keeps of the ranking of all the features or, for any other view, of the included ones."""
         table = pa.table({"feature": space.names, "score": f, "p_value": p})
-        table = table if among is features else table.take(space.included)
+        table = table if view is features else table.take(space.included)
         by_p = (
-            cut.p_value is not None or bool(data.design.dealings) or (target is not None and not numeric.all())
+            cut.p_value is not None or bool(data.design.dealings) or (target is not None and not is_numeric.all())
         )  # the degrees of freedom differ
         return cut.apply(by_significance(table) if by_p else ranked(table), len(table))
 
@@ -114,6 +117,7 @@ class _Sums(NamedTuple):
 
     @classmethod
     def of(cls, values: Any, weights: csr_matrix) -> "_Sums":
+        """Return the sums of a batch's values, under each row of `weights`."""
         absent = csr_matrix(values.shape) if issparse(values) else csr_matrix(np.isnan(values))
         values = values * 1.0 if issparse(values) else np.nan_to_num(values)
         squares = weights @ (values.power(2) if issparse(values) else values**2)

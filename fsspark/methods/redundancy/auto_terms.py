@@ -45,10 +45,11 @@ def auto_terms(data: Dataset, features: Features, cut: Cut) -> Ranked:
     gain = "clear_ig" if data.corpus.target is None else "adjusted_ig"
 
     def attempt(space: Space, cut: Cut, ceiling: float) -> Ranked | None:
+        """Return the ranking of one shortlist, or None if a term outside it could matter."""
         fit = Fit(data, features, space, cut, gain)
         return fit.ranked(fit.scores, ceiling)
 
-    ranking = widening(attempt, features, True, cut, gain, data.options.candidates)
+    ranking = widening(attempt, features, labels=True, cut=cut, bound=gain, candidates=data.options.candidates)
     assert isinstance(features, Terms)
     if not features.any_beyond_chance(ranking.features[:FEWEST_UPDATES]):
         journal.warn(
@@ -59,25 +60,27 @@ def auto_terms(data: Dataset, features: Features, cut: Cut) -> Ranked:
 
 
 def _with_every_label(ranking: Ranked, features: Terms, cut: Cut, gain: str) -> Ranked:
-    """Return the ranking in which, after a term for each label has had its chance, the labels without one get theirs.
+    """Return the ranking with a term for each label that the leading terms do not serve, placed after them.
 
     Document-label pairs never show that a label is absent, so the terms of a very common label gain little.
     """
     head = max(len(features.totals.judged), len(features.included))
     if len(ranking.features) <= head:
         return ranking
-    served = set(features.describe(ranking.features[:head])["categories"])
-    best = features.round_robin("chi2", Cut(k=head))["feature"].to_pylist()
-    owed = []
-    for term, label in zip(best, features.describe(best)["categories"], strict=True):
-        if label not in served:
-            served.add(label)
-            owed.append(term)
-    gains = features.among(owed).top(gain, Cut()).to_pydict() if owed else {"feature": [], "score": []}
+    served_labels = set(features.describe(ranking.features[:head])["categories"])
+    best_by_label = features.round_robin("chi2", Cut(k=head))["feature"].to_pylist()
+    owed_terms = []
+    for term, label in zip(best_by_label, features.describe(best_by_label)["categories"], strict=True):
+        if label not in served_labels:
+            served_labels.add(label)
+            owed_terms.append(term)
+    gains = features.among(owed_terms).top(gain, Cut()).to_pydict() if owed_terms else {"feature": [], "score": []}
     scores = {term: score for term, score in zip(gains["feature"], gains["score"], strict=True) if score > 0}
-    owed = [term for term in owed if term in scores and cut.clears(scores[term])]
-    scores = dict(zip(ranking.features, ranking.scores, strict=True)) | {term: scores[term] for term in owed}
-    order = list(dict.fromkeys([*ranking.features[:head], *owed, *ranking.features[head:]]))[: cut.most(features.count)]
+    owed_terms = [term for term in owed_terms if term in scores and cut.clears(scores[term])]
+    scores = dict(zip(ranking.features, ranking.scores, strict=True)) | {term: scores[term] for term in owed_terms}
+    order = list(dict.fromkeys([*ranking.features[:head], *owed_terms, *ranking.features[head:]]))[
+        : cut.most(features.count)
+    ]
     return ranking._replace(features=order, scores=[scores[term] for term in order])
 
 
@@ -104,6 +107,7 @@ class Fit:
         self.at_first = self._model.scores()[self._feature_of_column]
 
     def _model_of(self, counts: Cooccurrence, steps: int, shrinkage: float | FloatArray) -> LeastSquares:
+        """Return the ridge model on these counts, with room for so many steps."""
         budget = self._data.options.budget
         unit = unit_of(self._data)
         products = products_of(counts, steps, budget)
@@ -122,18 +126,18 @@ class Fit:
 
 def _then_the_rest(steps: Iterator[Pick], model: LeastSquares) -> Iterator[Pick]:
     """Yield the model's steps, and then the other terms by the scores that they have after those."""
-    taken = set()
+    taken_terms = set()
     for term, score in steps:
-        taken.add(term)
+        taken_terms.add(term)
         yield term, score
     scores = model.scores()
-    yield from ((term, float(scores[term])) for term in top_positions(scores).tolist() if term not in taken)
+    yield from ((term, float(scores[term])) for term in top_positions(scores).tolist() if term not in taken_terms)
 
 
 def _merged(moments: Moments) -> Moments:
     """Return the moments with the categories merged into at most MOST_CATEGORIES."""
     if len(moments.sizes) <= MOST_CATEGORIES:
         return moments
-    into = np.arange(len(moments.sizes)) % MOST_CATEGORIES
-    cross = sum_rows(moments.cross.T.tocsr(), into, MOST_CATEGORIES).T.tocsr()
-    return moments._replace(cross=cross, sizes=np.bincount(into, moments.sizes).astype(np.int64))
+    merged_category = np.arange(len(moments.sizes)) % MOST_CATEGORIES
+    cross = sum_rows(moments.cross.T.tocsr(), merged_category, MOST_CATEGORIES).T.tocsr()
+    return moments._replace(cross=cross, sizes=np.bincount(merged_category, moments.sizes).astype(np.int64))

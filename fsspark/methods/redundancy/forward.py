@@ -1,4 +1,8 @@
-"""least-squares, rebuild, mrmr, jmi and cmim: greedy selection on the sharded co-occurrence rows."""
+"""least-squares, rebuild, mrmr, jmi and cmim: greedy selection on the sharded co-occurrence rows.
+
+A space is a shortlist of features, numbered in name order. An attempt ranks one space, and gives None if a feature
+outside it could matter.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -40,22 +44,22 @@ def added(
     ceiling: Callable[[], float] = lambda: -np.inf,
 ) -> Ranked | None:
     """Return the steps that a cut keeps, or None if a feature outside, which scores at most `ceiling`, could matter."""
-    chosen: list[int] = []
+    chosen_features: list[int] = []
     k = cut.k or len(space)
     scores = []
     with journal.stage("Adding features"), ONE_BLAS_THREAD:
         for feature, score in chain(order, [(-1, -np.inf)]):
-            if len(chosen) >= len(space.included):
+            if len(chosen_features) >= len(space.included):
                 if not beats(score, ceiling(), cut):
                     return None
                 if not cut.clears(score):
                     break
-            chosen.append(feature)
+            chosen_features.append(feature)
             scores.append(score)
-            journal.advance(len(chosen), k, f"{len(chosen):,} of {k:,}")
-            if len(chosen) == k:
+            journal.advance(len(chosen_features), k, f"{len(chosen_features):,} of {k:,}")
+            if len(chosen_features) == k:
                 break
-    return Ranked(space.named(np.array(chosen)), scores, together=space.together(counts) if counts else None)
+    return Ranked(space.named(np.array(chosen_features)), scores, together=space.together(counts) if counts else None)
 
 
 def informative(name: str, data: Dataset, features: Candidates, cut: Cut, adjust: bool) -> Ranked:
@@ -67,49 +71,55 @@ def informative(name: str, data: Dataset, features: Candidates, cut: Cut, adjust
     options = data.options
 
     def attempt(space: Space, cut: Cut, bound: float) -> Ranked | None:
-        counts = every = space.cooccurrence(data.corpus, options.budget, observations=True)
+        """Return the greedy ranking of one shortlist, or None if a feature outside it could matter."""
+        counts = all_counts = space.cooccurrence(data.corpus, options.budget, observations=True)
         designs = np.ones(len(space))
         if adjust:
             designs = design_effects(data.corpus, data.design, space.encoder, space.totals).inflation
-        live = np.arange(len(space))
+        live_features = np.arange(len(space))
 
         def criterion_of(counts: Cooccurrence, kernel: PairKernel | None) -> Informative:
-            live_designs = designs[live]
+            """Return the criterion over the features that are still live."""
+            live_designs = designs[live_features]
             return Informative(
                 name, counts.variables, counts.moments, counts.rows, kernel, adjust, live_designs, on_threads
             )
 
         if name == "cmim" and bound > -np.inf:  # its scores only fall
-            live = still_above(bound, criterion_of(every, None), space.included)
-            counts = every.among(live)
+            live_features = still_above(bound, criterion_of(all_counts, None), space.included)
+            counts = all_counts.among(live_features)
         kernel = None if adjust else _kernel(counts, cut, options.budget)
-        ahead = int(np.clip(_ahead(name, data, counts, kernel), 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
+        fetched_ahead = int(np.clip(_ahead(name, data, counts, kernel), 1, min(MOST_AHEAD, 4 * cut.most(len(space)))))
         criterion = criterion_of(counts, kernel)
-        order = steps(criterion, len(live), ahead, live.searchsorted(space.included).tolist())
+        order = steps(criterion, len(live_features), fetched_ahead, live_features.searchsorted(space.included).tolist())
         return added(
-            ((int(live[at]), score) for at, score in order), space, cut, every, lambda: criterion.ceiling(bound)
+            ((int(live_features[at]), score) for at, score in order),
+            space,
+            cut,
+            all_counts,
+            lambda: criterion.ceiling(bound),
         )
 
     bound = "observed_entropy" if name != "mrmr" else None if adjust else "ig"
-    return widening(attempt, features, True, cut, bound, options.candidates)
+    return widening(attempt, features, labels=True, cut=cut, bound=bound, candidates=options.candidates)
 
 
 def _ahead(name: str, data: Dataset, counts: Cooccurrence, kernel: PairKernel | None) -> float:
     """Return how many features' rows to fetch at a time."""
     budget = data.options.budget
-    heaviest = counts.reach.max()
+    largest_row = counts.reach.max()
     if counts.whole:
         return min(AHEAD_ON_A_CORE * usable_cores(), budget / (256 * len(counts.variables))) if kernel else 1
-    heaviest = heaviest if name == "mrmr" else min(counts.work.max(), heaviest * len(counts.moments.sizes))
-    return float(min(budget, data.engine.largest_result) / (24 * heaviest))
+    largest_row = largest_row if name == "mrmr" else min(counts.work.max(), largest_row * len(counts.moments.sizes))
+    return float(min(budget, data.engine.largest_result) / (24 * largest_row))
 
 
 def _kernel(counts: Cooccurrence, cut: Cut, budget: int) -> PairKernel | None:
     """Return the compiled kernel, or None. It needs a row for each feature of several columns, so they must be few."""
     variables = counts.variables
-    wide = len(counts.variables.wide)
-    few = wide < cut.most(len(variables)) and 8 * wide * len(variables) <= budget / 4
-    return counts.whole.kernel if counts.whole and variables.implied and few else None
+    wide_features = len(counts.variables.wide)
+    are_few = wide_features < cut.most(len(variables)) and 8 * wide_features * len(variables) <= budget / 4
+    return counts.whole.kernel if counts.whole and variables.implied and are_few else None
 
 
 def _log_frequency(counts: csr_matrix) -> csr_matrix:
@@ -125,12 +135,12 @@ def least_squares(
         raise InputError("--term-frequency applies to text and tokens, not to sparse features or columns. Drop it.")
 
     def attempt(space: Space, cut: Cut, _: float) -> Ranked | None:
-        if not space.encoder.implied:  # a feature is a group of slots
+        if not space.encoder.implied:  # a table without terms, whose features are groups of columns
             criterion = model_of_columns(data, features, space, ridge, balance)
             return added(steps(criterion, len(space), 1, space.included), space, cut)
         return _of_terms(data, space, _log_frequency if term_frequency else presence, cut, ridge, balance)
 
-    return widening(attempt, features, True, cut, None, data.options.candidates)
+    return widening(attempt, features, labels=True, cut=cut, bound=None, candidates=data.options.candidates)
 
 
 def unit_of(data: Dataset) -> float | None:
@@ -168,4 +178,4 @@ def rebuild(data: Dataset, features: Features, cut: Cut) -> Ranked:
     def attempt(space: Space, cut: Cut, _: float) -> Ranked | None:
         return added(steps(model_of_themselves(data, features, space), len(space), 1, space.included), space, cut)
 
-    return widening(attempt, features, False, cut, None, data.options.candidates)
+    return widening(attempt, features, labels=False, cut=cut, bound=None, candidates=data.options.candidates)

@@ -1,4 +1,8 @@
-"""Adding one feature at a time, by criteria that know of redundancy (Brown and others, JMLR 2012)."""
+"""Adding one feature at a time, by criteria that know of redundancy (Brown and others, JMLR 2012).
+
+A feature is wide if it has several columns. Its last state is implied where that has no column, as a term's absence has
+none.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -33,27 +37,30 @@ class Criterion(Protocol):
     ready: dict[int, Any]
     """What has been fetched for features that may be added soon."""
 
-    def scores(self) -> FloatArray: ...
+    def scores(self) -> FloatArray:
+        """Return every feature's score, given the features that were added."""
 
-    def fetch(self, features: Array) -> None: ...
+    def fetch(self, features: Array) -> None:
+        """Put into `ready` what `add` will need of these features."""
 
-    def add(self, feature: int) -> None: ...
+    def add(self, feature: int) -> None:
+        """Add a feature that is ready to the selection."""
 
 
 def steps(criterion: Criterion, count: int, ahead: int, first: Sequence[int] = ()) -> Iterator[Pick]:
     """Yield each feature in turn with its score, from those that come `first`. Fetching `ahead` changes no choice."""
-    taken = np.zeros(count, bool)
-    for left in range(count, 0, -1):
-        scores = np.where(taken, -np.inf, criterion.scores())
-        best = first[count - left] if count - left < len(first) else int(top_positions(scores, 1)[0])
+    is_taken = np.zeros(count, bool)
+    for features_left in range(count, 0, -1):
+        scores = np.where(is_taken, -np.inf, criterion.scores())
+        best = first[count - features_left] if count - features_left < len(first) else int(top_positions(scores, 1)[0])
         yield best, float(scores[best])
         if best not in criterion.ready:
-            near = top_positions(scores, min(2 * ahead, left)).tolist() if ahead > 1 else []
-            likely = list(dict.fromkeys([best, *first[count - left :], *near]))
-            criterion.ready = {at: criterion.ready[at] for at in likely if at in criterion.ready}
-            criterion.fetch(np.sort([at for at in likely[:ahead] if at not in criterion.ready]))
+            runners_up = top_positions(scores, min(2 * ahead, features_left)).tolist() if ahead > 1 else []
+            likely_features = list(dict.fromkeys([best, *first[count - features_left :], *runners_up]))
+            criterion.ready = {at: criterion.ready[at] for at in likely_features if at in criterion.ready}
+            criterion.fetch(np.sort([at for at in likely_features[:ahead] if at not in criterion.ready]))
         criterion.add(best)
-        taken[best] = True
+        is_taken[best] = True
 
 
 def still_above(ceiling: float, criterion: Criterion, first: Sequence[int]) -> IntArray:
@@ -108,6 +115,7 @@ class Informative:
             self._of_wide |= self._from_their_rows(wide[start : start + WIDE_AT_ONCE])
 
     def scores(self) -> FloatArray:
+        """Return every feature's score by the criterion, given the features that were added."""
         if not self._chosen:
             return self.relevance
         return self.relevance - self._total / len(self._chosen) if self.name == "mrmr" else self._total
@@ -117,6 +125,7 @@ class Informative:
         return sum(self._chosen) + len(self._chosen) * bound if self.name == "jmi" and self._chosen else bound
 
     def fetch(self, features: Array) -> None:
+        """Put these features' co-occurrence rows or, with a kernel, their entropies into `ready`."""
         if kernel := self._kernel:
             self.ready |= self._of_each(partial(self._compiled, kernel), features.tolist())
             return
@@ -126,6 +135,7 @@ class Informative:
         self.ready |= {feature: rows[ends[at] : ends[at + 1]] for at, feature in enumerate(features.tolist())}
 
     def add(self, feature: int) -> None:
+        """Add a feature that is ready, and update every feature's running sum or minimum."""
         counts = self.ready.pop(feature)
         self._chosen.append(float(self.relevance[feature]))
         if self.name == "mrmr":
@@ -151,21 +161,25 @@ class Informative:
         return entropies
 
     def _from_their_rows(self, features: list[int]) -> dict[int, IntArray]:
+        """Return what `_entropies` describes for each of these features, after fetching their rows."""
         rows = {at: self._rows(np.array([at]), self.name != "mrmr") for at in features}
         return self._of_each(lambda at: self._from_rows(at, rows[at]), features)
 
     def _of_each(self, work: Callable[[int], IntArray], features: list[int]) -> dict[int, IntArray]:
+        """Return what `work` makes of each feature, by feature."""
         return dict(zip(features, self._each(work, features), strict=True))
 
     def _from_rows(self, feature: int, counts: csr_matrix) -> IntArray:
         """Return what `_entropies` describes, computed from the feature's co-occurrence rows."""
         variables = self.variables
         classes = len(self.moments.sizes)
-        chosen = np.array([feature])
+        chosen_features = np.array([feature])
         if self.name == "mrmr":
-            return next(variables.joint_with(chosen, counts))
-        pooled = sum_rows(counts, np.arange(counts.shape[0]) // classes, counts.shape[0] // classes)
-        return variables.joint_entropies(*self._strata(feature, counts)) - next(variables.joint_with(chosen, pooled))
+            return next(variables.joint_with(chosen_features, counts))
+        pooled_counts = sum_rows(counts, np.arange(counts.shape[0]) // classes, counts.shape[0] // classes)
+        return variables.joint_entropies(*self._strata(feature, counts)) - next(
+            variables.joint_with(chosen_features, pooled_counts)
+        )
 
     def _strata(self, feature: int, counts: csr_matrix) -> tuple[csr_matrix, IntArray]:
         """Return a row of counts for each state of the feature and each class, and the sizes of those strata."""
@@ -174,9 +188,11 @@ class Informative:
         sizes = self.moments.cross[columns].toarray().ravel()
         if not self.variables.implied:
             return counts, sizes
-        held = counts if len(columns) == 1 else sum_rows(counts, np.arange(counts.shape[0]) % classes, classes)
-        rest = self.moments.sizes - sizes.reshape(-1, classes).sum(axis=0)
-        return vstack([counts, self._by_class - held], "csr"), np.append(sizes, rest)
+        counts_by_class = (
+            counts if len(columns) == 1 else sum_rows(counts, np.arange(counts.shape[0]) % classes, classes)
+        )
+        implied_sizes = self.moments.sizes - sizes.reshape(-1, classes).sum(axis=0)
+        return vstack([counts, self._by_class - counts_by_class], "csr"), np.append(sizes, implied_sizes)
 
     def _overlap(self, feature: int, counts: csr_matrix) -> FloatArray:
         """Return I(X; chosen) for every feature X."""
@@ -188,13 +204,13 @@ class Informative:
 
     def _beyond(self, feature: int, counts: csr_matrix) -> FloatArray:
         """Return I(X; Y | chosen) = H(Y | chosen) - H(Y | X, chosen), for every feature X."""
-        beyond = bits(self._with_class[feature] - self.variables.entropies[feature] - self._entropies(feature, counts))
+        gains = bits(self._with_class[feature] - self.variables.entropies[feature] - self._entropies(feature, counts))
         if self._adjust:  # chance has its share within each state
             (strata, sizes) = self._strata(feature, counts)
             classes = len(self.moments.sizes)
-            for within in (slice(start, start + classes) for start in range(0, len(sizes), classes)):
-                beyond -= self._designs * self._expected_gain(column_totals(strata[within]), sizes[within])
-        return beyond
+            for state_rows in (slice(start, start + classes) for start in range(0, len(sizes), classes)):
+                gains -= self._designs * self._expected_gain(column_totals(strata[state_rows]), sizes[state_rows])
+        return gains
 
     def _expected_gain(self, counts: Array, sizes: Array) -> Any:
         """Return the bits that chance would give each feature where gains are adjusted, and otherwise 0."""

@@ -30,6 +30,7 @@ Rescaling = Callable[[Array | slice, FloatArray], FloatArray]
 
 
 def _squared_lengths(rows: FloatArray) -> FloatArray:
+    """Return the sum of the squares along the last axis."""
     return np.einsum("...c,...c->...", rows, rows)
 
 
@@ -48,12 +49,13 @@ class _Run(NamedTuple):
         return slice(*np.searchsorted(self.places, [steps.start, steps.stop]))
 
     def part(self, steps: slice) -> "_Run":
-        added = self.directions(steps)
+        """Return the run of just these steps, with the directions that they add."""
+        directions = self.directions(steps)
         return _Run(
             self.steps[steps],
-            [at - steps.start for at in self.places[added]],
-            self.pivots[added],
-            self.target_loadings[added],
+            [at - steps.start for at in self.places[directions]],
+            self.pivots[directions],
+            self.target_loadings[directions],
         )
 
 
@@ -67,7 +69,7 @@ class Products(Protocol):
         """Return the products of the terms with the pivots and then with each other, shape (terms, pivots + terms)."""
 
     def combined(self, pivots: Array, mix: FloatArray, parts: Iterable[slice]) -> Iterator[FloatArray]:
-        """Yield X' X[:, pivots] mix[part]', centred, for each part. The pivots begin with those of the last `gram`."""
+        """Yield X' X[:, pivots] mix[part]', centred, for each part. The last `gram`'s pivots come first."""
 
 
 class LeastSquares:
@@ -131,9 +133,11 @@ class LeastSquares:
         return self._rescale(terms, gains * self._rows_per_unit)
 
     def _group_scores(self, groups: GroupVariances, cross: FloatArray) -> FloatArray:
+        """Return the score of each feature of several columns, from their variances and products with the targets."""
         return self._rescale(self._heads, groups.gains(cross, self._ridge)[0] * self._rows_per_unit)
 
     def _every_score(self) -> FloatArray:
+        """Return a score for each column. A feature of several columns has its score at the first."""
         scores = self._scores(slice(None), _squared_lengths(self._cross), self._variance)
         if self._groups:
             scores[self._heads] = self._group_scores(self._groups, self._cross[self._inner])
@@ -146,24 +150,26 @@ class LeastSquares:
     def steps(self, count: int, first: Sequence[int] = (), rescale: Rescaling | None = None) -> Iterator[Pick]:
         """Yield `count` terms in turn with their scores, from those that come `first`."""
         self._rescale = rescale or self._rescale
-        free = np.zeros(len(self._sums), bool)
+        is_free = np.zeros(len(self._sums), bool)
         first = self._offsets[list(first)].tolist()
-        free[self._offsets[:-1]] = True
-        while count := min(count, int(free.sum())):
-            best = top_positions(np.where(free, self._every_score(), -np.inf), min(LEADERS, int(free.sum())))
-            needed = np.concatenate([best[:NEEDED], self._inner, np.array(first[:LONGEST_RUN], np.int64)])
-            leaders = self._products.leaders(needed, best)
-            run, mix = self._run(leaders, ~free[leaders], first, min(LONGEST_RUN, count, int(free[leaders].sum())))
-            others = free & ~np.isin(np.arange(len(free)), leaders)
+        is_free[self._offsets[:-1]] = True
+        while count := min(count, int(is_free.sum())):
+            best = top_positions(np.where(is_free, self._every_score(), -np.inf), min(LEADERS, int(is_free.sum())))
+            needed_terms = np.concatenate([best[:NEEDED], self._inner, np.array(first[:LONGEST_RUN], np.int64)])
+            leaders = self._products.leaders(needed_terms, best)
+            run, mix = self._run(
+                leaders, ~is_free[leaders], first, min(LONGEST_RUN, count, int(is_free[leaders].sum()))
+            )
+            others = is_free & ~np.isin(np.arange(len(is_free)), leaders)
             parts = [slice(start, start + self._at_once) for start in range(0, len(run.steps), self._at_once)]
             loadings = self._products.combined(np.append(self._pivots, run.pivots), mix, map(run.directions, parts))
             for part, loading in zip(map(run.part, parts), loadings, strict=True):
-                kept = self._keep(part, others, loading, sure=max(len(first), part.steps[0] == run.steps[0]))
-                yield from ((int(self._offsets.searchsorted(term)), score) for term, score in part.steps[:kept])
-                free[[term for term, _ in part.steps[:kept]]] = False
-                count = count - kept
-                first = first[kept:]
-                if kept < len(part.steps):
+                steps_kept = self._keep(part, others, loading, sure=max(len(first), part.steps[0] == run.steps[0]))
+                yield from ((int(self._offsets.searchsorted(term)), score) for term, score in part.steps[:steps_kept])
+                is_free[[term for term, _ in part.steps[:steps_kept]]] = False
+                count = count - steps_kept
+                first = first[steps_kept:]
+                if steps_kept < len(part.steps):
                     break
 
     def _run(self, leaders: Array, taken: Array, first: Sequence[int], length: int) -> tuple[_Run, FloatArray]:
@@ -171,16 +177,16 @@ class LeastSquares:
 
         Return the run, and each new direction as a mixture of the pivots.
         """
-        old = len(self._pivots)
+        old_rank = len(self._pivots)
         columns = np.append(self._pivots, leaders)
         gram = self._products.gram(leaders, self._pivots) - np.outer(self._sums[leaders], self._sums[columns]) / self._n
-        gram[:, old:] += np.diag(self._shrinkage[leaders])
-        factor = np.zeros((old + length + len(self._inner), len(leaders)))
-        factor[:old] = self._loadings(leaders, gram[:, :old])
+        gram[:, old_rank:] += np.diag(self._shrinkage[leaders])
+        factor = np.zeros((old_rank + length + len(self._inner), len(leaders)))
+        factor[:old_rank] = self._loadings(leaders, gram[:, :old_rank])
         self._last_run = leaders, factor
-        gram[:, old:] -= factor[:old].T @ factor[:old]
-        variance = gram[:, old:].diagonal().copy()
-        cross = self._first_cross(leaders) - factor[:old].T @ self._target_loadings
+        gram[:, old_rank:] -= factor[:old_rank].T @ factor[:old_rank]
+        variance = gram[:, old_rank:].diagonal().copy()
+        cross = self._first_cross(leaders) - factor[:old_rank].T @ self._target_loadings
         places: list[int] = []
         steps = []
         pivots = []
@@ -201,19 +207,21 @@ class LeastSquares:
                 if variance[column] <= self._negligible[leaders[column]]:
                     continue
                 size = np.sqrt(variance[column])
-                known = factor[old : old + len(places)]
-                new = factor[old + len(known)] = (gram[column, old:] - known[:, column] @ known) / size
+                run_factor = factor[old_rank : old_rank + len(places)]
+                direction = factor[old_rank + len(run_factor)] = (
+                    gram[column, old_rank:] - run_factor[:, column] @ run_factor
+                ) / size
                 target_loadings.append(cross[column] / size)
-                cross -= np.outer(new, target_loadings[-1])
-                variance -= new**2
+                cross -= np.outer(direction, target_loadings[-1])
+                variance -= direction**2
                 places.append(place)
                 pivots.append(column)
                 if groups:
-                    groups.remove(new[inner, None])
-        rank = old + len(places)
-        self._triangle = np.pad(self._triangle[:old, :old], (0, len(places)))
-        self._triangle[old:] = np.tril(factor[:rank, pivots].T, old)
-        mix = self._solved(np.eye(rank, len(places), -old), "T").T
+                    groups.remove(direction[inner, None])
+        rank = old_rank + len(places)
+        self._triangle = np.pad(self._triangle[:old_rank, :old_rank], (0, len(places)))
+        self._triangle[old_rank:] = np.tril(factor[:rank, pivots].T, old_rank)
+        mix = self._solved(np.eye(rank, len(places), -old_rank), "T").T
         return _Run(steps, places, leaders[pivots], np.reshape(target_loadings, (len(places), cross.shape[1]))), mix
 
     def _loadings(self, leaders: Array, gram: FloatArray) -> FloatArray:
@@ -221,11 +229,11 @@ class LeastSquares:
 
         They come from the products with the pivots, except for the last run's leaders, whose loadings are known.
         """
-        last, factor = self._last_run
+        last_leaders, factor = self._last_run
         loadings = np.empty(gram.shape)
-        known = np.isin(leaders, last)
-        loadings[known] = factor[: len(self._pivots), last.searchsorted(leaders[known])].T
-        loadings[~known] = self._solved(gram[~known].T).T
+        is_known = np.isin(leaders, last_leaders)
+        loadings[is_known] = factor[: len(self._pivots), last_leaders.searchsorted(leaders[is_known])].T
+        loadings[~is_known] = self._solved(gram[~is_known].T).T
         return loadings.T
 
     def _widths(self, columns: Array) -> list[int]:
@@ -241,33 +249,40 @@ class LeastSquares:
 
     def _keep(self, run: _Run, others: Array, loadings: FloatArray, sure: int) -> int:
         """Take the run's steps up to the first that one of the other terms would have won, and return their number."""
-        moved = _squared_lengths(loadings)
-        kept = self._unbeaten(run, np.flatnonzero(others & self._may_win(run, moved)), loadings, sure)
-        if new := int(np.searchsorted(run.places, kept)):
+        variance_taken = _squared_lengths(loadings)
+        steps_kept = self._unbeaten(run, np.flatnonzero(others & self._may_win(run, variance_taken)), loadings, sure)
+        if new_directions := int(np.searchsorted(run.places, steps_kept)):
             update = scipy.linalg.blas.dgemm  # in place
             self._cross = update(
-                -1.0, run.target_loadings[:new].T, loadings[:, :new].T, 1.0, self._cross.T, overwrite_c=True
+                -1.0,
+                run.target_loadings[:new_directions].T,
+                loadings[:, :new_directions].T,
+                1.0,
+                self._cross.T,
+                overwrite_c=True,
             ).T
-            self._variance -= moved if new == len(run.places) else _squared_lengths(loadings[:, :new])
+            self._variance -= (
+                variance_taken if new_directions == len(run.places) else _squared_lengths(loadings[:, :new_directions])
+            )
             if self._groups:
-                self._groups.remove(loadings[self._inner, :new])
-            self._pivots = np.append(self._pivots, run.pivots[:new])
-            self._target_loadings = np.vstack([self._target_loadings, run.target_loadings[:new]])
-        return kept
+                self._groups.remove(loadings[self._inner, :new_directions])
+            self._pivots = np.append(self._pivots, run.pivots[:new_directions])
+            self._target_loadings = np.vstack([self._target_loadings, run.target_loadings[:new_directions]])
+        return steps_kept
 
-    def _may_win(self, run: _Run, moved: FloatArray) -> Array:
+    def _may_win(self, run: _Run, variance_taken: FloatArray) -> Array:
         """Return which terms' scores could, by the triangle inequality, reach a step's at any time in the run."""
-        reach = np.sqrt(_squared_lengths(self._cross)) + np.sqrt(moved) * (
+        reach = np.sqrt(_squared_lengths(self._cross)) + np.sqrt(variance_taken) * (
             np.linalg.norm(run.target_loadings, 2) if run.places else 0
         )
-        variance = np.maximum(self._variance - moved, 2 * self._negligible)
+        variance = np.maximum(self._variance - variance_taken, 2 * self._negligible)
         return self._scores(slice(None), reach**2, variance) >= min(score for _, score in run.steps) - 1e-9
 
     def _unbeaten(self, run: _Run, rivals: Array, loadings: FloatArray, sure: int) -> int:
         """Return how many steps come before any that a rival would have won. The first `sure` are not checked."""
         moves = loadings[rivals].T
         cross = self._cross[rivals]
-        along = (
+        projections = (
             run.target_loadings @ cross.T
             - (
                 np.tril(run.target_loadings @ run.target_loadings.T, -1)
@@ -275,11 +290,13 @@ class LeastSquares:
             )
             @ moves
         )
-        explained = np.cumsum(np.vstack([_squared_lengths(cross), -2 * moves * along]), axis=0)
+        explained = np.cumsum(np.vstack([_squared_lengths(cross), -2 * moves * projections]), axis=0)
         variance = np.cumsum(np.vstack([self._variance[rivals], -(moves**2)]), axis=0)
-        before = np.searchsorted(run.places, np.arange(len(run.steps)))
-        theirs = rounded(self._scores(rivals, explained, variance))[before]
-        terms, ours = (np.array(part)[:, None] for part in zip(*run.steps, strict=True))
-        beaten = ((theirs > rounded(ours)) | ((theirs == rounded(ours)) & (rivals < terms))).any(axis=1)
-        beaten[:sure] = False
-        return int(np.append(beaten, True).argmax())
+        directions_before = np.searchsorted(run.places, np.arange(len(run.steps)))
+        rival_scores = rounded(self._scores(rivals, explained, variance))[directions_before]
+        terms, step_scores = (np.array(part)[:, None] for part in zip(*run.steps, strict=True))
+        is_beaten = (
+            (rival_scores > rounded(step_scores)) | ((rival_scores == rounded(step_scores)) & (rivals < terms))
+        ).any(axis=1)
+        is_beaten[:sure] = False
+        return int(np.append(is_beaten, True).argmax())

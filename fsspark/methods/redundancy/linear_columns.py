@@ -21,6 +21,8 @@ from fsspark.methods.space import Space
 
 
 class _Covariances(NamedTuple):
+    """The centred products of the columns with each other and with the targets, and the features' offsets."""
+
     gram: FloatArray
     cross: FloatArray
     spread: FloatArray
@@ -45,6 +47,7 @@ def _covariances(
         )
 
     def products(encoder: Encoder, documents: Documents, labels: csr_matrix) -> FloatArray:
+        """Return one batch's Gram matrix of the columns, the targets and a constant."""
         values = encoder.encode(documents.content)
         design = one_hot(np.where(sizes, values, 0).astype(np.int64), offsets).astype(np.float64)
         design.data = np.where(sizes, 1.0, np.nan_to_num((values - middles) / spans)).ravel()
@@ -57,11 +60,11 @@ def _covariances(
     total = space.scan(data.corpus, products).fold(np.add)
     n = total[-1, -1]
     sums = total[-1, :-1]
-    centred = total[:-1, :-1] - np.outer(sums, sums / n)
-    spread = np.maximum(centred.diagonal() / n, 0)
+    centred_products = total[:-1, :-1] - np.outer(sums, sums / n)
+    spread = np.maximum(centred_products.diagonal() / n, 0)
     scales = np.where(np.repeat(sizes, np.diff(offsets)), 1.0, np.sqrt(divide_or_zero(1, spread[:width])))
-    gram = centred[:width, :width] * np.outer(scales, scales)
-    return _Covariances(gram, centred[:width, width:] * scales[:, None], spread[width:], offsets)
+    gram = centred_products[:width, :width] * np.outer(scales, scales)
+    return _Covariances(gram, centred_products[:width, width:] * scales[:, None], spread[width:], offsets)
 
 
 def model_of_columns(
@@ -71,6 +74,7 @@ def model_of_columns(
     target = data.corpus.target
 
     def target_loadings(documents: Documents, labels: csr_matrix) -> csr_matrix:
+        """Return a batch's targets: its indicators of the categories, or its number beyond the lowest."""
         return (
             labels if target is None or documents.target is None else csr_matrix(documents.target[:, None] - target.low)
         )

@@ -38,6 +38,8 @@ class Goal:
 
 
 class Entry(NamedTuple):
+    """What is known of an evaluated subset."""
+
     key: Key
     """What subsets are compared by. Lower is better."""
     loss: float
@@ -46,6 +48,8 @@ class Entry(NamedTuple):
 
 
 class HistoryRow(NamedTuple):
+    """The best subset's value and size after a step of the search."""
+
     step: int
     evaluations: int
     best_value: float
@@ -54,6 +58,8 @@ class HistoryRow(NamedTuple):
 
 @dataclass
 class Archive:
+    """The subsets that a search has evaluated, and the best of them."""
+
     lattice: Lattice
     goal: Goal
     evaluate: Evaluate
@@ -73,6 +79,7 @@ class Archive:
         self._pace = 16
 
     def key(self, subset: Subset) -> Key:
+        """Return what an evaluated subset is compared by. Lower is better."""
         return self.entries[subset].key
 
     def meets(self, subset: Subset | None, slack: float = 0.0) -> bool:
@@ -81,17 +88,17 @@ class Archive:
 
     def visit(self, subsets: Iterable[Subset], whole: bool = False) -> None:
         """Evaluate the subsets that are new, in batches of some seconds or, if `whole`, in one."""
-        before = self.best
-        fresh = (subset for subset in subsets if subset not in self.entries)
+        previous_best = self.best
+        new_subsets = (subset for subset in subsets if subset not in self.entries)
         try:
-            while batch := list(dict.fromkeys(islice(fresh, LARGEST_BATCH if whole else self._pace))):
+            while batch := list(dict.fromkeys(islice(new_subsets, LARGEST_BATCH if whole else self._pace))):
                 room = int(min(self.max_evaluations - len(self.entries), len(batch)))
                 self._enter(batch[:room])
                 if room < len(batch):
                     raise Stop("max-evaluations")
         finally:
             self._steps += 1
-            if self.best is not None and (self._steps <= FULL_HISTORY or self.best != before):
+            if self.best is not None and (self._steps <= FULL_HISTORY or self.best != previous_best):
                 values = self.entries[self.best].values
                 size = self.best.bit_count()
                 self.history.append(HistoryRow(self._steps, len(self.entries), values[0], size))
@@ -107,19 +114,24 @@ class Archive:
 
     def _enter(self, batch: list[Subset]) -> None:
         """Evaluate and record one batch, and set the size of the next by its speed. Raise Stop if time has run out."""
-        if new := [subset for subset in batch if subset not in self.known]:
+        if new_subsets := [subset for subset in batch if subset not in self.known]:
             start = time.monotonic()
             if start >= self._deadline and self.best is not None:
                 self._record([subset for subset in batch if subset in self.known])
                 raise Stop("max-seconds")
-            self.known.update(zip(new, self.evaluate(new).tolist(), strict=True))
+            self.known.update(zip(new_subsets, self.evaluate(new_subsets).tolist(), strict=True))
             now = time.monotonic()
-            fits = len(new) * min(SECONDS_PER_BATCH, max(self._deadline - now, 0.1)) / max(now - start, 1e-6)
+            affordable_size = (
+                len(new_subsets) * min(SECONDS_PER_BATCH, max(self._deadline - now, 0.1)) / max(now - start, 1e-6)
+            )
             self._pace = int(
-                min(max(fits, 8, self._pace if len(new) < self._pace and now - start < 1 else 0), LARGEST_BATCH)
+                min(
+                    max(affordable_size, 8, self._pace if len(new_subsets) < self._pace and now - start < 1 else 0),
+                    LARGEST_BATCH,
+                )
             )
         self._record(batch)
-        self.on_batch(self, new)
+        self.on_batch(self, new_subsets)
 
     def _record(self, batch: list[Subset]) -> None:
         """Move the subsets' values from `known` into `entries`, and update the best."""

@@ -20,6 +20,7 @@ class Merit:
     between: FloatArray
 
     def prepare(self, rows: Rows) -> None:
+        """Return None, since the merit needs no rows."""
         return None
 
     def statistics(self, prepared: None, subsets: Sequence[Array], partial: bool) -> Iterator[float]:
@@ -31,8 +32,9 @@ class Merit:
             )
 
     def add(self, one: float, other: float) -> float:
-        """Return either value, since every shard of rows gives the whole merit."""
+        """Return either value, since every block of rows gives the whole merit."""
         return one
 
     def values(self, statistics: float) -> list[float]:
+        """Return the merit, as the measure's only value."""
         return [statistics]

@@ -10,6 +10,7 @@ from fsspark.methods.search.subsets import Subset
 
 
 def _amount(count: int) -> str:
+    """Return a count for a message: in full, or as a power of ten if it is huge."""
     return f"{count:,}" if count < 10**24 else f"about 10^{math.log10(count):.0f}"
 
 
@@ -59,8 +60,8 @@ def depth_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
             and subset.bit_count() >= archive.best.bit_count()
         ):
             continue
-        last = (subset ^ start) & -(subset ^ start) or lattice.full + 1
-        children = [child for child in lattice.moves(subset, forward) if child ^ subset < last]
+        last_changed_bit = (subset ^ start) & -(subset ^ start) or lattice.full + 1
+        children = [child for child in lattice.moves(subset, forward) if child ^ subset < last_changed_bit]
         archive.visit(children)
         stack += reversed(children)
         yield
@@ -76,21 +77,27 @@ def branch_and_bound(archive: Archive, plan: Plan, forward: bool) -> Walk:
     goal = archive.goal
 
     def promising(subset: Subset) -> bool:
+        """Return whether the subset is within --delta of the bound, or of the best so far."""
         if goal.smallest:
             return archive.meets(subset, rounded(plan.delta) if plan.delta else 0)
         return archive.best is None or archive.entries[subset].loss <= archive.key(archive.best)[0] + plan.delta
 
     def doomed(subset: Subset) -> bool:
+        """Return whether the measure is monotone and a subset with one more feature has already missed."""
         parents = (subset | bit for bit in lattice.bits(lattice.full ^ subset))
         return goal.monotone and any(parent in archive.entries and not promising(parent) for parent in parents)
 
     archive.visit([lattice.full])
     stack = [lattice.full]
-    seen = set()
+    seen_subsets = set()
     while stack:
         if promising(subset := stack.pop()):
-            children = [child for child in lattice.moves(subset, False) if child not in seen and not doomed(child)]
-            seen.update(children)
+            children = [
+                child
+                for child in lattice.moves(subset, forward=False)
+                if child not in seen_subsets and not doomed(child)
+            ]
+            seen_subsets.update(children)
             archive.visit(children)
             stack += sorted(children, key=archive.key, reverse=True)
             yield

@@ -37,10 +37,10 @@ def best_first(archive: Archive, plan: Plan, forward: bool) -> Walk:
     start = lattice.start(forward)
     archive.visit([start])
     heap = [(0, archive.key(start), start)]
-    seen = {start}
+    seen_subsets = {start}
     while heap:
-        children = [child for child in lattice.moves(heapq.heappop(heap)[2], forward) if child not in seen]
-        seen.update(children)
+        children = [child for child in lattice.moves(heapq.heappop(heap)[2], forward) if child not in seen_subsets]
+        seen_subsets.update(children)
         if patience.runs_out(archive.best_of(children)):
             return Outcome(stopped_by="patience")
         for child in children:  # a subset over the cap is no answer, so the way down to the cap comes first
@@ -68,11 +68,11 @@ def beam(archive: Archive, plan: Plan, forward: bool) -> Walk:
 
 def eliminate(archive: Archive, plan: Plan, forward: bool) -> Walk:
     """One pass, weakest feature first: drop each if the rest still meet the bound."""
-    kept = archive.lattice.full
-    archive.visit([kept])
+    subset = archive.lattice.full
+    archive.visit([subset])
     for feature in reversed(plan.ranking):
-        without = kept ^ archive.lattice.of([feature])
-        archive.visit([without])
-        kept = without if archive.meets(without) else kept
+        smaller_subset = subset ^ archive.lattice.of([feature])
+        archive.visit([smaller_subset])
+        subset = smaller_subset if archive.meets(smaller_subset) else subset
         yield
     return Outcome()

@@ -23,6 +23,7 @@ def alone(table: Array, n: int) -> float:
 
 
 def _of_one_table(score: Callable[[Tables], Any]) -> Callable[[Array, int], Any]:
+    """Return a function that applies a score of many tables to one table of so many observations."""
     return lambda table, n: score(DenseTables(table, table.sum(axis=0), n))
 
 
@@ -52,13 +53,13 @@ class Groups(NamedTuple):
 def _renumber(groups: Array, count: int) -> tuple[Array, int]:
     """Return the same groups numbered with no gaps, and how many there are."""
     if count > 16 * len(groups):
-        used, groups = np.unique(groups, return_inverse=True)
-        return groups, len(used)
+        used_numbers, groups = np.unique(groups, return_inverse=True)
+        return groups, len(used_numbers)
     number = np.zeros(count, np.intp)
     number[groups] = 1
-    used = number.nonzero()[0]
-    number[used] = np.arange(len(used))
-    return number[groups], len(used)
+    used_numbers = number.nonzero()[0]
+    number[used_numbers] = np.arange(len(used_numbers))
+    return number[groups], len(used_numbers)
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,14 @@ class JointMeasure:
     weighted: bool = False
 
     def prepare(self, rows: Rows) -> Patterns:
+        """Return the distinct pairs of a row's codes and a class, each with its count or weight."""
         codes = (rows.values != 0).toarray().view(np.uint8) if issparse(rows.values) else rows.values
-        first, which = distinct_rows(codes)
+        first_rows, pattern_of_row = distinct_rows(codes)
         labels = rows.labels
         of_rows = row_indices(labels.indptr)
         weights = rows.weights[of_rows] if self.weighted else labels.data
-        counts = csr_matrix((weights, (which[of_rows], labels.indices)), (len(first), self.classes))
-        codes = np.ascontiguousarray(codes[first[row_indices(counts.indptr)]].T)
+        counts = csr_matrix((weights, (pattern_of_row[of_rows], labels.indices)), (len(first_rows), self.classes))
+        codes = np.ascontiguousarray(codes[first_rows[row_indices(counts.indptr)]].T)
         return Patterns(
             codes, counts.indices.astype(np.intp), counts.data * 1.0, (codes.max(axis=1).astype(int) + 1).tolist()
         )
@@ -86,20 +88,20 @@ class JointMeasure:
     def statistics(self, prepared: Patterns, subsets: Sequence[Array], partial: bool) -> Iterator[Groups]:
         """Yield the class counts of each subset's joint values.
 
-        A subset's groups refine those of its longest prefix in common with the subset before it.
+        A subset's groups refine the groups of its longest prefix in common with the subset before it.
         """
         codes, classes, weights, sizes = prepared
         path: list[int] = []
         stack = [(np.zeros(len(classes), np.intp), 1)]
         for subset in subsets:
             features = subset.tolist()
-            shared = 0
-            for mine, theirs in zip(features, path, strict=False):
-                if mine != theirs:
+            prefix_length = 0
+            for new_feature, earlier_feature in zip(features, path, strict=False):
+                if new_feature != earlier_feature:
                     break
-                shared += 1
-            del stack[shared + 1 :]
-            for feature in features[shared:]:
+                prefix_length += 1
+            del stack[prefix_length + 1 :]
+            for feature in features[prefix_length:]:
                 groups, count = stack[-1]
                 groups = groups * sizes[feature] + codes[feature]
                 count = count * sizes[feature]
@@ -115,11 +117,13 @@ class JointMeasure:
                 yield Groups(table.astype(np.int64))
 
     def add(self, one: Groups, other: Groups) -> Groups:
+        """Return the class counts of each joint value on two sets of rows together."""
         values = np.concatenate([one.values, other.values])
-        first, which = distinct_rows(values)
-        table = np.zeros((len(first), self.classes), np.int64)
-        np.add.at(table, which, np.concatenate([one.table, other.table]))
-        return Groups(table, values[first])
+        first_rows, group_of_row = distinct_rows(values)
+        table = np.zeros((len(first_rows), self.classes), np.int64)
+        np.add.at(table, group_of_row, np.concatenate([one.table, other.table]))
+        return Groups(table, values[first_rows])
 
     def values(self, statistics: Groups) -> list[float]:
+        """Return each measure's value, from a subset's class counts on all the rows."""
         return [float(JOINT_MEASURES.get(name, alone)(statistics.table, self.observations)) for name in self.names]

@@ -10,6 +10,8 @@ from fsspark.methods.search.subsets import Subset
 
 @dataclass(frozen=True)
 class Plan:
+    """The settings that a strategy reads."""
+
     ranking: Sequence[int]
     """The features, best first."""
     seed: int = 0
@@ -27,6 +29,8 @@ class Plan:
 
 
 class Outcome(NamedTuple):
+    """How a search ended: whether its answer is proved to be the best, and what stopped it."""
+
     optimal: bool = False
     stopped_by: str = "finished"
     path: Sequence[Subset] = ()
@@ -47,11 +51,11 @@ class Patience:
         self._idle = 0
         self._best: tuple[float, ...] | None = None
 
-    def runs_out(self, found: Subset | None) -> bool:
-        """Count a step whose best subset was `found`, and return whether too many in a row have gained nothing."""
-        if found is not None and found.bit_count() > self._archive.lattice.cap:
+    def runs_out(self, step_best: Subset | None) -> bool:
+        """Count a step with this best subset, and return whether too many steps in a row have gained nothing."""
+        if step_best is not None and step_best.bit_count() > self._archive.lattice.cap:
             return False
-        key = None if found is None else self._archive.key(found)[:-1]  # a better name is no gain
+        key = None if step_best is None else self._archive.key(step_best)[:-1]  # a better name is no gain
         if key is not None and (self._best is None or key < self._best):
             self._best = key
             self._idle = 0

@@ -47,9 +47,9 @@ def settled(options: Options) -> Options:
             raise InputError(f"There is no measure {name!r}.{suggestion(name, MEASURES)} Use {listing(MEASURES, 99)}.")
     if not any(set(measure) <= set(family) for family in FAMILIES):
         raise InputError(f"Measures can be combined only within one kind: {'; '.join(map(', '.join, FAMILIES))}.")
-    bounded = strategy == "eliminate" or options.bound or len(measure) > 1 or options.tolerance
-    objective = options.objective or ("smallest" if bounded or measure[0] in MONOTONE else "best")
-    if bounded and objective == "best":
+    needs_a_bound = strategy == "eliminate" or options.bound or len(measure) > 1 or options.tolerance
+    objective = options.objective or ("smallest" if needs_a_bound or measure[0] in MONOTONE else "best")
+    if needs_a_bound and objective == "best":
         raise InputError("eliminate, --bound, --tolerance and several measures need --objective smallest.")
     if objective == "smallest" and options.size_penalty:
         raise InputError("--size-penalty needs --objective best.")
@@ -59,6 +59,7 @@ def settled(options: Options) -> Options:
 
 
 def goal_of(options: Options) -> Goal:
+    """Return what a search with these settled options looks for."""
     return Goal(
         smallest=options.objective == "smallest",
         signs=tuple(1 if name in LOWER_IS_BETTER else -1 for name in options.measure),

@@ -23,8 +23,8 @@ def random_draws(archive: Archive, plan: Plan, forward: bool) -> Walk:
     while True:
         largest = archive.best.bit_count() if archive.best is not None and archive.meets(archive.best) else lattice.cap
         if lattice.count(min(largest, 64)) <= 2 * (len(archive.entries) + DRAWS_AT_ONCE):
-            rest = [subset for size in range(largest + 1) for subset in lattice.layer(size)]
-            archive.visit(rest[at] for at in random.permutation(len(rest)))
+            all_subsets = [subset for size in range(largest + 1) for subset in lattice.layer(size)]
+            archive.visit(all_subsets[at] for at in random.permutation(len(all_subsets)))
             return Outcome(optimal=True)
         sizes = random.integers(1, largest + 1, DRAWS_AT_ONCE)
         archive.visit([lattice.from_flags(random.permutation(lattice.n) < size) for size in sizes])
@@ -70,11 +70,12 @@ class _Breeder:
         founders = [self.place < cap]
         for at in range(1, size):
             keys = np.log1p(self.place) + random.normal(0, 2 * at / size, n) if at < size / 2 else random.random(n)
-            wanted = cap if cap < n and at % 4 else random.integers(1, cap + 1)
-            founders.append(np.argsort(np.argsort(keys)) < wanted)
+            subset_size = cap if cap < n and at % 4 else random.integers(1, cap + 1)
+            founders.append(np.argsort(np.argsort(keys)) < subset_size)
         return [self.lattice.from_flags(flags) for flags in founders]
 
     def children(self, fittest_first: list[Subset], count: int) -> list[Subset]:
+        """Return up to `count` distinct children of parents that are drawn by their fitness."""
         weights = np.exp(-np.arange(len(fittest_first)) / max(PARENT_SHARE * self.plan.population, 2))
         couples = self.random.choice(len(fittest_first), (count, 2), p=weights / weights.sum())
         children: dict[Subset, None] = {}
@@ -90,16 +91,18 @@ class _Breeder:
     def _cross(self, mother: Array, father: Array) -> Array:
         """Return a child with the features that both parents have, and a random half of those that only one has."""
         child = mother & father
-        disputed = np.flatnonzero(mother ^ father)
-        child[self.random.permutation(disputed)[: (len(disputed) + self.random.integers(2)) // 2]] = True
+        disputed_features = np.flatnonzero(mother ^ father)
+        child[self.random.permutation(disputed_features)[: (len(disputed_features) + self.random.integers(2)) // 2]] = (
+            True
+        )
         return child
 
     def _mutate(self, flags: Array) -> Array:
         """Return the flags with a few features gained and lost at random."""
-        inside, outside = (self.random.permutation(np.flatnonzero(side)) for side in (flags, ~flags))
-        gained, lost = self.random.poisson(1 + len(inside) / 200, 2)
-        gained = min(gained, len(outside), self.lattice.cap)
-        lost = min(max(lost, len(inside) + gained - self.lattice.cap), len(inside) + gained - 1)
+        members, non_members = (self.random.permutation(np.flatnonzero(side)) for side in (flags, ~flags))
+        gains, losses = self.random.poisson(1 + len(members) / 200, 2)
+        gains = min(gains, len(non_members), self.lattice.cap)
+        losses = min(max(losses, len(members) + gains - self.lattice.cap), len(members) + gains - 1)
         flags = flags.copy()
-        flags[outside[:gained]], flags[inside[:lost]] = True, False
+        flags[non_members[:gains]], flags[members[:losses]] = True, False
         return flags

@@ -11,6 +11,8 @@ STEPWISE = ("forward", "backward", "bidirectional")
 
 
 class StrategySpec(NamedTuple):
+    """An entry of the table of strategies."""
+
     strategy: Strategy
     directions: tuple[str, ...]
     """The directions that it can go in. The first is the default."""
@@ -44,10 +46,10 @@ def run(strategy: str, direction: str, archive: Archive, plan: Plan) -> Outcome:
                     next(walk)
                 except StopIteration as end:
                     walks.remove(walk)
-                    satisfied = archive.meets(archive.best) or not archive.goal.smallest
+                    is_satisfied = archive.meets(archive.best) or not archive.goal.smallest
                     outcome: Outcome = end.value
-                    if not walks or outcome.optimal or (satisfied and archive.best):
-                        return outcome._replace(optimal=outcome.optimal and satisfied)
+                    if not walks or outcome.optimal or (is_satisfied and archive.best):
+                        return outcome._replace(optimal=outcome.optimal and is_satisfied)
                     break
     except Stop as stop:
         return Outcome(stopped_by=stop.args[0])

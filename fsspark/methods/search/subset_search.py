@@ -1,4 +1,8 @@
-"""Subset search on a corpus: hold out, shortlist, measure, search, and test."""
+"""Subset search on a corpus: hold out, shortlist, measure, search, and test.
+
+A measure says what a subset is worth, and a strategy is the order in which subsets are tried. A wrapper measure fits a
+model.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
@@ -57,12 +61,16 @@ class Resumable(NamedTuple):
 
 
 class Checkpoint(Protocol):
+    """Where a search saves the values that it has found, so that it can resume."""
+
     def open(self, search: Resumable, options: Options) -> dict[Subset, Sequence[float]]:
         """Return the values to resume from."""
 
-    def add(self, values: dict[Subset, Sequence[float]]) -> None: ...
+    def add(self, values: dict[Subset, Sequence[float]]) -> None:
+        """Take the values of newly evaluated subsets, to be saved."""
 
-    def flush(self) -> None: ...
+    def flush(self) -> None:
+        """Save any values that are not yet saved."""
 
 
 class Search:
@@ -73,15 +81,21 @@ class Search:
     _wrapper: bool
 
     def __init__(self, whole: Dataset) -> None:
-        asked = whole.options
-        self._prepare(whole, settled(asked))
-        open_choice = not (asked.measure or asked.metric or asked.bound or asked.tolerance or asked.objective)
+        asked_options = whole.options
+        self._prepare(whole, settled(asked_options))
+        open_choice = not (
+            asked_options.measure
+            or asked_options.metric
+            or asked_options.bound
+            or asked_options.tolerance
+            or asked_options.objective
+        )
         if not open_choice:
             return
         measure = metric_of(whole, self._model(whole.numeric))
         if self._shows_nothing():
             journal.note(f"Most rows are alone in their group, so the measure is {measure}, not inconsistency.")
-            self._prepare(whole, settled(replace(asked, measure=(measure,))))
+            self._prepare(whole, settled(replace(asked_options, measure=(measure,))))
         elif self._wrapper and measure == "f1-macro":
             self.options = replace(self.options, measure=(measure,))
 
@@ -91,15 +105,15 @@ class Search:
             return False
         order = [at for at in positions(pa.array(list(self._scores)), self._free).tolist() if at >= 0][:PROBED]
         prefixes = list(accumulate(1 << at for at in order))
-        probed = self.data.corpus
+        probe_corpus = self.data.corpus
         if self.documents > PROBED_ROWS:
             journal.note(f"The measure is chosen from a sample of about {PROBED_ROWS:,} rows.")
-            probed = probed.where(partial(is_sampled, PROBED_ROWS / self.documents, self.options.seed + 1))
-        evaluator = self._evaluator([(probed, constant(0))], 1, "auto", ["inconsistency", "alone"])
+            probe_corpus = probe_corpus.where(partial(is_sampled, PROBED_ROWS / self.documents, self.options.seed + 1))
+        evaluator = self._evaluator([(probe_corpus, constant(0))], 1, "auto", ["inconsistency", "alone"])
         inconsistency, alone = evaluator(prefixes).T
-        enough = int(np.argmax(inconsistency <= inconsistency[-1] + NEARLY))
-        states = np.diff(self._space.encoder.offsets)[self._lattice.columns(prefixes[enough])] - 1.0
-        return bool(alone[enough] >= 0.5 and np.log(np.maximum(states, 1)).sum() > np.log(4 * self.documents))
+        first_sufficient = int(np.argmax(inconsistency <= inconsistency[-1] + NEARLY))
+        states = np.diff(self._space.encoder.offsets)[self._lattice.columns(prefixes[first_sufficient])] - 1.0
+        return bool(alone[first_sufficient] >= 0.5 and np.log(np.maximum(states, 1)).sum() > np.log(4 * self.documents))
 
     def _prepare(self, whole: Dataset, options: Options) -> None:
         """Deal the folds, hold out rows, and shortlist the candidates."""
@@ -119,17 +133,22 @@ class Search:
         shortlist = self._shortlist(self.features)
         self._scores = dict(zip(shortlist.features, shortlist.scores, strict=True))
         categories = self._counts.totals.judged if self._wrapper else self._counts.totals.categories
-        self._space = space = replace(Space.of(self.features, True, shortlist.features), categories=categories)
-        fixed = len(space.included)
+        self._space = space = replace(
+            Space.of(self.features, labels=True, names=shortlist.features), categories=categories
+        )
+        included_count = len(space.included)
         cap = options.max_features or len(space)
-        if min(cap, len(space)) <= fixed:
+        if min(cap, len(space)) <= included_count:
             raise InputError(
                 "--include leaves the search nothing to choose. Raise --max-features or --candidates, or include less."
             )
-        self._lattice = Lattice(len(space) - fixed, min(cap, len(space)) - fixed, tuple(space.included))
+        self._lattice = Lattice(
+            len(space) - included_count, min(cap, len(space)) - included_count, tuple(space.included)
+        )
         self._free = space.names.take(np.delete(np.arange(len(space)), space.included))
 
     def _evaluator(self, parts: Any, folds: int, way: str, measures: Sequence[str] = ()) -> Evaluator:
+        """Return what scores subsets on these corpora, by the search's measures or by the ones given."""
         options = self.options
         names = tuple(measures or self.options.measure)
         validation = Validation(
@@ -137,8 +156,8 @@ class Search:
             folds,
             len(self._space.categories),
             self._counts.multi_label,
-            bool(options.time_column),
-            False,
+            in_time=bool(options.time_column),
+            by_class=False,
             by_subject=bool(options.time_column and options.group_column),
         )
         return evaluator_for(
@@ -146,8 +165,9 @@ class Search:
         )
 
     def _model(self, regresses: bool) -> Any:
-        given = self.options.classifier
-        return given if given is not None else "linear" if regresses else NAIVE_BAYES
+        """Return the user's model, or else the default for a number or for classes."""
+        classifier = self.options.classifier
+        return classifier if classifier is not None else "linear" if regresses else NAIVE_BAYES
 
     def run(self, checkpoint: Checkpoint | None = None) -> Selection:
         """Search, and return the best subset. A `checkpoint` supplies known values and receives the new ones."""
@@ -156,9 +176,11 @@ class Search:
         identity: dict[str, Any] = {"digest": f"{self._counts.digest:x}", "features": self._space.names.to_pylist()}
         identity["included"] = self._space.included
         way = "executors" if (options.strategy, options.evaluator) == ("genetic", "auto") else options.evaluator
-        unlimited = options.max_evaluations is None and options.max_seconds is None
-        budget = strategies.STRATEGIES[options.strategy].budget if unlimited else np.inf
-        settings = {each.name: getattr(options, each.name) for each in fields(Plan) if hasattr(options, each.name)}
+        is_unlimited = options.max_evaluations is None and options.max_seconds is None
+        budget = strategies.STRATEGIES[options.strategy].budget if is_unlimited else np.inf
+        settings = {
+            setting.name: getattr(options, setting.name) for setting in fields(Plan) if hasattr(options, setting.name)
+        }
         settings["blind_start"] = self._wrapper and not self._kind.one_feature_predicts and not self._space.included
         ranking = positions(pa.array(list(self._scores)), self._free)
         plan = Plan(ranking[ranking >= 0].tolist(), refuse_over=budget, **settings)
@@ -167,10 +189,12 @@ class Search:
         )
         self._whole.source.check_unchanged()  # or the checkpoint would hold the values of other rows
         resumable = Resumable(identity, self._free.to_pylist(), self._with_screened, evaluator)
-        known = checkpoint.open(resumable, options) if checkpoint else {}
+        known_values = checkpoint.open(resumable, options) if checkpoint else {}
         with journal.stage("Searching"):
             limits = options.max_evaluations or budget, np.inf if options.max_seconds is None else options.max_seconds
-            archive = Archive(self._lattice, goal_of(options), evaluator, *limits, known, self._reporter(checkpoint))
+            archive = Archive(
+                self._lattice, goal_of(options), evaluator, *limits, known_values, self._reporter(checkpoint)
+            )
             try:
                 outcome = strategies.run(options.strategy, options.direction, archive, plan)
             finally:
@@ -179,13 +203,15 @@ class Search:
         return self._selection(archive, outcome, {"evaluator": evaluator.way, "processes": len(evaluator.processes)})
 
     def _shortlist(self, features: Features) -> Ranked:
+        """Return the included features and the best others by information gain, as many as the search chooses among."""
         size = min(self.options.candidates or self._kind.search_candidates or features.count, features.count)
-        return Ranked.of(lambda some, cut: some.shortlist(cut.k), features, Cut(k=size))
+        return Ranked.of(lambda view, cut: view.shortlist(cut.k), features, Cut(k=size))
 
     def _with_screened(self) -> list[str]:
+        """Return the names of the candidates and of every other typed column, sorted, without the included ones."""
         columns = self.features.accounts([]).get("columns")
-        screened = [row["feature"] for row in columns.to_pylist() if row["type"]] if columns else []
-        return sorted({*self._free.to_pylist(), *screened}.difference(self.features.included))
+        typed_columns = [row["feature"] for row in columns.to_pylist() if row["type"]] if columns else []
+        return sorted({*self._free.to_pylist(), *typed_columns}.difference(self.features.included))
 
     def _reporter(self, checkpoint: Checkpoint | None) -> Callable[[Archive, Sequence[Subset]], None]:
         """Return the function that saves each batch to the checkpoint and reports the progress."""
@@ -201,6 +227,7 @@ class Search:
         return report
 
     def _selection(self, archive: Archive, outcome: Outcome, facts: dict[str, Any]) -> Selection:
+        """Return the best subset as a Selection, with the search's facts and history. Warn of a doubtful result."""
         options = self.options
         best = archive.best
         if best is None:
@@ -229,11 +256,11 @@ class Search:
 
     def _check_groups(self, subset: Subset) -> None:
         """Warn if the subset sets most rows apart, since a measure of joint values then shows nothing."""
-        alone = self._evaluator([(self.data.corpus, constant(0))], 1, "auto", ["alone"])([subset])[0, 0]
-        if alone >= MOSTLY_ALONE:
+        share_alone = self._evaluator([(self.data.corpus, constant(0))], 1, "auto", ["alone"])([subset])[0, 0]
+        if share_alone >= MOSTLY_ALONE:
             journal.warn(
-                f"{alone:.0%} of the rows are alone in their group, so {self.options.measure[0]} shows nothing here: "
-                f"noise would do as well. Use --measure {'r2' if self.data.numeric else 'f1-macro'} "
+                f"{share_alone:.0%} of the rows are alone in their group, so {self.options.measure[0]} shows nothing "
+                f"here: noise would do as well. Use --measure {'r2' if self.data.numeric else 'f1-macro'} "
                 "--classifier knn, or select -m auto.",
                 first=True,
             )
@@ -247,23 +274,28 @@ class Search:
         value = float(self._evaluator(parts[: 1 + self._wrapper], 1, "auto")([subset])[0, 0])
         regresses = options.measure[0] in REGRESSION_MEASURES if self._wrapper else self.data.numeric
         metric = "r2" if regresses else "f1-micro" if self._counts.multi_label else "accuracy"
-        chosen = Space.of(self.features, True, self._space.named(self._lattice.columns(subset) if subset else [0]))
-        validation = Validation((metric,), 1, len(self._space.categories), self._counts.multi_label, False, False)
+        space = Space.of(
+            self.features, labels=True, names=self._space.named(self._lattice.columns(subset) if subset else [0])
+        )
+        validation = Validation(
+            (metric,), 1, len(self._space.categories), self._counts.multi_label, in_time=False, by_class=False
+        )
         model = (not self._wrapper and self._kind.held_out_model) or self._model(regresses)
         evaluator = evaluator_for(
-            self.data, replace(chosen, categories=self._space.categories), parts, validation, model, "auto"
+            self.data, replace(space, categories=self._space.categories), parts, validation, model, "auto"
         )
-        predicts, guess = evaluator([(1 << len(chosen)) - 1 if subset or chosen.included else 0, 0])[:, 0].tolist()
+        prediction, guess = evaluator([(1 << len(space)) - 1 if subset or space.included else 0, 0])[:, 0].tolist()
         rows = self._counts.totals.labelled - self.features.totals.labelled
-        if predicts - guess < rows**-0.5:  # two standard errors of a share, at most
+        if prediction - guess < rows**-0.5:  # two standard errors of a share, at most
             journal.warn(
-                f"On the held-out rows the subset's {metric} is {predicts:.3f}, no better than a guess ({guess:.3f}).",
+                f"On the held-out rows the subset's {metric} is {prediction:.3f}, "
+                f"no better than a guess ({guess:.3f}).",
                 first=True,
             )
         return {
             "holdout_value": value,
             "holdout_metric": metric,
-            "holdout_prediction": predicts,
+            "holdout_prediction": prediction,
             "holdout_guess": guess,
         }
 
@@ -274,13 +306,13 @@ class Search:
         them.
         """
         if best in outcome.path:
-            added = dict.fromkeys(self.features.included, archive.entries[outcome.path[0]].values[0])
+            scores_by_name = dict.fromkeys(self.features.included, archive.entries[outcome.path[0]].values[0])
             for before, after in pairwise(outcome.path[: outcome.path.index(best) + 1]):
                 for name in self._free.take(self._lattice.members(before ^ after)).to_pylist():
-                    if added.pop(name, None) is None:
-                        added[name] = archive.entries[after].values[0]
-            return list(added), list(added.values())
-        chosen = set(self._space.named(self._lattice.columns(best)))
-        return [name for name in self._scores if name in chosen], [
-            s for name, s in self._scores.items() if name in chosen
+                    if scores_by_name.pop(name, None) is None:
+                        scores_by_name[name] = archive.entries[after].values[0]
+            return list(scores_by_name), list(scores_by_name.values())
+        chosen_names = set(self._space.named(self._lattice.columns(best)))
+        return [name for name in self._scores if name in chosen_names], [
+            score for name, score in self._scores.items() if name in chosen_names
         ]

@@ -18,7 +18,7 @@ Subset = int
 
 @dataclass(frozen=True)
 class Lattice:
-    """All subsets of n features. Only those of at most `cap` can be an answer."""
+    """All subsets of n features. Only a subset of at most `cap` features can be an answer."""
 
     n: int
     cap: int
@@ -27,6 +27,7 @@ class Lattice:
 
     @property
     def full(self) -> Subset:
+        """The subset of all the features."""
         return (1 << self.n) - 1
 
     def of(self, features: Iterable[int]) -> Subset:
@@ -34,6 +35,7 @@ class Lattice:
         return sum(1 << (self.n - 1 - int(feature)) for feature in features)
 
     def to_bytes(self, subset: Subset) -> bytes:
+        """Return the subset's bits as big-endian bytes, of one length for every subset."""
         return subset.to_bytes((self.n + 7) // 8, "big")
 
     def flags(self, subset: Subset) -> Array:
@@ -41,6 +43,7 @@ class Lattice:
         return np.unpackbits(np.frombuffer(self.to_bytes(subset), np.uint8))[-self.n % 8 :].view(bool)
 
     def from_flags(self, flags: Array) -> Subset:
+        """Return the subset of the features whose flag is true."""
         return int.from_bytes(np.packbits(flags).tobytes(), "big") >> (-self.n % 8)
 
     def members(self, subset: Subset) -> Array:
@@ -60,13 +63,14 @@ class Lattice:
         return [1 << (self.n - 1 - feature) for feature in self.members(subset).tolist()]
 
     def start(self, forward: bool) -> Subset:
+        """Return where a search starts: the empty subset going forward, and the full one going backward."""
         return 0 if forward else self.full
 
     def moves(self, subset: Subset, forward: bool, most: int = 1) -> Iterator[Subset]:
         """Yield the subsets with up to `most` features more (within the cap) or, going backward, fewer."""
-        free = self.bits(self.full ^ subset if forward else subset)
+        movable_bits = self.bits(self.full ^ subset if forward else subset)
         for size in range(1, (min(most, self.cap - subset.bit_count()) if forward else most) + 1):
-            yield from (subset ^ sum(change) for change in combinations(free, size))
+            yield from (subset ^ sum(change) for change in combinations(movable_bits, size))
 
     def layer(self, size: int) -> Iterator[Subset]:
         """Return every subset of this size."""
