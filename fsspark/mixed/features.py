@@ -1,4 +1,7 @@
-"""Columns and the terms of some texts, as one set of features."""
+"""Columns and the terms of some texts, as one set of features.
+
+A source is a column of text, or COLUMNS for all the other columns. A part is the features of one source.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
@@ -32,10 +35,12 @@ SCORES = pa.schema(
 
 
 def _named(source: str, names: Any) -> Any:
+    """Return the names with their column of text before them. Names from COLUMNS are unchanged."""
     return pc.binary_join_element_wise(term_name(source, ""), names, "") if source else names
 
 
 def _as_scores(source: str, table: pa.Table) -> pa.Table:
+    """Return one part's scores in the schema that columns and terms share."""
     table = table.set_column(0, "feature", _named(source, table["feature"]))
     table = table.append_column("values", [np.full(len(table), 2)]) if source else table
     return table.select(SCORES.names).cast(SCORES)
@@ -65,6 +70,7 @@ class Mixed:
 
     @property
     def count(self) -> int:
+        """How many features may be chosen."""
         return sum(part.count for part in self._parts.values())
 
     @property
@@ -88,7 +94,7 @@ class Mixed:
         return view
 
     def _each(self, names: Sequence[str], work: Callable[[Part, list[str]], Iterable[T]]) -> list[T]:
-        """Return a result for each name, in order, from `work`, which gives those for one part's own names."""
+        """Return a result for each name, in order. `work` gives the results for one part and its bare names."""
         results = {
             source: iter(work(self._whole[source], its_names))
             for source, its_names in by_source(names, self._texts).items()
@@ -97,6 +103,7 @@ class Mixed:
         return [next(results[source_of(name, self._texts)[0]]) for name in names]
 
     def scores(self) -> Blocks[pa.Table]:
+        """Return the rows of scores.parquet, for the columns and the terms."""
         parts = [
             (part.tested_scores() if isinstance(part, Terms) else part.scores()).map(partial(_as_scores, source))
             for source, part in self._parts.items()
@@ -104,11 +111,12 @@ class Mixed:
         return self._corpus.engine.union(parts)
 
     def top(self, column: str, cut: Cut) -> pa.Table:
-        counted = cut.k is not None or cut.percent is not None
-        each = Cut(k=cut.most(self.count)) if counted else replace(cut, correction="none")
+        """Return what a cut keeps of the ranking of all the parts by one column of the scores."""
+        has_a_size = cut.k is not None or cut.percent is not None
+        part_cut = Cut(k=cut.most(self.count)) if has_a_size else replace(cut, correction="none")
         tops = [pa.table({"feature": pa.array([], pa.string()), "score": np.zeros(0), "p_value": np.zeros(0)})]
         for source, part in self._filled().items():
-            top = part.top(column, each)
+            top = part.top(column, part_cut)
             if column != "chi2":
                 top = top.select(["feature", "score"]).append_column("p_value", [np.ones(len(top))])
             elif isinstance(part, Terms) and "p_value" not in top.column_names:
@@ -117,96 +125,110 @@ class Mixed:
         return cut.apply((by_significance if column == "chi2" else ranked)(pa.concat_tables(tops)), self.count)
 
     def shortlist(self, k: int) -> pa.Table:
+        """Return the best k features by information gain."""
         return self.top("ig", Cut(k=k))
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
         """Return the leading features of each part, with every column among them, and the highest bound of the rest."""
         names = list[str]()
-        highest = -np.inf
+        highest_bound = -np.inf
         for source, part in self._filled().items():
-            leaders, rest = part.leading(bound, size) if part.count > size else (None, -np.inf)
+            leaders, part_bound = part.leading(bound, size) if part.count > size else (None, -np.inf)
             leaders = part.top("df", Cut())["feature"] if leaders is None else pa.array(leaders)
             names = names + _named(source, leaders).to_pylist()
-            highest = max(highest, rest)
-        return names, highest
+            highest_bound = max(highest_bound, part_bound)
+        return names, highest_bound
 
     def among(self, names: Sequence[str]) -> "Mixed":
+        """Return a view restricted to the named features."""
         names_by_source = by_source(names, self._texts)
         return self._changed(lambda source, part: part.among(names_by_source[source]))
 
     def without(self, names: Sequence[str]) -> "Mixed":
+        """Return a view without the named features."""
         names_by_source = by_source(names, self._texts)
         return self._changed(lambda source, part: part.without(names_by_source[source]))
 
     def beyond_chance(self) -> "Mixed":
+        """Return a view of the included features, and those that tell more of the label than chance would."""
         return self._changed(
             lambda _, part: part.beyond_chance(self.count) if isinstance(part, Terms) else part.beyond_chance()
         )
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
+        """Return those of the named columns that may owe their rank to having many values."""
         columns = by_source(names, self._texts)[COLUMNS]
         return self._whole[COLUMNS].within_chance(columns) if columns else []
 
     def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
+        """Return about how many bits a row holds by having a value of each of these features."""
         df_by_source: dict[str, list[int]] = {}
         for name, count in zip(names.to_pylist(), df.tolist(), strict=True):
             df_by_source.setdefault(source_of(name, self._texts)[0], []).append(count)
         df_by_part = {self._whole[source]: np.array(counts) for source, counts in df_by_source.items()}
-        return np.array(self._each(names.to_pylist(), lambda part, own: part.bits(pa.array(own), df_by_part[part])))
+        return np.array(
+            self._each(names.to_pylist(), lambda part, bare_names: part.bits(pa.array(bare_names), df_by_part[part]))
+        )
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
-        middles, spans = np.array(self._each(names, lambda part, own: np.transpose(part.centres(own)))).T
+        """Return what to take from the numbers of these features, and divide them by, to bring them near 0 and 1."""
+        middles, spans = np.array(self._each(names, lambda part, bare_names: np.transpose(part.centres(bare_names)))).T
         return middles, spans
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, MixedEncoder]:
-        wanted = dict.fromkeys(self._filled()) if names is None else by_source(names, self._texts)
+        """Return the names, in name order, the df and the encoder of these features, or of all."""
+        names_by_source = dict.fromkeys(self._filled()) if names is None else by_source(names, self._texts)
         parts = self._parts if names is None else self._whole
-        named = []
+        full_names = []
         df = []
         columns = TableEncoder(())
         texts = {}
-        for source, its_names in wanted.items():
+        for source, its_names in names_by_source.items():
             if its_names == []:
                 continue
-            in_order, its_df, encoder = parts[source].encoder(its_names)
-            named.append(_named(source, in_order))
+            sorted_names, its_df, encoder = parts[source].encoder(its_names)
+            full_names.append(_named(source, sorted_names))
             df.append(its_df)
             if isinstance(encoder, TableEncoder):
                 columns = encoder
             else:
                 texts[source] = encoder
-        every = pa.concat_arrays(named)
-        order = pc.sort_indices(every).to_numpy()
+        all_names = pa.concat_arrays(full_names)
+        order = pc.sort_indices(all_names).to_numpy()
         codes = tuple(np.arange(coding.size - 1) for coding in columns.codings)
-        return every.take(order), np.concatenate(df)[order], MixedEncoder(columns, codes, texts, np.argsort(order))
+        return all_names.take(order), np.concatenate(df)[order], MixedEncoder(columns, codes, texts, np.argsort(order))
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
-        def rows(part: Part, own: list[str]) -> list[dict[str, Any]]:
-            fields = {key: value for key, value in part.describe(own).items() if key in blank and value}
-            return [blank | {key: values[at] for key, values in fields.items()} for at in range(len(own))]
+        """Return the fields of a Selection of the named features."""
 
-        blank = {"df": 0, "bins": None, "idf": 0.0, "categories": ""}
-        described = self._each(names, rows)
+        def rows(part: Part, bare_names: list[str]) -> list[dict[str, Any]]:
+            """Return the fields of each of one part's features, with defaults for any that the part lacks."""
+            fields = {key: value for key, value in part.describe(bare_names).items() if key in defaults and value}
+            return [defaults | {key: values[at] for key, values in fields.items()} for at in range(len(bare_names))]
+
+        defaults = {"df": 0, "bins": None, "idf": 0.0, "categories": ""}
+        descriptions = self._each(names, rows)
         tokeniser = self._all_texts[self._texts[0]].counts.tokeniser
-        fields: dict[str, Any] = {key: [row[key] for row in described] for key in blank}
+        fields: dict[str, Any] = {key: [row[key] for row in descriptions] for key in defaults}
         if COLUMNS in self._whole:
             fields["details"] = self._whole[COLUMNS].describe([])["details"]
         return fields | {"kind": "mixed", "tokeniser": tokeniser, "text_columns": self._texts}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        """Return tables for the report on the selected features, and on what became of the others."""
         columns = by_source(selected, self._texts)[COLUMNS]
         tables = self._whole[COLUMNS].accounts(columns) if COLUMNS in self._whole else {}
         return dict(tables) | {"columns": self.account(selected)}
 
     def account(self, selected: Sequence[str]) -> pa.Table:
         """Return the rows of columns.parquet, with one for each text."""
-        chosen = by_source(selected, self._texts)
-        rows = self._all_columns.account(chosen[COLUMNS]).to_pylist() if self._all_columns else []
+        selected_by_source = by_source(selected, self._texts)
+        rows = self._all_columns.account(selected_by_source[COLUMNS]).to_pylist() if self._all_columns else []
         rows = [row for row in rows if source_of(term_name(row["feature"], ""), self._texts)[0] == COLUMNS]
         for text in self._texts:
             terms = self._whole[text].scored
-            status = "selected" if chosen[text] else "not selected"
-            reason = f"{len(chosen[text]):,} of its terms" * bool(chosen[text])
+            status = "selected" if selected_by_source[text] else "not selected"
+            reason = f"{len(selected_by_source[text]):,} of its terms" * bool(selected_by_source[text])
             rows.append({"feature": text, "type": "text", "distinct": terms, "status": status, "reason": reason})
         return pa.Table.from_pylist(rows, ACCOUNT)
 

@@ -1,4 +1,8 @@
-"""A table's selection as a matrix that a linear model can take as it is."""
+"""A table's selection as a matrix that a linear model can take as it is.
+
+A column's slots are its part of the matrix's columns. Its coding says how its cells become codes or numbers, and a
+sentinel is a number such as -999 that stands for something else.
+"""
 
 from typing import Any
 
@@ -31,42 +35,48 @@ def fitted(coding: Coding, content: pa.Table) -> Fitted:
         values = code_names(coding)
         return {"codes": codes, "names": [f"{coding.name}={values[code]}" for code in codes]}
     numbers = coding.raw(cells)
-    known = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
-    scale = float(np.abs(known).max()) or 1.0  # so that no square overflows
-    mean, spread = (0.0, 1.0) if coding.is_dummy else (scale * (known / scale).mean(), scale * (known / scale).std())
+    known_numbers = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
+    scale = float(np.abs(known_numbers).max()) or 1.0  # so that no square overflows
+    mean, spread = (
+        (0.0, 1.0)
+        if coding.is_dummy
+        else (scale * (known_numbers / scale).mean(), scale * (known_numbers / scale).std())
+    )
     indicators = code_names(coding)[coding.ordered :][: len(coding.sentinels)]
     indicators += [MISSING] * bool(_indicators(coding, cells, numbers)[:, -1].any())
     names = [coding.name, *(f"{coding.name}={value}" for value in indicators)]
     return {
         "mean": float(mean),
         "spread": float(spread) or 1.0,
-        "ends": [float(known.min()), float(known.max())],
+        "ends": [float(known_numbers.min()), float(known_numbers.max())],
         "names": names,
     }
 
 
-def slots(coding: Coding, own: Fitted, content: pa.Table) -> csr_matrix | csc_matrix:
+def slots(coding: Coding, column_fit: Fitted, content: pa.Table) -> csr_matrix | csc_matrix:
     """Return one column's part of the matrix, shape (rows, its names).
 
     A missing number or a sentinel is the mean, and a value that has no indicator is all zeros.
     """
     cells = next(cells_of(content, [coding.name]))
-    if "codes" in own:
+    if "codes" in column_fit:
         places = np.full(coding.size + 1, -1)
-        places[own["codes"]] = np.arange(len(own["codes"]))
+        places[column_fit["codes"]] = np.arange(len(column_fit["codes"]))
         indicators = one_hot(coding.codes(cells)[:, None], np.array([0, coding.size + 1]))
-        return move_columns(indicators, places, len(own["codes"]))
-    numbers = _finite(coding.raw(cells), own["ends"])
-    standard = np.nan_to_num((numbers - own["mean"]) / own["spread"])
-    return csc_matrix(np.column_stack([standard, _indicators(coding, cells, numbers)])[:, : len(own["names"])])
+        return move_columns(indicators, places, len(column_fit["codes"]))
+    numbers = _finite(coding.raw(cells), column_fit["ends"])
+    standardised = np.nan_to_num((numbers - column_fit["mean"]) / column_fit["spread"])
+    return csc_matrix(
+        np.column_stack([standardised, _indicators(coding, cells, numbers)])[:, : len(column_fit["names"])]
+    )
 
 
 def _indicators(coding: Coding, cells: pa.Array, numbers: FloatArray) -> Array:
     """Return a column for each sentinel, and a last one for the other cells that have no number."""
-    marked = np.zeros((len(cells), 0), bool)
+    is_sentinel = np.zeros((len(cells), 0), bool)
     if coding.sentinels:
-        marked = coding.codes(cells)[:, None] == coding.ordered + np.arange(len(coding.sentinels))
-    return np.column_stack([marked, np.isnan(numbers) & ~marked.any(axis=1)])
+        is_sentinel = coding.codes(cells)[:, None] == coding.ordered + np.arange(len(coding.sentinels))
+    return np.column_stack([is_sentinel, np.isnan(numbers) & ~is_sentinel.any(axis=1)])
 
 
 def _finite(numbers: FloatArray, ends: list[float]) -> FloatArray:
@@ -87,4 +97,5 @@ def densities(counts: csr_matrix, relative_lengths: FloatArray) -> csr_matrix:
 
 
 def joined(blocks: list[Any], rows: int) -> csr_matrix:
+    """Return the blocks side by side as one sparse matrix of so many rows, even if there are none."""
     return hstack([csr_matrix((rows, 0)), *map(csr_matrix, blocks)], "csr", np.float64)

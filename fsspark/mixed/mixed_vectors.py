@@ -1,4 +1,7 @@
-"""Applying a selection of columns and terms."""
+"""Applying a selection of columns and terms.
+
+A slot is one position in the output vector.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,10 +23,14 @@ from fsspark.text.tokens import Tokeniser
 
 @dataclass(frozen=True)
 class ColumnTermVectors(TermVectors):
+    """What fills the slots of the selected terms of one column of text in a table."""
+
     def reading(self, options: Options) -> Options:
+        """Return the options under which a file is read as a table, with this column as text."""
         return replace(options, table=True, text_column=tuple(dict.fromkeys(options.text_column + self.text_columns)))
 
     def columns_in(self, names: Sequence[str], options: InputOptions, file: str, fixed: bool) -> list[str]:
+        """Return a list of the column of text. If it is absent and the names are `fixed`, as a header's are, raise."""
         [text] = self.text_columns
         if (column := Header(names).reach(text)) is None and fixed:
             raise InputError(f"{file} lacks the column of text {text!r}. Add it.")
@@ -33,7 +40,7 @@ class ColumnTermVectors(TermVectors):
 def mixed_slots(
     features: Sequence[str], codings: list[Coding], idf: Sequence[float], tokeniser: Tokeniser, texts: Sequence[str]
 ) -> Slots:
-    """Return an encoder for the columns, and then one for each text that has any terms."""
+    """Return an encoder for the columns and one for each text that has any terms, with the places of their slots."""
     sources = [source_of(name, texts) for name in features]
     places: dict[str, list[int]] = {COLUMNS: []}
     for at, (source, _) in enumerate(sources):

@@ -9,6 +9,7 @@ COLUMNS = ""
 
 
 def term_name(text: str, term: str) -> str:
+    """Return the name of a term of this column of text."""
     return f"{text}:{term}"
 
 

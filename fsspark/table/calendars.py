@@ -19,6 +19,8 @@ MONDAY = 4 * DAY
 
 @dataclass(frozen=True)
 class Calendar:
+    """The periods of a time column, and the coding that reads its cells as numbers."""
+
     coding: Coding
     starts: tuple[float, ...]
     names: tuple[str, ...]
@@ -32,18 +34,22 @@ class Calendar:
         """
         ways = [times] if len(times) == 1 else _of_dates(times) if coding.type == "date" else _of_numbers(times)
         starts = min(map(np.unique, ways), key=lambda starts: abs(np.log(len(starts) / PERIODS))).tolist()
-        dated = coding.type == "date" and not 0 <= times[0] <= times[-1] < DAY  # or else they are times of day
-        names = [_date(start) if dated else spelt_number(start, coding, 12).replace(",", "") for start in starts]
-        for ending in ("-01", "-01") if dated else ():
-            names = [name.removesuffix(ending) for name in names] if all(n.endswith(ending) for n in names) else names
+        are_dates = coding.type == "date" and not 0 <= times[0] <= times[-1] < DAY  # or else they are times of day
+        names = [_date(start) if are_dates else spelt_number(start, coding, 12).replace(",", "") for start in starts]
+        for ending in ("-01", "-01") if are_dates else ():
+            names = (
+                [name.removesuffix(ending) for name in names] if all(name.endswith(ending) for name in names) else names
+            )
         return cls(coding, tuple(starts), (*names, MISSING))
 
     def periods(self, documents: Documents) -> Array:
+        """Return the number of each document's period. A document without a time gets the last."""
         times = self.coding.raw(documents.times)
         return np.where(np.isnan(times), len(self.starts), np.searchsorted(self.starts[1:], times, "right"))
 
 
 def _date(seconds: float) -> str:
+    """Return a moment in seconds as its date, with its time unless that is midnight."""
     return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 

@@ -37,9 +37,9 @@ def spelt(cells: pa.Array) -> pa.Array:
     if cells.type == pa.string():
         return cells
     cells = pc.if_else(pc.is_nan(cells), None, cells)
-    whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
+    is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
     return pc.if_else(
-        whole, pc.if_else(whole, cells, 0).cast(pa.int64(), safe=False).cast(pa.string()), cells.cast(pa.string())
+        is_whole, pc.if_else(is_whole, cells, 0).cast(pa.int64(), safe=False).cast(pa.string()), cells.cast(pa.string())
     )
 
 
@@ -75,11 +75,12 @@ def nearest(numbers: FloatArray, known: FloatArray) -> Array:
     at = positions(pa.array(numbers + 0.0, from_pandas=True), pa.array(known + 0.0))
     if (at < 0).any():
         with np.errstate(over="ignore"):
-            narrow = numbers.astype(np.float32)
-            narrow_known = known.astype(np.float32)
-        close = positions(pa.array(narrow, from_pandas=True), pa.array(narrow_known))
-        narrowed = (
-            np.isclose(narrow, numbers, 1e-14, 0) | np.append(np.isclose(narrow_known, known, 1e-14, 0), False)[close]
+            singles = numbers.astype(np.float32)
+            known_singles = known.astype(np.float32)
+        single_positions = positions(pa.array(singles, from_pandas=True), pa.array(known_singles))
+        was_narrowed = (
+            np.isclose(singles, numbers, 1e-14, 0)
+            | np.append(np.isclose(known_singles, known, 1e-14, 0), False)[single_positions]
         )
-        at = np.where((at < 0) & narrowed & (numbers % 1 != 0), close, at)
+        at = np.where((at < 0) & was_narrowed & (numbers % 1 != 0), single_positions, at)
     return at

@@ -1,4 +1,7 @@
-"""The ways to code a block of columns, each with its tables against the classes."""
+"""The ways to code a block of columns, each with its tables against the classes.
+
+A coding says how a column's cells become codes. A block is some columns that are counted together.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +20,7 @@ from fsspark.table.column_types import ColumnRules
 from fsspark.table.column_values import ColumnValues, added_cells
 
 BINNINGS = ("mdl", "quantile", "auto")
-"""The binnings that a selection can have. That of `auto` has the cuts of both the others."""
+"""The binnings that a selection can have. The binning "auto" has the cuts of both the others."""
 GRID = "grid"
 """The finer bins that the model of `auto` sees."""
 ORDERED_GRID = "ordered grid"
@@ -35,6 +38,7 @@ class Coded(NamedTuple):
 
 
 def with_finite_ends(types: Sequence[Coding], values: ColumnValues) -> Sequence[Coding]:
+    """Return the codings, in which each column that has infinities knows its least and greatest other number."""
     if not (np.abs(values.lows) == LARGEST).any():
         return types
     columns = zip(types, values.present.slices(), strict=True)
@@ -44,16 +48,17 @@ def with_finite_ends(types: Sequence[Coding], values: ColumnValues) -> Sequence[
 def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatArray | None = None) -> CodedCells:
     """Return the columns' tables.
 
-    In those that are `apart` each value has a code; in the others a code starts at each value in `opening`.
+    In the columns that are `apart` each value has a code; in the others a code starts at each value in `opening`.
     """
     tries = np.ones(len(apart)) if tries is None else tries
     (starts, stops) = values.present
     if apart.all():
         return CodedCells(values.cells, np.diff(values.offsets), tries, values.weighed)
-    alone = ranges(starts[apart], values.present.lengths[apart])
-    edges = np.unique(np.concatenate([values.offsets, stops, alone, opening]))
+    lone_values = ranges(starts[apart], values.present.lengths[apart])
+    edges = np.unique(np.concatenate([values.offsets, stops, lone_values, opening]))
 
     def coded(cells: Cells) -> Cells:
+        """Return the cells added up by code."""
         codes = np.arange(len(edges) - 1).repeat(np.diff(cells.values.searchsorted(edges)))
         return added_cells(cells._replace(values=codes))
 
@@ -64,18 +69,23 @@ def _tables(values: ColumnValues, apart: Array, opening: IntArray, tries: FloatA
 def binned_codings(
     types: Sequence[Coding], values: ColumnValues, df: IntArray, rows_per_unit_by_class: FloatArray, rules: ColumnRules
 ) -> dict[str, Coded]:
-    binned = values.binned()
+    """Return the block's codings and tables under each of BINNINGS and GRID. Columns of few values are not binned."""
+    is_binned = values.binned()
     columns = values.present.slices()
     if values.worded:
         words = values.lows.to_pylist()
-        listed = [replace(coding, words=tuple(words[extent])) for coding, extent in zip(types, columns, strict=True)]
-    else:
-        listed = [
-            coding if many else replace(coding, numbers=tuple(values.lows[extent].tolist()))
-            for coding, extent, many in zip(types, columns, binned, strict=True)
+        listing_codings = [
+            replace(coding, words=tuple(words[extent])) for coding, extent in zip(types, columns, strict=True)
         ]
-    if not binned.any():
-        return dict.fromkeys((*BINNINGS, GRID), Coded(listed, _tables(values, ~binned, np.zeros(0, np.int64))))
+    else:
+        listing_codings = [
+            coding if has_many_values else replace(coding, numbers=tuple(values.lows[extent].tolist()))
+            for coding, extent, has_many_values in zip(types, columns, is_binned, strict=True)
+        ]
+    if not is_binned.any():
+        return dict.fromkeys(
+            (*BINNINGS, GRID), Coded(listing_codings, _tables(values, ~is_binned, np.zeros(0, np.int64)))
+        )
 
     def cut(last: IntArray, first: IntArray, searched: IntArray | None = None) -> Coded:
         """Return the codings with a cut between each last value of a bin and the first of the next.
@@ -85,23 +95,23 @@ def binned_codings(
         cuts = between(values.highs[last], values.lows[first])
         extent = values.present.among(last)
         codings = [
-            replace(coding, cuts=cuts[some]) if many else coding
-            for coding, some, many in zip(listed, extent.slices(), binned, strict=True)
+            replace(coding, cuts=cuts[span]) if has_many_values else coding
+            for coding, span, has_many_values in zip(listing_codings, extent.slices(), is_binned, strict=True)
         ]
-        chosen = 0 if searched is None else values.present.among(searched).lengths
-        tries = values.present.lengths.astype(float) ** np.minimum(chosen, 50)
-        return Coded(codings, _tables(values, ~binned, first, tries))
+        searched_cuts = 0 if searched is None else values.present.among(searched).lengths
+        tries = values.present.lengths.astype(float) ** np.minimum(searched_cuts, 50)
+        return Coded(codings, _tables(values, ~is_binned, first, tries))
 
-    numbers = values.present.where(binned)
-    after = quantile_cuts(values.rows, numbers, np.full(len(numbers.starts), rules.bins))
+    numbers = values.present.where(is_binned)
+    quantile_ends = quantile_cuts(values.rows, numbers, np.full(len(numbers.starts), rules.bins))
     last, first = mdl_cuts(values.weighed or values.cells, numbers, rows_per_unit_by_class).T
-    both = np.union1d(after, last)
-    grid = quantile_cuts(values.rows, numbers, np.clip(df[binned] // FEWEST_IN_A_BIN, FEWEST_IN_A_BIN, GRID_BINS))
+    all_ends = np.union1d(quantile_ends, last)
+    grid = quantile_cuts(values.rows, numbers, np.clip(df[is_binned] // FEWEST_IN_A_BIN, FEWEST_IN_A_BIN, GRID_BINS))
     grid = np.union1d(grid, tail_cuts(values.rows, numbers, TAILS, FEWEST_IN_A_BIN))
     return {
         "mdl": cut(last, first, searched=last),
-        "quantile": cut(after, after + 1),
-        "auto": cut(both, both + 1, searched=last),
+        "quantile": cut(quantile_ends, quantile_ends + 1),
+        "auto": cut(all_ends, all_ends + 1, searched=last),
         GRID: cut(grid, grid + 1),
     }
 

@@ -1,4 +1,7 @@
-"""How a column's values become numbers and codes."""
+"""How a column's values become numbers and codes.
+
+A code is a small whole number that stands for a word, a number or a bin of numbers.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -70,10 +73,12 @@ class Coding:
     """Whether a missing cell is 0, as where a list lacks a value."""
 
     def to_json(self) -> dict[str, Any]:
+        """Return the coding's fields, in the types of JSON."""
         return vars(self) | {"members": [member.to_json() for member in self.members]}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Coding":
+        """Return the coding that `to_json` described."""
         lists: dict[str, Any] = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
         lists["members"] = tuple(map(cls.from_json, saved.get("members", ())))
         return cls(**saved | lists)
@@ -85,11 +90,12 @@ class Coding:
 
     @property
     def is_dummy(self) -> bool:
+        """Whether the column's values are just 0 and 1, or false and true."""
         return self.numbers == (0, 1) or self.words == ("false", "true")
 
     @property
     def size(self) -> int:
-        """The number of its codes, with that for missing and without that for a value never seen."""
+        """The number of its codes, counting the code for missing but not the code for a value never seen."""
         return len(self.words or ()) + self.ordered + len(self.sentinels) + len(self.others) + 1
 
     @property
@@ -110,17 +116,18 @@ class Coding:
 
     def pooling(self, codes: IntArray) -> tuple["Coding", IntArray]:
         """Return a coding in which these words share the last word's code, and the new code of each old one."""
-        kept = np.ones(self.size, bool)
-        kept[codes] = False
-        if kept.all():
+        is_kept = np.ones(self.size, bool)
+        is_kept[codes] = False
+        if is_kept.all():
             return self, np.arange(self.size)
-        words = (*compress(self.words or (), kept), UNLISTED)
-        new_codes = np.where(kept, np.cumsum(kept) - 1, len(words) - 1)
+        words = (*compress(self.words or (), is_kept), UNLISTED)
+        new_codes = np.where(is_kept, np.cumsum(is_kept) - 1, len(words) - 1)
         new_codes[-1] = len(words)
         return replace(self, words=words), new_codes
 
     @property
     def type(self) -> str:
+        """The column's type: category, group, number, date or duration."""
         if self.words is not None:
             return GROUP if self.members else "category"
         return "number" if self.date_format is None else DURATION if self.date_format == DURATION else "date"
@@ -130,10 +137,10 @@ class Coding:
 
         It is unchanged unless it has infinities and two other values.
         """
-        finite = np.abs(lows) != LARGEST
-        if not 1 < finite.sum() < len(finite):
+        is_finite = np.abs(lows) != LARGEST
+        if not 1 < is_finite.sum() < len(is_finite):
             return self
-        return replace(self, finite=(float(lows[finite][0]), float(highs[finite][-1])))
+        return replace(self, finite=(float(lows[is_finite][0]), float(highs[is_finite][-1])))
 
     def raw(self, cells: pa.Array) -> FloatArray:
         """Return the numbers of a numeric column, with NaN for missing and for a sentinel."""
@@ -147,14 +154,15 @@ class Coding:
         )
 
     def _parse(self, words: pa.Array) -> FloatArray:
+        """Return the number, or the seconds of the date, that each word spells, or NaN."""
         if self.date_format is not None:  # a typed date arrives in ISO's spelling
             moments = np.fmin.reduce([parse_dates(words, format) for format in {self.date_format, ISO}])
             for format in self.more_formats:
                 moments = np.where(np.isnan(moments), parse_dates(words, format), moments)
             return moments
         if self.unit is not None:
-            bare, units = without_units(words)
-            words = pc.if_else(pc.equal(units, self.unit).fill_null(False), bare, words)
+            bare_numbers, units = without_units(words)
+            words = pc.if_else(pc.equal(units, self.unit).fill_null(False), bare_numbers, words)
         return parse_numbers(words, self.decimal)
 
     def _comparable(self, words: pa.Array) -> pa.Array:
@@ -171,7 +179,7 @@ class Coding:
         return words
 
     def _check_scale(self, counts: FloatArray) -> None:
-        """Warn where durations, as counts of their unit, are nearer a thousand times the fitted numbers than those."""
+        """Warn where durations, as counts of their unit, differ from the fitted numbers by over about 30 times."""
         sizes = [np.abs(numbers[numbers != 0]) for numbers in (counts, np.array(self.cuts or self.numbers or ()))]
         if all(map(len, sizes)) and abs(np.log10(np.median(sizes[0]) / np.median(sizes[1]))) > 1.5:
             journal.warn(
@@ -188,36 +196,36 @@ class Coding:
         if (
             spelt_out
             and (self.decimal, self.date_format) == (".", None)
-            and (plain := plain_numbers(cells)) is not None
+            and (quick_numbers := plain_numbers(cells)) is not None
         ):
-            numbers = plain
-            odd = np.zeros(len(cells), bool)
+            numbers = quick_numbers
+            is_word = np.zeros(len(cells), bool)
         elif spelt_out or self.date_format is not None:
             words, ids = distinct(spelt(cells))
             words = self._comparable(tidy(words, self.missing))
             numbers = self._parse(words)
-            if (odd := np.isnan(numbers)).any():
-                odd &= flags(pc.is_valid(words)) & ~is_blank(words)
-            if odd.any() and self.date_format is None:  # a number that was typed, or a truth value
+            if (is_word := np.isnan(numbers)).any():
+                is_word &= flags(pc.is_valid(words)) & ~is_blank(words)
+            if is_word.any() and self.date_format is None:  # a number that was typed, or a truth value
                 numbers = np.where(
-                    odd & (positions(words, pa.array(self.others, pa.string())) < 0), as_numbers(words), numbers
+                    is_word & (positions(words, pa.array(self.others, pa.string())) < 0), as_numbers(words), numbers
                 )
-                odd &= np.isnan(numbers)
-            if odd.any() and self.cuts is not None and not self.folded:
+                is_word &= np.isnan(numbers)
+            if is_word.any() and self.cuts is not None and not self.folded:
                 raise InputError(
                     f"Column {self.name!r} held {self.type}s when it was fitted, but now holds "
-                    f"{words[int(odd.argmax())].as_py()[:60]!r}. Correct that value."
+                    f"{words[int(is_word.argmax())].as_py()[:60]!r}. Correct that value."
                 )
             numbers = numbers[ids]
-            odd = odd[ids]
+            is_word = is_word[ids]
         else:
             numbers = cells.to_numpy(zero_copy_only=False)
-            odd = np.zeros(len(cells), bool)
+            is_word = np.zeros(len(cells), bool)
         if self.is_flag:
             numbers = np.nan_to_num(numbers)
         elif self.missing:
             numbers = np.where(np.isin(numbers, parse_numbers(pa.array(self.missing), self.decimal)), np.nan, numbers)
-        return np.minimum(np.maximum(numbers, -LARGEST), LARGEST) + 0.0, odd
+        return np.minimum(np.maximum(numbers, -LARGEST), LARGEST) + 0.0, is_word
 
     def codes(self, cells: pa.Array) -> IntArray:
         """Return the code of each cell."""
@@ -225,19 +233,19 @@ class Coding:
             self._check_digits(cells)
             words, ids = distinct(spelt(cells))
             return self._word_codes(tidy(words, self.missing))[ids]
-        numbers, odd = self._read(cells)
+        numbers, is_word = self._read(cells)
         if self.cuts is None:
             codes = nearest(numbers, np.array(self.numbers, np.float64))
             codes = np.where(codes < 0, self.size, codes)
         else:
             codes = np.searchsorted(self.cuts, numbers)
-        if self.cuts is not None and odd.any():
+        if self.cuts is not None and is_word.any():
             words = Coding(self.name, self.others, folded=True)
-            codes[odd] = self.size - words.size + words.codes(cells.filter(pa.array(odd)))
+            codes[is_word] = self.size - words.size + words.codes(cells.filter(pa.array(is_word)))
         if self.sentinels:
             places = nearest(numbers, np.array(self.sentinels))
             codes = np.where(places < 0, codes, self.ordered + places)
-        codes[np.isnan(numbers) & ~odd] = self.size - 1
+        codes[np.isnan(numbers) & ~is_word] = self.size - 1
         return codes
 
     def codes_of_counted(self, values: pa.Array) -> IntArray:
@@ -250,8 +258,9 @@ class Coding:
         return any(int(word) != float(word) for word in words.filter(pa.array(are_long_numbers(words))).to_pylist())
 
     def _check_digits(self, cells: pa.Array) -> None:
-        rounded = cells.type != pa.string() and (pc.max(pc.abs(cells)).as_py() or 0) >= LARGEST_EXACT
-        if rounded and self._tells_long_numbers_apart():
+        """Raise if the cells are floats too large to tell apart the long whole numbers among the coding's words."""
+        may_be_rounded = cells.type != pa.string() and (pc.max(pc.abs(cells)).as_py() or 0) >= LARGEST_EXACT
+        if may_be_rounded and self._tells_long_numbers_apart():
             raise InputError(
                 f"Column {self.name!r} holds floats, which have lost the last digits of its codes. "
                 "Give it as whole numbers or as text."
@@ -259,19 +268,21 @@ class Coding:
 
     def _word_codes(self, words: pa.Array) -> IntArray:
         """Return each word's code: by the word as it is, else in another spelling, else by the number it spells."""
-        known = pa.array(self.words, pa.string())
-        absent = flags(pc.is_null(words))
-        codes = positions(words, known)
-        if ((codes < 0) & ~absent).any():
-            codes = np.where(codes < 0, positions(canonical(words), canonical(known)), codes)
-            absent |= flags(pc.is_in(canonical(words), value_set=pa.array(self.missing, pa.string())))
-        if self.folded and (unknown := (codes < 0) & ~absent).any():
+        known_words = pa.array(self.words, pa.string())
+        is_missing = flags(pc.is_null(words))
+        codes = positions(words, known_words)
+        if ((codes < 0) & ~is_missing).any():
+            codes = np.where(codes < 0, positions(canonical(words), canonical(known_words)), codes)
+            is_missing |= flags(pc.is_in(canonical(words), value_set=pa.array(self.missing, pa.string())))
+        if self.folded and (is_unknown := (codes < 0) & ~is_missing).any():
             places = {meaning(word): at for at, word in enumerate(self.words or ())}
-            codes[unknown] = [places.get(meaning(word), -1) for word in words.filter(pa.array(unknown)).to_pylist()]
-        if ((codes < 0) & ~absent).any():
+            codes[is_unknown] = [
+                places.get(meaning(word), -1) for word in words.filter(pa.array(is_unknown)).to_pylist()
+            ]
+        if ((codes < 0) & ~is_missing).any():
             by_number = (codes < 0) & ~(are_long_numbers(words) & self._tells_long_numbers_apart())
-            codes = np.where(by_number, nearest(as_numbers(words), as_numbers(known)), codes)
-        return np.where(absent, self.size - 1, np.where(codes < 0, self.unlisted_code, codes))
+            codes = np.where(by_number, nearest(as_numbers(words), as_numbers(known_words)), codes)
+        return np.where(is_missing, self.size - 1, np.where(codes < 0, self.unlisted_code, codes))
 
 
 def cells_for(table: pa.Table, codings: Sequence[Coding]) -> Iterator[pa.Array]:
@@ -288,10 +299,10 @@ def _combinations(members: Sequence[Coding], cells: Iterator[pa.Array]) -> pa.Ar
     """
     kind = np.min_scalar_type(max(member.size for member in members))
     codes = np.stack([member.codes(next(cells)).astype(kind) for member in members], axis=1)
-    first, ids = distinct_rows(codes)
-    words = ["=" + " ".join(f"{at}:{row[at]}" for at in np.flatnonzero(row)) for row in codes[first]]
-    missing = (codes[first] == [member.size - 1 for member in members]).all(axis=1)
-    return pa.array(words, pa.string(), mask=missing).take(ids)
+    first_rows, ids = distinct_rows(codes)
+    words = ["=" + " ".join(f"{at}:{row[at]}" for at in np.flatnonzero(row)) for row in codes[first_rows]]
+    is_missing = (codes[first_rows] == [member.size - 1 for member in members]).all(axis=1)
+    return pa.array(words, pa.string(), mask=is_missing).take(ids)
 
 
 def combination(word: str) -> dict[int, int]:
@@ -308,13 +319,13 @@ def numbers_of(table: pa.Table, codings: Sequence[Coding]) -> FloatArray:
 def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatArray:
     """Return the numbers in these columns, shape (columns, rows). Columns that are spelt alike are read together."""
     block = np.empty((len(codings), len(columns[0])))
-    alike: dict[tuple[Any, ...], list[int]] = {}
+    columns_by_spelling: dict[tuple[Any, ...], list[int]] = {}
     for at, (cells, coding) in enumerate(zip(columns, codings, strict=True)):
-        fitted = coding.cuts is not None or coding.numbers is not None
-        named = fitted and (
+        is_fitted = coding.cuts is not None or coding.numbers is not None
+        may_be_refused = is_fitted and (
             cells.type == pa.string() or coding.date_format is not None
         )  # it may be refused, and the error must name it
-        read_alone = named or bool(coding.more_formats or coding.finite or coding.sentinels)
+        read_alone = may_be_refused or bool(coding.more_formats or coding.finite or coding.sentinels)
         spelling = (
             coding.decimal,
             coding.missing,
@@ -323,9 +334,9 @@ def numbers_in(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> FloatA
             coding.is_flag,
             coding.name * read_alone,
         )
-        alike.setdefault((cells.type.id, *spelling), []).append(at)
-    for same in alike.values():
-        for group in gathered(same, lambda _: block.shape[1], CELLS_AT_ONCE):
+        columns_by_spelling.setdefault((cells.type.id, *spelling), []).append(at)
+    for same_spelling in columns_by_spelling.values():
+        for group in gathered(same_spelling, lambda _: block.shape[1], CELLS_AT_ONCE):
             block[group] = (
                 codings[group[0]].raw(pa.concat_arrays([columns[at] for at in group])).reshape(len(group), -1)
             )

@@ -1,4 +1,7 @@
-"""The scores of columns against the classes, from their tables."""
+"""The scores of columns against the classes, from their tables.
+
+A coding says how a column's cells become codes. A block is some columns that are counted together.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -27,13 +30,16 @@ class CodedCells(NamedTuple):
     def of(self, column: int) -> "CodedCells":
         """Return a block of that column alone."""
         first = self.widths[:column].sum()
-        only = slice(column, column + 1)
+        one_column = slice(column, column + 1)
 
         def part(cells: Cells) -> Cells:
+            """Return the cells of that column, with its codes numbered from 0."""
             span = slice(*cells.values.searchsorted([first, first + self.widths[column]]))
             return Cells(cells.values[span] - first, cells.classes[span], cells.counts[span])
 
-        return CodedCells(part(self.cells), self.widths[only], self.tries[only], self.weighed and part(self.weighed))
+        return CodedCells(
+            part(self.cells), self.widths[one_column], self.tries[one_column], self.weighed and part(self.weighed)
+        )
 
 
 class ColumnScores(NamedTuple):
@@ -60,26 +66,26 @@ def column_scores(
     firsts = offsets_of([block.widths.sum() for block in blocks])[:-1]
     values = values + firsts.repeat([len(part.values) for part in cells])
     tables = SparseTables(values, classes, counts, offsets_of(widths), totals.masses, totals.rows_per_unit)
-    tested = tables
+    tested_tables = tables
     if totals.weights:
         sizes = totals.effective(totals.masses, slice(None))
         rows_per_unit = float(totals.class_rows_per_unit.max())
-        tested = SparseTables(
+        tested_tables = SparseTables(
             values, classes, totals.effective(counts, classes), offsets_of(widths), sizes, rows_per_unit
         )
-    statistics = Statistics.of(tested)
+    statistics = Statistics.of(tested_tables)
     p_value = np.minimum(statistics.p_values(effects) * np.concatenate([block.tries for block in blocks]), 1)
     gain = information_gain(tables)
-    adjusted = (effects or Effects.none(len(gain))).beyond_chance(gain, expected_gain(tables))
+    adjusted_gains = (effects or Effects.none(len(gain))).beyond_chance(gain, expected_gain(tables))
     chi2 = np.where(statistics.freedom > 0, pearson(tables), 0.0)
-    columns = [widths, gain, gain_ratio(tables), chi2, p_value, adjusted]
+    columns = [widths, gain, gain_ratio(tables), chi2, p_value, adjusted_gains]
     return [*map(ColumnScores, *(column.tolist() for column in columns))]
 
 
 def with_searches_allowed_for(scores: dict[str, ColumnScores]) -> dict[str, ColumnScores]:
     """Return a column's scores by binning, in which MDL's bins may pass by either of two tests.
 
-    One is their own, which pays for every place that a cut could have had. The other is that of the quantile bins,
+    One is their own, which pays for every place that a cut could have had. The other is the quantile bins' test,
     which never saw the label. Each has half the level.
     """
     mdl = scores["mdl"]

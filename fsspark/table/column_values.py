@@ -1,4 +1,7 @@
-"""The distinct values of a block of columns, and what they show without the classes."""
+"""The distinct values of a block of columns, and what they show without the classes.
+
+A block is some columns that are counted together. A mark is the sum of a hash of each row that has a value.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,32 +36,40 @@ class ColumnValues(NamedTuple):
     """The cells that have any weight, with that in place of their rows."""
 
     @classmethod
-    def of(cls, seen: ValueCounts, classes: int) -> "ColumnValues":
-        assert seen.counts is not None
-        worded = isinstance(seen.values, pa.Array)
-        entries = offsets_of(seen.lengths)
-        keys = distinct(seen.values)[1] if worded else seen.values
+    def of(cls, value_counts: ValueCounts, classes: int) -> "ColumnValues":
+        """Return the distinct values of a block, from its summed counts."""
+        assert value_counts.counts is not None
+        are_words = isinstance(value_counts.values, pa.Array)
+        entries = offsets_of(value_counts.lengths)
+        keys = distinct(value_counts.values)[1] if are_words else value_counts.values
         starts = run_starts(keys[1:] != keys[:-1], entries)
         ids = starts
-        lows = seen.values
-        rows = seen.counts * (seen.slots <= classes)
-        marks = seen.marks
+        lows = value_counts.values
+        rows = value_counts.counts * (value_counts.slots <= classes)
+        marks = value_counts.marks
         if len(starts) < len(keys):
             ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
             lows = lows.take(starts)
             rows = np.add.reduceat(rows, starts)
             marks = np.add.reduceat(marks, starts)
-        every = Cells(ids, seen.slots - 1, seen.counts)
-        cells = _labelled(every, classes)
-        weighed = None if seen.weights is None else _labelled(every._replace(counts=seen.weights), classes)
+        all_cells = Cells(ids, value_counts.slots - 1, value_counts.counts)
+        cells = _labelled(all_cells, classes)
+        weighed_cells = (
+            None
+            if value_counts.weights is None
+            else _labelled(all_cells._replace(counts=value_counts.weights), classes)
+        )
         offsets = starts.searchsorted(entries)
         lasts = lows.take(offsets[1:] - 1)
-        present = Extents(offsets[:-1], offsets[1:] - (flags(lasts.is_null()) if worded else lasts == MISSING))
-        highs = lows if seen.highs is None else seen.highs[starts]
-        return cls(offsets, present, lows, highs, rows, marks, cells, seen.shift > 0, weighed)
+        present_values = Extents(
+            offsets[:-1], offsets[1:] - (flags(lasts.is_null()) if are_words else lasts == MISSING)
+        )
+        highs = lows if value_counts.highs is None else value_counts.highs[starts]
+        return cls(offsets, present_values, lows, highs, rows, marks, cells, value_counts.shift > 0, weighed_cells)
 
     @property
     def worded(self) -> bool:
+        """Whether the values are words, and not numbers."""
         return isinstance(self.lows, pa.Array)
 
     def binned(self) -> Array:
@@ -69,16 +80,17 @@ class ColumnValues(NamedTuple):
         """Return which columns are binned, and hold whole numbers without a unit."""
         if self.worded:
             return self.binned()
-        broken = (self.lows != np.floor(self.lows)) | (self.highs != np.floor(self.highs))
-        plain = [coding.type == "number" and not coding.unit for coding in codings]
-        return self.binned() & plain & ~np.logical_or.reduceat(broken, self.present.starts)
+        has_a_fraction = (self.lows != np.floor(self.lows)) | (self.highs != np.floor(self.highs))
+        is_plain = [coding.type == "number" and not coding.unit for coding in codings]
+        return self.binned() & is_plain & ~np.logical_or.reduceat(has_a_fraction, self.present.starts)
 
 
 def _labelled(entries: Cells, classes: int) -> Cells:
-    wanted = (entries.classes >= 0) & (entries.counts > 0)
-    cells = entries if wanted.all() else Cells(*(part[wanted] for part in entries))
-    further = cells.classes.max(initial=-1) >= classes
-    return added_cells(cells._replace(classes=cells.classes % classes)) if further else cells
+    """Return the entries that have a label and a count, with a row's further labels added to their classes."""
+    is_wanted = (entries.classes >= 0) & (entries.counts > 0)
+    cells = entries if is_wanted.all() else Cells(*(part[is_wanted] for part in entries))
+    has_further_labels = cells.classes.max(initial=-1) >= classes
+    return added_cells(cells._replace(classes=cells.classes % classes)) if has_further_labels else cells
 
 
 def added_cells(cells: Cells) -> Cells:
@@ -107,28 +119,33 @@ class ColumnFacts(NamedTuple):
 
     @property
     def low(self) -> float:
+        """The lowest number."""
         return self.quantiles[0]
 
     @property
     def middle(self) -> float:
+        """The median."""
         return self.quantiles[QUANTILES // 2]
 
     @property
     def high(self) -> float:
+        """The highest number."""
         return self.quantiles[-1]
 
 
 def facts_of(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> list[ColumnFacts]:
+    """Return the facts of each column. `whole` says which are binned and hold whole numbers."""
     facts = _fact_arrays(values, codings, whole)
     return [*map(ColumnFacts, *(facts[name].tolist() for name in ColumnFacts._fields))]
 
 
 def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) -> dict[str, Array]:
+    """Return an array over the columns for each field of ColumnFacts."""
     (starts, stops) = values.present
     count = values.present.lengths
-    running = offsets_of(values.rows)
-    df = running[stops] - running[starts]
-    rows = np.diff(running[values.offsets])
+    running_rows = offsets_of(values.rows)
+    df = running_rows[stops] - running_rows[starts]
+    rows = np.diff(running_rows[values.offsets])
     facts = {"df": df, "distinct": count, "uncounted": np.full(len(df), values.uncounted)}
     facts["lone"] = values.rows[stops - 1] == 1
     pairs = np.add.reduceat(values.rows * (values.rows - 1.0) * (not values.uncounted), values.offsets[:-1])
@@ -137,14 +154,14 @@ def _fact_arrays(values: ColumnValues, codings: Sequence[Coding], whole: Array) 
         facts["fingerprint"] = _fingerprints(values, values.binned())
         facts["identifier"] = seldom_repeat(count, df) & (2 * df >= rows)
         return facts | {"quantiles": np.zeros((len(df), QUANTILES + 1))}
-    reached = running[starts, None] + (df[:, None] * np.arange(1, QUANTILES) + QUANTILES - 1) // QUANTILES
+    quantile_rows = running_rows[starts, None] + (df[:, None] * np.arange(1, QUANTILES) + QUANTILES - 1) // QUANTILES
     low = values.lows[starts]
     high = values.highs[stops - 1]
-    quantiles = np.vstack([low, values.lows[running.searchsorted(reached.T) - 1], high])
+    quantiles = np.vstack([low, values.lows[running_rows.searchsorted(quantile_rows.T) - 1], high])
     limits = np.array([coding.finite or (-LARGEST, LARGEST) for coding in codings]).T
     facts["quantiles"] = np.where(count > 0, np.clip(quantiles, *limits), 0.0).T
-    codes = whole & (4 * count <= df) & (high / 2 - low / 2 < count) & (not values.uncounted)
-    facts["fingerprint"] = _fingerprints(values, values.binned() & ~codes)
+    are_codes = whole & (4 * count <= df) & (high / 2 - low / 2 < count) & (not values.uncounted)
+    facts["fingerprint"] = _fingerprints(values, values.binned() & ~are_codes)
     facts["identifier"] = whole & (df == rows)
     for at in np.flatnonzero(facts["identifier"]).tolist():
         lows, highs, repeats = (part[starts[at] : stops[at]] for part in (values.lows, values.highs, values.rows))
@@ -159,11 +176,11 @@ def _fingerprints(values: ColumnValues, ordered: Array) -> IntArray:
     patient group the patient's rows alike. Whole numbers that repeat and leave few gaps are taken for codes.
     """
     starts, stops = values.present
-    grouped = 0 if ordered.all() else np.add.reduceat(splitmix64(values.marks), starts).view(np.int64)
+    grouping_hashes = 0 if ordered.all() else np.add.reduceat(splitmix64(values.marks), starts).view(np.int64)
     if not ordered.any():
-        return np.asarray(grouped)
-    running = offsets_of(values.marks.view(np.int64))
+        return np.asarray(grouping_hashes)
+    running_marks = offsets_of(values.marks.view(np.int64))
     lengths = np.diff(values.offsets)
-    below = running[1:] - running[starts].repeat(lengths)
-    above = running[stops].repeat(lengths) - running[1:]
-    return np.where(ordered, values.present.sums(below * above), grouped)
+    below = running_marks[1:] - running_marks[starts].repeat(lengths)
+    above = running_marks[stops].repeat(lengths) - running_marks[1:]
+    return np.where(ordered, values.present.sums(below * above), grouping_hashes)

@@ -1,4 +1,7 @@
-"""Applying selected columns."""
+"""Applying selected columns.
+
+A coding says how a feature's cells become codes. A flag is a column of 0 and 1 for one value in a column of lists.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,22 +27,28 @@ from fsspark.table.encoder import TableEncoder
 
 @dataclass(frozen=True)
 class ColumnVectors:
+    """What fills a vector with the values of selected columns."""
+
     codings: Sequence[Coding]
     fixed: bool = True
     """Whether a nested column must have each field that was selected. A batch of JSON records need not."""
 
     @property
     def inputs(self) -> list[str]:
+        """The name of each column that the codings read."""
         return [member.name for coding in self.codings for member in coding.inputs]
 
     @property
     def values(self) -> tuple[str, ...]:
+        """What the vectors can hold. The first is the default, and "woe" needs a fit to two classes."""
         return ("codes", "raw", *["woe"] * all(coding.woe for coding in self.codings))
 
     def reading(self, options: Options) -> Options:
+        """Return the options under which a file is read as a table."""
         return replace(options, table=True)
 
     def table_of(self, documents: Sequence[Any], wanted: Callable[[list[str]], list[str]]) -> pa.Table:
+        """Return rows of {column: cell} as a table of the columns that `wanted` picks."""
         keys = {str(key): key for row in documents for key in row}
         cells = {name: as_column([row.get(keys[name]) for row in documents]) for name in wanted(list(keys))}
         return pa.table(cells or {"": pa.nulls(len(documents))})
@@ -48,33 +57,35 @@ class ColumnVectors:
         """Return the column for each of its inputs, or the one column of sparse features that they were spread from."""
         header = Header(names)
         inputs = self.inputs
-        nested = {member.name for coding in self.codings for member in coding.inputs if member.nested}
-        matches = [header.find(header.source(name) if name in nested else name) for name in inputs]
-        sparse = header.find(next(iter(options.text_column), "features"))
-        if sparse and inputs and all(name.isdigit() for name in inputs) and not any(matches):
-            return [sparse]
+        nested_names = {member.name for coding in self.codings for member in coding.inputs if member.nested}
+        matches = [header.find(header.source(name) if name in nested_names else name) for name in inputs]
+        sparse_column = header.find(next(iter(options.text_column), "features"))
+        if sparse_column and inputs and all(name.isdigit() for name in inputs) and not any(matches):
+            return [sparse_column]
         if fixed and None in matches:
             raise InputError(f"{file} lacks the selected column {inputs[matches.index(None)]!r}. Add it.")
         return [column or name for column, name in zip(matches, inputs, strict=True)]
 
     def content(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
         """Return the cells that it reads, under the names that were fitted."""
-        present = set(table.column_names)
-        sources = [name for name in dict.fromkeys(columns) if name in present]
+        present_names = set(table.column_names)
+        sources = [name for name in dict.fromkeys(columns) if name in present_names]
         nesting = Nesting()
         content = content_of(table, sources, as_table=True, nesting=nesting)
         if content.schema.metadata == ZERO_WHERE_ABSENT:
             return content
-        spread = Header(content.column_names)
+        header = Header(content.column_names)
         cells = {}
-        for coding, column in zip((member for each in self.codings for member in each.inputs), columns, strict=True):
+        for coding, column in zip(
+            (member for feature in self.codings for member in feature.inputs), columns, strict=True
+        ):
             name = column + coding.name[len(column) :] if coding.nested else column
-            name = name if coding.is_flag else spread.find(name) or name
+            name = name if coding.is_flag else header.find(name) or name
             if content.schema.get_field_index(name) >= 0:
                 cells[coding.name] = content[name]
             elif coding.is_flag:
                 _check_holds_tags(name, content, nesting)
-            elif column in present and _is_lacking(table[column], self.fixed):
+            elif column in present_names and _is_lacking(table[column], self.fixed):
                 cause = ", or its lists differ in length" if coding.name.endswith("]") else ""
                 raise InputError(
                     f"Column {column!r} lacks the selected {coding.name!r}{cause}. Give it, even if it is null."
@@ -82,6 +93,7 @@ class ColumnVectors:
         return pa.table(cells or {"": pa.nulls(len(table))})
 
     def encode(self, table: pa.Table, columns: Sequence[str], values: str) -> csr_matrix:
+        """Return each row's codes, raw values or weights of evidence, shape (rows, features)."""
         if not self.codings:
             return csr_matrix((len(table), 0))
         codings = tuple(self.codings)
@@ -95,27 +107,33 @@ class ColumnVectors:
     def coverage(
         self, table: pa.Table, columns: Sequence[str], vectors: csr_matrix, values: str
     ) -> tuple[Array, Array]:
+        """Return which rows hold only missing or unseen values, and the rows of each feature's codes, unseen last."""
         codes = (vectors if values == "codes" else self.encode(table, columns, "codes")).toarray()
-        unseen = np.array([coding.size for coding in self.codings], np.int64)
-        offsets = offsets_of(unseen + 1)
+        unseen_codes = np.array([coding.size for coding in self.codings], np.int64)
+        offsets = offsets_of(unseen_codes + 1)
         counts = np.bincount((codes.astype(np.int64) + offsets[:-1]).ravel(), minlength=offsets[-1])
-        return (codes >= unseen - 1).all(axis=1), counts
+        return (codes >= unseen_codes - 1).all(axis=1), counts
 
     def passed_on(self, schema: pa.Schema, columns: Sequence[str], named: set[str]) -> set[str]:
-        cells = {field.name for field in schema if field.type != SPARSE and not is_vector(field.type)}
-        single = {field.name for field in schema if not pa.types.is_nested(field.type)}
-        return cells & named | single.intersection(columns)
+        """Return the columns to write beside the vectors: `named` ones that are no vectors, and flat inputs."""
+        without_vectors = {field.name for field in schema if field.type != SPARSE and not is_vector(field.type)}
+        not_nested = {field.name for field in schema if not pa.types.is_nested(field.type)}
+        return without_vectors & named | not_nested.intersection(columns)
 
 
 def _check_holds_tags(flag: str, content: pa.Table, nesting: Nesting) -> None:
     """Refuse a flag that is absent because its column holds something other than lists of strings."""
     of_single_values = (name for name in content.column_names if lies_within(flag, name))
-    wrong = [name for name in of_single_values if content[name].null_count < len(content) and not nesting.is_flag(name)]
-    wrong += [name for name in nesting.lengths if flag.startswith(f"{name}:") and name not in nesting.with_flags]
-    if wrong:
+    wrong_columns = [
+        name for name in of_single_values if content[name].null_count < len(content) and not nesting.is_flag(name)
+    ]
+    wrong_columns += [
+        name for name in nesting.lengths if flag.startswith(f"{name}:") and name not in nesting.with_flags
+    ]
+    if wrong_columns:
         raise InputError(
-            f"Column {wrong[0]!r} held lists of strings when it was fitted, and some row now has something else. "
-            "Give each row a list, or nothing."
+            f"Column {wrong_columns[0]!r} held lists of strings when it was fitted, and some row now has "
+            "something else. Give each row a list, or nothing."
         )
 
 

@@ -1,4 +1,7 @@
-"""A table's columns as features: typed, binned, scored and screened."""
+"""A table's columns as features: typed, binned, scored and screened.
+
+A coding says how a column's cells become codes, and a screen is a check that leaves a column out or suspects it.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -71,9 +74,9 @@ class Columns:
         if self._binning == "mdl" and not has_classes(self.totals):
             raise InputError("MDL binning needs labels of two classes or more. Use --binning quantile.")
         profiles = counts.profiles.values()
-        known = ColumnScores._fields if has_classes(self.totals) else ["values"]
+        score_names = ColumnScores._fields if has_classes(self.totals) else ["values"]
         scores = dict(
-            zip(known, zip(*(column.scores[self._binning] for column in profiles), strict=True), strict=False)
+            zip(score_names, zip(*(column.scores[self._binning] for column in profiles), strict=True), strict=False)
         )
         self._all = pa.table(
             {"feature": list(counts.profiles), "df": [profile.facts.df for profile in profiles], **scores}
@@ -86,12 +89,15 @@ class Columns:
 
     @property
     def schema(self) -> pa.Schema:
+        """The schema of scores.parquet."""
         return pa.schema([field for field in self._all.schema if field.name in ("feature", "df", *STORED)])
 
     def scores(self) -> Blocks[pa.Table]:
+        """Return the rows of scores.parquet."""
         return self._corpus.engine.spread([self._all.select(self.schema.names)])
 
     def top(self, column: str, cut: Cut) -> pa.Table:
+        """Return what a cut keeps of the ranking by one column of the scores, or by "iv"."""
         if column == "iv":
             names = self.table["feature"].to_pylist()
             scores = pa.array(
@@ -103,15 +109,18 @@ class Columns:
         return cut.apply(by_significance(ranking) if column == "chi2" else ranked(ranking), self.count)
 
     def _crosstabs(self, names: Sequence[str]) -> list[Crosstab]:
+        """Return each named column's table against the classes, with small values pooled for a scorecard."""
         crosstabs = self.counts.crosstabs(names, self._binning)
         return (
             [crosstab.pooling_small(self.totals) for crosstab in crosstabs] if self._pools_small_values else crosstabs
         )
 
     def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
+        """Return about how many bits a row holds by its value of each column: the log of the number of values."""
         return np.log2([max(self.counts.profiles[name].facts.distinct, 1) for name in names.to_pylist()])
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        """Return the median of each column, and half its range."""
         return self.counts.centres(names)
 
     def grids(self) -> dict[str, list[tuple[Coding, IntArray]]]:
@@ -121,47 +130,55 @@ class Columns:
         """
         names = self.table["feature"].to_pylist()
         binning = self._binning if self._corpus.options.binning else GRID
-        found = self.counts.fetch(names, lambda column: (column[binning].coding, column[binning].rows))
+        fetched_grids = self.counts.fetch(names, lambda column: (column[binning].coding, column[binning].rows))
         grids = {}
-        for name, grid in zip(names, found, strict=True):
+        for name, grid in zip(names, fetched_grids, strict=True):
             members = [member for member in self.counts.members.get(name, ()) if not member[0].is_dummy]
             grids[name] = [(self.counts.lenient(coding), rows) for coding, rows in (grid, *members)]
         return grids
 
     def shortlist(self, k: int) -> pa.Table:
+        """Return the best k columns by information gain."""
         return self.top("ig", Cut(k=k))
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
-        """Return None, so that all are weighed: the driver holds every column already."""
+        """Return None and minus infinity, so that all are weighed: the driver holds every column already."""
         return None, -np.inf
 
     def beyond_chance(self) -> "Columns":
+        """Return a view of the included columns, and those that tell more of the label than chance would."""
+
         def chance(name: str) -> float:
             """Return the p-value under the best of the column's codings, corrected for how many there are."""
-            distinct = {scores.p_value for scores in self.counts.profiles[name].scores.values()}
-            return min(min(distinct) * len(distinct), 1.0)
+            p_values = {scores.p_value for scores in self.counts.profiles[name].scores.values()}
+            return min(min(p_values) * len(p_values), 1.0)
 
         names = self.table["feature"].to_pylist()
         return self.among([name for name in names if chance(name) * len(names) < LEVEL or name in self.included])
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
+        """Return those of the named columns whose p-value is over WITHIN_CHANCE."""
         return [name for name in names if self.counts.profiles[name].scores[self._binning].p_value > WITHIN_CHANCE]
 
     def among(self, names: Sequence[str]) -> "Columns":
-        restricted = copy(self)
-        restricted.table = self.table.filter(pc.is_in(self.table["feature"], value_set=pa.array(names, pa.string())))
-        restricted.count = len(restricted.table)
-        return restricted
+        """Return a view restricted to the named columns."""
+        view = copy(self)
+        view.table = self.table.filter(pc.is_in(self.table["feature"], value_set=pa.array(names, pa.string())))
+        view.count = len(view.table)
+        return view
 
     def without(self, names: Sequence[str]) -> "Columns":
+        """Return a view without the named columns."""
         return self.among([name for name in self.table["feature"].to_pylist() if name not in names])
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, TableEncoder]:
+        """Return the names, in name order, the df and the encoder of these columns, or of all."""
         names = self.table["feature"].to_pylist() if names is None else sorted(names)
         df = np.array([self.counts.profiles[name].facts.df for name in names])
         return pa.array(names, pa.string()), df, TableEncoder(tuple(self.counts.codings_of(names, self._binning)))
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the fields of a Selection of the named columns."""
         df = [self.counts.profiles[name].facts.df for name in names]
         bins = [crosstab.fitted(self.totals, self._event) for crosstab in self._crosstabs(names)]
         log = self.counts.log
@@ -175,6 +192,7 @@ class Columns:
         return {"kind": "table", "df": df, "bins": bins, "details": details}
 
     def accounts(self, selected: Sequence[str]) -> dict[str, pa.Table]:
+        """Return the tables of columns.parquet and, where there are classes and a selection, of bins.parquet."""
         tables = {"columns": self.account(selected)}
         if selected and has_classes(self.totals):
             tables["bins"] = bins_of(self._corpus, self._crosstabs(selected), self.totals, self._event)
@@ -182,9 +200,9 @@ class Columns:
 
     def account(self, selected: Sequence[str]) -> pa.Table:
         """Return the rows of columns.parquet, which say what became of each column."""
-        chosen = set(selected)
+        selected_names = set(selected)
         header = Header(sorted(self.counts.log.columns))
-        rows = [self._account(column, chosen) for column in self.counts.profiles.values()]
+        rows = [self._account(column, selected_names) for column in self.counts.profiles.values()]
         options = self._corpus.options
         for option, name in [*(("exclude", name) for name in options.exclude), *roles(options).items()]:
             rows.append(
@@ -195,6 +213,7 @@ class Columns:
         return pa.Table.from_pylist(rows, ACCOUNT)
 
     def _remark(self, column: ColumnProfile) -> str:
+        """Return what there is to say of the column whatever a method makes of it, as a clause, or an empty string."""
         if column.name in self.findings:
             return self.findings[column.name].reason
         if column.name in self.included:
@@ -206,20 +225,22 @@ class Columns:
         remarks = {name: self._remark(column) for name, column in self.counts.profiles.items()}
         return {name: f"{remark[0].upper()}{remark[1:]}." for name, remark in remarks.items() if remark}
 
-    def _account(self, column: ColumnProfile, chosen: set[str]) -> dict[str, Any]:
+    def _account(self, column: ColumnProfile, selected_names: set[str]) -> dict[str, Any]:
+        """Return one column's row of columns.parquet."""
         name = column.name
-        status = "selected" if name in chosen else "left out" if name in self.left_out else "not selected"
-        outranked = "outranked by the selected columns" if chosen and status == "not selected" else ""
+        status = "selected" if name in selected_names else "left out" if name in self.left_out else "not selected"
+        default_reason = "outranked by the selected columns" if selected_names and status == "not selected" else ""
         return {
             "feature": name,
             "type": "category" if column.are_codes and self._binning == "auto" else column.type,
             "missing": self.totals.documents - column.facts.df,
             "distinct": None if column.facts.uncounted else column.facts.distinct,
             "status": status,
-            "reason": self._remark(column) or outranked,
+            "reason": self._remark(column) or default_reason,
         }
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
+        """Store the scores and the accounts, and return an empty summary: a table has no leading terms."""
         write_table(self._all.select(self.schema.names), folder / "scores.parquet")
         for name, table in self.accounts(selected).items():
             write_table(table, folder / f"{name}.parquet")

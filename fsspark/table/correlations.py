@@ -24,6 +24,7 @@ def _scaled_numbers(corpus: Corpus, counts: ColumnCounts, names: Sequence[str]) 
 
 
 def variances_of(corpus: Corpus, counts: ColumnCounts, names: list[str]) -> FloatArray:
+    """Return the variance of each of these numeric columns, from one pass."""
     blocks = _scaled_numbers(corpus, counts, names)
     sums = blocks.map(lambda block: products(block, np.zeros((len(block), 1)))).fold(np.add)
     return significant(variances(sums)[:, 0] * counts.centres(names)[1] ** 2)
@@ -34,17 +35,18 @@ def correlated(corpus: Corpus, counts: ColumnCounts, names: list[str], most: flo
     if len(names) < 2:
         return
     blocks = _scaled_numbers(corpus, counts, names)
-    kept = np.zeros(len(names), bool)
+    is_kept = np.zeros(len(names), bool)
     step = max(min(corpus.options.budget, 256 << 20) // (256 * len(names)), 1)
     for start in range(0, len(names), step):
         with journal.stage("Comparing columns"):
-            sums = blocks.map(partial(_stripe, slice(start, start + step))).fold(np.add)
+            sums = blocks.map(partial(_products_with_earlier, slice(start, start + step))).fold(np.add)
         for at, row in enumerate(correlations(sums), start):
-            strengths = rounded(np.abs(row)) * kept[: len(row)]
-            kept[at] = strengths.max() <= most
-            if not kept[at]:
+            strengths = rounded(np.abs(row)) * is_kept[: len(row)]
+            is_kept[at] = strengths.max() <= most
+            if not is_kept[at]:
                 yield names[at], names[int(strengths.argmax())], float(row[strengths.argmax()])
 
 
-def _stripe(some: slice, block: FloatArray) -> FloatArray:
-    return products(block[:, some], block[:, : some.stop])
+def _products_with_earlier(columns: slice, block: FloatArray) -> FloatArray:
+    """Return the sums of the products of these columns with each other and with all the columns before them."""
+    return products(block[:, columns], block[:, : columns.stop])

@@ -1,4 +1,8 @@
-"""Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns."""
+"""Table columns by map-reduce: blocks of rows are counted, and each reducer bins and scores some of the columns.
+
+A block of columns is counted together, and a shard is the blocks that one reducer finishes. A coding says how a
+column's cells become codes, and a column's profile has its facts and scores.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -75,25 +79,27 @@ class ColumnCounts:
 
     def fetch(self, names: Sequence[str], take: Callable[[dict[str, Tabled]], T]) -> list[T]:
         """Return what the workers take from each of these columns."""
-        wanted = set(names)
+        wanted_names = set(names)
 
         def fetched(column: dict[str, Tabled]) -> list[tuple[str, T]]:
-            return [(name, take(column))] if (name := column["mdl"].coding.name) in wanted else []
+            """Return a list of the column's name with what is taken from it, or an empty one if it is not wanted."""
+            return [(name, take(column))] if (name := column["mdl"].coding.name) in wanted_names else []
 
-        by_name = dict(self.tabled.flat_map(fetched).collect()) if wanted else {}
+        by_name = dict(self.tabled.flat_map(fetched).collect()) if wanted_names else {}
         return [by_name[name] for name in names]
 
     def crosstabs(self, names: Sequence[str], binning: str) -> list[Crosstab]:
         """Return each column's table, in which the words that only one row has share a code."""
 
         def crosstab(column: dict[str, Tabled]) -> Crosstab:
-            own = column[binning]
-            table = own.tables.of(own.at)
-            return Crosstab(own.coding, table.cells, table.weighed).pooling(own.lone)
+            tabled = column[binning]
+            table = tabled.tables.of(tabled.at)
+            return Crosstab(tabled.coding, table.cells, table.weighed).pooling(tabled.lone)
 
-        return [own._replace(coding=self.lenient(own.coding)) for own in self.fetch(names, crosstab)]
+        return [result._replace(coding=self.lenient(result.coding)) for result in self.fetch(names, crosstab)]
 
     def codings_of(self, names: Sequence[str], binning: str) -> list[Coding]:
+        """Return the coding of each named column under this binning."""
         return [*map(self.lenient, self.fetch(names, lambda column: column[binning].coding))]
 
     def lenient(self, coding: Coding) -> Coding:
@@ -103,11 +109,12 @@ class ColumnCounts:
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
         """Return the median of each column, and half its range."""
         facts = [self.profiles[name].facts for name in names]
-        low, middle, high = np.array([(each.low, each.middle, each.high) for each in facts]).reshape(-1, 3).T
+        low, middle, high = np.array([(column.low, column.middle, column.high) for column in facts]).reshape(-1, 3).T
         return middle, np.where(high > low, high / 2 - low / 2, 1.0)
 
 
 def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
+    """Return the counts of the table's columns, with the types that the first pass found."""
     options = corpus.options
     totals = look.totals
     if totals is None:
@@ -120,8 +127,8 @@ def count_columns(corpus: Corpus, look: FirstLook) -> ColumnCounts:
         raise InputError("--binning monotone needs a label of two classes. Use --binning mdl.")
     if not types:
         raise InputError("The table has no column but the label. Check --delimiter and --exclude.")
-    if not look.log.headers and (alike := lookalikes(coding.name for coding in types if not coding.is_flag)):
-        raise InputError(f"Records spell a key in different ways: {listing(alike)}. Spell it one way.")
+    if not look.log.headers and (similar_keys := lookalikes(coding.name for coding in types if not coding.is_flag)):
+        raise InputError(f"Records spell a key in different ways: {listing(similar_keys)}. Spell it one way.")
     return count_types(corpus, types, totals, look.log, rules, mixed_columns(look.columns) - categorical, look.naming)
 
 
@@ -156,14 +163,18 @@ def count_types(
     room = corpus.options.budget if is_tall(rows) else SHARD_BYTES
     counter = engine.share(_Counter(blocks, totals, rules, mixed, naming, shards, max(room, SHARD_BYTES)))
     with journal.stage("Scoring columns"):
-        counted = corpus.scan(lambda batches: counter.value.counted(batches))
-        done = counted.shuffle(shards).map_partitions(lambda parts: counter.value.finished(parts)).keep()
-        collected = done.map(lambda own: own if isinstance(own, Sketch) else [profile for _, profile in own]).collect()
-    [sketch] = [own for own in collected if isinstance(own, Sketch)]
-    by_name = {profile.name: profile for own in collected if not isinstance(own, Sketch) for profile in own}
-    tabled = done.flat_map(lambda own: () if isinstance(own, Sketch) else (codings for codings, _ in own))
-    numeric = (coding.name for coding in types if coding.words is None)
-    projections = dict(zip(numeric, sketch.projections, strict=False))
+        partial_counts = corpus.scan(lambda batches: counter.value.counted(batches))
+        finished_blocks = (
+            partial_counts.shuffle(shards).map_partitions(lambda parts: counter.value.finished(parts)).keep()
+        )
+        results = finished_blocks.map(
+            lambda part: part if isinstance(part, Sketch) else [profile for _, profile in part]
+        ).collect()
+    [sketch] = [part for part in results if isinstance(part, Sketch)]
+    by_name = {profile.name: profile for part in results if not isinstance(part, Sketch) for profile in part}
+    tabled = finished_blocks.flat_map(lambda part: () if isinstance(part, Sketch) else (codings for codings, _ in part))
+    numeric_names = (coding.name for coding in types if coding.words is None)
+    projections = dict(zip(numeric_names, sketch.projections, strict=False))
     return ColumnCounts(tabled, dict(sorted(by_name.items())), totals, log, sketch.rows, naming, projections)
 
 
@@ -182,10 +193,12 @@ class _Counter:
 
     @property
     def _most(self) -> int:
+        """The most cells that one column's numbers may take."""
         return MOST_NUMBERS_IF_TALL if is_tall(self.totals.documents) else MOST_NUMBERS
 
     def counted(self, batches: Iterable[Documents]) -> Iterator[tuple[int, Parts | Sketch]]:
-        held: dict[int, list[ValueCounts]] = {}
+        """Yield one partition's counts of each block, addressed to its shard, and then its sketch."""
+        pending_counts: dict[int, list[ValueCounts]] = {}
         sketch = None
         for rows in coalesced(batches, CHUNK_BYTES):
             values = values_of(rows, self.blocks)
@@ -193,19 +206,20 @@ class _Counter:
             tall_values = values if is_tall(self.totals.documents) else []
             of_batch = Sketch(KeySample.of(keys[rows.labelled()]), projected(tall_values, marks))
             sketch = of_batch if sketch is None else sketch.plus(of_batch)
-            for at, seen in enumerate(count_rows(rows, values, marks, self.totals.categories)):
-                self._hold(held.setdefault(at, []), seen)
+            for at, value_counts in enumerate(count_rows(rows, values, marks, self.totals.categories)):
+                self._hold(pending_counts.setdefault(at, []), value_counts)
             del rows, values, tall_values
-            if sum(seen.nbytes for parts in held.values() for seen in parts) > self.room:
-                yield from self._handed_on(held)
-        if held:
-            yield from self._handed_on(held)
+            if sum(value_counts.nbytes for parts in pending_counts.values() for value_counts in parts) > self.room:
+                yield from self._handed_on(pending_counts)
+        if pending_counts:
+            yield from self._handed_on(pending_counts)
         if sketch is not None:
             yield 0, sketch
 
-    def _handed_on(self, held: dict[int, list[ValueCounts]]) -> Iterator[tuple[int, Parts]]:
+    def _handed_on(self, pending_counts: dict[int, list[ValueCounts]]) -> Iterator[tuple[int, Parts]]:
+        """Yield each shard's number with the pending counts of its blocks, which are then no longer held."""
         for shard in range(self.shards):
-            parts = [(at, held.pop(at)) for at in range(shard, len(self.blocks), self.shards)]
+            parts = [(at, pending_counts.pop(at)) for at in range(shard, len(self.blocks), self.shards)]
             yield (
                 shard,
                 [(at, [add_counts(counts, self._most)] if self._shrinks(counts) else counts) for at, counts in parts],
@@ -218,43 +232,53 @@ class _Counter:
             return len(parts) > 1 or last.counts is None
         return last.counts is None and len(last.slots) > 4096 and len(np.unique(last.values[:512])) < 256
 
-    def _hold(self, parts: list[ValueCounts], seen: ValueCounts) -> None:
+    def _hold(self, parts: list[ValueCounts], value_counts: ValueCounts) -> None:
         """Add a part. Parts are summed once the new ones outweigh the sum, so an entry is added only a few times."""
-        parts.append(seen)
-        summed = 0 if parts[0].counts is None else len(parts[0].values)
-        if sum(len(part.values) for part in parts) - summed > max(ENTRIES_FOR_EACH_CELL * self._most, summed):
+        parts.append(value_counts)
+        summed_entries = 0 if parts[0].counts is None else len(parts[0].values)
+        if sum(len(part.values) for part in parts) - summed_entries > max(
+            ENTRIES_FOR_EACH_CELL * self._most, summed_entries
+        ):
             parts[:] = [add_counts(parts, self._most)]
 
     def finished(self, received: Iterable[Parts | Sketch]) -> Iterator[list[Profiled] | Sketch]:
-        held: dict[int, list[ValueCounts]] = {}
+        """Add up one shard's counts, and yield the codings and profiles of each of its blocks, and then any sketch."""
+        pending_counts: dict[int, list[ValueCounts]] = {}
         sketch = None
         for part in received:
             if isinstance(part, Sketch):
                 sketch = part if sketch is None else sketch.plus(part)
                 continue
-            for at, seen in ((at, seen) for at, parts in part for seen in parts):
-                self._hold(held.setdefault(at, []), seen)
-        while held:
-            at, parts = held.popitem()
+            for at, value_counts in ((at, value_counts) for at, parts in part for value_counts in parts):
+                self._hold(pending_counts.setdefault(at, []), value_counts)
+        while pending_counts:
+            at, parts = pending_counts.popitem()
             yield list(_profiles(self.blocks[at], add_counts(parts, self._most), self.totals, self.rules, self.mixed))
         if sketch is not None:
             yield sketch
 
 
 def _profiles(
-    types: list[Coding], seen: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
+    types: list[Coding], value_counts: ValueCounts, totals: Totals, rules: ColumnRules, mixed: set[str]
 ) -> Iterator[Profiled]:
+    """Yield the codings and the profile of each column of a block, without the flags that only one row has."""
     classes = len(totals.sizes)
-    scored = totals if has_classes(totals) else None
+    class_totals = totals if has_classes(totals) else None
     if types[0].words is None:
-        found = profiles(types, seen, classes, scored, rules)
-        yield from (own for own, coding in zip(found, types, strict=True) if not (coding.is_flag and own[1].facts.lone))
+        columns = profiles(types, value_counts, classes, class_totals, rules)
+        yield from (
+            column
+            for column, coding in zip(columns, types, strict=True)
+            if not (coding.is_flag and column[1].facts.lone)
+        )
         return
-    seen = respelt(seen, classes)
-    for own, (codings, profile) in zip(seen.columns, profiles(types, seen, classes, scored, rules), strict=True):
+    value_counts = respelt(value_counts, classes)
+    for column_counts, (codings, profile) in zip(
+        value_counts.columns, profiles(types, value_counts, classes, class_totals, rules), strict=True
+    ):
         words = codings["mdl"].coding.words or ()
-        may_be_mixed = profile.name in mixed and len(words) > FEW_VALUES and not seen.shift
-        if may_be_mixed and (mixture := as_mixture(profile.name, own, classes, scored, rules)):
+        may_be_mixed = profile.name in mixed and len(words) > FEW_VALUES and not value_counts.shift
+        if may_be_mixed and (mixture := as_mixture(profile.name, column_counts, classes, class_totals, rules)):
             yield mixture
         elif profile.facts.identifier:
             yield codings, profile._replace(shape=shape_of(words))

@@ -1,4 +1,7 @@
-"""A column's codes against the label: what a selection keeps of them, and the rows of bins.parquet."""
+"""A column's codes against the label: what a selection keeps of them, and the rows of bins.parquet.
+
+A coding says how a column's cells become codes. The event is the class that the weight of evidence is about.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -39,6 +42,8 @@ BINS = pa.schema(
 
 
 class Crosstab(NamedTuple):
+    """A column's coding, with the rows of each code and class, and their weight where rows have weights."""
+
     coding: Coding
     cells: Cells
     weighed: Cells | None
@@ -62,13 +67,17 @@ class Crosstab(NamedTuple):
         return self._recoded(*without_small_bins(self.coding, shares, SMALLEST_BIN))
 
     def _recoded(self, coding: Coding, new_codes: IntArray) -> "Crosstab":
+        """Return the table under another coding, given the new code of each old one."""
+
         def moved(cells: Cells) -> Cells:
-            listed = Cells(*(part[cells.values < len(new_codes)] for part in cells))
-            return added_cells(listed._replace(values=new_codes[listed.values]))
+            """Return the cells added up by their new codes."""
+            listed_cells = Cells(*(part[cells.values < len(new_codes)] for part in cells))
+            return added_cells(listed_cells._replace(values=new_codes[listed_cells.values]))
 
         return Crosstab(coding, moved(self.cells), self.weighed and moved(self.weighed))
 
     def information_value(self, totals: Totals) -> float:
+        """Return the column's information value against two classes."""
         one, other = self.tables(2)[1].toarray().T
         return float(evidence(one, other, totals.masses, totals.rows_per_unit)[1].sum())
 
@@ -82,6 +91,7 @@ class Crosstab(NamedTuple):
 
 
 def _woe(table: csr_matrix, totals: Totals, event: int) -> FloatArray:
+    """Return each code's weight of evidence for the event, from weights of the shape (codes, 2)."""
     order = [event, 1 - event]
     events, others = table.toarray().T[order]
     return evidence(events, others, totals.masses[order], totals.rows_per_unit)[0]
@@ -108,6 +118,7 @@ def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArr
     shared = corpus.engine.share(encoder)
 
     def sums(batches: Iterator[Documents]) -> Iterator[Array]:
+        """Yield each batch's weighted sum of the target in whole units, and its weight, for each code."""
         for batch in batches:
             weights = np.ones(len(batch), np.int64) if batch.weights is None else batch.weights
             yield np.stack([amounts(batch, target), weights]) @ shared.value.incidence(batch.content).astype(np.int64)
@@ -118,27 +129,27 @@ def _target_sums(corpus: Corpus, codings: Sequence[Coding]) -> Sequence[FloatArr
     )
 
 
-def _bins(own: Crosstab, totals: Totals, sums: FloatArray | None, event: int | None) -> Iterator[dict[str, Any]]:
+def _bins(crosstab: Crosstab, totals: Totals, sums: FloatArray | None, event: int | None) -> Iterator[dict[str, Any]]:
     """Yield a row of bins.parquet for each of a column's bins. A bin without weight has no shares and no mean."""
-    coding = own.coding
-    tables = own.tables(len(totals.sizes))
+    coding = crosstab.coding
+    tables = crosstab.tables(len(totals.sizes))
     codes = np.arange(coding.size)
     ranges = 0 if coding.cuts is None else len(coding.cuts) + 1
-    rare = (row_totals(tables[0]) < RARE) | (codes == coding.unlisted_code)
-    into = np.where(rare & (ranges <= codes) & (codes < coding.size - 1), coding.size, codes)
-    counts, table = (sum_rows(table, into, coding.size + 1) for table in tables)
+    is_rare = (row_totals(tables[0]) < RARE) | (codes == coding.unlisted_code)
+    shown_codes = np.where(is_rare & (ranges <= codes) & (codes < coding.size - 1), coding.size, codes)
+    counts, table = (sum_rows(table, shown_codes, coding.size + 1) for table in tables)
     names = [*code_names(coding), POOLED]
     rows = row_totals(counts)
     weights = row_totals(table)
     classes = totals.categories
     woe = [None] * len(rows) if event is None else _woe(table, totals, event).tolist()
-    sums = None if sums is None else np.bincount(into, sums, len(rows)).astype(np.float64)
+    sums = None if sums is None else np.bincount(shown_codes, sums, len(rows)).astype(np.float64)
     for at in np.flatnonzero(rows).tolist():
         row = {"feature": coding.name, "bin": names[at], "rows": rows[at]}
         cells = slice(*table.indptr[at : at + 2])
         shares = sorted(zip(table.indices[cells].tolist(), (table.data[cells] / weights[at]).tolist(), strict=True))
         if sums is None:
-            yield row | {"shares": [(classes[of], share) for of, share in shares], "woe": woe[at]}
+            yield row | {"shares": [(classes[category], share) for category, share in shares], "woe": woe[at]}
         else:
             yield row | {"mean": sums[at] / weights[at] if weights[at] else None}
 
@@ -177,6 +188,7 @@ def _of_a_group(members: Sequence[Coding], names: list[list[str]], codes: dict[i
 
 
 def spelt_number(number: float, coding: Coding, digits: int) -> str:
+    """Return a number as a report shows it for this column: to so many digits, or as a date or a duration."""
     if abs(number) == LARGEST:
         return str(number * np.inf)
     if coding.type == "number" or not -6e10 < number < 2e11:

@@ -1,4 +1,7 @@
-"""A table as a dataset."""
+"""A table as a dataset.
+
+A screen is a check that leaves a column out or suspects it, and a finding is what it says of one column.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -70,6 +73,8 @@ def keys_of_copies(corpus: Corpus, counts: ColumnCounts, findings: dict[str, Fin
 
 
 class TableData(Dataset):
+    """A table that has been counted and screened."""
+
     def __init__(
         self,
         corpus: Corpus,
@@ -89,6 +94,7 @@ class TableData(Dataset):
         self._views: dict[tuple[bool, str], Columns] = {}
 
     def candidates(self, labels: bool, binning: str) -> Columns:
+        """Return the columns that pass the screens, under this binning. The first call reports the findings."""
         if (labels, binning) not in self._views:
             columns = Columns(self.corpus, self.counts, self.findings, binning, labels, self._included)
             if not self._views:
@@ -97,8 +103,10 @@ class TableData(Dataset):
         return self._views[labels, binning]
 
     def nothing_left(self) -> InputError:
+        """Return the error to raise when the screens have left no column."""
         reasons = "; ".join(f"{name!r}: {self.findings[name].reason}" for name in sorted(self.findings)[:5])
         return InputError(f"No column is left ({reasons}). Keep one with --include.")
 
     def read_again(self, corpus: Corpus, whole: bool = True) -> "TableData":
+        """Return the dataset of another corpus, read as a table."""
         return read_table(corpus, whole)

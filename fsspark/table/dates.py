@@ -56,6 +56,7 @@ _TIME = (
 
 
 def _shape(format: str) -> str:
+    """Return a pattern that matches what a format of strptime may read."""
     return "".join(
         _DIRECTIVES.get(part[1], r"\S+") if part.startswith("%") else re.escape(part)
         for part in re.split("(%.)", format)
@@ -63,33 +64,36 @@ def _shape(format: str) -> str:
 
 
 def _pattern(*formats: str) -> str:
+    """Return a pattern for a whole word that is a date in any of these formats, with an optional time of day."""
     return rf"^(?P<date>{'|'.join(map(_shape, formats))})(?:(?:^|T|,? ){_TIME})?$"
 
 
 def may_be_dates(words: pa.Array, formats: tuple[str, ...]) -> Array:
+    """Return whether each word has the shape of a date or a duration in any of these formats."""
     pattern = _pattern(*(format for format in formats if format != DURATION))
     return flags(pc.match_substring_regex(words, pattern + f"|{_DURATION}" * (DURATION in formats)))
 
 
-def _numbers(found: pa.StructArray, name: str) -> FloatArray:
+def _numbers(matches: pa.StructArray, name: str) -> FloatArray:
     """Return the numbers that a named group of a pattern matched, with 0 where it took no part."""
-    digits = found.field(name)
+    digits = matches.field(name)
     return pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _durations(words: pa.Array) -> FloatArray:
     """Return the seconds, to the nanosecond, so that every spelling of a duration gives the same float."""
     match = pc.extract_regex(words, _DURATION)
-    seconds = {name: each for name, (_, each) in _PARTS.items()} | {"hh": 3600, "mm": 60, "ss": 1}
-    parts = [_numbers(match, name) * each for name, each in seconds.items()]
+    seconds = {name: part_seconds for name, (_, part_seconds) in _PARTS.items()} | {"hh": 3600, "mm": 60, "ss": 1}
+    parts = [_numbers(match, name) * part_seconds for name, part_seconds in seconds.items()]
     parts += [_numbers(match, unit) / per_second for unit, per_second in _FRACTIONS.items()]
     total = np.sum(parts, axis=0)
-    whole = np.floor(total)
-    return np.where(flags(match.is_valid()), whole + np.round(total - whole, 9), np.nan)
+    whole_seconds = np.floor(total)
+    return np.where(flags(match.is_valid()), whole_seconds + np.round(total - whole_seconds, 9), np.nan)
 
 
 @lru_cache(maxsize=1 << 17)
 def _seconds(text: str, format: str) -> float:
+    """Return the seconds since 1970 of a date in this format, or NaN. A time alone, which has no date, gives 0."""
     try:
         moment = datetime.strptime(text, format)
     except ValueError:
@@ -115,8 +119,8 @@ def parse_dates(words: pa.Array, format: str) -> FloatArray:
     """Return the moment in each string, or NaN."""
     if format == DURATION:
         return _durations(words)
-    if format == ISO and (quick := _all_in_iso(words)) is not None:
-        return quick
+    if format == ISO and (iso_moments := _all_in_iso(words)) is not None:
+        return iso_moments
     moments = np.full(len(words), np.nan)
     fits = may_be_dates(words, (format,))
     if not fits.any():
@@ -125,6 +129,7 @@ def parse_dates(words: pa.Array, format: str) -> FloatArray:
     number = partial(_numbers, match)
 
     def equals(name: str, value: str) -> Array:
+        """Return whether the named group matched this value in each word, ignoring case."""
         return flags(pc.equal(pc.ascii_lower(match.field(name)), value))
 
     days, ids = distinct(match.field("date"))

@@ -1,4 +1,8 @@
-"""Judging a table's columns again, once it is known which of its rows are independent."""
+"""Judging a table's columns again, once it is known which of its rows are independent.
+
+The design says which rows depend on each other, in units such as subjects. A dealing is one way of grouping those
+units, and a coding says how a column's cells become codes.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -36,12 +40,17 @@ def under_design(corpus: Corpus, counts: ColumnCounts, design: Design, names: Se
     shared = corpus.engine.share(({name: at for at, name in enumerate(names)}, effects, totals))
 
     header = Header(names)
-    own_cuts = {header.find(text.rpartition("=")[0]) for text in corpus.options.cuts}
+    columns_with_cuts = {header.find(text.rpartition("=")[0]) for text in corpus.options.cuts}
 
     def pruned(column: Column) -> Column:
+        """Return the column with only the MDL cuts that still pay under its design effect."""
         places, effects, totals = shared.value
         at = places.get(name := column["mdl"].coding.name)
-        return column if at is None or name in own_cuts else _pruned(column, float(1 / effects.inflation[at]), totals)
+        return (
+            column
+            if at is None or name in columns_with_cuts
+            else _pruned(column, float(1 / effects.inflation[at]), totals)
+        )
 
     tabled = counts.tabled.map(pruned).keep()
     profiles = dict(counts.profiles)
@@ -60,6 +69,7 @@ def _without_false_codes(counts: ColumnCounts) -> ColumnCounts:
     names = set(false_codes)
 
     def in_order(column: Column) -> Column:
+        """Return the column with its numbers in ordered bins again, if they were falsely taken as codes."""
         if column["mdl"].coding.name not in names:
             return column
         return column | {"auto": column["quantile"], GRID: column[ORDERED_GRID]}
@@ -70,12 +80,17 @@ def _without_false_codes(counts: ColumnCounts) -> ColumnCounts:
 def _scored(
     columns: Iterable[Column], places: dict[str, int], effects: Effects, totals: Totals
 ) -> Iterator[tuple[str, dict[str, ColumnScores]]]:
-    judged = {name: column for column in columns if (name := column["mdl"].coding.name) in places}
-    if judged:
-        tables = [column[by].tables.of(column[by].at) for column in judged.values() for by in BINNINGS]
-        scores = iter(column_scores(tables, totals, effects.take([places[name] for name in judged for _ in BINNINGS])))
-        for name in judged:
-            yield name, with_searches_allowed_for({by: next(scores) for by in BINNINGS})
+    """Yield each judged column's name with its scores by binning, under its design effects."""
+    judged_columns = {name: column for column in columns if (name := column["mdl"].coding.name) in places}
+    if judged_columns:
+        tables = [
+            column[binning].tables.of(column[binning].at) for column in judged_columns.values() for binning in BINNINGS
+        ]
+        scores = iter(
+            column_scores(tables, totals, effects.take([places[name] for name in judged_columns for _ in BINNINGS]))
+        )
+        for name in judged_columns:
+            yield name, with_searches_allowed_for({binning: next(scores) for binning in BINNINGS})
 
 
 def _pruned(column: Column, share: float, totals: Totals) -> Column:
@@ -89,25 +104,26 @@ def _pruned(column: Column, share: float, totals: Totals) -> Column:
     table = mdl.tables.of(mdl.at)
     cells = table.weighed or table.cells
     cells = Cells(*(part[cells.values <= len(cuts)] for part in cells))
-    paying = mdl_cuts(cells, Extents.whole(len(cuts) + 1), totals.class_rows_per_unit * share)[:, 0]
-    dropped = set(cuts) - {cuts[at] for at in paying.tolist()}
-    even = set(column["quantile"].coding.cuts or ())
-    return column | {"mdl": _without(mdl, dropped), "auto": _without(column["auto"], dropped - even)}
+    paying_cuts = mdl_cuts(cells, Extents.whole(len(cuts) + 1), totals.class_rows_per_unit * share)[:, 0]
+    dropped_cuts = set(cuts) - {cuts[at] for at in paying_cuts.tolist()}
+    quantile_cuts = set(column["quantile"].coding.cuts or ())
+    return column | {"mdl": _without(mdl, dropped_cuts), "auto": _without(column["auto"], dropped_cuts - quantile_cuts)}
 
 
-def _without(tabled: Tabled, dropped: set[float]) -> Tabled:
+def _without(tabled: Tabled, dropped_cuts: set[float]) -> Tabled:
     """Return the column with the bins on both sides of each dropped cut merged."""
     cuts = tabled.coding.cuts or ()
-    if dropped.isdisjoint(cuts):
+    if dropped_cuts.isdisjoint(cuts):
         return tabled
-    kept = [cut not in dropped for cut in cuts]
-    codes = offsets_of(kept + [True] * (tabled.coding.size - len(cuts)))
+    is_kept = [cut not in dropped_cuts for cut in cuts]
+    codes = offsets_of(is_kept + [True] * (tabled.coding.size - len(cuts)))
     table = tabled.tables.of(tabled.at)
 
     def merged(cells: Cells) -> Cells:
+        """Return the cells added up by their new codes."""
         return added_cells(cells._replace(values=codes[cells.values]))
 
-    widths = table.widths - kept.count(False)
-    tries = table.tries ** np.mean(kept)
+    widths = table.widths - is_kept.count(False)
+    tries = table.tries ** np.mean(is_kept)
     tables = CodedCells(merged(table.cells), widths, tries, table.weighed and merged(table.weighed))
-    return Tabled(replace(tabled.coding, cuts=tuple(compress(cuts, kept))), tables, 0, tabled.lone)
+    return Tabled(replace(tabled.coding, cuts=tuple(compress(cuts, is_kept))), tables, 0, tabled.lone)

@@ -1,4 +1,7 @@
-"""Finding which of a corpus's labelled rows are independent: by their times, their subjects, and their copies."""
+"""Finding which of a corpus's labelled rows are independent: by their times, their subjects, and their copies.
+
+A dealing is one way of putting rows that depend on each other into groups: by stretch of time, or by a key.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -28,15 +31,15 @@ Keys = Callable[[Documents], Array]
 
 def design_of(corpus: Corpus, keys_of_copies: Keys | None) -> Design:
     """Return the design. `keys_of_copies` gives a row and its copies one key, where rows do not repeat by nature."""
-    labelled = corpus.where(Documents.labelled)
+    labelled_corpus = corpus.where(Documents.labelled)
     dealings = []
     if corpus.calendar is not None:
-        dealings.append(_by_time(labelled, corpus.calendar.coding))
+        dealings.append(_by_time(labelled_corpus, corpus.calendar.coding))
     if corpus.options.group_column is not None:
-        dealings.append(by_keys(labelled.scan(iter), Documents.group_keys))
+        dealings.append(by_keys(labelled_corpus.scan(iter), Documents.group_keys))
     elif keys_of_copies is not None:
         with journal.stage("Looking for copies"):
-            dealing = by_keys(labelled.scan(iter), keys_of_copies)
+            dealing = by_keys(labelled_corpus.scan(iter), keys_of_copies)
         if dealing.others > MANY_COPIES:
             journal.note("Some rows are copies of others. Against chance, each set of copies counts once.")
             dealings.append(dealing)
@@ -44,15 +47,16 @@ def design_of(corpus: Corpus, keys_of_copies: Keys | None) -> Design:
 
 
 def _by_time(corpus: Corpus, coding: Coding) -> Dealing:
-    """Return stretches of about equal size. The rows without a time are one more."""
-    seen = count_numbers(corpus, lambda rows: coding.raw(rows.times))
-    assert seen.counts is not None and seen.highs is not None
-    after = even_cuts(seen.counts, Extents.whole(len(seen.counts)), np.array([STRETCHES]))
-    cuts = between(seen.highs[after], seen.values[after + 1])
+    """Return the dealing into stretches of time of about equal size. The rows without a time are one more."""
+    times = count_numbers(corpus, lambda rows: coding.raw(rows.times))
+    assert times.counts is not None and times.highs is not None
+    last_places = even_cuts(times.counts, Extents.whole(len(times.counts)), np.array([STRETCHES]))
+    cuts = between(times.highs[last_places], times.values[last_places + 1])
     return Dealing(partial(_stretch, coding, cuts), len(cuts) + 2, len(cuts) + 1, in_time=True)
 
 
 def _stretch(coding: Coding, cuts: tuple[float, ...], documents: Documents) -> Array:
+    """Return the number of each row's stretch of time. A row without a time gets the last."""
     times = coding.raw(documents.times)
     return np.where(np.isnan(times), len(cuts) + 1, np.searchsorted(cuts, times))
 
@@ -61,6 +65,7 @@ def by_keys(documents: Blocks[Documents], key_of: Keys) -> Dealing:
     """Return the dealing of the rows by their keys."""
 
     def sampled(batch: Documents) -> KeySample:
+        """Return the sample of a batch's keys, without the rows that are on their own."""
         keys = key_of(batch)
         return KeySample.of(keys[keys > 0])
 
@@ -75,8 +80,8 @@ def bits_of_a_unique_row(rows: int) -> float:
 
 def look_counted(corpus: Corpus, key_of: Keys, bits: float, rows: int) -> bool:
     """Return whether no row repeats, although among rows of so few bits some would, unless they had been counted."""
-    labelled = corpus.where(Documents.labelled).scan(iter)
-    return rows**2 > 4 * 2**bits and not by_keys(labelled, lambda rows: key_of(rows) + keys_of_labels(rows)).others
+    labelled_rows = corpus.where(Documents.labelled).scan(iter)
+    return rows**2 > 4 * 2**bits and not by_keys(labelled_rows, lambda rows: key_of(rows) + keys_of_labels(rows)).others
 
 
 def keys_of_rows(codings: Shared[Sequence[Coding]], documents: Documents) -> Array:

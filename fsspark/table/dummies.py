@@ -24,26 +24,34 @@ def note_dummies(corpus: Corpus, counts: ColumnCounts) -> None:
     """
     families = _families(counts)
     names = sorted({name for family in families.values() for name in family})
-    crosstabs = {own.coding.name: own for own in counts.crosstabs(names, "quantile") if own.coding.is_dummy}
-    on = {name: row_totals(own.tables(len(counts.totals.sizes))[0])[1] for name, own in crosstabs.items()}
+    crosstabs = {
+        crosstab.coding.name: crosstab for crosstab in counts.crosstabs(names, "quantile") if crosstab.coding.is_dummy
+    }
+    rows_on = {
+        name: row_totals(crosstab.tables(len(counts.totals.sizes))[0])[1] for name, crosstab in crosstabs.items()
+    }
     encoders = {
         prefix: TableEncoder(tuple(crosstabs[name].coding for name in family))
         for prefix, family in sorted(families.items())
-        if on.keys() >= set(family) and sum(map(on.__getitem__, family)) <= counts.totals.labelled
+        if rows_on.keys() >= set(family) and sum(map(rows_on.__getitem__, family)) <= counts.totals.labelled
     }
     if not encoders:
         return
     shared = corpus.engine.share(list(encoders.values()))
 
     def most_on(batches: Iterator[Documents]) -> Iterator[Array]:
+        """Return, for each batch, the most columns of each family that are 1 in any one row."""
         return (
-            np.array([(own.encode(rows.content) == 1).sum(axis=1).max() for own in shared.value]) for rows in batches
+            np.array([(encoder.encode(rows.content) == 1).sum(axis=1).max() for encoder in shared.value])
+            for rows in batches
         )
 
-    exclusive = [
+    exclusive_prefixes = [
         prefix for prefix, most in zip(encoders, corpus.scan(most_on).fold(np.maximum), strict=True) if most == 1
     ]
-    for prefix in [own for own in exclusive if not own[:-1].startswith(tuple(exclusive))][:MOST_NOTES]:
+    for prefix in [
+        candidate for candidate in exclusive_prefixes if not candidate[:-1].startswith(tuple(exclusive_prefixes))
+    ][:MOST_NOTES]:
         name = prefix[:-1] + " group" * (prefix[:-1] in counts.profiles)
         journal.note(
             f"{listing(families[prefix], 3)} look like dummies of one value. To keep or drop them as one feature, "
@@ -53,7 +61,7 @@ def note_dummies(corpus: Corpus, counts: ColumnCounts) -> None:
 
 def _families(counts: ColumnCounts) -> dict[str, list[str]]:
     """Return the columns under each prefix that several share, where all of them have two values."""
-    if sum(own.facts.distinct == 2 for own in counts.profiles.values()) < 2:
+    if sum(profile.facts.distinct == 2 for profile in counts.profiles.values()) < 2:
         return {}
     families: dict[str, list[str]] = {}
     for name in counts.profiles:

@@ -44,6 +44,7 @@ ROWS_FOR_A_GLANCE = 1000
 
 
 def rules_of(options: TableOptions, categorical: Iterable[str] = ()) -> ColumnRules:
+    """Return what the options say about reading and binning columns."""
     return ColumnRules(
         options.bins,
         options.decimal,
@@ -57,6 +58,8 @@ def rules_of(options: TableOptions, categorical: Iterable[str] = ()) -> ColumnRu
 
 @dataclass
 class FirstLook:
+    """What the first pass found: the classes, and examples of the ways in which labels and cells are spelt."""
+
     totals: Totals | None
     """The counts of the classes, or None where there are too many labels for them to be classes."""
     labels: WordExamples
@@ -68,28 +71,30 @@ class FirstLook:
 
     @classmethod
     def of(cls, corpus: Corpus) -> "FirstLook":
+        """Make the first pass over the corpus, check its records and its columns, and return what it found."""
         rules = rules_of(corpus.options)
         table = corpus.options.table
 
         def look(batches: Iterator[Documents], log: ReadLog) -> list[FirstLook]:
-            found = cls(Totals(), {}, {}, ReadLog())
+            """Return a list that holds what one partition shows."""
+            result = cls(Totals(), {}, {}, ReadLog())
             for rows in coalesced(batches, 32 << 20):
                 labels = pc.unique(rows.labels.flatten())
                 totals = Totals.of(rows) if len(labels) <= MOST_CATEGORIES else None
                 columns = examples_in(rows.content, rules) if table else {}
                 of_labels = examples_in(pa.table({LABEL: labels}), rules)
                 naming = _seldom_repeating(rows.content[:ROWS_FOR_A_GLANCE], columns) if table else set()
-                found.add(cls(totals, of_labels, columns, ReadLog(), len(rows), naming))
-            return [replace(found, log=log)]
+                result.add(cls(totals, of_labels, columns, ReadLog(), len(rows), naming))
+            return [replace(result, log=log)]
 
         with journal.stage("Reading"):
-            found = corpus.first_pass(
+            result = corpus.first_pass(
                 lambda: corpus.logged_scan(look, floats=not table).fold(cls.add, cls(Totals(), {}, {}, ReadLog())),
-                lambda found: found.log,
+                lambda result: result.log,
             )
-        check_records(found.log, found.rows)
-        check_columns(found.log, corpus.options, set(corpus.options.categorical) - found.names)
-        return found
+        check_records(result.log, result.rows)
+        check_columns(result.log, corpus.options, set(corpus.options.categorical) - result.names)
+        return result
 
     @property
     def names(self) -> set[str]:
@@ -97,6 +102,7 @@ class FirstLook:
         return self.log.columns | {name for name, _ in self.columns}
 
     def add(self, other: "FirstLook") -> "FirstLook":
+        """Add what another part showed to this, in place, and return this."""
         if (
             self.totals is None
             or other.totals is None
@@ -117,6 +123,7 @@ def _seldom_repeating(rows: pa.Table, examples: WordExamples) -> set[str]:
     """Return the columns of words or of whole numbers in which most of these rows have a value of their own."""
 
     def seldom_repeats(cells: pa.ChunkedArray) -> bool:
+        """Return whether the cells are words or whole numbers, of which most are distinct."""
         if cells.null_count == len(cells) or (cells.type != pa.string() and (cells[0].as_py() or 0) % 1):
             return False
         return bool(seldom_repeat(len(cells.unique()), len(cells)))
@@ -167,6 +174,7 @@ def _refuse_words_among_amounts(sizes: Counter[str], rules: ColumnRules) -> None
 
 
 def _words_among_amounts(words: list[str]) -> InputError:
+    """Return the error to raise for these words among labels that are otherwise amounts."""
     return InputError(
         f"The labels are amounts, but some are words: {listing(word[:60] for word in sorted(words))}. Name those with "
         "--unlabelled or, if every label is a class, pass --target classes."
@@ -174,6 +182,7 @@ def _words_among_amounts(words: list[str]) -> InputError:
 
 
 def _warn_of_sentinels(sentinels: tuple[float, ...], kept: bool) -> None:
+    """Warn of labels such as -999 that lie far from the others, and say whether their rows were `kept`."""
     codes = " and ".join(f"{code:g}" for code in sentinels)
     if kept:
         journal.warn(f"Labels of {codes} lie far from all the others. If they mean none, name them with --unlabelled.")
@@ -187,7 +196,7 @@ def _warn_of_sentinels(sentinels: tuple[float, ...], kept: bool) -> None:
 def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
     """Return the corpus with a numeric target if it has one, by the option or by its labels.
 
-    The totals of `look` are then replaced by those of the target's bins.
+    The totals of `look` are then replaced by the totals of the target's bins.
     """
     options = corpus.options
     rules = rules_of(corpus.options)
@@ -197,14 +206,14 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
         return corpus
     if options.target is None and look.totals is not None:
         totals = look.totals
-        single = len(totals.sizes) > FEW_CLASSES and totals.sizes.total() == totals.labelled
-        numbers = numbers_in(totals.sizes, rules) if single else None
-        if single and numbers is None:
+        has_many_single_labels = len(totals.sizes) > FEW_CLASSES and totals.sizes.total() == totals.labelled
+        numbers = numbers_in(totals.sizes, rules) if has_many_single_labels else None
+        if has_many_single_labels and numbers is None:
             _refuse_words_among_amounts(totals.sizes, rules)
         if numbers is None or len(numbers) <= FEW_CLASSES:
             return corpus
-        named = bool(look.log.label_columns & {"class", "category"})
-        if (named and look_like_classes(numbers)) or _count_classes(totals.sizes, numbers, rules):
+        is_named_as_a_class = bool(look.log.label_columns & {"class", "category"})
+        if (is_named_as_a_class and look_like_classes(numbers)) or _count_classes(totals.sizes, numbers, rules):
             journal.warn(
                 f"The label's {len(numbers):,} whole numbers are taken as classes. If they are amounts, "
                 "pass --target numeric."
@@ -219,42 +228,50 @@ def with_target(corpus: Corpus, look: FirstLook) -> Corpus:
             for (_, bits), example in look.labels.items()
             if not bits & BLANK
         ]
-        _, odd = min(words, default=(False, ""))
+        _, odd_word = min(words, default=(False, ""))
         if options.target is None and any(bits & FRACTION for _, bits in look.labels):
-            raise _words_among_amounts([odd])
+            raise _words_among_amounts([odd_word])
         if options.target is None:
             return corpus
         raise InputError(
-            f"--target numeric needs labels that are numbers, but one is {odd[:60]!r}. Correct it, "
+            f"--target numeric needs labels that are numbers, but one is {odd_word[:60]!r}. Correct it, "
             "or name it with --unlabelled."
         )
     if options.target is None:
         journal.note("The label is taken as a number to predict. If its values are classes, pass --target classes.")
-    seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
-    assert seen.highs is not None
-    assert seen.counts is not None
-    if coding.type == "number" and (sentinels := sentinels_of(seen.values, seen.highs, seen.counts)):
+    label_counts = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
+    assert label_counts.highs is not None
+    assert label_counts.counts is not None
+    if coding.type == "number" and (
+        sentinels := sentinels_of(label_counts.values, label_counts.highs, label_counts.counts)
+    ):
         _warn_of_sentinels(sentinels, kept=options.target is not None)
         if options.target is None:
             coding = replace(coding, sentinels=sentinels)
-            seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
-    assert seen.highs is not None
-    if (coding := coding.with_finite_ends(seen.values, seen.highs)).finite:
+            label_counts = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
+    assert label_counts.highs is not None
+    if (coding := coding.with_finite_ends(label_counts.values, label_counts.highs)).finite:
         journal.warn(
             "Some labels are infinite. They are taken as the least or the greatest of the others. "
             "If they are unknown, as after a division by zero, name them with --unlabelled."
         )
-        seen = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
-    assert seen.counts is not None and seen.highs is not None
-    after = np.arange(len(seen.counts) - 1)
-    if len(seen.counts) > options.bins:
-        after = quantile_cuts(seen.counts, Extents.whole(len(seen.counts)), np.array([options.bins]))
+        label_counts = count_numbers(corpus, lambda rows: label_numbers(rows, coding))
+    assert label_counts.counts is not None and label_counts.highs is not None
+    last_places = np.arange(len(label_counts.counts) - 1)
+    if len(label_counts.counts) > options.bins:
+        last_places = quantile_cuts(
+            label_counts.counts, Extents.whole(len(label_counts.counts)), np.array([options.bins])
+        )
     target = Target(
-        replace(coding, cuts=between(seen.highs[after], seen.values[after + 1])),
-        float(seen.values[0]),
-        float(seen.highs[-1]),
+        replace(coding, cuts=between(label_counts.highs[last_places], label_counts.values[last_places + 1])),
+        float(label_counts.values[0]),
+        float(label_counts.highs[-1]),
     )
-    sizes = Counter(dict(zip(target.bins, np.add.reduceat(seen.counts, np.append(0, after + 1)).tolist(), strict=True)))
+    sizes = Counter(
+        dict(
+            zip(target.bins, np.add.reduceat(label_counts.counts, np.append(0, last_places + 1)).tolist(), strict=True)
+        )
+    )
     look.totals = Totals(sizes.total(), look.rows - sizes.total(), sizes)
     corpus = replace(corpus, target=target)
     if corpus.weighing:
@@ -272,5 +289,5 @@ def count_numbers(corpus: Corpus, numbers_in: Callable[[Documents], FloatArray])
                     [ValueCounts.of(numbers[None], np.zeros(len(numbers), np.int32), np.zeros(len(numbers), np.uint64))]
                 )
 
-    seen = corpus.scan(count).fold(lambda *two: add_counts(two))
-    return seen._replace(highs=seen.values) if seen.highs is None else seen
+    value_counts = corpus.scan(count).fold(lambda *pair: add_counts(pair))
+    return value_counts._replace(highs=value_counts.values) if value_counts.highs is None else value_counts

@@ -1,4 +1,7 @@
-"""Several columns as one feature, whose value is the combination of theirs."""
+"""Several columns as one feature, whose value is the combination of theirs.
+
+A coding says how a column's cells become codes, and a profile has a column's facts and scores.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -40,6 +43,7 @@ def groups_of(texts: Sequence[str], columns: Sequence[str]) -> dict[str, list[st
 
 
 def _matching(pattern: str, columns: Sequence[str]) -> list[str]:
+    """Return the column of this name, or the columns that match it with * as a wildcard. Raise if there are none."""
     glob = re.compile(".*".join(map(re.escape, folded(pattern).split("*"))))
     matches = (
         [name]
@@ -55,6 +59,7 @@ def _matching(pattern: str, columns: Sequence[str]) -> list[str]:
 
 
 def _check_steering(options: Options, groups: dict[str, list[str]]) -> None:
+    """Raise if --include or --ban names a column that is within a group."""
     group_of = {column: name for name, columns in groups.items() for column in columns if column != name}
     for flag, names in (("--include", options.include), ("--ban", options.ban)):
         for column in filter(None, map(Header(list(group_of)).find, listed(names, flag))):
@@ -71,9 +76,11 @@ def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
     if not (groups := groups_of(corpus.options.feature_group, list(counts.profiles))):
         return counts
     _check_steering(corpus.options, groups)
-    grouped = sorted(column for columns in groups.values() for column in columns)
-    fetched = counts.fetch(grouped, lambda column: {binning: own.shareable for binning, own in column.items()})
-    codings = dict(zip(grouped, fetched, strict=True))
+    grouped_columns = sorted(column for columns in groups.values() for column in columns)
+    fetched_codings = counts.fetch(
+        grouped_columns, lambda column: {binning: tabled.shareable for binning, tabled in column.items()}
+    )
+    codings = dict(zip(grouped_columns, fetched_codings, strict=True))
     binnings = BINNINGS if has_classes(counts.totals) else ("quantile",)
     types: dict[tuple[Coding, ...], Coding] = {}
     versions: dict[str, dict[str, str]] = {name: {} for name in groups}
@@ -81,20 +88,32 @@ def with_groups(corpus: Corpus, counts: ColumnCounts) -> ColumnCounts:
         for binning in binnings:
             parts = tuple(counts.lenient(codings[column][binning]) for column in columns)
             versions[name][binning] = types.setdefault(parts, Coding(str(len(types)), (), members=parts)).name
-    joint = count_types(corpus, list(types.values()), counts.totals, counts.log, ColumnRules(), set())
-    profiles = {name: own for name, own in counts.profiles.items() if name not in codings}
-    chosen = {name: _chosen({by: joint.profiles[key] for by, key in own.items()}) for name, own in versions.items()}
-    for name, own in chosen.items():
-        scores = {binning: profile.scores[binning] for binning, profile in own.items() if binning != GRID}
-        profiles[name] = own["quantile"]._replace(name=name, type=GROUP, scores=scores, shape="")
-    keys = {name: {binning: profile.name for binning, profile in own.items()} for name, own in chosen.items()}
-    others = counts.tabled.flat_map(partial(_outside, set(grouped)))
-    joined = joint.tabled.map(lambda column: (0, column["mdl"])).shuffle(1).map_partitions(partial(_named, keys))
+    joint_counts = count_types(corpus, list(types.values()), counts.totals, counts.log, ColumnRules(), set())
+    profiles = {name: profile for name, profile in counts.profiles.items() if name not in codings}
+    chosen_profiles = {
+        name: _chosen({binning: joint_counts.profiles[key] for binning, key in by_binning.items()})
+        for name, by_binning in versions.items()
+    }
+    for name, by_binning in chosen_profiles.items():
+        scores = {binning: profile.scores[binning] for binning, profile in by_binning.items() if binning != GRID}
+        profiles[name] = by_binning["quantile"]._replace(name=name, type=GROUP, scores=scores, shape="")
+    keys = {
+        name: {binning: profile.name for binning, profile in by_binning.items()}
+        for name, by_binning in chosen_profiles.items()
+    }
+    other_columns = counts.tabled.flat_map(partial(_outside, set(grouped_columns)))
+    group_columns = (
+        joint_counts.tabled.map(lambda column: (0, column["mdl"])).shuffle(1).map_partitions(partial(_named, keys))
+    )
     grids = dict(
-        zip(grouped, counts.fetch(grouped, lambda column: (column[GRID].coding, column[GRID].rows)), strict=True)
+        zip(
+            grouped_columns,
+            counts.fetch(grouped_columns, lambda column: (column[GRID].coding, column[GRID].rows)),
+            strict=True,
+        )
     )
     members = {name: [grids[column] for column in columns] for name, columns in groups.items()}
-    tabled = corpus.engine.union([others, joined]).keep()
+    tabled = corpus.engine.union([other_columns, group_columns]).keep()
     return replace(counts, tabled=tabled, profiles=dict(sorted(profiles.items())), members=members)
 
 
@@ -111,10 +130,15 @@ def _chosen(versions: dict[str, ColumnProfile]) -> dict[str, ColumnProfile]:
 
 
 def _outside(grouped: set[str], column: dict[str, Tabled]) -> list[dict[str, Tabled]]:
+    """Return a list of the column, or an empty one if it is in a group."""
     return [column] * (column["mdl"].coding.name not in grouped)
 
 
-def _named(keys: dict[str, dict[str, str]], counted: Iterator[Tabled]) -> Iterator[dict[str, Tabled]]:
-    by_key = {own.coding.name: own for own in counted}
-    for name, own in keys.items():
-        yield {by: by_key[key]._replace(coding=replace(by_key[key].coding, name=name)) for by, key in own.items()}
+def _named(keys: dict[str, dict[str, str]], versions: Iterator[Tabled]) -> Iterator[dict[str, Tabled]]:
+    """Yield each group's coding and table under each binning, with the group's name in place of its key."""
+    by_key = {tabled.coding.name: tabled for tabled in versions}
+    for name, by_binning in keys.items():
+        yield {
+            binning: by_key[key]._replace(coding=replace(by_key[key].coding, name=name))
+            for binning, key in by_binning.items()
+        }

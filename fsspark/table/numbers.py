@@ -22,6 +22,7 @@ r"""These are three patterns, since each \p{L} takes milliseconds to compile, an
 
 
 def matching(words: pa.Array, pattern: str) -> Array:
+    """Return whether the pattern is found in each word. It is not found in a null."""
     return flags(pc.match_substring_regex(words, pattern))
 
 
@@ -49,8 +50,8 @@ def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
         point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
         words = pc.replace_substring(pc.replace_substring_regex(words, _UNITS, ""), "−", "-")
         words = pc.replace_substring_regex(words, r"^\((.+)\)$|^([^-]+)-$", r"-\1\2")  # accountants' minus
-        grouped = matching(words, rf"^[+-]?[1-9]\d{{0,2}}(({group}|{_SPACING})\d{{3}})+({point}\d*)?$")
-        words = pc.if_else(pa.array(grouped), pc.replace_substring_regex(words, f"{group}|{_SPACING}", ""), words)
+        has_thousands = matching(words, rf"^[+-]?[1-9]\d{{0,2}}(({group}|{_SPACING})\d{{3}})+({point}\d*)?$")
+        words = pc.if_else(pa.array(has_thousands), pc.replace_substring_regex(words, f"{group}|{_SPACING}", ""), words)
         if decimal == ",":
             words = pc.replace_substring(pc.replace_substring(words, ".", "!"), ",", ".")
         words = pc.if_else(pa.array(matching(words, PLAIN_PATTERN)), words, None)
@@ -59,8 +60,8 @@ def parse_numbers(words: pa.Array, decimal: str) -> FloatArray:
 
 def _narrowed(words: pa.Array) -> pa.Array:
     """Return the words with full-width digits, as East Asian keyboards type them, in ASCII."""
-    wide = pc.match_substring_regex(words, "[０-９]")
-    return pc.if_else(wide, pc.utf8_normalize(words, "NFKC"), words) if flags(wide).any() else words
+    is_wide = pc.match_substring_regex(words, "[０-９]")
+    return pc.if_else(is_wide, pc.utf8_normalize(words, "NFKC"), words) if flags(is_wide).any() else words
 
 
 def without_units(words: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -71,6 +72,6 @@ def without_units(words: pa.Array) -> tuple[pa.Array, pa.Array]:
     if not matching(words, _DIGIT_THEN_MORE).any():
         return words, pa.nulls(len(words), pa.string())
     parts = pc.extract_regex(words, _WITH_UNIT).flatten()
-    short = pc.match_substring_regex(parts[1], _SHORT_UNIT)
-    number, unit = (pc.if_else(short, part, None) for part in parts)
+    is_short = pc.match_substring_regex(parts[1], _SHORT_UNIT)
+    number, unit = (pc.if_else(is_short, part, None) for part in parts)
     return pc.coalesce(number, words), pc.replace_substring_regex(pc.utf8_lower(unit), r"(..)s\.?$|\.$", r"\1")

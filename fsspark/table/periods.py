@@ -24,6 +24,8 @@ PERIODS = pa.schema(
 
 @dataclass(frozen=True)
 class PeriodCounts(PeriodTables):
+    """The features' counts in each period, with the periods' names."""
+
     names: list[str]
 
     def table(self, features: Sequence[str], order: Sequence[int]) -> pa.Table:
@@ -43,26 +45,32 @@ def count_periods(corpus: Corpus, encoder: Encoder, totals: Totals) -> PeriodCou
     classes = max(len(categories), 1)
 
     def count(batches: Iterator[Documents]) -> Iterator[tuple[Any, ...]]:
+        """Yield each batch's `cells`, `sizes`, `held` and `rows`, as PeriodTables describes them."""
         for rows in batches:
             periods = calendar.periods(rows)
-            held = shared.value.incidence(rows.content)
-            each = np.arange(len(rows) + 1)
-            labels = rows.memberships(categories)[1] if categories else ones(0 * periods, each, 1)
+            indicators = shared.value.incidence(rows.content)
+            row_offsets = np.arange(len(rows) + 1)
+            labels = rows.memberships(categories)[1] if categories else ones(0 * periods, row_offsets, 1)
             places = periods[row_indices(labels.indptr)] * classes + labels.indices
             by_place = ones(places, labels.indptr, len(calendar.names) * classes).T.tocsr().astype(np.int64)
             by_place = by_place if rows.weights is None or not categories else weigh_columns(by_place, rows.weights)
-            by_period = ones(periods, each, len(calendar.names)).T.tocsr().astype(np.int64)
+            by_period = ones(periods, row_offsets, len(calendar.names)).T.tocsr().astype(np.int64)
             yield (
-                by_place @ held,
+                by_place @ indicators,
                 column_totals(by_place.T.tocsr()),
-                by_period @ held,
+                by_period @ indicators,
                 np.diff(by_period.indptr) + np.int64(0),
             )
 
     with journal.stage("Counting periods"):
-        counted = (corpus.where(Documents.labelled) if categories else corpus).scan(count)
-        cells, sizes, held, rows = counted.fold(lambda *two: tuple(map(add, *two)))
-    used = rows > 0
+        batch_counts = (corpus.where(Documents.labelled) if categories else corpus).scan(count)
+        cells, sizes, rows_holding, rows = batch_counts.fold(lambda *pair: tuple(map(add, *pair)))
+    is_used = rows > 0
     names = [name for name, size in zip(calendar.names, rows, strict=True) if size]
-    tables = cells[used.repeat(classes)], sizes.reshape(-1, classes)[used], held[used].toarray(), rows[used]
+    tables = (
+        cells[is_used.repeat(classes)],
+        sizes.reshape(-1, classes)[is_used],
+        rows_holding[is_used].toarray(),
+        rows[is_used],
+    )
     return PeriodCounts(*tables, encoder.offsets, encoder.implied, names)

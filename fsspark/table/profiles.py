@@ -1,4 +1,8 @@
-"""Each column's facts, and its scores under each binning."""
+"""Each column's facts, and its scores under each binning.
+
+A coding says how a column's cells become codes. A block is some columns that are counted together. A sentinel is a
+number such as -999 that stands for something else.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +32,8 @@ ROWS_PER_CODE = 5
 
 
 class ColumnProfile(NamedTuple):
+    """What is known of one column: its type, its facts, its scores, and anything doubtful in it."""
+
     name: str
     type: str
     facts: ColumnFacts
@@ -74,29 +80,29 @@ Profiled = tuple[dict[str, Tabled], ColumnProfile]
 
 
 def profiles(
-    types: Sequence[Coding], seen: ValueCounts, classes: int, totals: Totals | None, rules: ColumnRules
+    types: Sequence[Coding], value_counts: ValueCounts, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> list[Profiled]:
-    """Return each column's codings and profile, from `seen`, the summed counts of a block.
+    """Return each column's codings and profile, from `value_counts`, the summed counts of a block.
 
     Where there are no classes to score against, there are no `totals`.
     """
-    values = ColumnValues.of(seen, classes)
-    profiled = _profiles([replace(coding, cuts=None) for coding in types], values, classes, totals, rules)
-    likely = [] if values.worded else may_have_sentinels(values.lows, values.rows, values.present).tolist()
-    columns = seen.columns if likely else []
-    for at in likely:
+    values = ColumnValues.of(value_counts, classes)
+    results = _profiles([replace(coding, cuts=None) for coding in types], values, classes, totals, rules)
+    with_gaps = [] if values.worded else may_have_sentinels(values.lows, values.rows, values.present).tolist()
+    columns = value_counts.columns if with_gaps else []
+    for at in with_gaps:
         extent = slice(values.present.starts[at], values.present.stops[at])
         if (
             types[at].type == "number"
             and not types[at].cuts
             and (codes := sentinels_of(values.lows[extent], values.highs[extent], values.rows[extent]))
         ):
-            profiled[at] = _with_sentinels(types[at], codes, columns[at], classes, totals, rules)
-    asked = [at for at, coding in enumerate(types) if coding.cuts or (totals and rules.smallest_bin is not None)]
-    columns = seen.columns if asked else []
-    for at in asked:
-        profiled[at] = _as_asked(types[at], profiled[at], ColumnValues.of(columns[at], classes), totals, rules)
-    return profiled
+            results[at] = _with_sentinels(types[at], codes, columns[at], classes, totals, rules)
+    to_rebin = [at for at, coding in enumerate(types) if coding.cuts or (totals and rules.smallest_bin is not None)]
+    columns = value_counts.columns if to_rebin else []
+    for at in to_rebin:
+        results[at] = _as_asked(types[at], results[at], ColumnValues.of(columns[at], classes), totals, rules)
+    return results
 
 
 def _as_asked(
@@ -114,35 +120,39 @@ def _as_asked(
     if rules.monotone and not values.worded:
         coding = monotone(tabled["quantile"].coding, values, totals, rules.smallest_bin)
         return recoded(profile, dict.fromkeys(tabled, coding), values._replace(lows=cells), totals, searched=BINNINGS)
-    codings = {binning: binned.coding for binning, binned in tabled.items()}
-    counted = values.weighed or values.cells
+    codings = {binning: version.coding for binning, version in tabled.items()}
+    class_cells = values.weighed or values.cells
     for binning in BINNINGS:
         coding = codings[binning]
-        weights = np.bincount(coding.codes_of_counted(cells)[counted.values], counted.counts, coding.size)[: coding.size]
+        weights = np.bincount(coding.codes_of_counted(cells)[class_cells.values], class_cells.counts, coding.size)[
+            : coding.size
+        ]
         codings[binning] = without_small_bins(coding, weights / totals.masses.sum(), rules.smallest_bin)[0]
-    tabled, rescored = recoded(profile, codings, values._replace(lows=cells), totals)
-    return tabled, rescored._replace(are_codes=profile.are_codes)
+    tabled, new_profile = recoded(profile, codings, values._replace(lows=cells), totals)
+    return tabled, new_profile._replace(are_codes=profile.are_codes)
 
 
 def _with_sentinels(
     coding: Coding,
     sentinels: tuple[float, ...],
-    seen: ValueCounts,
+    value_counts: ValueCounts,
     classes: int,
     totals: Totals | None,
     rules: ColumnRules,
 ) -> Profiled:
     """Return the profile of one column whose other numbers are binned alone, with a code for each sentinel."""
-    marked = np.isin(seen.values, sentinels)
-    highs = None if seen.highs is None else np.where(marked, MISSING, seen.highs)
-    others = add_counts([seen._replace(values=np.where(marked, MISSING, seen.values), highs=highs)])
-    [(tabled, profile)] = _profiles([coding], ColumnValues.of(others, classes), classes, totals, rules)
+    is_sentinel = np.isin(value_counts.values, sentinels)
+    highs = None if value_counts.highs is None else np.where(is_sentinel, MISSING, value_counts.highs)
+    other_counts = add_counts(
+        [value_counts._replace(values=np.where(is_sentinel, MISSING, value_counts.values), highs=highs)]
+    )
+    [(tabled, profile)] = _profiles([coding], ColumnValues.of(other_counts, classes), classes, totals, rules)
     in_order = {
-        binning: binned.coding if binned.coding.words is None else tabled["quantile"].coding
-        for binning, binned in tabled.items()
+        binning: version.coding if version.coding.words is None else tabled["quantile"].coding
+        for binning, version in tabled.items()
     }
-    codings = {binning: replace(binned, sentinels=sentinels) for binning, binned in in_order.items()}
-    values = ColumnValues.of(seen, classes)
+    codings = {binning: replace(version, sentinels=sentinels) for binning, version in in_order.items()}
+    values = ColumnValues.of(value_counts, classes)
     df = profile.facts.df + int(values.rows[np.isin(values.lows, sentinels)].sum())
     facts = profile.facts._replace(df=df, distinct=profile.facts.distinct + len(sentinels))
     cells = pa.array(values.lows, mask=values.lows == MISSING)
@@ -152,41 +162,47 @@ def _with_sentinels(
 def _profiles(
     types: Sequence[Coding], values: ColumnValues, classes: int, totals: Totals | None, rules: ColumnRules
 ) -> list[Profiled]:
-    whole = values.whole(types)
+    """Return each column's codings and profile, before any sentinels or cuts of the user's are allowed for."""
+    is_whole = values.whole(types)
     types = types if values.worded else with_finite_ends(types, values)
-    facts = facts_of(values, types, whole)
-    df, distinct = np.array([(each.df, each.distinct) for each in facts]).T
+    facts = facts_of(values, types, is_whole)
+    df, distinct = np.array([(column.df, column.distinct) for column in facts]).T
     options = binned_codings(
         types, values, df, totals.class_rows_per_unit if totals else np.ones(max(classes, 1)), rules
     )
-    may_be_codes = whole & (distinct <= np.minimum(MOST_CODES, df / ROWS_PER_CODE)) & (totals is not None)
+    may_be_codes = is_whole & (distinct <= np.minimum(MOST_CODES, df / ROWS_PER_CODE)) & (totals is not None)
     if may_be_codes.any():
         options["categories"] = as_categories(types, values, may_be_codes)
-    scores = _scores({name: own for name, own in options.items() if name != GRID}, totals)
+    scores = _scores({name: coded for name, coded in options.items() if name != GRID}, totals)
     has_missing = (values.present.stops < values.offsets[1:]).tolist()
     leaks = {} if totals is None else find_leaks(options["mdl"].tables, has_missing, totals.size_array)
     columns = list(values.present.slices())
-    profiled = []
+    results = []
     for at, coding in enumerate(types):
-        own = {name: of_columns[at] for name, of_columns in scores.items()}
-        are_codes = bool(may_be_codes[at]) and _are_codes(own, len(options["mdl"].codings[at].cuts or ()))
-        used = {name: "categories" if are_codes and name in ("auto", GRID) else name for name in (*BINNINGS, GRID)}
-        used[ORDERED_GRID] = GRID
-        own = with_searches_allowed_for({name: own[used[name]] for name in BINNINGS})
-        lone = np.flatnonzero(values.rows[columns[at]] == 1) if values.worded else np.zeros(0, np.int64)
-        tabled = {name: Tabled(options[by].codings[at], options[by].tables, at, lone) for name, by in used.items()}
-        profiled.append((tabled, ColumnProfile(coding.name, coding.type, facts[at], own, are_codes, leaks.get(at))))
-    return profiled
+        scores_by_binning = {name: of_columns[at] for name, of_columns in scores.items()}
+        are_codes = bool(may_be_codes[at]) and _are_codes(scores_by_binning, len(options["mdl"].codings[at].cuts or ()))
+        source_of = {name: "categories" if are_codes and name in ("auto", GRID) else name for name in (*BINNINGS, GRID)}
+        source_of[ORDERED_GRID] = GRID
+        scores_by_binning = with_searches_allowed_for({name: scores_by_binning[source_of[name]] for name in BINNINGS})
+        lone_words = np.flatnonzero(values.rows[columns[at]] == 1) if values.worded else np.zeros(0, np.int64)
+        tabled = {
+            name: Tabled(options[source].codings[at], options[source].tables, at, lone_words)
+            for name, source in source_of.items()
+        }
+        results.append(
+            (tabled, ColumnProfile(coding.name, coding.type, facts[at], scores_by_binning, are_codes, leaks.get(at)))
+        )
+    return results
 
 
 def _are_codes(scores: dict[str, ColumnScores], mdl_cuts: int) -> bool:
     """Return whether whole numbers tell far more as categories than in order."""
-    apart = scores["categories"]
-    binned = scores["quantile"]
-    expected_gain = (apart.ig - apart.adjusted_ig) - (binned.ig - binned.adjusted_ig)
-    far_more = apart.adjusted_ig > 2 * max(binned.adjusted_ig, 0) + max(expected_gain, 0.01)
-    in_no_order = apart.adjusted_ig > 1.5 * scores["mdl"].adjusted_ig or VALUES_PER_CUT * mdl_cuts > apart.values
-    return far_more and apart.p_value < UNLIKELY and in_no_order
+    as_words = scores["categories"]
+    as_bins = scores["quantile"]
+    expected_gain = (as_words.ig - as_words.adjusted_ig) - (as_bins.ig - as_bins.adjusted_ig)
+    far_more = as_words.adjusted_ig > 2 * max(as_bins.adjusted_ig, 0) + max(expected_gain, 0.01)
+    in_no_order = as_words.adjusted_ig > 1.5 * scores["mdl"].adjusted_ig or VALUES_PER_CUT * mdl_cuts > as_words.values
+    return far_more and as_words.p_value < UNLIKELY and in_no_order
 
 
 def recoded(
@@ -203,13 +219,13 @@ def recoded(
     tables = {}
     for binning, coding in codings.items():
         codes = coding.codes_of_counted(values.lows)
-        cells, weighed = (
-            own and added_cells(own._replace(values=codes[own.values])) for own in (values.cells, values.weighed)
+        cells, weighed_cells = (
+            part and added_cells(part._replace(values=codes[part.values])) for part in (values.cells, values.weighed)
         )
         assert cells is not None
         tries = float(profile.facts.distinct) ** min(len(coding.cuts or ()), 50) if binning in searched else 1.0
         tables[binning] = CodedCells(
-            cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries]), weighed
+            cells, np.array([coding.size - (not np.any(codes == coding.size - 1))]), np.array([tries]), weighed_cells
         )
     scores = dict(zip(BINNINGS, column_scores([tables[name] for name in BINNINGS], totals), strict=True))
     tabled = {binning: Tabled(coding, tables[binning], 0) for binning, coding in codings.items()}
@@ -225,5 +241,5 @@ def _scores(options: dict[str, Coded], totals: Totals | None) -> dict[str, list[
     """Return the scores of each column under each coding."""
     tables = {id(coded): coded.tables for coded in options.values()}
     records = iter(column_scores(list(tables.values()), totals))
-    scored = {key: [next(records) for _ in each.widths] for key, each in tables.items()}
-    return {name: scored[id(coded)] for name, coded in options.items()}
+    scores_by_block = {key: [next(records) for _ in block.widths] for key, block in tables.items()}
+    return {name: scores_by_block[id(coded)] for name, coded in options.items()}

@@ -45,6 +45,8 @@ def _only(corpus: Corpus, column: str) -> Corpus:
 
 
 class _Weights(NamedTuple):
+    """What a pass finds in the column of weights."""
+
     examples: WordExamples
     largest: FloatArray
     """The largest weight when read with a decimal point, and when read with a comma."""
@@ -52,11 +54,13 @@ class _Weights(NamedTuple):
     """How many cells there are, how many are above 0, and how many have a fraction, under each of the two marks."""
 
     def plus(self, other: "_Weights") -> "_Weights":
+        """Return what was found in the rows of both."""
         largest = np.maximum(self.largest, other.largest)
         return _Weights(add_examples(self.examples, other.examples), largest, self.counts + other.counts)
 
 
 def with_weighing(corpus: Corpus) -> Corpus:
+    """Return the corpus with what turns its weights into whole numbers, if it has weights. That takes a pass."""
     if (name := corpus.options.weight_column) is None or corpus.weighing:
         return corpus
     corpus = corpus.kept()
@@ -64,6 +68,7 @@ def with_weighing(corpus: Corpus) -> Corpus:
     readings = {mark: partial(Coding.raw, Coding(name, decimal=mark, missing=rules.missing)) for mark in ".,"}
 
     def look(batches: Iterator[Documents]) -> Iterator[_Weights]:
+        """Yield what each batch's weights show, under both decimal marks."""
         for cells in (rows.weights for rows in batches):
             numbers = np.stack([read(cells) for read in readings.values()])
             numbers = np.where(is_a_weight(numbers), numbers, 0)
@@ -76,11 +81,11 @@ def with_weighing(corpus: Corpus) -> Corpus:
         bits: example for (_, bits), example in summary.examples.items() if bits & (POINT | COMMA) and not bits & UNIT
     }
     mark = rules.decimal or coding_of(name, numbers, rules).decimal
-    cells, positive, fractions = summary.counts[".,".index(mark)]
-    if cells and not positive:
+    cells, positive_cells, fractions = summary.counts[".,".index(mark)]
+    if cells and not positive_cells:
         raise InputError(f"--weight-column {name!r} holds no number above 0. Name the right column.")
-    largest = float(summary.largest[".,".index(mark)]) or 1.0
-    return replace(corpus, weighing=Weighing(readings[mark], largest, int(positive), whole=not fractions))
+    largest_weight = float(summary.largest[".,".index(mark)]) or 1.0
+    return replace(corpus, weighing=Weighing(readings[mark], largest_weight, int(positive_cells), whole=not fractions))
 
 
 def _calendar(corpus: Corpus) -> Calendar | None:
@@ -94,6 +99,6 @@ def _calendar(corpus: Corpus) -> Calendar | None:
             return None
         if coding is None or coding.type == "category":
             raise InputError(f"--time-column {name!r} must hold dates or numbers. Correct it, or pass --date-format.")
-        seen = count_numbers(corpus, lambda rows: coding.raw(rows.times))
-    assert seen.highs is not None
-    return Calendar.over(coding, np.union1d(seen.values, seen.highs))
+        times = count_numbers(corpus, lambda rows: coding.raw(rows.times))
+    assert times.highs is not None
+    return Calendar.over(coding, np.union1d(times.values, times.highs))

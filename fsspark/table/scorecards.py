@@ -1,4 +1,7 @@
-"""The bins that a scorecard asks for: the user's own, monotone ones, and none that are small."""
+"""The bins that a scorecard asks for: the user's own, monotone ones, and none that are small.
+
+A coding says how a column's cells become codes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,38 +24,38 @@ FINE_BINS = 64
 YES = ("1", "true", "yes")
 
 
-def event_of(totals: Totals, named: str | None) -> int:
+def event_of(totals: Totals, event: str | None) -> int:
     """Return which of two classes the weight of evidence is about: the named one, or a yes, or else the rarer."""
     classes = totals.categories
-    if named is not None:
+    if event is not None:
         if len(classes) != 2:
             raise InputError(f"--event needs a label of two classes, and this one has {len(classes):,}. Drop it.")
-        found = [named] if named in classes else [own for own in classes if fold_label(own) == fold_label(named)]
-        if not found:
+        matches = [event] if event in classes else [name for name in classes if fold_label(name) == fold_label(event)]
+        if not matches:
             raise InputError(
-                f"--event {named!r} is no class.{suggestion(named, classes)} Use one of {listing(classes)}."
+                f"--event {event!r} is no class.{suggestion(event, classes)} Use one of {listing(classes)}."
             )
-        return classes.index(found[0])
+        return classes.index(matches[0])
     says_yes = [fold_label(name) in YES for name in classes]
     return says_yes.index(True) if sum(says_yes) == 1 else int(totals.masses[1] <= totals.masses[0])
 
 
-def with_own_cuts(types: Sequence[Coding], given: Sequence[str]) -> list[Coding]:
+def with_own_cuts(types: Sequence[Coding], cut_options: Sequence[str]) -> list[Coding]:
     """Return the types of the columns, with the cuts that --cuts gives some of them."""
     by_name = {coding.name: coding for coding in types}
-    for text in given:
-        named, _, listed = text.rpartition("=")
-        if not named:
+    for text in cut_options:
+        asked_name, _, cut_text = text.rpartition("=")
+        if not asked_name:
             raise InputError(f"--cuts needs a column and its cuts, such as 'age=25,40,60', not {text!r}.")
         header = Header(list(by_name))
-        if (name := header.find(named)) is None:
-            raise header.lacks("The table", named, "--cuts")
+        if (name := header.find(asked_name)) is None:
+            raise header.lacks("The table", asked_name, "--cuts")
         coding = by_name[name]
         if coding.words is not None:
             raise InputError(f"--cuts names {name!r}, which holds categories and not numbers. Drop it.")
-        cuts = replace(coding, decimal=".", missing=()).raw(pa.array(listed.split(",")))
+        cuts = replace(coding, decimal=".", missing=()).raw(pa.array(cut_text.split(",")))
         if np.isnan(cuts).any() or any(low >= high for low, high in pairwise(cuts)):
-            raise InputError(f"--cuts for {name!r} must be {coding.type}s in rising order, not {listed!r}.")
+            raise InputError(f"--cuts for {name!r} must be {coding.type}s in rising order, not {cut_text!r}.")
         by_name[name] = replace(coding, cuts=tuple(cuts.tolist()))
     return list(by_name.values())
 
@@ -65,18 +68,20 @@ def monotone(coding: Coding, values: ColumnValues, totals: Totals, least: float)
     amounts = np.flatnonzero(~np.isin(values.lows, [np.inf, *coding.sentinels]) & table.any(axis=1))
     if len(amounts) < 2:
         return coding
-    fine = np.arange(len(amounts) - 1)
+    fine_cuts = np.arange(len(amounts) - 1)
     if len(amounts) > FINE_BINS:
-        fine = quantile_cuts(values.rows[amounts], Extents.whole(len(amounts)), np.array([FINE_BINS]))
-    table = np.add.reduceat(table[amounts], np.append(0, fine + 1))
-    after = fine[monotone_cuts(table / totals.masses, table.sum(axis=1) / totals.masses.sum(), least)]
-    return replace(coding, numbers=None, cuts=between(values.highs[amounts[after]], values.lows[amounts[after + 1]]))
+        fine_cuts = quantile_cuts(values.rows[amounts], Extents.whole(len(amounts)), np.array([FINE_BINS]))
+    table = np.add.reduceat(table[amounts], np.append(0, fine_cuts + 1))
+    cut_places = fine_cuts[monotone_cuts(table / totals.masses, table.sum(axis=1) / totals.masses.sum(), least)]
+    return replace(
+        coding, numbers=None, cuts=between(values.highs[amounts[cut_places]], values.lows[amounts[cut_places + 1]])
+    )
 
 
 def without_small_bins(coding: Coding, shares: FloatArray, least: float) -> tuple[Coding, IntArray]:
     """Return a coding whose bins have at `least` this share, and the new code of each old one.
 
-    `shares` are those of its codes. Small categories are pooled, and a small bin joins its smaller neighbour.
+    `shares` has each code's share. Small categories are pooled, and a small bin joins its smaller neighbour.
     """
     codes = np.arange(coding.size)
     if coding.members:

@@ -1,4 +1,7 @@
-"""Telling the user what the screens found, and what looks doubtful in the columns that are left."""
+"""Telling the user what the screens found, and what looks doubtful in the columns that are left.
+
+A screen is a check that leaves a column out or suspects it.
+"""
 
 from collections.abc import Collection
 
@@ -28,25 +31,26 @@ def announce(findings: dict[str, Finding], columns: Collection[ColumnProfile], t
     for kind, names in by_screen.items():
         journal.note(f"Left out {listing(names, 6)} ({findings[names[0]].reason if len(names) == 1 else kind}).")
 
-    used = {
+    kept_columns = {
         profile.name: profile
         for profile in columns
         if profile.name not in findings or not findings[profile.name].leaves_out
     }
-    if codes := listing(name for name, column in used.items() if column.are_codes):
+    if codes := listing(name for name, column in kept_columns.items() if column.are_codes):
         if takes_codes:
             journal.note(f"The whole numbers in {codes} tell far more as categories, and are taken so.")
         else:
             journal.warn(
                 f"The whole numbers in {codes} tell far more as categories. If they are codes, pass --categorical."
             )
-    if marked := [column for column in used.values() if column.sentinels]:
+    if with_sentinels := [column for column in kept_columns.values() if column.sentinels]:
         journal.note(
-            f"In {listing(column.name for column in marked)}, a repeated number such as {marked[0].sentinels[0]:g} "
-            "lies far from all the others. It is taken as a value of its own, not as an amount."
+            f"In {listing(column.name for column in with_sentinels)}, a repeated number such as "
+            f"{with_sentinels[0].sentinels[0]:g} lies far from all the others. "
+            "It is taken as a value of its own, not as an amount."
         )
-    if doubtful := [column for column in used.values() if column.alike]:
+    if with_lookalikes := [column for column in kept_columns.values() if column.alike]:
         journal.warn(
-            f"Some values in {listing(column.name for column in doubtful)} are nearly the same, such as "
-            f"{listing(doubtful[0].alike)}. They are counted apart: correct them if they mean one thing."
+            f"Some values in {listing(column.name for column in with_lookalikes)} are nearly the same, such as "
+            f"{listing(with_lookalikes[0].alike)}. They are counted apart: correct them if they mean one thing."
         )

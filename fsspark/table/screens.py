@@ -42,6 +42,8 @@ Reasons = Iterator[tuple[str, str]]
 
 
 class Finding(NamedTuple):
+    """What a screen says of one column: the screen's name, and the reason."""
+
     screen: str
     detail: str
 
@@ -52,6 +54,7 @@ class Finding(NamedTuple):
 
     @property
     def leaves_out(self) -> bool:
+        """Whether the column is left out, and not only suspected."""
         return self.screen not in SUSPICIONS
 
 
@@ -65,10 +68,12 @@ class Screening(NamedTuple):
 
     @property
     def numeric(self) -> list[str]:
+        """The names of the columns that hold numbers, dates or durations."""
         return [column.name for column in self.columns if column.type not in ("category", GROUP)]
 
 
 def mostly_missing(table: Screening) -> Reasons:
+    """Yield the columns in which the share that is missing is over --max-missing."""
     if (most := table.corpus.options.max_missing) is not None:
         for column in table.columns:
             if rounded(share := 1 - column.facts.df / table.counts.totals.documents) > most:
@@ -76,6 +81,7 @@ def mostly_missing(table: Screening) -> Reasons:
 
 
 def low_variance(table: Screening) -> Reasons:
+    """Yield the numeric columns whose variance is 0 or under --min-variance, if that is given."""
     if (least := table.corpus.options.min_variance) is not None and table.numeric:
         for name, variance in zip(table.numeric, variances_of(table.corpus, table.counts, table.numeric), strict=True):
             if variance < least or not variance:
@@ -83,24 +89,28 @@ def low_variance(table: Screening) -> Reasons:
 
 
 def high_correlation(table: Screening) -> Reasons:
+    """Yield the numeric columns whose correlation with an earlier kept one is over --max-correlation."""
     if (most := table.corpus.options.max_correlation) is not None:
-        for name, kept, correlation in correlated(table.corpus, table.counts, table.numeric, most):
-            yield name, f"correlation {correlation:.3f} with {kept!r}, over --max-correlation"
+        for name, kept_name, correlation in correlated(table.corpus, table.counts, table.numeric, most):
+            yield name, f"correlation {correlation:.3f} with {kept_name!r}, over --max-correlation"
 
 
 def free_text(table: Screening) -> Reasons:
+    """Yield the columns that hold sentences."""
     for column in table.columns:
         if column.shape == SENTENCES:
             yield column.name, "free text: to select its words, name it with --text-column"
 
 
 def unread_spellings(table: Screening) -> Reasons:
+    """Yield the columns whose words look like quantities, but are not read as numbers or dates."""
     for column in table.columns:
         if column.shape not in ("", SENTENCES):
             yield column.name, f"unread: its values, spelt like {column.shape!r}, are not read as numbers or dates"
 
 
 def identifiers(table: Screening) -> Reasons:
+    """Yield the columns in which nearly every row has its own value, or that have too many words to count."""
     for column in table.columns:
         if column.facts.uncounted and column.type == "category":
             yield column.name, f"identifier: over {MOST_WORDS:,} distinct words, which is the limit"
@@ -111,12 +121,13 @@ def identifiers(table: Screening) -> Reasons:
 
 
 def constants(table: Screening) -> Reasons:
+    """Yield the columns that are empty or have one value, allowing for rounding."""
     for column in table.columns:
         if not column.facts.distinct:
             yield column.name, "constant: empty in every row"
         elif column.facts.distinct == 1 and column.facts.df == table.counts.totals.documents:
-            only = "--cuts puts every row in one bin" if column.facts.uncounted else "one value"
-            yield column.name, f"constant: {only}"
+            cause = "--cuts puts every row in one bin" if column.facts.uncounted else "one value"
+            yield column.name, f"constant: {cause}"
         elif (
             0
             < (facts := column.facts).high - facts.low
@@ -127,55 +138,58 @@ def constants(table: Screening) -> Reasons:
 
 
 def duplicates(table: Screening) -> Reasons:
+    """Yield the columns that say the same as an earlier one: by grouping the rows alike, or as its rescaling."""
     firsts: dict[int, str] = {}
     for column in table.columns:
         if (
             not column.facts.uncounted
-            and (kept := firsts.setdefault(column.facts.fingerprint, column.name)) != column.name
+            and (kept_name := firsts.setdefault(column.facts.fingerprint, column.name)) != column.name
         ):
-            yield column.name, f"duplicate of {kept!r}"
+            yield column.name, f"duplicate of {kept_name!r}"
     profiles = table.counts.profiles
-    uncounted = [name for name in table.numeric if profiles[name].facts.uncounted]
-    uncounted = [name for name in uncounted if name in table.counts.projections]
-    if uncounted:
-        projections = np.array([table.counts.projections[name] for name in uncounted])
-        uncounted = list(compress(uncounted, nearly_parallel(projections)))
-    for name, kept, _ in correlated(table.corpus, table.counts, uncounted, COPY):
-        if profiles[name].facts.df == profiles[kept].facts.df:
-            yield name, f"duplicate of {kept!r}"
+    uncounted_names = [name for name in table.numeric if profiles[name].facts.uncounted]
+    uncounted_names = [name for name in uncounted_names if name in table.counts.projections]
+    if uncounted_names:
+        projections = np.array([table.counts.projections[name] for name in uncounted_names])
+        uncounted_names = list(compress(uncounted_names, nearly_parallel(projections)))
+    for name, kept_name, _ in correlated(table.corpus, table.counts, uncounted_names, COPY):
+        if profiles[name].facts.df == profiles[kept_name].facts.df:
+            yield name, f"duplicate of {kept_name!r}"
 
 
 def _explained(table: Screening, column: ColumnProfile) -> float:
     """Return the share of the target's entropy that a column explains beyond chance."""
     totals = table.counts.totals
-    whole = float(entropy(totals.masses, int(totals.masses.sum())))
-    significant = [scores for scores in column.scores.values() if scores.p_value < LEVEL]
+    label_entropy = float(entropy(totals.masses, int(totals.masses.sum())))
+    significant_scores = [scores for scores in column.scores.values() if scores.p_value < LEVEL]
     shares = [
-        float(divide_or_zero(binned.adjusted_ig, whole - binned.ig + binned.adjusted_ig)) for binned in significant
+        float(divide_or_zero(scores.adjusted_ig, label_entropy - scores.ig + scores.adjusted_ig))
+        for scores in significant_scores
     ]
     return max(shares, default=0.0)
 
 
 def subjects(table: Screening) -> Reasons:
     """Yield the columns of many values within each of which the label is nearly constant."""
-    many = max(FEWEST_SUBJECTS, 4 * len(table.counts.totals.sizes))
+    fewest_values = max(FEWEST_SUBJECTS, 4 * len(table.counts.totals.sizes))
     least = SUBJECT_SHARE if table.corpus.target is None else NUMERIC_SUBJECT_SHARE
     if has_classes(table.counts.totals) and table.corpus.options.group_column is None:
         for column in table.columns:
             is_category = column.type == "category" or column.are_codes
-            if is_category and 2**column.facts.bits >= many and _explained(table, column) >= least:
+            if is_category and 2**column.facts.bits >= fewest_values and _explained(table, column) >= least:
                 values = f"each of its {column.facts.distinct:,} values"
                 yield column.name, f"the label is nearly constant within {values}"
 
 
 def leaks(table: Screening) -> Reasons:
+    """Yield the columns that explain nearly all of the target alone, or that give one class away."""
     least = LEAK_SHARE if table.corpus.target is None else NUMERIC_LEAK_SHARE
     if has_classes(totals := table.counts.totals):
         for column in table.columns:
             if (share := _explained(table, column)) >= least:
                 yield column.name, f"explains {share:.0%} of the target alone"
-            elif (found := column.leak) and table.corpus.target is None:
-                yield column.name, found.describe(totals.categories)
+            elif (leak := column.leak) and table.corpus.target is None:
+                yield column.name, leak.describe(totals.categories)
 
 
 SCREENS: dict[str, Callable[[Screening], Reasons]] = {

@@ -24,10 +24,10 @@ def sentinels_of(lows: FloatArray, highs: FloatArray, rows: IntArray) -> tuple[f
     They are the most values at its ends that repeat, are not 0, and lie far from all the rest. Negative whole numbers
     in a column that has no others need only lie further off than its lowest numbers lie apart.
     """
-    finite = np.abs(lows) != LARGEST
-    lows = lows[finite]
-    highs = highs[finite]
-    rows = rows[finite]
+    is_finite = np.abs(lows) != LARGEST
+    lows = lows[is_finite]
+    highs = highs[is_finite]
+    rows = rows[is_finite]
     could_be = (lows == highs) & (lows != 0) & (rows > 1)
     choices = product(range(_leading(could_be) + 1), range(_leading(could_be[::-1]) + 1))
     for below, above in sorted(choices, key=sum, reverse=True):
@@ -44,6 +44,7 @@ def _leading(flags: Array) -> int:
 
 
 def _are_far(codes: FloatArray, rows: IntArray, lows: FloatArray, highs: FloatArray) -> bool:
+    """Return whether the `codes` at one end have enough rows, and lie far enough from the rest, to be sentinels."""
     half_range = highs[-1] / 2 - lows[0] / 2  # halves cannot overflow
     half_gap = max(lows[0] / 2 - codes[-1] / 2, codes[0] / 2 - highs[-1] / 2)
     if rows.sum() < FEWEST_ROWS:

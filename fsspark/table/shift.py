@@ -24,17 +24,17 @@ def shift_of(codings: Sequence[Coding], counts: Sequence[Array]) -> dict[str, fl
     A few rows have a large PSI by chance, and that draws no warning.
     """
     shift: dict[str, float | None] = dict.fromkeys(coding.name for coding in codings)
-    shifted = {}
-    for coding, new in zip(codings, counts, strict=True):
+    large_shifts = {}
+    for coding, new_rows in zip(codings, counts, strict=True):
         if any(coding.rows):
-            table = np.stack([new, [*coding.rows, 0]])
+            table = np.stack([new_rows, [*coding.rows, 0]])
             shift[coding.name] = psi = float(stability_parts(table[0], table[1], table.sum(axis=1)).sum())
             if psi > LARGE and _chance_of(table.T) * len(codings) < LEVEL:
-                shifted[coding.name] = psi
-    if shifted:
+                large_shifts[coding.name] = psi
+    if large_shifts:
         journal.warn(
-            f"{listing(list(shifted))} {'have' if len(shifted) > 1 else 'has'} shifted since fitting, with a PSI of "
-            f"up to {max(shifted.values()):.2f}. Check the units and the source, or select again."
+            f"{listing(list(large_shifts))} {'have' if len(large_shifts) > 1 else 'has'} shifted since fitting, "
+            f"with a PSI of up to {max(large_shifts.values()):.2f}. Check the units and the source, or select again."
         )
     return shift
 

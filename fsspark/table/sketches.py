@@ -18,7 +18,7 @@ LARGEST = 1e150
 
 
 class Sketch(NamedTuple):
-    """Sketches of parts of a table add up to that of the whole."""
+    """Small summaries of a table's rows and numeric columns. The sketches of its parts add up to the whole's."""
 
     rows: KeySample
     """A sample of the labelled rows' keys, by their values in all but the columns that may name them."""
@@ -29,6 +29,7 @@ class Sketch(NamedTuple):
     """
 
     def plus(self, other: "Sketch") -> "Sketch":
+        """Return the sketch of the rows of both."""
         return Sketch(self.rows.plus(other.rows), self.projections + other.projections)
 
 
@@ -63,8 +64,8 @@ def projected(values: Sequence[BlockValues], marks: Array) -> FloatArray:
 def nearly_parallel(projections: FloatArray) -> Array:
     """Return which of these columns may be a rescaling of another, shape (columns,)."""
     sums, presence = projections.transpose(1, 0, 2)
-    centred = sums[:, 1:] - divide_or_zero(sums[:, :1], presence[:, :1]) * presence[:, 1:]
-    centred = divide_or_zero(centred, np.abs(centred).max(axis=1, keepdims=True))
-    directions = divide_or_zero(centred, np.linalg.norm(centred, axis=1, keepdims=True))
+    centred_sums = sums[:, 1:] - divide_or_zero(sums[:, :1], presence[:, :1]) * presence[:, 1:]
+    centred_sums = divide_or_zero(centred_sums, np.abs(centred_sums).max(axis=1, keepdims=True))
+    directions = divide_or_zero(centred_sums, np.linalg.norm(centred_sums, axis=1, keepdims=True))
     distances, _ = scipy.spatial.KDTree(np.vstack([directions, -directions])).query(directions, k=2)
     return np.asarray(distances[:, 1] < NEAR)

@@ -17,7 +17,9 @@ def steered_columns(options: SteeringOptions, names: Sequence[str]) -> tuple[lis
     for name in included:
         if header.find(name) is None:
             raise header.lacks("The table", name, "--include")
-    if absent := [name for name in banned if header.find(name) is None]:
-        journal.warn(f"--ban names {listing(absent)}, which the table does not have.{suggestion(absent[0], names)}")
+    if absent_names := [name for name in banned if header.find(name) is None]:
+        journal.warn(
+            f"--ban names {listing(absent_names)}, which the table does not have.{suggestion(absent_names[0], names)}"
+        )
     banned = [*filter(None, map(header.find, banned)), *(name for name in names if name in options.left_out)]
     return apart(list(filter(None, map(header.find, included))), banned)

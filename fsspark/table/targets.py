@@ -41,6 +41,8 @@ def may_number_classes(numbers: FloatArray, sizes: Array) -> bool:
 
 @dataclass(frozen=True)
 class Target:
+    """A numeric label: the coding that reads and bins it, and its lowest and highest number."""
+
     coding: Coding
     low: float
     high: float
@@ -52,10 +54,11 @@ class Target:
         return [f"{number:0{len(str(len(ends)))}}: {end}" for number, end in enumerate(ends, 1)]
 
     def applied(self, documents: Documents) -> Documents:
+        """Return the documents with their numbers as `target`, and their bins as `labels`."""
         numbers = label_numbers(documents, self.coding)
-        known = ~np.isnan(numbers)
-        labels = pa.array(self.bins).take(np.searchsorted(self.coding.cuts or (), numbers[known]))
-        return replace(documents, labels=pack(labels, offsets_of(known)), target=numbers)
+        has_a_number = ~np.isnan(numbers)
+        labels = pa.array(self.bins).take(np.searchsorted(self.coding.cuts or (), numbers[has_a_number]))
+        return replace(documents, labels=pack(labels, offsets_of(has_a_number)), target=numbers)
 
     @property
     def unit(self) -> float:

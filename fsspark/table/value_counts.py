@@ -2,6 +2,9 @@
 
 Numbers are counted one by one, up to a limit. Beyond that, numbers that agree in their leading bits share a cell, with
 as few bits dropped as will do. That depends on the set of numbers alone, not on how the rows were divided.
+
+A block is some columns that are counted together. A slot is a row's class, as `ValueCounts` numbers them, and a mark is
+a hash of the row.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,7 +41,7 @@ MISSING = np.inf
 class ValueCounts(NamedTuple):
     """The counts of a block of columns, one after another, with an entry for each value and slot.
 
-    Slot 0 is for rows without a label, slot 1 + c for those of class c, and slot 1 + classes + c for a row's further
+    Slot 0 is for rows without a label, slot 1 + c for rows of class c, and slot 1 + classes + c for a row's further
     labels. `counts` is None where each entry is still one row, and the columns then share `slots` and `marks`.
     """
 
@@ -81,6 +84,7 @@ class ValueCounts(NamedTuple):
 
     @property
     def nbytes(self) -> int:
+        """About how many bytes the counts take."""
         return int(self.values.nbytes + (0 if self.counts is None else 24 * len(self.slots)))
 
 
@@ -92,11 +96,13 @@ class BlockValues(NamedTuple):
 
 
 def is_tall(rows: int) -> bool:
+    """Return whether a table of so many rows could have more numbers in a column than are counted one by one."""
     return rows > MOST_NUMBERS
 
 
-def _taken(entries: Array | None, some: Any) -> Array | None:
-    return None if entries is None else entries[some]
+def _taken(entries: Array | None, places: Any) -> Array | None:
+    """Return the entries at these positions, or None if there are no entries."""
+    return None if entries is None else entries[places]
 
 
 def column_blocks(codings: Sequence[Coding], rows: int) -> list[list[Coding]]:
@@ -105,8 +111,8 @@ def column_blocks(codings: Sequence[Coding], rows: int) -> list[list[Coding]]:
     Work on a block has a fixed cost, so short columns share one. A column that could have too many values is alone.
     """
     step = 1 if is_tall(rows) else 2 * MOST_NUMBERS // rows
-    kinds = ([coding for coding in codings if (coding.words is None) == numeric] for numeric in (True, False))
-    return [alike[at : at + step] for alike in kinds for at in range(0, len(alike), step)]
+    kinds = ([coding for coding in codings if (coding.words is None) == is_numeric] for is_numeric in (True, False))
+    return [of_one_kind[at : at + step] for of_one_kind in kinds for at in range(0, len(of_one_kind), step)]
 
 
 def values_of(rows: Documents, blocks: Sequence[list[Coding]]) -> list[BlockValues]:
@@ -119,17 +125,18 @@ def count_rows(
     rows: Documents, values: Sequence[BlockValues], marks: Array, categories: tuple[str, ...]
 ) -> Iterator[ValueCounts]:
     """Yield the entries of each block. `marks` has a hash of each row."""
-    observed, slots, first = _observations(rows, categories)
-    marks = np.where(first, marks[observed], np.uint64(0))
-    weights = _taken(rows.weights, observed)  # one object, so that the blocks share it in a pickle too
+    observed_rows, slots, is_first = _observations(rows, categories)
+    marks = np.where(is_first, marks[observed_rows], np.uint64(0))
+    weights = _taken(rows.weights, observed_rows)  # one object, so that the blocks share it in a pickle too
     for cells, words in values:
-        seen = ValueCounts.of(cells[:, observed], slots, marks, weights)
+        entries = ValueCounts.of(cells[:, observed_rows], slots, marks, weights)
         if words is not None:
-            seen = _summed_words(words, _joined([seen]), np.arange(len(cells)).repeat(len(slots)))
-        yield seen
+            entries = _summed_words(words, _joined([entries]), np.arange(len(cells)).repeat(len(slots)))
+        yield entries
 
 
 def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> BlockValues:
+    """Return the cells of a block of columns: as numbers with MISSING, or as positions among their tidy words."""
     if codings[0].words is None:
         numbers = numbers_in(columns, codings)
         for column, cuts in zip(numbers, (coding.cuts for coding in codings), strict=True):
@@ -140,8 +147,8 @@ def _read(columns: Sequence[pa.Array], codings: Sequence[Coding]) -> BlockValues
         return BlockValues(numbers, None)
     words, ids = distinct_words(columns)
     missing = codings[0].missing
-    words, merged = distinct(tidy(canonical(tidy(words, missing)), missing))
-    return BlockValues(merged[ids], words)
+    words, new_ids = distinct(tidy(canonical(tidy(words, missing)), missing))
+    return BlockValues(new_ids[ids], words)
 
 
 def _observations(rows: Documents, categories: tuple[str, ...]) -> tuple[Any, Array, Any]:
@@ -152,25 +159,25 @@ def _observations(rows: Documents, categories: tuple[str, ...]) -> tuple[Any, Ar
     slots[np.repeat(labels > 0, np.maximum(labels, 1))] = members.indices + 1
     if len(slots) == len(rows):
         return slice(None), slots, True
-    observed = np.repeat(np.arange(len(rows)), np.maximum(labels, 1))
-    first = np.diff(observed, prepend=-1) > 0
-    return observed, slots + len(categories) * ~first, first
+    observed_rows = np.repeat(np.arange(len(rows)), np.maximum(labels, 1))
+    is_first = np.diff(observed_rows, prepend=-1) > 0
+    return observed_rows, slots + len(categories) * ~is_first, is_first
 
 
 def sums_by_key(keys: IntArray, size: int, counts: IntArray | None, *marks: Array) -> list[Array]:
     """Return the keys below `size` that occur, in order, and their sums of `counts` (or ones) and of any marks."""
-    present = None
+    present_keys = None
     if size > 4 * len(keys):
-        present, keys = np.unique(keys, return_inverse=True)
-        size = len(present)
+        present_keys, keys = np.unique(keys, return_inverse=True)
+        size = len(present_keys)
     sums = [np.bincount(keys, counts, size).astype(np.int64, copy=False)]
-    for marked in marks:
-        sums.append(np.zeros(size, marked.dtype))
-        np.add.at(sums[-1], keys, marked)
-    if present is None:
-        present = np.flatnonzero(sums[0])
-        sums = [marked[present] for marked in sums]
-    return [present, *sums]
+    for values in marks:
+        sums.append(np.zeros(size, values.dtype))
+        np.add.at(sums[-1], keys, values)
+    if present_keys is None:
+        present_keys = np.flatnonzero(sums[0])
+        sums = [values[present_keys] for values in sums]
+    return [present_keys, *sums]
 
 
 def _summed(ids: Array, offsets: IntArray, entries: ValueCounts) -> ValueCounts:
@@ -184,25 +191,29 @@ def _summed(ids: Array, offsets: IntArray, entries: ValueCounts) -> ValueCounts:
 
 
 def _summed_words(words: pa.Array, entries: ValueCounts, columns: IntArray) -> ValueCounts:
-    """Return the distinct entries, with words for their values. Those of `entries` are positions among the words."""
-    summed = _summed(columns * len(words) + entries.values, np.arange(columns[-1] + 2) * len(words), entries)
-    return summed._replace(values=words.take(summed.values % len(words)))
+    """Return the distinct entries, with words for their values. In `entries`, a value is a position in `words`."""
+    sums = _summed(columns * len(words) + entries.values, np.arange(columns[-1] + 2) * len(words), entries)
+    return sums._replace(values=words.take(sums.values % len(words)))
 
 
 def _joined(parts: Sequence[ValueCounts]) -> ValueCounts:
     """Return the parts joined, with a slot and a mark for every entry, and the lengths in shape (parts, columns)."""
-    shared = [part for part in parts for _ in range(len(part.values) // len(part.slots))]
+    part_per_column = [part for part in parts for _ in range(len(part.values) // len(part.slots))]
     counts = None
     if any(part.counts is not None for part in parts):
-        counts = np.concatenate([np.ones(len(p.values), np.int64) if p.counts is None else p.counts for p in parts])
+        counts = np.concatenate(
+            [np.ones(len(part.values), np.int64) if part.counts is None else part.counts for part in parts]
+        )
     return ValueCounts(
-        (pa.concat_arrays if isinstance(parts[0].values, pa.Array) else np.concatenate)([p.values for p in parts]),
+        (pa.concat_arrays if isinstance(parts[0].values, pa.Array) else np.concatenate)(
+            [part.values for part in parts]
+        ),
         np.stack([part.lengths for part in parts]),
-        np.concatenate([part.slots for part in shared]),
-        np.concatenate([part.marks for part in shared]),
+        np.concatenate([part.slots for part in part_per_column]),
+        np.concatenate([part.marks for part in part_per_column]),
         counts,
         shift=max(part.shift for part in parts),
-        weights=None if parts[0].weights is None else np.concatenate([part.weights for part in shared]),
+        weights=None if parts[0].weights is None else np.concatenate([part.weights for part in part_per_column]),
     )
 
 
@@ -213,37 +224,42 @@ def add_counts(parts: Sequence[ValueCounts], most: int = MOST_NUMBERS) -> ValueC
     """
     if isinstance(parts[0].values, pa.Array):
         return _added_words(_joined(parts))
-    raw = [part for part in parts if part.counts is None]
-    if sum(len(part.values) for part in raw) > most and len(raw[0].lengths) == 1 and raw[0].weights is None:
+    unsummed_parts = [part for part in parts if part.counts is None]
+    if (
+        sum(len(part.values) for part in unsummed_parts) > most
+        and len(unsummed_parts[0].lengths) == 1
+        and unsummed_parts[0].weights is None
+    ):
         shift = max(part.shift for part in parts)
-        parts = [*(part for part in parts if part.counts is not None), *_in_cells(raw, shift, most)]
+        parts = [*(part for part in parts if part.counts is not None), *_in_cells(unsummed_parts, shift, most)]
     return _added_numbers(parts, most)
 
 
-def _in_cells(raw: list[ValueCounts], shift: int, most: int) -> list[ValueCounts]:
+def _in_cells(unsummed_parts: list[ValueCounts], shift: int, most: int) -> list[ValueCounts]:
     """Return one column's rows as counts in cells, if its numbers must share cells, and else as they are.
 
     Cells need no marks, so the numbers can be sorted alone, which is several times as quick.
     """
-    numbers = np.concatenate([part.values for part in raw])
-    slots = np.concatenate([part.slots for part in raw]).astype(np.uint64)
-    ordered = np.sort(numbers)
-    starts, shift = _cells(ordered, np.array([0, len(ordered)]), shift, most)
+    numbers = np.concatenate([part.values for part in unsummed_parts])
+    slots = np.concatenate([part.slots for part in unsummed_parts]).astype(np.uint64)
+    sorted_numbers = np.sort(numbers)
+    starts, shift = _cells(sorted_numbers, np.array([0, len(sorted_numbers)]), shift, most)
     if not shift or int(slots.max()) >> shift:
-        return raw
-    dropped = np.uint64((1 << shift) - 1)
-    keys = np.sort(numbers.view(np.uint64) & ~dropped | slots)
+        return unsummed_parts
+    dropped_bits = np.uint64((1 << shift) - 1)
+    keys = np.sort(numbers.view(np.uint64) & ~dropped_bits | slots)
     firsts = run_starts(keys[1:] != keys[:-1], np.array([0, len(keys)]))
-    lows = ordered[starts]
-    highs = ordered[np.append(starts[1:], len(ordered)) - 1]
-    prefixes = lows.view(np.uint64) & ~dropped
+    lows = sorted_numbers[starts]
+    highs = sorted_numbers[np.append(starts[1:], len(sorted_numbers)) - 1]
+    prefixes = lows.view(np.uint64) & ~dropped_bits
     order = np.argsort(prefixes)
-    cells = order[prefixes[order].searchsorted(keys[firsts] & ~dropped)]
-    entries = ValueCounts.of(lows[None, cells], (keys[firsts] & dropped).astype(np.int32), 0 * keys[firsts])
+    cells = order[prefixes[order].searchsorted(keys[firsts] & ~dropped_bits)]
+    entries = ValueCounts.of(lows[None, cells], (keys[firsts] & dropped_bits).astype(np.int32), 0 * keys[firsts])
     return [entries._replace(counts=np.diff(firsts, append=len(keys)), highs=highs[cells], shift=shift)]
 
 
 def _added_words(entries: ValueCounts) -> ValueCounts:
+    """Return the sum of joined entries of words, in order. Past MOST_WORDS, all but the first thousand become one."""
     words, ids = distinct(entries.values)
     order = pc.sort_indices(words).to_numpy()
     ids = np.argsort(order)[ids]
@@ -257,6 +273,7 @@ def _added_words(entries: ValueCounts) -> ValueCounts:
 
 
 def _added_numbers(parts: Sequence[ValueCounts], most: int) -> ValueCounts:
+    """Return the sum of parts that hold numbers, in order, with numbers sharing cells where there are over `most`."""
     lows, lengths, slots, marks, counts, _, shift, weights = _joined(parts)
     order = _order(lows, lengths)
     offsets = offsets_of(lengths.sum(axis=0))
@@ -267,13 +284,13 @@ def _added_numbers(parts: Sequence[ValueCounts], most: int) -> ValueCounts:
     if len(starts) == len(lows) and counts is None and not shift:  # no number repeats, so there is nothing to add
         return entries._replace(counts=np.ones(len(lows), np.int64))
     ids = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(lows)))
-    summed = _summed(ids, starts.searchsorted(offsets), entries)
-    ids = summed.values
-    summed = summed._replace(values=lows[starts][summed.values], shift=shift)
+    sums = _summed(ids, starts.searchsorted(offsets), entries)
+    ids = sums.values
+    sums = sums._replace(values=lows[starts][sums.values], shift=shift)
     if not shift:
-        return summed
+        return sums
     highs = np.concatenate([part.values if part.highs is None else part.highs for part in parts])
-    return summed._replace(highs=np.maximum.reduceat(highs[order], starts)[ids], marks=0 * summed.marks)
+    return sums._replace(highs=np.maximum.reduceat(highs[order], starts)[ids], marks=0 * sums.marks)
 
 
 def _order(numbers: FloatArray, lengths: IntArray) -> IntArray:

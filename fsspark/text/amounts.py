@@ -19,6 +19,8 @@ WIDEST_TABLE = 100_000
 
 
 class _Values(NamedTuple):
+    """What a pass finds in the values of sparse features."""
+
     rows: int
     unit_rows: int
     """How many rows have values, or squares of values, that add up to 1."""
@@ -27,30 +29,35 @@ class _Values(NamedTuple):
 
     @classmethod
     def of(cls, documents: Documents) -> "_Values":
+        """Return what a batch of documents shows."""
         names, values = sparse_values(documents.content)
         rows = row_indices(values.indptr)
         sums = [np.bincount(rows, part, len(documents)) for part in (values.data, values.data**2)]
-        unit = np.isclose(sums, 1, atol=1e-3).any(axis=0) | (np.diff(values.indptr) == 0)
-        each = np.ones(values.nnz, np.int64)
-        cells = pa.table({"feature": names.take(values.indices), "value": values.data, "at": each, "filled": each})
-        return cls(len(documents), int(unit.sum()), _least(cells))
+        is_unit = np.isclose(sums, 1, atol=1e-3).any(axis=0) | (np.diff(values.indptr) == 0)
+        one_each = np.ones(values.nnz, np.int64)
+        cells = pa.table(
+            {"feature": names.take(values.indices), "value": values.data, "at": one_each, "filled": one_each}
+        )
+        return cls(len(documents), int(is_unit.sum()), _least(cells))
 
     def plus(self, other: "_Values") -> "_Values":
+        """Return what the rows of both show. Past WIDEST_TABLE features, the rest are dropped."""
         least = _least(pa.concat_tables([self.least, other.least]))
         return _Values(self.rows + other.rows, self.unit_rows + other.unit_rows, least[: WIDEST_TABLE + 1])
 
 
 def _least(cells: pa.Table) -> pa.Table:
+    """Return a row for each feature: its least `value`, the cells `at` that value, and the cells that are `filled`."""
     names = pc.dictionary_encode(cells["feature"].combine_chunks())
     ids = names.indices.to_numpy()
     value = cells["value"].to_numpy()
     least = np.full(len(names.dictionary), np.inf)
     np.minimum.at(least, ids, value)
-    at, filled = (
+    cells_at_least, filled_cells = (
         np.bincount(ids, part, len(least)).astype(np.int64)
         for part in (cells["at"].to_numpy() * (value == least[ids]), cells["filled"].to_numpy())
     )
-    return pa.table({"feature": names.dictionary, "value": least, "at": at, "filled": filled})
+    return pa.table({"feature": names.dictionary, "value": least, "at": cells_at_least, "filled": filled_cells})
 
 
 def holds_amounts(corpus: Corpus) -> bool:
@@ -63,15 +70,19 @@ def holds_amounts(corpus: Corpus) -> bool:
         return (_Values.of(batch) for batch in batches if kind_of(batch.content) == "sparse")
 
     for summary in corpus.scan(look).merge(lambda parts: reduce(_Values.plus, parts)):
-        least, at, filled = (summary.least[name].to_numpy() for name in ("value", "at", "filled"))
-        density = filled.sum() / max(summary.rows * len(filled), 1)
-        if (at == filled).all() or density < SPARSEST_TABLE or len(filled) > WIDEST_TABLE:
+        least, cells_at_least, filled_cells = (summary.least[name].to_numpy() for name in ("value", "at", "filled"))
+        density = filled_cells.sum() / max(summary.rows * len(filled_cells), 1)
+        if (cells_at_least == filled_cells).all() or density < SPARSEST_TABLE or len(filled_cells) > WIDEST_TABLE:
             return False
         if least.min() < 0:
             return True
-        spread = (filled >= 20) & (at < 0.1 * filled)
-        varied = (filled >= 20) & (at < 0.75 * filled)
-        beside_dummies = spread.all() or (varied.any() and not varied.all() and (at == filled)[~varied].mean() > 0.99)
-        counted = 3 * at.sum() >= filled.sum() and not beside_dummies and density < DENSEST_TERMS
-        return not counted and summary.unit_rows < summary.rows
+        is_spread = (filled_cells >= 20) & (cells_at_least < 0.1 * filled_cells)
+        is_varied = (filled_cells >= 20) & (cells_at_least < 0.75 * filled_cells)
+        beside_dummies = is_spread.all() or (
+            is_varied.any() and not is_varied.all() and (cells_at_least == filled_cells)[~is_varied].mean() > 0.99
+        )
+        look_like_counts = (
+            3 * cells_at_least.sum() >= filled_cells.sum() and not beside_dummies and density < DENSEST_TERMS
+        )
+        return not look_like_counts and summary.unit_rows < summary.rows
     return False

@@ -39,8 +39,8 @@ def word_counts(chunks: Ragged, words: Ragged) -> csr_matrix:
     """Return how often each row holds each word, from the chunks of each row and the words of each chunk."""
     if _kernel is None:
         return chunks.matrix() @ words.matrix()
-    each = np.arange(len(chunks.offsets))
-    return _counted((each[:-1], each), chunks, words, True)[0]
+    row_offsets = np.arange(len(chunks.offsets))
+    return _counted((row_offsets[:-1], row_offsets), chunks, words, repeats=True)[0]
 
 
 def holders(chunks: Ragged, words: Ragged, groups: csr_matrix, weights: Array | None) -> list[csr_matrix]:
@@ -60,8 +60,12 @@ def holders_in(counts: csr_matrix, groups: csr_matrix, weights: Array | None) ->
 def _counted(
     members: tuple[Array, Array], chunks: Ragged, words: Ragged, repeats: bool, *weights: Array
 ) -> list[csr_matrix]:
-    given = (np.ascontiguousarray(part, np.int32) for part in (*members, *chunks[1:], *words[1:]))
-    parts = _kernel.counts(*given, len(words.strings), repeats, *weights)
+    """Return the kernel's count of each word in each group of rows and, with weights, a matrix of their weight.
+
+    `members` has the groups' rows and offsets. Without `repeats`, a row counts once for each word that it holds.
+    """
+    arrays = (np.ascontiguousarray(part, np.int32) for part in (*members, *chunks[1:], *words[1:]))
+    parts = _kernel.counts(*arrays, len(words.strings), repeats, *weights)
     shape = (len(members[1]) - 1, len(words.strings))
     counts, indices, ends = (np.frombuffer(bytearray(part), np.int32) for part in parts[:3])
     sums = [csr_matrix((np.frombuffer(part, np.int64), indices, ends), shape, copy=True) for part in parts[3:]]
@@ -83,37 +87,43 @@ class Cutter:
         self._count = 0
 
     def add(self, texts: pa.Array) -> None:
+        """Cut a batch of texts, and keep their chunks."""
         text, starts, ids, rows = _kernel.chunks(self._table, *bytes_of(texts))
         self._text += text
         self._starts += starts
         self._rows += rows
         ids = np.frombuffer(ids, np.int32)
         if (count := self._count + len(ids)) > len(self._ids):  # NumPy asks for huge pages, which a bytearray does not
-            held = self._ids[: self._count]
+            earlier_ids = self._ids[: self._count]
             self._ids = np.empty(count + MOST_CHUNKS * (self._count > 0), np.int32)
-            self._ids[: len(held)] = held
+            self._ids[: len(earlier_ids)] = earlier_ids
         self._ids[self._count : count] = ids
         self._count = count
 
     @property
     def full(self) -> bool:
+        """Whether it holds so many chunks that they should be counted before it takes more."""
         chunks = 4 * self._count + 16 * len(self._rows) + len(self._text)
         return chunks > 4 * MOST_CHUNKS or len(self._starts) > 4 * MOST_DISTINCT
 
     def chunks(self) -> Ragged:
+        """Return the chunks of each text that has been added."""
         starts, rows = (np.frombuffer(part, np.int32) for part in (self._starts, self._rows))
         return Ragged(_strings(starts, self._text), self._ids[: self._count], rows)
 
 
 def places_of(byte: bytes, data: Array) -> Array:
+    """Return the positions of this byte in the data."""
     return np.flatnonzero(data == ord(byte)) if _kernel is None else np.frombuffer(_kernel.places(data, byte), np.int32)
 
 
 def _has_overlay(data: Array) -> bool:
+    """Return whether the UTF-8 bytes hold U+0338, the mark that composes with an ASCII separator."""
     return _OVERLAY[1] in data[1:][places_of(_OVERLAY[:1], data[:-1])]
 
 
 def suits_kernel(texts: pa.Array) -> bool:
+    """Return whether the kernel was built and can cut these texts."""
     return _kernel is not None and not _has_overlay(bytes_of(texts)[0])
 
 
@@ -124,8 +134,8 @@ def chunks_in(texts: pa.Array) -> Ragged:
         cutter.add(texts)
         return cutter.chunks()
     view, offsets = bytes_of(texts)
-    spaced = view.tobytes().translate(_SPACES_NEAR_OVERLAY if _has_overlay(view) else _SPACES)
-    return Ragged.of(*unpack(pc.ascii_split_whitespace(_strings(offsets, spaced))))
+    spaced_bytes = view.tobytes().translate(_SPACES_NEAR_OVERLAY if _has_overlay(view) else _SPACES)
+    return Ragged.of(*unpack(pc.ascii_split_whitespace(_strings(offsets, spaced_bytes))))
 
 
 def bytes_of(texts: pa.Array) -> tuple[Array, Array]:
@@ -138,4 +148,5 @@ def bytes_of(texts: pa.Array) -> tuple[Array, Array]:
 
 
 def _strings(offsets: Any, data: Any) -> pa.Array:
+    """Return an Arrow array of strings over these 32-bit offsets and bytes, without copying them."""
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, data))])

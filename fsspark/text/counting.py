@@ -1,4 +1,8 @@
-"""Counting terms by map-reduce: a tally for each partition, then a shard of the sum for each reducer."""
+"""Counting terms by map-reduce: a tally for each partition, then a shard of the sum for each reducer.
+
+A tally is the document counts of terms by category in some documents. A shard is the share of the terms that one task
+holds, and a cell is one term's count in one category.
+"""
 
 import os
 from collections import Counter
@@ -79,6 +83,7 @@ class Counts:
 
     @property
     def engine(self) -> Engine:
+        """The engine that holds the counts."""
         return self.shards.engine
 
     @property
@@ -136,8 +141,8 @@ class Counts:
             return True
         if self.tokeniser.rules < 3 or self.tokeniser.stem == "turkish":
             return False
-        dotted = self.shards.map(lambda shard: flags(pc.match_substring(shard.features, TWICE_DOTTED_I)).any())
-        return not any(dotted.collect())
+        dotted_flags = self.shards.map(lambda shard: flags(pc.match_substring(shard.features, TWICE_DOTTED_I)).any())
+        return not any(dotted_flags.collect())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write counts.parquet and counts.json to a folder that has none.
@@ -162,19 +167,19 @@ class Counts:
 
     def save_facts(self, folder: Location) -> None:
         """Write counts.json, which describes the counts."""
-        about: dict[str, Any] = {
+        facts: dict[str, Any] = {
             "tokeniser": self.tokeniser.to_json(),
             "text_columns": self.text_columns,
             "audit": self.log.to_json(),
         }
-        about |= {"documents": self.totals.documents, "counts_checksum": f"{self.checksum:x}", "numeric": self.numeric}
-        about |= {"min_df": self.min_df} if self.min_df > 1 else {}
-        about |= (
+        facts |= {"documents": self.totals.documents, "counts_checksum": f"{self.checksum:x}", "numeric": self.numeric}
+        facts |= {"min_df": self.min_df} if self.min_df > 1 else {}
+        facts |= (
             {"weights": {"unit": self.unit, "squares": dict(sorted(weights.squares.items()))}}
             if (weights := self.totals.weights)
             else {}
         )
-        save_json(folder / "counts.json", about)
+        save_json(folder / "counts.json", facts)
 
     @classmethod
     def load(cls, spark: Any = None, path: str | os.PathLike[str] | None = None) -> "Counts":
@@ -185,7 +190,7 @@ class Counts:
         spark : SparkSession, optional
             The session to load them on. It is left out for the embedded engine.
         path : path
-            The folder that `save` wrote, or that of a run which stores counts.
+            The folder that `save` wrote, or the folder of a run which stores counts.
 
         Returns
         -------
@@ -199,36 +204,38 @@ class Counts:
         """
         engine = engine_of(None if path is None else spark)
         folder = engine.locate(spark if path is None else path)
-        about = load_json(folder / "counts.json")
-        tokeniser = Tokeniser.from_json(about["tokeniser"])
+        facts = load_json(folder / "counts.json")
+        tokeniser = Tokeniser.from_json(facts["tokeniser"])
         with journal.stage("Loading counts"):
             counts = reduce_tallies(
-                stored_tallies(engine, folder / "counts.parquet"), tokeniser, tuple(about["text_columns"])
+                stored_tallies(engine, folder / "counts.parquet"), tokeniser, tuple(facts["text_columns"])
             )
-        if counts.totals.documents != about["documents"] or about.get("counts_checksum") not in (
+        if counts.totals.documents != facts["documents"] or facts.get("counts_checksum") not in (
             None,
             f"{counts.checksum:x}",
         ):
             raise DamageError(f"Part of {folder}/counts.parquet is missing or damaged.", "Restore it, or count again.")
-        log = ReadLog.from_json(about["audit"])
+        log = ReadLog.from_json(facts["audit"])
         if weights := counts.totals.weights:
-            squares = about["weights"]["squares"]
+            squares = facts["weights"]["squares"]
             if isinstance(squares, int):  # format 4 has only their sum
                 shares = {"": weights.total, **weights.by_class}
                 squares = {name: squares * weight // weights.total for name, weight in shares.items()}
             totals = replace(counts.totals, weights=weights._replace(squares=Counter(squares)))
-            counts = replace(counts, totals=totals, unit=about["weights"]["unit"])
-        return replace(counts, log=log, numeric=about.get("numeric", False), min_df=about.get("min_df", 1))
+            counts = replace(counts, totals=totals, unit=facts["weights"]["unit"])
+        return replace(counts, log=log, numeric=facts.get("numeric", False), min_df=facts.get("min_df", 1))
 
 
 def stored_tallies(engine: Engine, folder: Location) -> Blocks[Any]:
+    """Return the tallies in a Parquet folder of counts."""
     return read_tables(engine, folder, SCHEMA).map(Tally.from_table)
 
 
 def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog, keep: bool = False) -> Iterator[Any]:
-    """Return tallies that add up to that of the batches and, if they are to `keep`, their tokens among those."""
+    """Return tallies that add up to the batches' counts. With `keep`, the documents' tokens come among them."""
 
     def logged(batch: Documents) -> Documents:
+        """Note in the log what cuts the batch's text and how many documents hold emoji, and return the batch."""
         if kind_of(batch.content) == "text":
             log.kernels.add(KERNEL if tokeniser.pattern is None else "plain")
             log.with_emoji += count_with_emoji(batch.content)
@@ -238,17 +245,19 @@ def tallies_of(batches: Iterable[Documents], tokeniser: Tokeniser, log: ReadLog,
 
 
 def count_terms(corpus: Corpus) -> Counts:
+    """Return the counts of the corpus's terms, from one pass."""
     tokeniser = tokeniser_of(corpus.options)
     keep = corpus.keeps_tokens
 
     def count(batches: Iterator[Documents], log: ReadLog) -> Iterator[Tally | KeptTokens | ReadLog]:
+        """Yield one partition's tallies and any kept tokens, and then its log."""
         yield from tallies_of(batches, tokeniser, log, keep)
         yield log
 
     with journal.stage("Counting terms"):
         counts = corpus.first_pass(
             lambda: reduce_tallies(corpus.logged_scan(count), tokeniser, corpus.options.text_column, keep),
-            lambda found: found.log,
+            lambda result: result.log,
         )
     return replace(counts, numeric=corpus.target is not None, unit=corpus.weighing.unit if corpus.weighing else None)
 
@@ -264,13 +273,15 @@ class TallySummary(NamedTuple):
 
     @classmethod
     def of(cls, part: Tally | KeptTokens | ReadLog) -> "TallySummary":
+        """Return the summary of one tally or one log. Kept tokens add nothing."""
         if not isinstance(part, Tally):
             return cls(Totals(), part if isinstance(part, ReadLog) else ReadLog())
         keys = part.cell_keys()
-        lowest = np.partition(keys, SKETCH)[:SKETCH] if len(keys) > SKETCH else keys
-        return cls(part.totals(), ReadLog(), part.checksum(keys), np.unique(lowest))
+        lowest_keys = np.partition(keys, SKETCH)[:SKETCH] if len(keys) > SKETCH else keys
+        return cls(part.totals(), ReadLog(), part.checksum(keys), np.unique(lowest_keys))
 
     def plus(self, other: "TallySummary") -> "TallySummary":
+        """Return the summary of both."""
         keys = np.union1d(self.lowest_keys, other.lowest_keys)[:SKETCH]
         return TallySummary(
             self.totals + other.totals, self.log.add(other.log), (self.checksum + other.checksum) % 2**64, keys
@@ -278,6 +289,7 @@ class TallySummary(NamedTuple):
 
     @property
     def cells(self) -> float:
+        """About how many distinct cells the tallies have."""
         return len(self.lowest_keys) * (2.0**64 / float(self.lowest_keys[-1]) if len(self.lowest_keys) == SKETCH else 1)
 
 
@@ -304,6 +316,7 @@ def reduce_tallies(
 
 
 def _tokens_in(part: object) -> list[KeptTokens]:
+    """Return a list of the part if it is kept tokens, and an empty one otherwise."""
     return [part] if isinstance(part, KeptTokens) else []
 
 
@@ -314,5 +327,6 @@ def _hashed(part: Tally | ReadLog) -> Tally | ReadLog:
 
 
 def summed(parts: Blocks[Any], shards: int) -> Blocks[Tally]:
-    numbered = parts.flat_map(lambda part: part.split(shards) if isinstance(part, Tally) else ())
-    return numbered.shuffle(shards).map_partitions(combine).map(Tally.sorted)
+    """Return the sum of the tallies among the parts, in so many shards, each sorted by term."""
+    addressed_parts = parts.flat_map(lambda part: part.split(shards) if isinstance(part, Tally) else ())
+    return addressed_parts.shuffle(shards).map_partitions(combine).map(Tally.sorted)

@@ -65,6 +65,7 @@ class TextData(Dataset):
         self._views: dict[bool, Terms] = {}
 
     def candidates(self, labels: bool, binning: str) -> Terms:
+        """Return the terms that pass the df limits, and warn of any that may be leaks. `binning` is only for tables."""
         labelled_only = labels and self.totals.unlabelled > 0
         if labelled_only not in self._views:
             terms = Terms(self.counts, self.options, labelled_only, *self._steered, effects=self._effects())
@@ -87,14 +88,19 @@ class TextData(Dataset):
         return terms
 
     def find_design(self) -> Design:
+        """Return which documents are independent, by their times, their subjects and their copies."""
         return design_of(self.corpus, partial(keys_of_documents, bits_of_a_unique_row(self.totals.documents)))
 
     def _effects(self) -> TermEffects | None:
+        """Return what gives the terms' design effects, or None for stored counts, which have no documents."""
         options = self.options
-        asked = bool(options.group_column or options.time_column or options.value("adjust"))
-        return TermEffects(self.corpus, self.counts, lambda: self.design, asked) if self.has_documents else None
+        changes_rankings = bool(options.group_column or options.time_column or options.value("adjust"))
+        return (
+            TermEffects(self.corpus, self.counts, lambda: self.design, changes_rankings) if self.has_documents else None
+        )
 
     def nothing_left(self) -> InputError:
+        """Return the error to raise when the df limits have left no term."""
         options = self.options
         documents = max(terms.documents for terms in self._views.values())
         return InputError(
@@ -104,6 +110,7 @@ class TextData(Dataset):
         )
 
     def _check_for_amounts(self) -> None:
+        """Warn if the labels, which are taken as classes, are many numbers that look like amounts."""
         with suppress(InputError):
             numbers = numbers_in(self.totals.sizes, ColumnRules()) if len(self.totals.sizes) > FEW_CLASSES else None
             if numbers is not None and not look_like_classes(numbers):
@@ -113,11 +120,13 @@ class TextData(Dataset):
                 )
 
     def read_again(self, corpus: Corpus, whole: bool = True) -> "TextData":
+        """Return the dataset of another corpus, with its terms counted."""
         return read_text(corpus, whole)
 
     def explain(
         self, names: Sequence[str], df: Sequence[int], categories: Sequence[str], together: Together | None
     ) -> dict[str, pa.Table]:
+        """Return the report's tables of the leading terms that occur together, and of any snippets."""
         tokeniser = self.counts.tokeniser
         examples = self.options.examples
         if self.content == "sparse" or self._corpus is None:
@@ -133,6 +142,7 @@ class TextData(Dataset):
 
 
 def _with_min_df_of(counts: Counts, options: Options) -> Options:
+    """Return the options with --min-df raised to what the counts were pruned at. Raise if the user set it lower."""
     if counts.min_df <= max(options.min_df, 1):
         return options
     lack = f"These counts lack the terms in fewer than {counts.min_df:,} documents"

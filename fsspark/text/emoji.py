@@ -14,6 +14,7 @@ _LIKELY = r"[\x{2600}-\x{27bf}\x{2b50}\x{1f1e6}-\x{1faff}]"
 
 @cache
 def _pattern() -> Any:
+    """Return the compiled pattern whose one group matches an emoji, or a sequence that is one."""
     import regex  # for Unicode's emoji properties; workers need it only with --emoji
 
     picture = (
@@ -30,6 +31,7 @@ def apart(text: str) -> list[str]:
 
 
 def count_with_emoji(texts: pa.Array) -> int:
+    """Return how many of the texts hold a character in the main ranges of emoji."""
     data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
     highest = data.max(initial=0)
     if highest < 0xE2 or (highest < 0xF0 and not (data[1:][data[:-1] == 0xE2] >= 0x98).any()):  # their first bytes

@@ -1,4 +1,8 @@
-"""Documents as rows of a matrix over a fixed list of terms."""
+"""Documents as rows of a matrix over a fixed list of terms.
+
+A slot is one column of the matrix that `incidence` gives, and each term has one. A term's absence is `implied`: it has
+no slot.
+"""
 
 from dataclasses import dataclass
 
@@ -24,6 +28,8 @@ from fsspark.text.tokens import Tokeniser
 
 @dataclass(frozen=True)
 class TermEncoder:
+    """The encoder of the terms in `features`."""
+
     tokeniser: Tokeniser
     features: pa.Array
     implied = True
@@ -32,6 +38,10 @@ class TermEncoder:
 
     @property
     def offsets(self) -> IntArray:
+        """Where each term's slots start in `incidence`, followed by their number.
+
+        With one each, that is 0, 1, 2 and so on.
+        """
         return np.arange(len(self.features) + 1)
 
     def encode(self, content: pa.Array) -> csr_matrix:
@@ -43,9 +53,11 @@ class TermEncoder:
         return vstack(parts, "csr") if parts else csr_matrix((0, len(self.features)))
 
     def incidence(self, content: pa.Array, weigh: Weigh = presence) -> csr_matrix:
+        """Return the terms' presence, or what `weigh` makes of their frequencies, shape (documents, terms)."""
         return weigh(self.encode(content))
 
     def for_models(self) -> "TermEncoder":
+        """Return this encoder, whose frequencies a model can take as they are."""
         return self
 
 

@@ -40,19 +40,21 @@ def terms_together(
     """Return the groups of leading terms that nearly always occur together."""
     df = np.array(dfs[:LEADING])
     classes = np.array(categories[:LEADING] or [""])
-    alike = (np.minimum.outer(df, df) >= np.maximum(TOGETHER * np.maximum.outer(df, df), FEWEST)) & (
+    may_go_together = (np.minimum.outer(df, df) >= np.maximum(TOGETHER * np.maximum.outer(df, df), FEWEST)) & (
         classes[:, None] == classes
     )
-    suspects = np.flatnonzero(alike.sum(axis=1) > 1)
+    suspects = np.flatnonzero(may_go_together.sum(axis=1) > 1)
     if not len(suspects):
         return pa.table({})
     names = [terms[at] for at in suspects.tolist()]
-    if together is None or (both := together(names)) is None:
-        both = _count_together(corpus, documents, TermEncoder(tokeniser, pa.array(names)))
-    tied = both >= np.maximum(TOGETHER * (both.diagonal()[:, None] + both.diagonal() - both), FEWEST)
-    group = np.arange(len(tied))
-    while ((lowest := np.where(tied, group, group[:, None]).min(axis=1)) < group).any():
-        group = np.minimum(group, lowest)
+    if together is None or (shared_documents := together(names)) is None:
+        shared_documents = _count_together(corpus, documents, TermEncoder(tokeniser, pa.array(names)))
+    is_tied = shared_documents >= np.maximum(
+        TOGETHER * (shared_documents.diagonal()[:, None] + shared_documents.diagonal() - shared_documents), FEWEST
+    )
+    group = np.arange(len(is_tied))
+    while ((lowest_group := np.where(is_tied, group, group[:, None]).min(axis=1)) < group).any():
+        group = np.minimum(group, lowest_group)
     members = [suspects[group == number] for number in np.flatnonzero(np.bincount(group) > 1)]
     members.sort(key=len, reverse=True)
     return pa.Table.from_pylist(
@@ -61,15 +63,16 @@ def terms_together(
 
 
 def _count_together(corpus: Corpus, documents: int, encoder: TermEncoder) -> Array:
-    most = None if documents <= READ_IN_FULL else 1
-    if most and isinstance(corpus.source, FileSource) and len(pieces := corpus.source.pieces) > MOST_FILES:
+    """Return how many documents hold each pair of the encoder's terms. Of a large corpus, only a part is read."""
+    most_batches = None if documents <= READ_IN_FULL else 1
+    if most_batches and isinstance(corpus.source, FileSource) and len(pieces := corpus.source.pieces) > MOST_FILES:
         corpus = corpus.only(pieces[:: len(pieces) // MOST_FILES + 1])
 
     def count(batches: Iterator[Documents]) -> Iterator[Array]:
-        matrices = (encoder.incidence(batch.content) for batch in islice(batches, most))
+        matrices = (encoder.incidence(batch.content) for batch in islice(batches, most_batches))
         return ((matrix.T @ matrix).toarray() for matrix in matrices)
 
-    return replace(corpus.scan(count), use_threads=most == 1).fold(np.add)
+    return replace(corpus.scan(count), use_threads=most_batches == 1).fold(np.add)
 
 
 def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str], count: int) -> pa.Table:
@@ -78,16 +81,17 @@ def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str],
     encoder = TermEncoder(tokeniser, pa.array(terms, pa.string()))
 
     def find(batch: Documents) -> list[list[tuple[int, str]]]:
+        """Return, for each term, the digests and the snippets of the batch's documents with the lowest digests."""
         keys = batch.keys()
         holders = encoder.encode(batch.content).T.tocsr()
-        chosen = (row.indices[np.unique(keys[row.indices], return_index=True)[1][:count]] for row in holders)
+        chosen_rows = (row.indices[np.unique(keys[row.indices], return_index=True)[1][:count]] for row in holders)
         return [
             [(int(keys[at]), _snippet(batch.content[at].as_py(), term)) for at in rows]
-            for term, rows in zip(terms, chosen, strict=True)
+            for term, rows in zip(terms, chosen_rows, strict=True)
         ]
 
     snippets = corpus.scan(lambda batches: map(find, batches)).fold(
-        lambda *two: [sorted({*a, *b})[:count] for a, b in zip(*two, strict=True)]
+        lambda *pair: [sorted({*a, *b})[:count] for a, b in zip(*pair, strict=True)]
     )
     return pa.Table.from_pylist(
         [{"feature": term, "snippet": text} for term, rows in zip(terms, snippets, strict=True) for _, text in rows]
@@ -95,6 +99,7 @@ def example_snippets(corpus: Corpus, tokeniser: Tokeniser, terms: Sequence[str],
 
 
 def _snippet(document: str | list[str], term: str) -> str:
+    """Return the text around the term's first word in the document, or the document's start if that is not found."""
     text = " ".join((document if isinstance(document, str) else " ".join(filter(None, document))).split())
     word = re.escape(term.partition(" ")[0])
     match = next(filter(None, (re.search(pattern, text, re.IGNORECASE) for pattern in (rf"\b{word}\b", word, ""))))

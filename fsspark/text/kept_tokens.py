@@ -1,4 +1,7 @@
-"""The terms of each document, kept from the pass that counted them, so that the text is cut only once."""
+"""The terms of each document, kept from the pass that counted them, so that the text is cut only once.
+
+A chunk is the text between two ASCII separators. It holds no, one or several terms.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,6 +17,8 @@ from fsspark.text.chunks import word_counts
 
 
 class KeptTokens(NamedTuple):
+    """The terms of a batch of documents, by way of their chunks."""
+
     chunks: Ragged
     """The chunks of each document. Their strings are not kept."""
     terms: Ragged
@@ -23,14 +28,21 @@ class KeptTokens(NamedTuple):
 
     @classmethod
     def of(cls, chunks: Ragged, terms: Ragged, documents: Documents) -> "KeptTokens":
-        blank = replace(documents, content=pa.nulls(len(documents)))
-        return cls(chunks._replace(strings=pa.nulls(len(chunks.strings))), terms, blank.take(np.arange(len(blank))))
+        """Return the tokens of these documents, without their text or the chunks' strings."""
+        without_text = replace(documents, content=pa.nulls(len(documents)))
+        return cls(
+            chunks._replace(strings=pa.nulls(len(chunks.strings))),
+            terms,
+            without_text.take(np.arange(len(without_text))),
+        )
 
     @classmethod
     def of_values(cls, terms: pa.Array, values: csr_matrix, documents: Documents) -> "KeptTokens":
         """Return the tokens in which each term is a chunk, from a matrix of the shape (documents, terms)."""
-        each = np.arange(len(terms) + 1, dtype=np.int32)
-        return cls.of(Ragged(terms, values.indices, values.indptr), Ragged(terms, each[:-1], each), documents)
+        term_offsets = np.arange(len(terms) + 1, dtype=np.int32)
+        return cls.of(
+            Ragged(terms, values.indices, values.indptr), Ragged(terms, term_offsets[:-1], term_offsets), documents
+        )
 
     def presence_of(self, terms: pa.Array) -> csr_matrix:
         """Return which of these terms each document holds, shape (documents, terms)."""

@@ -50,21 +50,27 @@ def without_markup(texts: pa.Array) -> pa.Array:
 
     A text that was never escaped as HTML stays as it is.
     """
-    marked = _may_hold_markup(texts)
-    if not marked.any():
+    may_hold_markup = _may_hold_markup(texts)
+    if not may_hold_markup.any():
         return texts
-    candidates = texts.filter(pa.array(marked))
-    tagged = pc.match_substring_regex(candidates, f"(?i){_SURE_TAG}")
-    bare = flags(pc.match_substring_regex(candidates, _HALF_ESCAPED)) & ~flags(pc.match_substring(candidates, "&gt;"))
-    escaped = (flags(tagged) | ~bare).tolist()
-    untagged = (
-        pc.if_else(tagged, pc.replace_substring_regex(candidates, _TAG, " "), candidates)
-        if flags(tagged).any()
+    candidates = texts.filter(pa.array(may_hold_markup))
+    has_tags = pc.match_substring_regex(candidates, f"(?i){_SURE_TAG}")
+    is_half_escaped = flags(pc.match_substring_regex(candidates, _HALF_ESCAPED)) & ~flags(
+        pc.match_substring(candidates, "&gt;")
+    )
+    is_escaped = (flags(has_tags) | ~is_half_escaped).tolist()
+    without_tags = (
+        pc.if_else(has_tags, pc.replace_substring_regex(candidates, _TAG, " "), candidates)
+        if flags(has_tags).any()
         else candidates
     )
-    pairs = zip(untagged.to_pylist(), escaped, strict=True)
-    plain = pa.array([re.sub(_ENTITY, _character, text) if wanted else text for text, wanted in pairs], pa.string())
-    return texts if plain.equals(candidates) else pc.replace_with_mask(texts, pa.array(marked), plain)
+    pairs = zip(without_tags.to_pylist(), is_escaped, strict=True)
+    plain_texts = pa.array(
+        [re.sub(_ENTITY, _character, text) if unescapes else text for text, unescapes in pairs], pa.string()
+    )
+    return (
+        texts if plain_texts.equals(candidates) else pc.replace_with_mask(texts, pa.array(may_hold_markup), plain_texts)
+    )
 
 
 def _character(entity: re.Match[str]) -> str:
@@ -82,17 +88,18 @@ def _may_hold_markup(texts: pa.Array) -> Array:
     Only the few bytes after each < and & are matched, which is many times as quick as matching the texts.
     """
     (data, offsets) = bytes_of(texts)
-    marked = np.zeros(len(texts), bool)
+    is_marked = np.zeros(len(texts), bool)
     for parts in gathered(_sign_starts(data), len, _SIGNS_AT_ONCE):
         starts = np.concatenate(parts, dtype=np.int64)
         signs = data.take(starts[:, None] + np.arange(_SIGN_BYTES), mode="clip")
         signs = pa.Array.from_buffers(pa.binary(_SIGN_BYTES), len(starts), [None, pa.py_buffer(signs)])
         is_markup = flags(pc.match_substring_regex(signs.cast(pa.binary()), f"(?i)^(?:{_SURE_TAG}|{_ENTITY})"))
-        marked[offsets.searchsorted(starts[is_markup], "right") - 1] = True
-    return marked
+        is_marked[offsets.searchsorted(starts[is_markup], "right") - 1] = True
+    return is_marked
 
 
 def _sign_starts(data: Array) -> Iterator[Array]:
+    """Yield the positions of each < and & whose next byte could go on to a tag or an entity, a part at a time."""
     for at in range(0, len(data), _BYTES_AT_ONCE):
         for sign, following in _SIGNS.items():
             starts = at + places_of(sign, data[at : at + _BYTES_AT_ONCE])
@@ -100,6 +107,7 @@ def _sign_starts(data: Array) -> Iterator[Array]:
 
 
 def stripped(texts: pa.Array, kinds: Sequence[str]) -> pa.Array:
+    """Return the texts with a space in place of each of these kinds of thing: urls, emails or handles."""
     for kind, pattern in STRIPPED.items():
         texts = pc.replace_substring_regex(texts, pattern, " ") if kind in kinds else texts
     return texts

@@ -1,4 +1,7 @@
-"""Terms against chance, under the design of their corpus."""
+"""Terms against chance, under the design of their corpus.
+
+The design says which documents depend on each other, as a subject's do. A design effect is what that does to a test.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -36,7 +39,7 @@ def keys_of_documents(bits: float, documents: Documents) -> Array:
 
 @dataclass
 class TermEffects:
-    """The design effects of a corpus's terms. The driver holds those of the terms that were last asked for."""
+    """The design effects of a corpus's terms. The driver holds them for the terms that were last asked for."""
 
     corpus: Corpus
     counts: Counts
@@ -49,6 +52,7 @@ class TermEffects:
 
     @property
     def any(self) -> bool:
+        """Whether there can be any effect, because some documents depend on others or have weights."""
         return bool(self.design().dealings or self.counts.totals.weights)
 
     def of(self, terms: pa.Array | pa.ChunkedArray) -> Effects:

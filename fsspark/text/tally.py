@@ -1,4 +1,7 @@
-"""Document counts of terms, by category. Tallies add, which is all that map-reduce needs."""
+"""Document counts of terms, by category. Tallies add, which is all that map-reduce needs.
+
+A chunk is the text between two ASCII separators, and a shard is the share of the terms that one task holds.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -43,7 +46,7 @@ T = TypeVar("T")
 LABELLED, UNLABELLED, FIRST_CATEGORY = range(3)
 WEIGHT = " weight "
 """No label starts with a space. This category holds the weight of a term's labelled documents; and with a label after
-it, that of the documents with that label."""
+it, the weight of its documents with that label."""
 
 SCHEMA = pa.schema(
     [
@@ -57,6 +60,7 @@ SCHEMA = pa.schema(
 
 
 def weights_of(categories: Sequence[str]) -> tuple[str, ...]:
+    """Return the names of the categories that hold weights: one for all labelled documents, then one for each label."""
     return tuple(WEIGHT + name for name in ("", *categories))
 
 
@@ -74,25 +78,25 @@ class Tally:
     def of(cls, documents: Documents, terms: pa.Array, count: Callable[..., list[csr_matrix]]) -> "Tally":
         """Return the tally of these documents. `count(groups, weights)` is `holders` for them."""
         (categories, members) = documents.memberships()
-        labelled = documents.labelled()
+        is_labelled = documents.labelled()
         weights = documents.weights
-        columns = hstack([csr_matrix(np.column_stack([labelled, ~labelled])), members], "csr", np.int32)
+        columns = hstack([csr_matrix(np.column_stack([is_labelled, ~is_labelled])), members], "csr", np.int32)
         groups = columns.T.tocsr()
         cells = count(groups[FIRST_CATEGORY:], weights)
-        one_label_each = members.nnz == labelled.sum()
+        one_label_each = members.nnz == is_labelled.sum()
         df = (
             [csr_matrix(column_totals(by_class)[None]) for by_class in cells]
             if one_label_each
             else count(groups[LABELLED], weights)
         )
         parts = [df[0], *count(groups[UNLABELLED], None), cells[0]]
-        every = column_totals(columns)
+        every_row = column_totals(columns)
         squares = Counter[str]() if weights is None else squares_of(documents)
         if weights is not None:
             parts = [*parts, df[1], cells[1]]
-            every = np.append(every, np.delete(groups @ weights, UNLABELLED))
+            every_row = np.append(every_row, np.delete(groups @ weights, UNLABELLED))
             categories = (*categories, *weights_of(categories))
-        counts = vstack([vstack(parts, "csr", np.int64).T.tocsr(), csr_matrix(every[None])], "csr", np.int64)
+        counts = vstack([vstack(parts, "csr", np.int64).T.tocsr(), csr_matrix(every_row[None])], "csr", np.int64)
         if weights is not None:
             counts.eliminate_zeros()
         return cls(pa.concat_arrays([terms, pa.array([EVERY])]), categories, counts, squares)
@@ -103,10 +107,10 @@ class Tally:
         categories = tuple(sorted(set().union(*(tally.categories for tally in tallies))))
         check_category_count(len(categories) // (1 + (WEIGHT in categories)))
         features, ids = distinct(pa.concat_arrays([tally.features for tally in tallies]))
-        stacked = vstack([tally.aligned(categories).counts for tally in tallies], "csr")
-        total = cls(features, categories, sum_rows(stacked, ids, len(features)))
-        used = np.diff(total.counts.indptr) > 0
-        total = total if used.all() else total.take(np.flatnonzero(used))
+        all_counts = vstack([tally.aligned(categories).counts for tally in tallies], "csr")
+        total = cls(features, categories, sum_rows(all_counts, ids, len(features)))
+        is_used = np.diff(total.counts.indptr) > 0
+        total = total if is_used.all() else total.take(np.flatnonzero(is_used))
         return replace(total, squares=sum((tally.squares for tally in tallies), Counter()))
 
     def __len__(self) -> int:
@@ -117,15 +121,19 @@ class Tally:
 
     @property
     def nbytes(self) -> int:
+        """About how many bytes the tally takes."""
         return self.features.nbytes + 12 * self.counts.nnz + 4 * len(self)
 
     def take(self, rows: Array) -> "Tally":
+        """Return the tally of the features at these positions."""
         return Tally(self.features.take(rows), self.categories, self.counts[rows])
 
     def only(self, features: pa.Array) -> "Tally":
+        """Return the tally of just these features, in its own order."""
         return self.take(np.flatnonzero(flags(pc.is_in(self.features, value_set=features))))
 
     def sorted(self) -> "Tally":
+        """Return the tally with its features in name order."""
         return self.take(pc.sort_indices(self.features).to_numpy())
 
     def aligned(self, categories: tuple[str, ...]) -> "Tally":
@@ -137,6 +145,7 @@ class Tally:
         return Tally(self.features, categories, move_columns(self.counts, targets, FIRST_CATEGORY + len(categories)))
 
     def df(self, labelled_only: bool) -> IntArray:
+        """Return the number of documents, or of labelled ones, that hold each feature."""
         columns = np.arange(self.counts.shape[1])
         return np.asarray(self.counts @ (columns < (UNLABELLED if labelled_only else FIRST_CATEGORY)).astype(np.int64))
 
@@ -146,16 +155,18 @@ class Tally:
         return tally.counts[:, FIRST_CATEGORY:].sorted_indices()
 
     def totals(self) -> Totals:
+        """Return the numbers of documents, and any weights, from the row of the term that EVERY document holds."""
         row = column_totals(self.only(pa.array([EVERY])).counts).tolist()
         sizes = {name: size for name, size in zip(self.categories, row[FIRST_CATEGORY:], strict=True) if size}
-        weighed = Counter(
+        class_weights = Counter(
             {name.removeprefix(WEIGHT): sizes.pop(name) for name in list(sizes) if name.startswith(WEIGHT)}
         )
-        weights = Weights(weighed.pop("", 0), self.squares, weighed) if WEIGHT in self.categories else None
+        weights = Weights(class_weights.pop("", 0), self.squares, class_weights) if WEIGHT in self.categories else None
         return Totals(row[LABELLED], row[UNLABELLED], Counter(sizes), weights)
 
     @cached_property
     def hashes(self) -> Array:
+        """A 32-bit hash of each feature."""
         return hashes(self.features)
 
     def cell_keys(self) -> Array:
@@ -175,18 +186,23 @@ class Tally:
         """Yield numbered parts by a hash of the feature, so that a feature's counts all meet in one shard."""
         shard = (self.hashes % np.uint64(shards)).astype(np.min_scalar_type(shards))
         order = np.argsort(shard, kind="stable")
-        used, starts = np.unique(shard[order], return_index=True)
-        return ((int(number), self.take(rows)) for number, rows in zip(used, np.split(order, starts[1:]), strict=False))
+        used_shards, starts = np.unique(shard[order], return_index=True)
+        return (
+            (int(number), self.take(rows))
+            for number, rows in zip(used_shards, np.split(order, starts[1:]), strict=False)
+        )
 
     def to_table(self) -> pa.Table:
+        """Return the tally as the rows of counts.parquet."""
         cells = self.cells()
-        labelled = self.df(labelled_only=True)
+        labelled_df = self.df(labelled_only=True)
         names = pa.array(self.categories, pa.string()).take(cells.indices)
-        columns = [self.features, labelled, self.df(labelled_only=False) - labelled]
+        columns = [self.features, labelled_df, self.df(labelled_only=False) - labelled_df]
         return pa.table([*columns, pack(names, cells.indptr), pack(pa.array(cells.data), cells.indptr)], schema=SCHEMA)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> "Tally":
+        """Return the tally that `to_table` described."""
         column = {name: table[name].combine_chunks() for name in SCHEMA.names}
         labels, offsets = unpack(column["categories"])
         names, ids = distinct(labels)
@@ -196,23 +212,25 @@ class Tally:
 
 
 def tallies(batches: Iterable[Documents], tokeniser: Tokeniser, keep: bool = False) -> Iterator[Tally | KeptTokens]:
-    """Yield tallies that add up to that of the batches and, if they are to `keep`, the tokens of each.
+    """Yield tallies that add up to the batches' counts and, with `keep`, the tokens of each tally's documents.
 
     A tally pays for its distinct terms, so they are made few and large.
     """
 
     def streams(batch: Documents) -> bool:
+        """Return whether the kernel can cut this batch together with others."""
         return tokeniser.by_chunks and kind_of(batch.content) == "text" and suits_kernel(batch.content)
 
-    def small(some: Iterable[Documents], most_bytes: int | None = None) -> Iterator[Documents]:
-        return (batch[rows] for batch in some for rows in small_spans(batch.content, most_bytes))
+    def small(whole_batches: Iterable[Documents], most_bytes: int | None = None) -> Iterator[Documents]:
+        """Return the batches cut into parts that are each quick to tokenise."""
+        return (batch[rows] for batch in whole_batches for rows in small_spans(batch.content, most_bytes))
 
-    cleaned = (replace(batch, content=tokeniser.cleaned(batch.content)) for batch in batches)
-    for streamed, alike in groupby(cleaned, streams):
-        if streamed:
-            yield from _streamed(small(alike, CUT_AT_ONCE), tokeniser, keep)
+    cleaned_batches = (replace(batch, content=tokeniser.cleaned(batch.content)) for batch in batches)
+    for is_streamed, run in groupby(cleaned_batches, streams):
+        if is_streamed:
+            yield from _streamed(small(run, CUT_AT_ONCE), tokeniser, keep)
             continue
-        for batch in small(coalesced(alike, TOKENISED_AT_ONCE // 2)):
+        for batch in small(coalesced(run, TOKENISED_AT_ONCE // 2)):
             terms, values = bag_of(batch.content, tokeniser)
             yield Tally.of(batch, terms, partial(holders_in, values))
             if keep:
@@ -220,6 +238,7 @@ def tallies(batches: Iterable[Documents], tokeniser: Tokeniser, keep: bool = Fal
 
 
 def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser, keep: bool) -> Iterator[Tally | KeptTokens]:
+    """Yield a tally, and with `keep` the tokens, of each run of batches that fills a Cutter."""
     for first in batches:
         cutter = Cutter(repeats=False)
         rows = []
@@ -238,20 +257,20 @@ def _streamed(batches: Iterator[Documents], tokeniser: Tokeniser, keep: bool) ->
 
 def combine(tallies: Iterable[T | Tally], limit: float = float("inf")) -> Iterator[T | Tally]:
     """Add tallies as they come. One of `limit` bytes is given out, and so is whatever is no tally."""
-    waiting: list[Tally] = []
+    pending_tallies: list[Tally] = []
     size = 0
     merge_at = 24 << 20
     for tally in tallies:
         if not isinstance(tally, Tally) or tally.nbytes >= limit:
             yield tally
             continue
-        waiting.append(tally)
+        pending_tallies.append(tally)
         size += tally.nbytes + 4096
         if size >= merge_at:
-            waiting = [Tally.sum(waiting)]
-            if waiting[0].nbytes >= limit:
-                yield waiting.pop()
-            size = sum(kept.nbytes for kept in waiting)
+            pending_tallies = [Tally.sum(pending_tallies)]
+            if pending_tallies[0].nbytes >= limit:
+                yield pending_tallies.pop()
+            size = sum(pending.nbytes for pending in pending_tallies)
             merge_at = max(merge_at, 2 * size)
-    if waiting:
-        yield Tally.sum(waiting)
+    if pending_tallies:
+        yield Tally.sum(pending_tallies)

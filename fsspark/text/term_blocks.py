@@ -1,4 +1,8 @@
-"""Scoring one shard of terms against every category."""
+"""Scoring one shard of terms against every category.
+
+A shard is the share of the terms that one task holds. A cell is the 2 x 2 table of one term and one category, in which
+A documents have both, B only the term, C only the category, and D neither. A cell is stored if its A is not 0.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -34,6 +38,7 @@ SCORE_COLUMNS = (*TABLE_SCORES, *(f"{score}_{combiner}" for score in CELL_SCORES
 
 
 def cell_schema(unit: float | None) -> pa.Schema:
+    """Return the schema of cells.parquet. The counts are floats where the weights have a `unit`."""
     cells = dict.fromkeys("abcd", pa.int64() if unit is None else pa.float64())
     return pa.schema(
         {"feature": pa.string(), "category": pa.string()} | cells | dict.fromkeys(CELL_SCORES, pa.float64())
@@ -41,6 +46,7 @@ def cell_schema(unit: float | None) -> pa.Schema:
 
 
 def score_schema(columns: Sequence[str]) -> pa.Schema:
+    """Return the schema of scores.parquet with these columns of scores."""
     return pa.schema([("feature", pa.string()), ("df", pa.int64()), *((name, pa.float64()) for name in columns)])
 
 
@@ -72,6 +78,7 @@ class TermBlock:
 
     @cached_property
     def _all_cells(self) -> csr_matrix:
+        """Each term's documents, or their weight, in each category, with NO_CATEGORY, shape (terms, categories)."""
         categories = self.totals.categories
         return self.tally.cells(weights_of(categories)[1:] if self.totals.weights else categories)
 
@@ -83,10 +90,12 @@ class TermBlock:
 
     @cached_property
     def rows(self) -> IntArray:
+        """The term of each stored cell."""
         return row_indices(self.a.indptr)
 
     @cached_property
     def stored(self) -> Contingency:
+        """The 2 x 2 table of each stored cell."""
         return Contingency(self.a.data, self.df[self.rows], self.sizes[self.a.indices], self.n, self.rows_per_unit)
 
     @cached_property
@@ -96,10 +105,10 @@ class TermBlock:
             return self.stored, np.arange(self.a.nnz)
         (dfs, df_level), (sizes, size_level) = self._levels
         keys = (self.a.data * len(dfs) + df_level[self.rows]) * len(sizes) + size_level[self.a.indices]
-        keys, which = distinct(pa.array(keys))
+        keys, kind_of_cell = distinct(pa.array(keys))
         rest, size = np.divmod(keys.to_numpy(), len(sizes))
         a, df = np.divmod(rest, len(dfs))
-        return Contingency(a, dfs[df], sizes[size], self.n), which.astype(np.intp)
+        return Contingency(a, dfs[df], sizes[size], self.n), kind_of_cell.astype(np.intp)
 
     @cached_property
     def _levels(self) -> tuple[tuple[Array, Array], ...]:
@@ -107,6 +116,7 @@ class TermBlock:
         return tuple(np.unique(counts, return_inverse=True) for counts in (self.df, self.sizes))
 
     def stored_scores(self, name: str) -> FloatArray:
+        """Return the named score of each stored cell."""
         if name not in self._stored_scores:
             self._stored_scores[name] = CELL_SCORES[name](self._kinds[0])[self._kinds[1]]
         return self._stored_scores[name]
@@ -131,11 +141,11 @@ class TermBlock:
     def _average(self, name: str) -> FloatArray:
         """Return each term's mean score over the categories, weighted by their sizes."""
         (_, df_level), (sizes, size_level) = self._levels
-        absent = self._absent_scores(name)
-        absent[absent == -np.inf] = 0.0
+        absent_scores = self._absent_scores(name)
+        absent_scores[absent_scores == -np.inf] = 0.0
         priors = self.sizes * self.real / self.sizes[self.real].sum()
-        changes = self.stored_scores(name) - absent[size_level[self.a.indices], df_level[self.rows]]
-        if_absent = (absent * np.bincount(size_level, priors, len(sizes))[:, None]).sum(axis=0)
+        changes = self.stored_scores(name) - absent_scores[size_level[self.a.indices], df_level[self.rows]]
+        if_absent = (absent_scores * np.bincount(size_level, priors, len(sizes))[:, None]).sum(axis=0)
         return if_absent[df_level] + np.bincount(self.rows, changes * priors[self.a.indices], len(self.df))
 
     @cached_property
@@ -149,12 +159,12 @@ class TermBlock:
     def _highest(self, name: str) -> FloatArray:
         """Return each term's highest score over the categories."""
         ((_, df_level), (_, size_level)) = self._levels
-        lacking = self._largest_lacking
+        largest_lacking = self._largest_lacking
         if not self.totals.weights:
-            absent = self._absent_scores(name)[size_level[lacking], df_level]
+            absent_scores = self._absent_scores(name)[size_level[largest_lacking], df_level]
         else:
-            absent = self._if_absent(name, self.df, self.sizes[lacking])
-        best = np.where(lacking < 0, -np.inf, absent)
+            absent_scores = self._if_absent(name, self.df, self.sizes[largest_lacking])
+        best = np.where(largest_lacking < 0, -np.inf, absent_scores)
         np.maximum.at(best, self.rows, self.stored_scores(name))
         return np.where(np.isinf(best), 0.0, best)
 
@@ -176,42 +186,45 @@ class TermBlock:
         return bits(binary_entropy_units(df, documents)) if column == "entropy" else df
 
     def scores(self, columns: Sequence[str], labelled_only: bool) -> pa.Table:
+        """Return the block's rows of scores.parquet, with these columns of scores."""
         arrays = [self.tally.features, *(self.values(name, labelled_only) for name in ("df", *columns))]
         return pa.table(arrays, schema=score_schema(columns))
 
     def cells(self, unit: float | None) -> pa.Table:
-        """Return the rows of cells.parquet. `unit` is that of the weights."""
+        """Return the rows of cells.parquet. `unit` is what one unit of the weights weighs."""
         cells = [cell if unit is None else cell * unit for cell in self.stored.cells()]
         names = [self.tally.features.take(self.rows), pa.array(self.totals.categories).take(self.a.indices)]
         return pa.table([*names, *cells, *map(self.stored_scores, CELL_SCORES)], schema=cell_schema(unit))
 
     def leaders(self, name: str, depth: int) -> pa.Table:
         """Return the best `depth` terms of each category, by a cell score."""
-        stored = _best_cells(_Cells(self.rows, self.a.indices, self.stored_scores(name)), depth)
+        stored_leaders = _best_cells(_Cells(self.rows, self.a.indices, self.stored_scores(name)), depth)
         floors = np.full(len(self.sizes), np.inf)
-        full = np.bincount(stored.categories, None, len(self.sizes)) == depth
-        np.minimum.at(floors, stored.categories, rounded(stored.scores))
-        absent = self._absent_leaders(name, depth, np.where(full, floors, -np.inf))
-        return self._table(_best_cells(_Cells(*map(np.concatenate, zip(stored, *absent, strict=True))), depth))
+        is_full = np.bincount(stored_leaders.categories, None, len(self.sizes)) == depth
+        np.minimum.at(floors, stored_leaders.categories, rounded(stored_leaders.scores))
+        absent_leaders = self._absent_leaders(name, depth, np.where(is_full, floors, -np.inf))
+        return self._table(
+            _best_cells(_Cells(*map(np.concatenate, zip(stored_leaders, *absent_leaders, strict=True))), depth)
+        )
 
     def _absent_leaders(self, name: str, depth: int, floors: FloatArray) -> Iterator["_Cells"]:
         """Yield the cells with A = 0 that reach their category's floor. Categories of one size rank those alike."""
         (_, df_level), (_, size_level) = self._levels
         width = len(self.sizes)
-        held = np.bincount(self.a.indices, minlength=len(self.sizes))
-        stored = np.append(self.rows * width + self.a.indices, -1)
+        stored_counts = np.bincount(self.a.indices, minlength=len(self.sizes))
+        stored_keys = np.append(self.rows * width + self.a.indices, -1)
         for level, scores in enumerate(self._absent_scores(name)):
-            alike = np.flatnonzero((size_level == level) & self.real)
-            reaching = np.isfinite(scores) & (rounded(scores) >= floors[alike].min(initial=np.inf))
-            if reaching.any():
-                terms = np.flatnonzero(reaching[df_level])
-                terms = terms[top_positions(scores[df_level[terms]], depth + held[alike].max())]
-                counts = np.searchsorted(-rounded(scores[df_level[terms]]), -floors[alike], "right")
-                counts = np.minimum(counts, depth + held[alike])
+            same_size = np.flatnonzero((size_level == level) & self.real)
+            reaches_floor = np.isfinite(scores) & (rounded(scores) >= floors[same_size].min(initial=np.inf))
+            if reaches_floor.any():
+                terms = np.flatnonzero(reaches_floor[df_level])
+                terms = terms[top_positions(scores[df_level[terms]], depth + stored_counts[same_size].max())]
+                counts = np.searchsorted(-rounded(scores[df_level[terms]]), -floors[same_size], "right")
+                counts = np.minimum(counts, depth + stored_counts[same_size])
                 terms = terms[ranges(np.zeros_like(counts), counts)]
-                categories = alike.repeat(counts)
-                lacking = stored[stored[:-1].searchsorted(keys := terms * width + categories)] != keys
-                yield _Cells(terms[lacking], categories[lacking], scores[df_level[terms[lacking]]])
+                categories = same_size.repeat(counts)
+                is_absent = stored_keys[stored_keys[:-1].searchsorted(keys := terms * width + categories)] != keys
+                yield _Cells(terms[is_absent], categories[is_absent], scores[df_level[terms[is_absent]]])
 
     def markers(self, categories: Array, depth: int) -> pa.Table:
         """Return the `depth` terms that point most strongly to each of these categories."""
@@ -237,6 +250,7 @@ class TermBlock:
         return _Cells(self.rows, self.a.indices, self.stored_scores("chi2")).take((a * d > b * c)[self._kinds[1]])
 
     def _table(self, cells: "_Cells") -> pa.Table:
+        """Return the cells as a table of the term, the number of the category, and the score."""
         categories = cells.categories.astype(np.int64)
         return pa.table(
             {"feature": self.tally.features.take(cells.terms), "category": categories, "score": cells.scores}
@@ -244,11 +258,14 @@ class TermBlock:
 
 
 class _Cells(NamedTuple):
+    """Some cells, as the term, the category and the score of each."""
+
     terms: Array
     categories: Array
     scores: FloatArray
 
     def take(self, wanted: Array) -> "_Cells":
+        """Return the cells that a mask or a list of positions picks."""
         return _Cells(*(part[wanted] for part in self))
 
 

@@ -1,4 +1,8 @@
-"""The terms that pass the df limits, scored and ranked on the workers. The driver gets only the top."""
+"""The terms that pass the df limits, scored and ranked on the workers. The driver gets only the top.
+
+A shard is the counts of the share of the terms that one task holds, and a block is a part of one that is scored at
+once.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
@@ -71,8 +75,12 @@ class Terms:
         self.frequencies = self._content != "sparse"
         self._min_df = options.min_df
         self._shards = counts.shards.map(partial(_within, labelled_only=labelled_only, least=1, most=self.documents))
-        common = self.top("df", Cut(k=options.drop_top))["feature"].to_pylist() if options.drop_top else ()
-        limits = {"least": max(options.min_df, 1), "most": rounded(options.max_df * self.documents), "without": common}
+        commonest_terms = self.top("df", Cut(k=options.drop_top))["feature"].to_pylist() if options.drop_top else ()
+        limits = {
+            "least": max(options.min_df, 1),
+            "most": rounded(options.max_df * self.documents),
+            "without": commonest_terms,
+        }
         self._within: Callable[[Tally], Tally] = partial(
             _within, labelled_only=labelled_only, spared=included, **limits
         )
@@ -80,9 +88,10 @@ class Terms:
         self._shards = self._scored.map(partial(_unbanned, banned, included)) if banned else self._scored
 
         def survey(shard: Tally) -> tuple[Array, dict[str, str]]:
-            allowed = _unbanned(banned, included, shard)
+            """Return a shard's numbers of terms (scored, not banned, and in nearly every document), and its leaks."""
+            unbanned_terms = _unbanned(banned, included, shard)
             in_every = shard.df(labelled_only) >= 0.99 * documents
-            return np.array([len(shard), len(allowed), in_every.sum()]), find_leaks(allowed, totals)
+            return np.array([len(shard), len(unbanned_terms), in_every.sum()]), find_leaks(unbanned_terms, totals)
 
         documents = self.documents
         totals = self.totals
@@ -95,54 +104,69 @@ class Terms:
 
     @property
     def _score_columns(self) -> Sequence[str]:
+        """The names of the scores, of which there are none without classes."""
         return SCORE_COLUMNS if has_classes(self.totals) else ()
 
     @property
     def schema(self) -> pa.Schema:
+        """The schema of scores.parquet."""
         return score_schema(self._score_columns)
 
     def _each_block(self, shards: Blocks[Tally], work: Callable[[TermBlock], T]) -> Blocks[T]:
+        """Return what `work` makes of each block of each shard."""
         totals = self.totals
         return shards.flat_map(lambda shard: map(work, blocks(shard, totals)))
 
     def _scorer(self) -> Callable[[TermBlock], pa.Table]:
+        """Return a function, fit to send to a worker, that gives a block's rows of scores.parquet."""
         return partial(TermBlock.scores, columns=self._score_columns, labelled_only=self.labelled_only)
 
     def scores(self) -> Blocks[pa.Table]:
+        """Return the rows of scores.parquet."""
         return self._each_block(self._scored, self._scorer())
 
     def tested_scores(self) -> Blocks[pa.Table]:
         """Return the scores, with each term's `p_value`."""
         scores = self._scorer()
-        known = None
+        shared_effects = None
         if self._effects and self._effects.any:
             names = pa.chunked_array(self._scored.map(lambda shard: shard.features).collect(), pa.string())
-            known = self.counts.engine.share((unchunked(names), self._effects.of(names)))
+            shared_effects = self.counts.engine.share((unchunked(names), self._effects.of(names)))
 
         def tested(block: TermBlock) -> pa.Table:
-            effects = known.value[1].take(positions(block.tally.features, known.value[0])) if known else None
+            """Return a block's scores with their p-values."""
+            effects = (
+                shared_effects.value[1].take(positions(block.tally.features, shared_effects.value[0]))
+                if shared_effects
+                else None
+            )
             return scores(block).append_column("p_value", [block.statistics().p_values(effects)])
 
         return self._each_block(self._scored, tested)
 
     def top(self, column: str, cut: Cut) -> pa.Table:
+        """Return what a cut keeps of the ranking by one column of the scores, allowing for the design where asked."""
         by_design = self._effects if self._effects and self._effects.changes_rankings and self.count else None
         if column == "chi2" and (by_design or cut.p_value is not None):
-            tested = self.significant(cut.p_value or 1.0)
-            return cut.apply(by_significance(tested) if by_design else ranked(tested), self.count)
+            tested_terms = self.significant(cut.p_value or 1.0)
+            return cut.apply(by_significance(tested_terms) if by_design else ranked(tested_terms), self.count)
         if column in ("adjusted_ig", "clear_ig") and by_design and by_design.any:
-            every = self._top(column, Cut())
-            gain, adjusted = (scores_of(every["feature"], self._top(name, Cut())) for name in ("ig", "adjusted_ig"))
-            beyond = by_design.of(every["feature"]).beyond_chance(gain, gain - adjusted)
-            scores = np.minimum(every["score"].to_numpy(), beyond)
-            return cut.apply(ranked(pa.table({"feature": every["feature"], "score": scores})), self.count)
+            ranking = self._top(column, Cut())
+            gain, adjusted_gain = (
+                scores_of(ranking["feature"], self._top(name, Cut())) for name in ("ig", "adjusted_ig")
+            )
+            gain_beyond_chance = by_design.of(ranking["feature"]).beyond_chance(gain, gain - adjusted_gain)
+            scores = np.minimum(ranking["score"].to_numpy(), gain_beyond_chance)
+            return cut.apply(ranked(pa.table({"feature": ranking["feature"], "score": scores})), self.count)
         return self._top(column, cut)
 
     def _top(self, column: str, cut: Cut) -> pa.Table:
+        """Return what a cut keeps of the ranking by one column of the scores, as if the documents were independent."""
         most = cut.k or cut.most(self.count)
         labelled_only = self.labelled_only
 
         def contenders(block: TermBlock) -> pa.Table:
+            """Return the terms of one block that the cut could keep, with their scores."""
             values = block.values(column, labelled_only).astype(np.float64)
             table = pa.table({"feature": block.tally.features, "score": values})
             return table.take(top_positions(values, min(most, max(int(cut.clears(values).sum()), 1))))
@@ -157,6 +181,7 @@ class Terms:
         """
 
         def passing(block: TermBlock) -> pa.Table:
+            """Return the block's terms that pass the test for independent documents, with their statistics."""
             statistics = block.statistics()
             columns = {"feature": block.tally.features, "score": pearson(block.tables), **statistics._asdict()}
             return pa.table(columns).filter(statistics.p_values() <= level)
@@ -171,18 +196,21 @@ class Terms:
 
     def any_beyond_chance(self, names: Sequence[str]) -> bool:
         """Return whether any of these terms beats chance, allowing for the number of all the terms."""
-        restricted = self.among(names)
-        restricted._effects = self._effects if self._effects and self._effects.changes_rankings else None
-        return len(restricted.significant(LEVEL / self.count)) > 0
+        view = self.among(names)
+        view._effects = self._effects if self._effects and self._effects.changes_rankings else None
+        return len(view.significant(LEVEL / self.count)) > 0
 
     def shortlist(self, k: int) -> pa.Table:
+        """Return the best k terms by information gain, with the categories taking turns."""
         return self.round_robin("ig", Cut(k=k))
 
     def leading(self, bound: str, size: int) -> tuple[Sequence[str] | None, float]:
+        """Return the `size` terms with the highest bound, and the highest bound of the rest."""
         top = self.top(bound, Cut(k=size + 1))
         return top["feature"][:size].to_pylist(), top["score"][size].as_py()
 
     def round_robin(self, score: str, cut: Cut) -> pa.Table:
+        """Return what a cut keeps as the categories, largest first, take turns at their best term by this score."""
         categories = self.totals.categories
         k = cut.most(self.count)
         turns = sorted(range(len(categories)), key=(-self.totals.masses).tolist().__getitem__)
@@ -193,35 +221,39 @@ class Terms:
             leaders = _best(heads, partial(ranked_by_category, depth=depth)).to_pydict()
             for feature, category, value in zip(*leaders.values(), strict=True):
                 queues[category].append((feature, value))
-            if (taken := round_robin([queues[at] for at in turns], depth, k, cut)) is not None:
-                features, scores = zip(*taken, strict=True)
+            if (picks := round_robin([queues[at] for at in turns], depth, k, cut)) is not None:
+                features, scores = zip(*picks, strict=True)
                 return cut.apply(pa.table({"feature": features, "score": scores}), self.count)
             depth *= 4
 
     def bits(self, names: pa.Array, df: IntArray) -> FloatArray:
+        """Return how many bits a document holds by having each of these terms: the log of N over its df."""
         return np.log2(self.documents / df)
 
     def centres(self, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        """Return 0 to take from each term's values and 1 to divide them by, since they need no scaling."""
         return np.zeros(len(names)), np.ones(len(names))
 
     def among(self, names: Sequence[str]) -> "Terms":
-        restricted = copy(self)
-        wanted = pa.array(names, pa.string())
-        restricted._shards = self._shards.map(lambda shard: shard.only(wanted))
-        restricted.count = len(names)
-        return restricted
+        """Return a view restricted to the named terms."""
+        view = copy(self)
+        wanted_terms = pa.array(names, pa.string())
+        view._shards = self._shards.map(lambda shard: shard.only(wanted_terms))
+        view.count = len(names)
+        return view
 
     def without(self, names: Sequence[str]) -> "Terms":
-        restricted = copy(self)
-        unwanted = list(names)
-        restricted._shards = self._shards.map(lambda shard: shard.take(np.flatnonzero(~_among(shard, unwanted))))
-        restricted.count = self.count - len(names)
-        return restricted
+        """Return a view without the named terms, each of which must be in this view."""
+        view = copy(self)
+        unwanted_terms = list(names)
+        view._shards = self._shards.map(lambda shard: shard.take(np.flatnonzero(~_among(shard, unwanted_terms))))
+        view.count = self.count - len(names)
+        return view
 
     def beyond_chance(self, tried: int | None = None) -> "Terms":
         """Return a view of the included terms, and those that beat chance among so many `tried`, or among these."""
-        passing = self.significant(LEVEL / (tried or self.count))["feature"].to_pylist()
-        return self.among(sorted({*passing, *self.included}))
+        passing_terms = self.significant(LEVEL / (tried or self.count))["feature"].to_pylist()
+        return self.among(sorted({*passing_terms, *self.included}))
 
     def within_chance(self, names: Sequence[str]) -> list[str]:
         """Return no term, since each has only two values."""
@@ -235,11 +267,12 @@ class Terms:
         """Return a row for each of these terms, or for all. Their counts by category stay on the workers."""
         shards = self._shards
         if names is not None:
-            wanted = self.counts.engine.share(pa.array(names, pa.string()))
-            shards = self.counts.shards.map(lambda shard: shard.only(wanted.value))
+            wanted_terms = self.counts.engine.share(pa.array(names, pa.string()))
+            shards = self.counts.shards.map(lambda shard: shard.only(wanted_terms.value))
         return pa.concat_tables(shards.map(work).collect())
 
     def encoder(self, names: Sequence[str] | None) -> tuple[pa.Array, IntArray, TermEncoder]:
+        """Return the names, in name order, the df and the encoder of these terms, or of all."""
         labelled_only = self.labelled_only
         table = self._each_of(names, lambda shard: pa.table({"feature": shard.features, "df": shard.df(labelled_only)}))
         table = table.sort_by("feature")
@@ -247,18 +280,20 @@ class Terms:
         return terms, table["df"].to_numpy(), TermEncoder(self.counts.tokeniser, terms)
 
     def describe(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the fields of a Selection of the named terms."""
         totals = self.totals
         labelled_only = self.labelled_only
         classes = has_classes(self.totals)
 
         def facts(shard: Tally) -> pa.Table:
-            pointed = (
+            """Return each of a shard's terms with its df and the category that it points to."""
+            categories = (
                 [name for block in blocks(shard, totals) for name in block.points_to()]
                 if classes
                 else [""] * len(shard)
             )
             return pa.table(
-                {"feature": shard.features, "df": shard.df(labelled_only), "to": pa.array(pointed, pa.string())}
+                {"feature": shard.features, "df": shard.df(labelled_only), "to": pa.array(categories, pa.string())}
             )
 
         table = self._each_of(names, facts)
@@ -275,37 +310,39 @@ class Terms:
         }
 
     def write(self, folder: Location, selected: Sequence[str], keeping: Keeping) -> dict[str, Any]:
+        """Store the scores, the cells and the counts that are to be kept, and return the `summary` for the report."""
         totals = self.totals
         columns = self._score_columns
         scores = self._scorer()
         within = self._within
         least = self._min_df if keeping.pruned else 1
-        spared = [EVERY, *self.included]
+        spared_terms = [EVERY, *self.included]
         unit = self.counts.unit
         folders = {"scores": (folder / "scores.parquet", self.schema)}
         folders |= {"cells": (folder / "cells.parquet", cell_schema(unit))} if columns else {}
         folders |= {"counts": (folder / "counts.parquet", SCHEMA)} if keeping.counts else {}
         folders |= {"rare": (keeping.rare_terms, SCHEMA)} if keeping.rare_terms else {}
-        wanted = set(folders)
+        folder_names = set(folders)
 
         def tables(shard: Tally) -> Iterator[tuple[str, Any]]:
-            if "counts" in wanted:
-                common = (shard.df(labelled_only=False) >= least) | _among(shard, spared)
-                rare = shard.take(np.flatnonzero(~common))
-                yield "counts", shard.take(np.flatnonzero(common)).to_table()
-                if len(rare):
-                    yield DRIVER, rare.checksum()
-                    if "rare" in wanted:
-                        yield "rare", rare.to_table()
+            """Yield a shard's tables under their folders' names, and for the driver the checksum of pruned terms."""
+            if "counts" in folder_names:
+                is_common = (shard.df(labelled_only=False) >= least) | _among(shard, spared_terms)
+                rare_terms = shard.take(np.flatnonzero(~is_common))
+                yield "counts", shard.take(np.flatnonzero(is_common)).to_table()
+                if len(rare_terms):
+                    yield DRIVER, rare_terms.checksum()
+                    if "rare" in folder_names:
+                        yield "rare", rare_terms.to_table()
             for block in blocks(within(shard), totals):
                 yield "scores", scores(block)
                 if columns:
                     yield "cells", block.cells(unit)
 
-        dropped = write_folders(self.counts.shards.flat_map(tables), folders)
+        pruned_checksums = write_folders(self.counts.shards.flat_map(tables), folders)
         if keeping.counts:
-            checksum = (self.counts.checksum - sum(dropped)) % 2**64
-            min_df = least if dropped else self.counts.min_df
+            checksum = (self.counts.checksum - sum(pruned_checksums)) % 2**64
+            min_df = least if pruned_checksums else self.counts.min_df
             replace(self.counts, checksum=checksum, min_df=min_df).save_facts(folder)
         return self.summary()
 
@@ -316,6 +353,7 @@ class Terms:
         largest = top_positions(self.totals.size_array, CATEGORIES_WITH_MARKERS) if has_classes(self.totals) else None
 
         def summarise(block: TermBlock) -> tuple[Any, pa.Table | None]:
+            """Return a block's count of terms by power of two of their df, and its top terms by category, if any."""
             powers = np.bincount(np.frexp(block.tally.df(labelled_only))[1] - 1, minlength=64)
             return powers, None if largest is None else block.markers(largest, MARKERS)
 
@@ -334,12 +372,14 @@ class Terms:
 
 
 def _among(shard: Tally, names: Sequence[str]) -> Array:
+    """Return whether each of the shard's terms is one of these."""
     return flags(pc.is_in(shard.features, value_set=pa.array(names, pa.string())))
 
 
 def _within(
     shard: Tally, labelled_only: bool, least: int, most: float, without: Sequence[str] = (), spared: Sequence[str] = ()
 ) -> Tally:
+    """Return the shard's terms with a df from `least` to `most`, less any `without`, plus any `spared` that occur."""
     df = shard.df(labelled_only)
     passes = (df >= least) & (df <= most) & ~_among(shard, [EVERY, *without])
     return shard.take(np.flatnonzero(passes | (_among(shard, spared) & (df > 0)) if spared else passes))
@@ -351,12 +391,12 @@ def _unbanned(banned: Sequence[str], spared: Sequence[str], shard: Tally) -> Tal
         return shard
     words, offsets = unpack(pc.split_pattern(shard.features, " "))
     term = row_indices(offsets)
-    hit = _among(shard, banned)
+    is_banned = _among(shard, banned)
     for size in {name.count(" ") + 1 for name in banned}:
         starts = np.flatnonzero(np.arange(len(words)) + size <= offsets[term + 1])
         runs = pc.binary_join_element_wise(*(words.take(starts + at) for at in range(size)), " ")
-        hit[term[starts[flags(pc.is_in(runs, value_set=pa.array(banned)))]]] = True
-    return shard.take(np.flatnonzero(~hit | _among(shard, spared)))
+        is_banned[term[starts[flags(pc.is_in(runs, value_set=pa.array(banned)))]]] = True
+    return shard.take(np.flatnonzero(~is_banned | _among(shard, spared)))
 
 
 def _best(tables: Blocks[pa.Table], cut: Callable[[pa.Table], pa.Table]) -> pa.Table:
@@ -366,12 +406,12 @@ def _best(tables: Blocks[pa.Table], cut: Callable[[pa.Table], pa.Table]) -> pa.T
     """
 
     def merged(parts: Iterable[pa.Table]) -> pa.Table:
-        held: list[pa.Table] = []
+        pending_tables: list[pa.Table] = []
         for part in parts:
-            held.append(part)
-            if sum(map(len, held[1:])) > len(held[0]) + 100_000:
-                held = [cut(pa.concat_tables(held))]
-        return cut(pa.concat_tables(held))
+            pending_tables.append(part)
+            if sum(map(len, pending_tables[1:])) > len(pending_tables[0]) + 100_000:
+                pending_tables = [cut(pa.concat_tables(pending_tables))]
+        return cut(pa.concat_tables(pending_tables))
 
-    empty = pa.table({"feature": pa.array([], pa.string()), "score": pa.array([], pa.float64())})
-    return next(iter(tables.merge(merged)), empty)
+    empty_table = pa.table({"feature": pa.array([], pa.string()), "score": pa.array([], pa.float64())})
+    return next(iter(tables.merge(merged)), empty_table)

@@ -21,6 +21,7 @@ EXCLUSIVE = [
 
 
 def tokeniser_of(options: TokenOptions) -> Tokeniser:
+    """Return the tokeniser that the options ask for. Raise if they do not go together."""
     if options.stem is not None:
         import Stemmer
 
@@ -31,11 +32,11 @@ def tokeniser_of(options: TokenOptions) -> Tokeniser:
     for one, other in EXCLUSIVE:
         if all(getattr(options, name) != SPECS[name].default for name in (one, other)):
             raise InputError(f"{flag(one)} does not go with {flag(other)}. Drop one of them.")
-    plain = Tokeniser(pattern=options.token_pattern, emoji=options.emoji)
-    listed = pa.array(_stop_words(options.stop_words), pa.string())
-    stop_words = plain.bag(replace(plain, stem=options.stem).cased(listed)).terms.to_pylist()
+    base_tokeniser = Tokeniser(pattern=options.token_pattern, emoji=options.emoji)
+    listed_words = pa.array(_stop_words(options.stop_words), pa.string())
+    stop_words = base_tokeniser.bag(replace(base_tokeniser, stem=options.stem).cased(listed_words)).terms.to_pylist()
     return replace(
-        plain,
+        base_tokeniser,
         stop_words=tuple(sorted(stop_words)),
         stem=options.stem,
         ngrams=options.ngrams,
@@ -55,12 +56,13 @@ def _run_lengths(text: str) -> tuple[int, int]:
 
 
 def _stop_words(name: str | None) -> list[str]:
+    """Return the words that --stop-words names: a language's list, or the lines of a file."""
     if name is None or name == "english":
         return list(ENGLISH) if name else []
     if name.isalpha() and not Path(name).exists():
         lists = extra_module("stop_words", "languages", f"There is no file {name!r}. As a language, it")
         if name.lower() not in lists.AVAILABLE_LANGUAGES:
-            known = listing(sorted(lists.AVAILABLE_LANGUAGES), 99)
-            raise InputError(f"--stop-words {name!r} is neither a file nor a language. Use one of {known}.")
+            languages = listing(sorted(lists.AVAILABLE_LANGUAGES), 99)
+            raise InputError(f"--stop-words {name!r} is neither a file nor a language. Use one of {languages}.")
         return list(lists.get_stop_words(name.lower()))
     return [line for line in lines_of(name, "--stop-words") if not line.startswith("#")]

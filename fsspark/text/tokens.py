@@ -36,6 +36,8 @@ class Bag(NamedTuple):
 
 @dataclass(frozen=True)
 class Tokeniser:
+    """The settings by which text is cut into terms."""
+
     stop_words: tuple[str, ...] = ()
     stem: str | None = None
     ngrams: int = 1
@@ -52,14 +54,17 @@ class Tokeniser:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Tokeniser":
+        """Return the tokeniser that `to_json` described. One that names no version of the rules has the first."""
         lists: dict[str, Any] = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
         first_rules: dict[str, Any] = {"rules": 1}
         return cls(**first_rules | saved | lists)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the tokeniser's fields, by name."""
         return asdict(self)
 
     def has_the_options_of(self, other: "Tokeniser") -> bool:
+        """Return whether the two have the same settings, whatever their versions of the rules."""
         return replace(other, rules=self.rules) == self
 
     def bag(self, documents: pa.Array) -> Bag:
@@ -96,6 +101,7 @@ class Tokeniser:
         return pc.replace_substring(pc.replace_substring(texts, "I\u0307", "i"), "I", "ı")
 
     def bag_of_clean(self, documents: pa.Array) -> Bag:
+        """Like `bag`, for documents that have already been `cleaned`."""
         if self.ngrams > 1 and self.rules > 2 and documents.type == pa.string():
             columns, offsets = unpack(pc.split_pattern(documents, COLUMN_BREAK))
             if len(columns) > len(documents) - documents.null_count:  # no n-gram spans two columns
@@ -104,6 +110,7 @@ class Tokeniser:
         return self._bag(documents)
 
     def _bag(self, documents: pa.Array) -> Bag:
+        """Return the term frequencies of cleaned documents, in which an n-gram may span anything."""
         chunks, words = self._split(documents)
         words = self._refine(words)
         if self.ngrams == 1:
@@ -122,6 +129,7 @@ class Tokeniser:
         return self.cuts_words and not self.pattern and not self.emoji and self.ngrams == 1
 
     def terms_in(self, chunks: pa.Array) -> Ragged:
+        """Return the terms of each of these distinct chunks."""
         return self._refine(_short(_words(chunks, self.rules)))
 
     def _split(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
@@ -139,23 +147,27 @@ class Tokeniser:
         else:
             chunks = chunks_in(documents)
             return chunks, _short(_words(chunks.strings, self.rules))
-        each = np.arange(len(chunks.strings) + 1)
-        return chunks, Ragged(chunks.strings, each[:-1], each)
+        chunk_offsets = np.arange(len(chunks.strings) + 1)
+        return chunks, Ragged(chunks.strings, chunk_offsets[:-1], chunk_offsets)
 
     def _split_at_emoji(self, documents: pa.Array) -> tuple[Ragged, Ragged]:
         """Like `_split`, but each emoji is a chunk, and its own one word."""
         parts = [[text] if text.isascii() else apart(text) for text in documents.fill_null("").to_pylist()]
-        chunks, words = replace(self, emoji=False)._split(pa.array([t for row in parts for t in row[::2]], pa.string()))
-        emoji, emoji_ids = distinct(pa.array([each for row in parts for each in row[1::2]], pa.string()))
+        chunks, words = replace(self, emoji=False)._split(
+            pa.array([text for row in parts for text in row[::2]], pa.string())
+        )
+        emoji, emoji_ids = distinct(pa.array([symbol for row in parts for symbol in row[1::2]], pa.string()))
         first_texts = offsets_of([len(row) // 2 + 1 for row in parts])
-        after = np.delete(np.arange(1, first_texts[-1] + 1), first_texts[1:] - 1)  # the text that follows each emoji
-        ids = np.insert(chunks.ids, chunks.offsets[after], emoji_ids + len(chunks.strings))
+        following_texts = np.delete(
+            np.arange(1, first_texts[-1] + 1), first_texts[1:] - 1
+        )  # the text that follows each emoji
+        ids = np.insert(chunks.ids, chunks.offsets[following_texts], emoji_ids + len(chunks.strings))
         offsets = chunks.offsets[first_texts] + first_texts - np.arange(len(first_texts))
-        added = np.arange(len(emoji))
+        emoji_places = np.arange(len(emoji))
         words = Ragged(
             pa.concat_arrays([words.strings, emoji]),
-            np.append(words.ids, len(words.strings) + added),
-            np.append(words.offsets, words.offsets[-1] + 1 + added),
+            np.append(words.ids, len(words.strings) + emoji_places),
+            np.append(words.offsets, words.offsets[-1] + 1 + emoji_places),
         )
         return Ragged(pa.concat_arrays([chunks.strings, emoji]), ids, offsets), words.rename(words.strings)
 
@@ -166,46 +178,50 @@ class Tokeniser:
 
     def _stemmed(self, words: Ragged) -> Ragged:
         """Return the stems of the words that are wanted."""
-        wanted = flags(pc.not_equal(words.strings, ""))
+        is_wanted = flags(pc.not_equal(words.strings, ""))
         if self.stop_words:
-            wanted &= ~flags(pc.is_in(words.strings, value_set=pa.array(self.stop_words)))
+            is_wanted &= ~flags(pc.is_in(words.strings, value_set=pa.array(self.stop_words)))
         if self.drop_numbers:
-            wanted &= ~flags(pc.utf8_is_numeric(words.strings))
-        words = words.keep(wanted)
+            is_wanted &= ~flags(pc.utf8_is_numeric(words.strings))
+        words = words.keep(is_wanted)
         if self.stem is None:
             return words
         from Stemmer import Stemmer  # executors need it only when stemming is asked for
 
-        whole = words.strings.to_pylist()
-        stems = Stemmer(self.stem, 0).stemWords(whole)
-        return words.rename(pa.array([stem or word for stem, word in zip(stems, whole, strict=True)], pa.string()))
+        whole_words = words.strings.to_pylist()
+        stems = Stemmer(self.stem, 0).stemWords(whole_words)
+        return words.rename(
+            pa.array([stem or word for stem, word in zip(stems, whole_words, strict=True)], pa.string())
+        )
 
 
 def _words(chunks: pa.Array, rules: int) -> Ragged:
-    plain = flags(pc.ascii_is_alnum(chunks))
-    other_words, counts = find_words(chunks.filter(pa.array(~plain)), rules)
+    """Return the normalised words of each of these distinct chunks."""
+    is_plain = flags(pc.ascii_is_alnum(chunks))
+    other_words, counts = find_words(chunks.filter(pa.array(~is_plain)), rules)
     lengths = np.ones(len(chunks), np.int64)
-    lengths[~plain] = counts
-    strings, ids = _merged(chunks.filter(pa.array(plain)), other_words)
+    lengths[~is_plain] = counts
+    strings, ids = _merged(chunks.filter(pa.array(is_plain)), other_words)
     in_order = np.empty_like(ids)
-    in_order[np.argsort(np.repeat(~plain, lengths), kind="stable")] = ids
+    in_order[np.argsort(np.repeat(~is_plain, lengths), kind="stable")] = ids
     return Ragged(strings, in_order, offsets_of(lengths))
 
 
-def _merged(chunks: pa.Array, found: pa.Array) -> tuple[pa.Array, Array]:
+def _merged(chunks: pa.Array, other_words: pa.Array) -> tuple[pa.Array, Array]:
     """Return the distinct words, and which each is, among plain chunks (many, and distinct) and a few other words."""
-    if not (lower := pc.ascii_lower(chunks)).equals(chunks):
-        return distinct(pa.concat_arrays([lower, found]))
-    others, ids = distinct(found)
-    same = positions(chunks, others) if len(others) else np.zeros(0, int)
+    if not (lowered_chunks := pc.ascii_lower(chunks)).equals(chunks):
+        return distinct(pa.concat_arrays([lowered_chunks, other_words]))
+    others, ids = distinct(other_words)
+    matches = positions(chunks, others) if len(others) else np.zeros(0, int)
     places = np.full(len(others), -1)
-    places[same[same >= 0]] = np.flatnonzero(same >= 0)
-    new = places < 0
-    places[new] = len(chunks) + np.arange(new.sum())
-    return pa.concat_arrays([chunks, others.filter(pa.array(new))]), np.append(np.arange(len(chunks)), places[ids])
+    places[matches[matches >= 0]] = np.flatnonzero(matches >= 0)
+    is_new = places < 0
+    places[is_new] = len(chunks) + np.arange(is_new.sum())
+    return pa.concat_arrays([chunks, others.filter(pa.array(is_new))]), np.append(np.arange(len(chunks)), places[ids])
 
 
 def _matches(texts: pa.Array, pattern: str, rules: int) -> Ragged:
+    """Return the matches of the user's pattern in each normalised text."""
     find = re.compile(pattern).finditer
     lines = pc.replace_substring(texts, COLUMN_BREAK, "\n")
     lists = [[match[0] for match in find(normalise(text or "", rules))] for text in lines.to_pylist()]
@@ -213,6 +229,7 @@ def _matches(texts: pa.Array, pattern: str, rules: int) -> Ragged:
 
 
 def _short(words: Ragged) -> Ragged:
+    """Return the rows without the words that are longer than LONGEST_TOKEN."""
     return words.keep(flags(pc.less_equal(pc.utf8_length(words.strings), LONGEST_TOKEN)))
 
 

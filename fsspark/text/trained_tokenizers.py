@@ -18,11 +18,11 @@ def read_tokenizer(path: str) -> str:
     extra_module("tokenizers", "tokenizers", "--tokenizer")
     try:
         settings = json.loads(Path(path).read_text("utf-8")) | {"truncation": None, "padding": None}
-        saved = json.dumps(settings, ensure_ascii=False, separators=(",", ":"))
-        _tokenizer(saved)
+        text = json.dumps(settings, ensure_ascii=False, separators=(",", ":"))
+        _tokenizer(text)
     except Exception as error:  # the library raises no narrower kind
         raise InputError(f"--tokenizer {path!r} cannot be read as a tokenizer.json: {str(error)[:200]}.") from None
-    return saved
+    return text
 
 
 @lru_cache(maxsize=2)
@@ -37,5 +37,5 @@ def tokens_by(saved: str, texts: pa.Array) -> Ragged:
     tokenizer = _tokenizer(saved)
     lines = [text.replace(COLUMN_BREAK, "\n") for text in texts.fill_null("").to_pylist()]
     ids = [tokenizer.encode(line, add_special_tokens=False).ids for line in lines]
-    numbered = Ragged.of(*unpack(pa.array(ids, pa.list_(pa.int64()))))
-    return numbered.rename(pa.array(map(tokenizer.id_to_token, numbered.strings.to_pylist()), pa.string()))
+    token_ids = Ragged.of(*unpack(pa.array(ids, pa.list_(pa.int64()))))
+    return token_ids.rename(pa.array(map(tokenizer.id_to_token, token_ids.strings.to_pylist()), pa.string()))

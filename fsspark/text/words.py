@@ -23,18 +23,19 @@ _kinds = {rules: np.zeros(0x110000, np.uint8) for rules in UNSPACED_SCRIPTS}
 
 
 def visible(texts: pa.Array) -> pa.Array:
+    """Return the texts without the characters that Unicode says to ignore."""
     return pc.replace_substring_regex(texts, IGNORABLE, "")
 
 
 def _kinds_of(points: Array, rules: int) -> Array:
     """Return the kind of each code point, looked up in the Unicode tables the first time that it is met."""
     kinds = _kinds[rules := min(rules, max(UNSPACED_SCRIPTS))]  # later rules cut words alike
-    new = np.unique(points[kinds[points] == UNKNOWN])
-    if len(new):
-        characters = [chr(point) for point in new]
+    new_points = np.unique(points[kinds[points] == UNKNOWN])
+    if len(new_points):
+        characters = [chr(point) for point in new_points]
         in_word = [unicodedata.category(character)[0] in "LMN" for character in characters]
-        unspaced = pc.match_substring_regex(pa.array(characters), UNSPACED_SCRIPTS[rules]).to_pylist()
-        kinds[new] = np.where(in_word, np.where(unspaced, UNSPACED, SPACED), SEPARATOR)
+        is_unspaced = pc.match_substring_regex(pa.array(characters), UNSPACED_SCRIPTS[rules]).to_pylist()
+        kinds[new_points] = np.where(in_word, np.where(is_unspaced, UNSPACED, SPACED), SEPARATOR)
     return kinds[points]
 
 
