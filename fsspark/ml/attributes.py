@@ -1,4 +1,7 @@
-"""The attributes of a vector column, in which Spark ML says what each slot is called."""
+"""The attributes of a vector column, in which Spark ML says what each slot is called.
+
+A slot is one position in a vector.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +18,7 @@ Attributes = dict[int, tuple[str, dict[str, Any]]]
 
 
 def attributes_of(metadata: Mapping[str, Any]) -> Attributes:
+    """Return the type and the attribute of each slot that a column's metadata describes."""
     by_type = metadata.get("ml_attr", {}).get("attrs", {})
     return {attribute["idx"]: (kind, attribute) for kind, attributes in by_type.items() for attribute in attributes}
 
@@ -22,8 +26,8 @@ def attributes_of(metadata: Mapping[str, Any]) -> Attributes:
 def names_of(attributes: Attributes) -> dict[str, str]:
     """Return the slots' names by their indices, or no names at all if one could mean two slots."""
     names = {str(at): attribute["name"] for at, (_, attribute) in attributes.items() if attribute.get("name")}
-    unnamed = {str(at) for at in range(max(attributes, default=0))}.difference(names)
-    return names if len(set(names.values()) - unnamed) == len(names) else {}
+    unnamed_slots = {str(at) for at in range(max(attributes, default=0))}.difference(names)
+    return names if len(set(names.values()) - unnamed_slots) == len(names) else {}
 
 
 def nominal_slots(attributes: Attributes) -> list[str]:

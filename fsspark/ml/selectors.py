@@ -1,4 +1,7 @@
-"""TermSelector takes text, and FeatureSelector takes vectors. The classes' module path is part of saved Pipelines."""
+"""TermSelector takes text, and FeatureSelector takes vectors. The classes' module path is part of saved Pipelines.
+
+A slot is one position in a vector.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -46,8 +49,8 @@ M = TypeVar("M", bound=Params)
 
 def _names(*groups: str) -> list[str]:
     """Return the options of these groups that become Params."""
-    unfit = ("tree", "resume", "weight_column", "count_column", "examples")
-    return [name for name, spec in SPECS.items() if spec.group in groups and name not in unfit]
+    without_params = ("tree", "resume", "weight_column", "count_column", "examples")
+    return [name for name, spec in SPECS.items() if spec.group in groups and name not in without_params]
 
 
 FITTING = (
@@ -73,6 +76,8 @@ FROM_MLLIB = {
 
 
 class _Common(HasLabelCol, HasOutputCol, HasWeightCol):
+    """The Params that every Estimator and Model here has."""
+
     countCol: Param[str] = Param(Params._dummy(), "countCol", SPECS["count_column"].help, TypeConverters.toString)
     values: Param[str] = Param(
         Params._dummy(), "values", "what the vectors hold: count, binary, tfidf or woe", TypeConverters.toString
@@ -84,25 +89,29 @@ class _Common(HasLabelCol, HasOutputCol, HasWeightCol):
         self.setParams(**params)
 
     def setParams(self: M, **params: Any) -> M:
+        """Set the Params that are not None, and return self. A Param of MLlib's selectors is refused with advice."""
         for name in params.keys() & FROM_MLLIB:
             raise TypeError(f"{name} is a Param of MLlib's selectors. Here, set {FROM_MLLIB[name]}.")
         return self._set(**{name: value for name, value in params.items() if value is not None})
 
 
 class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultParamsWritable):
+    """The base of the Estimators."""
+
     def _select(
         self, frame: DataFrame, column: str, names: dict[str, str], nominal: Sequence[str] = (), **reading: Any
     ) -> Selection:
         """Return the selection by `method` or, where `strategy` is set, by a subset search.
 
-        `names` are those of a vector's slots, and `nominal` are the slots that its attributes call categories.
+        `names` has the names of a vector's slots, and `nominal` are the slots that its attributes call categories.
         """
         label = Header(frame.columns).find(self.getLabelCol())
         options = options_of(self, label_column=label, **reading)
-        known = set(names.values())
+        slot_names = set(names.values())
 
         def by_name(slots: Sequence[str]) -> tuple[str, ...]:
-            return tuple(slot if slot in known else names.get(slot, slot) for slot in slots)
+            """Return the slots by their names, where they are given by index and have one."""
+            return tuple(slot if slot in slot_names else names.get(slot, slot) for slot in slots)
 
         categorical = (*by_name(options.categorical), *(names.get(slot, slot) for slot in nominal))
         options = replace(options, include=by_name(options.include), ban=by_name(options.ban), categorical=categorical)
@@ -113,12 +122,12 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
         check_request("search" if options.strategy else "select", options)
         if label is None and (options.strategy or registry.METHODS[method_name(options)].labels):
             raise Header(frame.columns).lacks("The DataFrame", self.getLabelCol(), "labelCol")
-        beside = map(Header(frame.columns).find, roles(options).values())
-        frame = pick(frame, list(dict.fromkeys(filter(None, (column, label, *beside)))))
+        role_columns = map(Header(frame.columns).find, roles(options).values())
+        frame = pick(frame, list(dict.fromkeys(filter(None, (column, label, *role_columns)))))
         with open_corpus(engine_of(frame.sparkSession), frame, options).at_rest() as corpus:
             corpus = replace(corpus, steps=(partial(named, names),)) if names else corpus
-            asked = replace(options, values=self.getOrDefault("values"))
-            takes_either = suits_a_table("search" if options.strategy else "select", asked)
+            with_values = replace(options, values=self.getOrDefault("values"))
+            takes_either = suits_a_table("search" if options.strategy else "select", with_values)
             if nominal and takes_either:
                 options = replace(options, table=True, text_column=())
             data = dataset_of(corpus, options, takes_either, not options.strategy)
@@ -145,7 +154,10 @@ class _Selector(_Common, Estimator[Any], DefaultParamsReadable[Any], DefaultPara
 
 
 class _Writer(DefaultParamsWriter):
+    """The writer of a Model, which saves its selection beside its Params."""
+
     def saveImpl(self, path: str) -> None:
+        """Save the Params, and then selection.json."""
         super().saveImpl(path)
         model: Any = self.instance
         spark = self.sparkSession
@@ -156,6 +168,7 @@ class _Writer(DefaultParamsWriter):
             model.selection.save(file, spark)
 
     def _handleOverwrite(self, path: str) -> None:
+        """Remove what is at the path, on the server's file system where the session is Spark Connect's."""
         spark = self.sparkSession
         if engine_of(spark).name != "connect":
             return super()._handleOverwrite(path)
@@ -165,7 +178,10 @@ class _Writer(DefaultParamsWriter):
 
 
 class _Reader(DefaultParamsReader[Any]):
+    """The reader of a Model, which loads its selection with its Params."""
+
     def load(self, path: str) -> Any:
+        """Return the Model that was saved at this path."""
         model = super().load(path)
         spark = self.sparkSession
         file = f"{path}/selection.json"
@@ -185,15 +201,19 @@ class _SelectorModel(_Common, Model, MLReadable[Any], MLWritable):
         self.selection: Selection = selection  # type: ignore[assignment]  # the reader sets it after construction
 
     def write(self) -> MLWriter:
+        """Return a writer that saves the Params and the selection."""
         return _Writer(self)
 
     @classmethod
     def read(cls) -> MLReader[Any]:
+        """Return a reader that loads the Params and the selection."""
         return _Reader(cls)  # type: ignore[arg-type]
 
 
 @option_params(*FITTING, *_names("tokens"), "label_separator", "fold_labels")
 class _TermParams(HasInputCol):
+    """The Params that `TermSelector` and its Model share."""
+
     def __init__(self) -> None:
         super().__init__()
         self._setDefault(inputCol="text")
@@ -232,6 +252,7 @@ class TermSelectorModel(_SelectorModel, _TermParams):
 
     @in_spark_ml(text_column="inputCol", label_column="labelCol", **SIZE_PARAMS)
     def _transform(self, dataset: DataFrame) -> DataFrame:
+        """Return the DataFrame with a column of vectors of the selected terms."""
         return self.selection.transform(dataset, self.getOrDefault("values"), self.getInputCol(), self.getOutputCol())
 
 
@@ -265,6 +286,7 @@ class TermSelector(_Selector, _TermParams):
 
     @in_spark_ml(text_column="inputCol", label_column="labelCol", **SIZE_PARAMS)
     def _fit(self, dataset: DataFrame) -> TermSelectorModel:
+        """Select terms of the input column, and return the Model."""
         column = self._column(dataset, "inputCol")
         return self._fitted(TermSelectorModel(self._select(dataset, column, {}, text_column=column)))
 
@@ -284,6 +306,8 @@ class TermSelector(_Selector, _TermParams):
     "max_correlation",
 )
 class _FeatureParams(HasFeaturesCol):
+    """The Params that `FeatureSelector` and its Model share."""
+
     def __init__(self) -> None:
         super().__init__()
         self._setDefault(table=False)
@@ -327,18 +351,21 @@ class FeatureSelectorModel(_SelectorModel, _FeatureParams):
 
     @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        chosen = self.selection.by_slot()
+        """Return the DataFrame with a column of vectors of the selected slots, which keep their attributes."""
+        selection = self.selection.by_slot()
         values = self.getOrDefault("values")
         output = self.getOutputCol()
         if values != "woe":  # the slots keep their numbers, whatever they were judged as
-            details = {"vector_size": chosen.details.get("vector_size")}
-            chosen = Selection(chosen.method, "sparse", chosen.inputs, [], [], chosen.documents, idf=chosen.idf)
-            chosen = replace(chosen, details=details)
-        result = chosen.transform(dataset, values, self.getFeaturesCol(), output)
+            details = {"vector_size": selection.details.get("vector_size")}
+            selection = Selection(
+                selection.method, "sparse", selection.inputs, [], [], selection.documents, idf=selection.idf
+            )
+            selection = replace(selection, details=details)
+        result = selection.transform(dataset, values, self.getFeaturesCol(), output)
         attributes = attributes_of(dataset.schema[Header(dataset.columns).source(self.getFeaturesCol())].metadata)
-        if not attributes or len(chosen) > MOST_NAMES or not all(map(str.isdigit, chosen.features)):
+        if not attributes or len(selection) > MOST_NAMES or not all(map(str.isdigit, selection.features)):
             return result
-        return result.withMetadata(output, passed_on(attributes, [*map(int, chosen.features)], values == "count"))
+        return result.withMetadata(output, passed_on(attributes, [*map(int, selection.features)], values == "count"))
 
 
 @option_params()
@@ -376,6 +403,7 @@ class FeatureSelector(_Selector, _FeatureParams):
 
     @in_spark_ml(text_column="featuresCol", label_column="labelCol", **SIZE_PARAMS)
     def _fit(self, dataset: DataFrame) -> FeatureSelectorModel:
+        """Select slots of the column of vectors, and return the Model."""
         column = self._column(dataset, "featuresCol")
         describes_columns = any(map(self.isSet, ("featureGroup", "categorical", "cuts", "event", "minBin")))
         table = self.getOrDefault("table") if self.isSet("table") else describes_columns or None

@@ -13,6 +13,8 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7
 
 
 class Point(NamedTuple):
+    """A point of a line, with the half-height of its error bar."""
+
     x: float
     y: float
     spread: float = 0.0
@@ -20,9 +22,9 @@ class Point(NamedTuple):
 
 def _ticks(low: float, high: float, least_step: float = 0) -> list[float]:
     """Return evenly spaced round numbers that cover a range."""
-    rough = max((high - low or abs(high) or 1) / 5, least_step)
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    rough_step = max((high - low or abs(high) or 1) / 5, least_step)
+    power = 10 ** math.floor(math.log10(rough_step))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough_step)
     first = math.floor(low / step)
     return [at * step for at in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
@@ -47,9 +49,11 @@ def line_chart(
     end = scale(max(x_ticks[-1], xs[-1]))
 
     def across(x: float) -> float:
+        """Return the horizontal position of a value of x, in pixels."""
         return round(LEFT + (scale(x) - start) / (end - start or 1) * (WIDTH - LEFT - RIGHT), 1)
 
     def up(y: float) -> float:
+        """Return the vertical position of a value of y, in pixels from the top."""
         return round(HEIGHT - BOTTOM - (y - y_ticks[0]) / (y_ticks[-1] - y_ticks[0]) * (HEIGHT - TOP - BOTTOM), 1)
 
     return {

@@ -14,19 +14,22 @@ Bin = dict[str, Any]
 
 def effects(bins: pa.Table, event: str | None) -> list[dict[str, Any]]:
     """Return what the page draws of each leading feature, from the rows of bins.parquet."""
-    leading = pc.unique(bins["feature"])[:MOST_EFFECTS].to_pylist()
-    return [_effect(name, bins.filter(pc.equal(bins["feature"], name)), event) for name in leading]
+    names = pc.unique(bins["feature"])[:MOST_EFFECTS].to_pylist()
+    return [_effect(name, bins.filter(pc.equal(bins["feature"], name)), event) for name in names]
 
 
 def _effect(name: str, table: pa.Table, event: str | None) -> dict[str, Any]:
     """Return one feature's largest bins, each with the label's mean or one class's share, and its bar's width."""
-    largest = sorted(pc.sort_indices(table, [("rows", "descending")])[:MOST_BINS].to_pylist())
-    bins = [row | {"shares": dict(row["shares"] or ())} for row in table.take(largest).to_pylist()]
-    shown = (event or _most_moved(bins)) if any(row["shares"] for row in bins) else None
-    bins = [row | {"value": row["mean"] or 0.0 if shown is None else row["shares"].get(shown, 0.0)} for row in bins]
+    largest_bins = sorted(pc.sort_indices(table, [("rows", "descending")])[:MOST_BINS].to_pylist())
+    bins = [row | {"shares": dict(row["shares"] or ())} for row in table.take(largest_bins).to_pylist()]
+    shown_class = (event or _most_moved(bins)) if any(row["shares"] for row in bins) else None
+    bins = [
+        row | {"value": row["mean"] or 0.0 if shown_class is None else row["shares"].get(shown_class, 0.0)}
+        for row in bins
+    ]
     values = [0.0, *(row["value"] for row in bins)]  # a scale of its own, or one strong column would flatten the others
     bins = [row | {"width": (row["value"] - min(values)) / (max(values) - min(values) or 1)} for row in bins]
-    return {"name": name, "class": shown, "bins": bins, "more": len(table) - len(bins)}
+    return {"name": name, "class": shown_class, "bins": bins, "more": len(table) - len(bins)}
 
 
 def _most_moved(bins: list[Bin]) -> str:
@@ -50,7 +53,7 @@ def strengths(periods: pa.Table, most_features: int) -> list[dict[str, Any]]:
     count = 0 if periods["ig"].null_count else min(most_features, MOST_COLUMNS)
     for name in pc.unique(periods["feature"])[:count].to_pylist():
         rows = periods.filter(pc.equal(periods["feature"], name)).to_pylist()
-        most = max(row["ig"] for row in rows)
-        bars = [row | {"height": row["ig"] / (most or 1)} for row in rows]
-        charts.append({"name": name, "bars": bars, "most": most, "psi": max(row["psi"] for row in rows)})
+        highest_gain = max(row["ig"] for row in rows)
+        bars = [row | {"height": row["ig"] / (highest_gain or 1)} for row in rows]
+        charts.append({"name": name, "bars": bars, "most": highest_gain, "psi": max(row["psi"] for row in rows)})
     return charts

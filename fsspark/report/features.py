@@ -35,12 +35,12 @@ def features_table(
     features = selection.get("features")
     if not features:
         return None
-    others = {"score": selection["scores"]} | beside_scores(selection)
+    more_columns = {"score": selection["scores"]} | beside_scores(selection)
     if stability := selection["details"].get("stability"):
-        others["stability"] = [stability["shares"][name] for name in features]
+        more_columns["stability"] = [stability["shares"][name] for name in features]
     if stand_ins := _stand_ins(accounts, dict(zip(features, selection["scores"], strict=True))):
-        others["could stand in"] = [stand_ins.get(name, "") for name in features]
-    return {"title": "The selected features", "total": len(features), "columns": _ranked(features, **others)}
+        more_columns["could stand in"] = [stand_ins.get(name, "") for name in features]
+    return {"title": "The selected features", "total": len(features), "columns": _ranked(features, **more_columns)}
 
 
 def _stand_ins(accounts: Sequence[dict[str, Any]], scores: dict[str, float]) -> dict[str, str]:
@@ -48,14 +48,14 @@ def _stand_ins(accounts: Sequence[dict[str, Any]], scores: dict[str, float]) -> 
 
     The strongest comes first.
     """
-    repeating: dict[str, list[str]] = {}
+    stand_ins: dict[str, list[str]] = {}
     for row in sorted((row for row in accounts if row.get("repeats")), key=lambda row: -row["alone"]):
         if row["alone"] >= scores.get(row["repeats"], 0) / 2:
-            repeating.setdefault(row["repeats"], []).append(row["feature"])
+            stand_ins.setdefault(row["repeats"], []).append(row["feature"])
     return {
         name: ", ".join(columns[:MOST_STAND_INS])
         + (f" and {len(columns) - MOST_STAND_INS:,} more" * (len(columns) > MOST_STAND_INS))
-        for name, columns in repeating.items()
+        for name, columns in stand_ins.items()
     }
 
 
@@ -70,8 +70,10 @@ def gain_chart(selection: dict[str, Any]) -> dict[str, Any] | None:
     gain = selection.get("details", {}).get("gain")
     if not gain or not selection["features"]:
         return None
-    kept = len(selection["features"])
-    beyond = gain["scores"][kept:] if gain["scores"][:kept] == selection["scores"] else []
-    running = accumulate([0.0, *selection["scores"], *beyond])
-    line = [Point(size, total) for size, total in enumerate(running)]
-    return line_chart({"running gain": line}, "features", gain["unit"], cut=(f"{kept:,} kept", kept))
+    selected_count = len(selection["features"])
+    later_scores = gain["scores"][selected_count:] if gain["scores"][:selected_count] == selection["scores"] else []
+    running_gains = accumulate([0.0, *selection["scores"], *later_scores])
+    line = [Point(size, total) for size, total in enumerate(running_gains)]
+    return line_chart(
+        {"running gain": line}, "features", gain["unit"], cut=(f"{selected_count:,} kept", selected_count)
+    )

@@ -28,6 +28,7 @@ TABLES = ("edges", "history", "columns", "groups", "examples", "bins", "periods"
 
 @cache
 def _templates() -> Any:
+    """Return the Jinja environment that holds the report's templates."""
     from jinja2 import Environment, PackageLoader, StrictUndefined  # the workers do without it
 
     loader = PackageLoader("fsspark.report")
@@ -39,7 +40,7 @@ def _templates() -> Any:
 def write_report(folder: Location, manifest: dict[str, Any]) -> None:
     """Write report.html from the files in a run's folder, and curves.svg for an evaluation."""
     files = {file.name: file for file in folder.children()}
-    saved = {
+    json_files = {
         name: load_json(files[f"{name}.json"]) if f"{name}.json" in files else {}
         for name in ("selection", "summary", "rejected")
     }
@@ -48,7 +49,7 @@ def write_report(folder: Location, manifest: dict[str, Any]) -> None:
         for name in TABLES
         if (key := f"{name}.parquet") in files
     }
-    (folder / "report.html").write(_page(folder.name, manifest, tables, **saved).encode(errors="backslashreplace"))
+    (folder / "report.html").write(_page(folder.name, manifest, tables, **json_files).encode(errors="backslashreplace"))
     if evaluation := manifest.get("evaluation"):
         picture = _templates().from_string('{% from "chart.svg.jinja" import draw %}{{ draw(chart, legend=True) }}')
         (folder / "curves.svg").write(picture.render(chart=_chart(evaluation["curves"], evaluation["metric"])).encode())
@@ -56,9 +57,9 @@ def write_report(folder: Location, manifest: dict[str, Any]) -> None:
 
 def _manifest_of(selection: dict[str, Any], about: dict[str, Any]) -> dict[str, Any]:
     """Return a stand-in for the manifest of a selection that has no run."""
-    known = {"kind": selection["kind"], "documents": selection["documents"], "categories": {}, "warnings": []}
-    chosen = {"command": "select", "method": selection["method"], "selected": len(selection["features"])}
-    return known | {"version": __version__} | about | selection["details"] | chosen
+    data_facts = {"kind": selection["kind"], "documents": selection["documents"], "categories": {}, "warnings": []}
+    selection_facts = {"command": "select", "method": selection["method"], "selected": len(selection["features"])}
+    return data_facts | {"version": __version__} | about | selection["details"] | selection_facts
 
 
 def selection_page(selection: dict[str, Any], about: dict[str, Any], tables: Mapping[str, pa.Table]) -> str:
@@ -75,9 +76,9 @@ def selection_page(selection: dict[str, Any], about: dict[str, Any], tables: Map
 def selection_html(selection: dict[str, Any], about: dict[str, Any]) -> str:
     """Return a selection as HTML for a notebook, with no script and no style sheet that could reach other cells."""
     manifest = _manifest_of(selection, about)
-    shown = features_table(selection, {})
-    rows = list(zip(*(values[:MOST_BARS] for _, values in shown["columns"]), strict=True)) if shown else []
-    names = [name for name, _ in shown["columns"]] if shown else []
+    table = features_table(selection, {})
+    rows = list(zip(*(values[:MOST_BARS] for _, values in table["columns"]), strict=True)) if table else []
+    names = [name for name, _ in table["columns"]] if table else []
     return str(
         _templates()
         .get_template("notebook.html.jinja")
@@ -86,6 +87,7 @@ def selection_html(selection: dict[str, Any], about: dict[str, Any]) -> str:
 
 
 def evaluation_html(evaluation: dict[str, Any]) -> str:
+    """Return an evaluation as HTML for a notebook: its sentences, its table and its chart."""
     points = evaluation["curves"]
     chart = _chart(evaluation["curves"], evaluation["metric"])
     names = ["method", "k", evaluation["metric"].replace("-", "_"), "spread"]
@@ -111,6 +113,7 @@ def _page(
     summary: dict[str, Any],
     rejected: dict[str, Any],
 ) -> str:
+    """Return the HTML of the report, from a run's id, its manifest, its tables and the content of its JSON files."""
     rows: dict[str, list[Any]] = {
         name: tables[name].to_pylist() if name in tables else [] for name in ("columns", "groups", "examples")
     }
@@ -149,10 +152,10 @@ def _page(
             groups=[row | {"ban": shlex.quote(",".join(row["terms"]))} for row in rows["groups"][:MOST_BARS]],
             examples=examples,
             effects=effects(tables["bins"], manifest.get("event")) if "bins" in tables else [],
-            strengths=strengths(tables["periods"], len(best) or len(_advised(evaluation)))
+            strengths=strengths(tables["periods"], len(best) or len(_recommended_features(evaluation)))
             if "periods" in tables
             else [],
-            options=_chosen(manifest.get("options", {})),
+            options=_changed_options(manifest.get("options", {})),
             evaluation=evaluation,
             charts={
                 key: _chart(evaluation[key], evaluation["metric"])
@@ -166,15 +169,15 @@ def _page(
     return str(page)
 
 
-def _advised(evaluation: dict[str, Any] | None) -> list[str]:
+def _recommended_features(evaluation: dict[str, Any] | None) -> list[str]:
     """Return the features that an evaluation recommends, if any."""
     return list(((evaluation or {}).get("recommendation") or {}).get("features", ()))
 
 
-def _chosen(options: dict[str, Any]) -> dict[str, Any]:
+def _changed_options(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that are not at their defaults."""
-    usual = {name: spec.default for name, spec in SPECS.items()}
-    return {name: value for name, value in options.items() if value not in (None, [], usual.get(name))}
+    defaults = {name: spec.default for name, spec in SPECS.items()}
+    return {name: value for name, value in options.items() if value not in (None, [], defaults.get(name))}
 
 
 def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:
@@ -185,8 +188,8 @@ def _chart(points: list[dict[str, Any]], metric: str) -> dict[str, Any]:
             Point(point["k"], point[metric.replace("-", "_")], point["spread"] or 0)
         )
     lines.pop("guess", None)
-    everything, level, _ = lines.pop("all")[0]
-    return line_chart(lines, "features", metric, True, (f"all {everything:,} features", level))
+    feature_count, level, _ = lines.pop("all")[0]
+    return line_chart(lines, "features", metric, log_x=True, level=(f"all {feature_count:,} features", level))
 
 
 def _progress(history: pa.Table, search: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ STOPS = {
 
 
 def _count(number: int, noun: str, plural: str = "") -> str:
+    """Return the number with its noun, in the singular or the plural."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
@@ -36,10 +37,12 @@ WORDS = {
 
 
 def words_of(manifest: dict[str, Any]) -> Words:
+    """Return what a record, a feature and its df are called for the run's kind of input."""
     return WORDS.get(manifest.get("kind", ""), Words("document", "feature", "documents that hold the feature"))
 
 
 def title_of(manifest: dict[str, Any]) -> str:
+    """Return the report's title, such as "3 terms selected"."""
     if manifest["command"] == "transform":
         return f"{_count(manifest['documents'], 'record')} as vectors"
     if evaluation := manifest.get("evaluation"):
@@ -52,25 +55,25 @@ def title_of(manifest: dict[str, Any]) -> str:
 
 def headlines(manifest: dict[str, Any]) -> Iterator[str]:
     """Yield the sentences that sum up a run."""
-    read = _count(manifest["documents"], words_of(manifest).record)
+    records = _count(manifest["documents"], words_of(manifest).record)
     features = (
         _count(manifest["features"], words_of(manifest).feature)
         if "features" in manifest
         else f"the {words_of(manifest).feature}s"
     )
     if "effective_rows" in manifest:
-        read += f" (whose weights count for {manifest['effective_rows']:,.0f})"
+        records += f" (whose weights count for {manifest['effective_rows']:,.0f})"
     if manifest.get("target") == "numeric":
-        read += " with a numeric target"
+        records += " with a numeric target"
     elif classes := len(manifest["categories"]):
-        read += f" in {_count(classes, 'category', 'categories')}"
+        records += f" in {_count(classes, 'category', 'categories')}"
     if manifest["command"] == "transform":
         target = manifest["options"].get("output_table") or "vectors.parquet"
-        yield f"Wrote {read} as vectors of {features}, to {target}."
+        yield f"Wrote {records} as vectors of {features}, to {target}."
     elif "selected" in manifest:
-        yield f"Selected {manifest['selected']:,} of {features} by {manifest['method']}, from {read}."
+        yield f"Selected {manifest['selected']:,} of {features} by {manifest['method']}, from {records}."
     else:
-        yield f"Scored {features}, from {read}."
+        yield f"Scored {features}, from {records}."
     if manifest["command"] != "transform" and manifest.get("method", "").endswith("round-robin"):
         yield "The categories took turns, so each score is for one category, and they are not in falling order."
     if "gain" in manifest and manifest["command"] != "transform" and manifest["selected"]:
@@ -99,9 +102,12 @@ def headlines(manifest: dict[str, Any]) -> Iterator[str]:
     if manifest.get("unjudged"):
         yield manifest["unjudged"]
     if changes := manifest.get("changes"):
-        entered = changes["entered_count"]
-        left = changes["left_count"]
-        yield f"Since the last run {entered:,} entered and {left:,} left; the overlap is {changes['overlap']:.1%}."
+        entered_count = changes["entered_count"]
+        left_count = changes["left_count"]
+        yield (
+            f"Since the last run {entered_count:,} entered and {left_count:,} left; "
+            f"the overlap is {changes['overlap']:.1%}."
+        )
 
 
 def _gain(manifest: dict[str, Any]) -> Iterator[str]:
@@ -117,6 +123,7 @@ def _gain(manifest: dict[str, Any]) -> Iterator[str]:
 
 
 def _search(search: dict[str, Any]) -> Iterator[str]:
+    """Yield the sentences on a search's result, and on how it ended."""
     held_out = f", and {search['holdout_value']:.4f} on the held-out rows" if "holdout_value" in search else ""
     yield f"Its {search['measure'][0]} is {search['value']:.4f}{held_out}."
     if "holdout_prediction" in search:
@@ -130,9 +137,12 @@ def _search(search: dict[str, Any]) -> Iterator[str]:
 
 
 def _asks_for_a_scorecard(manifest: dict[str, Any]) -> bool:
+    """Return whether the run's method or options ask for a scorecard, in which the event matters."""
     options = manifest.get("options", {})
-    named = options.get("event") or options.get("cuts") or options.get("min_bin")
-    return bool(named or manifest["method"] == "iv" or "woe" in options.values() or "monotone" in options.values())
+    scorecard_option = options.get("event") or options.get("cuts") or options.get("min_bin")
+    return bool(
+        scorecard_option or manifest["method"] == "iv" or "woe" in options.values() or "monotone" in options.values()
+    )
 
 
 def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
@@ -146,14 +156,14 @@ def of_evaluation(evaluation: dict[str, Any]) -> Iterator[str]:
             f"The selections used all their rows. The model was fitted and judged on a sample of about {rows:,}, "
             "which keeps the rare classes, since --memory holds no more."
         )
-    if (last := evaluation["curves"][-1])["method"] == "guess":
-        yield f"A guess has {last[metric.replace('-', '_')]:.4f}."
+    if (last_point := evaluation["curves"][-1])["method"] == "guess":
+        yield f"A guess has {last_point[metric.replace('-', '_')]:.4f}."
     if advice is None:
         return
     if advice.get("ban"):
         yield f"These figures leave out {listing(advice['ban'])}, as an identifier or a suspected leak."
-    if leaky := evaluation.get("with_leak"):
-        yield f"With the suspected leak, {metric} is {leaky[0][metric.replace('-', '_')]:.4f} with all features."
+    if leak_curves := evaluation.get("with_leak"):
+        yield f"With the suspected leak, {metric} is {leak_curves[0][metric.replace('-', '_')]:.4f} with all features."
     spread = f" ± {advice['spread']:.4f} over the folds" if advice.get("spread") is not None else ""
     yield (
         f"Recommended: {advice['method']} with k = {advice['k']:,} ({advice['value']:.4f}{spread}), "

@@ -1,4 +1,8 @@
-"""What a `rescore` builds on, read at once, since another may prune it at any time."""
+"""What a `rescore` builds on, read at once, since another may prune it at any time.
+
+A run is published once LATEST has named it. Its markers are each category's leading terms, and its profile says how a
+table's leading columns went with its classes.
+"""
 
 from dataclasses import dataclass, field
 
@@ -35,6 +39,7 @@ class Base:
         """Return the id of a rolled-back run that had these features and scores where LATEST has not, or None."""
 
         def had(run: Run) -> bool:
+            """Return whether the run had these features and scores."""
             return (run.selection.features, run.selection.scores) == (selection.features, selection.scores)
 
         return next(
@@ -45,8 +50,8 @@ class Base:
         """Return "ig" for a table that was ranked by it when that was the default, so that it stays on it."""
         if self.counted is None or not options.table or self.counted.manifest.get("method") != "ig":
             return None
-        asked = self.counted.manifest["options"]
-        return None if asked.get("method") or asked.get("adjust") else "ig"
+        run_options = self.counted.manifest["options"]
+        return None if run_options.get("method") or run_options.get("adjust") else "ig"
 
 
 def base_of(output: Output, inputs: list[str], recount: bool) -> Base:
@@ -66,38 +71,39 @@ def base_of(output: Output, inputs: list[str], recount: bool) -> Base:
 
 
 def _read(output: Output, latest: Run, inputs: list[str]) -> Base:
-    counted = latest if latest.manifest["command"] == "rescore" else _last_rescore(output, latest)
-    served = latest if latest.makes_a_selection else counted
-    base = Base(latest, served, counted, judged_against=counted)
-    _ = served and served.selection
-    if served and not counted and served.manifest["inputs"] == inputs:
-        base.judged_against = served
+    """Return what a run builds on, read from LATEST and the runs around it."""
+    last_rescore = latest if latest.manifest["command"] == "rescore" else _last_rescore(output, latest)
+    serving_run = latest if latest.makes_a_selection else last_rescore
+    base = Base(latest, serving_run, last_rescore, judged_against=last_rescore)
+    _ = serving_run and serving_run.selection
+    if serving_run and not last_rescore and serving_run.manifest["inputs"] == inputs:
+        base.judged_against = serving_run
     with passed_over_if_damaged("Every file is counted again."):
-        base.state = State.of(counted)
-    if published := base.judged_against:
+        base.state = State.of(last_rescore)
+    if reference_run := base.judged_against:
         with passed_over_if_damaged("The guard on drift does without it."):
-            if (summary := published.folder / "summary.json").exists():
+            if (summary := reference_run.folder / "summary.json").exists():
                 base.markers = sorted({term for terms in load_json(summary)["markers"].values() for term in terms})
-            if (file := profile(output, published.id)).exists():
+            if (file := profile(output, reference_run.id)).exists():
                 base.profile = CodeCounts.load(file)
     for run in output.runs(after=latest.id):
         with unless_gone(run.folder / STATE), passed_over_if_damaged():
             if output.has_served(run) and (state := State.of(run)):
                 _ = run.selection
                 base.rolled_back.append((run, state))
-    if last := last_suspected(output, output.runs(after=(counted or latest).id)):
-        base.suspects = suspects(output, last.id)
+    if stopped_run := last_suspected(output, output.runs(after=(last_rescore or latest).id)):
+        base.suspects = suspects(output, stopped_run.id)
     return base
 
 
 def _last_rescore(output: Output, latest: Run) -> Run | None:
     """Return the `rescore` that another command's run was built on or, failing that, the last published before it."""
     runs = output.runs()
-    earlier = runs[: next((at for at, run in enumerate(runs) if run.id == latest.id), len(runs))]
-    wanted = latest.built_on
-    for run in reversed(earlier):
-        if run.id == wanted:
+    earlier_runs = runs[: next((at for at, run in enumerate(runs) if run.id == latest.id), len(runs))]
+    base_id = latest.built_on
+    for run in reversed(earlier_runs):
+        if run.id == base_id:
             if run.manifest["command"] == "rescore":
                 return run
-            wanted = run.built_on
-    return next((run for run in reversed(output.published(earlier)) if run.manifest["command"] == "rescore"), None)
+            base_id = run.built_on
+    return next((run for run in reversed(output.published(earlier_runs)) if run.manifest["command"] == "rescore"), None)

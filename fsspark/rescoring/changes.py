@@ -16,19 +16,22 @@ def changes_since(before: Run, selection: Selection, sizes: dict[str, int]) -> d
     old = set(before.selection.features)
     new = set(selection.features)
     old_sizes = before.manifest["categories"]
-    entered = [name for name in selection.features if name not in old]
-    left = [name for name in before.selection.features if name not in new]
+    entered_names = [name for name in selection.features if name not in old]
+    dropped_names = [name for name in before.selection.features if name not in new]
     shifts = {name: [old_sizes.get(name, 0), sizes.get(name, 0)] for name in sorted({*old_sizes, *sizes})}
-    larger = max(len(old), len(new), 1)
+    larger_size = max(len(old), len(new), 1)
     return {
         "since": before.id,
-        "entered": entered[:MOST_NAMES],
-        "left": left[:MOST_NAMES],
-        "entered_count": len(entered),
-        "left_count": len(left),
-        "overlap": len(old & new) / larger,
-        "churn": max(len(entered), len(left)) / larger,
+        "entered": entered_names[:MOST_NAMES],
+        "left": dropped_names[:MOST_NAMES],
+        "entered_count": len(entered_names),
+        "left_count": len(dropped_names),
+        "overlap": len(old & new) / larger_size,
+        "churn": max(len(entered_names), len(dropped_names)) / larger_size,
         "categories": dict(
-            sorted(((n, s) for n, s in shifts.items() if s[0] != s[1]), key=lambda i: -abs(i[1][1] - i[1][0]))
+            sorted(
+                ((name, pair) for name, pair in shifts.items() if pair[0] != pair[1]),
+                key=lambda item: -abs(item[1][1] - item[1][0]),
+            )
         ),
     }

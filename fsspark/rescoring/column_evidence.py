@@ -1,4 +1,7 @@
-"""The columns by which a night is judged. Each code of a column stands for a term."""
+"""The columns by which a night is judged. Each code of a column stands for a term.
+
+A night is the labelled rows that are new since the last published run. A coding says how a column's cells become codes.
+"""
 
 from operator import add, sub
 from typing import Any, NamedTuple
@@ -32,23 +35,27 @@ class CodeCounts(NamedTuple):
 
     @classmethod
     def of(cls, documents: Blocks[Documents], codings: list[Coding], classes: tuple[str, ...]) -> "CodeCounts":
+        """Return the counts of these columns' codes in the documents, by class."""
         encoder = documents.engine.share(TableEncoder(tuple(codings)))
 
         def count(batch: Documents) -> Occurrences:
-            held = encoder.value.incidence(batch.content)
+            """Return the counts of one batch."""
+            indicators = encoder.value.incidence(batch.content)
             labels = batch.memberships(classes)[1]
-            cells = (held.T @ labels).toarray().astype(np.int64)
-            return Occurrences(cells, column_totals(held), column_totals(labels), len(batch))
+            cells = (indicators.T @ labels).toarray().astype(np.int64)
+            return Occurrences(cells, column_totals(indicators), column_totals(labels), len(batch))
 
-        return cls(codings, classes, documents.map(count).fold(lambda *two: Occurrences(*map(add, *two))))
+        return cls(codings, classes, documents.map(count).fold(lambda *pair: Occurrences(*map(add, *pair))))
 
     def save(self, file: Location) -> None:
+        """Write the codings, the classes and the counts as JSON."""
         counts = [np.asarray(part).tolist() for part in self.counts]
         saved = {"codings": [coding.to_json() for coding in self.codings], "classes": self.classes, "counts": counts}
         save_json(file, saved, indent=None)
 
     @classmethod
     def load(cls, file: Location) -> "CodeCounts":
+        """Return the counts that `save` wrote."""
         saved = load_json(file)
         cells, df, sizes, n = saved["counts"]
         counts = Occurrences(np.array(cells), np.array(df), np.array(sizes), n)
@@ -63,11 +70,17 @@ class ColumnWitness:
         self.counts = data.counts
         self.published = published
         self.published_rows = published_rows
-        screened = {name for name, finding in data.findings.items() if finding.screen not in (*SUSPICIONS, "constant")}
-        most = max(MOST_VALUES, 2 * len(largest_classes(data.totals)))
-        columns = [column for column in data.counts.profiles.values() if column.scores["quantile"].values <= most]
+        screened_names = {
+            name for name, finding in data.findings.items() if finding.screen not in (*SUSPICIONS, "constant")
+        }
+        most_values = max(MOST_VALUES, 2 * len(largest_classes(data.totals)))
+        columns = [
+            column for column in data.counts.profiles.values() if column.scores["quantile"].values <= most_values
+        ]
         self._names = [
-            column.name for column in sorted(columns, key=lambda column: -column.gain) if column.name not in screened
+            column.name
+            for column in sorted(columns, key=lambda column: -column.gain)
+            if column.name not in screened_names
         ]
         self.whole = self._whole(self._names[:MOST_COLUMNS]) if self._names else None
 
@@ -87,6 +100,7 @@ class ColumnWitness:
         return CodeCounts.of(rows, self._codings(names), largest_classes(self.counts.totals))
 
     def drift(self, night: Night) -> Drift:
+        """Return how unlike the earlier rows the night is."""
         return drift_of(self.data, night, self.evidence)
 
     def evidence(self, night: Night) -> Evidence | None:
@@ -103,14 +117,16 @@ class ColumnWitness:
             return None
         widths = [coding.size for coding in old.codings]
         shifts = np.abs(new.df / new.n - old.counts.df / old.counts.n)
-        moved = np.add.reduceat(shifts, offsets_of(widths)[:-1]) > 1  # half its rows have other codes, as a date's do
+        has_moved = (
+            np.add.reduceat(shifts, offsets_of(widths)[:-1]) > 1
+        )  # half its rows have other codes, as a date's do
         return Evidence(
             old.counts,
             new,
             old.classes,
             TableEncoder(tuple(old.codings)),
             [f"the column {coding.name!r}" for coding in old.codings for _ in range(coding.size)],
-            ~moved.repeat(widths),
+            ~has_moved.repeat(widths),
             len(self._names) * 10 * len(old.classes),
             len(self._names),
             np.zeros(new.cells.shape, bool),
@@ -118,41 +134,45 @@ class ColumnWitness:
         )
 
     def _with_leaders_of(self, night: Night, whole: CodeCounts) -> CodeCounts:
-        """Return the counts with those of the weaker columns that stand out tonight.
+        """Return the counts, with the counts of the weaker columns that stand out tonight added.
 
         A wide table's other weak columns are not counted in full.
         """
-        rest = CodeCounts.of(night.documents, self._codings(self._names[MOST_COLUMNS:]), whole.classes)
-        counts = rest.counts
-        starts = offsets_of([coding.size for coding in rest.codings])[:-1]
-        apart = (counts.inside - counts.outside) ** 2 @ divide_or_zero(counts.sizes, counts.n)
-        leaders = self._whole([rest.codings[at].name for at in top_positions(np.add.reduceat(apart, starts), LEADERS)])
-        cells, df = (np.concatenate(two) for two in zip(whole.counts[:2], leaders.counts[:2], strict=True))
+        weaker_columns = CodeCounts.of(night.documents, self._codings(self._names[MOST_COLUMNS:]), whole.classes)
+        counts = weaker_columns.counts
+        starts = offsets_of([coding.size for coding in weaker_columns.codings])[:-1]
+        separations = (counts.inside - counts.outside) ** 2 @ divide_or_zero(counts.sizes, counts.n)
+        leaders = self._whole(
+            [weaker_columns.codings[at].name for at in top_positions(np.add.reduceat(separations, starts), LEADERS)]
+        )
+        cells, df = (np.concatenate(pair) for pair in zip(whole.counts[:2], leaders.counts[:2], strict=True))
         return CodeCounts(whole.codings + leaders.codings, whole.classes, whole.counts._replace(cells=cells, df=df))
 
     def _as_published(self, published: CodeCounts, whole: CodeCounts) -> CodeCounts:
         """Return the published counts in codes that tonight's rows can take: the old bins, or tonight's values."""
-        now = {coding.name: coding for coding in whole.codings}
-        offsets = offsets_of([c.size for c in published.codings])
+        current_codings = {coding.name: coding for coding in whole.codings}
+        offsets = offsets_of([coding.size for coding in published.codings])
         codings: list[Coding] = []
         rows: list[int] = []
-        for then, start in zip(published.codings, offsets.tolist(), strict=False):
-            if (coding := now.get(then.name)) is None:
+        for old_coding, start in zip(published.codings, offsets.tolist(), strict=False):
+            if (coding := current_codings.get(old_coding.name)) is None:
                 continue
-            if then.cuts is not None and _spelling(then) == _spelling(coding):
-                codings.append(then)
-                rows += range(start, start + then.size)
-            elif then.cuts is None and coding.cuts is None and then.members == coding.members:
+            if old_coding.cuts is not None and _spelling(old_coding) == _spelling(coding):
+                codings.append(old_coding)
+                rows += range(start, start + old_coding.size)
+            elif old_coding.cuts is None and coding.cuts is None and old_coding.members == coding.members:
                 codings.append(coding)
-                places = {value: start + at for at, value in enumerate(_values(then))}
+                places = {value: start + at for at, value in enumerate(_values(old_coding))}
                 rows += [places.get(value, -1) for value in _values(coding)]
-        known = {then.name for then in published.codings}
-        for name, coding in now.items():  # a new column that gives the label away was missing in every row
-            if name not in known and name in self.data.findings and self.data.findings[name].screen == "leak":
+        published_names = {old_coding.name for old_coding in published.codings}
+        for name, coding in current_codings.items():  # a new column that gives the label away was missing in every row
+            if name not in published_names and name in self.data.findings and self.data.findings[name].screen == "leak":
                 codings.append(coding)
                 rows += [-1] * (coding.size - 1) + [-2]
-        binned = self.data.numeric and len(published.classes) == len(whole.classes)  # a target's bins go by their order
-        classes = whole.classes if binned else published.classes
+        has_matching_bins = self.data.numeric and len(published.classes) == len(
+            whole.classes
+        )  # a target's bins go by their order
+        classes = whole.classes if has_matching_bins else published.classes
         counts = published.counts
         cells = _taken(counts.cells, counts.sizes, rows)
         df = _taken(counts.df, counts.n, rows)
@@ -160,10 +180,12 @@ class ColumnWitness:
 
 
 def _spelling(coding: Coding) -> tuple[Any, ...]:
+    """Return what decides how a column's cells are read as numbers: its type, decimal mark, unit and date format."""
     return coding.type, coding.decimal, coding.unit, coding.date_format
 
 
 def _values(coding: Coding) -> list[Any]:
+    """Return the word or the number of each of the coding's codes, with None for missing."""
     return [*(coding.words or coding.numbers or ()), None]
 
 

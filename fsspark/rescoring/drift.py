@@ -1,6 +1,8 @@
 """Whether a night's documents relate features to labels as the earlier ones did, and whether its classes are there.
 
 Each measure is from 0 to 1. It is 0 for a difference that chance explains, and None for a night too small to tell.
+A night is the labelled documents that are new since the last published run. A marker is a feature that was commoner in
+one class than in the others, beyond chance.
 """
 
 from collections.abc import Callable
@@ -90,16 +92,20 @@ def surplus(old: Occurrences, new: Occurrences, steady: Array) -> tuple[Occurren
     Then the `steady` features are in about the usual share of the surplus, where two separate samples would differ by
     far more. The features whose counts do not fit are left out of both.
     """
-    more = Occurrences(*map(sub, new, old))
-    fits = ((more.cells >= 0) & (more.cells <= more.sizes)).all(axis=1) & (more.df >= 0) & (more.df <= more.n)
+    excess = Occurrences(*map(sub, new, old))
+    fits = (
+        ((excess.cells >= 0) & (excess.cells <= excess.sizes)).all(axis=1) & (excess.df >= 0) & (excess.df <= excess.n)
+    )
     steady = steady & (old.df > 0) & (old.df < old.n)
-    if more.n <= 0 or (more.sizes < 0).any() or not steady.any() or fits[steady].mean() < 0.9:
+    if excess.n <= 0 or (excess.sizes < 0).any() or not steady.any() or fits[steady].mean() < 0.9:
         return None
     rates = old.df[steady] / old.n
-    if np.median((more.df[steady] - more.n * rates) ** 2 / (more.n * rates * (1 - rates))) > 2:
+    if np.median((excess.df[steady] - excess.n * rates) ** 2 / (excess.n * rates * (1 - rates))) > 2:
         return None
-    before, added = (each._replace(cells=each.cells * fits[:, None], df=each.df * fits) for each in (old, more))
-    return before, added
+    old_counts, added_counts = (
+        counts._replace(cells=counts.cells * fits[:, None], df=counts.df * fits) for counts in (old, excess)
+    )
+    return old_counts, added_counts
 
 
 def marker_weights(old: Occurrences, tried: int) -> FloatArray:
@@ -108,8 +114,8 @@ def marker_weights(old: Occurrences, tried: int) -> FloatArray:
     A weight is 0 unless the relation was beyond chance among so many `tried` cells.
     """
     bits = expected_information(Contingency(old.cells, old.df[:, None], old.sizes, old.n))
-    significant = 2 * old.n * np.log(2) * bits > chdtri(1, 0.01 / tried)
-    return np.maximum(divide_or_zero(_cautious_rates(old) - old.outside, old.inside), 0) * significant
+    is_significant = 2 * old.n * np.log(2) * bits > chdtri(1, 0.01 / tried)
+    return np.maximum(divide_or_zero(_cautious_rates(old) - old.outside, old.inside), 0) * is_significant
 
 
 def _cautious_rates(old: Occurrences) -> FloatArray:
@@ -122,6 +128,7 @@ def _outside_tonight(old: Occurrences, new: Occurrences) -> FloatArray:
     """Return the old rates outside each class, raised where tonight's other classes are more like it than usual."""
 
     def among_the_others(sizes: IntArray) -> FloatArray:
+        """Return each feature's rate outside each class, if the classes had these sizes and their old rates."""
         return divide_or_zero((old.inside @ sizes)[:, None] - old.inside * sizes, sizes.sum() - sizes)
 
     return old.outside + np.maximum(among_the_others(new.sizes) - among_the_others(old.sizes), 0)
@@ -154,15 +161,21 @@ def lost(
         return float(gammaincinv(mean**2 / variance, FALSE_ALARM) * variance / mean - floor)
 
     overlap = 1 + np.max(divide_or_zero(share, 1 - share), initial=0).clip(max=1)  # two classes mirror each other
-    least = least_by_chance(overlap * (np.sqrt(noise).sum(axis=0) ** 2).sum())  # as if all features were copies
-    if least < 0.6 * expected:
-        held = new.df / new.n
-        observed = variances(weights)
-        together = np.maximum(divide_or_zero(observed, (held * (1 - held)) @ weights**2), 1)
-        least = least_by_chance(overlap * noise.sum(axis=0) @ together)
-        if covariance >= least and least < 3 * np.sqrt(overlap * observed @ pairs):  # a shuffled night might pass too
+    least_covariance = least_by_chance(
+        overlap * (np.sqrt(noise).sum(axis=0) ** 2).sum()
+    )  # as if all features were copies
+    if least_covariance < 0.6 * expected:
+        shares_holding = new.df / new.n
+        observed_variances = variances(weights)
+        inflation = np.maximum(
+            divide_or_zero(observed_variances, (shares_holding * (1 - shares_holding)) @ weights**2), 1
+        )
+        least_covariance = least_by_chance(overlap * noise.sum(axis=0) @ inflation)
+        if covariance >= least_covariance and least_covariance < 3 * np.sqrt(
+            overlap * observed_variances @ pairs
+        ):  # a shuffled night might pass too
             return None
-    return float(np.clip(1 - covariance / expected, 0, 1)) if covariance < least else 0.0
+    return float(np.clip(1 - covariance / expected, 0, 1)) if covariance < least_covariance else 0.0
 
 
 def gained(old: Occurrences, new: Occurrences, features_each: float) -> Rise | None:
@@ -172,32 +185,32 @@ def gained(old: Occurrences, new: Occurrences, features_each: float) -> Rise | N
     """
     beyond_first = np.maximum(new.sizes - 1, 0)
     of_new_classes = new.sizes @ (old.sizes == 0)  # anything may tell the others from those
-    judged = new.n - new.sizes - of_new_classes >= max(FEWEST, of_new_classes)
-    judged &= (old.sizes > 0) & (beyond_first > 0) & (features_each * (old.sizes + 2.0) ** -beyond_first < 0.1)
-    if beyond_first @ judged < FEWEST - 1 or not len(new.df):
+    is_judged = new.n - new.sizes - of_new_classes >= max(FEWEST, of_new_classes)
+    is_judged &= (old.sizes > 0) & (beyond_first > 0) & (features_each * (old.sizes + 2.0) ** -beyond_first < 0.1)
+    if beyond_first @ is_judged < FEWEST - 1 or not len(new.df):
         return None
     chances = features_each * bdtrc(np.maximum(new.cells, 1) - 2, beyond_first, _expected_rates(old, new))
-    before = np.maximum(old.inside - old.outside, 0)
-    rises = np.maximum(new.inside - new.outside - before, 0) * (chances < 0.1) * judged
+    old_margins = np.maximum(old.inside - old.outside, 0)
+    rises = np.maximum(new.inside - new.outside - old_margins, 0) * (chances < 0.1) * is_judged
     features = rises.argmax(axis=0)
-    classes = np.arange(len(judged))
+    classes = np.arange(len(is_judged))
     rise = rises[features, classes]
     chance = np.where(rise > 0, np.maximum(chances[features, classes], 1e-300), 1.0)
 
     two_classes = np.count_nonzero(new.sizes) == 2  # what marks one of two classes gives away the other
-    alone = rise * (chance < FALSE_ALARM / 10) * (two_classes | ((new.sizes >= MANY) & (rise > 0.9)))
-    surprising = chdtrc(2 * judged.sum(), -2 * np.log(chance).sum()) < FALSE_ALARM / 10  # Fisher's method
-    entropy = beyond_first * judged * np.log(new.n / np.maximum(new.sizes, 1))
-    mean = rise @ entropy / entropy.sum() * (surprising and not two_classes)
-    best = int((rise * entropy).argmax() if mean > alone.max() else alone.argmax())
-    return Rise(float(max(mean, alone.max())), int(features[best]), best)
+    rises_alone = rise * (chance < FALSE_ALARM / 10) * (two_classes | ((new.sizes >= MANY) & (rise > 0.9)))
+    is_surprising = chdtrc(2 * is_judged.sum(), -2 * np.log(chance).sum()) < FALSE_ALARM / 10  # Fisher's method
+    entropy = beyond_first * is_judged * np.log(new.n / np.maximum(new.sizes, 1))
+    mean = rise @ entropy / entropy.sum() * (is_surprising and not two_classes)
+    best = int((rise * entropy).argmax() if mean > rises_alone.max() else rises_alone.argmax())
+    return Rise(float(max(mean, rises_alone.max())), int(features[best]), best)
 
 
 def _expected_rates(old: Occurrences, new: Occurrences) -> FloatArray:
     """Return the rates inside each class that keep the old odds ratio, since a feature may be commoner in all."""
     inside, outside = old.smoothed
-    now = np.maximum(new.outside, np.minimum(outside, (new.others + 2) / (new.n - new.sizes + 2)))
-    return expit(logit(now) + np.maximum(logit(inside) - logit(outside), 0))
+    outside_tonight = np.maximum(new.outside, np.minimum(outside, (new.others + 2) / (new.n - new.sizes + 2)))
+    return expit(logit(outside_tonight) + np.maximum(logit(inside) - logit(outside), 0))
 
 
 def gained_names(old: Occurrences, new: Occurrences, in_name: Array) -> Rise | None:
@@ -209,11 +222,15 @@ def gained_names(old: Occurrences, new: Occurrences, in_name: Array) -> Rise | N
     if (documents := int(new.sizes[classes].sum())) < FEWEST:
         return None
     words = np.where(in_name, old.inside, np.inf).argmin(axis=0)[classes]
-    before = np.maximum(old.smoothed[0], new.outside)[words, classes] * new.sizes[classes]
-    held = new.cells[words, classes]
-    surprising = bdtrc(held.sum() - 1, documents, before.sum() / documents) < FALSE_ALARM / 10
-    best = (held - before).argmax()
-    rise = divide_or_zero(held.sum() - before.sum(), documents - before.sum()) if surprising else 0
+    expected_counts = np.maximum(old.smoothed[0], new.outside)[words, classes] * new.sizes[classes]
+    observed_counts = new.cells[words, classes]
+    is_surprising = bdtrc(observed_counts.sum() - 1, documents, expected_counts.sum() / documents) < FALSE_ALARM / 10
+    best = (observed_counts - expected_counts).argmax()
+    rise = (
+        divide_or_zero(observed_counts.sum() - expected_counts.sum(), documents - expected_counts.sum())
+        if is_surprising
+        else 0
+    )
     return Rise(float(rise), int(words[best]), int(classes[best]))
 
 

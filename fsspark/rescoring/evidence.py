@@ -1,4 +1,8 @@
-"""What the guard on drift needs of terms and of columns alike, and its verdict."""
+"""What the guard on drift needs of terms and of columns alike, and its verdict.
+
+A night is the labelled documents that are new since the last published run. A marker is a feature that told of a class
+before.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -56,13 +60,14 @@ class Evidence:
 class Witness(Protocol):
     """Something that measures a night's drift, by terms or by columns."""
 
-    def drift(self, night: Night) -> Drift: ...
+    def drift(self, night: Night) -> Drift:
+        """Return how unlike the earlier documents the night is."""
 
 
 def largest_classes(*totals: Totals) -> tuple[str, ...]:
     """Return the names of the classes that are among the MOST_CLASSES largest in any of these totals, sorted."""
     return tuple(
-        sorted({each.categories[at] for each in totals for at in top_positions(each.size_array, MOST_CLASSES)})
+        sorted({part.categories[at] for part in totals for at in top_positions(part.size_array, MOST_CLASSES)})
     )
 
 
@@ -83,8 +88,8 @@ def drift_of(data: Dataset, night: Night, evidence_of: Callable[[Night], Evidenc
     if not evidence.unmatched:
         return drift
     if parts := surplus(evidence.old, evidence.new, evidence.markers):
-        added = _measured(night, replace(evidence, old=parts[0], new=parts[1]), rows_for_one)
-        return drift if (drift.amount or 0) > (added.amount or 0) else added
+        drift_of_surplus = _measured(night, replace(evidence, old=parts[0], new=parts[1]), rows_for_one)
+        return drift if (drift.amount or 0) > (drift_of_surplus.amount or 0) else drift_of_surplus
     return drift._replace(
         unjudged=drift.unjudged
         or f"All {documents:,} documents seem new, and are judged together: a few bad ones would not be noticed."
@@ -99,8 +104,10 @@ def _rows_for_one(data: Dataset, night: Night, encoder: Encoder) -> tuple[float,
     if data.options.group_column is None or not (subjects := data.design.dealings[-1]).others:
         return 1.0, 1.0
     inflation = design_effects(data.corpus, Design((subjects,)), encoder, data.totals).inflation.max(initial=1)
-    alike = min((inflation - 1) / subjects.others, 1)
-    return 1 + alike * subjects.others, 1 + alike * by_keys(night.documents, Documents.group_keys).others
+    intraclass_correlation = min((inflation - 1) / subjects.others, 1)
+    return 1 + intraclass_correlation * subjects.others, 1 + intraclass_correlation * by_keys(
+        night.documents, Documents.group_keys
+    ).others
 
 
 def _measured(night: Night, evidence: Evidence, rows_for_one: tuple[float, float]) -> Drift:
@@ -111,7 +118,10 @@ def _measured(night: Night, evidence: Evidence, rows_for_one: tuple[float, float
     new = evidence.new.without(old.sizes == 0).divided(rows_for_one[1])  # nothing is known of a new class
 
     def variances(weights: FloatArray) -> FloatArray:
+        """Return, for each class, the variance over the night's documents of the weighted sum of their features."""
+
         def moments(batch: Documents) -> FloatArray:
+            """Return the sum of a batch's weighted sums, and the sum of their squares."""
             sums = encoder.incidence(batch.content) @ weights
             return np.stack([sums.sum(axis=0), (sums**2).sum(axis=0)])
 
@@ -130,6 +140,10 @@ def _measured(night: Night, evidence: Evidence, rows_for_one: tuple[float, float
     faults = [fault for fault, measure in (("shuffled", loss), ("leaked", gain)) if measure is None]
     if not faults:
         return Drift(amount, finding)
-    small = gain is None or weights.any()
-    cause = f"is too small to judge, with {documents:,} new document(s)" if small else "has no earlier markers to go by"
+    is_too_small = gain is None or weights.any()
+    cause = (
+        f"is too small to judge, with {documents:,} new document(s)"
+        if is_too_small
+        else "has no earlier markers to go by"
+    )
     return Drift(amount or None, finding, f"The night {cause}: {' or '.join(faults)} labels would not be noticed.")

@@ -1,4 +1,7 @@
-"""The guards that keep a bad night from being published. Each is a function, and a line in GUARDS."""
+"""The guards that keep a bad night from being published. Each is a function, and a line in GUARDS.
+
+A night is what is new since the last published run. A guard returns its reason to stop the run, or None.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -23,6 +26,7 @@ class Case(NamedTuple):
 
 
 def too_few_documents(case: Case) -> str | None:
+    """Return a reason to stop if there are fewer documents than --min-documents."""
     documents = case.facts["documents"]
     least = case.options.min_documents
     if least is not None and documents < least:
@@ -35,9 +39,9 @@ def collapse(case: Case) -> str | None:
     if case.published is None:
         return None
     most = case.options.max_shrink
-    both = (case.published, case.facts)
-    documents = [facts["documents"] for facts in both]
-    labelled = [facts["documents"] - facts.get("unlabelled", 0) for facts in both]
+    manifests = (case.published, case.facts)
+    documents = [facts["documents"] for facts in manifests]
+    labelled = [facts["documents"] - facts.get("unlabelled", 0) for facts in manifests]
     for what, (before, now) in (("documents", documents), ("labelled documents", labelled)):
         if before - now > most * before:
             return f"The {what} fell from {before:,} to {now:,}, by more than --max-shrink {most:g}."
@@ -45,6 +49,7 @@ def collapse(case: Case) -> str | None:
 
 
 def too_many_rejected(case: Case) -> str | None:
+    """Return a reason to stop if more records were rejected than --max-rejected allows."""
     rejected = sum(case.facts["rejected"].values())
     most = case.options.max_rejected
     records = case.facts["documents"] + rejected
@@ -64,30 +69,39 @@ def churn(case: Case) -> str | None:
 
 def drift(case: Case) -> str | None:
     """Return a reason to stop if the new documents' drift is over --max-drift."""
-    measured = case.judgement.drift
+    night_drift = case.judgement.drift
     most = case.options.max_drift
-    if measured.amount is not None and measured.amount > most:
-        return f"The new documents' drift is {measured.amount:.2f}, more than --max-drift {most:g}: {measured.finding}."
+    if night_drift.amount is not None and night_drift.amount > most:
+        return (
+            f"The new documents' drift is {night_drift.amount:.2f}, more than --max-drift {most:g}: "
+            f"{night_drift.finding}."
+        )
     return None
 
 
 def vanished_class(case: Case) -> str | None:
+    """Return a reason to stop if the latest documents lack a class whose share was over --max-vanished."""
     most = case.options.max_vanished
-    if lost := sorted((each for each in case.judgement.vanished if each.share > most), key=lambda each: -each.share):
+    if lost_classes := sorted(
+        (category for category in case.judgement.vanished if category.share > most),
+        key=lambda category: -category.share,
+    ):
         return (
-            f"The latest documents have none of {listing(each.name for each in lost)}, where about "
-            f"{sum(each.expected for each in lost):,.0f} were expected. Labels may be late. {lost[0].name!r} had "
-            f"{lost[0].share:.1%} of the earlier labels, more than --max-vanished {most:g}."
+            f"The latest documents have none of {listing(category.name for category in lost_classes)}, where about "
+            f"{sum(category.expected for category in lost_classes):,.0f} were expected. Labels may be late. "
+            f"{lost_classes[0].name!r} had "
+            f"{lost_classes[0].share:.1%} of the earlier labels, more than --max-vanished {most:g}."
         )
     return None
 
 
 def rolled_back(case: Case) -> str | None:
-    """Return a reason to stop if the result is that of a run that was rolled back."""
+    """Return a reason to stop if a run that was rolled back had the same result."""
     return case.repeats and f"The result is that of run {case.repeats}, which was rolled back."
 
 
 def empty_selection(case: Case) -> str | None:
+    """Return a reason to stop if nothing was selected."""
     return None if case.facts["selected"] else "Nothing was selected."
 
 

@@ -1,4 +1,8 @@
-"""Counts kept file by file, so that a total can gain new files and lose old ones without reading the rest."""
+"""Counts kept file by file, so that a total can gain new files and lose old ones without reading the rest.
+
+A tally is the counts of terms by category in some documents. A segment is the stored tallies of the files that one run
+was first to count.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
@@ -26,6 +30,8 @@ SEGMENT_SCHEMA = SCHEMA.append(pa.field("file", pa.string()))
 
 
 class FileFacts(NamedTuple):
+    """What counting one file gave, apart from its tally."""
+
     totals: Totals
     checksum: int
     log: ReadLog
@@ -42,12 +48,16 @@ class Increment(NamedTuple):
         """Return the tallies of all the files, or `only` of some, combined within each partition."""
 
         def added(parts: Iterable[tuple[str, Any]]) -> Iterator[Tally]:
-            wanted = (part for file, part in parts if isinstance(part, Tally) and (only is None or file in only))
-            return combine(wanted, MAP_BYTES)
+            """Return one partition's tallies of the wanted files, combined."""
+            wanted_tallies = (
+                part for file, part in parts if isinstance(part, Tally) and (only is None or file in only)
+            )
+            return combine(wanted_tallies, MAP_BYTES)
 
         return self.parts.map_partitions(added)
 
     def save(self, segment: Location, keys: Location) -> None:
+        """Write the files' counts to the segment, and the keys of their rows to `keys`, in one job."""
         with journal.stage("Writing state"):
             folders = {"counts": (segment, SEGMENT_SCHEMA), "keys": (keys, KEY_SCHEMA)}
             write_folders(self.parts.map_partitions(_tables), folders)
@@ -58,9 +68,11 @@ def count_by_file(corpus: Corpus, tokeniser: Tokeniser) -> Increment:
     documents_of = corpus.reader()
 
     def count(batches: Iterable[Records]) -> Iterator[tuple[str, Any]]:
+        """Yield each file's path with each of its tallies, its arrays of keys, and its log."""
         keys: list[Array] = []
 
         def keyed(documents: Documents) -> Documents:
+            """Note the keys of the documents, and return the documents."""
             keys.append(keys_of(documents))
             return documents
 
@@ -71,6 +83,7 @@ def count_by_file(corpus: Corpus, tokeniser: Tokeniser) -> Increment:
             keys.clear()
 
     def facts_of(file: str, part: Any) -> Iterator[tuple[str, FileFacts]]:
+        """Yield the file with what this part adds to its facts. An array of keys adds nothing."""
         if isinstance(part, ReadLog):
             yield file, FileFacts(Totals(), 0, part)
         elif isinstance(part, Tally):
@@ -92,6 +105,7 @@ def _tables(parts: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, pa.Table]]:
     keys = []
 
     def counts() -> Iterator[pa.Table]:
+        """Yield each tally as a table with its file, and put the keys aside."""
         for file, part in parts:
             if isinstance(part, Tally):
                 yield part.to_table().append_column("file", pa.repeat(file, len(part)))
@@ -106,4 +120,6 @@ def _tables(parts: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, pa.Table]]:
 def withdrawn(engine: Engine, segment: Location, files: list[str]) -> Blocks[Tally]:
     """Return these files' counts in one segment, negated, so that adding them takes the files out of a total."""
     tables = read_tables(engine, segment, SEGMENT_SCHEMA, only=("file", files))
-    return tables.map_partitions(lambda some: combine((-Tally.from_table(table) for table in some), MAP_BYTES))
+    return tables.map_partitions(
+        lambda partition: combine((-Tally.from_table(table) for table in partition), MAP_BYTES)
+    )

@@ -1,4 +1,8 @@
-"""Judging what is there now against what was last published."""
+"""Judging what is there now against what was last published.
+
+A night is the labelled documents that are new since the last published run. A witness measures its drift, by terms or
+by columns.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -30,6 +34,8 @@ REPORTED = -1.0
 
 
 class Vanished(NamedTuple):
+    """A class that the latest documents lack: its share of the earlier labels, and how many documents were expected."""
+
     name: str
     share: float
     expected: float
@@ -37,6 +43,8 @@ class Vanished(NamedTuple):
 
 @dataclass
 class Judgement:
+    """What the guards need to know of a night."""
+
     drift: Drift
     absent: dict[str, float] = field(default_factory=dict)
     """For each class that the latest documents lack, how many of them it should have had, or REPORTED."""
@@ -49,7 +57,7 @@ def _witness(run: Run, data: Dataset, update: Update, base: Base, text: str | No
 
     A table's counts are also stored, for a later night that has none of these rows.
     """
-    published = base.judged_against
+    reference_run = base.judged_against
     if isinstance(data, MixedData):
         parts = {COLUMNS: data.table, **data.texts}
         witnesses = {name: part and _witness(run, part, update, base, name) for name, part in parts.items()}
@@ -60,9 +68,9 @@ def _witness(run: Run, data: Dataset, update: Update, base: Base, text: str | No
         )
     if isinstance(data, TextData):
         markers = by_source(base.markers, [text])[text] if text else base.markers
-        return TermWitness(data, published, markers, data.options.min_df) if published else None
+        return TermWitness(data, reference_run, markers, data.options.min_df) if reference_run else None
     assert isinstance(data, TableData)
-    witness = ColumnWitness(data, base.profile, published.manifest["documents"] if published else 0)
+    witness = ColumnWitness(data, base.profile, reference_run.manifest["documents"] if reference_run else 0)
     if witness.whole:
         witness.whole.save(profile(update.output, run.id))
     return witness
@@ -75,6 +83,7 @@ class Witnesses:
     parts: dict[str, Witness]
 
     def drift(self, night: Night) -> Drift:
+        """Return the worst drift of any part. It is unjudged only if every part is."""
         drifts = []
         for name, witness in self.parts.items():
             part = replace(night, documents=night.documents.map(partial(only_text, name))) if name else night
@@ -115,8 +124,8 @@ def _worst_drift(run: Run, night: Night | None, witness: Witness, update: Update
     drift = witness.drift(night)
     limit = update.corpus.options.max_drift
     if (drift.amount or 0) <= limit and base.suspects and base.suspects.exists():
-        again = witness.drift(part := night.among(base.suspects))
-        drift, night = (again, part) if (again.amount or 0) > limit else (drift, night)
+        drift_of_suspects = witness.drift(part := night.among(base.suspects))
+        drift, night = (drift_of_suspects, part) if (drift_of_suspects.amount or 0) > limit else (drift, night)
     if (drift.amount or 0) > limit:
         night.save_keys(suspects(update.output, run.id))
     return drift
@@ -129,24 +138,26 @@ def _find_absent(
 
     A class's expected documents add up from night to night for as long as it is absent.
     """
-    comparable = update.reads_alike and published.manifest.get("target") != "numeric"
-    earlier = Counter(published.manifest["categories"]) if comparable else whole - night
-    if not earlier:
+    is_comparable = update.reads_alike and published.manifest.get("target") != "numeric"
+    earlier_sizes = Counter(published.manifest["categories"]) if is_comparable else whole - night
+    if not earlier_sizes:
         return
-    before = update.earlier.absent if update.earlier and comparable else {}
-    names = list(earlier)
-    shares = np.array(list(earlier.values())) / earlier.total()
+    absent_before = update.earlier.absent if update.earlier and is_comparable else {}
+    names = list(earlier_sizes)
+    shares = np.array(list(earlier_sizes.values())) / earlier_sizes.total()
     sizes = np.array([night[name] for name in names])
-    strangers = sorted(size for name, size in night.items() if name not in earlier)[:-1]  # one new class is no loss
-    carried = np.array([before.get(name, 0.0) for name in names])
-    on_time = sizes * (carried == 0)  # late labels are no sign that other documents should have come with them
-    expected = np.maximum(carried, 0) + expected_sizes(shares, on_time) + shares * sum(strangers)
-    gone = np.array([name not in whole for name in names])
-    expected = np.where(gone, np.maximum(expected, shares * whole.total()), expected)
-    vanished = (sizes == 0) & absence_is_significant(expected)
+    new_class_sizes = sorted(size for name, size in night.items() if name not in earlier_sizes)[
+        :-1
+    ]  # one new class is no loss
+    carried_over = np.array([absent_before.get(name, 0.0) for name in names])
+    on_time = sizes * (carried_over == 0)  # late labels are no sign that other documents should have come with them
+    expected = np.maximum(carried_over, 0) + expected_sizes(shares, on_time) + shares * sum(new_class_sizes)
+    is_gone = np.array([name not in whole for name in names])
+    expected = np.where(is_gone, np.maximum(expected, shares * whole.total()), expected)
+    has_vanished = (sizes == 0) & absence_is_significant(expected)
     judgement.vanished = [
         Vanished(names[at], float(shares[at]), float(expected[at]))
-        for at in np.flatnonzero(vanished & (carried != REPORTED))
+        for at in np.flatnonzero(has_vanished & (carried_over != REPORTED))
     ]
-    expected[vanished | (carried == REPORTED)] = REPORTED
-    judgement.absent = {name: float(expected[at]) for at, name in enumerate(names) if not sizes[at] and not gone[at]}
+    expected[has_vanished | (carried_over == REPORTED)] = REPORTED
+    judgement.absent = {name: float(expected[at]) for at, name in enumerate(names) if not sizes[at] and not is_gone[at]}

@@ -39,15 +39,17 @@ class Night:
 
     @classmethod
     def of(cls, documents: Blocks[Documents], shards: int) -> "Night":
+        """Return the night of these documents, which are kept and counted."""
         documents = documents.keep()
         return cls(documents, documents.map(Totals.of).fold(add, Totals()), shards)
 
     def among(self, keys: Location) -> "Night":
         """Return the part of the night whose keys were saved in this folder."""
-        saved = stored_keys(self.documents.engine, keys)
-        return Night.of(matched(self.documents, saved, True, self.shards), self.shards)
+        saved_keys = stored_keys(self.documents.engine, keys)
+        return Night.of(matched(self.documents, saved_keys, wanted=True, shards=self.shards), self.shards)
 
     def save_keys(self, folder: Location) -> None:
+        """Write the keys of the night's rows to this folder."""
         write_tables(
             self.documents.map(lambda batch: ("", keys_of(batch))).map_partitions(key_tables), KEY_SCHEMA, folder
         )
@@ -58,7 +60,7 @@ def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> 
 
     `documents` is the number of documents in the whole corpus.
     """
-    pieces, gone = (
+    pieces, gone_paths = (
         _changed_files(update) if update.earlier else (_modified_since(update.pieces, published, documents), [])
     )
     if update.pieces and not pieces:
@@ -66,8 +68,8 @@ def night_of(update: Update, corpus: Corpus, published: Run, documents: int) -> 
     size = sum(map(weight, pieces)) if pieces else 1000 * documents
     shards = corpus.engine.whole_waves(size / SHARD_BYTES) if size > 1 << 20 else 1
     rows = (corpus.only(pieces) if len(pieces) < len(update.pieces) else corpus).where(Documents.labelled).scan(iter)
-    if earlier := _earlier_keys(update, [*gone, FRAME], pieces):
-        return Night.of(matched(rows, corpus.engine.union(earlier), False, shards), shards)
+    if earlier_keys := _earlier_keys(update, [*gone_paths, FRAME], pieces):
+        return Night.of(matched(rows, corpus.engine.union(earlier_keys), wanted=False, shards=shards), shards)
     if update.added is None:
         return Night.of(rows, shards)
     paths = {piece.path for piece in pieces}
@@ -80,44 +82,47 @@ def _modified_since(pieces: list[Piece], run: Run, documents: int) -> list[Piece
 
     Where the times show no change but the number of documents does, any file may have changed, so all are returned.
     """
-    listed = datetime.fromisoformat(run.manifest.get("listed") or run.manifest["created"]).timestamp()
-    modified = [piece for piece in pieces if max(piece.modified, piece.changed / 1e9) > listed]
-    return modified or pieces * (documents != run.manifest["documents"])
+    listed_at = datetime.fromisoformat(run.manifest.get("listed") or run.manifest["created"]).timestamp()
+    modified_pieces = [piece for piece in pieces if max(piece.modified, piece.changed / 1e9) > listed_at]
+    return modified_pieces or pieces * (documents != run.manifest["documents"])
 
 
 def _changed_files(update: Update) -> tuple[list[Piece], list[str]]:
     """Return the files that are new, and those that are gone. One that was only touched or renamed is neither."""
     assert update.earlier is not None
-    unchanged = update.files.keys() - {piece.path for piece in update.new}
-    gone = {path: counted.checksum for path, counted in update.earlier.files.items() if path not in unchanged}
+    unchanged_paths = update.files.keys() - {piece.path for piece in update.new}
+    gone_checksums = {
+        path: entry.checksum for path, entry in update.earlier.files.items() if path not in unchanged_paths
+    }
     checksums = {piece.path: update.files[piece.path].checksum for piece in update.new}
-    twins = Counter(gone.values()) & Counter(checksums.values())
+    twins = Counter(gone_checksums.values()) & Counter(checksums.values())
     del twins[None]
 
     def without_twins(checksums: dict[str, int | None]) -> list[str]:
-        left = twins.copy()
+        """Return the paths of these files, but for those whose checksum is both among the new and among the gone."""
+        twins_left = twins.copy()
         paths = []
         for path, checksum in checksums.items():
-            left.subtract([checksum])
-            paths += [path] * (left[checksum] < 0)
+            twins_left.subtract([checksum])
+            paths += [path] * (twins_left[checksum] < 0)
         return paths
 
-    new = set(without_twins(checksums))
-    return [piece for piece in update.new if piece.path in new], without_twins(gone)
+    new_paths = set(without_twins(checksums))
+    return [piece for piece in update.new if piece.path in new_paths], without_twins(gone_checksums)
 
 
 def _earlier_keys(update: Update, gone: list[str], new: list[Piece]) -> list[Blocks[Array]]:
     """Return the stored keys of the rows of the files that are gone. Warn of a rewritten file that has none."""
-    held = update.earlier.keys if update.earlier and update.reads_alike else {}
+    run_of_keys = update.earlier.keys if update.earlier and update.reads_alike else {}
     by_run: dict[str, list[str]] = {}
     for path in gone:
-        if path in held:
-            by_run.setdefault(held[path], []).append(path)
+        if path in run_of_keys:
+            by_run.setdefault(run_of_keys[path], []).append(path)
     by_run = {id: paths for id, paths in by_run.items() if row_keys(update.output, id).exists()}
-    rewritten = {piece.path for piece in new}.intersection(gone).difference(*by_run.values())
-    if rewritten:
+    rewritten_paths = {piece.path for piece in new}.intersection(gone).difference(*by_run.values())
+    if rewritten_paths:
         journal.warn(
-            f"The earlier rows of {min(rewritten)} are not known, so the guards take all of its rows for new. "
+            f"The earlier rows of {min(rewritten_paths)} are not known, so the guards take all of its rows for new. "
             "A few bad rows among them would pass."
         )
     engine = update.corpus.engine

@@ -36,6 +36,7 @@ class Counted(NamedTuple):
 
     @classmethod
     def of(cls, piece: Piece) -> "Counted":
+        """Return the entry for a piece that has not been counted yet."""
         return cls(piece.size, piece.modified, [list(pair) for pair in piece.columns], "", 0, {}, stamp=piece.stamp)
 
     def is_of(self, piece: Piece) -> bool:
@@ -56,7 +57,8 @@ class State:
     """For each class that the latest documents lack, how many of them it should have had."""
 
     def save(self, run: Run) -> None:
-        files = {path: counted._asdict() for path, counted in self.files.items()}
+        """Write the state to the run's state.json."""
+        files = {path: entry._asdict() for path, entry in self.files.items()}
         save_json(run.folder / STATE, vars(self) | {"files": files}, indent=None)
 
     @classmethod
@@ -65,20 +67,21 @@ class State:
         if run is None or not (run.folder / STATE).exists():
             return None
         saved = load_json(run.folder / STATE)
-        files = {path: Counted(**counted) for path, counted in saved["files"].items()}
-        for counted in files.values():
-            if "samples" in counted.audit:  # which drops the content that older formats stored
-                counted.audit["samples"] = ReadLog.from_json(counted.audit).samples
+        files = {path: Counted(**entry) for path, entry in saved["files"].items()}
+        for entry in files.values():
+            if "samples" in entry.audit:  # which drops the content that older formats stored
+                entry.audit["samples"] = ReadLog.from_json(entry.audit).samples
         return cls(saved["recipe"], files, saved.get("keys", {}), saved.get("absent", {}))
 
     @property
     def segments(self) -> set[str]:
-        return {counted.segment for counted in self.files.values()} - {""}
+        """The ids of the runs whose segments hold the files' counts."""
+        return {entry.segment for entry in self.files.values()} - {""}
 
     def lists(self, pieces: list[Piece]) -> bool:
         """Return whether these pieces are exactly the state's files, unchanged."""
-        same = (piece.path in self.files and self.files[piece.path].is_of(piece) for piece in pieces)
-        return bool(pieces) and len(pieces) == len(self.files) and all(same)
+        unchanged_flags = (piece.path in self.files and self.files[piece.path].is_of(piece) for piece in pieces)
+        return bool(pieces) and len(pieces) == len(self.files) and all(unchanged_flags)
 
 
 def segment(output: Output, id: str) -> Location:

@@ -1,4 +1,8 @@
-"""Bringing the last run's counts up to date with the files that are there now."""
+"""Bringing the last run's counts up to date with the files that are there now.
+
+A recipe is the options that decide a file's counts. A segment is the stored counts of the files that one run was first
+to count.
+"""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -45,20 +49,27 @@ class Update:
 
     @classmethod
     def of(cls, output: Output, base: Run | None, state: State | None, corpus: Corpus, pieces: list[Piece]) -> "Update":
+        """Return the work of updating the base run's state to these pieces. Warn of any file that has shrunk."""
         options = corpus.options
         recipe = _recipe(options)
-        usable = base and state and not options.recount and _is_usable(output, state, recipe)
-        seen = state.files if state else {}
-        files = [piece for piece in pieces if piece.path in seen and not piece.stamp]  # compaction shrinks a partition
-        if shrunk := [piece.path for piece in files if piece.size < seen[piece.path].size]:
+        is_usable = base and state and not options.recount and _is_usable(output, state, recipe)
+        earlier_files = state.files if state else {}
+        files = [
+            piece for piece in pieces if piece.path in earlier_files and not piece.stamp
+        ]  # compaction shrinks a partition
+        if shrunk_paths := [piece.path for piece in files if piece.size < earlier_files[piece.path].size]:
             journal.warn(
-                f"{len(shrunk):,} file(s) have shrunk or been emptied since the last run: {', '.join(shrunk[:5])}."
+                f"{len(shrunk_paths):,} file(s) have shrunk or been emptied since the last run: "
+                f"{', '.join(shrunk_paths[:5])}."
             )
-        new = [piece for piece in pieces if piece.path not in seen or not seen[piece.path].is_of(piece)]
-        return cls(output, base, corpus, pieces, recipe, state, seen if usable else {}, new)
+        new_pieces = [
+            piece for piece in pieces if piece.path not in earlier_files or not earlier_files[piece.path].is_of(piece)
+        ]
+        return cls(output, base, corpus, pieces, recipe, state, earlier_files if is_usable else {}, new_pieces)
 
     @property
     def changes_nothing(self) -> bool:
+        """Whether the stored counts can be built on, and the files are just the ones that they were made from."""
         return bool(self.before and self.earlier and self.earlier.lists(self.pieces))
 
     @property
@@ -70,17 +81,19 @@ class Update:
         """Return the dataset of all the files, built on the stored counts where it can be. Set `files` and `facts`."""
         options = self.corpus.options
         counts = None
-        counted = len(self.pieces)
-        dropped = len(self.before.keys() - {piece.path for piece in self.pieces})
-        whole = options.table or options.target == "numeric" or options.weight_column  # bins and units depend on all
-        if whole or not self.pieces:
+        files_counted = len(self.pieces)
+        files_dropped = len(self.before.keys() - {piece.path for piece in self.pieces})
+        needs_all_rows = (
+            options.table or options.target == "numeric" or options.weight_column
+        )  # bins and units depend on all
+        if needs_all_rows or not self.pieces:
             self.files = {piece.path: Counted.of(piece) for piece in self.pieces}
         else:
             try:
                 counts = self._counts(run)
             except Exception as error:
-                refused = isinstance(error, InputError | ResourceError) and not isinstance(error, DamageError)
-                if refused or not self.before:
+                is_refusal = isinstance(error, InputError | ResourceError) and not isinstance(error, DamageError)
+                if is_refusal or not self.before:
                     raise
                 cause = error.cause if isinstance(error, DamageError) else str(error).splitlines()[0][:300]
                 journal.warn(f"The stored counts cannot be built on: {cause} Every file is counted again.")
@@ -88,8 +101,8 @@ class Update:
                 row_keys(self.output, run.id).delete()
                 self.before = {}
                 counts = self._counts(run)
-            counted = sum(file.segment == run.id for file in self.files.values())
-        self.facts = {"counted": counted, "reused": len(self.pieces) - counted, "dropped": dropped}
+            files_counted = sum(file.segment == run.id for file in self.files.values())
+        self.facts = {"counted": files_counted, "reused": len(self.pieces) - files_counted, "dropped": files_dropped}
         return (
             dataset_of(self.corpus, options) if counts is None else TextData(counts, options, with_roles(self.corpus))
         )
@@ -97,28 +110,30 @@ class Update:
     def _counts(self, run: Run) -> Counts:
         """Return the base's total, less the files that are gone, plus the fresh ones."""
         corpus = self.corpus
-        stale = {piece.path for piece in self.new}
+        stale_paths = {piece.path for piece in self.new}
         engine = corpus.engine
         tokeniser = tokeniser_of(corpus.options)
         self.files = files = {
-            p.path: self.before[p.path] for p in self.pieces if p.path in self.before and p.path not in stale
+            piece.path: self.before[piece.path]
+            for piece in self.pieces
+            if piece.path in self.before and piece.path not in stale_paths
         }
-        gone = {path: counted for path, counted in self.before.items() if path not in files}
+        gone_files = {path: entry for path, entry in self.before.items() if path not in files}
         parts = []
         if files and self.base is not None:
             parts.append(stored_tallies(engine, self.base.folder / "counts.parquet"))
-            if (rare := rare_terms(self.output, self.base.id)).exists():
-                parts.append(stored_tallies(engine, rare))
-            for name in sorted({counted.segment for counted in gone.values()}):  # older segments hold older versions
-                paths = [path for path, counted in gone.items() if counted.segment == name]
+            if (rare_folder := rare_terms(self.output, self.base.id)).exists():
+                parts.append(stored_tallies(engine, rare_folder))
+            for name in sorted({entry.segment for entry in gone_files.values()}):  # older segments hold older versions
+                paths = [path for path, entry in gone_files.items() if entry.segment == name]
                 parts.append(withdrawn(engine, segment(self.output, name), paths))
         corpus.labelling.form = corpus.label_form(_log_of(self.before))
-        if fresh := [piece for piece in self.pieces if piece.path not in files]:
-            self.added = added = self._count(fresh, tokeniser, reusing=bool(files))
-            added.save(segment(self.output, run.id), row_keys(self.output, run.id))
-            parts.append(added.tallies())
-            for piece in fresh:
-                totals, checksum, log = added.files.get(piece.path, FileFacts(Totals(), 0, ReadLog()))
+        if fresh_pieces := [piece for piece in self.pieces if piece.path not in files]:
+            self.added = increment = self._count(fresh_pieces, tokeniser, reusing=bool(files))
+            increment.save(segment(self.output, run.id), row_keys(self.output, run.id))
+            parts.append(increment.tallies())
+            for piece in fresh_pieces:
+                totals, checksum, log = increment.files.get(piece.path, FileFacts(Totals(), 0, ReadLog()))
                 audit = log.to_json() | {"label_counts": dict(sorted(log.label_counts.items()))}
                 files[piece.path] = Counted.of(piece)._replace(
                     segment=run.id, documents=totals.documents, audit=audit, checksum=checksum
@@ -127,9 +142,9 @@ class Update:
             raise DamageError("the labels are now written in another way.")
         with journal.stage("Summing counts"):
             counts = reduce_tallies(engine.union(parts), tokeniser, corpus.options.text_column)
-        sums = [counted.checksum for counted in files.values()]
-        wrong = sum(filter(None, sums)) % 2**64 != counts.checksum
-        if wrong or counts.totals.documents != sum(counted.documents for counted in files.values()):
+        sums = [entry.checksum for entry in files.values()]
+        checksum_differs = sum(filter(None, sums)) % 2**64 != counts.checksum
+        if checksum_differs or counts.totals.documents != sum(entry.documents for entry in files.values()):
             raise DamageError(
                 f"the counts in {self.base and self.base.path} or {segment(self.output, '')} are damaged."
             )
@@ -139,32 +154,38 @@ class Update:
         return replace(counts, log=log)
 
     def _count(self, pieces: list[Piece], tokeniser: Tokeniser, reusing: bool) -> Increment:
+        """Return the counts of these pieces, by file.
+
+        Unless `reusing` stored counts, this pass settles how labels are read.
+        """
         corpus = self.corpus.only(pieces)
         if reusing:
             return count_by_file(corpus, tokeniser)
         return corpus.first_pass(
-            lambda: count_by_file(corpus, tokeniser), lambda added: ReadLog.sum(f.log for f in added.files.values())
+            lambda: count_by_file(corpus, tokeniser),
+            lambda increment: ReadLog.sum(facts.log for facts in increment.files.values()),
         )
 
     def state(self, run: Run, data: Dataset) -> State:
         """Return the new run's state, after storing the keys of the rows where counting has not done so."""
-        stale = {piece.path for piece in self.new}
-        held = self.earlier.keys if self.earlier and self.reads_alike else {}
-        keys = {path: held[path] for path in self.files if path in held and path not in stale}
+        stale_paths = {piece.path for piece in self.new}
+        earlier_keys = self.earlier.keys if self.earlier and self.reads_alike else {}
+        keys = {path: earlier_keys[path] for path in self.files if path in earlier_keys and path not in stale_paths}
         if self.added is not None:
-            keys |= {path: run.id for path, counted in self.files.items() if counted.segment == run.id}
-        elif not self.pieces or not any(counted.segment for counted in self.files.values()):
-            lacking = [piece for piece in self.pieces if piece.path not in keys]
-            if lacking or not self.pieces:
-                corpus = data.corpus.only(lacking) if keys else data.corpus
+            keys |= {path: run.id for path, entry in self.files.items() if entry.segment == run.id}
+        elif not self.pieces or not any(entry.segment for entry in self.files.values()):
+            unkeyed_pieces = [piece for piece in self.pieces if piece.path not in keys]
+            if unkeyed_pieces or not self.pieces:
+                corpus = data.corpus.only(unkeyed_pieces) if keys else data.corpus
                 with journal.stage("Writing state"):
                     write_tables(keys_by_file(corpus), KEY_SCHEMA, row_keys(self.output, run.id))
-                keys |= dict.fromkeys([piece.path for piece in lacking] or [FRAME], run.id)
+                keys |= dict.fromkeys([piece.path for piece in unkeyed_pieces] or [FRAME], run.id)
         return State(self.recipe, self.files, keys)
 
 
 def _log_of(files: dict[str, Counted]) -> ReadLog:
-    return ReadLog.sum(ReadLog.from_json(counted.audit) for counted in files.values())
+    """Return the sum of the files' stored logs."""
+    return ReadLog.sum(ReadLog.from_json(entry.audit) for entry in files.values())
 
 
 def _recipe(options: Options) -> dict[str, Any]:
@@ -185,8 +206,8 @@ def _is_usable(output: Output, state: State, recipe: dict[str, Any]) -> bool:
     """Return whether the stored counts can be built on. If not, a warning says why."""
     if state.recipe["tokeniser"].get("rules") != RULES:
         cause = "The last run was made by an earlier version"
-    elif changed := _changed(state, recipe):
-        cause = f"Options changed since the last run ({', '.join(changed)})"
+    elif changed_options := _changed(state, recipe):
+        cause = f"Options changed since the last run ({', '.join(changed_options)})"
     elif not state.segments <= {folder.name for folder in segment(output, "").children()}:
         cause = "Part of the stored state is gone"
     else:

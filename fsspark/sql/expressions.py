@@ -25,16 +25,21 @@ def text(value: str) -> Expression:
 
 
 def as_double(value: Expression) -> Expression:
+    """Return the SQL that casts the value to a double."""
     return exp.Cast(this=value.copy(), to=exp.DataType.build("DOUBLE"))
 
 
 def as_text(value: Expression) -> Expression:
+    """Return the SQL that casts the value to text."""
     return exp.Cast(this=value.copy(), to=exp.DataType.build("TEXT"))
 
 
 def case(
     branches: Iterable[tuple[Expression, Expression]], default: Expression = None, of: Expression = None
 ) -> Expression:
-    """Return the result of the first branch whose condition holds, or whose value is that `of` an expression."""
+    """Return a CASE that gives the result of the first branch whose condition holds.
+
+    With `of`, each branch has a value in place of a condition, which is compared with that expression.
+    """
     ifs = [exp.If(this=when, true=then.copy()) for when, then in branches]
     return exp.Case(this=of and of.copy(), ifs=ifs, default=default and default.copy()) if ifs else default

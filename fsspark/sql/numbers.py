@@ -1,4 +1,7 @@
-"""The codes and the raw values of a column of numbers, as SQL."""
+"""The codes and the raw values of a column of numbers, as SQL.
+
+A coding says how a column's cells become codes. A sentinel is a number such as -999 that stands for something else.
+"""
 
 from collections.abc import Sequence
 
@@ -14,7 +17,10 @@ LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
 def codes_of_numbers(coding: Coding, column: Expression, results: Sequence[Expression]) -> Expression:
-    """Return the result for the code of each row's number. `results` has one for each code, and one for unseen."""
+    """Return SQL that gives each row the entry of `results` for its number's code.
+
+    The last is for a value never seen.
+    """
     value = as_double(column)
     missing = results[coding.size - 1]
     branches = _named_missing(coding, value, missing)
@@ -27,7 +33,7 @@ def codes_of_numbers(coding: Coding, column: Expression, results: Sequence[Expre
 
 
 def raw_numbers(coding: Coding, column: Expression) -> Expression:
-    """Return each row's number, with null for a missing one and for a sentinel, and a finite one for an infinity."""
+    """Return SQL for each row's number, with null for a missing one or a sentinel, and a finite one for an infinity."""
     value = as_double(column)
     low, high = coding.finite or (-LARGEST, LARGEST)
     branches = _named_missing(coding, value, exp.null())
@@ -43,27 +49,27 @@ def _is_a_number(value: Expression) -> Expression:
 
 def _named_missing(coding: Coding, value: Expression, result: Expression) -> list[tuple[Expression, Expression]]:
     """Return a branch for the numbers that --missing names, if there are any."""
-    named = parse_numbers(pa.array(coding.missing, pa.string()), ".")
-    numbers = [*map(number, named[np.isfinite(named)].tolist())]
+    named_numbers = parse_numbers(pa.array(coding.missing, pa.string()), ".")
+    numbers = [*map(number, named_numbers[np.isfinite(named_numbers)].tolist())]
     return [(value.isin(*numbers), result)] if numbers else []
 
 
 def _matching(
-    value: Expression, known: Sequence[float], results: Sequence[Expression]
+    value: Expression, known_numbers: Sequence[float], results: Sequence[Expression]
 ) -> list[tuple[Expression, Expression]]:
     """Return a branch for each known number, and then one for each as it may be after passing through a float32."""
-    exact = []
-    near = []
-    for known_number, result in zip(known, results, strict=False):
+    exact_branches = []
+    near_branches = []
+    for known_number, result in zip(known_numbers, results, strict=False):
         if abs(known_number) == LARGEST:
             is_highest = exp.and_(value >= number(LARGEST), _is_a_number(value))
-            exact.append((is_highest if known_number > 0 else value <= number(-LARGEST), result))
+            exact_branches.append((is_highest if known_number > 0 else value <= number(-LARGEST), result))
             continue
-        exact.append((value.eq(number(known_number)), result))
+        exact_branches.append((value.eq(number(known_number)), result))
         if 0 < abs(known_number) < LARGEST_SINGLE:
             is_fraction = value.neq(exp.Floor(this=value.copy()))
-            near.append((exp.and_(value.between(*map(number, _taken_for(known_number))), is_fraction), result))
-    return exact + near
+            near_branches.append((exp.and_(value.between(*map(number, _taken_for(known_number))), is_fraction), result))
+    return exact_branches + near_branches
 
 
 def _taken_for(known: float) -> tuple[float, float]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from fsspark.data.names import Header
 from fsspark.sql.expressions import as_double
-from fsspark.sql.queries import obstacle, values_of
+from fsspark.sql.queries import feature_expression, obstacle
 from fsspark.table.coding import Coding
 
 WHOLE = ("byte", "short", "integer", "long")
@@ -26,6 +26,6 @@ def spark_expressions(codings: Sequence[Coding], types: Mapping[str, str], value
         if obstacle(coding) or coding.size > MOST_CODES:
             return None
         expressions.append(
-            f"COALESCE({as_double(values_of(coding, columns, values)).sql('spark')}, CAST('NaN' AS DOUBLE))"
+            f"COALESCE({as_double(feature_expression(coding, columns, values)).sql('spark')}, CAST('NaN' AS DOUBLE))"
         )
     return expressions or None

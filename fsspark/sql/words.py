@@ -1,6 +1,6 @@
 """The codes of a column of categories, as SQL.
 
-A word is looked up as it is, then without its case, and then as a number.
+A word is looked up as it is, then without its case, and then as a number. A coding says which word has which code.
 """
 
 import unicodedata
@@ -21,25 +21,28 @@ NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,2})?$"
 
 
 def codes_of_words(coding: Coding, column: Expression, results: Sequence[Expression]) -> Expression:
-    """Return the result for the code of each row's word. `results` has one for each code, and then that for unseen."""
+    """Return SQL that gives each row the entry of `results` for its word's code. The last is for a value never seen."""
     word = exp.Trim(this=as_text(column), expression=text(SPACES))
-    known = [spelling for spelling in coding.words or () if spelling != UNLISTED]
-    exact = _codes(coding, [form for spelling in known for form in (spelling, unicodedata.normalize("NFD", spelling))])
-    exact |= dict.fromkeys(("", *coding.missing), coding.size - 1)
-    caseless = _caseless(coding, known) if coding.folded else {}
-    exact = {
+    known_words = [spelling for spelling in coding.words or () if spelling != UNLISTED]
+    exact_codes = _codes(
+        coding, [form for spelling in known_words for form in (spelling, unicodedata.normalize("NFD", spelling))]
+    )
+    exact_codes |= dict.fromkeys(("", *coding.missing), coding.size - 1)
+    caseless_codes = _caseless(coding, known_words) if coding.folded else {}
+    exact_codes = {
         spelling: code
-        for spelling, code in exact.items()
-        if not spelling.isascii() or caseless.get(fold_label(spelling)) != code
+        for spelling, code in exact_codes.items()
+        if not spelling.isascii() or caseless_codes.get(fold_label(spelling)) != code
     }
     lookups = [
         case([(column.is_(exp.null()), results[coding.size - 1])]),
-        case([(text(spelling), results[code]) for spelling, code in exact.items()], of=word),
+        case([(text(spelling), results[code]) for spelling, code in exact_codes.items()], of=word),
         case(
-            [(text(spelling), results[code]) for spelling, code in caseless.items()], of=_without_case(word, caseless)
+            [(text(spelling), results[code]) for spelling, code in caseless_codes.items()],
+            of=_without_case(word, caseless_codes),
         ),
         case(
-            [(number(spelling), results[code]) for spelling, code in _by_number(coding, known).items()],
+            [(number(spelling), results[code]) for spelling, code in _by_number(coding, known_words).items()],
             of=_as_number(word),
         ),
     ]
@@ -47,6 +50,7 @@ def codes_of_words(coding: Coding, column: Expression, results: Sequence[Express
 
 
 def _codes(coding: Coding, words: Sequence[str]) -> dict[str, int]:
+    """Return the code that the coding gives each of these words."""
     return dict(zip(words, coding.codes(pa.array(words, pa.string())).tolist(), strict=True))
 
 
@@ -62,7 +66,7 @@ def _caseless(coding: Coding, known: Sequence[str]) -> dict[str, int]:
 
 
 def _without_case(word: Expression, caseless: dict[str, int]) -> Expression:
-    """Return the word in lower case and without a final full stop. An engine's LOWER may know only ASCII."""
+    """Return SQL for the word in lower case and without a final full stop. An engine's LOWER may know only ASCII."""
     lowered = exp.Lower(this=exp.RegexpReplace(this=word.copy(), expression=text("[.]$"), replacement=text("")))
     letters = sorted({letter for spelling in caseless for letter in spelling if not letter.isascii()})
     capitals = {letter.upper(): letter for letter in letters if len(letter.upper()) == 1 and letter.upper() != letter}
@@ -76,7 +80,7 @@ def _without_case(word: Expression, caseless: dict[str, int]) -> Expression:
 
 
 def _by_number(coding: Coding, known: Sequence[str]) -> dict[float, int]:
-    """Return the code of each number that a known word spells, as 10 does that of 10.0, and true that of 1."""
+    """Return the code of each number that a known word spells: 10 has the code of 10.0, and 1 has the code of true."""
     words = pa.array(known, pa.string())
     numbers = as_numbers(words)
     numbers = np.unique(numbers[np.isfinite(numbers) & ~are_long_numbers(words)])
@@ -84,6 +88,7 @@ def _by_number(coding: Coding, known: Sequence[str]) -> dict[float, int]:
 
 
 def _as_number(word: Expression) -> Expression:
+    """Return SQL for the number that the word spells, with 1 for true and 0 for false, or else null."""
     lowered = exp.Lower(this=word.copy())
     is_number = exp.RegexpLike(this=word.copy(), expression=text(NUMBER))
     truths = [(lowered.eq(text(name)), number(value)) for value, name in enumerate(("false", "true"))]

@@ -28,35 +28,38 @@ ABOUT = "checkpoint.json"
 
 
 def _digest(content: Any) -> str:
+    """Return the first 16 hexadecimal digits of the SHA-256 of the content's JSON."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _chosen(options: Options) -> dict[str, Any]:
+def _deciding_options(options: Options) -> dict[str, Any]:
     """Return the options that decide a search's course and are not at their defaults."""
-    defaults, given = (each.of_groups(*GROUPS["search"]) | {"seed": each.seed} for each in (Options(), options))
-    return {name: value for name, value in given.items() if value != defaults[name] and name not in MAY_CHANGE}
+    defaults, values = (
+        version.of_groups(*GROUPS["search"]) | {"seed": version.seed} for version in (Options(), options)
+    )
+    return {name: value for name, value in values.items() if value != defaults[name] and name not in MAY_CHANGE}
 
 
 def _about(data: dict[str, Any], options: Options) -> dict[str, Any]:
     """Return what identifies a checkpoint: a digest of the data, and the options that decide the search's course."""
-    return {"data": _digest(data), "options": _chosen(options)}
+    return {"data": _digest(data), "options": _deciding_options(options)}
 
 
 def _values_in(folder: Location) -> dict[Subset, Sequence[float]]:
     """Return the values of each subset that a checkpoint's folder holds. A damaged part is passed over."""
-    known: dict[Subset, Sequence[float]] = {}
+    values_by_subset: dict[Subset, Sequence[float]] = {}
     for file in folder.children():
         if file.name.startswith("part-"):
             with passed_over_if_damaged():
                 part = read_table(file).to_pydict()
-                known |= {
+                values_by_subset |= {
                     int(subset, 16): values for subset, values in zip(part["subset"], part["values"], strict=True)
                 }
-    return known
+    return values_by_subset
 
 
 class Checkpoints:
-    """The checkpoints in one OUT. It opens that of a search, and saves new values to it every few seconds."""
+    """The checkpoints in one OUT. It opens a search's checkpoint, and saves new values to it every few seconds."""
 
     def __init__(self, out: Location) -> None:
         self._root = self._folder = out / "checkpoints"
@@ -66,7 +69,7 @@ class Checkpoints:
         self._saved_at = -float("inf")
 
     def _saved(self) -> list[tuple[Location, dict[str, Any]]]:
-        """Return the folder of each checkpoint, and what that is of."""
+        """Return the folder of each checkpoint, with the content of its checkpoint.json."""
         checkpoints = []
         for folder in self._root.children():
             with passed_over_if_damaged():
@@ -80,56 +83,65 @@ class Checkpoints:
         self._about = about | {"rules": RULES}
         if not options.resume:
             return {}
-        saved = self._saved()
-        known = _values_in(self._folder)
+        checkpoints = self._saved()
+        known_values = _values_in(self._folder)
         if not self._folder.exists():
-            known = self._of_earlier_versions(saved, search, options)
-            self._pending = dict(known)
-        if known:
-            journal.note(f"Resuming from {len(known):,} evaluated subsets.")
-        return known
+            known_values = self._of_earlier_versions(checkpoints, search, options)
+            self._pending = dict(known_values)
+        if known_values:
+            journal.note(f"Resuming from {len(known_values):,} evaluated subsets.")
+        return known_values
 
     def _of_earlier_versions(
-        self, saved: list[tuple[Location, dict[str, Any]]], search: Resumable, options: Options
+        self, checkpoints: list[tuple[Location, dict[str, Any]]], search: Resumable, options: Options
     ) -> Values:
         """Return the values of an earlier version's checkpoint. Formats 1 and 2 numbered the screened columns too."""
-        chosen = _chosen(options)
-        folders = [place for place, about in saved if about["options"] == chosen and about.get("rules", 1) < RULES]
+        deciding_options = _deciding_options(options)
+        folders = [
+            place
+            for place, about in checkpoints
+            if about["options"] == deciding_options and about.get("rules", 1) < RULES
+        ]
         if not folders:
-            self._explain_absence(chosen)
+            self._explain_absence(deciding_options)
             return {}
-        for folder, former in product(folders, (search.features, search.with_screened())):
-            if known := migrated(_values_in(folder), former, search.features, search.evaluate):
-                return known
+        for folder, former_features in product(folders, (search.features, search.with_screened())):
+            if known_values := migrated(_values_in(folder), former_features, search.features, search.evaluate):
+                return known_values
         journal.warn(
             "The checkpoint is of an earlier version, and its values no longer hold. The search starts afresh."
         )
         return {}
 
-    def _explain_absence(self, chosen: dict[str, Any]) -> None:
+    def _explain_absence(self, deciding_options: dict[str, Any]) -> None:
         """Warn if there is no checkpoint at all, and otherwise raise an error that names what has changed."""
-        others = [about["options"] for _, about in self._saved()]
-        if not others:
+        saved_options = [about["options"] for _, about in self._saved()]
+        if not saved_options:
             journal.warn("There is no checkpoint to resume, so the search starts afresh.")
             return
         differences = [
-            [name for name in sorted({*old, *chosen}) if old.get(name) != chosen.get(name)] for old in others
+            [name for name in sorted({*old, *deciding_options}) if old.get(name) != deciding_options.get(name)]
+            for old in saved_options
         ]
-        fewest = min(differences, key=len)
-        changed = ", ".join(map(flag, fewest)) or "the data"
-        raise InputError(f"Cannot resume: {changed} changed since the checkpoint. Change it back, or drop --resume.")
+        fewest_differences = min(differences, key=len)
+        cause = ", ".join(map(flag, fewest_differences)) or "the data"
+        raise InputError(f"Cannot resume: {cause} changed since the checkpoint. Change it back, or drop --resume.")
 
     def add(self, values: dict[Subset, Sequence[float]]) -> None:
+        """Take the values of newly evaluated subsets, and save them if the last save was some seconds ago."""
         self._pending |= values
         if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
             self.flush()
 
     def flush(self) -> None:
+        """Write any values that are not yet saved, as a new part."""
         if self._pending:
             if self._about:
                 save_json(self._folder / ABOUT, self._about)
                 self._about = {}
-            table = pa.table({"subset": [f"{s:x}" for s in self._pending], "values": list(self._pending.values())})
+            table = pa.table(
+                {"subset": [f"{subset:x}" for subset in self._pending], "values": list(self._pending.values())}
+            )
             write_table(table, self._folder / f"part-{uuid.uuid4().hex}.parquet")
             self._pending = {}
             self._saved_at = time.monotonic()

@@ -1,4 +1,7 @@
-"""OUT/runs/<id>/ and OUT/LATEST. A run is whole once it has a manifest, and only a whole run becomes LATEST."""
+"""OUT/runs/<id>/ and OUT/LATEST. A run is whole once it has a manifest, and only a whole run becomes LATEST.
+
+OUT is the folder of runs, and LATEST is the file in it that names the run to serve.
+"""
 
 import os
 import re
@@ -30,6 +33,7 @@ PATIENCE = (0.1, 0.2, 0.4, 0.8, 0)
 
 
 def now() -> str:
+    """Return the present time in UTC, in ISO form."""
     return datetime.now(timezone.utc).isoformat(timespec="microseconds")
 
 
@@ -83,14 +87,17 @@ class Run:
         return f"<Run {self.path}>"
 
     def _repr_html_(self) -> str:
+        """Return the run's report in a frame, for a notebook."""
         return framed((self.folder / "report.html").read().decode())
 
     @property
     def id(self) -> str:
+        """The folder's name, which begins with the time when the run started."""
         return self.folder.name
 
     @property
     def path(self) -> str:
+        """The folder's absolute path or URI."""
         return self.folder.path
 
     @property
@@ -108,10 +115,12 @@ class Run:
 
     @property
     def is_latest(self) -> bool:
+        """Whether LATEST names this run."""
         return Output(self.folder.at(self._out)).latest_id() == self.id
 
     @property
     def _out(self) -> str:
+        """The path of the folder of runs that holds this run."""
         return self.path.rsplit("/", 2)[0]
 
     @property
@@ -127,6 +136,7 @@ class Run:
 
     @property
     def makes_a_selection(self) -> bool:
+        """Whether the run made a selection of its own, and did not only apply one."""
         return self.selects and self.manifest["command"] != "transform"
 
     @property
@@ -143,6 +153,7 @@ class Run:
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
+        """The content of manifest.json."""
         return load_json(self.folder / MANIFEST)
 
     @cached_property
@@ -152,6 +163,7 @@ class Run:
 
     @cached_property
     def selection(self) -> Selection:
+        """The selection that the run made or applied. A run that has none raises InputError."""
         if not self.selects:
             raise InputError(
                 f"{self.path} is a run of `{self.manifest['command']}`, which selects nothing. "
@@ -174,6 +186,7 @@ class Output:
     spark: Any = None
 
     def run(self, id: str) -> Run:
+        """Return the run with this id, whether or not it exists."""
         return Run(self.folder / "runs" / id, self.spark)
 
     def state_of(self, id: str) -> Location:
@@ -206,13 +219,13 @@ class Output:
                 line.append(str(base))
             return max(line), line.index(max(line))
 
-        ordered = all(base is None or base < id for id, (_, base, _) in by_id.items())
-        return [by_id[id][0] for id in (by_id if ordered else sorted(by_id, key=place))]
+        ids_are_in_order = all(base is None or base < id for id, (_, base, _) in by_id.items())
+        return [by_id[id][0] for id in (by_id if ids_are_in_order else sorted(by_id, key=place))]
 
     def published(self, runs: list[Run]) -> list[Run]:
         """Return those of the runs that no guard stopped, or that the user has accepted since."""
-        served = {self.latest_id(), *(run.built_on for run in runs)}
-        return [run for run in runs if not run.stopped or run.id in served or self.has_served(run)]
+        served_ids = {self.latest_id(), *(run.built_on for run in runs)}
+        return [run for run in runs if not run.stopped or run.id in served_ids or self.has_served(run)]
 
     def has_served(self, run: Run) -> bool:
         """Return whether LATEST once named this run of `rescore`. For one of an older release, that is presumed."""
@@ -235,9 +248,9 @@ class Output:
         try:
             self.latest_id()
         except DamageError:
-            published = [run for run in self.runs() if not run.stopped or self.has_served(run)]
-            if published:
-                self.point_to(max(reversed(published), key=lambda run: run.standing))
+            published_runs = [run for run in self.runs() if not run.stopped or self.has_served(run)]
+            if published_runs:
+                self.point_to(max(reversed(published_runs), key=lambda run: run.standing))
             else:
                 (self.folder / "LATEST").delete()
             journal.warn("LATEST was empty or half written, and now names the newest published run.")
@@ -245,6 +258,7 @@ class Output:
         return False
 
     def latest(self) -> Run | None:
+        """Return the run that LATEST names, or None if there is no LATEST. Raise if that run is gone."""
         if (id := self.latest_id()) is None:
             return None
         if self.run(id).whole:
@@ -254,6 +268,7 @@ class Output:
         raise InputError(f"LATEST in {self.folder} names a run that is gone. Repair it with `fsspark rollback`.")
 
     def point_to(self, run: Run) -> None:
+        """Make LATEST name this run, and note that it has served if it is a run of `rescore`."""
         (self.folder / "LATEST").write(f"{run.id}\n".encode())
         if run.manifest["command"] == "rescore":
             (self.state_of(run.id) / "served").write(b"")
@@ -265,10 +280,14 @@ class Output:
         """
         with self.folder.locked():
             with suppress(InputError):
-                if (served := self.latest()) and served.standing > run.standing:
-                    journal.note(f"LATEST stays on the selection of run {served.id}.")
+                if (serving_run := self.latest()) and serving_run.standing > run.standing:
+                    journal.note(f"LATEST stays on the selection of run {serving_run.id}.")
                     return
-                rival = served if served and served.id != before and served.standing == run.standing else None
+                rival = (
+                    serving_run
+                    if serving_run and serving_run.id != before and serving_run.standing == run.standing
+                    else None
+                )
                 if rival and run.manifest["listed"] < rival.manifest.get("listed", "") <= now():
                     journal.warn(f"Run {rival.id} read newer inputs and finished first, so it stays LATEST.")
                     return
@@ -285,8 +304,8 @@ class Output:
 
         So ids are in the order of building.
         """
-        earlier = [run.started + timedelta(microseconds=1) for run in self.folders()[-1:] if run.started]
-        return f"{max([datetime.now(timezone.utc), *earlier]).strftime(ID_TIME)}-{uuid.uuid4().hex[:4]}"
+        earliest_times = [run.started + timedelta(microseconds=1) for run in self.folders()[-1:] if run.started]
+        return f"{max([datetime.now(timezone.utc), *earliest_times]).strftime(ID_TIME)}-{uuid.uuid4().hex[:4]}"
 
     @contextmanager
     def draft(self, command: str, base: Run | None = None) -> Iterator[Run]:
@@ -316,8 +335,8 @@ def find_run(path: str | os.PathLike[str], spark: Any = None) -> Run | None:
     if not folder.is_folder():
         return None
     run = Run(folder, spark)
-    stored = run.whole and any((folder / name).exists() for name in ("report.html", "counts.json", "selection.json"))
-    return run if stored else Output(folder, spark).latest() if (folder / "runs").is_folder() else None
+    is_a_run = run.whole and any((folder / name).exists() for name in ("report.html", "counts.json", "selection.json"))
+    return run if is_a_run else Output(folder, spark).latest() if (folder / "runs").is_folder() else None
 
 
 @in_python()

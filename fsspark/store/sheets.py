@@ -16,8 +16,8 @@ def _as_text(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     cell = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], cell)
-    risky = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith("\t")
-    return f"'{cell}" if risky else cell
+    may_be_a_formula = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith("\t")
+    return f"'{cell}" if may_be_a_formula else cell
 
 
 def sheet(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
@@ -28,5 +28,6 @@ def sheet(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
 
 
 def selection_sheet(selection: Selection) -> bytes:
+    """Return the bytes of selection.csv."""
     columns = selection.columns()
     return sheet(list(columns), zip(*columns.values(), strict=True))
