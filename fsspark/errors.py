@@ -65,8 +65,9 @@ def extra_module(name: str, extra: str, user: str) -> Any:
     """Return the module of an optional extra. If it is absent, the error says that its `user` needs that extra."""
     try:
         return import_module(name)
-    except ImportError:
-        raise InputError(f'{user} needs the extra {extra!r}. In the clone, run: pip install ".[{extra}]"') from None
+    except ImportError as error:
+        remedy = f'In the clone, run: pip install ".[{extra}]"'
+        raise InputError(f"{user} needs the extra {extra!r} ({error}). {remedy}") from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

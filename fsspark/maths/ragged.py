@@ -22,7 +22,7 @@ class Ragged(NamedTuple):
         return cls(*distinct(items), offsets)
 
     def matrix(self) -> csr_matrix:
-        """Return a 1 for each item of each row, shape (rows, distinct strings)."""
+        """Return a stored 1 for each item, shape (rows, distinct strings). A repeated string has several entries."""
         return ones(self.ids, self.offsets, len(self.strings))
 
     def keep(self, wanted: Array) -> "Ragged":

@@ -121,7 +121,7 @@ def identifiers(table: Screening) -> Reasons:
 
 
 def constants(table: Screening) -> Reasons:
-    """Yield the columns that are empty or have one value, allowing for rounding."""
+    """Yield the columns that are empty, or have one value in every row but for rounding. Missing is another value."""
     for column in table.columns:
         if not column.facts.distinct:
             yield column.name, "constant: empty in every row"
@@ -158,7 +158,10 @@ def duplicates(table: Screening) -> Reasons:
 
 
 def _explained(table: Screening, column: ColumnProfile) -> float:
-    """Return the share of the target's entropy that a column explains beyond chance."""
+    """Return the largest share of the target's entropy that any of the column's significant codings explains, or 0.
+
+    Both the gain and the entropy are net of what chance gives.
+    """
     totals = table.counts.totals
     label_entropy = float(entropy(totals.masses, int(totals.masses.sum())))
     significant_scores = [scores for scores in column.scores.values() if scores.p_value < LEVEL]
@@ -170,7 +173,10 @@ def _explained(table: Screening, column: ColumnProfile) -> float:
 
 
 def subjects(table: Screening) -> Reasons:
-    """Yield the columns of many values within each of which the label is nearly constant."""
+    """Yield the categories of many values that explain much of the target, as a column of subjects would.
+
+    That is SUBJECT_SHARE of its entropy, or NUMERIC_SUBJECT_SHARE for a number. With --group-column there are none.
+    """
     fewest_values = max(FEWEST_SUBJECTS, 4 * len(table.counts.totals.sizes))
     least = SUBJECT_SHARE if table.corpus.target is None else NUMERIC_SUBJECT_SHARE
     if has_classes(table.counts.totals) and table.corpus.options.group_column is None:
@@ -213,7 +219,10 @@ def screen(
     included: Sequence[str],
     earlier: dict[str, Finding],
 ) -> dict[str, Finding]:
-    """Return the earlier findings, and the first for each other column. None leaves out a column that is included."""
+    """Return the earlier findings, and the first finding for each other column.
+
+    An included column can be suspected, but is never left out.
+    """
     findings = dict(earlier)
     columns = list(counts.profiles.values())
     gains = dict(zip(counts.profiles, rounded([column.gain for column in columns]).tolist(), strict=True))

@@ -34,7 +34,10 @@ def _query(session: Any, glob: str) -> list[File] | None:
 
 
 def _listing(session: Any, path: str) -> list[File] | None:
-    """Return the files at or under a path, hidden ones included, sorted; or None if there is no such path."""
+    """Return the files at or under a path, sorted, or None if there is no such path.
+
+    Hidden ones are among them. Before Spark 4.3, they are sought only as deep as the visible files go.
+    """
     files = _query(session, literal(path))
     if files and tuple(map(int, session.version.split(".")[:2])) < LISTS_EVERY_NAME:
         # It does list a hidden folder that is asked for by a glob, such as the log of a Delta table.

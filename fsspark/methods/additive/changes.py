@@ -21,9 +21,10 @@ G = 4.0 ** np.arange(1, 5)
 def with_changes(
     within: dict[Shape, Evidence], inputs: Inputs, variances: FloatArray, means: FloatArray
 ) -> dict[Shape, Evidence]:
-    """Return the evidence within stretches, plus the evidence of the changes for the shape that fits them best.
+    """Return the evidence `within` stretches, with that of the changes added to each input's best shape.
 
-    `variances` has the shape (questions, stretches, cells), and `means` has each stretch's mean residual.
+    Where the changes have any evidence, the prior's scale may rise too. `variances` has the shape (questions,
+    stretches, cells), and `means`, which are the mean residuals, the shape (questions, stretches).
     """
     log_factors, spreads = np.zeros((2, len(within), len(means), len(inputs)))
     for number, (of_cells, stretch_means) in enumerate(zip(variances, means, strict=True)):
@@ -52,9 +53,10 @@ def with_changes(
 
 
 def _regressed(changes: FloatArray, columns: FloatArray, offsets: IntArray) -> tuple[FloatArray, FloatArray]:
-    """Return the log Bayes factor of each run of columns, and the root mean square of its coefficients.
+    """Return the log Bayes factor, and the coefficients' root mean square, of a regression on each run of columns.
 
-    A steady trend is no evidence, so the changes are centred.
+    A run lies between two offsets. Both results are 0 for a run with as many columns as there are degrees of freedom. A
+    steady trend is no evidence, so the changes are centred.
     """
     freedom = len(changes) - 1
     widths = np.diff(offsets)

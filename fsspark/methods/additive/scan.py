@@ -233,7 +233,7 @@ def _split_or_curve(shapes: dict[Shape, Evidence], split: Evidence) -> dict[Shap
     ruled_out: dict[Shape, Array | bool] = {"line": False, "steps": is_split, "values": is_split, "split": ~is_split}
     shapes = {**shapes, "split": split}
     return {
-        shape: evidence._replace(log_factor=np.where(ruled_out[shape], -np.inf, evidence.log_factor))
+        shape: evidence._replace(log_factor=np.where(ruled_out[shape], 0.0, evidence.log_factor))
         for shape, evidence in shapes.items()
     }
 

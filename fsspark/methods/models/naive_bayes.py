@@ -165,7 +165,10 @@ class NaiveBayes(Validation):
         )
 
     def weights(self, columns: Array, totals: FloatArray) -> FloatArray:
-        """Return log P(column | class), or its excess over the rest's, shape (columns x folds, classes)."""
+        """Return the smoothed log P(column | class), shape (columns x folds, classes).
+
+        With several labels, log P(column | not the label) is subtracted.
+        """
         counts = self.counts(columns)
         classes = self.classes
         smoothing = totals[:, -1:] if self.offsets is None else self._value_counts[columns, None, None]
@@ -209,7 +212,10 @@ class _Population:
         self._doubt = (2.0**-21 * (lengths + 8) * (words + 1) * largest).astype(np.float32)  # bounds the rounding
 
     def _sums(self, columns: Array, signs: Any) -> Array:
-        """Return Σ count x log(1 + the class's count) for each class, and then Σ count, shape (classes + 1, rows)."""
+        """Return each row's sums over these columns, shape (classes + 1, rows). A sign of -1 removes a column.
+
+        For each class it is Σ sign x value x log(1 + the class's training count), and the last is Σ sign x value.
+        """
         weights = self._table[columns] * np.reshape(signs, (-1, 1, 1)).astype(np.float32)
         return (self._values[:, self._model.spread(columns)] @ weights.reshape(-1, weights.shape[2])).T
 

@@ -128,9 +128,9 @@ class Fitted:
             mean = logsumexp([term.log_factor for term in splits]) - np.log(len(splits))
             split = max(splits, key=lambda term: round(term.log_factor, 7))._replace(log_factor=mean)
             if mean > sum(max(term.log_factor, 0) for term in curve):
-                curve = [split, *(term._replace(log_factor=-np.inf) for term in curve)]
+                curve = [split, *(term._replace(log_factor=0.0) for term in curve)]
             else:
-                curve = [*curve, split._replace(log_factor=-np.inf)]
+                curve = [*curve, split._replace(log_factor=0.0)]
         return [line, *curve] if line else curve
 
     def pair(self, column, partner):

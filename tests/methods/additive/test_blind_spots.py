@@ -123,3 +123,8 @@ def test_one_outlier_lifts_no_column():
     frame = orders(extra=0).assign(few=lambda own: own.index < 8)
     frame.loc[:7, "label"] = [1e6, *[8] * 7]
     assert "few" not in select(frame).features
+
+
+def test_of_eight_rows_a_number_that_parts_the_classes_comes_before_a_coin():
+    frame = pd.DataFrame({"coin": [*"xyxyxyxx"], "size": [5, 6, 7, 8, 0, 1, 2, 3.5], "label": [*"aaaabbbb"]})
+    assert select(frame, 2).features == ["size", "coin"]
