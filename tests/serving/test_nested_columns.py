@@ -130,3 +130,12 @@ def test_a_row_without_a_list_never_changes_the_tags_of_another(odd):
     for batch in ([*rows, {"tags": odd}], [{"tags": odd}]):
         with pytest.raises(fsspark.InputError, match="held lists of strings"):
             selection.vectorise(batch)
+
+
+def test_infinity_and_a_quoted_number_are_numbers_in_a_json_list(tmp_path):
+    lists = ["[1, Infinity]", '["2.5", 3]', "[4, 5]", "[6, 7]"]
+    lines = [f'{{"emb": {cell}, "label": {at % 2}}}' for at, cell in enumerate(lists)]
+    (tmp_path / "in.jsonl").write_text("\n".join(lines))
+    selection = fsspark.select(read(tmp_path / "in.jsonl", table=True), "df", include=["emb[0]", "emb[1]"])
+    assert selection.bins[0].numbers == (1, 2.5, 4, 6)
+    assert selection.df == [4, 4]
