@@ -136,6 +136,6 @@ def test_infinity_and_a_quoted_number_are_numbers_in_a_json_list(tmp_path):
     lists = ["[1, Infinity]", '["2.5", 3]', "[4, 5]", "[6, 7]"]
     lines = [f'{{"emb": {cell}, "label": {at % 2}}}' for at, cell in enumerate(lists)]
     (tmp_path / "in.jsonl").write_text("\n".join(lines))
-    selection = fsspark.select(read(tmp_path / "in.jsonl", table=True), "df", include=["emb[0]", "emb[1]"])
+    selection = fsspark.select(read(tmp_path / "in.jsonl", table=True), "ig", include=["emb[0]", "emb[1]"])
     assert selection.bins[0].numbers == (1, 2.5, 4, 6)
     assert selection.df == [4, 4]
