@@ -7,18 +7,21 @@ from operator import add, sub
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_matrix, vstack
 
 from fsspark.data.documents import Documents
 from fsspark.engines.base import Blocks
 from fsspark.files import Location
-from fsspark.maths.arrays import Array, column_totals, divide_or_zero, offsets_of, top_positions
+from fsspark.maths.arrays import Array, column_totals, divide_or_zero, offsets_of, top_positions, unpack
 from fsspark.rescoring.drift import Occurrences
 from fsspark.rescoring.evidence import Drift, Evidence, drift_of, enough_is_left, largest_classes
 from fsspark.rescoring.nights import Night
 from fsspark.stored_json import load_json, save_json
+from fsspark.table.binning import Cells
 from fsspark.table.coding import Coding
 from fsspark.table.dataset import TableData
 from fsspark.table.encoder import TableEncoder
+from fsspark.table.profiles import Tabled
 from fsspark.table.screens import SUSPICIONS
 
 MOST_COLUMNS = 200
@@ -27,7 +30,7 @@ MOST_VALUES = 100
 
 
 class CodeCounts(NamedTuple):
-    """How the codes of some columns go with the classes."""
+    """How the codes of some columns go with the classes. A row with several labels counts once for each."""
 
     codings: list[Coding]
     classes: tuple[str, ...]
@@ -43,7 +46,8 @@ class CodeCounts(NamedTuple):
             indicators = encoder.value.incidence(batch.content)
             labels = batch.memberships(classes)[1]
             cells = (indicators.T @ labels).toarray().astype(np.int64)
-            return Occurrences(cells, column_totals(indicators), column_totals(labels), len(batch))
+            labels_of_rows = np.diff(unpack(batch.labels)[1]).astype(np.int64)
+            return Occurrences(cells, indicators.T @ labels_of_rows, column_totals(labels), int(labels_of_rows.sum()))
 
         return cls(codings, classes, documents.map(count).fold(lambda *pair: Occurrences(*map(add, *pair))))
 
@@ -84,20 +88,27 @@ class ColumnWitness:
         ]
         self.whole = self._whole(self._names[:MOST_COLUMNS]) if self._names else None
 
-    def _codings(self, names: list[str]) -> list[Coding]:
-        """Return each column's coding: by MDL, whose cuts find a rare tail, or else by quantiles.
-
-        Where MDL finds no cut, the quantiles may still show what a night gains.
-        """
-        mdl, quantile = (self.counts.codings_of(names, binning) for binning in ("mdl", "quantile"))
-        return [
-            one if 0 < len(one.cuts or ()) <= MOST_VALUES else other for one, other in zip(mdl, quantile, strict=True)
-        ]
-
     def _whole(self, names: list[str]) -> CodeCounts:
-        """Count the codes of these columns in all the labelled rows."""
-        rows = self.data.corpus.where(Documents.labelled).scan(iter)
-        return CodeCounts.of(rows, self._codings(names), largest_classes(self.counts.totals))
+        """Return these columns' counts in all the labelled rows. They were counted already, so this takes no pass."""
+        totals = self.counts.totals
+        classes = largest_classes(totals)
+        places = [totals.categories.index(name) for name in classes]
+        codings = []
+        tables = []
+        for coding, cells in self.counts.fetch(names, _coding_and_cells):
+            codings.append(self.counts.lenient(coding))
+            tables.append(csr_matrix((cells.counts, (cells.values, cells.classes)), (coding.size, len(totals.sizes))))
+        table = vstack(tables, "csr")
+        sizes = totals.size_array
+        df = np.asarray(table.sum(axis=1)).ravel()
+        return CodeCounts(
+            codings, classes, Occurrences(table[:, places].toarray(), df, sizes[places], int(sizes.sum()))
+        )
+
+    def _codings(self, names: list[str]) -> list[Coding]:
+        """Return the coding by which each of these columns is watched."""
+        codings = self.counts.fetch(names, lambda column: _watched(column).coding)
+        return [*map(self.counts.lenient, codings)]
 
     def drift(self, night: Night) -> Drift:
         """Return how unlike the earlier rows the night is."""
@@ -177,6 +188,20 @@ class ColumnWitness:
         cells = _taken(counts.cells, counts.sizes, rows)
         df = _taken(counts.df, counts.n, rows)
         return CodeCounts(codings, classes, counts._replace(cells=cells, df=df))
+
+
+def _watched(column: dict[str, Tabled]) -> Tabled:
+    """Return a column as MDL bins it, whose cuts find a rare tail, or else as quantiles do.
+
+    Where MDL finds no cut, the quantiles may still show what a night gains.
+    """
+    return column["mdl"] if 0 < len(column["mdl"].coding.cuts or ()) <= MOST_VALUES else column["quantile"]
+
+
+def _coding_and_cells(column: dict[str, Tabled]) -> tuple[Coding, Cells]:
+    """Return the coding by which a column is watched, and its counts by code and class."""
+    watched = _watched(column)
+    return watched.coding, watched.tables.of(watched.at).cells
 
 
 def _spelling(coding: Coding) -> tuple[Any, ...]:

@@ -106,7 +106,7 @@ def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
             night = night_of(update, data.corpus, published, data.totals.documents)
             drift = _worst_drift(run, night, witness, update, base)
         except DamageError as error:
-            journal.warn(cause := f"{str(error).partition(' Restore')[0]} So drift is not measured.")
+            journal.warn(cause := f"{error.cause} So drift is not measured.")
             return Judgement(Drift(None, unjudged=cause))
     judgement = Judgement(drift)
     if not data.numeric:
