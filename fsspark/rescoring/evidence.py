@@ -11,15 +11,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fsspark.data.dataset import Dataset
-from fsspark.data.design import Design
 from fsspark.data.documents import Documents
-from fsspark.data.effects import design_effects
 from fsspark.data.encoder import Encoder
 from fsspark.data.totals import Totals
 from fsspark.maths.arrays import Array, FloatArray, top_positions
 from fsspark.rescoring.drift import Occurrences, gained, gained_names, lost, marker_weights, surplus
 from fsspark.rescoring.nights import Night
-from fsspark.table.designs import by_keys
+from fsspark.rescoring.subjects import rows_for_one_feature
 
 MOST_CLASSES = 200
 
@@ -83,7 +81,7 @@ def drift_of(data: Dataset, night: Night, evidence_of: Callable[[Night], Evidenc
         return Drift(None, unjudged="No labelled document is new, so drift is not measured.")
     if (evidence := evidence_of(night)) is None:
         return Drift(None, unjudged="Nothing that was published is like the new input, so drift is not measured.")
-    rows_for_one = _rows_for_one(data, night, evidence.encoder)
+    rows_for_one = rows_for_one_feature(data, night, evidence.encoder)
     drift = _measured(night, evidence, rows_for_one)
     if not evidence.unmatched:
         return drift
@@ -94,20 +92,6 @@ def drift_of(data: Dataset, night: Night, evidence_of: Callable[[Night], Evidenc
         unjudged=drift.unjudged
         or f"All {documents:,} documents seem new, and are judged together: a few bad ones would not be noticed."
     )
-
-
-def _rows_for_one(data: Dataset, night: Night, encoder: Encoder) -> tuple[float, float]:
-    """Return how many rows count for one, among the earlier ones and tonight, because they repeat a subject.
-
-    The first is the largest design effect of the watched features. What it has beyond 1 goes with a subject's rows.
-    """
-    if data.options.group_column is None or not (subjects := data.design.dealings[-1]).others:
-        return 1.0, 1.0
-    inflation = design_effects(data.corpus, Design((subjects,)), encoder, data.totals).inflation.max(initial=1)
-    intraclass_correlation = min((inflation - 1) / subjects.others, 1)
-    return 1 + intraclass_correlation * subjects.others, 1 + intraclass_correlation * by_keys(
-        night.documents, Documents.group_keys
-    ).others
 
 
 def _measured(night: Night, evidence: Evidence, rows_for_one: tuple[float, float]) -> Drift:

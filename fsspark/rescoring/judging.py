@@ -23,6 +23,7 @@ from fsspark.rescoring.drift import absence_is_significant, expected_sizes
 from fsspark.rescoring.evidence import Drift, Witness
 from fsspark.rescoring.nights import Night, night_of
 from fsspark.rescoring.state import profile, suspects
+from fsspark.rescoring.subjects import rows_for_one_label
 from fsspark.rescoring.term_evidence import TermWitness
 from fsspark.rescoring.updating import Update
 from fsspark.store.runs import Run
@@ -110,7 +111,10 @@ def judge(run: Run, data: Dataset, update: Update, base: Base) -> Judgement:
             return Judgement(Drift(None, unjudged=cause))
     judgement = Judgement(drift)
     if not data.numeric:
-        _find_absent(judgement, data.totals.sizes, night.totals.sizes if night else Counter(), update, published)
+        sizes = night.totals.sizes if night else Counter()
+        lacks_a_class = not sizes.keys() >= {*data.totals.sizes, *published.manifest["categories"]}
+        rows_for_one = rows_for_one_label(data, night) if night and sizes and lacks_a_class else 1.0
+        _find_absent(judgement, data.totals.sizes, sizes, rows_for_one, update, published)
     return judgement
 
 
@@ -132,11 +136,12 @@ def _worst_drift(run: Run, night: Night | None, witness: Witness, update: Update
 
 
 def _find_absent(
-    judgement: Judgement, whole: Counter[str], night: Counter[str], update: Update, published: Run
+    judgement: Judgement, whole: Counter[str], night: Counter[str], rows_for_one: float, update: Update, published: Run
 ) -> None:
     """Fill in the judgement's `absent` and `vanished` classes.
 
-    A class's expected documents add up from night to night for as long as it is absent.
+    A class's expected documents add up from night to night for as long as it is absent. So many of the
+    night's rows count for one.
     """
     is_comparable = update.reads_alike and published.manifest.get("target") != "numeric"
     earlier_sizes = Counter(published.manifest["categories"]) if is_comparable else whole - night
@@ -146,12 +151,12 @@ def _find_absent(
     names = list(earlier_sizes)
     shares = np.array(list(earlier_sizes.values())) / earlier_sizes.total()
     sizes = np.array([night[name] for name in names])
-    new_class_sizes = sorted(size for name, size in night.items() if name not in earlier_sizes)[
-        :-1
-    ]  # one new class is no loss
+    of_new_classes = sorted(size for name, size in night.items() if name not in earlier_sizes)
+    new_class_sizes = of_new_classes[:-1]  # one new class is no loss
     carried_over = np.array([absent_before.get(name, 0.0) for name in names])
     on_time = sizes * (carried_over == 0)  # late labels are no sign that other documents should have come with them
-    expected = np.maximum(carried_over, 0) + expected_sizes(shares, on_time) + shares * sum(new_class_sizes)
+    expected_tonight = (expected_sizes(shares, on_time) + shares * sum(new_class_sizes)) / rows_for_one
+    expected = np.maximum(carried_over, 0) + expected_tonight
     is_gone = np.array([name not in whole for name in names])
     expected = np.where(is_gone, np.maximum(expected, shares * whole.total()), expected)
     has_vanished = (sizes == 0) & absence_is_significant(expected)

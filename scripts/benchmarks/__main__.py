@@ -7,7 +7,7 @@ from benchmarks.harness import Bench
 
 ROOT = Path(__file__).resolve().parents[2]
 SUITES = {
-    "ranking": ("warm", "connect", "cold", "nearest", "growing", "small", "scaling", "unicode", "formats"),
+    "ranking": ("default", "warm", "connect", "cold", "nearest", "growing", "small", "scaling", "unicode", "formats"),
     "release": ("against_release", "tables_against_release", "commands_against_release"),
     "tables": ("tables", "plain_tables", "true_scores", "table_speed", "table_growth", "model_based", "relieff"),
     "scale": (
@@ -19,6 +19,9 @@ SUITES = {
         "tall",
         "wide",
         "very_tall",
+        "very_wide",
+        "sampled",
+        "large_evaluations",
         "largest_embedded",
         "sizing",
         "one_file",

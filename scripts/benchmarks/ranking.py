@@ -160,6 +160,18 @@ def cold(bench: Bench) -> None:
     _processes(bench, bench.copies(10), untuned=True)
 
 
+def default(bench: Bench) -> None:
+    """The default method on 20 Newsgroups x10 and on its training split, as whole processes."""
+    path = bench.copies(10)
+    for engine, flags in {"embedded": [], "local Spark": ["--master", MASTER]}.items():
+        auto = partial(command, "select", path, "-o", bench.scratch(), *flags)
+        contenders = {f"chi2, {engine}": _ours(bench, path, *flags), f"auto, {engine}": auto}
+        bench.race(contenders if flags else contenders | {"scikit-learn, both cores": script(BOTH_CORES, path)})
+    train = bench.split("newsgroups")
+    auto = partial(command, "select", train, "-o", bench.scratch())
+    bench.race({"auto, the training split": auto, "scikit-learn": script(ONE_CORE, train)})
+
+
 def nearest(bench: Bench) -> None:
     """The same, against only the quickest peers."""
     path = bench.copies(10)

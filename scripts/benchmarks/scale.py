@@ -199,3 +199,25 @@ def genetic_x10(bench: Bench) -> None:
     """The genetic algorithm with rows spread over the executors, on 20 Newsgroups x10."""
     options = ("--strategy", "genetic", "--evaluator", "rows", "--max-features", 100, "--generations", 5)
     small_driver(bench, "search", "search", bench.copies(10), *options)
+
+
+def very_wide(bench: Bench) -> None:
+    """The default on 200 rows x 200,000 columns, on the embedded engine, once."""
+    path = floats(bench, 200, 200_000)
+    bench.race({"auto": partial(command, "select", path, "--table", "-o", bench.scratch())}, rounds=1)
+
+
+def sampled(bench: Bench) -> None:
+    """The default on 500,000 rows x 40 columns, with all the rows and with a tenth."""
+    select = partial(command, "select", floats(bench, 500_000, 40), "--table", "-o", bench.scratch())
+    bench.race({"all the rows": select, "--sample 0.1": partial(select, "--sample", 0.1)})
+
+
+def large_evaluations(bench: Bench) -> None:
+    """`evaluate` of the default at one size, with the default --memory and two folds, on the embedded engine, once."""
+    evaluate = partial(command, "evaluate", "-m", "auto", "--folds", 2, "-o", bench.scratch())
+    contenders: dict[str, Any] = {
+        "1,000,000 x 200": partial(evaluate, floats(bench, 1_000_000, 200), "--table", "-k", 10),
+        "20 Newsgroups x10": partial(evaluate, bench.copies(10), "-k", 1000),
+    }
+    bench.race(contenders, rounds=1)

@@ -164,6 +164,19 @@ def test_nights_of_new_subjects_are_published(tmp_path):
         assert fsspark.rescore(inbox, tmp_path / "out", table=True, group_column="who", engine="embedded").is_latest
 
 
+@pytest.mark.parametrize(("keeps_its_label", "published"), [(True, True), (False, False)])
+def test_two_subjects_of_one_class_are_no_loss_where_a_subject_keeps_its_label(tmp_path, keeps_its_label, published):
+    random = np.random.default_rng(0)
+    who = np.arange(202).repeat(25)
+    label = who % 2 if keeps_its_label else random.integers(2, size=len(who))
+    frame = pd.DataFrame({"x": random.normal(size=len(who)) + label, "who": who, "label": label})
+    (inbox := tmp_path / "in").mkdir()
+    for night, rows in enumerate([frame[:-50], frame[-50:].assign(label=0)]):
+        rows.to_parquet(inbox / f"{night}.parquet", index=False)
+        run = fsspark.rescore(inbox, tmp_path / "out", table=True, group_column="who", max_drift=1, engine="embedded")
+    assert run.is_latest == published
+
+
 def test_permutation_honours_subjects_together_with_time():
     """A subject's trait names its label, which helps only where the model has seen that subject."""
     random = np.random.default_rng(0)
