@@ -91,7 +91,7 @@ def with_weighing(corpus: Corpus) -> Corpus:
 def _calendar(corpus: Corpus) -> Calendar | None:
     """Return the periods of the time column. An input without rows has none, and is refused as it is counted."""
     name = str(corpus.options.time_column)
-    rules = rules_of(corpus.options)
+    rules = replace(rules_of(corpus.options), padded_numbers=True)
     with journal.stage("Reading the times"):
         looks = corpus.scan(lambda batches: (examples_in(pa.table({name: rows.times}), rules) for rows in batches))
         coding = next(iter(column_types(looks.fold(add_examples, {}), rules)), None)

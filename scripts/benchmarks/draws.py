@@ -110,7 +110,10 @@ def by_p_value(corpus: fsspark.Corpus) -> list[str]:
 
 
 def by_advice(corpus: fsspark.Corpus) -> list[str]:
-    recommendation = fsspark.evaluate(corpus, ["ig"], [REAL], model="linear", folds=3).recommendation
+    try:
+        recommendation = fsspark.evaluate(corpus, ["ig"], [REAL], model="linear", folds=3).recommendation
+    except fsspark.InputError:  # the early rows of a random walk may all be of one class
+        return []
     return list(recommendation["features"]) if recommendation else []
 
 

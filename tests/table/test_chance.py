@@ -127,6 +127,21 @@ def test_a_slow_cause_is_kept():
     assert fsspark.select(case("temperature.csv", time_column="t")).features[0] == "temp"
 
 
+def test_a_skewed_season_is_kept_with_times_in_nanoseconds():
+    random = np.random.default_rng(0)
+    days = np.arange(300).repeat(10)
+    price = np.exp(np.interp(days, np.linspace(0, 299, 12), random.normal(size=12)))
+    frame = pd.DataFrame({"price": price, "junk": random.normal(size=3000), "t": 1_700 * 10**15 + days * 864 * 10**11})
+    frame["label"] = price + random.normal(size=300)[days] / 2
+    assert fsspark.select(read(frame, table=True, time_column="t")).features == ["price"]
+
+
+def test_a_fold_that_learns_from_one_class_is_named():
+    frame = pd.DataFrame({"x": np.arange(200) % 7, "t": np.arange(200), "label": np.arange(200) > 120})
+    with pytest.raises(fsspark.InputError, match=r"training rows of fold \d have only one label"):
+        fsspark.evaluate(read(frame, table=True, time_column="t"), ["ig"], [1])
+
+
 def test_a_true_lag_of_a_persistent_series_is_kept():
     series = draws.autoregressive(0.95, np.random.default_rng(0), 4)
     frame = pd.DataFrame(series[1:], columns=["label", *"abc"]).assign(lag=series[:-1, 0], t=range(len(series) - 1))
@@ -139,8 +154,10 @@ def test_the_run_says_why_a_slow_series_is_not_confirmed(cli):
 
 
 @pytest.mark.slow
-def test_hotel(data):
-    corpus = read(data / "plain" / "hotel.parquet", table=True, time_column="arrival_date")
+@pytest.mark.parametrize("share", [0.75, 1])
+def test_hotel(data, share):
+    rows = pd.read_parquet(data / "plain" / "hotel.parquet").sort_values("arrival_date")
+    corpus = read(rows[: int(share * len(rows))], table=True, time_column="arrival_date")
     assert fsspark.select(corpus).features[0] == "historical_adr"
 
 

@@ -1,7 +1,8 @@
 """The evidence for a term from how the label changes between stretches of time.
 
 Levels of persistent series agree by luck, and their changes do not (Granger and Newbold, J. Econometrics 1974). So the
-changes of the mean residual are regressed on the changes in the term's cells, under Zellner's g-prior.
+changes of the mean residual are regressed on the changes in the term's cells, under Zellner's g-prior. For a
+line, those are the changes in the mean of the number itself, since ranks would stretch the changes where it is dense.
 
 A question is one yes-or-no fork among the classes, and a cell is one value or bin of an input.
 """
@@ -31,7 +32,7 @@ def with_changes(
         sizes = of_cells[:, : inputs.offsets[1]].sum(axis=1)
         shares = np.diff(of_cells[sizes > 0] / sizes[sizes > 0, None], axis=0)
         designs = {
-            "line": (inputs.whole.by_term(shares * inputs.line), np.arange(len(inputs) + 1)),
+            "line": (inputs.whole.by_term(shares * inputs.amounts), np.arange(len(inputs) + 1)),
             "steps": (inputs.values.by_parent(shares), inputs.values.terms),
             "values": (shares, inputs.offsets),
         }

@@ -12,7 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fsspark.maths.arrays import Array, FloatArray, IntArray, offsets_of, row_indices, spans, top_positions
+from fsspark.maths.arrays import (
+    Array,
+    FloatArray,
+    IntArray,
+    divide_or_zero,
+    offsets_of,
+    row_indices,
+    spans,
+    top_positions,
+)
 from fsspark.methods.additive.evidence import Cells
 from fsspark.table.coding import Coding
 
@@ -26,10 +35,14 @@ LINE_UNIT = 1 / 16
 
 
 class Input(NamedTuple):
-    """One column of a feature. Each array but the first has an entry for each of its cells, which all hold some row."""
+    """One column of a feature. Its cells all hold some row, and the arrays from `line` on have an entry for each."""
 
     feature: int
+    points: Sequence[float]
+    """The cuts between a number's bins, or else its values. Other columns have none."""
     cell_of_code: Array
+    ordered_codes: IntArray
+    """The code of each cell that is a number's. Those cells come first."""
     line: FloatArray
     """The normal score of a number's rank, and 0 for the other cells."""
     step: IntArray
@@ -43,7 +56,23 @@ class Input(NamedTuple):
     @classmethod
     def of(cls, feature: int, coding: Coding, rows_by_code: IntArray) -> "Input":
         """Return the input for one column of a feature, from its coding and the rows that have each code."""
-        return cls(feature, *_cells(coding.words is not None, coding.ordered, rows_by_code.tobytes()))
+        return cls(
+            feature,
+            coding.cuts or coding.numbers or (),
+            *_cells(coding.words is not None, coding.ordered, rows_by_code.tobytes()),
+        )
+
+    @property
+    def amounts(self) -> FloatArray:
+        """The standardised number at the upper end of each cell, and 0 for a cell that is not a number's."""
+        amounts = np.zeros(len(self.rows))
+        if self.line.any():
+            count = len(self.ordered_codes)
+            numbers = np.array(self.points) / np.abs(self.points).max()
+            numbers = numbers[np.minimum(self.ordered_codes, len(numbers) - 1)]
+            numbers -= np.average(numbers, weights=self.rows[:count])
+            amounts[:count] = divide_or_zero(numbers, np.sqrt(np.average(numbers**2, weights=self.rows[:count])))
+        return amounts
 
     def side(self, cell: int) -> FloatArray:
         """Return 1 for each cell that a split at this cell sets apart, and 0 for the others."""
@@ -72,7 +101,7 @@ def _cells(are_words: bool, ordered_codes: int, rows_of_codes: bytes) -> tuple[A
         step = _numbered(np.append((ranks * STEPS).astype(int), STEPS + np.arange(len(rows) - ordered_cells)))
         level = _numbered(np.append((ranks * QUARTERS).astype(int), np.full(len(rows) - ordered_cells, QUARTERS)))
     side_start = np.arange(len(rows)) * (np.arange(len(rows)) >= ordered_cells)
-    return cell_of_code, line, step, level, rows, side_start
+    return cell_of_code, codes[:ordered_cells], line, step, level, rows, side_start
 
 
 def _numbered(rising: IntArray) -> IntArray:
@@ -118,6 +147,11 @@ class Inputs:
     def line(self) -> FloatArray:
         """Return the normal score of every cell, which is 0 where the cell is not a number's."""
         return self._joined([column.line for column in self.columns], 0.0)
+
+    @cached_property
+    def amounts(self) -> FloatArray:
+        """Return the standardised number of every cell, which is 0 where the cell is not a number's."""
+        return self._joined([column.amounts for column in self.columns], 0.0)
 
     @cached_property
     def values(self) -> Cells:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fsspark import journal
-from fsspark.data.checks import check_labels, check_records
+from fsspark.data.checks import check_labels, check_records, has_classes
 from fsspark.data.corpus import Corpus, Labelling
 from fsspark.data.dataset import Dataset
 from fsspark.data.features import Features
@@ -245,6 +245,11 @@ def _folds(data: Dataset, folded_corpus: Corpus, folds: Folds | Periods | None) 
         journal.note(f"Fold {fold + 1} of {data.options.folds}")
         with journal.repeating():
             train = data.read_again(corpus.where(partial(folds.trained, fold)), whole=False)
+            if not has_classes(train.totals):
+                raise InputError(
+                    f"The training rows of fold {fold + 1} have only one label, so no model can be fitted to them. "
+                    "Use fewer --folds, or give a --test set."
+                )
             yield train, corpus.where(partial(tested, fold))
 
 
