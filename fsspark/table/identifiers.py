@@ -25,7 +25,7 @@ def seldom_repeat(values: Any, rows: Any) -> Any:
 
 def identifies(name: str, lows: Array, highs: Array, rows: IntArray) -> bool:
     """Return whether a column of whole numbers is an identifier, from the ends and the rows of its cells, in order."""
-    span = highs[-1] - lows[0] + 1
+    span = float(highs[-1]) - float(lows[0]) + 1
     most_distinct = np.minimum(rows, highs - lows + 1).sum()
     if _NAMES_ROWS.fullmatch(name):  # tables that were joined each have their own row numbers
         restarts = lows[0] in (0, 1) and len(lows) == span and (np.diff(rows) <= 0).all()

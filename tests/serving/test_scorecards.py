@@ -89,7 +89,7 @@ def test_dates_and_durations_are_binned_as_their_numbers_are(kind, options):
         frame = pd.DataFrame({"x": column, "label": label})
         selection = fsspark.select(read(frame, table=True), "iv", **options or {"cuts": its_cuts})
         codes.append(selection.vectorise(frame).toarray().ravel().tolist())
-        assert selection.bins[0].rows[:-1] == tuple(np.bincount(codes[-1]))
+        assert selection.bins[0].rows[:-1] == tuple(np.bincount(np.array(codes[-1], int)))
     assert codes[0] == codes[1]
     assert len(set(codes[0])) > 2
 

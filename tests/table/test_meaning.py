@@ -87,7 +87,7 @@ def test_a_test_set_takes_the_training_sets_spellings(clean):
         fsspark.evaluate(train, ["ig"], [1], read(test, table=True))
         for test in (clean, clean.assign(label=clean.label.str.upper()))
     )
-    assert list(plain) == list(shouted)
+    assert plain == shouted
 
 
 def test_a_night_in_another_spelling_gives_what_a_full_run_does(cli, tmp_path):

@@ -29,7 +29,7 @@ def year(seed, rows=6000):
             "once": np.where(when.month == 5, label * 9.0 - 4.5, 0) + random.normal(size=rows),
             "steady": label * 0.25 + random.normal(size=rows),
             "inflated": days / 150 + label * 0.8 + random.normal(size=rows) * 0.6,
-            "weekend": when.dayofweek > 4,
+            "weekend": when.day_of_week > 4,
             "label": label,
         }
     )

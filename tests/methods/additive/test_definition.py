@@ -39,7 +39,7 @@ def reading(frame):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize(("seed", "target"), enumerate(["two", "three", "number"]))
+@pytest.mark.parametrize(("seed", "target"), [(0, "two"), (1, "three"), (2, "number")])
 def test_the_literal_definition_gives_the_same(seed, target, weighted):
     frame = table_of(seed, target, weighted)
     columns = {name: oracle.Column(frame[name]) for name in ("slope", "curve", "edge", "plan", "stars", "noise")}
