@@ -168,8 +168,9 @@ def test_a_subject_counts_about_once_where_nothing_varies_within_it():
     assert (found["p_value"] - expected["p_value"]).abs().mean() < 0.05
 
 
-def test_a_subjects_own_words_are_not_taken_for_signs():
-    frame = patients(0)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_subjects_own_words_are_not_taken_for_signs(seed):
+    frame = patients(seed)
     frame["note"] = [f"{ward} {'high' * (dose > 0.5)}" for ward, dose in zip(frame["ward"], frame["dose"], strict=True)]
     reading = {"text": "note", "table": True}
     assert len(fsspark.select(read(frame[["note", "label"]], **reading), "ig", "auto").features) > 1

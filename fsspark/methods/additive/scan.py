@@ -252,6 +252,7 @@ class _Shapes:
         by_group = sums[..., 1]
         variances = by_group.sum(axis=1, keepdims=True)
         of_groups = by_group[..., : inputs.offsets[1]].sum(axis=-1, keepdims=True)
+        self._group_sizes = of_groups
         line = inputs.line - layout.of_terms(
             divide_or_zero(layout.by_term(variances * inputs.line), of_groups.sum(1)[:, None])
         )
@@ -289,7 +290,7 @@ class _Shapes:
         real_groups = slice(None if self._in_time else -1)
         ungrouped_variance = 0 if self._in_time else variances[:, -1]
         ratios = divide_or_zero(
-            spread(self.scores[shape][:, real_groups], variances[:, real_groups]) + ungrouped_variance,
+            spread(self.scores[shape][:, real_groups], self._group_sizes[:, real_groups]) + ungrouped_variance,
             variances.sum(axis=1),
         )
         if shape not in self._cells:
