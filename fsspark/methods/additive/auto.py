@@ -106,7 +106,7 @@ def _ordered(forward: Forward, allowed: Array, included: list[int], cut: Cut, mo
     rounds = forward.rounds(allowed)
     while (len(forward.steps) < most or not has_a_size) and next(rounds, True) is None:
         journal.advance(len(forward.steps), most if has_a_size else None, f"{len(forward.steps):,} features")
-        if not has_a_size and cut.clears(0.0) == cut.by_chance and not is_useful(forward, forward.steps[-1]):
+        if not has_a_size and cut.clears(0.0) == cut.by_chance and not is_useful(forward, len(forward.steps) - 1):
             break
     steps = forward.steps
     if cut.by_chance:

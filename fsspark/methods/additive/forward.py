@@ -61,6 +61,7 @@ class Forward:
         self.rows = rows
         self._count = count
         self._inputs = rows.frame.inputs
+        self.tried = tried
         self.naming = math.log(max(tried, 2))
         """What it costs to say which of the features is taken, in nats."""
         self.bar = self.naming + math.log(ODDS)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit, logsumexp
 
 from fsspark.maths.arrays import Array, FloatArray
-from fsspark.methods.additive.forward import ODDS, AddedFeature, Forward
+from fsspark.methods.additive.forward import ODDS, Forward
 
 NEARLY_ALL = 0.99
 """The share of the gain that is kept."""
@@ -15,15 +15,22 @@ WORTH_KEEPING = 1 / 4
 EM_STEPS = 100
 
 
-def is_useful(forward: Forward, step: AddedFeature) -> bool:
-    """Return whether a step is confirmed, or is of a feature that beats chance alone."""
-    return bool(max(step.evidence, forward.first_offers.evidence[step.feature]) > forward.bar)
+def is_useful(forward: Forward, at: int) -> bool:
+    """Return whether the step at this place is confirmed, is of a feature that is confirmed alone, or probably helps.
+
+    With m of p features confirmed, the prior odds of another are (m + 1) / (p - m), by Laplace's rule of succession.
+    """
+    step = forward.steps[at]
+    confirmed = sum(earlier.evidence > forward.bar for earlier in forward.steps[:at])
+    prior_odds = (confirmed + 1) / max(forward.tried - confirmed, 1)
+    probably_helps = confirmed > 0 and step.evidence + math.log(prior_odds) > 0
+    return probably_helps or bool(max(step.evidence, forward.first_offers.evidence[step.feature]) > forward.bar)
 
 
 def how_many(forward: Forward, included: int, allowed: Array) -> int:
     """Return how many features give nearly all the gain of the useful steps, or more where the rows are few."""
     steps = forward.steps
-    useful_steps = next((at for at in range(included, len(steps)) if not is_useful(forward, steps[at])), len(steps))
+    useful_steps = next((at for at in range(included, len(steps)) if not is_useful(forward, at)), len(steps))
     running_gain = np.cumsum([0.0, *(step.gain for step in steps[:useful_steps])])
     enough_steps = int(np.argmax(running_gain >= NEARLY_ALL * running_gain[-1]))
     evidence = forward.first_offers.evidence[allowed]
