@@ -14,9 +14,8 @@ MOST_LEVERAGE = 0.9
 def spread(parts: FloatArray, sizes: FloatArray) -> FloatArray:
     """Return the variance of the sum of the parts, from how they differ from their shares of it.
 
-    `sizes` are those of the whole groups, and not of the rows that a part comes from. So a rare feature whose few
-    groups agree by luck still shows a spread. Where one group is nearly everything, the sum cannot be told from that
-    group's luck, so its variance is taken to be its square.
+    The shares follow the `sizes`. Where one group has nearly the whole size, the sum cannot be told from that group's
+    luck, so its variance is taken to be its square.
     """
     total = parts.sum(axis=-2)
     shares = divide_or_zero(sizes, sizes.sum(axis=-2, keepdims=True))

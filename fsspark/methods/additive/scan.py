@@ -208,8 +208,11 @@ def _judged(
             (dealing.design_effect(shape) for dealing in judging_dealings),
             np.ones_like(first_dealing.freedom[shape]),
         )
+        if shape == "split":  # it comes last, and may lie in too few groups to show its own design effect
+            effect = np.maximum(effect, inputs.whole.of_terms(largest_effects))
+        else:
+            largest_effects = np.maximum(largest_effects, effect)
         shapes[shape] = first_dealing.evidence(shape, dispersion, effect)
-        largest_effects = largest_effects if shape == "split" else np.maximum(largest_effects, effect)
     split, splits = of_any(shapes.pop("split"), first_dealing.freedom["split"] > 0, inputs.whole)
     if design.in_time[0] and design.judging[0]:
         means = np.array([of_question.stretch_means[:-1] for of_question in residuals])
@@ -285,12 +288,17 @@ class _Shapes:
         return np.stack([self.scores["values"].sum(axis=1), self._variances["values"].sum(axis=1)])
 
     def design_effect(self, shape: Shape) -> FloatArray:
-        """Return how many times the variance of independent rows the groups show, on average over a term's cells."""
+        """Return how many times the variance of independent rows the groups show, on average over a term's cells.
+
+        A stretch's score is a contrast within it, so its due share follows the term's own variance there. Other groups
+        are due the share of their size, or a rare feature whose few subjects agree by luck would show no spread.
+        """
         variances = self._variances[shape]
+        sizes = variances if self._in_time else self._group_sizes
         real_groups = slice(None if self._in_time else -1)
         ungrouped_variance = 0 if self._in_time else variances[:, -1]
         ratios = divide_or_zero(
-            spread(self.scores[shape][:, real_groups], self._group_sizes[:, real_groups]) + ungrouped_variance,
+            spread(self.scores[shape][:, real_groups], sizes[:, real_groups]) + ungrouped_variance,
             variances.sum(axis=1),
         )
         if shape not in self._cells:
