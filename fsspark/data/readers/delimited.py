@@ -25,6 +25,8 @@ BATCH_CELLS = 2_000_000
 WIDE_BATCH_BYTES = 96 << 20
 FEWEST_ROWS = 512
 """The fewest rows in a batch of a wide table: each column has a fixed cost, so such a table gets larger batches."""
+FEW_CELLS = 128
+"""Fewer cells than this are quicker to cut in Python than in Arrow, which counts where the files are many and tiny."""
 
 
 def read_delimited(chunks: Iterable[bytes], reading: Reading) -> Iterator[Records]:
@@ -95,7 +97,8 @@ def _cells(lines: Iterator[str], header: Row, before: int, reading: Reading, row
     """Yield the cells of a run of records at a time, in the order of the file. `before` lines have been read."""
     quote = dialect(reading, header.delimiter).get("quotechar", "")
     while run := _run(lines, before, reading):
-        cells = None if row_names else plain_cells(run, header, quote)
+        are_few = len(run) * header.width < FEW_CELLS
+        cells = None if row_names or are_few else plain_cells(run, header, quote)
         lines_used = len(run)
         if cells is None:
             rows, lines_used = _rows(run, lines, header, before, reading, row_names)
@@ -240,6 +243,11 @@ def _table(pending_cells: list[pa.Array], header: Row) -> pa.Table:
     width = header.width
     rows = len(cells) // header.width
     named_places = [at for at, name in enumerate(header.cells) if name]
+    names = [header.cells[at] for at in named_places]
+    if len(cells) < FEW_CELLS:
+        texts = cells.to_pylist()
+        in_columns = pa.array([text for at in named_places for text in texts[at::width]], pa.string())
+        return pa.table([in_columns.slice(at * rows, rows) for at in range(len(names))], names)
     step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
     by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
     columns: list[pa.Array] = []
@@ -247,4 +255,4 @@ def _table(pending_cells: list[pa.Array], header: Row) -> pa.Table:
         count = min(step, width - first)
         column_cells = cells.slice(first).take(by_column[: count * rows])
         columns += (column_cells.slice(at * rows, rows) for at in range(count))
-    return pa.table([columns[at] for at in named_places], names=[header.cells[at] for at in named_places])
+    return pa.table([columns[at] for at in named_places], names)
