@@ -243,11 +243,6 @@ def _table(pending_cells: list[pa.Array], header: Row) -> pa.Table:
     width = header.width
     rows = len(cells) // header.width
     named_places = [at for at, name in enumerate(header.cells) if name]
-    names = [header.cells[at] for at in named_places]
-    if len(cells) < FEW_CELLS:
-        texts = cells.to_pylist()
-        in_columns = pa.array([text for at in named_places for text in texts[at::width]], pa.string())
-        return pa.table([in_columns.slice(at * rows, rows) for at in range(len(names))], names)
     step = min(max(CELLS_AT_ONCE // max(rows, 1), 1), width)
     by_column = (np.arange(step, dtype=np.int32)[:, None] + np.arange(rows, dtype=np.int32) * width).ravel()
     columns: list[pa.Array] = []
@@ -255,4 +250,4 @@ def _table(pending_cells: list[pa.Array], header: Row) -> pa.Table:
         count = min(step, width - first)
         column_cells = cells.slice(first).take(by_column[: count * rows])
         columns += (column_cells.slice(at * rows, rows) for at in range(count))
-    return pa.table([columns[at] for at in named_places], names)
+    return pa.table([columns[at] for at in named_places], names=[header.cells[at] for at in named_places])
