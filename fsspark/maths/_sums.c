@@ -36,6 +36,55 @@ static PyObject *sum_by_cell(PyObject *self, PyObject *arguments) {
     return failed ? PyErr_Format(PyExc_ValueError, "the codes do not fit their cells") : Py_BuildValue("");
 }
 
+#define MOST_GROUPS 256 /* a group is a byte */
+
+/* Adds the values of the rows that hold one word to their groups. Returns 0, or -1 where the holders are not in order. */
+static int add_holders(const int32_t *holders, Py_ssize_t count, Py_ssize_t start, Py_ssize_t rows, const uint8_t *groups,
+                       const double *values, double sums[MOST_GROUPS][2]) {
+    Py_ssize_t at = 0;
+    for (Py_ssize_t stop = count; at < stop;) { /* a binary search for the first holder from `start` on */
+        Py_ssize_t middle = (at + stop) / 2;
+        if (holders[middle] < start) at = middle + 1;
+        else stop = middle;
+    }
+    for (; at < count && holders[at] - start < rows; at++) {
+        Py_ssize_t row = holders[at] - start;
+        if (row < 0) return -1;
+        sums[groups[row]][0] += values[2 * row];
+        sums[groups[row]][1] += values[2 * row + 1];
+    }
+    return 0;
+}
+
+static PyObject *sum_by_word(PyObject *self, PyObject *arguments) {
+    Py_buffer offsets, holders, groups, values, totals, out;
+    Py_ssize_t start;
+    if (!PyArg_ParseTuple(arguments, "y*y*ny*y*y*w*", &offsets, &holders, &start, &groups, &values, &totals, &out)) return NULL;
+    const int32_t *offset = offsets.buf;
+    const double *total = totals.buf;
+    Py_ssize_t words = COUNT(offsets, int32_t) - 1, rows = groups.len, group_count = COUNT(totals, double) / 2;
+    int failed = !in_order(numbers_in(&offsets), COUNT(holders, int32_t)) || COUNT(values, double) != 2 * rows
+        || start < 0 || group_count > MOST_GROUPS || COUNT(out, double) != 4 * words * group_count;
+    Py_BEGIN_ALLOW_THREADS
+    double present[MOST_GROUPS][2] = {{0}};
+    for (Py_ssize_t at = 0; at < words && !failed; at++) {
+        failed = add_holders((const int32_t *)holders.buf + offset[at], offset[at + 1] - offset[at], start, rows, groups.buf,
+                             values.buf, present);
+        for (Py_ssize_t group = 0; group < group_count; group++) {
+            double *cells = (double *)out.buf + 4 * (group * words + at);
+            for (int value = 0; value < 2; value++) {
+                cells[value] = total[2 * group + value] - present[group][value];
+                cells[2 + value] = present[group][value];
+                present[group][value] = 0;
+            }
+        }
+    }
+    Py_END_ALLOW_THREADS
+    Py_buffer *views[] = {&offsets, &holders, &groups, &values, &totals, &out};
+    for (int at = 0; at < 6; at++) PyBuffer_Release(views[at]);
+    return failed ? PyErr_Format(PyExc_ValueError, "the words do not fit their sums") : Py_BuildValue("");
+}
+
 /* Adds each row's products to one side of the matrix, with the squares halved. Returns 0, or -1 for a bad index. */
 static int add_products(const int32_t *starts, Py_ssize_t rows, const int32_t *indices, const double *values,
                         Py_ssize_t entries, const double *weights, double *out, Py_ssize_t width) {
@@ -68,6 +117,7 @@ static PyObject *half_gram(PyObject *self, PyObject *arguments) {
 
 static PyMethodDef methods[] = {
     {"sum_by_cell", sum_by_cell, METH_VARARGS, NULL},
+    {"sum_by_word", sum_by_word, METH_VARARGS, NULL},
     {"half_gram", half_gram, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

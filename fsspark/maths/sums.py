@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csc_matrix, csr_matrix
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray
 from fsspark.maths.compiled import load_kernel
@@ -34,6 +34,28 @@ def sum_by_cell(
         for at in range(2):
             np.add.at(sums[:, at], places, values[:, at])
     return sums
+
+
+def sum_by_word(
+    holders: csc_matrix, words: slice, start: int, groups: Array, values: FloatArray, count: int
+) -> FloatArray:
+    """Return the sums of two values of each row where some words are absent and present, shape (count, words, 2, 2).
+
+    `holders` has the shape (rows, words), with sorted indices, and the rows from `start` on are summed. Each of those
+    is in one of `count` groups, which are at most 256, and `values` has the shape (rows, 2).
+    """
+    totals = np.column_stack([np.bincount(groups, value, count) for value in values.T]).astype(np.float64)
+    shape = (count, words.stop - words.start, 2)
+    if _kernel is not None:
+        sums = np.empty((*shape, 2))
+        offsets = holders.indptr[words.start : words.stop + 1].astype(np.int32, copy=False)
+        rows = holders.indices.astype(np.int32, copy=False)
+        _kernel.sum_by_word(offsets, rows, start, groups.astype(np.uint8), values, totals, sums)
+        return sums
+    rows, places = holders[start : start + len(groups), words].nonzero()
+    present = np.zeros(shape)
+    np.add.at(present, (groups[rows], places), values[rows])
+    return np.stack([totals[:, None] - present, present], axis=2)
 
 
 def gram(design: csr_matrix, weights: FloatArray) -> FloatArray:

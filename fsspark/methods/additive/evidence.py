@@ -60,6 +60,11 @@ class Evidence(NamedTuple):
     dispersion: FloatArray
     """The variance of the scores over their information. It is 1 for independent rows without weights."""
 
+    @classmethod
+    def none(cls, shape: tuple[int, ...]) -> "Evidence":
+        """Return the evidence for terms that cannot be there: a Bayes factor of 1, and nothing to fit."""
+        return cls(np.zeros(shape), np.full(shape, SCALES[0]), np.zeros(shape), np.ones(shape))
+
 
 def of_slopes(scores: FloatArray, variances: FloatArray, dispersion: FloatArray) -> Evidence:
     """Return the evidence for terms of one coefficient each."""

@@ -186,6 +186,11 @@ class Inputs:
         within_column = np.concatenate([np.zeros(0, np.int64), *(column.level for column in self.columns)])
         return (within_column + self.level_offsets[row_indices(self.column_offsets)]).astype(np.int32)
 
+    @cached_property
+    def are_binary(self) -> bool:
+        """Return whether no input has over two cells, so that the effects of its values are all that it can have."""
+        return bool(np.diff(self.offsets).max() <= 2)
+
     def is_word(self, input: int) -> bool:
         """Return whether the input with this number is a word, and not a column."""
         return input >= len(self.columns)
@@ -193,16 +198,21 @@ class Inputs:
     @cached_property
     def stripes(self) -> list["Stripe"]:
         """Return runs of the inputs, in order, each small enough to be judged at once. The words are the last."""
-        no_words = self.features_of_words[:0]
-        runs = spans(np.diff(self.column_offsets), STRIPE_CELLS)
-        stripes = [Stripe(columns, Inputs(self.columns[columns], no_words)) for columns in runs]
-        words = Stripe(slice(len(self.columns), len(self.columns)), Inputs([], self.features_of_words))
-        return [*stripes, words] if len(self.features_of_words) else stripes
+        sizes = np.diff(self.offsets)
+        count = len(self.columns)
+        runs = [(columns, slice(0, 0)) for columns in spans(sizes[:count], STRIPE_CELLS)]
+        runs += [(slice(count, count), words) for words in spans(sizes[count:], STRIPE_CELLS)]
+        return [
+            Stripe(columns, words, Inputs(self.columns[columns], self.features_of_words[words]))
+            for columns, words in runs
+        ]
 
 
 class Stripe(NamedTuple):
-    """A run of inputs that are judged at once."""
+    """A run of columns, or else of words, that are judged at once."""
 
     columns: slice
     """Which of all the columns it has."""
+    words: slice
+    """Which of all the words it has."""
     inputs: Inputs

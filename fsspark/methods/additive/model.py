@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy  # which loads linalg when that is first used
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csc_matrix, csr_matrix
 
 from fsspark.maths.arrays import Array, FloatArray, offsets_of
 from fsspark.maths.sums import gram, in_units
@@ -63,11 +63,17 @@ class Term(NamedTuple):
         return column.step.take(cells) if self.shape == "steps" else cells, 1.0
 
 
-def design_of(terms: Sequence[Term], inputs: Inputs, codes: Array, words: csr_matrix) -> csr_matrix:
+def _holders(terms: Sequence[Term], inputs: Inputs, block: Block, asked_rows: slice) -> csc_matrix:
+    """Return which of the asked rows hold the word of each of these terms, shape (rows, terms)."""
+    return block.words[:, [term.input - len(inputs.columns) for term in terms]][asked_rows]
+
+
+def design_of(terms: Sequence[Term], inputs: Inputs, block: Block, asked_rows: slice) -> csr_matrix:
     """Return the design matrix: a column for the intercept, and then each term's columns."""
     starts = 1 + offsets_of([term.width(inputs) for term in terms])
     of_columns = [at for at, term in enumerate(terms) if not inputs.is_word(term.input)]
     of_words = [at for at, term in enumerate(terms) if inputs.is_word(term.input)]
+    codes = block.codes[:, asked_rows]
     count = codes.shape[1]
     indices = np.zeros((1 + len(of_columns), count), np.int32)
     factors = np.ones(indices.shape)
@@ -78,10 +84,9 @@ def design_of(terms: Sequence[Term], inputs: Inputs, codes: Array, words: csr_ma
     design = csr_matrix((factors.T.ravel(), indices.T.ravel(), offsets), (count, starts[-1]))
     if not of_words:
         return design
-    word_columns = words[:, [terms[at].input - len(inputs.columns) for at in of_words]]
-    joined_design = hstack([design, word_columns], "csr")
-    places = np.append(np.arange(starts[-1]), starts[of_words]).astype(np.int32)
-    return csr_matrix((joined_design.data, places[joined_design.indices], joined_design.indptr), design.shape)
+    holders = _holders([terms[at] for at in of_words], inputs, block, asked_rows)
+    column_starts = holders.indptr[starts[of_words].searchsorted(np.arange(starts[-1] + 1))]
+    return design + csc_matrix((holders.data, holders.indices, column_starts), design.shape).tocsr()
 
 
 class Sums(NamedTuple):
@@ -104,23 +109,29 @@ class Equation:
 
     def design(self, frame: Frame, block: Block, asked_rows: slice) -> csr_matrix:
         """Return the design matrix of the block's asked rows, shape (rows, coefficients)."""
-        return design_of(self.terms, frame.inputs, block.codes[:, asked_rows], block.words[asked_rows])
+        return design_of(self.terms, frame.inputs, block, asked_rows)
 
     def predictor(self, frame: Frame, block: Block, asked_rows: slice) -> FloatArray:
         """Return each row's log-odds, or its predicted number."""
         inputs = frame.inputs
         predictions = np.full(asked_rows.stop - asked_rows.start, self.coefficients[0])
-        of_words = np.zeros(block.words.shape[1])
+        word_terms = []
+        of_words = []
         start = 1
         for term in self.terms:
             coefficients = self.coefficients[start : start + term.width(inputs)]
             start += len(coefficients)
             if inputs.is_word(term.input):
-                of_words[term.input - len(inputs.columns)] = coefficients[0]
+                word_terms.append(term)
+                of_words.append(coefficients[0])
             else:
                 places, factors = term.entries(inputs, block.codes[:, asked_rows])
                 predictions += coefficients.take(places) * factors
-        return predictions + block.words[asked_rows] @ of_words if of_words.any() else predictions
+        return (
+            predictions + _holders(word_terms, inputs, block, asked_rows) @ np.array(of_words)
+            if of_words
+            else predictions
+        )
 
     def penalties(self, inputs: Inputs) -> FloatArray:
         """Return the ridge penalty of each coefficient. The intercept's is 0."""

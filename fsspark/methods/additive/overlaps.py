@@ -16,6 +16,7 @@ from fsspark.methods.additive.rows import Block, Frame, Rows
 UNIT = 1 / 8
 LARGEST = 16
 """Effects are rounded to UNIT of their largest coefficient, and held within so many of it, so their sums are exact."""
+EFFECTS_AT_ONCE = 128
 Effect = dict[int, Equation]
 """A feature's model alone, for each question that it bears on."""
 
@@ -27,20 +28,37 @@ def _predictions(effects: Sequence[Effect], frame: Frame, block: Block, number: 
     for at, effect in enumerate(effects):
         if equation := effect.get(number):
             largest = max(np.abs(other.coefficients[1:]).max() for other in effect.values()) or 1.0
-            predictions[at] = (equation.predictor(frame, block, asked_rows) - equation.coefficients[0]) / largest
-    return np.rint(predictions.clip(-LARGEST, LARGEST) / UNIT**2)
+            scaled = (equation.predictor(frame, block, asked_rows) - equation.coefficients[0]) / largest
+            predictions[at] = np.rint(scaled.clip(-LARGEST, LARGEST) / UNIT**2)
+    return predictions
+
+
+def _runs(effects: Sequence[Effect]) -> list[slice]:
+    """Return runs of the effects, each short enough for its predictions to be held at once."""
+    return [slice(start, start + EFFECTS_AT_ONCE) for start in range(0, len(effects), EFFECTS_AT_ONCE)]
 
 
 def _moments(
     selected: Sequence[Effect], others: Sequence[Effect], frame: Frame, block: Block
 ) -> list[list[FloatArray]]:
-    """Return, for each question, the weight, the sums and squares of all the effects, and their products."""
+    """Return, for each question, the weight, the sums of both kinds of effect, the selected squares and products."""
     moments = []
     for number, question in enumerate(frame.questions):
         weights = in_units(block.weights[block.asked(question)], frame.weight * (LARGEST / UNIT**2) ** 2)
-        effects = _predictions([*selected, *others], frame, block, number)
-        products = effects[len(selected) :] @ (effects[: len(selected)] * weights).T
-        moments.append([weights.sum(keepdims=True), effects @ weights, effects**2 @ weights, products])
+        sums = np.zeros(len(selected))
+        squares = np.zeros(len(selected))
+        other_sums = np.zeros(len(others))
+        products = np.zeros((len(others), len(selected)))
+        for run in _runs(selected):
+            predictions = _predictions(selected[run], frame, block, number)
+            weighted_predictions = predictions * weights
+            sums[run] = weighted_predictions.sum(axis=1)
+            squares[run] = np.einsum("er,er->e", weighted_predictions, predictions)
+            for other_run in _runs(others):
+                predictions = _predictions(others[other_run], frame, block, number)
+                other_sums[other_run] = predictions @ weights
+                products[other_run, run] = predictions @ weighted_predictions.T
+        moments.append([weights.sum(keepdims=True), sums, other_sums, squares, products])
     return moments
 
 
@@ -49,8 +67,8 @@ def closest(rows: Rows, selected: Sequence[Effect], others: Sequence[Effect]) ->
     count = len(selected)
     covariances = np.zeros((len(others), count))
     variances = np.zeros(count)
-    for weight, sums, squares, products in rows.total(partial(_moments, selected, others)):
-        means = divide_or_zero(sums[:count], weight)
-        covariances += products - np.outer(sums[count:], means)
-        variances += squares[:count] - sums[:count] * means
+    for weight, sums, other_sums, squares, products in rows.total(partial(_moments, selected, others)):
+        means = divide_or_zero(sums, weight)
+        covariances += products - np.outer(other_sums, means)
+        variances += squares - sums * means
     return np.asarray(divide_or_zero(covariances, np.sqrt(np.maximum(variances, 0))).argmax(axis=1))

@@ -10,7 +10,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy.sparse import csr_matrix, hstack, vstack
+from scipy.sparse import csc_matrix, csr_matrix, hstack, vstack
 
 from fsspark.data.corpus import Corpus
 from fsspark.data.design import Design
@@ -40,7 +40,8 @@ class Block(NamedTuple):
 
     codes: Array
     """The cell of each column, shape (columns, observations)."""
-    words: csr_matrix
+    words: csc_matrix
+    """Which observations hold each word, shape (observations, words). A pass reads only the words that it needs."""
     leaves: IntArray
     numbers: FloatArray
     """The numeric target, or zeros where the label is a class."""
@@ -56,7 +57,7 @@ class Block(NamedTuple):
         order = np.argsort(np.concatenate(leaves), kind="stable")
         return cls(
             np.concatenate(codes, axis=1).take(order, axis=1),
-            vstack(words, "csr")[order],
+            vstack([part.tocsr() for part in words])[order].tocsc(),
             np.concatenate(leaves)[order],
             np.concatenate(numbers)[order],
             np.concatenate(weights)[order],
@@ -66,7 +67,7 @@ class Block(NamedTuple):
     @property
     def size(self) -> int:
         """Return about how many bytes the block holds."""
-        return int(self.codes.nbytes + 12 * self.words.nnz + 32 * len(self.leaves))
+        return int(self.codes.nbytes + 5 * self.words.nnz + self.words.indptr.nbytes + 32 * len(self.leaves))
 
     def asked(self, question: Question) -> slice:
         """Return the observations that the question is put to."""
@@ -107,12 +108,12 @@ class Coder:
         for at, column_codes in enumerate(self.columns.encode(documents.content).T):
             codes[at] = self.inputs.columns[at].cell_of_code[column_codes]
         texts = [presence(encoder.encode(unchunked(documents.content[name]))) for name, encoder in self.texts.items()]
-        words = hstack([csr_matrix((len(documents), 0)), *texts], "csr", np.float64)
+        words = hstack([csr_matrix((len(documents), 0)), *texts], "csr", bool)[rows].tocsc()
         weights = np.ones(len(documents))
         if documents.weights is not None:
             weights = documents.weights / (self.totals.mass / self.totals.labelled)
         groups = self.design.groups(documents)
-        return Block(codes.take(rows, axis=1), words[rows], leaves, numbers, weights[rows], groups.take(rows, axis=1))
+        return Block(codes.take(rows, axis=1), words, leaves, numbers, weights[rows], groups.take(rows, axis=1))
 
 
 def regrouped(blocks: Iterator[Block]) -> Iterator[Block]:

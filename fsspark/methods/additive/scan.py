@@ -11,17 +11,18 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from fsspark.maths.arrays import Array, FloatArray, IntArray, divide_or_zero
-from fsspark.maths.sums import in_units, sum_by_cell
+from fsspark.maths.sums import in_units, sum_by_cell, sum_by_word
 from fsspark.methods.additive.changes import with_changes
 from fsspark.methods.additive.evidence import Evidence, of_any
-from fsspark.methods.additive.inputs import Stripe
+from fsspark.methods.additive.inputs import Inputs, Stripe
 from fsspark.methods.additive.model import Equation, Fit, Shape
 from fsspark.methods.additive.rows import Block, Frame, Rows
 from fsspark.methods.additive.shapes import Shapes, of_pairs, split_or_curve
 
+WHOLE_SHAPES: tuple[Shape, ...] = ("line", "steps", "values")
+"""The shapes of which an input has one term. It has a split for each of its cells."""
 MOST_EFFECTS = 256
 """The effects of more values are estimated once, when their term is added. Only their common size is fitted again."""
 
@@ -72,11 +73,7 @@ def by_cell(
         return sum_by_cell(codes, asked_rows.start, inputs.offsets, cells, firsts, values, count * width).reshape(
             count, -1, 2
         )
-    places = (2 * groups.astype(np.int32)[:, None] + np.arange(2)).ravel()
-    by_group = csr_matrix((values.ravel(), places, 2 * np.arange(len(values) + 1)), (len(values), 2 * count))
-    present = (by_group.T @ block.words[asked_rows]).toarray().reshape(count, 2, -1).transpose(0, 2, 1)
-    absent = np.bincount(places, values.ravel(), 2 * count).reshape(count, 1, 2) - present
-    return np.stack([absent, present], axis=2).reshape(count, -1, 2)
+    return sum_by_word(block.words, stripe.words, asked_rows.start, groups, values, count).reshape(count, -1, 2)
 
 
 def _by_levels(
@@ -188,6 +185,24 @@ def _joined(evidences: Iterable[Evidence]) -> Evidence:
     return Evidence(*(np.concatenate(arrays, axis=1) for arrays in zip(*evidences, strict=True)))
 
 
+def _by_shape(
+    first_dealing: Shapes, judging_dealings: Sequence[Shapes], inputs: Inputs, dispersion: FloatArray
+) -> tuple[dict[Shape, Evidence], FloatArray]:
+    """Return the evidence for each shape but the split, and the largest design effect among each input's shapes."""
+    largest_effects = np.ones((len(dispersion), len(inputs)))
+    shapes = dict.fromkeys(WHOLE_SHAPES, Evidence.none(largest_effects.shape))
+    for shape in first_dealing.scores.keys() & WHOLE_SHAPES:
+        effect = _design_effect(shape, judging_dealings, np.ones(largest_effects.shape))
+        largest_effects = np.maximum(largest_effects, effect)
+        shapes[shape] = first_dealing.evidence(shape, dispersion, effect)
+    return shapes, largest_effects
+
+
+def _design_effect(shape: Shape, dealings: Sequence[Shapes], least: FloatArray) -> FloatArray:
+    """Return the largest design effect that any of the dealings shows for each term of a shape, or else the `least`."""
+    return reduce(np.maximum, (dealing.design_effect(shape) for dealing in dealings), least)
+
+
 def _judged(
     residuals: Sequence[Residuals], partners: dict[int, FloatArray | float], frame: Frame, stripe: Stripe, sums: _Sums
 ) -> Scan:
@@ -200,25 +215,18 @@ def _judged(
     ]
     judging_dealings = list(compress(by_dealing, design.judging))
     first_dealing = by_dealing[0]
-    shapes = {}
-    largest_effects = np.ones((len(residuals), len(inputs)))
-    for shape in first_dealing.scores:
-        effect = reduce(
-            np.maximum,
-            (dealing.design_effect(shape) for dealing in judging_dealings),
-            np.ones_like(first_dealing.freedom[shape]),
-        )
-        if shape == "split":  # it comes last, and may lie in too few groups to show its own design effect
-            effect = np.maximum(effect, inputs.whole.of_terms(largest_effects))
-        else:
-            largest_effects = np.maximum(largest_effects, effect)
-        shapes[shape] = first_dealing.evidence(shape, dispersion, effect)
-    split, splits = of_any(shapes.pop("split"), first_dealing.freedom["split"] > 0, inputs.whole)
+    shapes, largest_effects = _by_shape(first_dealing, judging_dealings, inputs, dispersion)
+    freedom = dict.fromkeys((*WHOLE_SHAPES, "split"), np.zeros(largest_effects.shape)) | first_dealing.freedom
+    split = Evidence.none(largest_effects.shape)
+    splits = np.zeros(largest_effects.shape, np.int64)
+    if "split" in first_dealing.scores:
+        # A split may lie in too few groups to show its own design effect, so it has at least that of its input.
+        effect = _design_effect("split", judging_dealings, inputs.whole.of_terms(largest_effects))
+        split, splits = of_any(first_dealing.evidence("split", dispersion, effect), freedom["split"] > 0, inputs.whole)
+        freedom["split"] = inputs.whole.by_term(freedom["split"])
     if design.in_time[0] and design.judging[0]:
         means = np.array([of_question.stretch_means[:-1] for of_question in residuals])
         shapes = with_changes(shapes, inputs, sums.singly[0][:, :-1, :, 1], means)
-    freedom = dict(first_dealing.freedom)
-    freedom["split"] = inputs.whole.by_term(freedom["split"])
     pairs = {
         partner: of_pairs(inputs, pair_sums, dispersion, np.maximum(largest_effects, effect))
         for (partner, effect), pair_sums in zip(partners.items(), sums.in_pairs, strict=False)

@@ -34,37 +34,42 @@ class Shapes:
     def __init__(self, inputs: Inputs, sums: FloatArray, in_time: bool) -> None:
         self._in_time = in_time
         self._cells = {"steps": inputs.steps, "values": inputs.values}
-        layout = inputs.whole
         by_group = sums[..., 1]
+        self._group_sizes = by_group[..., : inputs.offsets[1]].sum(axis=-1, keepdims=True)
+        self.scores: dict[Shape, FloatArray] = {}
+        """The scores of each shape that any of the inputs can take."""
+        self._variances: dict[Shape, FloatArray] = {}
+        self.freedom: dict[Shape, Array] = {}
+        scores = sums[..., 0] if inputs.are_binary else self._add_curves(inputs, sums[..., 0], by_group)
+        self.scores["values"] = inputs.values.centred(scores, by_group.sum(axis=1, keepdims=True))
+        self._variances["values"] = within_groups(by_group, self._group_sizes) if in_time else by_group
+        self.freedom["values"] = inputs.values.freedom(self._variances["values"].sum(axis=1))
+
+    def _add_curves(self, inputs: Inputs, scores: FloatArray, by_group: FloatArray) -> FloatArray:
+        """Add the lines, the steps and the splits. Return the scores that are left beyond the mean and the line."""
+        layout = inputs.whole
         variances = by_group.sum(axis=1, keepdims=True)
-        of_groups = by_group[..., : inputs.offsets[1]].sum(axis=-1, keepdims=True)
-        self._group_sizes = of_groups
+        of_groups = self._group_sizes
         line = inputs.line - layout.of_terms(
             divide_or_zero(layout.by_term(variances * inputs.line), of_groups.sum(1)[:, None])
         )
         of_line = layout.by_term(by_group * line**2)
-        scores = layout.centred(sums[..., 0], variances)
+        scores = layout.centred(scores, variances)
         slopes = layout.by_term(scores * line)
         scores = scores - variances * line * layout.of_terms(divide_or_zero(slopes, of_line.sum(axis=1, keepdims=True)))
         of_steps = inputs.values.by_parent(by_group)
-        of_splits = _of_splits(inputs, by_group, line, in_time)
-        if in_time:
+        of_splits = _of_splits(inputs, by_group, line, self._in_time)
+        if self._in_time:
             of_line = np.maximum(of_line - divide_or_zero(layout.by_term(by_group * line) ** 2, of_groups), 0)
             of_steps = within_groups(of_steps, of_groups)
-            by_group = within_groups(by_group, of_groups)
-        self.scores: dict[Shape, FloatArray] = {
-            "line": slopes,
-            "steps": inputs.values.by_parent(scores),
-            "values": inputs.values.centred(scores, variances),
-            "split": inputs.by_side(scores),
-        }
-        self._variances = {"line": of_line, "steps": of_steps, "values": by_group, "split": of_splits}
-        self.freedom: dict[Shape, Array] = {
+        self.scores |= {"line": slopes, "steps": inputs.values.by_parent(scores), "split": inputs.by_side(scores)}
+        self._variances |= {"line": of_line, "steps": of_steps, "split": of_splits}
+        self.freedom |= {
             "line": (layout.by_term(np.abs(inputs.line)) > 0) * (layout.freedom(variances[:, 0]) > 0) * 1.0,
             "steps": inputs.steps.freedom(of_steps.sum(axis=1)),
-            "values": inputs.values.freedom(by_group.sum(axis=1)),
             "split": (of_splits.sum(axis=1) > 0) * (layout.of_terms(layout.freedom(variances[:, 0])) > 1) * 1.0,
         }
+        return scores
 
     def of_cells(self) -> FloatArray:
         """Return the score and the variance of each cell's own effect, shape (2, questions, cells)."""

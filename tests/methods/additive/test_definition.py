@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy.sparse import csc_matrix
 from scipy.sparse import random as random_sparse
 from scipy.stats import entropy
 
 import fsspark
 from fsspark.maths import sums
+from fsspark.methods.additive import inputs, overlaps
 from scripts.benchmarks import draws
 from tests.methods.additive import oracle
 from tests.support import in_partitions, passes_under_the_sanitizers, read
@@ -58,6 +60,23 @@ def test_any_engine_and_partitioning_gives_the_same(request, engine, target, mem
     spark = request.getfixturevalue("spark") if engine == "spark" else None
     corpus = in_partitions(pa.table(frame[::-1].reset_index(drop=True)), 3, spark, memory=memory, **reading(frame))
     assert fsspark.select(corpus, k=3) == fsspark.select(read(frame, **reading(frame)), k=3)
+
+
+@pytest.mark.parametrize("design", [{}, {"group_column": "unit"}, {"time_column": "unit"}])
+def test_inputs_that_are_judged_one_by_one_give_the_same(monkeypatch, design):
+    frame = table_of(1, "three").assign(unit=np.arange(900) // 9)
+    frame = frame.assign(
+        is_up=frame.slope > 0, is_first=frame.plan == "p1", note=frame.note.str.replace("good", "a1 b2")
+    )
+    together = fsspark.select(read(frame, **reading(frame), **design), k=5)
+    monkeypatch.setattr(inputs, "STRIPE_CELLS", 1)
+    monkeypatch.setattr(overlaps, "EFFECTS_AT_ONCE", 1)
+    apart = fsspark.select(read(frame, **reading(frame), **design), k=5)
+    assert apart.features == together.features
+    assert apart.scores == pytest.approx(together.scores)
+    for found in (together, apart):
+        repeats = found.tables["columns"].to_pandas().set_index("feature").repeats
+        assert repeats.dropna().to_dict() == {"is_up": "slope", "is_first": "plan"}
 
 
 def test_the_scores_add_up_to_what_the_true_model_gains():
@@ -113,7 +132,24 @@ def test_the_kernel_sums_as_numpy_does(monkeypatch):
     assert np.array_equal(compiled[1], sums.gram(design, values[:, 0]))
 
 
+def test_the_sums_by_word_are_those_of_the_dense_matrix(monkeypatch):
+    random = np.random.default_rng(0)
+    holds = random.random((300, 9)) < np.linspace(0, 1, 9)
+    values = random.integers(-9, 9, size=(200, 2)) * 1.0
+    groups = random.integers(256, size=200)
+    cells = np.stack([~holds, holds], axis=2)[50:250]
+    expected = np.einsum("rg,rwc,rv->gwcv", np.eye(256)[groups], cells, values)
+    for kernel in (sums._kernel, None):
+        monkeypatch.setattr(sums, "_kernel", kernel)
+        for words in (slice(0, 4), slice(4, 9)):
+            found = sums.sum_by_word(csc_matrix(holds), words, 50, groups, values, 256)
+            assert np.array_equal(found, expected[:, words])
+        assert not sums.sum_by_word(csc_matrix(holds), words, 300, groups[:0], values[:0], 256).any()
+
+
 @pytest.mark.slow
-def test_under_the_sanitizers(tmp_path):
-    test = f"{__file__}::test_the_kernel_sums_as_numpy_does"
-    assert passes_under_the_sanitizers("maths/_sums", "fsspark.maths.sums", test, tmp_path)
+@pytest.mark.parametrize(
+    "test", [test_the_kernel_sums_as_numpy_does, test_the_sums_by_word_are_those_of_the_dense_matrix]
+)
+def test_under_the_sanitizers(tmp_path, test):
+    assert passes_under_the_sanitizers("maths/_sums", "fsspark.maths.sums", f"{__file__}::{test.__name__}", tmp_path)
