@@ -202,9 +202,10 @@ def genetic_x10(bench: Bench) -> None:
 
 
 def very_wide(bench: Bench) -> None:
-    """The default on 200 rows x 200,000 columns, on the embedded engine, once."""
-    path = floats(bench, 200, 200_000)
-    bench.race({"auto": partial(command, "select", path, "--table", "-o", bench.scratch())}, rounds=1)
+    """The default on 200,000 columns of 200 rows and of 2,000, on the embedded engine, once."""
+    for rows in (200, 2000):
+        select = partial(command, "select", floats(bench, rows, 200_000), "--table", "-o", bench.scratch())
+        bench.race({f"auto, {rows:,} rows": select}, rounds=1)
 
 
 def sampled(bench: Bench) -> None:
