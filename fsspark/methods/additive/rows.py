@@ -194,7 +194,8 @@ class Rows:
     ) -> list[V]:
         """Return, for each stripe of the inputs, what `finish` makes of the sum of its `work` over the blocks.
 
-        `prepare` gives what the stripes share of a block. No process holds the sums of all the stripes.
+        `prepare` gives what the stripes share of a block. The driver never holds the sums of all the stripes, though a
+        worker holds them for its own blocks.
         """
         frame = self.frame
         stripes = frame.inputs.stripes
