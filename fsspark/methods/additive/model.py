@@ -68,27 +68,6 @@ def _holders(terms: Sequence[Term], inputs: Inputs, block: Block, asked_rows: sl
     return block.words[:, [term.input - len(inputs.columns) for term in terms]][asked_rows]
 
 
-def design_of(terms: Sequence[Term], inputs: Inputs, block: Block, asked_rows: slice) -> csr_matrix:
-    """Return the design matrix: a column for the intercept, and then each term's columns."""
-    starts = 1 + offsets_of([term.width(inputs) for term in terms])
-    of_columns = [at for at, term in enumerate(terms) if not inputs.is_word(term.input)]
-    of_words = [at for at, term in enumerate(terms) if inputs.is_word(term.input)]
-    codes = block.codes[:, asked_rows]
-    count = codes.shape[1]
-    indices = np.zeros((1 + len(of_columns), count), np.int32)
-    factors = np.ones(indices.shape)
-    for place, at in enumerate(of_columns, 1):
-        indices[place], factors[place] = terms[at].entries(inputs, codes)
-        indices[place] += starts[at]
-    offsets = np.arange(count + 1, dtype=np.int32) * len(indices)
-    design = csr_matrix((factors.T.ravel(), indices.T.ravel(), offsets), (count, starts[-1]))
-    if not of_words:
-        return design
-    holders = _holders([terms[at] for at in of_words], inputs, block, asked_rows)
-    column_starts = holders.indptr[starts[of_words].searchsorted(np.arange(starts[-1] + 1))]
-    return design + csc_matrix((holders.data, holders.indices, column_starts), design.shape).tocsr()
-
-
 class Sums(NamedTuple):
     """Sums over one question's rows, under some coefficients. w is a weight, and r an answer less its prediction."""
 
@@ -108,8 +87,27 @@ class Equation:
     coefficients: FloatArray
 
     def design(self, frame: Frame, block: Block, asked_rows: slice) -> csr_matrix:
-        """Return the design matrix of the block's asked rows, shape (rows, coefficients)."""
-        return design_of(self.terms, frame.inputs, block, asked_rows)
+        """Return the design matrix of the block's asked rows: the intercept's column, and then each term's."""
+        terms = self.terms
+        inputs = frame.inputs
+        starts = 1 + offsets_of([term.width(inputs) for term in terms])
+        of_columns = [at for at, term in enumerate(terms) if not inputs.is_word(term.input)]
+        of_words = [at for at, term in enumerate(terms) if inputs.is_word(term.input)]
+        codes = block.codes[:, asked_rows]
+        count = codes.shape[1]
+        indices = np.zeros((1 + len(of_columns), count), np.int32)
+        factors = np.ones(indices.shape)
+        for place, at in enumerate(of_columns, 1):
+            indices[place], factors[place] = terms[at].entries(inputs, codes)
+            indices[place] += starts[at]
+        offsets = np.arange(count + 1, dtype=np.int32) * len(indices)
+        design = csr_matrix((factors.T.ravel(), indices.T.ravel(), offsets), (count, starts[-1]))
+        if not of_words:
+            return design
+        holders = _holders([terms[at] for at in of_words], inputs, block, asked_rows)
+        # Each word's column moves to its coefficient's place, and the columns between those are empty.
+        column_starts = holders.indptr[starts[of_words].searchsorted(np.arange(starts[-1] + 1))]
+        return design + csc_matrix((holders.data, holders.indices, column_starts), design.shape).tocsr()
 
     def predictor(self, frame: Frame, block: Block, asked_rows: slice) -> FloatArray:
         """Return each row's log-odds, or its predicted number."""
@@ -127,11 +125,9 @@ class Equation:
             else:
                 places, factors = term.entries(inputs, block.codes[:, asked_rows])
                 predictions += coefficients.take(places) * factors
-        return (
-            predictions + _holders(word_terms, inputs, block, asked_rows) @ np.array(of_words)
-            if of_words
-            else predictions
-        )
+        if word_terms:
+            predictions += _holders(word_terms, inputs, block, asked_rows) @ np.array(of_words)
+        return predictions
 
     def penalties(self, inputs: Inputs) -> FloatArray:
         """Return the ridge penalty of each coefficient. The intercept's is 0."""

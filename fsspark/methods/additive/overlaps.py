@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero
+from fsspark.maths.arrays import FloatArray, IntArray, divide_or_zero, spans
 from fsspark.maths.sums import in_units
 from fsspark.methods.additive.model import Equation
 from fsspark.methods.additive.rows import Block, Frame, Rows
@@ -17,6 +17,7 @@ UNIT = 1 / 8
 LARGEST = 16
 """Effects are rounded to UNIT of their largest coefficient, and held within so many of it, so their sums are exact."""
 EFFECTS_AT_ONCE = 128
+"""How many effects' predictions for a block are held at once. It bounds the memory, and changes no result."""
 Effect = dict[int, Equation]
 """A feature's model alone, for each question that it bears on."""
 
@@ -33,11 +34,6 @@ def _predictions(effects: Sequence[Effect], frame: Frame, block: Block, number: 
     return predictions
 
 
-def _runs(effects: Sequence[Effect]) -> list[slice]:
-    """Return runs of the effects, each short enough for its predictions to be held at once."""
-    return [slice(start, start + EFFECTS_AT_ONCE) for start in range(0, len(effects), EFFECTS_AT_ONCE)]
-
-
 def _moments(
     selected: Sequence[Effect], others: Sequence[Effect], frame: Frame, block: Block
 ) -> list[list[FloatArray]]:
@@ -49,12 +45,12 @@ def _moments(
         squares = np.zeros(len(selected))
         other_sums = np.zeros(len(others))
         products = np.zeros((len(others), len(selected)))
-        for run in _runs(selected):
+        for run in spans(np.ones(len(selected)), EFFECTS_AT_ONCE):
             predictions = _predictions(selected[run], frame, block, number)
             weighted_predictions = predictions * weights
             sums[run] = weighted_predictions.sum(axis=1)
             squares[run] = np.einsum("er,er->e", weighted_predictions, predictions)
-            for other_run in _runs(others):
+            for other_run in spans(np.ones(len(others)), EFFECTS_AT_ONCE):
                 predictions = _predictions(others[other_run], frame, block, number)
                 other_sums[other_run] = predictions @ weights
                 products[other_run, run] = predictions @ weighted_predictions.T
